@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -11,6 +13,16 @@ import psutil
 import pyarrow as pa
 
 DATA = Path(__file__).parent / "data"
+SHARED = Path(os.environ.get("SPARK_PROFILER_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def tpch(scale):
+    """A folder with the eight TPC-H tables as Parquet."""
+    folder = DATA / f"tpch-{scale:g}"
+    if len(list(folder.glob("*.parquet"))) < 8:
+        generator = Path(sys.executable).with_name("tpchgen-cli")
+        subprocess.run([generator, "parquet", "--scale-factor", str(scale), "--output-dir", folder], check=True)
+    return folder
 
 
 def timed(work):

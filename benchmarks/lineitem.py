@@ -2,23 +2,11 @@
 
 import argparse
 import statistics
-import subprocess
-import sys
-from pathlib import Path
 
-from common import DATA, describe_machine, timed, worker_memory
+from common import describe_machine, timed, tpch, worker_memory
 
 import spark_profiler as sp
 from spark_profiler.engine.session import get_session
-
-
-def generate(scale):
-    folder = DATA / f"tpch-{scale:g}"
-    if not (folder / "lineitem.parquet").exists():
-        generator = Path(sys.executable).with_name("tpchgen-cli")
-        arguments = ["parquet", "--scale-factor", str(scale), "--tables", "lineitem", "--output-dir", folder]
-        subprocess.run([generator, *arguments], check=True)
-    return str(folder / "lineitem.parquet")
 
 
 def main():
@@ -28,7 +16,7 @@ def main():
     options = parser.parse_args()
 
     spark = get_session(delta=False)
-    frame = spark.read.parquet(generate(options.scale))
+    frame = spark.read.parquet(str(tpch(options.scale) / "lineitem.parquet"))
     # Spark stops Python workers that idle for a minute, as they do during df.summary(). So the profile after
     # it starts new ones, and the next is warm. The JVM is warm for all.
     contenders = {

@@ -1,5 +1,6 @@
 """SSIS-style data profiling for Delta and Parquet lakes, on Spark."""
 
+from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
 from spark_profiler.model.errors import (
@@ -23,13 +24,17 @@ from spark_profiler.model.requests import (
     Request,
     Statistics,
     ValueDistribution,
+    ValueInclusion,
 )
+from spark_profiler.model.searches import Dependency, Key, Relationship
 from spark_profiler.model.version import __version__
 
 __all__ = [
     "CandidateKey",
     "ColumnProfile",
+    "Dependency",
     "FunctionalDependency",
+    "Key",
     "LengthDistribution",
     "NullRatio",
     "OutputError",
@@ -38,6 +43,7 @@ __all__ = [
     "ProfileTimeoutError",
     "ProfilerError",
     "ProfilerWarning",
+    "Relationship",
     "Request",
     "RequestError",
     "SetupError",
@@ -46,7 +52,11 @@ __all__ = [
     "UnknownColumnError",
     "UsageError",
     "ValueDistribution",
+    "ValueInclusion",
     "__version__",
+    "find_dependencies",
+    "find_keys",
+    "find_relationships",
     "load",
     "profile",
 ]

@@ -13,11 +13,13 @@ from spark_profiler.engine.session import get_session
 from spark_profiler.formats.json import from_json, to_json
 from spark_profiler.formats.ssis.reader import from_xml
 from spark_profiler.formats.ssis.writer import to_xml
+from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import OutputError, RequestError, UnknownColumnError
-from spark_profiler.model.profiles import ColumnProfile, Run, Source, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
 from spark_profiler.model.requests import Request
-from spark_profiler.model.results import DependencyResult, KeyResult, Skipped
+from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, Skipped
+from spark_profiler.model.sources import Source
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -77,6 +79,10 @@ class Profile:
         return self._table.dependencies
 
     @property
+    def inclusions(self) -> tuple[InclusionResult, ...]:
+        return self._table.inclusions
+
+    @property
     def skipped(self) -> tuple[Skipped, ...]:
         """Requests that were not run at all. Each column has its own `skipped` too."""
         return self._table.skipped
@@ -118,14 +124,15 @@ class Profile:
         from spark_profiler.formats.delta import open_store, write_delta
 
         with explained(location):
-            store = open_store(spark, location)
+            store = open_store(spark, location, profile_tables(self.requests))
             for part in self.tables:
                 write_delta(store, part.run, self._whole_lists)
 
     def __str__(self) -> str:
-        from spark_profiler.viewer.terminal import summary_text
+        from spark_profiler.viewer.terminal import summary
+        from spark_profiler.viewer.text import plain_text
 
-        return summary_text(self.run)
+        return plain_text(summary(self.run))
 
     def __repr__(self) -> str:
         if len(self.run.tables) != 1:

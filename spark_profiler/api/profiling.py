@@ -1,6 +1,5 @@
 """`sp.profile`."""
 
-import os
 import time
 import uuid
 import warnings
@@ -10,25 +9,23 @@ from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
+from spark_profiler.api.opening import SourceLike, check_timeout, described, session_for, target_of
 from spark_profiler.api.profile import Profile
 from spark_profiler.engine.control import Control, Progress
-from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.session import active_session, get_session, is_launched
-from spark_profiler.engine.sources.locate import needs_delta
 from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
-from spark_profiler.model.columns import Column, ColumnType, Kind, display_names
-from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
-from spark_profiler.model.profiles import Run, Source, TableProfile
-from spark_profiler.model.requests import DEFAULT_REQUESTS, WILDCARD, ColumnRequest, Request, with_ids
+from spark_profiler.model.columns import Column, ColumnType, Kind, display_names, resolve_columns
+from spark_profiler.model.errors import ProfilerWarning, RequestError
+from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.requests import DEFAULT_REQUESTS, WILDCARD, ColumnRequest, Request, named_columns, with_ids
+from spark_profiler.model.sources import Source
 from spark_profiler.model.version import __version__
 
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
-    from pyspark.sql import DataFrame, SparkSession
 
 
 def profile(
-    source: "DataFrame | PathLike",
+    source: SourceLike,
     requests: Iterable[Request] | Request | None = None,
     *,
     where: "str | Expression | None" = None,
@@ -42,45 +39,41 @@ def profile(
     Args:
         requests: What to find out. None asks for the five column profiles of every column.
         where: A condition that picks the rows.
-        exact: Count distinct values and find quantiles exactly, at the cost of a shuffle.
+        exact: Count distinct values and find quantiles exactly, at the cost of a shuffle; and never prune a key
+            or dependency by chance.
         timeout: Seconds after which the Spark work is cancelled. None or 0 sets no limit.
         progress: Called with the current step, and its finished and total tasks.
         read_options: `version` or `timestamp` for Delta, `format`, and the CSV options of `docs/sources.md`.
     """
     asked = _checked(requests)
     options = ReadOptions.parse(dict(read_options))
-    if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < float("inf")):
-        raise RequestError(f"timeout={timeout!r} is not a number of seconds; pass 0 or more.")
-    target = os.fspath(source) if isinstance(source, os.PathLike) else source
-    if isinstance(source, os.PathLike) and "/" not in os.fspath(source):
-        target = f"./{target}"  # a Path is never a table's name
-    spark = _session_for(target, options)
+    check_timeout(timeout)
+    target = target_of(source)
+    spark = session_for(target, options)
 
+    from spark_profiler.api.running import open_supersets, run_requests
     from spark_profiler.engine.failures import explained
     from spark_profiler.engine.sources.snapshot import open_source
-    from spark_profiler.profiling.plan import plan_columns
-    from spark_profiler.profiling.runner import profile_snapshot
     from spark_profiler.profiling.tags import with_tags
 
-    def check_names(names: Sequence[str], described: Source) -> None:
+    def check_names(names: Sequence[str], source: Source) -> None:
         paths = [(name,) for name in names]
         columns = list(map(Column, display_names(paths), paths, [ColumnType("string", Kind.TEXT)] * len(paths)))
-        wanted = [request for request in _for_table(asked, described) if isinstance(request, ColumnRequest)]
-        plan_columns(columns, wanted, exact, str(described))
+        resolve_columns(columns, (name for r in _for_table(asked, source) for name in named_columns(r)), str(source))
 
     started_at, started = datetime.now(UTC), time.monotonic()
     control = Control(spark, timeout, progress)
-    with control.watching(), explained(target if isinstance(target, str) else "the DataFrame"):
+    with control.watching(), explained(described(target)):
         control.step("Opening")
-        snapshot = open_source(spark, target, options, check_names).where(where)
+        whole = open_source(spark, target, options, check_names)
+        snapshot = whole.where(where)
         to_run = tuple(with_tags(spark, request) for request in _for_table(asked, snapshot.source))
-        outcome = profile_snapshot(snapshot, to_run, exact, control)
-    _warn_of_skipped(outcome.table, to_run)
+        to_run, supersets = open_supersets(spark, to_run, snapshot, (target, whole))
+        table, whole_lists, scans = run_requests(spark, snapshot, to_run, supersets, exact, control)
+    _warn_of_skipped(table, to_run)
     seconds = round(time.monotonic() - started, 3)
-    run = Run(
-        str(uuid.uuid4()), to_run, (outcome.table,), started_at, seconds, outcome.scans, exact, timeout, __version__
-    )
-    return Profile(run, spark, outcome.whole_lists)
+    run = Run(str(uuid.uuid4()), to_run, (table,), started_at, seconds, scans, exact, timeout, __version__)
+    return Profile(run, spark, whole_lists)
 
 
 def _checked(requests: Iterable[Request] | Request | None) -> tuple[Request, ...]:
@@ -93,18 +86,6 @@ def _checked(requests: Iterable[Request] | Request | None) -> tuple[Request, ...
     if not asked:
         raise RequestError("There are no requests; pass at least one, or None for every profile.")
     return asked
-
-
-def _session_for(source: "DataFrame | str", options: ReadOptions) -> "SparkSession":
-    if not isinstance(source, str):
-        if not hasattr(source, "sparkSession"):
-            kind = f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}"
-            raise SourceError(f"A {kind} is not a source; pass a Spark DataFrame, a path or a table's name.")
-        return source.sparkSession
-    if session := active_session():
-        return session
-    # Unless the source needs Delta, take it only if it can be had: `to_delta` may follow.
-    return get_session(delta=needs_delta(source, options, is_local=not is_launched()) or None)
 
 
 def _for_table(requests: Sequence[Request], source: Source) -> tuple[Request, ...]:

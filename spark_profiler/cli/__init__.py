@@ -7,10 +7,14 @@ import typer
 
 from spark_profiler.cli.demo import demo
 from spark_profiler.cli.profile import profile
+from spark_profiler.cli.searches import dependencies, keys, relationships
 from spark_profiler.model.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(profile)
+app.command("keys")(keys)
+app.command("dependencies")(dependencies)
+app.command()(relationships)
 app.command()(demo)
 
 

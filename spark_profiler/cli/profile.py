@@ -1,33 +1,54 @@
 """`spark-profiler profile`."""
 
+import re
 import warnings
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from msgspec.structs import replace
 
 from spark_profiler.api import profiling
 from spark_profiler.api.profile import Profile, load
-from spark_profiler.cli.shell import Settings, Verbose, progress_bar, reporting, say, show, start_spark
-from spark_profiler.engine.files import check_outlives_driver, check_writable, local_path, write_file
-from spark_profiler.engine.session import active_session, is_launched
-from spark_profiler.engine.sources.locate import is_table_name, needs_delta
+from spark_profiler.cli.options import (
+    OUT,
+    WHAT,
+    Columns,
+    Count,
+    Delta,
+    Ignore,
+    Json,
+    Number,
+    Overwrite,
+    Source,
+    Text,
+    Texts,
+    Timeout,
+    Where,
+    given_options,
+    option,
+    read_options,
+    reads_source,
+    words,
+)
+from spark_profiler.cli.outputs import Outputs
+from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting
+from spark_profiler.engine.sources.locate import needs_delta
 from spark_profiler.engine.sources.options import ReadOptions
-from spark_profiler.model.errors import OutputError, ProfilerWarning, RequestError
+from spark_profiler.formats.table_rows import profile_tables
+from spark_profiler.model.errors import ProfilerWarning, RequestError
 from spark_profiler.model.requests import (
     WILDCARD,
+    CandidateKey,
+    FunctionalDependency,
     LengthDistribution,
     NullRatio,
     Pattern,
     Request,
     Statistics,
     ValueDistribution,
+    ValueInclusion,
 )
 from spark_profiler.viewer.terminal import summary
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 _PROFILES = {
     "nulls": NullRatio,
@@ -36,106 +57,101 @@ _PROFILES = {
     "values": ValueDistribution,
     "patterns": Pattern,
 }
-_STANDARD_OUTPUT = "-"
+_TABLE_OPTIONS = {"key", "dependency", "inclusion"}
+TUNE = "Profile options"
 
 
-def _option(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
-
-
-Text = str | None
-Texts = list[str] | None
-Number = float | None
-Count = int | None
-OUT, WHAT, TUNE, READ, CSV = "Outputs", "What to profile", "Profile options", "Source", "CSV"
-
-
+@reads_source
 def profile(
     context: typer.Context,
-    source: Annotated[str, typer.Argument(help="A table, or a path to Delta, Parquet, ORC, JSON Lines or CSV.")],
-    xml: Annotated[Text, _option(OUT, "Write SSIS's XML; - is standard output.", metavar="FILE")] = None,
-    json: Annotated[Text, _option(OUT, "Write JSON with every figure; - is standard output.", metavar="FILE")] = None,
-    delta: Annotated[Text, _option(OUT, "Append to Delta tables in a folder or schema.", metavar="DIR")] = None,
-    overwrite: Annotated[bool, _option(OUT, "Replace existing files.", "--overwrite")] = False,
-    column: Annotated[Texts, _option(WHAT, "Only this column; repeatable.", metavar="NAME")] = None,
-    only: Annotated[Text, _option(WHAT, f"Only these of {','.join(_PROFILES)}.", metavar="LIST")] = None,
-    requests: Annotated[Text, _option(WHAT, "Run the requests of a saved XML or JSON.", metavar="FILE")] = None,
-    requests_table: Annotated[Text, _option(WHAT, "Whose requests, if that file has several tables.")] = None,
-    where: Annotated[Text, _option(WHAT, "A condition that picks the rows.", metavar="SQL")] = None,
-    exact: Annotated[bool, _option(WHAT, "No estimates, at the cost of a shuffle.", "--exact")] = False,
-    timeout: Annotated[Number, _option(WHAT, "Cancel the work after this long.", metavar="SECONDS")] = None,
-    ignore_leading_spaces: Annotated[bool | None, _option(TUNE, "In lengths. Default: no.")] = None,
-    ignore_trailing_spaces: Annotated[bool | None, _option(TUNE, "In lengths. Default: yes.")] = None,
-    all_values: Annotated[bool | None, _option(TUNE, "List every value.", "--all-values")] = None,
-    threshold: Annotated[Number, _option(TUNE, "List values above this share of rows. Default: 0.001.")] = None,
-    max_patterns: Annotated[Count, _option(TUNE, "Per column. Default: 10.")] = None,
-    coverage: Annotated[Number, _option(TUNE, "Per cent of values that patterns cover. Default: 95.")] = None,
-    case_sensitive: Annotated[bool | None, _option(TUNE, "Patterns tell cases apart.", "--case-sensitive")] = None,
-    delimiters: Annotated[Text, _option(TUNE, "Characters between a pattern's words, besides white space.")] = None,
-    symbols: Annotated[Text, _option(TUNE, "Characters that patterns keep as they are.")] = None,
-    tag_table: Annotated[Text, _option(TUNE, "A table or path with the columns Tag and Term.")] = None,
-    format: Annotated[Text, _option(READ, "delta, parquet, orc, json or csv, if the name does not say.")] = None,
-    version: Annotated[Count, _option(READ, "The Delta version to read.")] = None,
-    timestamp: Annotated[Text, _option(READ, "Read Delta as it was at this time.")] = None,
-    encoding: Annotated[Text, _option(CSV, "Such as cp1252.")] = None,
-    delimiter: Annotated[Text, _option(CSV, "The separator of fields.")] = None,
-    quote: Annotated[Text, _option(CSV, "The quote character; '' for none.")] = None,
-    escape: Annotated[Text, _option(CSV, "The character that escapes a quote; '' if quotes are doubled.")] = None,
-    header_row: Annotated[Count, _option(CSV, "The header's line; 0 if there is none.")] = None,
-    skip_rows: Annotated[Count, _option(CSV, "Lines to leave out under the header.")] = None,
-    footer_rows: Annotated[Count, _option(CSV, "Lines to leave out at the end.")] = None,
-    empty_rows: Annotated[Text, _option(CSV, "skip, or keep as rows of NULLs.")] = None,
-    decimal: Annotated[Text, _option(CSV, "The decimal mark: . or ,")] = None,
-    date_format: Annotated[Text, _option(CSV, "Such as dd/MM/yyyy.")] = None,
-    null_values: Annotated[Texts, _option(CSV, "Text that means NULL; repeatable.")] = None,
-    text_columns: Annotated[Texts, _option(CSV, "A column to keep as text, or *; repeatable.")] = None,
+    source: Source,
+    xml: Annotated[Text, option(OUT, "Write SSIS's XML; - is standard output.", metavar="FILE")] = None,
+    json: Json = None,
+    delta: Delta = None,
+    overwrite: Overwrite = False,
+    column: Columns = None,
+    only: Annotated[Text, option(WHAT, f"Only these of {','.join(_PROFILES)}.", metavar="LIST")] = None,
+    key: Annotated[Texts, option(WHAT, "A candidate key, such as 'a,b' or '*,*'; repeatable.", metavar="A,B")] = None,
+    dependency: Annotated[Texts, option(WHAT, "Such as 'zip -> state'; repeatable.", metavar="A->B")] = None,
+    inclusion: Annotated[
+        Texts, option(WHAT, "Such as 'zip -> lake/zips(code)'; repeatable.", metavar="A->T(B)")
+    ] = None,
+    requests: Annotated[Text, option(WHAT, "Run the requests of a saved XML or JSON.", metavar="FILE")] = None,
+    requests_table: Annotated[Text, option(WHAT, "Whose requests, if that file has several tables.")] = None,
+    where: Where = None,
+    ignore: Ignore = None,
+    exact: Annotated[bool, option(WHAT, "No estimates, at the cost of a shuffle.", "--exact")] = False,
+    timeout: Timeout = None,
+    strength: Annotated[Number, option(TUNE, "Of keys, dependencies and inclusions; 0 for all. Default: 0.95.")] = None,
+    ignore_leading_spaces: Annotated[bool | None, option(TUNE, "In lengths. Default: no.")] = None,
+    ignore_trailing_spaces: Annotated[bool | None, option(TUNE, "In lengths. Default: yes.")] = None,
+    all_values: Annotated[bool | None, option(TUNE, "List every value.", "--all-values")] = None,
+    threshold: Annotated[Number, option(TUNE, "List values above this share of rows. Default: 0.001.")] = None,
+    max_patterns: Annotated[Count, option(TUNE, "Per column. Default: 10.")] = None,
+    coverage: Annotated[Number, option(TUNE, "Per cent of values that patterns cover. Default: 95.")] = None,
+    case_sensitive: Annotated[bool | None, option(TUNE, "Patterns tell cases apart.", "--case-sensitive")] = None,
+    delimiters: Annotated[Text, option(TUNE, "Characters between a pattern's words, besides white space.")] = None,
+    symbols: Annotated[Text, option(TUNE, "Characters that patterns keep as they are.")] = None,
+    tag_table: Annotated[Text, option(TUNE, "A table or path with the columns Tag and Term.")] = None,
     conf: Settings = None,
     verbose: Verbose = False,
 ) -> None:
-    """Profile a table: null ratios, lengths, statistics, values and patterns."""
-    # Options are named as the API's are, so they are handed over by name.
-    given = {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    """Profile a table: null ratios, lengths, statistics, values and patterns; or keys, dependencies and inclusions."""
+    given = given_options(context) | ({"ignore": words(ignore)} if ignore else {})
     with reporting(verbose):
         if not (only or requests):  # --column alone asks for whatever applies to that column
             warnings.filterwarnings("ignore", ".* was skipped: does not apply", ProfilerWarning)
-        read_options = {name: given[name] for name in ReadOptions.__struct_fields__ if name in given}
         saved = _saved_requests(given) if requests else None
-        asked = saved.requests if saved else _typed_requests(given)
+        asked = saved.requests if saved else [*_column_requests(given), *_table_requests(given)]
         timeout = saved.run.timeout if saved and timeout is None else timeout
-        files = _check_files({"xml": xml, "json": json}, delta, overwrite, source)
-        is_local = not (is_launched() or conf or active_session())
-        needed = needs_delta(source, ReadOptions.parse(read_options), is_local)
-        with progress_bar() as progress:
-            progress("Starting Spark", 0, 0)
-            spark = start_spark(True if delta else None if tag_table else needed, conf, verbose)
-            _check_on_spark(spark, files, delta)
+        outputs = Outputs({"xml": xml, "json": json}, delta, profile_tables(asked), overwrite, source)
+        needed = needs_delta(source, ReadOptions.parse(read_options(context)), is_local(conf))
+        reads_others = tag_table or any(isinstance(request, ValueInclusion) for request in asked)
+        with outputs.working(needed or (None if reads_others else needed), conf, verbose) as progress:
             found = profiling.profile(
-                source, asked, where=where, exact=exact, timeout=timeout, progress=progress, **read_options
+                source, asked, where=where, exact=exact, timeout=timeout, progress=progress, **read_options(context)
             )
-            progress("Writing", 0, 0)
-            # The files first: they are quick, and keep the scan's results should Delta fail.
-            for kind, path in files.items():
-                write_file(path, getattr(found, f"to_{kind}")().encode(), overwrite)
-            if delta:
-                found.to_delta(delta)
-        if _STANDARD_OUTPUT in (xml, json):
-            typer.echo((found.to_xml() + "\n" if xml == _STANDARD_OUTPUT else found.to_json()).encode(), nl=False)
-        else:
-            show(summary(found.run))
-        for path in filter(None, (*files.values(), delta)):
-            say(f"Wrote {path}")
+            outputs.write(found, progress)
+        outputs.report(found, summary(found.run))
 
 
-def _typed_requests(given: dict[str, Any]) -> list[Request]:
-    names = [name.strip().lower() for name in given.get("only", ",".join(_PROFILES)).split(",")]
+def _column_requests(given: dict[str, Any]) -> list[Request]:
+    """All five, unless some were picked, or only the table's profiles were asked for."""
+    is_for_table = bool(_TABLE_OPTIONS.intersection(given))
+    names = words(given.get("only", "" if is_for_table and "column" not in given else ",".join(_PROFILES)))
     if unknown := set(names) - _PROFILES.keys():
         raise RequestError(f"--only {min(unknown)} is not a profile; choose from {','.join(_PROFILES)}.")
     if "requests_table" in given:
         raise RequestError("--requests-table needs --requests.")
-    if unused := [option for name in _PROFILES.keys() - set(names) for option in _options_of(_PROFILES[name], given)]:
-        raise RequestError(f"--{min(unused).replace('_', '-')} is for a profile that --only leaves out; drop one.")
+    unused = {option for name in _PROFILES.keys() - set(names) for option in _options_of(_PROFILES[name], given)}
+    if unused := unused - {"ignore"} if is_for_table else unused | {"strength"}.intersection(given):
+        raise RequestError(f"--{min(unused).replace('_', '-')} is for a profile that was not asked for; drop it.")
     models = [_PROFILES[name](**_options_of(_PROFILES[name], given)) for name in dict.fromkeys(names)]
     return [replace(model, column=name) for name in dict.fromkeys(given.get("column", [WILDCARD])) for model in models]
+
+
+def _table_requests(given: dict[str, Any]) -> list[Request]:
+    options: dict[str, Any] = {name: given[name] for name in ("strength", "ignore") if name in given}
+    if options.get("strength") == 0:
+        options["threshold"] = "None"
+
+    def names(text: str) -> list[str]:
+        return [name.strip() for name in text.split(",")]
+
+    def parts(pattern: str, text: str, example: str) -> tuple[str, ...]:
+        if not (found := re.fullmatch(pattern, text.strip())):
+            raise RequestError(f"{text!r} is not understood; write it in quotes, as in '{example}'.")
+        return tuple(part.strip() for part in found.groups(""))
+
+    asked: list[Request] = [CandidateKey(names(text), **options) for text in given.get("key", ())]
+    for text in given.get("dependency", ()):
+        left, right = parts(r"(.+)->(.+)", text, "zip -> state")
+        asked += (FunctionalDependency(names(left), dependent, **options) for dependent in names(right))
+    for text in given.get("inclusion", ()):
+        left, table, right = parts(r"(.+)->(.+?)(?:\(([^(]+)\))?", text, "zip -> lake/zips(code)")
+        any_key: dict[str, Any] = {"key_threshold": "None"} if "threshold" in options else {}
+        asked.append(ValueInclusion(names(left), table, names(right or left), **options, **any_key))
+    return asked
 
 
 def _options_of(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -143,38 +159,8 @@ def _options_of(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _saved_requests(given: dict[str, Any]) -> Profile:
-    typed = {"column", "only"}.intersection(given).union(*(_options_of(kind, given) for kind in _PROFILES.values()))
-    if typed:
+    typed = {"column", "only", "strength", *_TABLE_OPTIONS}.intersection(given)
+    if typed := typed.union(*(_options_of(kind, given) for kind in _PROFILES.values())):
         raise RequestError(f"--requests says what to profile, so leave out --{min(typed).replace('_', '-')}.")
     saved = load(given["requests"])
     return saved.table(given["requests_table"]) if "requests_table" in given else saved
-
-
-def _check_files(outputs: dict[str, str | None], delta: str | None, overwrite: bool, source: str) -> dict[str, str]:
-    named = {kind: path for kind, path in outputs.items() if path is not None}
-    places = [_place(path) for path in (*named.values(), delta) if path]
-    read = _place(source)
-    if len(set(places)) < len(places) or (
-        not is_table_name(source) and any(place.is_relative_to(read) for place in places)
-    ):
-        raise OutputError("An output lies in the path of the source or of another output; give it one of its own.")
-    files = {kind: path for kind, path in named.items() if path != _STANDARD_OUTPUT}
-    for path in files.values():
-        check_writable(path, overwrite)
-    return files
-
-
-def _place(location: str) -> PurePath:
-    local = local_path(location)
-    return local.resolve() if local else PurePath(location)
-
-
-def _check_on_spark(spark: "SparkSession", files: dict[str, str], delta: str | None) -> None:
-    from spark_profiler.engine.failures import explained
-    from spark_profiler.formats.delta import open_store
-
-    for path in files.values():
-        check_outlives_driver(spark, path)
-    if delta:
-        with explained(delta):
-            open_store(spark, delta)

@@ -14,9 +14,9 @@ import typer
 from rich.console import Console, RenderableType
 
 from spark_profiler.engine.control import Progress, silence_log
-from spark_profiler.engine.session import active_session, get_session
+from spark_profiler.engine.session import active_session, get_session, is_launched
 from spark_profiler.model.errors import ProfilerError, ProfilerWarning, RequestError, UsageError
-from spark_profiler.viewer.terminal import PLAIN_WIDTH
+from spark_profiler.viewer.text import PLAIN_WIDTH
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -54,6 +54,11 @@ def reporting(verbose: bool) -> Iterator[None]:
             is_ours = isinstance(error, ProfilerError)
             say(f"error: {error}" if is_ours else f"error: {error!r:.300}; --verbose shows where it came from.")
             raise typer.Exit(2 if isinstance(error, UsageError) else 3) from error
+
+
+def is_local(settings: Sequence[str] | None) -> bool:
+    """Whether it is certain that a path with no scheme is on this machine."""
+    return not (is_launched() or settings or active_session())
 
 
 def start_spark(delta: bool | None, settings: Sequence[str] | None, verbose: bool) -> "SparkSession":

@@ -135,6 +135,8 @@ def _best(options: list[Reading]) -> Reading:
 
 
 def arrow_type(spark_type: str) -> pa.DataType:
+    if spark_type.startswith("array<"):
+        return pa.list_(arrow_type(spark_type.removeprefix("array<").removesuffix(">")))
     if spark_type.startswith("decimal"):
         return pa.decimal128(*map(int, spark_type.removeprefix("decimal(").removesuffix(")").split(",")))
     return {

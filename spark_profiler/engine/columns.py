@@ -30,6 +30,7 @@ _INTO: dict[str, Callable[[Expression], Expression]] = {
     MAP_KEY: F.map_keys,
     MAP_VALUE: F.map_values,
 }
+_Finish = Callable[[Expression, T.DataType], Expression]
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,19 @@ class Columns:
             for name, node in zip(names, self._nodes, strict=True)
         ]
 
-    def select(self, frame: DataFrame, positions: Iterable[int]) -> DataFrame:
+    def keep(self, frame: DataFrame, positions: Iterable[int]) -> DataFrame:
+        """The same columns, but all NULL unless they hold one of these positions."""
+        roots = {self._nodes[position].root for position in positions}
+        kept = (
+            f"c{root}" if root in roots else F.lit(None).cast(field.dataType)
+            for root, field in enumerate(self._schema.fields)
+        )
+        return self._numbered(frame).select(*kept).toDF(*self._schema.names)
+
+    def _numbered(self, frame: DataFrame) -> DataFrame:
+        return frame.toDF(*(f"c{root}" for root in range(len(self._schema))))
+
+    def select(self, frame: DataFrame, positions: Iterable[int], binary_as_hex: bool = False) -> DataFrame:
         """One column per position. What lies inside arrays stays in arrays, so that rows are not multiplied.
 
         Columns go by number: mapInArrow cannot look up names with dots or backticks, or duplicates.
@@ -75,8 +88,9 @@ class Columns:
             if node.steps and _has_ambiguous_fields(root_type):
                 root_type = _numbered(root_type)
                 root = root.cast(root_type)
-            selected.append(_reach(root, root_type, node.steps).alias(f"n{position}"))
-        return frame.toDF(*(f"c{root}" for root in range(len(self._schema)))).select(*selected)
+            finish = (lambda value, _: F.hex(value)) if binary_as_hex and node.type == T.BinaryType() else _portable
+            selected.append(_reach(root, root_type, node.steps, finish).alias(f"n{position}"))
+        return self._numbered(frame).select(*selected)
 
 
 def _column_type(data_type: T.DataType) -> ColumnType:
@@ -110,17 +124,17 @@ def _walk(node: _Node) -> Iterator[_Node]:
         yield from _walk(_Node(node.root, (*node.steps, step), (*node.path, name), data_type, nullable))
 
 
-def _reach(value: Expression, data_type: T.DataType, steps: Sequence[int | str]) -> Expression:
+def _reach(value: Expression, data_type: T.DataType, steps: Sequence[int | str], finish: _Finish) -> Expression:
     if not steps:
-        return _portable(value, data_type)
+        return finish(value, data_type)
     step, rest = steps[0], steps[1:]
     _, name, inner, _ = next(child for child in _children(data_type) if child[0] == step)
     if isinstance(step, int):
-        return _reach(value.getField(name), inner, rest)
+        return _reach(value.getField(name), inner, rest, finish)
     items = _INTO[step](value)
     if not rest and _column_type(inner).kind not in (Kind.SIZED, Kind.OPAQUE):
         return items
-    return F.transform(items, lambda item: _reach(item, inner, rest))
+    return F.transform(items, lambda item: _reach(item, inner, rest, finish))
 
 
 def _portable(value: Expression, data_type: T.DataType) -> Expression:

@@ -44,10 +44,10 @@ class Control:
 
     def step(self, name: str) -> None:
         """Start a step, unless the time is up: cancelling reaches only the jobs that are running."""
-        self._check()
-        self._step = name
-        if self._progress:
+        self.check()
+        if self._progress and name != self._step:
             self._progress(name, 0, 0)
+        self._step = name
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -61,12 +61,12 @@ class Control:
             try:
                 yield
             except Exception:
-                self._check()
+                self.check()
                 raise
             finally:
                 done.set()
                 watcher.join()
-        self._check()
+        self.check()
 
     @contextmanager
     def _tagged(self) -> Iterator[None]:
@@ -80,10 +80,11 @@ class Control:
     def _is_late(self) -> bool:
         return self._deadline is not None and time.monotonic() >= self._deadline
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Raise if the time is up."""
         if self._is_late():
             raise ProfileTimeoutError(
-                f"The profile was cancelled after {self._timeout:g} seconds, and nothing was written;"
+                f"The run was cancelled after {self._timeout:g} seconds ({self._step}), and gives no results;"
                 " allow more time, or narrow it with where or with named columns."
             ) from None
 

@@ -71,7 +71,7 @@ class Lanes:
 
 
 def _as_word(name: str, column: Column) -> str | None:
-    """SQL for the value's key (see `profiling.keys`), where Spark can compute that quickly."""
+    """SQL for the value's key (see `engine.sort_keys`), where Spark can compute that quickly."""
     match column.type.kind:
         case Kind.INTEGER | Kind.BOOLEAN | Kind.SIZED | Kind.OPAQUE:
             return f"bigint({name})"

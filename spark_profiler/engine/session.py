@@ -1,7 +1,9 @@
 """Finding the caller's SparkSession, or starting a local one."""
 
 import atexit
+import math
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -84,6 +86,12 @@ def setting(spark: "SparkSession", name: str) -> str | None:
         return spark.conf.get(name, "") or ""
     except _spark_error():
         return None
+
+
+def result_limit(spark: "SparkSession") -> float:
+    """The most bytes that one action may bring to the driver."""
+    size = re.fullmatch(r"(\d+)([kmgt]?)i?b?", (setting(spark, "spark.driver.maxResultSize") or "").strip().lower())
+    return (int(size[1]) << 10 * " kmgt".index(size[2] or " ") or math.inf) if size else _GIB
 
 
 def has_delta(spark: "SparkSession") -> bool:

@@ -1,11 +1,10 @@
-"""A run as rows of four Delta tables.
+"""A run as rows of Delta tables.
 
 No transaction spans tables, so `runs` is written last, and a run counts only once it is there. Each append
 is made once per run, so a retry finishes a failed write and duplicates nothing.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 from pyspark.sql import DataFrame, SparkSession
@@ -13,8 +12,9 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.delta_store import DeltaStore
 from spark_profiler.engine.files import PathLike
+from spark_profiler.formats.table_rows import SCHEMAS, Row, Tables, profile_rows, profile_tables
 from spark_profiler.model.columns import NUMBERS
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, Run
 from spark_profiler.model.results import (
     ColumnResult,
     LengthResult,
@@ -23,12 +23,11 @@ from spark_profiler.model.results import (
     StatisticsResult,
     ValueResult,
 )
+from spark_profiler.model.searches import SearchRun
+from spark_profiler.model.sources import Source
 from spark_profiler.model.values import Value, to_text
 
 FORMAT_VERSION = 1
-
-Row = dict[str, Any]
-
 
 _KEY = {"run_id": "string", "column_name": "string"}
 TABLES: dict[str, dict[str, str]] = {
@@ -80,6 +79,7 @@ TABLES: dict[str, dict[str, str]] = {
         "share": "double",
         "tags": "string",
     },
+    **SCHEMAS,
     "runs": {
         "run_id": "string",
         "started_at": "timestamp",
@@ -102,18 +102,20 @@ TABLES: dict[str, dict[str, str]] = {
 }
 
 
-def open_store(spark: SparkSession, location: PathLike) -> DeltaStore:
+def open_store(spark: SparkSession, location: PathLike, tables: Iterable[str]) -> DeltaStore:
     store = DeltaStore.at(spark, location)
-    for table, schema in TABLES.items():
-        store.check(table, list(schema))
+    for table in (*tables, "runs"):
+        store.check(table, list(TABLES[table]))
     return store
 
 
 def write_delta(store: DeltaStore, run: Run, whole_lists: Mapping[tuple[str, str], DataFrame]) -> None:
     """`run` covers one table."""
     (table,) = run.tables
-    rows: dict[str, list[Row]] = {name: [] for name in TABLES}
-    rows["runs"].append(_run_row(run, table))
+    rows = profile_rows(table)
+    notes = [f"{item.profile} was skipped: {item.reason}." for item in table.skipped]
+    figures = {"row_count": table.row_count, "column_count": len(table.columns), "exact": run.exact}
+    rows["runs"] = [_run_row(run, run.requests) | _source_row(table.source, notes) | figures]
     for position, column in enumerate(table.columns, 1):
         rows["columns"].append({"column_name": column.name, "position": position} | _column_row(column))
         for result in column.results:
@@ -122,35 +124,58 @@ def write_delta(store: DeltaStore, run: Run, whole_lists: Mapping[tuple[str, str
                 rows["patterns"] += (key | row for row in _pattern_rows(result))
             elif (column.name, result.request_id) not in whole_lists:
                 rows["distributions"] += (key | row for row in _distribution_rows(result, column))
-    for name, schema in TABLES.items():
-        frame = store.frame([row | {"run_id": run.run_id} for row in rows[name]], schema)
+    for name in (*profile_tables(run.requests), "runs"):
+        frame = _frame(store, name, rows, run.run_id)
         if name == "distributions":
             for (column_name, request_id), values in whole_lists.items():
                 whole = _whole_list(values, table[column_name], run.run_id, request_id)
                 frame = frame.unionByName(whole, allowMissingColumns=True)
-        store.append(name, frame, once_per=f"spark-profiler-{run.run_id}")
+        _append(store, name, frame, run.run_id)
 
 
-def _run_row(run: Run, table: TableProfile) -> Row:
-    source = table.source
-    skipped = (f"{item.profile} was skipped: {item.reason}." for item in table.skipped)
+def write_search(spark: SparkSession, location: PathLike, run: SearchRun, found: Tables) -> None:
+    row = _run_row(run, [run.search]) | {"exact": run.search.exact}
+    if run.search.kind == "relationships":
+        versions = (
+            (t.source, "" if t.source.version is None else f" at version {t.source.version}") for t in run.tables
+        )
+        row["source"] = ", ".join(f"{source}{version}" for source, version in versions)
+    else:
+        (table,) = run.tables
+        row |= _source_row(table.source, []) | {"row_count": table.row_count, "column_count": len(table.types)}
+    store, rows = open_store(spark, location, found), found | {"runs": [row]}
+    for name in rows:
+        _append(store, name, _frame(store, name, rows, run.run_id), run.run_id)
+
+
+def _frame(store: DeltaStore, name: str, rows: Tables, run_id: str) -> DataFrame:
+    return store.frame([row | {"run_id": run_id} for row in rows[name]], TABLES[name])
+
+
+def _append(store: DeltaStore, name: str, frame: DataFrame, run_id: str) -> None:
+    store.append(name, frame, once_per=f"spark-profiler-{run_id}")
+
+
+def _run_row(run: Run | SearchRun, requests: object) -> Row:
     return {
         "started_at": run.started_at,
+        "scans": run.scans,
+        "seconds": run.seconds,
+        "requests": msgspec.json.encode(requests).decode(),
+        "profiler_version": run.profiler_version or None,
+        "format_version": FORMAT_VERSION,
+    }
+
+
+def _source_row(source: Source, notes: list[str]) -> Row:
+    return {
         "table_name": str(source.table),
         "source": str(source),
         "source_format": source.format or None,
         "source_version": source.version,
         "source_id": source.table_id or None,
         "row_filter": source.where or None,
-        "row_count": table.row_count,
-        "column_count": len(table.columns),
-        "exact": run.exact,
-        "scans": run.scans,
-        "seconds": run.seconds,
-        "notes": " ".join((*source.notes, *skipped)) or None,
-        "requests": msgspec.json.encode(run.requests).decode(),
-        "profiler_version": run.profiler_version or None,
-        "format_version": FORMAT_VERSION,
+        "notes": " ".join((*source.notes, *notes)) or None,
     }
 
 

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from spark_profiler.formats.table_rows import Tables
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
-from spark_profiler.model.results import DependencyResult, KeyResult, StatisticsResult
+from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, StatisticsResult, ValueCount
+from spark_profiler.model.searches import SearchRun
 from spark_profiler.model.values import Value, from_text, to_text
 
-FORMAT, FORMAT_VERSION = "spark-profiler/profile", 1
+FORMAT, SEARCH_FORMAT, FORMAT_VERSION = "spark-profiler/profile", "spark-profiler/search", 1
 
+K = TypeVar("K", KeyResult, InclusionResult)
 Convert = Callable[[Value, Kind], Value]
 
 
@@ -28,7 +32,15 @@ class _Document(_Label):
 
 
 def to_json(run: Run) -> str:
-    document = _Document(FORMAT, FORMAT_VERSION, _map_run(run, _write))
+    return _spelled(_Document(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
+
+
+def search_json(run: SearchRun, tables: Tables) -> str:
+    """A search's results are the rows of its Delta tables."""
+    return _spelled({"format": SEARCH_FORMAT, "format_version": FORMAT_VERSION, "run": run, **tables})
+
+
+def _spelled(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
 
 
@@ -62,6 +74,7 @@ def _map_run(run: Run, convert: Convert) -> Run:
             columns=tuple(_map_column(column, convert) for column in found.columns),
             keys=tuple(_map_key(key, convert) for key in found.keys),
             dependencies=tuple(_map_dependency(dependency, convert) for dependency in found.dependencies),
+            inclusions=tuple(_map_key(inclusion, convert) for inclusion in found.inclusions),
         )
 
     return replace(run, tables=tuple(map(table, run.tables)))
@@ -79,17 +92,19 @@ def _map_row(values: Sequence[Value], columns: Sequence[Column], convert: Conver
     return tuple(convert(value, column.type.kind) for value, column in zip(values, columns, strict=True))
 
 
-def _map_key(key: KeyResult, convert: Convert) -> KeyResult:
+def _map_key(key: K, convert: Convert) -> K:
     violations = (replace(found, values=_map_row(found.values, key.columns, convert)) for found in key.violations)
     return replace(key, violations=tuple(violations))
 
 
 def _map_dependency(dependency: DependencyResult, convert: Convert) -> DependencyResult:
+    kind = dependency.dependent.type.kind
     violations = (
         replace(
             found,
             determinant=_map_row(found.determinant, dependency.determinant, convert),
-            dependent=convert(found.dependent, dependency.dependent.type.kind),
+            dependent=convert(found.dependent, kind),
+            offending=tuple(ValueCount(convert(item.value, kind), item.count) for item in found.offending),
         )
         for found in dependency.violations
     )

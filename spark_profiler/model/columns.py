@@ -1,10 +1,12 @@
 """Columns, their types and their names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
+
+from spark_profiler.model.errors import RequestError, UnknownColumnError, no_such_column
 
 # Steps of a path that lead into an array or a map. Every other step is a field's name.
 ELEMENT, MAP_KEY, MAP_VALUE = "[]", "{key}", "{value}"
@@ -102,3 +104,21 @@ def find_columns(columns: Sequence[Column], name: ColumnName) -> list[int]:
     exact = [i for i, spelling in enumerate(spellings) if spelling == wanted]
     folded = [step.casefold() for step in wanted]
     return exact or [i for i, steps in enumerate(spellings) if [s.casefold() for s in steps] == folded]
+
+
+def resolve_columns(columns: Sequence[Column], names: Iterable[ColumnName], source: str) -> dict[ColumnName, int]:
+    """Each name's position. The names that are missing or ambiguous are all reported at once."""
+    positions, missing, ambiguous = {}, {}, {}
+    for name in names:
+        text = name if isinstance(name, str) else ".".join(name)
+        match find_columns(columns, name):
+            case [position]:
+                positions[name] = position
+            case []:
+                missing[text] = no_such_column(text, source, (column.name for column in columns))
+            case several:
+                choices = " or ".join(repr(columns[position].name) for position in several)
+                ambiguous[text] = f"Column {text!r} is ambiguous in {source}; write {choices}."
+    if missing or ambiguous:
+        raise (UnknownColumnError if missing else RequestError)(" ".join((missing | ambiguous).values()))
+    return positions

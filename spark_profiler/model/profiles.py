@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from spark_profiler.model.columns import Column, ColumnName, find_columns
 from spark_profiler.model.errors import UnknownColumnError, no_such_column
-from spark_profiler.model.requests import Request, TableName
+from spark_profiler.model.requests import Request
 from spark_profiler.model.results import (
     ColumnResult,
     DependencyResult,
+    InclusionResult,
     KeyResult,
     LengthResult,
     NullRatioResult,
@@ -19,6 +20,7 @@ from spark_profiler.model.results import (
     StatisticsResult,
     ValueResult,
 )
+from spark_profiler.model.sources import Source
 from spark_profiler.model.values import Value
 
 R = TypeVar("R", bound=ColumnResult)
@@ -104,23 +106,6 @@ class ColumnProfile(Struct, frozen=True):
         return self.statistics.std_dev if self.statistics else None
 
 
-class Source(Struct, frozen=True, omit_defaults=True):
-    """What was read. `notes` say how a file was understood, and what was left out of it."""
-
-    table: TableName
-    format: str = ""
-    location: str = ""
-    server: str = ""
-    database: str = ""
-    version: int | None = None
-    table_id: str = ""
-    where: str = ""
-    notes: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return self.location or str(self.table)
-
-
 class TableProfile(Struct, frozen=True):
     """The results for one table. `skipped` holds the requests that gave no result for any column."""
 
@@ -129,6 +114,7 @@ class TableProfile(Struct, frozen=True):
     columns: tuple[ColumnProfile, ...]
     keys: tuple[KeyResult, ...] = ()
     dependencies: tuple[DependencyResult, ...] = ()
+    inclusions: tuple[InclusionResult, ...] = ()
     skipped: tuple[Skipped, ...] = ()
 
     def __getitem__(self, name: ColumnName) -> ColumnProfile:

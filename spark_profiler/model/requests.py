@@ -1,8 +1,8 @@
 """What to profile. The options and their defaults are those of the SSIS Data Profiling task."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -10,6 +10,7 @@ from msgspec.structs import force_setattr, replace
 
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.sources import TableName
 
 WILDCARD = "*"
 DELIMITERS = " \t\r\n"
@@ -18,25 +19,11 @@ MAX_TERMS = 10_000
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Threshold = Literal["None", "Specified", "Exact"]
-
-
-class TableName(Struct, frozen=True, omit_defaults=True):
-    """A table as SSIS names it."""
-
-    name: str
-    schema: str = ""
-    source_id: str = ""
-
-    def is_called(self, name: str) -> bool:
-        """Case and punctuation aside, since `Order Details` is `order_details` in a lake."""
-
-        def letters(text: str) -> str:
-            return "".join(filter(str.isalnum, text.casefold()))
-
-        return letters(name) in (letters(self.name), letters(str(self)))
-
-    def __str__(self) -> str:
-        return f"{self.schema}.{self.name}" if self.schema else self.name
+Ignorable = Literal["case", "accents", "width", "kana", "trailing_spaces"]
+Ignored = Sequence[Ignorable]
+"""The differences between texts that do not count: SSIS's string comparison options."""
+ColumnNames = Annotated[Sequence[ColumnName], Meta(min_length=1)]
+Violations = Annotated[int, Meta(ge=0, le=100_000)]
 
 
 class BaseRequest(Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True):
@@ -49,20 +36,34 @@ class BaseRequest(Struct, frozen=True, kw_only=True, tag_field="kind", forbid_un
     table: TableName | None = None
 
     def __post_init__(self) -> None:
-        for name, expected in _option_types(type(self)):
-            value = getattr(self, name)
-            try:
-                force_setattr(self, name, msgspec.convert(value, expected))
-            except msgspec.ValidationError as error:
-                raise self._refusal(f"{name}={value!r:.60} is not valid. {error}") from None
+        check_options(self)
 
     def _refusal(self, fault: str) -> RequestError:
         return RequestError(f"{type(self).__name__}: {fault}.")
 
 
+def check_options(options: Struct) -> None:
+    """Refuse a field that is not of its type. Lists become tuples, and one name stands for a list of one."""
+    for name, expected in _option_types(type(options)):
+        given = value = getattr(options, name)
+        choices = get_args(Ignorable if expected == Ignored else expected if expected == Threshold else None)
+        if expected == Threshold:
+            value = str(value).capitalize()
+        elif expected in (Ignored, ColumnNames, Sequence[ColumnName]) and isinstance(value, str):
+            value = [value]
+        try:
+            value = msgspec.convert(value, expected)
+        except msgspec.ValidationError as error:
+            advice = f"Choose from {', '.join(choices)}" if choices else error
+            raise RequestError(f"{type(options).__name__}: {name}={given!r:.60} is not valid. {advice}.") from None
+        if expected == Ignored:
+            value = [choice for choice in choices if choice in value]
+        force_setattr(options, name, tuple(value) if isinstance(value, list) else value)
+
+
 @cache
-def _option_types(request: type[BaseRequest]) -> list[tuple[str, Any]]:
-    return [(option.name, option.type) for option in msgspec.structs.fields(request)]
+def _option_types(options: type[Struct]) -> list[tuple[str, Any]]:
+    return [(option.name, option.type) for option in msgspec.structs.fields(options)]
 
 
 class NullRatio(BaseRequest, frozen=True, tag="null_ratio"):
@@ -104,6 +105,7 @@ class ValueDistribution(BaseRequest, frozen=True, tag="value_distribution"):
     column: ColumnName = WILDCARD
     all_values: bool = False
     threshold: Share = 0.001
+    ignore: Ignored = ()
 
 
 class Pattern(BaseRequest, frozen=True, tag="pattern"):
@@ -139,32 +141,81 @@ class Pattern(BaseRequest, frozen=True, tag="pattern"):
 
 
 class CandidateKey(BaseRequest, frozen=True, tag="candidate_key"):
-    """SSIS's Candidate Key request. It is read and written, and reported as skipped when run."""
+    """How nearly some columns tell the rows apart. Each `*` stands for one more column, or for none.
+
+    `threshold` says which candidates are reported: "Specified" those of at least `strength`, "Exact" those
+    that hold on every row, and "None" all of them.
+    """
 
     title = "Candidate Key"
     usual_id = "KeyReq"
 
-    columns: tuple[str, ...] = (WILDCARD,)
+    columns: ColumnNames = (WILDCARD,)
     strength: Share = 0.95
     threshold: Threshold = "Specified"
-    max_violations: Annotated[int, Meta(ge=0)] = 100
+    max_violations: Violations = 100
+    ignore: Ignored = ()
 
 
 class FunctionalDependency(BaseRequest, frozen=True, tag="functional_dependency"):
-    """SSIS's Functional Dependency request. It is read and written, and reported as skipped when run."""
+    """How nearly the `determinant` columns decide the `dependent` one. The options are those of CandidateKey."""
 
     title = "Functional Dependency"
     usual_id = "FDReq"
 
-    determinant: tuple[str, ...] = (WILDCARD,)
-    dependent: str = WILDCARD
+    determinant: ColumnNames = (WILDCARD,)
+    dependent: ColumnName = WILDCARD
     strength: Share = 0.95
     threshold: Threshold = "Specified"
-    max_violations: Annotated[int, Meta(ge=0)] = 100
+    max_violations: Violations = 100
+    ignore: Ignored = ()
+
+
+class ValueInclusion(BaseRequest, frozen=True, tag="value_inclusion"):
+    """How many rows have their values of `columns` among the `superset_columns` of another table.
+
+    `superset` is a DataFrame, a path or a table's name; None means the profiled rows themselves. Without
+    `superset_columns`, they are named as `columns` are. The superset columns must also be a key, as far as
+    `key_strength` and `key_threshold` ask.
+    """
+
+    title = "Value Inclusion"
+    usual_id = "InclusionReq"
+
+    columns: ColumnNames = (WILDCARD,)
+    superset: Any = None
+    superset_columns: Sequence[ColumnName] = ()
+    strength: Share = 0.95
+    threshold: Threshold = "Specified"
+    key_strength: Share = 0.95
+    key_threshold: Threshold = "Specified"
+    max_violations: Violations = 100
+    ignore: Ignored = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        force_setattr(self, "superset_columns", self.superset_columns or self.columns)
+        if len(self.columns) != len(self.superset_columns):
+            raise self._refusal("columns and superset_columns are paired by position, so give as many of each")
 
 
 ColumnRequest = NullRatio | LengthDistribution | Statistics | ValueDistribution | Pattern
-Request = ColumnRequest | CandidateKey | FunctionalDependency
+TableRequest = CandidateKey | FunctionalDependency | ValueInclusion
+Request = ColumnRequest | TableRequest
+
+
+def named_columns(request: Request) -> list[ColumnName]:
+    """The columns of the profiled table that a request names."""
+    if isinstance(request, FunctionalDependency):
+        names = [*request.determinant, request.dependent]
+    else:
+        names = [request.column] if isinstance(request, ColumnRequest) else [*request.columns]
+    return [name for name in names if name != WILDCARD]
+
+
+def least_strength(threshold: Threshold, strength: float) -> float:
+    return {"None": 0.0, "Specified": strength, "Exact": 1.0}[threshold]
+
 
 DEFAULT_REQUESTS: tuple[ColumnRequest, ...] = (
     NullRatio(),

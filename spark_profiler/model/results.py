@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spark_profiler.model.columns import Column
+from spark_profiler.model.sources import Source
 from spark_profiler.model.values import Value
 
 DISTINCT_ERROR = 0.01
@@ -166,32 +167,60 @@ ColumnResult = NullRatioResult | LengthResult | StatisticsResult | ValueResult |
 
 
 class KeyViolation(Struct, frozen=True):
+    """Values that repeat in a key, or are missing from a superset, and all the rows that have them."""
+
     values: tuple[Value, ...]
     count: int
 
 
 class KeyResult(BaseResult, frozen=True, tag="candidate_key"):
+    """`strength` is distinct values over rows. `violations` are the first of `violating_values`."""
+
     columns: tuple[Column, ...]
     strength: float
     holds: bool
     violations: tuple[KeyViolation, ...] = ()
+    violating_values: int | None = None
 
 
 class DependencyViolation(Struct, frozen=True):
-    """A determinant value with several dependent values. `dependent` is the most common of them."""
+    """A determinant value with several dependent values.
+
+    `dependent` is the most common of them, on `support_count` rows. The other `violation_count` rows have
+    `offending` values, of which the ten most common are listed.
+    """
 
     determinant: tuple[Value, ...]
     dependent: Value
     support_count: int
     violation_count: int
+    offending: tuple[ValueCount, ...] = ()
 
 
 class DependencyResult(BaseResult, frozen=True, tag="functional_dependency"):
+    """`strength` is the share of rows that have their determinant's most common dependent value."""
+
     determinant: tuple[Column, ...]
     dependent: Column
     strength: float
     holds: bool
     violations: tuple[DependencyViolation, ...] = ()
+    violating_values: int | None = None
+
+
+class InclusionResult(BaseResult, frozen=True, tag="value_inclusion"):
+    """`strength` is the share of the `count` rows without a NULL whose values the superset has."""
+
+    columns: tuple[Column, ...]
+    superset: Source
+    superset_columns: tuple[Column, ...]
+    strength: float
+    holds: bool
+    violations: tuple[KeyViolation, ...] = ()
+    violating_values: int | None = None
+    count: int | None = None
+    missing_count: int | None = None
+    key_strength: float | None = None
 
 
 def _map_counts(counts: tuple[ValueCount, ...], convert: Convert) -> tuple[ValueCount, ...]:

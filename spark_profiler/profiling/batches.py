@@ -4,28 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
+from spark_profiler.engine.batches import gather
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.state import ColumnState
 
 ROWS = -1  # the position under which the table's row count travels
 
-# Larger batches spread the cost per call, and repeat more values. A worker may have only 1 GB.
-_GATHER_ROWS, _GATHER_BYTES = 1 << 17, 96 << 20
 _COLUMN_BYTES = 16 << 20
 _STATE_BYTES = 128 << 20
-
-
-def gather(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    held, rows, size = [], 0, 0
-    for batch in batches:
-        held.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        if rows >= _GATHER_ROWS or size >= _GATHER_BYTES:
-            yield held
-            held.clear()
-            rows = size = 0
-    if held:
-        yield held
 
 
 def column_pieces(batches: list[pa.RecordBatch], index: int) -> Iterator[pa.Array]:

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from spark_profiler.engine import sort_keys as key_form
 from spark_profiler.engine.arrays import Counts, Mask, byte_spans, from_spans
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
+from spark_profiler.engine.sort_keys import WIDE, Keys
 from spark_profiler.model.columns import ColumnType, Kind
-from spark_profiler.profiling import keys as key_form
-from spark_profiler.profiling.keys import WIDE, Keys
 
 Rows = Mask | Counts | slice
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from spark_profiler.conversion.readings import Evidence
 from spark_profiler.engine.arrays import Counts, as_text
+from spark_profiler.engine.sort_keys import decode, decode_bytes
 from spark_profiler.model.columns import ColumnType, Kind
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import (
@@ -34,7 +35,6 @@ from spark_profiler.model.results import (
     ValueResult,
 )
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts
-from spark_profiler.profiling.keys import decode, decode_bytes
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches
 from spark_profiler.profiling.patterns.tokens import Example

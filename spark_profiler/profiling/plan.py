@@ -5,8 +5,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from spark_profiler.model.columns import COUNTABLE, ORDERED, Column, Kind, find_columns
-from spark_profiler.model.errors import RequestError, UnknownColumnError, no_such_column
+from spark_profiler.model.columns import COUNTABLE, ORDERED, Column, Kind, resolve_columns
 from spark_profiler.model.requests import (
     WILDCARD,
     ColumnRequest,
@@ -38,6 +37,11 @@ class ColumnPlan(Struct, frozen=True):
     def applies(self, request: ColumnRequest) -> bool:
         return self.column.type.kind in _APPLIES_TO[type(request)]
 
+    @property
+    def folded(self) -> list[ValueDistribution]:
+        """The requests that compare texts loosely. They have a scan of their own."""
+        return [r for r in self.asks(ValueDistribution) if r.ignore] if self.column.type.kind is Kind.TEXT else []
+
     def asks(self, kind: type[R]) -> list[R]:
         return [request for request in self.requests if isinstance(request, kind) and self.applies(request)]
 
@@ -46,22 +50,11 @@ def plan_columns(
     columns: Sequence[Column], requests: Sequence[ColumnRequest], exact: bool, source: str
 ) -> dict[int, ColumnPlan]:
     """Plans by column position, for the columns that some request covers."""
+    by_name = [request for request in requests if request.column != WILDCARD]
+    positions = resolve_columns(columns, (request.column for request in by_name), source)
     named: dict[int, list[ColumnRequest]] = {}
-    missing, ambiguous = {}, {}
-    for request in requests:
-        if request.column == WILDCARD:
-            continue
-        name = request.column if isinstance(request.column, str) else ".".join(request.column)
-        match find_columns(columns, request.column):
-            case [position]:
-                named.setdefault(position, []).append(request)
-            case []:
-                missing[name] = no_such_column(name, source, (column.name for column in columns))
-            case several:
-                choices = " or ".join(repr(columns[position].name) for position in several)
-                ambiguous[name] = f"Column {name!r} is ambiguous in {source}; write {choices}."
-    if missing or ambiguous:
-        raise (UnknownColumnError if missing else RequestError)(" ".join((missing | ambiguous).values()))
+    for request in by_name:
+        named.setdefault(positions[request.column], []).append(request)
     wildcards = [request for request in requests if request.column == WILDCARD]
     return {
         position: ColumnPlan(column, (*named.get(position, ()), *wildcards), exact)

@@ -1,12 +1,9 @@
 """The two scans as Spark jobs. Spark moves the data, and the functions here hand it to the algorithms."""
 
-import pickle
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -14,18 +11,17 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from spark_profiler.engine.batches import Batches, gather, opened, sealed
 from spark_profiler.engine.lanes import Lanes
 from spark_profiler.engine.materialise import materialise
+from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import ColumnType
 from spark_profiler.model.values import to_text
-from spark_profiler.profiling.batches import ROWS, column_pieces, fold_states, gather
-from spark_profiler.profiling.keys import decode_bytes
+from spark_profiler.profiling.batches import ROWS, column_pieces, fold_states
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.settling import Draft, draft
 from spark_profiler.profiling.state import ColumnState
 from spark_profiler.profiling.verification import TALLIES, Answer, Check, Part, Tallier, conclude, thin
-
-Batches = Iterator[pa.RecordBatch]
 
 _PARCEL_SCHEMA = pa.schema([("column", pa.int32()), ("parcel", pa.binary())])
 _PARCELS = from_arrow_schema(_PARCEL_SCHEMA)
@@ -40,7 +36,7 @@ def first_scan(selected: DataFrame, plans: Sequence[ColumnPlan]) -> tuple[int, l
     # Sorting the states too makes even the estimates the same on every run.
     by_column = states.repartition("column").sortWithinPartitions("column", "parcel")
     found = {
-        row.column: _opened(row.parcel) for row in by_column.mapInArrow(partial(_drafts, plans), _PARCELS).collect()
+        row.column: opened(row.parcel) for row in by_column.mapInArrow(partial(_drafts, plans), _PARCELS).collect()
     }
     return found.get(ROWS, 0), [found.get(i) or draft(ColumnState(), plan) for i, plan in enumerate(plans)]
 
@@ -62,20 +58,22 @@ def _drafts(plans: Sequence[ColumnPlan], batches: Batches) -> Batches:
         for index, group in groupby(parcels, key=itemgetter(0)):
             states = (ColumnState.from_bytes(parcel.as_py()) for _, parcel in group)
             if index == ROWS:
-                yield index, _sealed(sum(state.count for state in states))
+                yield index, sealed(sum(state.count for state in states))
             else:
                 merged = reduce(partial(ColumnState.merge, plan=plans[index]), states)
-                yield index, _sealed(draft(merged, plans[index]))
+                yield index, sealed(draft(merged, plans[index]))
 
     return _parcels(finished())
 
 
-def verifying_scan(
-    selected: DataFrame, plans: Sequence[ColumnPlan], checks: Sequence[Check]
-) -> tuple[list[dict[tuple[int, int], Answer]], DataFrame]:
-    """The answers per column, and the summed tallies. Those are kept if a list may be too long for the driver."""
+def summed_tallies(selected: DataFrame, plans: Sequence[ColumnPlan], checks: Sequence[Check]) -> DataFrame:
+    """The verifying scan."""
     tallies = _map_columns(selected, plans, partial(_tallies, plans, checks), _TALLIES)
-    totals = tallies.groupBy(*_LABEL, "key").agg(F.sum("count").alias("count"))
+    return tallies.groupBy(*_LABEL, "key").agg(F.sum("count").alias("count"))
+
+
+def answers_from(totals: DataFrame, checks: Sequence[Check]) -> tuple[list[dict[tuple[int, int], Answer]], DataFrame]:
+    """The answers per column, and the summed tallies. Those are kept if a list may be too long for the driver."""
     if any(check.may_be_cut for check in checks):
         totals = materialise(totals, "A list of this many values", "raise the threshold of ValueDistribution")
     by_index = dict(enumerate(checks))
@@ -83,7 +81,7 @@ def verifying_scan(
     by_label = thinned.repartition(*_LABEL).sortWithinPartitions(*_LABEL, "key")
     answers: list[dict[tuple[int, int], Answer]] = [{} for _ in checks]
     for row in by_label.mapInArrow(partial(_answers, by_index), _PARCELS).collect():
-        part, slot, answer = _opened(row.parcel)
+        part, slot, answer = opened(row.parcel)
         answers[row.column][part, slot] = answer
     return answers, totals
 
@@ -97,7 +95,7 @@ def _tallies(plans: Sequence[ColumnPlan], checks: Sequence[Check], batches: Batc
 
 
 def _answers(checks: Mapping[int, Check], batches: Batches) -> Batches:
-    return _parcels((label[0], _sealed((*label[1:], answer))) for label, answer in conclude(batches, checks))
+    return _parcels((label[0], sealed((*label[1:], answer))) for label, answer in conclude(batches, checks))
 
 
 def whole_list(totals: DataFrame, index: int, floor: int, column: ColumnType) -> DataFrame:
@@ -125,12 +123,3 @@ def _parcels(items: Iterable[tuple[int, bytes]]) -> Batches:
             held, size = [], 0
     if held:
         yield pa.RecordBatch.from_pylist(held, _PARCEL_SCHEMA)
-
-
-def _sealed(result: object) -> bytes:
-    """Results go from our tasks straight to our driver and are never stored, so pickle will do."""
-    return zlib.compress(pickle.dumps(result), 1)
-
-
-def _opened(parcel: bytes) -> Any:
-    return pickle.loads(zlib.decompress(parcel))

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import as_text
+from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import ColumnType
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import (
@@ -26,7 +27,6 @@ from spark_profiler.model.results import (
     ValueResult,
 )
 from spark_profiler.profiling.findings import as_examples, findings, floor_of, ranked_values, with_patterns
-from spark_profiler.profiling.keys import decode_bytes
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches, extend, rows_needed, unmatched_rows
 from spark_profiler.profiling.patterns.syntax import is_one_class
@@ -123,7 +123,7 @@ def settle(profile: ColumnProfile, plan: ColumnPlan, check: Check, answers: Answ
     column, results = plan.column.type, []
     for request, result in zip(plan.requests, profile.results, strict=True):
         if isinstance(request, ValueDistribution) and isinstance(result, ValueResult) and check.floors:
-            result = _settle_values(result, floor_of(request, check.count), check, answers, column)
+            result = settle_values(result, floor_of(request, check.count), check, answers, column)
         elif isinstance(result, StatisticsResult) and check.brackets:
             keys = [next(iter(answers[Part.BRACKET, slot])) for slot in range(len(check.brackets))]
             exact = dict(zip(_probabilities(plan), decode_bytes(keys, column), strict=True))
@@ -136,11 +136,13 @@ def settle(profile: ColumnProfile, plan: ColumnPlan, check: Check, answers: Answ
     return replace(profile, results=tuple(results))
 
 
-def _settle_values(result: ValueResult, floor: int, check: Check, answers: Answers, column: ColumnType) -> ValueResult:
+def settle_values(result: ValueResult, floor: int, check: Check, answers: Answers, column: ColumnType) -> ValueResult:
     above = answers.get((Part.ABOVE, 0), {})
     listed = ranked_values((item for item in answers.get((Part.VALUES, 0), {}).items() if item[1] > floor), column)
     result = replace(result, values=listed, values_cut=above.get(b"%d" % floor, 0) - len(listed))
-    return result if check.hashes is not None else replace(result, distinct_count=above[b"0"], distinct_error=0.0)
+    return (
+        result if check.hashes is not None else replace(result, distinct_count=above.get(b"0", 0), distinct_error=0.0)
+    )
 
 
 def _settle_patterns(request: Pattern, trial: Trial, slot: int, answers: Answers) -> tuple[PatternCount, ...]:

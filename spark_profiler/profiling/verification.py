@@ -17,8 +17,8 @@ from msgspec import Struct
 
 from spark_profiler.engine.arrays import Counts, as_text
 from spark_profiler.engine.hashing import Hashes
+from spark_profiler.engine.sort_keys import Keys
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, count_values
-from spark_profiler.profiling.keys import Keys
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import Matches, count_matches
 from spark_profiler.profiling.plan import ColumnPlan

@@ -180,7 +180,7 @@ def test_a_state_of_another_version_is_refused():
 
 def test_a_task_over_its_memory_budget_sends_states_early(monkeypatch):
     monkeypatch.setattr(batches, "_STATE_BYTES", 100)
-    monkeypatch.setattr(batches, "_GATHER_ROWS", 50)
+    monkeypatch.setattr("spark_profiler.engine.batches._GATHER_ROWS", 50)
     table = pa.table({"x": range(200)})
     sent = list(batches.fold_states(table.to_batches(50), [plan_for(pa.array([1]))]))
     assert [(index, state.count) for index, state in sent] == [(0, 50)] * 4 + [(batches.ROWS, 200)]

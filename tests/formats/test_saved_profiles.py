@@ -14,8 +14,9 @@ from lxml import etree
 from msgspec.structs import replace
 
 import spark_profiler as sp
-from spark_profiler.model.profiles import Run, Source, TableProfile
-from spark_profiler.model.requests import DEFAULT_REQUESTS, TableName, with_ids
+from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
+from spark_profiler.model.sources import Source, TableName
 
 COLUMNS = {
     "text": [

@@ -58,7 +58,7 @@ def test_an_existing_file_is_refused_before_the_scan(spark, run, tmp_path):
         ("people.csv --column nme", "closest is 'name'"),
         ("people.csv --only null", "choose from"),
         ("people.csv --coverage 200", "coverage"),
-        ("people.csv --only nulls --coverage 99", "--only leaves out"),
+        ("people.csv --only nulls --coverage 99", "was not asked for"),
         ("people.csv --version 3", "leave out version"),
         ("people.csv --requests nothing.xml", "cannot be read"),
         ("people.csv --requests p.xml --coverage 50", "leave out --coverage"),

@@ -131,9 +131,9 @@ def test_where(orders):
 
 def test_a_request_by_name_that_does_not_apply_is_reported(orders):
     with pytest.warns(sp.ProfilerWarning) as warned:
-        profile = sp.profile(orders, [sp.Pattern("id"), sp.CandidateKey(["id"])])
-    assert [str(warning.message).partition(" was")[0] for warning in warned] == ["Candidate Key", "Pattern of 'id'"]
-    assert (profile.row_count, len(profile.skipped), len(profile["id"].skipped)) == (60_000, 1, 1)
+        profile = sp.profile(orders, sp.Pattern("id"))
+    assert [str(warning.message).partition(" was")[0] for warning in warned] == ["Pattern of 'id'"]
+    assert (profile.row_count, len(profile.skipped), len(profile["id"].skipped)) == (60_000, 0, 1)
 
 
 def test_a_source_that_never_repeats_itself_is_copied(spark):

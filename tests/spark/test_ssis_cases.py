@@ -1,5 +1,7 @@
 """Real SSIS outputs, reproduced by running their own requests on their tables."""
 
+from functools import cache
+
 import pyarrow.parquet as pq
 import pytest
 import regex
@@ -10,14 +12,15 @@ import spark_profiler as sp
 
 # How many null ratios, lengths, statistics and value distributions each case has for the columns at hand.
 CASES = {"adventureworks_customers": 4, "northwind_orders": 24, "northwind_orders_patterns": 24, "uk_postcodes": 26}
+ABSENT = {"region_code", "region_name"}
 
 
 @pytest.fixture(scope="module")
 def run_case(shared, spark, tmp_path_factory):
+    @cache
     def run(case):
         theirs, (table,) = sp.load(shared / "ssis" / case / "profile.xml"), (shared / "ssis" / case).glob("*.parquet")
-        with pytest.warns(sp.ProfilerWarning, match="Candidate Key|Functional Dependency"):
-            ours = sp.profile(table, theirs.requests, exact=True)
+        ours = sp.profile(table, theirs.requests, exact=True)
         assert_valid(ours.to_xml())
         ours.write(path := tmp_path_factory.mktemp(case) / "profile.xml")
         return theirs, sp.load(path), table
@@ -30,7 +33,7 @@ def test_figures_equal_those_of_ssis(run_case, case):
     theirs, ours, _ = run_case(case)
     assert ours.row_count == theirs.row_count
     compared = 0
-    for expected in (column for column in theirs if column.name not in ("region_code", "region_name")):
+    for expected in (column for column in theirs if column.name not in ABSENT):
         found = ours[expected.name]
         assert {type(result) for result in found.results} == {type(result) for result in expected.results}
         for figure in ("null_count", "distinct_count", "min_length", "max_length", "minimum", "maximum"):
@@ -42,6 +45,47 @@ def test_figures_equal_those_of_ssis(run_case, case):
         assert all(result.is_exact for result in found.results)
         compared += len(expected.results) - bool(expected.pattern)
     assert compared == CASES[case]
+
+
+@pytest.mark.parametrize(
+    ("case", "keys", "dependencies"),
+    [
+        ("adventureworks_customers", 2, 1),
+        ("northwind_orders", 0, 0),
+        ("northwind_orders_patterns", 0, 0),
+        ("uk_postcodes", 3, 38),
+    ],
+)
+def test_keys_and_dependencies_equal_those_of_ssis(run_case, case, keys, dependencies):
+    theirs, ours, table = run_case(case)
+    rows = pq.read_table(table).to_pylist()
+
+    def by_columns(results):
+        named = {
+            tuple(c.name for c in (r.columns if hasattr(r, "columns") else (*r.determinant, r.dependent))): r
+            for r in results
+        }
+        return {names: result for names, result in named.items() if not ABSENT.intersection(names)}
+
+    def compared(violation, names):
+        if len(violation.__struct_fields__) == 2:
+            return violation.values, violation.count
+        # Ties fall arbitrarily, so any value with as many rows may be the supported one.
+        values = (*violation.determinant, violation.dependent)
+        assert sum(tuple(map(row.get, names)) == values for row in rows) == violation.support_count
+        return violation.determinant, violation.support_count, violation.violation_count
+
+    for kind, count in (("candidate_keys", keys), ("dependencies", dependencies)):
+        found, expected = by_columns(getattr(ours, kind)), by_columns(getattr(theirs, kind))
+        assert (found.keys(), len(found)) == (expected.keys(), count)
+        for names, result in found.items():
+            assert (result.holds, result.strength) == (
+                expected[names].holds,
+                pytest.approx(expected[names].strength, abs=1e-7),
+            )
+            assert {compared(v, names) for v in result.violations} == {
+                compared(v, names) for v in expected[names].violations
+            }
 
 
 @pytest.mark.parametrize("case", ["adventureworks_customers", "northwind_orders_patterns"])

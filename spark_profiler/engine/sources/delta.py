@@ -9,7 +9,7 @@ from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.session import has_delta
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.profiles import Source
+from spark_profiler.model.sources import Source
 
 
 def is_delta_table(spark: SparkSession, table: str) -> bool:

@@ -67,6 +67,10 @@ def is_table_name(source: str) -> bool:
     return bool(parts) and not exists_here(source) and not has_glob(source) and _suffix(source) not in _SUFFIXES
 
 
+def is_data_file(file: str) -> bool:
+    return _suffix(file) in _SUFFIXES
+
+
 def locate_here(source: str, wanted: Format | None) -> Location | None:
     """The location, if it is on this machine."""
     if not exists_here(source):

@@ -1,14 +1,16 @@
 """From whatever the caller named to a DataFrame, and a record of what it reads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from pyspark.sql import Column, DataFrame, SparkSession
 
+from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.csv.source import read_csv
 from spark_profiler.engine.csv.table import CsvTable
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
+from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.sources import delta
@@ -17,8 +19,7 @@ from spark_profiler.engine.sources.locate import is_table_name, locate, locate_h
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.storage import SparkStorage
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.profiles import Source
-from spark_profiler.model.requests import TableName
+from spark_profiler.model.sources import Source, TableName
 
 CheckNames = Callable[[Sequence[str], Source], None]
 """Gets a CSV file's column names before the pass that finds their types, and may refuse them."""
@@ -27,6 +28,22 @@ CheckNames = Callable[[Sequence[str], Source], None]
 class Snapshot(NamedTuple):
     frame: DataFrame
     source: Source
+    is_copy: bool = False
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether every read gives the same rows. A filter may ask for the time, so it is not trusted."""
+        source = self.source
+        is_fixed = source.version is not None or source.format not in ("dataframe", "table")
+        return self.is_copy or (is_fixed and not source.where)
+
+    def pinned(self, positions: Iterable[int]) -> "Snapshot":
+        """Itself, or else a copy that has the values of only the columns at these positions."""
+        if self.is_pinned:
+            return self
+        needed = Columns(self.frame.schema).keep(self.frame, positions)
+        purpose = "Reading a DataFrame, view or filtered table more than once"
+        return Snapshot(materialise(needed, purpose, "save it as a Delta table first"), self.source, is_copy=True)
 
     def where(self, condition: str | Column | None) -> "Snapshot":
         if condition is None:

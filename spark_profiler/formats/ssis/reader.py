@@ -4,7 +4,8 @@ import re
 import uuid
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -12,16 +13,25 @@ from lxml import etree
 from lxml.etree import _Element as Element
 from msgspec.structs import replace
 
-from spark_profiler.formats.ssis.vocabulary import NAMESPACE, REQUEST_FORMS, SQL_KINDS, read_flag, read_value, unescape
+from spark_profiler.formats.ssis.vocabulary import (
+    COMPARE_FLAGS,
+    NAMESPACE,
+    REQUEST_FORMS,
+    SQL_KINDS,
+    read_flag,
+    read_value,
+    unescape,
+)
 from spark_profiler.model.columns import ELEMENT, MAP_KEY, MAP_VALUE, Column, ColumnName, ColumnType, Kind
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
-from spark_profiler.model.profiles import ColumnProfile, Run, Source, TableProfile
-from spark_profiler.model.requests import WILDCARD, Request, TableName, ValueDistribution
+from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.requests import WILDCARD, Ignorable, Request, ValueDistribution, ValueInclusion
 from spark_profiler.model.results import (
     DISTINCT_ERROR,
     ColumnResult,
     DependencyResult,
     DependencyViolation,
+    InclusionResult,
     KeyResult,
     KeyViolation,
     LengthCount,
@@ -33,6 +43,7 @@ from spark_profiler.model.results import (
     ValueCount,
     ValueResult,
 )
+from spark_profiler.model.sources import Source, TableName
 from spark_profiler.model.values import Value
 
 T = TypeVar("T")
@@ -94,27 +105,44 @@ class _Table:
     results: dict[Column, list[ColumnResult]] = field(default_factory=lambda: defaultdict(list))
     keys: list[KeyResult] = field(default_factory=list)
     dependencies: list[DependencyResult] = field(default_factory=list)
+    inclusions: list[InclusionResult] = field(default_factory=list)
 
     def finished(self) -> TableProfile:
         columns = (ColumnProfile(c, self.counts.get(c, self.rows), tuple(r)) for c, r in self.results.items())
-        return TableProfile(self.source, self.rows, tuple(columns), tuple(self.keys), tuple(self.dependencies))
+        keys, dependencies, inclusions = tuple(self.keys), tuple(self.dependencies), tuple(self.inclusions)
+        return TableProfile(self.source, self.rows, tuple(columns), keys, dependencies, inclusions)
 
 
 def from_xml(content: bytes, file: str) -> Run:
     root = _parse(content, file)
     given = root.child("DataProfileInput")
-    requests = [request for node in given.items("Requests") if (request := _request(node))]
+    requests: list[Request] = []
+    for node in given.items("Requests"):
+        with _leniently(node):
+            requests += filter(None, [_request(node)])
     all_values = {r.id for r in requests if isinstance(r, ValueDistribution) and (r.all_values or not r.threshold)}
     tables: dict[TableName, _Table] = {}
     for output in root.children("DataProfileOutput"):
         for node in output.items("Profiles"):
-            _add_result(node, tables, all_values)
+            with _leniently(node):
+                _add_result(node, tables, all_values)
     for name in (request.table for request in requests if request.table):
         tables.setdefault(name, _Table(Source(name)))
     # The same file is the same run, so writing it to Delta twice adds nothing.
     run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, content.hex()))
     finished = tuple(table.finished() for table in tables.values())
     return Run(run_id, tuple(requests), finished, timeout=given.optional("Timeout", float) or None)
+
+
+@contextmanager
+def _leniently(node: _Node) -> Iterator[None]:
+    """Our form of Value Inclusion is a guess, so one that SSIS writes otherwise must not cost the whole file."""
+    try:
+        yield
+    except SourceError:
+        if not node.tag.startswith("Inclusion"):
+            raise
+        node.warn_unknown()
 
 
 def _parse(content: bytes, file: str) -> _Node:
@@ -132,8 +160,14 @@ def _parse(content: bytes, file: str) -> _Node:
     return _Node(root, file)
 
 
-def _table_name(node: _Node) -> TableName:
-    table = node.child("Table")
+def _source(node: _Node, tag: str) -> Source:
+    table = node.child(tag)
+    server, database = table.attribute("DataSource", str), table.attribute("Database", str)
+    return Source(_table_name(node, tag), server=server, database=database)
+
+
+def _table_name(node: _Node, tag: str) -> TableName:
+    table = node.child(tag)
     source_id = node.optional("DataSourceID", str.strip) or ""
     return TableName(table.attribute("Table", str), table.attribute("Schema", str), source_id)
 
@@ -143,14 +177,28 @@ def _request(node: _Node) -> Request | None:
         node.warn_unknown()
         return None
     form = REQUEST_FORMS[kind]
-    fields: dict[str, Any] = {"id": node.attribute("ID", str), "table": _table_name(node)}
+    fields: dict[str, Any] = {"id": node.attribute("ID", str), "table": _table_name(node, form.table)}
+    comparisons: set[tuple[Ignorable, ...]] = set()
     for tag, name in form.columns:
-        is_list = tag.endswith("Columns")
-        fields[name] = tuple(map(_request_column, node.items(tag))) if is_list else _request_column(node.child(tag))
+        columns = node.items(tag) if tag.endswith("Columns") else [node.child(tag)]
+        fields[name] = tuple(map(_request_column, columns)) if tag.endswith("Columns") else _request_column(columns[0])
+        comparisons.update(map(_ignored, columns))
+    if "ignore" in kind.__struct_fields__:
+        if len(comparisons) > 1:
+            raise node.fault("compares its columns in different ways, and a request takes one way for all")
+        fields["ignore"] = next(iter(comparisons), ())
+    if kind is ValueInclusion and (superset := _table_name(node, "SupersetTable")) != fields["table"]:
+        fields["superset"] = str(superset)
     for option in form.options:
         if option.field and node.children(option.element):
             fields[option.field] = node.get(option.element, option.read)
-    known = {"DataSourceID", "Table", *dict(form.columns), *(option.element for option in form.options)}
+    known = {
+        "DataSourceID",
+        form.table,
+        "SupersetTable",
+        *dict(form.columns),
+        *(option.element for option in form.options),
+    }
     for child in node.children():
         if child.tag not in known:
             child.warn_unknown()
@@ -169,6 +217,12 @@ def _request_column(node: _Node) -> ColumnName:
     return (name,) if name == WILDCARD else name
 
 
+def _ignored(column: _Node) -> tuple[Ignorable, ...]:
+    flags = column.attribute("StringCompareOptions", int, "0")
+    ignored = tuple(name for name, flag in COMPARE_FLAGS.items() if flags & flag)
+    return (*ignored, "trailing_spaces") if column.attribute("IgnoreTrailingSpace", read_flag, "false") else ignored
+
+
 def _column(node: _Node) -> Column:
     name, type_name = node.attribute("Name", str), node.attribute("SqlDbType", str)
     sizes = (node.attribute(size, int, "0") for size in ("Precision", "Scale", "MaxLength", "LCID"))
@@ -180,15 +234,17 @@ def _add_result(node: _Node, tables: dict[TableName, _Table], all_values: set[st
     if node.tag + "Request" not in _REQUEST_TYPES:
         node.warn_unknown()
         return
-    described, name = node.child("Table"), _table_name(node)
-    source = Source(name, server=described.attribute("DataSource", str), database=described.attribute("Database", str))
-    table = tables.setdefault(name, _Table(source))
+    tag = REQUEST_FORMS[_REQUEST_TYPES[node.tag + "Request"]].table
+    described, source = node.child(tag), _source(node, tag)
+    table = tables.setdefault(source.table, _Table(source))
     request_id, rows = node.attribute("ProfileRequestID", str), described.attribute("RowCount", int, "-1")
     is_repeated = False
     if node.tag == "CandidateKeyProfile":
         table.keys.append(replace(_key(node), request_id=request_id))
     elif node.tag == "FunctionalDependencyProfile":
         table.dependencies.append(replace(_dependency(node), request_id=request_id))
+    elif node.tag == "InclusionProfile":
+        table.inclusions.append(replace(_inclusion(node), request_id=request_id))
     else:
         column = _column(node.child("Column"))
         result = _column_result(node, column, lists_all=request_id in all_values)
@@ -251,11 +307,21 @@ def _values(node: _Node, tag: str, columns: Sequence[Column]) -> tuple[Value, ..
 
 def _key(node: _Node) -> KeyResult:
     columns, holds = tuple(map(_column, node.items("KeyColumns"))), node.get("IsExactKey", read_flag)
-    violations = (
-        KeyViolation(_values(item, "ColumnValues", columns), item.get("Count", int))
-        for item in node.items("KeyViolations")
+    strength = 1.0 if holds else node.get("KeyStrength", float)
+    return KeyResult(columns, strength, holds, _violations(node, "KeyViolations", columns))
+
+
+def _inclusion(node: _Node) -> InclusionResult:
+    columns, superset_columns = (tuple(map(_column, node.items(tag))) for tag in ("SubsetColumns", "SupersetColumns"))
+    holds, violations = node.get("IsExactInclusion", read_flag), _violations(node, "InclusionViolations", columns)
+    strength = 1.0 if holds else node.get("InclusionStrength", float)
+    return InclusionResult(columns, _source(node, "SupersetTable"), superset_columns, strength, holds, violations)
+
+
+def _violations(node: _Node, tag: str, columns: Sequence[Column]) -> tuple[KeyViolation, ...]:
+    return tuple(
+        KeyViolation(_values(item, "ColumnValues", columns), item.get("Count", int)) for item in node.items(tag)
     )
-    return KeyResult(columns, 1.0 if holds else node.get("KeyStrength", float), holds, tuple(violations))
 
 
 def _dependency(node: _Node) -> DependencyResult:

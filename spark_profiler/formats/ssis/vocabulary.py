@@ -11,12 +11,14 @@ from spark_profiler.model.columns import MOMENTS, ColumnType, Kind
 from spark_profiler.model.requests import (
     CandidateKey,
     FunctionalDependency,
+    Ignorable,
     LengthDistribution,
     NullRatio,
     Pattern,
     Request,
     Statistics,
     ValueDistribution,
+    ValueInclusion,
 )
 from spark_profiler.model.values import Value, from_text, to_text
 
@@ -53,6 +55,11 @@ def write_number(number: Any, digits: int = 15) -> str:
     return f"{float(number):.{digits}g}".upper()
 
 
+def write_strength(strength: float) -> str:
+    """Seven digits, as SSIS's single precision has. What does not hold is never rounded up to 1."""
+    return write_number(min(strength, 0.9999999), 7)
+
+
 def _write_characters(characters: str) -> str:
     return "".join(_BACKSLASHED.get(character, character) for character in characters)
 
@@ -79,14 +86,21 @@ class RequestForm(NamedTuple):
     element: str
     columns: tuple[tuple[str, str], ...]  # element and field
     options: tuple[Option, ...] = ()
+    table: str = "Table"
+
+
+_SETTING = _one_of("None", "Specified", "Exact")
+_VIOLATION_OPTIONS = (
+    Option("VerifyOutputInFastMode", None),
+    Option("MaxNumberOfViolations", "max_violations", int, str),
+)
 
 
 def _strength_options(element: str) -> tuple[Option, ...]:
     return (
-        Option("ThresholdSetting", "threshold", _one_of("None", "Specified", "Exact"), str),
+        Option("ThresholdSetting", "threshold", _SETTING, str),
         Option(element, "strength", float, write_number),
-        Option("VerifyOutputInFastMode", None),
-        Option("MaxNumberOfViolations", "max_violations", int, str),
+        *_VIOLATION_OPTIONS,
     )
 
 
@@ -135,7 +149,23 @@ REQUEST_FORMS: dict[type[Request], RequestForm] = {
         (("DeterminantColumns", "determinant"), ("DependentColumn", "dependent")),
         _strength_options("FDStrengthThreshold"),
     ),
+    # No real file of this one was at hand. The option names are documented, and the rest is by analogy.
+    ValueInclusion: RequestForm(
+        "InclusionProfileRequest",
+        (("SubsetColumns", "columns"), ("SupersetColumns", "superset_columns")),
+        (
+            Option("InclusionThresholdSetting", "threshold", _SETTING, str),
+            Option("InclusionStrengthThreshold", "strength", float, write_number),
+            Option("SupersetColumnsKeyThresholdSetting", "key_threshold", _SETTING, str),
+            Option("SupersetColumnsKeyThreshold", "key_strength", float, write_number),
+            *_VIOLATION_OPTIONS,
+        ),
+        "SubsetTable",
+    ),
 }
+
+COMPARE_FLAGS: dict[Ignorable, int] = {"case": 1, "accents": 2, "kana": 8, "width": 16}
+"""The bits of `StringCompareOptions`, taken to be those of .NET's SqlCompareOptions. Real files had only 0."""
 
 SQL_KINDS = {
     "Bit": Kind.BOOLEAN,

@@ -8,21 +8,24 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from spark_profiler.formats.ssis.vocabulary import (
+    COMPARE_FLAGS,
     NAMESPACE,
     REQUEST_FORMS,
     escape,
     sql_type,
     write_flag,
     write_number,
+    write_strength,
     write_value,
 )
 from spark_profiler.model.columns import Column, ColumnName, Kind, find_columns
-from spark_profiler.model.profiles import ColumnProfile, Run, Source, TableProfile
-from spark_profiler.model.requests import WILDCARD, Request, TableName
+from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.requests import WILDCARD, Ignored, Request, ValueInclusion
 from spark_profiler.model.results import (
     BaseResult,
     ColumnResult,
     DependencyResult,
+    InclusionResult,
     KeyResult,
     LengthResult,
     NullRatioResult,
@@ -30,6 +33,7 @@ from spark_profiler.model.results import (
     StatisticsResult,
     ValueResult,
 )
+from spark_profiler.model.sources import Source, TableName
 from spark_profiler.model.values import Value
 
 _NAMESPACES = {
@@ -63,6 +67,9 @@ def to_xml(run: Run) -> str:
             _add_key(profiles, key, table)
         for dependency in table.dependencies:
             _add_dependency(profiles, dependency, table)
+        for inclusion in table.inclusions:
+            _add_inclusion(profiles, inclusion, table)
+    _mark_comparisons(profiles, run.requests)
     # lxml escapes every > in text and attributes, so only the ends of empty elements are replaced.
     body = etree.tostring(root, encoding="unicode", pretty_print=True).replace("/>", " />")
     return '<?xml version="1.0"?>\n' + body.rstrip("\n")
@@ -97,7 +104,10 @@ def _add_request(parent: Element, request: Request, run: Run) -> None:
     table = next((table for table in run.tables if request.table in (None, table.source.table)), None)
     source = table.source if table else Source(request.table or TableName(""))
     _add(element, "DataSourceID", _source_id(source))
-    _add(element, "Table", Schema=source.table.schema, Table=source.table.name)
+    _add(element, form.table, Schema=source.table.schema, Table=source.table.name)
+    if isinstance(request, ValueInclusion):
+        superset = source.table if request.superset is None else TableName(str(request.superset))
+        _add(element, "SupersetTable", Schema=superset.schema, Table=superset.name)
     for tag, field in form.columns:
         if tag.endswith("Columns"):
             holder = _add(element, tag)
@@ -105,8 +115,26 @@ def _add_request(parent: Element, request: Request, run: Run) -> None:
                 _add_request_column(holder, "Column", name, table)
         else:
             _add_request_column(element, tag, getattr(request, field), table)
+    if ignore := getattr(request, "ignore", ()):
+        for column in element.iterfind(".//*[@IsWildCard]"):
+            column.set("StringCompareOptions", _compare_options(ignore))
+            column.set("IgnoreTrailingSpace", write_flag("trailing_spaces" in ignore))
     for option in form.options:
         _add(element, option.element, option.write(getattr(request, option.field) if option.field else False))
+
+
+def _compare_options(ignore: Ignored) -> str:
+    return str(sum(COMPARE_FLAGS.get(name, 0) for name in ignore))
+
+
+def _mark_comparisons(profiles: Element, requests: Iterable[Request]) -> None:
+    """Each text column of a result says how its request compared it."""
+    options = {request.id: _compare_options(getattr(request, "ignore", ())) for request in requests}
+    for result in profiles:
+        if (flags := options.get(result.get("ProfileRequestID", ""), "0")) != "0":
+            for column in result.iterfind(".//*[@LCID]"):
+                if column.get("LCID") != "-1":
+                    column.set("StringCompareOptions", flags)
 
 
 def _add_request_column(parent: Element, tag: str, name: ColumnName, table: TableProfile | None) -> None:
@@ -123,16 +151,20 @@ def _open_result(parent: Element, tag: str, result: BaseResult, source: Source, 
     attributes = [("ProfileRequestID", result.request_id), ("IsExact", write_flag(result.is_exact))]
     element = _add(parent, tag, **dict(attributes if tag in _ID_FIRST else reversed(attributes)))
     _add(element, "DataSourceID", _source_id(source))
+    _add_table(element, "SubsetTable" if isinstance(result, InclusionResult) else "Table", source, rows)
+    return element
+
+
+def _add_table(parent: Element, tag: str, source: Source, rows: int | None) -> None:
     _add(
-        element,
-        "Table",
+        parent,
+        tag,
         DataSource=source.server or source.location,
         Database=source.database,
         Schema=source.table.schema,
         Table=source.table.name,
         RowCount=-1 if rows is None else rows,
     )
-    return element
 
 
 def _add_column(parent: Element, column: Column, tag: str = "Column") -> None:
@@ -215,12 +247,27 @@ def _add_key(parent: Element, key: KeyResult, table: TableProfile) -> None:
     _add_columns(element, "KeyColumns", key.columns)
     _add(element, "IsExactKey", write_flag(key.holds))
     if not key.holds:
-        _add(element, "KeyStrength", write_number(key.strength, 7))
-    if key.violations:
-        violations = _add(element, "KeyViolations")
-        for violation in key.violations:
+        _add(element, "KeyStrength", write_strength(key.strength))
+    _add_violations(element, "KeyViolations", key)
+
+
+def _add_inclusion(parent: Element, inclusion: InclusionResult, table: TableProfile) -> None:
+    element = _open_result(parent, "InclusionProfile", inclusion, table.source, table.row_count)
+    _add_table(element, "SupersetTable", inclusion.superset, None)
+    _add_columns(element, "SubsetColumns", inclusion.columns)
+    _add_columns(element, "SupersetColumns", inclusion.superset_columns)
+    _add(element, "IsExactInclusion", write_flag(inclusion.holds))
+    if not inclusion.holds:
+        _add(element, "InclusionStrength", write_strength(inclusion.strength))
+    _add_violations(element, "InclusionViolations", inclusion)
+
+
+def _add_violations(parent: Element, tag: str, result: KeyResult | InclusionResult) -> None:
+    if result.violations:
+        violations = _add(parent, tag)
+        for violation in result.violations:
             item = _add(violations, "MultiColumnValueDistributionItem")
-            _add_values(item, "ColumnValues", violation.values, key.columns)
+            _add_values(item, "ColumnValues", violation.values, result.columns)
             _add(item, "Count", violation.count)
 
 
@@ -230,7 +277,7 @@ def _add_dependency(parent: Element, dependency: DependencyResult, table: TableP
     _add_column(element, dependency.dependent, "DependentColumn")
     _add(element, "IsExactFD", write_flag(dependency.holds))
     if not dependency.holds:
-        _add(element, "FDStrength", write_number(dependency.strength, 7))
+        _add(element, "FDStrength", write_strength(dependency.strength))
     if dependency.violations:
         violations = _add(element, "FDViolations")
         for violation in dependency.violations:

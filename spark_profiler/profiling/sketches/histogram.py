@@ -11,11 +11,11 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
+from spark_profiler.engine.sort_keys import Keys, decode, float_keys, from_integers, key_dtype, key_floats, to_integers
 from spark_profiler.model.columns import NUMBERS, ColumnType, Kind
 from spark_profiler.model.results import Bin
 from spark_profiler.model.values import MICROS_PER_DAY
 from spark_profiler.profiling.counts import KeyCounts
-from spark_profiler.profiling.keys import Keys, decode, float_keys, from_integers, key_dtype, key_floats, to_integers
 
 MAX_BINS = 50
 _MAX_DAILY_BINS = 92  # the next rung is a month, which would leave a quarter with three bins

@@ -9,9 +9,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts
+from spark_profiler.engine.sort_keys import WIDE, key_floats, to_integers
 from spark_profiler.model.columns import ColumnType, Kind
 from spark_profiler.profiling.counts import KeyCounts, sum_runs
-from spark_profiler.profiling.keys import WIDE, key_floats, to_integers
 
 _LIMB_BITS = 16
 _DIGITS = Context(prec=50)

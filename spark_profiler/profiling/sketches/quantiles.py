@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
+from spark_profiler.engine.sort_keys import Keys
 from spark_profiler.profiling.counts import KeyCounts
-from spark_profiler.profiling.keys import Keys
 
 _RUN_SIZE = 2048
 

@@ -11,11 +11,11 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts, as_mask
+from spark_profiler.engine.sort_keys import decode
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
 from spark_profiler.model.results import ValueCount
 from spark_profiler.model.values import MICROS_PER_DAY
 from spark_profiler.profiling.counts import KeyCounts
-from spark_profiler.profiling.keys import decode
 
 
 def _days(*dates: str) -> Counts:

@@ -1,4 +1,4 @@
-"""Keys: one sortable form for every ordered type, so that one set of sketches serves them all.
+"""Sort keys: one sortable form for every ordered type, so that one set of sketches serves them all.
 
 A key is an int64 that sorts as its value does: the integer, the unscaled decimal, days or microseconds
 since 1970, or a float's rearranged bits. Decimals of more than 18 digits take 16 big-endian bytes instead.

@@ -1,0 +1,43 @@
+"""What every call does first: check its arguments, and find the Spark that its sources live in."""
+
+import os
+from typing import TYPE_CHECKING, TypeAlias
+
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.session import active_session, get_session, is_launched
+from spark_profiler.engine.sources.locate import needs_delta
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.model.errors import RequestError, SourceError
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+SourceLike: TypeAlias = "DataFrame | PathLike"
+
+
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < float("inf")):
+        raise RequestError(f"timeout={timeout!r} is not a number of seconds; pass 0 or more.")
+
+
+def target_of(source: SourceLike) -> "DataFrame | str":
+    if isinstance(source, os.PathLike):
+        path = os.fspath(source)
+        return path if "/" in path else f"./{path}"  # a Path is never a table's name
+    if not (isinstance(source, str) or hasattr(source, "sparkSession")):
+        kind = f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}"
+        raise SourceError(f"A {kind} is not a source; pass a Spark DataFrame, a path or a table's name.")
+    return source
+
+
+def described(target: "DataFrame | str") -> str:
+    return target if isinstance(target, str) else "the DataFrame"
+
+
+def session_for(target: "DataFrame | str", options: ReadOptions) -> "SparkSession":
+    if not isinstance(target, str):
+        return target.sparkSession
+    if session := active_session():
+        return session
+    # Unless the source needs Delta, take it only if it can be had: `to_delta` may follow.
+    return get_session(delta=needs_delta(target, options, is_local=not is_launched()) or None)

@@ -1,0 +1,75 @@
+"""One run of requests: the column profiles and the table's, on one snapshot."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.api.opening import described, target_of
+from spark_profiler.discovery.runner import TableRequests
+from spark_profiler.discovery.scans import Scanner
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.failures import explained
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.snapshot import Snapshot, open_source
+from spark_profiler.model.columns import resolve_columns
+from spark_profiler.model.errors import SourceError
+from spark_profiler.model.profiles import TableProfile
+from spark_profiler.model.requests import ColumnRequest, Request, TableRequest, ValueInclusion, named_columns
+from spark_profiler.profiling.plan import plan_columns
+from spark_profiler.profiling.runner import WholeLists, profile_columns
+
+
+def open_supersets(
+    spark: SparkSession, requests: Sequence[Request], snapshot: Snapshot, whole: tuple[DataFrame | str, Snapshot]
+) -> tuple[tuple[Request, ...], dict[str, Snapshot]]:
+    """The requests as they can be saved, and the superset of each inclusion by its id.
+
+    `whole` is the profiled source before its filter. A source that is named twice is opened once.
+    """
+
+    def key(target: DataFrame | str) -> object:
+        return target if isinstance(target, str) else id(target)
+
+    opened, supersets, saved = {key(whole[0]): whole[1]}, {}, []
+    for request in requests:
+        if isinstance(request, ValueInclusion):
+            supersets[request.id] = snapshot
+            if request.superset is not None:
+                if key(target := target_of(request.superset)) not in opened:
+                    with explained(described(target)):
+                        opened[key(target)] = open_source(spark, target, ReadOptions())
+                supersets[request.id] = opened[key(target)]
+                request = replace(request, superset=str(opened[key(target)].source))
+        saved.append(request)
+    return tuple(saved), supersets
+
+
+def run_requests(
+    spark: SparkSession,
+    snapshot: Snapshot,
+    requests: Sequence[Request],
+    supersets: Mapping[str, Snapshot],
+    exact: bool,
+    control: Control,
+) -> tuple[TableProfile, WholeLists, int]:
+    """The results, the lists that were cut, and the number of scans. Every request is checked first."""
+    columns, source = Columns(snapshot.frame.schema).all, str(snapshot.source)
+    if not columns:
+        raise SourceError(f"{source} has no columns; check the source.")
+    resolve_columns(columns, (name for request in requests for name in named_columns(request)), source)
+    plans = plan_columns(columns, [r for r in requests if isinstance(r, ColumnRequest)], exact, source)
+    asked = [request for request in requests if isinstance(request, TableRequest)]
+    of_table = TableRequests(snapshot, asked, supersets)
+    # The column scans notice a change between themselves, but not between them and others.
+    if plans and (asked or any(plan.folded for plan in plans.values())):
+        snapshot = snapshot.pinned({*plans, *of_table.positions})
+
+    table, whole_lists, scanner = TableProfile(snapshot.source, None, ()), WholeLists(), Scanner(spark, control)
+    if plans:
+        rows, profiles, whole_lists, scanner.scans = profile_columns(snapshot, plans, control)
+        table = TableProfile(snapshot.source, rows, tuple(profiles))
+    if asked:
+        table = of_table.run(snapshot, scanner, exact, table)
+    return table, whole_lists, scanner.scans

@@ -1,0 +1,79 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, get_args
+
+import typer
+
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.model.requests import Ignorable
+
+Text = str | None
+Texts = list[str] | None
+Number = float | None
+Count = int | None
+OUT, WHAT, READ, CSV = "Outputs", "What to find", "Source", "CSV"
+
+
+def option(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+Source = Annotated[str, typer.Argument(help="A table, or a path to Delta, Parquet, ORC, JSON Lines or CSV.")]
+Json = Annotated[Text, option(OUT, "Write JSON with every figure; - is standard output.", metavar="FILE")]
+Delta = Annotated[Text, option(OUT, "Append to Delta tables in a folder or schema.", metavar="DIR")]
+Overwrite = Annotated[bool, option(OUT, "Replace existing files.", "--overwrite")]
+Columns = Annotated[Texts, option(WHAT, "Only this column; repeatable.", metavar="NAME")]
+Where = Annotated[Text, option(WHAT, "A condition that picks the rows.", metavar="SQL")]
+Ignore = Annotated[Text, option(WHAT, f"In comparing texts, any of {','.join(get_args(Ignorable))}.", metavar="LIST")]
+Timeout = Annotated[Number, option(WHAT, "Cancel the work after this long.", metavar="SECONDS")]
+
+_READ_OPTIONS = {
+    "format": Annotated[Text, option(READ, "delta, parquet, orc, json or csv, if the name does not say.")],
+    "version": Annotated[Count, option(READ, "The Delta version to read.")],
+    "timestamp": Annotated[Text, option(READ, "Read Delta as it was at this time.")],
+    "encoding": Annotated[Text, option(CSV, "Such as cp1252.")],
+    "delimiter": Annotated[Text, option(CSV, "The separator of fields.")],
+    "quote": Annotated[Text, option(CSV, "The quote character; '' for none.")],
+    "escape": Annotated[Text, option(CSV, "The character that escapes a quote; '' if quotes are doubled.")],
+    "header_row": Annotated[Count, option(CSV, "The header's line; 0 if there is none.")],
+    "skip_rows": Annotated[Count, option(CSV, "Lines to leave out under the header.")],
+    "footer_rows": Annotated[Count, option(CSV, "Lines to leave out at the end.")],
+    "empty_rows": Annotated[Text, option(CSV, "skip, or keep as rows of NULLs.")],
+    "decimal": Annotated[Text, option(CSV, "The decimal mark: . or ,")],
+    "date_format": Annotated[Text, option(CSV, "Such as dd/MM/yyyy.")],
+    "null_values": Annotated[Texts, option(CSV, "Text that means NULL; repeatable.")],
+    "text_columns": Annotated[Texts, option(CSV, "A column to keep as text, or *; repeatable.")],
+}
+
+
+def reads_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `ReadOptions`. It takes them from its context, with `read_options`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(**{name: value for name, value in arguments.items() if name not in _READ_OPTIONS})
+
+    added = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _READ_OPTIONS.items()
+    )
+    run.__signature__ = inspect.Signature([*inspect.signature(command).parameters.values(), *added])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | _READ_OPTIONS
+    return run
+
+
+def given_options(context: typer.Context) -> dict[str, Any]:
+    """Options are named as the API's are, so they can be handed over by name."""
+    return {name: value for name, value in context.params.items() if value not in (None, (), [])}
+
+
+def read_options(context: typer.Context) -> dict[str, Any]:
+    return {name: value for name, value in given_options(context).items() if name in ReadOptions.__struct_fields__}
+
+
+def words(text: str | None) -> Any:
+    """A typed list of our own words, in any letter case and with - or _."""
+    return [word.strip().lower().replace("-", "_") for word in (text or "").split(",") if word.strip()]

@@ -1,0 +1,86 @@
+"""A command's outputs: checked before the work, and written after it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+import typer
+from rich.console import RenderableType
+
+from spark_profiler.cli.shell import progress_bar, say, show, start_spark
+from spark_profiler.engine.control import Progress
+from spark_profiler.engine.files import check_outlives_driver, check_writable, local_path, write_file
+from spark_profiler.engine.sources.locate import is_table_name
+from spark_profiler.model.errors import OutputError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_STANDARD_OUTPUT = "-"
+
+
+class Outputs:
+    """`files` has a path, or None, for each format. A result spells itself with its method `to_<format>`.
+
+    `tables` are those that `delta` will get. Nothing may be written inside a `source` that is one table, since
+    it would become part of it.
+    """
+
+    def __init__(
+        self,
+        files: Mapping[str, str | None],
+        delta: str | None,
+        tables: Sequence[str],
+        overwrite: bool,
+        source: str | None,
+    ) -> None:
+        named = {kind: path for kind, path in files.items() if path is not None}
+        places = [_place(path) for path in (*named.values(), delta) if path]
+        is_inside = source and not is_table_name(source) and any(p.is_relative_to(_place(source)) for p in places)
+        if len(set(places)) < len(places) or is_inside:
+            raise OutputError("An output lies in the path of the source or of another output; give it one of its own.")
+        self._files = {kind: path for kind, path in named.items() if path != _STANDARD_OUTPUT}
+        self._printed = next(iter(named.keys() - self._files.keys()), None)
+        self._delta, self._tables, self._overwrite = delta, tables, overwrite
+        for path in self._files.values():
+            check_writable(path, overwrite)
+
+    @contextmanager
+    def working(self, needs_delta: bool | None, settings: list[str] | None, verbose: bool) -> Iterator[Progress]:
+        """Starts Spark, and refuses the destinations that only Spark can judge."""
+        with progress_bar() as progress:
+            progress("Starting Spark", 0, 0)
+            self._check_on(start_spark(True if self._delta else needs_delta, settings, verbose))
+            yield progress
+
+    def write(self, found: Any, progress: Progress) -> None:
+        progress("Writing", 0, 0)
+        # The files first: they are quick, and keep the results should Delta fail.
+        for kind, path in self._files.items():
+            write_file(path, getattr(found, f"to_{kind}")().encode(), self._overwrite)
+        if self._delta:
+            found.to_delta(self._delta)
+
+    def report(self, found: Any, summary: RenderableType) -> None:
+        if self._printed:
+            typer.echo(getattr(found, f"to_{self._printed}")().rstrip("\n").encode())
+        else:
+            show(summary)
+        for path in filter(None, (*self._files.values(), self._delta)):
+            say(f"Wrote {path}")
+
+    def _check_on(self, spark: "SparkSession") -> None:
+        from spark_profiler.engine.failures import explained
+        from spark_profiler.formats.delta import open_store
+
+        for path in self._files.values():
+            check_outlives_driver(spark, path)
+        if self._delta:
+            with explained(self._delta):
+                open_store(spark, self._delta, self._tables)
+
+
+def _place(location: str) -> PurePath:
+    local = local_path(location)
+    return local.resolve() if local else PurePath(location)

@@ -1,0 +1,1 @@
+"""Keys, functional dependencies, inclusions and relationships. `docs/internals.md` explains the method."""

@@ -1,0 +1,118 @@
+"""The minimal candidates that reach a strength, found level by level (as TANE does; Huhtala et al., 1999)."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from spark_profiler.discovery.blocks import Block
+from spark_profiler.discovery.groups import count_errors, grouped
+from spark_profiler.discovery.masks import ColumnSet, members
+from spark_profiler.discovery.spaces import Space, Step, allowed_errors, refuse_many
+from spark_profiler.discovery.tables import Exchange, Table
+from spark_profiler.discovery.verification import Candidate, Candidates, measure
+
+RISK = 1e-6
+"""The greatest chance that pruning by a sample costs a search any result."""
+
+_GLANCE_ROWS = 2000
+
+Level = dict[ColumnSet, int]
+"""For each determinant, the bits of the positions in `Space.dependents` that no subset has settled."""
+
+
+def search_levels(
+    table: Table, exchange: Exchange, space: Space, strength: float, certain: bool, step: Step
+) -> dict[Candidate, int]:
+    """The results, with their errors. If `certain`, a sample prunes only what it disproves."""
+    allowed = allowed_errors(table.rows, strength)
+    samples = [table.sample]
+    if table.sample.rows > 4 * _GLANCE_ROWS:
+        samples.insert(0, table.sample.take(np.arange(_GLANCE_ROWS)))
+    risk = 0 if certain else RISK / len(samples) / max(space.size, 1)
+    position = {dependent: place for place, dependent in enumerate(space.dependents)}
+    found: dict[Candidate, int] = {}
+    for level in _levels(space):
+        candidates = _candidates(level, space)
+        title = f"Level {next(iter(level)).bit_count()}: {sum(map(len, candidates.values())):,} candidates"
+        for sample in samples:
+            most = allowed if sample.rows == table.rows else most_errors(sample.rows, table.rows, allowed, risk)
+            errors = _within(sample, table, candidates, most, step, title)
+            candidates = _by_determinant(errors)
+        if errors and not table.is_whole:
+            step(f"{title}, verifying {len(errors):,}")
+            errors = measure(table, exchange, candidates).errors
+        for (determinant, dependent), count in errors.items():
+            if count <= allowed:
+                found[determinant, dependent] = count
+                level[determinant] &= ~(1 << position[dependent])
+        refuse_many(len(found))
+    return found
+
+
+def every_candidate(space: Space) -> Iterator[Candidate]:
+    for level in _levels(space):
+        for determinant, dependents in _candidates(level, space).items():
+            yield from ((determinant, dependent) for dependent in dependents)
+
+
+@lru_cache(maxsize=1024)
+def most_errors(drawn: int, rows: int, allowed: int, risk: float) -> int:
+    """The most errors that a sample may show of a candidate that has at most `allowed` in the table.
+
+    Removing the table's bad rows mends the sample too, so its errors are at most the bad rows that were drawn.
+    Chernoff's bound on those holds without replacement as well (Hoeffding, 1963).
+    """
+    share = allowed / rows
+    if not (risk and 0 < share < 1 and drawn > 1):
+        return allowed
+    seen = np.arange(math.floor(share * drawn) + 1, drawn) / drawn
+    divergence = seen * np.log(seen / share) + (1 - seen) * np.log((1 - seen) / (1 - share))
+    return min(allowed, math.floor(share * drawn) + int((drawn * divergence < -math.log(risk)).sum()))
+
+
+def _within(
+    sample: Block, table: Table, candidates: Candidates, most: int, step: Step, title: str
+) -> dict[Candidate, int]:
+    kept = {}
+    for determinant, groups in grouped(sample, candidates, table.order):
+        step(title)
+        dependents = candidates[determinant]
+        for dependent, count in zip(dependents, count_errors(sample, groups, dependents), strict=True):
+            if count <= most:
+                kept[determinant, dependent] = count
+    return kept
+
+
+def _levels(space: Space) -> Iterator[Level]:
+    """The caller clears the bits of what it finds in each level, and so prunes the next."""
+    without = {dependent: ~(1 << place) for place, dependent in enumerate(space.dependents)}
+    level = {space.named: (1 << len(space.dependents)) - 1}
+    if space.named or space.from_empty:
+        yield level
+    for _ in range(space.most):
+        below, level = level, {}
+        for determinant, unsettled in below.items():
+            added = determinant & space.free
+            for column in members(space.free >> added.bit_length() << added.bit_length() if unsettled else 0):
+                larger, remaining = determinant | 1 << column, unsettled & without.get(column, -1)
+                for other in members(added):
+                    remaining &= below.get(larger ^ 1 << other, 0)
+                if remaining:
+                    level[larger] = remaining
+        if not level:
+            return
+        yield level
+
+
+def _candidates(level: Level, space: Space) -> Candidates:
+    return {columns: [space.dependents[place] for place in members(bits)] for columns, bits in level.items()}
+
+
+def _by_determinant(candidates: dict[Candidate, int]) -> Candidates:
+    gathered = defaultdict(list)
+    for determinant, dependent in candidates:
+        gathered[determinant].append(dependent)
+    return gathered

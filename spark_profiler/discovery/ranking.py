@@ -1,0 +1,107 @@
+"""The order in which a person wants to see results. It is judged on the sample, and changes no figure."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spark_profiler.discovery.blocks import is_text, totals
+from spark_profiler.discovery.groups import grouped
+from spark_profiler.discovery.masks import ColumnSet, column_set, members
+from spark_profiler.discovery.names import Name, column_names, names_table, table_stem
+from spark_profiler.discovery.operands import Operands
+from spark_profiler.discovery.tables import Table
+from spark_profiler.discovery.verification import Candidate
+from spark_profiler.engine.arrays import count_true
+from spark_profiler.model.columns import ColumnType, Kind
+from spark_profiler.model.searches import FollowsFrom
+
+_KIND_COSTS = {Kind.INTEGER: 0, Kind.TEXT: 0.7, Kind.DATE: 1.2, Kind.TIMESTAMP: 1.5, Kind.TIMESTAMP_NTZ: 1.5}
+_MEASURE_COST, _PROSE_COST, _NULL_COST, _COLUMN_COST, _DUPLICATE_COST = 4, 3, 3, 2, 1.5
+_PROSE_BYTES, _NEARLY_UNIQUE, _GLANCE_ROWS = 64, 0.95, 5000
+
+
+class Traits(NamedTuple):
+    """`cost` says how unlike a part of a primary key a column is."""
+
+    name: Name
+    is_prose: bool
+    is_sequence: bool
+    cost: float
+
+
+def traits_of(table: Table, operands: Operands, table_name: str) -> list[Traits]:
+    names, stem = column_names([column.name for column in operands.columns]), table_stem(table_name)
+    found = []
+    for number, (position, form, _) in enumerate(operands.all):
+        values, name = table.sample.arrays[number], names[position]
+        is_prose, is_sequence, is_scattered = _shape(values.drop_null(), form, table.rows)
+        cost = _COLUMN_COST + 0.5 * math.log2(1 + position) + _NULL_COST * bool(values.null_count)
+        is_whole = form.kind is Kind.DECIMAL and not form.scale
+        cost += _PROSE_COST if is_prose else _KIND_COSTS.get(Kind.INTEGER if is_whole else form.kind, _MEASURE_COST)
+        cost -= 1.5 * name.is_identifier + names_table(name, stem) + 0.7 * is_sequence
+        cost += 1.5 * (is_scattered and position > 0 and not name.is_identifier)  # such as a size in bytes
+        found.append(Traits(name, is_prose, is_sequence, max(cost, 0.1 * cost + 0.3)))
+    return found
+
+
+def _shape(present: pa.Array, form: ColumnType, rows: int) -> tuple[bool, bool, bool]:
+    """Whether values are prose, or span about as many integers as there are rows, or far more."""
+    if not len(present):
+        return False, False, False
+    if form.kind is Kind.TEXT:
+        spaced = count_true(pc.match_substring_regex(present[:_GLANCE_ROWS], r"\S \S"))
+        is_long = pc.mean(pc.binary_length(present)).as_py() > _PROSE_BYTES
+        return is_long or 2 * spaced > min(len(present), _GLANCE_ROWS), False, False
+    if is_text(present) or form.kind is not Kind.INTEGER:
+        return False, False, False
+    span = pc.max(present).as_py() - pc.min(present).as_py() + 1
+    return False, 0.9 * rows <= span <= 1.1 * rows, span > 20 * rows
+
+
+def key_cost(traits: list[Traits], columns: ColumnSet, errors: int) -> float:
+    """The likely primary key has the least."""
+    return sum(traits[column].cost for column in members(columns)) + _DUPLICATE_COST * bool(errors)
+
+
+def rank_dependencies(
+    table: Table, found: Mapping[Candidate, int], columns: Collection[int]
+) -> dict[Candidate, FollowsFrom | None]:
+    """The telling ones first: a small determinant whose values repeat, and a dependent that is hard to guess."""
+    determined = defaultdict[ColumnSet, ColumnSet](int)
+    for determinant, dependent in found:
+        determined[determinant] |= 1 << dependent
+    sample = table.sample
+    repeats = {
+        determinant: (len(groups.rows) - groups.size) / max(sample.rows, 1)
+        for determinant, groups in grouped(sample, determined, table.order)
+    }
+    varied = {c: 1 - totals(sample.labels([c])).max(initial=0) / max(sample.rows, 1) for c in columns}
+
+    @cache
+    def follows_from(determinant: ColumnSet) -> FollowsFrom | None:
+        if not determinant:
+            return "constant"
+        if 1 - repeats[determinant] < _NEARLY_UNIQUE:
+            return None
+        if table.is_whole:
+            return "key"
+        # Much is unique in a sample. A key of the table also determines every other column.
+        reached, parts = determinant, list(members(determinant))
+        for size in range(len(parts) + 1):
+            for subset in combinations(parts, size):
+                reached |= determined.get(column_set(subset), 0)
+        return "key" if reached == column_set(columns) else None
+
+    def order(candidate: Candidate) -> tuple[object, ...]:
+        determinant, dependent = candidate
+        gain = 1 - found[candidate] / table.rows / (varied[dependent] or 1)
+        telling = repeats[determinant] * max(gain, 0) / 4 ** determinant.bit_count()
+        return bool(follows_from(determinant)), -round(telling, 2 + determinant.bit_count()), *candidate
+
+    return {candidate: follows_from(candidate[0]) for candidate in sorted(found, key=order)}

@@ -1,0 +1,94 @@
+"""The search of a lake: survey its tables, find their keys, measure inclusions, and choose among them."""
+
+from collections.abc import Mapping, Sequence
+
+from spark_profiler.discovery.containment import Contained, Side, measure_containment
+from spark_profiler.discovery.relationships.choice import Judge, Link, whole_keys
+from spark_profiler.discovery.relationships.fields import MOST_PAIRS, Field
+from spark_profiler.discovery.relationships.primary import find_primary_key
+from spark_profiler.discovery.relationships.survey import survey
+from spark_profiler.discovery.scans import SAMPLE_BYTES, Scanner
+from spark_profiler.discovery.spaces import allowed_errors
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.searches import Key, Relationship, Search, SearchedTable, SearchRun
+
+Fields = tuple[Field, ...]
+
+_ALL_SAMPLES_BYTES, _ORPHANS = 256 << 20, 100
+
+
+def search_lake(
+    snapshots: Mapping[str, Snapshot], search: Search, scanner: Scanner
+) -> tuple[list[Relationship], dict[str, Key], SearchRun]:
+    """The relationships, and the primary keys by table."""
+    columns = sum(len(Columns(snapshot.frame.schema).all) for snapshot in snapshots.values())
+    if (pairs := columns * len(snapshots)) > MOST_PAIRS:
+        raise RequestError(
+            f"{len(snapshots):,} tables with {columns:,} columns make {pairs:,} pairs of a column and a table, and"
+            f" the limit is {MOST_PAIRS:,}; name fewer tables (--table)."
+        )
+    sample_bytes = min(SAMPLE_BYTES, _ALL_SAMPLES_BYTES // len(snapshots))
+    # By name, so that the order in which the tables were given breaks no tie.
+    members = [
+        survey(i, name, snapshots[name], search, scanner, sample_bytes) for i, name in enumerate(sorted(snapshots))
+    ]
+    for member in members:
+        find_primary_key(member, scanner.exchange, scanner.step)
+
+    def measured(pairs: Sequence[tuple[Fields, Fields]], most: int = 0) -> dict[tuple[Fields, Fields], Contained]:
+        """Those of the pairs that reach the strength."""
+        sides = [(_side(fields), _side(key)) for fields, key in pairs]
+        found = measure_containment([member.table for member in members], scanner.exchange, sides, most)
+        return {
+            pair: one
+            for pair, one in zip(pairs, map(found.__getitem__, sides), strict=True)
+            if one.rows and one.missing_rows <= allowed_errors(one.rows, search.strength)
+        }
+
+    keys = list(dict.fromkeys(key for member in members for key in (*whole_keys(member), *member.primary_key)))
+    possible = []
+    for field in (field for member in members for field in member.fields):
+        scanner.step("Pairing columns")
+        possible += [((field,), (key,)) for key in keys if field.may_lie_in(key, search.strength)]
+    scanner.step(f"Measuring {len(possible):,} inclusions")
+    simple = measured([*possible, *(((key,), (key,)) for key in keys)])
+    inclusions = {(field, key): found for ((field,), (key,)), found in simple.items() if field is not key}
+    judge = Judge(members, inclusions, {key: simple[(key,), (key,)].values for key in keys})
+    scanner.step("Measuring composite inclusions")
+    links = judge.simple_links() + judge.composite_links(measured(list(judge.composite_candidates())))
+    scanner.step("Listing orphans")
+    broken = measured([(link.fields, link.key) for link in links if link.found.missing_rows], _ORPHANS)
+    links.sort(key=lambda link: (link.tables[0].position, [field.number for field in link.fields]))
+    relationships = [_relationship(link, broken.get((link.fields, link.key), link.found)) for link in links]
+    primary_keys = {
+        m.name: Key(_names(m.primary_key), (m.table.rows - m.errors) / m.table.rows) for m in members if m.primary_key
+    }
+    tables = (SearchedTable(m.name, snapshots[m.name].source, m.table.rows, m.operands.types) for m in members)
+    return relationships, primary_keys, scanner.record(search, tables)
+
+
+def _side(fields: Fields) -> Side:
+    member = fields[0].member
+    return Side.of(member.position, tuple(field.number for field in fields), member.operands.spelled)
+
+
+def _names(fields: Fields) -> tuple[str, ...]:
+    return tuple(field.name for field in fields)
+
+
+def _relationship(link: Link, found: Contained) -> Relationship:
+    member, referenced = link.tables
+    return Relationship(
+        member.name,
+        _names(link.fields),
+        referenced.name,
+        _names(link.key),
+        found.strength,
+        round(link.confidence, 2),
+        found.missing_rows,
+        member.operands.violations([field.number for field in link.fields], found.entries),
+        is_optional=found.rows < member.table.rows,
+        is_one_to_one=found.values == found.rows,
+    )

@@ -1,0 +1,59 @@
+"""One pass over each table, to learn which of its columns could be keys and in what form."""
+
+from spark_profiler.discovery.operands import INTEGER, Operands, is_comparable, own_form
+from spark_profiler.discovery.ranking import traits_of
+from spark_profiler.discovery.relationships.fields import Field, Member
+from spark_profiler.discovery.rows import converted, plain_values
+from spark_profiler.discovery.scans import Scanner
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
+from spark_profiler.model.searches import Search
+
+_LONGEST_KEY = 512
+_ANY = -(2**63), 2**63 - 1
+
+
+def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner: Scanner, sample_bytes: int) -> Member:
+    scanner.step(f"Surveying {name}")
+    columns = Columns(snapshot.frame.schema)
+    own_forms = {place: own_form(column.type) for place, column in enumerate(columns.all) if is_comparable(column)}
+    places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *MOMENTS, Kind.TEXT}]
+    snapshot = snapshot.pinned(places)
+    figures = (_figures(f"s{place}", columns.all[place].type) for place in places)
+    found = plain_values(snapshot.frame, columns, places).selectExpr("count(*)", *figures).collect()[0][1:]
+    scanner.scans += 1
+
+    operands, described = Operands(columns.all), []
+    for place, (rows, integers, low, high, shortest, longest) in zip(places, found, strict=True):
+        form, is_whole = own_forms[place], rows and integers == rows and columns.all[place].type.name != "binary"
+        if is_whole:
+            operands.add(place, form=INTEGER)
+            described.append((rows, low, high, False))
+        if form.kind is Kind.TEXT and rows and longest <= _LONGEST_KEY:
+            operands.add(place, search.ignore)
+            shortest, longest = _ANY if search.ignore else (shortest, longest)  # folding changes lengths
+            described.append((rows, shortest, longest, is_whole))
+        elif rows and not is_whole and (form.kind in MOMENTS or (form.kind is Kind.DECIMAL and not form.scale)):
+            operands.add(place)
+            described.append((rows, *_ANY, False))
+    for operand in operands.all[:]:  # spellings come last, so that fields are numbered without gaps
+        operands.add(operand.position, operand.ignore, operand.form, shown=True)
+    if not operands.all:
+        operands.add_row_counter()
+    member = Member(position, name, scanner.open(snapshot, operands.all, search.sample_rows, sample_bytes), operands)
+    traits = traits_of(member.table, operands, name) if described else []
+    member.fields = [Field(member, number, traits[number], *about) for number, about in enumerate(described)]
+    return member
+
+
+def _figures(name: str, column: ColumnType) -> str:
+    integer = "bigint(NULL)" if column.kind in MOMENTS else converted(name, column, INTEGER)
+    length = f"octet_length({name})" if own_form(column).kind is Kind.TEXT else "0"
+    figures = (
+        f"count({name})",
+        *(f"{f}({integer})" for f in ("count", "min", "max")),
+        f"min({length})",
+        f"max({length})",
+    )
+    return f"array({', '.join(figures)})"

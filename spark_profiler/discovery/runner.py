@@ -1,0 +1,188 @@
+"""Key, dependency and inclusion requests, from their plans to their results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from spark_profiler.discovery.containment import Contained, Side, measure_containment
+from spark_profiler.discovery.groups import KEY
+from spark_profiler.discovery.levels import every_candidate, search_levels
+from spark_profiler.discovery.masks import column_set, members
+from spark_profiler.discovery.operands import Operands
+from spark_profiler.discovery.planning import InclusionPlan, Pairing, SetPlan, Subject, plan_inclusion, plan_sets
+from spark_profiler.discovery.scans import Scanner
+from spark_profiler.discovery.spaces import allowed_errors
+from spark_profiler.discovery.tables import Table
+from spark_profiler.discovery.tallies import Tallied, Tally
+from spark_profiler.discovery.verification import measure
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.model.profiles import TableProfile
+from spark_profiler.model.requests import TableRequest, ValueInclusion, least_strength
+from spark_profiler.model.results import (
+    DependencyResult,
+    DependencyViolation,
+    InclusionResult,
+    KeyResult,
+    Skipped,
+    ValueCount,
+)
+
+
+@dataclass
+class _Results:
+    keys: list[KeyResult] = field(default_factory=list)
+    dependencies: list[DependencyResult] = field(default_factory=list)
+    inclusions: list[InclusionResult] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+class TableRequests:
+    """Making it checks the requests. `supersets` has the other table of each inclusion request, by its id."""
+
+    def __init__(self, snapshot: Snapshot, requests: Sequence[TableRequest], supersets: Mapping[str, Snapshot]) -> None:
+        distinct = {id(one): one for one in (snapshot, *supersets.values())}
+        subjects = {
+            key: Subject(position, str(one.source), Operands(Columns(one.frame.schema).all))
+            for position, (key, one) in enumerate(distinct.items())
+        }
+        self._others, self._subjects = list(distinct.values())[1:], list(subjects.values())
+        self._operands = self._subjects[0].operands
+        self._plans = [
+            plan_inclusion(request, self._subjects[0], subjects[id(supersets[request.id])])
+            if isinstance(request, ValueInclusion)
+            else plan_sets(request, self._subjects[0])
+            for request in requests
+        ]
+
+    @property
+    def positions(self) -> set[int]:
+        """The profiled table's columns that the requests read."""
+        return {operand.position for operand in self._operands.all}
+
+    def run(self, snapshot: Snapshot, scanner: Scanner, exact: bool, profile: TableProfile) -> TableProfile:
+        """`profile` with the results added."""
+        snapshots, results = [snapshot, *self._others], _Results()
+        for subject in self._subjects:
+            if not subject.operands.all:
+                subject.operands.add_row_counter()
+        tables = [scanner.open(one, s.operands.all) for one, s in zip(snapshots, self._subjects, strict=True)]
+        results.skipped += (plan for plan in self._plans if isinstance(plan, Skipped))
+        plans = [plan for plan in self._plans if not isinstance(plan, Skipped)]
+        if not tables[0].rows:
+            results.skipped += (Skipped(p.request.title, "there are no rows", request_id=p.request.id) for p in plans)
+            plans = []
+        self._run_sets([plan for plan in plans if isinstance(plan, SetPlan)], tables[0], scanner, exact, results)
+        for plan in plans:
+            if isinstance(plan, InclusionPlan):
+                self._run_inclusion(plan, tables, snapshots[plan.superset.position], scanner, results)
+        found = {name: tuple(some) for name, some in vars(results).items()}
+        return replace(profile, row_count=tables[0].rows, **found)
+
+    def _run_sets(self, plans: list[SetPlan], table: Table, scanner: Scanner, exact: bool, results: _Results) -> None:
+        """Searches pick the candidates. One more scan then lists the violations of them all."""
+        chosen: list[tuple[str, list[int], int, int]] = []
+        routes = {}
+        for plan in plans:
+            request, strength = plan.request, least_strength(plan.request.threshold, plan.request.strength)
+            if request.threshold == "None" or plan.space.size == 1:
+                errors = dict.fromkeys(every_candidate(plan.space), -1)
+            else:
+                errors = search_levels(table, scanner.exchange, plan.space, strength, exact, scanner.step)
+            for (columns, dependent), count in errors.items():
+                free = sorted(members(columns & plan.space.free), key=lambda n: self._operands.all[n].position)
+                determinant = [*plan.named, *free]
+                if count:
+                    tally = Tally(table, determinant, dependent, request.max_violations, self._operands.spelled)
+                    routes[len(chosen)] = tally
+                chosen.append((request.id, determinant, dependent, allowed_errors(table.rows, strength)))
+        scanner.step("Listing violations")
+        tallies = dict(zip(routes, scanner.exchange([table], list(routes.values())), strict=True))
+        for number, (request_id, determinant, dependent, allowed) in enumerate(chosen):
+            tallied = tallies.get(number, Tallied())
+            if tallied.errors > allowed:
+                continue
+            if dependent == KEY:
+                key = _key(self._operands, determinant, tallied, table.rows)
+                results.keys.append(replace(key, request_id=request_id))
+            else:
+                dependency = _dependency(self._operands, determinant, dependent, tallied, table.rows)
+                results.dependencies.append(replace(dependency, request_id=request_id))
+
+    def _run_inclusion(
+        self, plan: InclusionPlan, tables: list[Table], snapshot: Snapshot, scanner: Scanner, results: _Results
+    ) -> None:
+        request, superset, operands = plan.request, plan.superset, self._operands
+        scanner.step(f"Inclusion in {snapshot.source.table}")
+        key_strengths = dict(_keyed(plan, tables[superset.position], scanner))
+
+        def sides(pairing: Pairing) -> tuple[Side, Side]:
+            subset = Side.of(0, pairing.subset, operands.spelled)
+            return subset, Side.of(superset.position, pairing.superset, superset.operands.spelled)
+
+        def measured(pairings: Sequence[Pairing], most: int) -> dict[Pairing, Contained]:
+            found = measure_containment(tables, scanner.exchange, list(map(sides, pairings)), most)
+            return {pairing: found[sides(pairing)] for pairing in pairings}
+
+        # Most candidates of a wildcard fail, so their missing values are not listed at first.
+        is_listed = len(key_strengths) == 1 or request.threshold == "None"
+        strength = least_strength(request.threshold, request.strength)
+        found = measured(list(key_strengths), request.max_violations * is_listed)
+        if found and not any(contained.rows for contained in found.values()):
+            results.skipped.append(Skipped(request.title, "every row has a NULL there", request_id=request.id))
+        found = {p: c for p, c in found.items() if c.rows and c.missing_rows <= allowed_errors(c.rows, strength)}
+        if not is_listed:
+            found |= measured([p for p, contained in found.items() if contained.missing_rows], request.max_violations)
+        results.inclusions += (
+            InclusionResult(
+                tuple(map(operands.column, pairing.subset)),
+                snapshot.source,
+                tuple(map(superset.operands.column, pairing.superset)),
+                contained.strength,
+                holds=not contained.missing_rows,
+                violations=operands.violations(pairing.subset, contained.entries),
+                violating_values=contained.missing_values,
+                count=contained.rows,
+                missing_count=contained.missing_rows,
+                key_strength=key_strengths[pairing],
+                request_id=request.id,
+            )
+            for pairing, contained in found.items()
+        )
+
+
+def _keyed(plan: InclusionPlan, table: Table, scanner: Scanner) -> Iterator[tuple[Pairing, float | None]]:
+    """The pairings whose superset is key enough, with its key strength. An empty table has none, and no duplicate."""
+    if not table.rows:
+        yield from ((pairing, None) for pairing in plan.pairings)
+        return
+    errors = measure(table, scanner.exchange, {column_set(pairing.key): [KEY] for pairing in plan.pairings}).errors
+    allowed = allowed_errors(table.rows, least_strength(plan.request.key_threshold, plan.request.key_strength))
+    for pairing in plan.pairings:
+        if (count := errors[column_set(pairing.key), KEY]) <= allowed:
+            yield pairing, (table.rows - count) / table.rows
+
+
+def _key(operands: Operands, columns: list[int], tallied: Tallied, rows: int) -> KeyResult:
+    violations = operands.violations(columns, tallied.entries)
+    strength = (rows - tallied.errors) / rows
+    return KeyResult(tuple(map(operands.column, columns)), strength, not tallied.errors, violations, tallied.groups)
+
+
+def _dependency(
+    operands: Operands, columns: list[int], dependent: int, tallied: Tallied, rows: int
+) -> DependencyResult:
+    violations = []
+    for entry in tallied.entries:
+        supported, *offending = (ValueCount(operands.value(dependent, cell), n) for cell, n in entry.dependents)
+        values = operands.values(columns, entry.values)
+        violations.append(DependencyViolation(values, supported.value, supported.count, entry.rows, tuple(offending)))
+    return DependencyResult(
+        tuple(map(operands.column, columns)),
+        operands.column(dependent),
+        (rows - tallied.errors) / rows,
+        not tallied.errors,
+        tuple(violations),
+        tallied.groups,
+    )

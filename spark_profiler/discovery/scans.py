@@ -1,0 +1,155 @@
+"""Samples and routes as Spark jobs. Spark moves parcels, and the routes do the arithmetic."""
+
+import math
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial, reduce
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.discovery.blocks import Block, concatenate
+from spark_profiler.discovery.operands import Operand, comparable
+from spark_profiler.discovery.parcels import PARCELS, by_bucket, pack, unpack
+from spark_profiler.discovery.rows import SPARK_PARCELS, CopiedRows, PinnedRows, as_parcels
+from spark_profiler.discovery.tables import BUCKET_BYTES, BUCKET_ROWS, Route, Table, exchange_here
+from spark_profiler.engine.batches import Batches, opened, sealed
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.session import result_limit
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.model.errors import SetupError
+from spark_profiler.model.searches import SAMPLE_ROWS, Search, SearchedTable, SearchRun
+from spark_profiler.model.version import __version__
+
+SAMPLE_BYTES = 32 << 20
+
+Routes = Mapping[int, Route[Any]]
+
+_SUMMARIES = "route int, summary binary"
+_SUMMARY_SCHEMA = pa.schema([("route", pa.int32()), ("summary", pa.binary())])
+_LEAST_PARTITIONS, _MOST_PARTITIONS = 4, 20_000
+
+
+class Scanner:
+    """Opens tables and runs routes over them. `scans` counts the passes over rows."""
+
+    def __init__(self, spark: SparkSession, control: Control) -> None:
+        self.step, self.scans = control.step, 0
+        self.spark, self._control = spark, control
+        self._rows: dict[Table, PinnedRows | CopiedRows] = {}
+        self._started_at, self._started = datetime.now(UTC), time.monotonic()
+
+    def record(self, search: Search, tables: Iterable[SearchedTable]) -> SearchRun:
+        seconds = round(time.monotonic() - self._started, 3)
+        return SearchRun(str(uuid.uuid4()), search, tuple(tables), self._started_at, seconds, self.scans, __version__)
+
+    def open(
+        self,
+        snapshot: Snapshot,
+        operands: Sequence[Operand],
+        sample_rows: int = SAMPLE_ROWS,
+        sample_bytes: int = SAMPLE_BYTES,
+    ) -> Table:
+        """Counts the rows and draws the sample. A table that fits in the sample is never read again."""
+        self.step(f"Sampling {snapshot.source.table}")
+        pinned = PinnedRows(snapshot.frame, operands)
+        rows: PinnedRows | CopiedRows = pinned
+        refusal = None
+        try:
+            rows = pinned if snapshot.is_pinned else CopiedRows(pinned)
+        except SetupError as error:
+            refusal = error
+        count, size = rows.size()
+        # A third of Spark's limit leaves room for chance, and for what Spark adds.
+        share = min(sample_rows / max(count, 1), min(sample_bytes, result_limit(self.spark) / 3) / max(size, 1))
+        if share < 1 and refusal:
+            raise refusal
+        parcels = rows.parcels(range(rows.width), as_parcels, share)
+        if share < 1:  # or each of thousands of tasks would send the driver a parcel of a few rows
+            parcels = parcels.repartition(1).mapInArrow(_joined, SPARK_PARCELS)
+        drawn = [row.asDict() for row in parcels.collect()]
+        self.scans += 2
+        if drawn:
+            sample = Block.of(unpack(pa.RecordBatch.from_pylist(drawn, PARCELS)))
+        else:
+            sample = Block.of(comparable(pa.nulls(0), operand) for operand in operands)
+        shuffled = sample.take(np.random.default_rng(0).permutation(sample.rows))
+        table = Table(count if share < 1 else sample.rows, shuffled, BUCKET_ROWS)
+        if not table.is_whole:
+            self._rows[table] = rows
+        return table
+
+    def exchange(self, tables: Sequence[Table], routes: Sequence[Route[Any]]) -> list[Any]:
+        """One scan of each table serves all the routes, and one more those that relay."""
+        summaries, remote = {}, dict[bool, dict[int, Route[Any]]]()
+        for number, route in enumerate(routes):
+            self._control.check()
+            if all(tables[position].is_whole for position in route.reads):
+                (summaries[number],) = exchange_here([[table.sample] for table in tables], [route])
+            else:
+                remote.setdefault(route.relays, {})[number] = route
+        for relays, some in remote.items():
+            partitions = math.ceil(sum(route.size for route in some.values()) / BUCKET_BYTES)
+            partitions = min(max(partitions, _LEAST_PARTITIONS), _MOST_PARTITIONS)
+            parcels = _shuffled(self._sent(tables, some), partitions)
+            if relays:
+                parcels = _shuffled(parcels.mapInArrow(partial(_relay, some), SPARK_PARCELS), partitions)
+            received = parcels.mapInArrow(partial(_receive, some), _SUMMARIES)
+            by_route = received.repartition("route").sortWithinPartitions("route")
+            for row in by_route.mapInArrow(partial(_merge, some), _SUMMARIES).collect():
+                summaries[row.route] = opened(row.summary)
+        return [summaries.get(number) for number in range(len(routes))]
+
+    def _sent(self, tables: Sequence[Table], routes: Routes) -> DataFrame:
+        frames, from_here = [], list[dict[str, Any]]()
+        for position, table in enumerate(tables):
+            reading = {number: route for number, route in routes.items() if position in route.reads}
+            send = partial(_send, position, reading)
+            if table.is_whole:
+                from_here += (parcel for batch in send(iter([table.sample])) for parcel in batch.to_pylist())
+            elif reading:
+                columns = sorted({column for route in reading.values() for column in route.reads[position]})
+                frames.append(self._rows[table].parcels(columns, send))
+                self.scans += 1
+        if from_here:
+            frames.append(self.spark.createDataFrame([tuple(parcel.values()) for parcel in from_here], SPARK_PARCELS))
+        return reduce(lambda left, right: left.union(right), frames)
+
+
+def _shuffled(parcels: DataFrame, partitions: int) -> DataFrame:
+    return parcels.repartition(partitions, "route", "bucket").sortWithinPartitions("route", "bucket")
+
+
+def _joined(batches: Batches) -> Batches:
+    parts = [unpack(batch) for batch in batches if batch.num_rows]
+    return as_parcels([Block.of(concatenate(parts))] if parts else [])
+
+
+def _send(table: int, routes: Routes, blocks: Iterator[Block]) -> Batches:
+    for block in blocks:
+        for number, route in routes.items():
+            yield from (pack(number, *shipment) for shipment in route.send(table, block) if len(shipment.buckets))
+
+
+def _relay(routes: Routes, batches: Batches) -> Batches:
+    return (pack(number, *routes[number].relay(arrays)) for number, arrays in by_bucket(batches))
+
+
+def _receive(routes: Routes, batches: Batches) -> Batches:
+    return _merged(routes, ((number, routes[number].receive(arrays)) for number, arrays in by_bucket(batches)))
+
+
+def _merge(routes: Routes, batches: Batches) -> Batches:
+    return _merged(routes, ((row["route"], opened(row["summary"])) for batch in batches for row in batch.to_pylist()))
+
+
+def _merged(routes: Routes, summaries: Iterable[tuple[int, Any]]) -> Batches:
+    for number, run in groupby(summaries, key=itemgetter(0)):
+        summary = reduce(routes[number].merge, map(itemgetter(1), run))
+        yield pa.RecordBatch.from_pylist([{"route": number, "summary": sealed(summary)}], _SUMMARY_SCHEMA)

@@ -1,0 +1,110 @@
+"""A table as a search sees it: a sample on the driver, and routes by which all its rows reach tasks."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from spark_profiler.discovery.blocks import Block, concatenate, totals
+from spark_profiler.discovery.masks import ColumnSet, members
+from spark_profiler.engine.arrays import Counts
+
+S = TypeVar("S")
+
+BUCKET_ROWS, BUCKET_BYTES = 1 << 18, 48 << 20
+_BY_CHANCE = 2  # any value may be in a sample this often
+
+
+@dataclass(eq=False)
+class Table:
+    """`sample` is drawn uniformly, and is in random order. `bucket_rows` is what a task takes at once."""
+
+    rows: int
+    sample: Block
+    bucket_rows: int = BUCKET_ROWS
+
+    @property
+    def is_whole(self) -> bool:
+        return self.sample.rows == self.rows
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The columns, those with the most distinct values first."""
+        return sorted(self.sample.arrays, key=lambda column: -self.sample.labels([column]).bound)
+
+    def bytes_of(self, columns: Iterable[int]) -> int:
+        return math.ceil(self.rows * sum(map(self.sample.width, columns)))
+
+    def distinct_share(self, columns: Iterable[int]) -> float:
+        """About the share of a block's rows that are left when equal ones are added up."""
+        return self.sample.labels(columns).bound / self.sample.rows if self.sample.rows else 1
+
+    def buckets_for(self, columns: Iterable[int]) -> int:
+        return math.ceil(max(1, self.rows / self.bucket_rows, self.bytes_of(columns) / BUCKET_BYTES))
+
+    def is_skewed(self, columns: ColumnSet, buckets: int) -> bool:
+        """Whether one value of these columns would overfill a bucket."""
+        if buckets == 1 or not columns:
+            return buckets > 1
+        largest = int(totals(self.sample.labels(members(columns))).max(initial=0))
+        return (largest - _BY_CHANCE) * buckets > self.sample.rows
+
+
+class Shipment(NamedTuple):
+    arrays: list[pa.Array]
+    buckets: Counts
+
+
+class Route(ABC, Generic[S]):
+    """Sends rows to buckets and sums up each bucket. It travels to the tasks, so it holds no table.
+
+    `reads` gives the columns it needs of each table, by the table's position. `size` estimates the bytes that it
+    sends. If it `relays`, its buckets are thinned and sent on once more before they are summed up.
+    """
+
+    reads: Mapping[int, Collection[int]]
+    size: int
+    relays = False
+
+    @abstractmethod
+    def send(self, table: int, block: Block) -> Iterator[Shipment]: ...
+
+    def relay(self, arrays: list[pa.Array]) -> Shipment:
+        raise NotImplementedError
+
+    @abstractmethod
+    def receive(self, arrays: list[pa.Array]) -> S: ...
+
+    @abstractmethod
+    def merge(self, left: S, right: S) -> S: ...
+
+
+Exchange = Callable[[Sequence[Table], Sequence[Route[Any]]], list[Any]]
+"""Runs routes over all the rows of some tables. A route that sends no row gets None for its summary."""
+
+
+def exchange_here(tables: Sequence[Sequence[Block]], routes: Sequence[Route[S]]) -> list[S | None]:
+    """The exchange for tables whose blocks are all in this process."""
+    summaries = []
+    for route in routes:
+        buckets = _sorted_out(
+            shipment for table in route.reads for block in tables[table] for shipment in route.send(table, block)
+        )
+        if route.relays:
+            buckets = _sorted_out(map(route.relay, buckets))
+        summaries.append(reduce(route.merge, map(route.receive, buckets)) if buckets else None)
+    return summaries
+
+
+def _sorted_out(shipments: Iterable[Shipment]) -> list[list[pa.Array]]:
+    parts = defaultdict(list)
+    for arrays, buckets in shipments:
+        for bucket in np.unique(buckets).tolist():
+            parts[bucket].append([values.take(np.flatnonzero(buckets == bucket)) for values in arrays])
+    return list(map(concatenate, parts.values()))

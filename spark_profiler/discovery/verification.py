@@ -1,0 +1,157 @@
+"""Many candidates measured on all rows, with few shuffles.
+
+Rows that agree on a determinant agree on each of its columns. So one shuffle by a *pivot* column brings
+together the groups of every determinant that holds it, and the buckets' errors add up.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from spark_profiler.discovery.blocks import Block
+from spark_profiler.discovery.groups import KEY, agree_sets, count_errors, grouped, violating_pairs
+from spark_profiler.discovery.masks import ColumnSet, column_set, members
+from spark_profiler.discovery.tables import Exchange, Route, Shipment, Table
+from spark_profiler.discovery.tallies import Tally
+from spark_profiler.engine.arrays import Counts, Mask
+
+Candidate = tuple[ColumnSet, int]
+"""A determinant, and a dependent or KEY."""
+
+Candidates = Mapping[ColumnSet, Sequence[int]]
+
+_SOME_PAIRS, _ALL_PAIRS, _MOST_AGREE_SETS = 32, 4096, 1 << 15
+
+
+class Witness(NamedTuple):
+    """Two rows are equal in the columns `agree`, and not in `differ`. Of other columns nothing is known."""
+
+    agree: ColumnSet
+    differ: ColumnSet
+
+
+@dataclass
+class Measured:
+    """A candidate is `exhausted` if every pair of rows that breaks it is among the witnesses, in every column."""
+
+    errors: dict[Candidate, int] = field(default_factory=dict)
+    witnesses: set[Witness] = field(default_factory=set)
+    exhausted: set[Candidate] = field(default_factory=set)
+
+
+class _Counted(NamedTuple):
+    errors: Counts
+    has_all_pairs: Mask
+    agree_sets: set[ColumnSet]
+
+
+class Pivoted(Route[_Counted]):
+    def __init__(
+        self, table: Table, pivot: ColumnSet, candidates: Candidates, columns: ColumnSet, witnessed: bool
+    ) -> None:
+        self.candidates, self.columns = candidates, columns
+        self._pivot, self._witnessed = pivot, witnessed
+        self._order = sorted((c for c in table.order if columns >> c & 1), key=lambda c: not pivot >> c & 1)
+        self._buckets = table.buckets_for(self._order)
+        self.reads, self.size = {0: self._order}, table.bytes_of(self._order)
+
+    def send(self, table: int, block: Block) -> Iterator[Shipment]:
+        arrays = [block.arrays[column] for column in self._order]
+        yield Shipment(arrays, block.buckets(members(self._pivot), self._buckets))
+
+    def receive(self, arrays: list[pa.Array]) -> _Counted:
+        block = Block(dict(zip(self._order, arrays, strict=True)))
+        errors, has_all_pairs, pairs = {}, {}, []
+        room = block.rows + _ALL_PAIRS  # thousands of candidates must not each keep thousands of pairs
+        for determinant, groups in grouped(block, self.candidates, self._order):
+            dependents = self.candidates[determinant]
+            for dependent, count in zip(dependents, count_errors(block, groups, dependents), strict=True):
+                errors[determinant, dependent], has_all_pairs[determinant, dependent] = count, not count
+                if count and self._witnessed:
+                    some, most = (_SOME_PAIRS, _ALL_PAIRS) if room > 0 else (1, 0)
+                    pairs.append(violating_pairs(block, groups, dependent, some, most))
+                    has_all_pairs[determinant, dependent] = pairs[-1].is_all
+                    room -= len(pairs[-1].left)
+        listed = list(each(self.candidates))
+        return _bounded(
+            np.array([errors[c] for c in listed]),
+            np.array([has_all_pairs[c] for c in listed]),
+            agree_sets(block, pairs),
+        )
+
+    def merge(self, left: _Counted, right: _Counted) -> _Counted:
+        has_all_pairs = left.has_all_pairs & right.has_all_pairs
+        return _bounded(left.errors + right.errors, has_all_pairs, left.agree_sets | right.agree_sets)
+
+
+def _bounded(errors: Counts, has_all_pairs: Mask, agreeing: set[ColumnSet]) -> _Counted:
+    if len(agreeing) <= _MOST_AGREE_SETS:
+        return _Counted(errors, has_all_pairs, agreeing)
+    return _Counted(errors, errors == 0, set(sorted(agreeing, key=int.bit_count)[-_MOST_AGREE_SETS:]))
+
+
+def each(candidates: Candidates) -> Iterator[Candidate]:
+    return ((determinant, dependent) for determinant, dependents in candidates.items() for dependent in dependents)
+
+
+def measure(
+    table: Table, exchange: Exchange, candidates: Candidates, witnessed: ColumnSet = 0, widening: float = 1
+) -> Measured:
+    """Exact errors. With `witnessed`, also pairs of rows that break the candidates.
+
+    Those are compared in all the `witnessed` columns where that sends at most `widening` times as many bytes.
+    """
+    by_pivot, skewed = _share_pivots(table, candidates)
+    pivoted = []
+    for pivot, share in by_pivot.items():
+        columns = _columns_of(share)
+        if table.bytes_of(members(columns | witnessed)) <= widening * table.bytes_of(members(columns)):
+            columns |= witnessed
+        pivoted.append(Pivoted(table, pivot, share, columns, bool(witnessed)))
+    tallies = {(d, dependent): Tally(table, list(members(d)), dependent, 0, {}) for d, dependent in each(skewed)}
+    routes: list[Route[Any]] = [*pivoted, *tallies.values()]
+    summaries, found = exchange([table], routes), Measured()
+    for route, counted in zip(pivoted, summaries, strict=False):
+        listed = list(each(route.candidates))
+        found.errors.update(zip(listed, counted.errors.tolist(), strict=True))
+        found.witnesses.update(Witness(agree, route.columns & ~agree) for agree in counted.agree_sets)
+        if witnessed and not witnessed & ~route.columns:
+            found.exhausted.update(listed[position] for position in np.flatnonzero(counted.has_all_pairs))
+    found.errors.update(zip(tallies, (tallied.errors for tallied in summaries[len(pivoted) :]), strict=True))
+    return found
+
+
+def _columns_of(candidates: Candidates) -> ColumnSet:
+    columns = column_set(d for dependents in candidates.values() for d in dependents if d != KEY)
+    for determinant in candidates:
+        columns |= determinant
+    return columns
+
+
+def _share_pivots(table: Table, candidates: Candidates) -> tuple[dict[ColumnSet, Candidates], Candidates]:
+    """Few pivots that serve all the candidates, chosen greedily; and the candidates that any would skew."""
+    buckets = table.buckets_for(table.order)
+    is_skewed = cache(lambda columns: table.is_skewed(columns, buckets))
+    if not is_skewed(0):
+        return {0: candidates}, {}
+    left, by_pivot, skewed = dict(candidates), dict[ColumnSet, Candidates](), {}
+
+    def serve(pivot: ColumnSet) -> None:
+        by_pivot[pivot] = {columns: left.pop(columns) for columns in list(left) if columns & pivot == pivot}
+
+    while uses := Counter(c for columns in left for c in members(columns) if not is_skewed(1 << c)):
+        serve(1 << uses.most_common(1)[0][0])
+    while left:
+        determinant = next(iter(left))
+        beginnings = accumulate(1 << column for column in table.order if determinant >> column & 1)
+        if pivot := next((columns for columns in beginnings if not is_skewed(columns)), 0):
+            serve(pivot)
+        else:
+            skewed[determinant] = left.pop(determinant)
+    return by_pivot, skewed

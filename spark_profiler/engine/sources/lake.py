@@ -1,0 +1,84 @@
+"""The tables of a lake: what a folder holds, or a schema of the catalog."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.failures import explained
+from spark_profiler.engine.files import local_path
+from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.sources.locate import Location, is_data_file, is_table_name, missing
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.snapshot import Snapshot, open_source
+from spark_profiler.engine.sources.storage import LocalStorage, SparkStorage, exists_here, has_glob, is_hidden
+from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
+
+T = TypeVar("T")
+
+
+def open_lake(
+    spark: SparkSession, lake: Mapping[str, DataFrame | str] | str, names: Iterable[str], control: Control
+) -> dict[str, Snapshot]:
+    """Folders also hold notes and settings, so what was not asked for by name, and is no table, only warns."""
+    names = [names] if isinstance(names, str) else list(names)
+    sources: Mapping[str, DataFrame | str] = _listed(spark, lake) if isinstance(lake, str) else lake
+    snapshots, is_named = {}, bool(names) or not isinstance(lake, str)
+    for name, source in _chosen(sources, names).items():
+        control.step(f"Opening {name}")
+        try:
+            with explained(source if isinstance(source, str) else name):
+                snapshot = open_source(spark, source, ReadOptions())
+                if not is_named and snapshot.source.format == "json" and snapshot.frame.limit(2).count() < 2:
+                    raise SourceError("it is one JSON document, and no table.")
+            snapshots[name] = snapshot
+        except SourceError as error:
+            if is_named:
+                raise
+            warnings.warn(f"{name} was left out: {error}", ProfilerWarning, stacklevel=3)
+    if not snapshots:
+        raise SourceError(f"{lake} holds no table that can be read; see the warnings.")
+    return snapshots
+
+
+def _listed(spark: SparkSession, lake: str) -> dict[str, str]:
+    """Each table's name and source. In a folder, each data file and each subfolder with data is a table."""
+    if is_table_name(lake):
+        schema = quote_name(*split_name(lake) or [lake])
+        if not spark.catalog.databaseExists(schema):
+            raise SourceError(f"No folder or schema is named {lake}; check the name.")
+        listed = spark.sql(f"SHOW TABLES IN {schema}").where("NOT isTemporary").collect()
+        if not listed:
+            raise SourceError(f"The schema {lake} has no tables; check the name.")
+        return {row.tableName: f"{schema}.{quote_name(row.tableName)}" for row in listed}
+    storage, root = (LocalStorage(), str(local_path(lake))) if exists_here(lake) else (SparkStorage(spark), lake)
+    if has_glob(lake) and not Path(root).exists():
+        raise SourceError(f"{lake} is a pattern; name the folder, and pick its tables with --table.")
+    folder = Location(root, "parquet")
+    entries = {
+        (*folder.subfolders(file), PurePosixPath(file).name)[0]
+        for file in ([] if storage.is_delta(root) else storage.files(root))
+        if is_data_file(file) and not any(map(is_hidden, folder.subfolders(file)))
+    }
+    if storage.is_delta(root) or is_data_file(root) or any("=" in e or e.startswith("part-") for e in entries):
+        raise SourceError(f"{lake} is one table; name the folder or schema that holds the tables.")
+    if not entries:
+        raise missing(lake)
+    by_name = defaultdict(list)
+    for entry in sorted(entries):
+        by_name[Location(entry, "parquet").name].append(entry)
+    if twins := next((some for some in by_name.values() if len(some) > 1), None):
+        raise SourceError(f"{' and '.join(twins)} in {lake} would be tables of one name; move or rename one.")
+    return {name: f"{root.rstrip('/')}/{entry}" for name, (entry,) in by_name.items()}
+
+
+def _chosen(tables: Mapping[str, T], names: Iterable[str]) -> dict[str, T]:
+    """Those that are named, in any letter case; or all, if none is."""
+    wanted = {name.casefold(): name for name in names}
+    if unknown := wanted.keys() - {name.casefold() for name in tables}:
+        raise RequestError(f"There is no table {wanted[min(unknown)]!r}; choose from {', '.join(tables):.300}.")
+    return {name: table for name, table in tables.items() if not wanted or name.casefold() in wanted}

@@ -1,0 +1,39 @@
+"""The tables that requests and results are about."""
+
+from msgspec import Struct
+
+
+class TableName(Struct, frozen=True, omit_defaults=True):
+    """A table as SSIS names it."""
+
+    name: str
+    schema: str = ""
+    source_id: str = ""
+
+    def is_called(self, name: str) -> bool:
+        """Case and punctuation aside, since `Order Details` is `order_details` in a lake."""
+
+        def letters(text: str) -> str:
+            return "".join(filter(str.isalnum, text.casefold()))
+
+        return letters(name) in (letters(self.name), letters(str(self)))
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.name}" if self.schema else self.name
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
+    """What was read. `notes` say how a file was understood, and what was left out of it."""
+
+    table: TableName
+    format: str = ""
+    location: str = ""
+    server: str = ""
+    database: str = ""
+    version: int | None = None
+    table_id: str = ""
+    where: str = ""
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.location or str(self.table)
