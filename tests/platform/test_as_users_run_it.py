@@ -99,6 +99,16 @@ def test_flights_as_delta_through_the_command_and_spark_submit(shared, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.xml", "b.xml", "flights", "profiles"]
 
 
+@pytest.mark.parametrize(
+    ("search", "source", "results"),
+    [("keys", "Album.parquet", 2), ("dependencies", "Album.parquet", 4), ("relationships", "", 11)],
+)
+def test_each_search_writes_delta_through_spark_submit(shared, tmp_path, search, source, results):
+    run(*SUBMIT[:-1], ROOT / f"jobs/{search}.py", shared / "lakes/chinook" / source, "--delta", "out", cwd=tmp_path)
+    assert len(delta_rows(tmp_path / "out" / search)) == results
+    assert len(delta_rows(tmp_path / "out/runs")) == 1
+
+
 def test_parquet_needs_no_delta_jars(small):
     offline = {
         "XDG_CACHE_HOME": str(small / "cache"),

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from helpers import ROOT, code_blocks
 
+import spark_profiler as sp
 from spark_profiler.cli import main
 from spark_profiler.formats.delta import TABLES
 
@@ -29,7 +30,8 @@ def in_a_copy(demo, tmp_path, monkeypatch, spark):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_python_examples(page, in_a_copy):
-    exec(compile("\n".join(code_blocks(page, "python")), page.name, "exec"), {})
+    exec(compile("\n".join(code_blocks(page, "python")), page.name, "exec"), names := {})
+    assert code_blocks(page, "mermaid") == ([names["diagram"]] if "diagram" in names else [])
 
 
 def test_the_notebook(spark, in_a_copy):
@@ -38,12 +40,16 @@ def test_the_notebook(spark, in_a_copy):
 
 
 def test_sql_examples_show_only_whole_runs(spark, demo):
-    for name in TABLES:
+    sp.profile(demo / "orders", sp.CandidateKey("status", threshold="None")).to_delta(demo / "profiles")
+    for name in (table.name for table in (demo / "profiles").iterdir()):
         table = spark.read.format("delta").load(str(demo / "profiles" / name))
         half_a_run = table.replace(table.head().run_id, "unfinished")
         (table if name == "runs" else table.union(half_a_run)).createOrReplaceTempView(name)
-    nulls, values, conversions = (spark.sql(query).collect() for query in code_blocks(ROOT / "docs/outputs.md", "sql"))
+    nulls, values, conversions, repeats = (
+        spark.sql(query).collect() for query in code_blocks(ROOT / "docs/outputs.md", "sql")
+    )
     assert len(nulls) == 10
+    assert [row["values"][0] for row in repeats] == [row.value for row in values]
     assert [row.value for row in values] == ["delivered", "shipped", "returned", "pending", "shiped"]
     assert {(row.column_name, row.converts_to) for row in conversions} == {("zip", "int"), ("quantity", "int")}
 
