@@ -81,7 +81,7 @@ def spread(blocks, seed, sample_rows=None, bucket_rows=None):
         tables.append(table)
 
     def exchange(some, routes):
-        exchange.routes += routes
+        exchange.routes += (routes := list(routes))
         return exchange_here([pieces[table] for table in some], routes)
 
     exchange.routes = []

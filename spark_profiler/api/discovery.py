@@ -46,7 +46,7 @@ def find_keys(
         ignore: Differences between texts that do not count: case, accents, width, kana, trailing_spaces.
         where: A condition that picks the rows.
         exact: Below strength 1, never prune by chance. Otherwise a result is missed less than once in a million.
-        sample_rows: The most rows on which candidates are tried first. It changes the speed, not the results.
+        sample_rows: The most rows on which candidates are tried first. It changes no result, at most their order.
         timeout: Seconds after which the search is cancelled, and raises.
         progress: Called with the current step, and its finished and total tasks.
         read_options: As for `profile`.
@@ -95,6 +95,7 @@ def find_relationships(
     *,
     tables: Iterable[str] = (),
     ignore: Ignored = (),
+    exact: bool = False,
     sample_rows: int = SAMPLE_ROWS,
     timeout: float | None = None,
     progress: Progress | None = None,
@@ -105,10 +106,11 @@ def find_relationships(
         lake: Sources by name, or a folder or schema of tables.
         strength: The least share of a foreign key's rows, NULLs aside, that must have a match.
         tables: The tables to take, if not all.
+        sample_rows: The most rows of each table that help to judge a link. Its figures are always of all rows.
 
     The other arguments are those of `find_keys`.
     """
-    search = Search("relationships", None, strength, (), ignore, False, sample_rows)
+    search = Search("relationships", None, strength, (), ignore, exact, sample_rows)
     check_timeout(timeout)
     if not isinstance(lake, str | os.PathLike | Mapping) or not lake:
         raise RequestError("Pass a folder, a schema, or sources by name, as in {'orders': orders, 'items': items}.")

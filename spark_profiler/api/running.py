@@ -12,9 +12,9 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.failures import explained
 from spark_profiler.engine.sources.options import ReadOptions
-from spark_profiler.engine.sources.snapshot import Snapshot, open_source
+from spark_profiler.engine.sources.snapshot import DATAFRAME, Snapshot, open_source
 from spark_profiler.model.columns import resolve_columns
-from spark_profiler.model.errors import SourceError
+from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import ColumnRequest, Request, TableRequest, ValueInclusion, named_columns
 from spark_profiler.profiling.plan import plan_columns
@@ -36,6 +36,11 @@ def open_supersets(
     for request in requests:
         if isinstance(request, ValueInclusion):
             supersets[request.id] = snapshot
+            if isinstance(request.superset, str) and request.superset == DATAFRAME:
+                raise RequestError(
+                    f"The superset of {request.id} was a DataFrame, which a saved request cannot keep; make a new"
+                    " ValueInclusion for it."
+                )
             if request.superset is not None:
                 if key(target := target_of(request.superset)) not in opened:
                     with explained(described(target)):

@@ -34,7 +34,8 @@ from spark_profiler.formats.table_rows import SEARCH_TABLES
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.searches import SAMPLE_ROWS, Search
 
-SampleRows = Annotated[int, option(WHAT, "Rows to try candidates on first; it changes only the speed.", metavar="N")]
+Exact = Annotated[bool, option(WHAT, "Below strength 1, never prune by chance.", "--exact")]
+SampleRows = Annotated[int, option(WHAT, "Rows to try candidates on first. No figure rests on them.", metavar="N")]
 
 
 def _table_search(
@@ -53,7 +54,7 @@ def _table_search(
         column: Columns = None,
         ignore: Ignore = None,
         where: Where = None,
-        exact: Annotated[bool, option(WHAT, "Below strength 1, never prune by chance.", "--exact")] = False,
+        exact: Exact = False,
         sample_rows: SampleRows = SAMPLE_ROWS,
         timeout: Timeout = None,
         conf: Settings = None,
@@ -96,6 +97,7 @@ def relationships(
     table: Annotated[Texts, option(WHAT, "Only this table; repeatable.", metavar="NAME")] = None,
     strength: Annotated[float, option(WHAT, "The least share of rows with a match. Default: 0.8.")] = 0.8,
     ignore: Ignore = None,
+    exact: Exact = False,
     sample_rows: SampleRows = SAMPLE_ROWS,
     timeout: Timeout = None,
     conf: Settings = None,
@@ -103,7 +105,7 @@ def relationships(
 ) -> None:
     """Find the primary and foreign keys of undocumented tables."""
     with reporting(verbose):
-        search = Search("relationships", None, strength, (), words(ignore), False, sample_rows)
+        search = Search("relationships", None, strength, (), words(ignore), exact, sample_rows)
         outputs = Outputs({"mermaid": mermaid, "json": json}, delta, SEARCH_TABLES[search.kind], overwrite, source=None)
         with outputs.working(None, conf, verbose) as progress:
             found = find_relationships(
@@ -111,6 +113,7 @@ def relationships(
                 strength,
                 tables=table or (),
                 ignore=search.ignore,
+                exact=exact,
                 sample_rows=sample_rows,
                 timeout=timeout,
                 progress=progress,

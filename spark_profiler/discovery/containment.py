@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,19 @@ from spark_profiler.discovery.tables import BUCKET_BYTES, Exchange, Route, Shipm
 from spark_profiler.discovery.tallies import Entry, Tallied, Values, worst
 from spark_profiler.engine.arrays import Counts, as_mask
 
-_NONE = np.iinfo(np.int64)
+_INT64 = np.iinfo(np.int64)
 
 
 class Side(NamedTuple):
-    """Columns of the table at a position. `spellings` show them, where they are compared in a folded form."""
+    """Columns of the table at a position. `spellings` show them, where they are compared in a folded form.
+
+    A superset's integers may be compared `as_text`.
+    """
 
     table: int
     columns: tuple[int, ...]
     spellings: tuple[tuple[int, int], ...] = ()
+    as_text: bool = False
 
     @classmethod
     def of(cls, table: int, columns: tuple[int, ...], spelled: Mapping[int, int]) -> "Side":
@@ -74,6 +79,11 @@ class _Containment(Route[_Summed]):
         self.reads, self.size = dict(reads), int(size)
         self._buckets = math.ceil(max(1, rows, size / BUCKET_BYTES))
 
+    def sender(self) -> "_Containment":
+        sender = copy(self)
+        sender._subsets = sender._supersets = self._subsets[:0]
+        return sender
+
     def send(self, table: int, block: Block) -> Iterator[Shipment]:
         for number, side in enumerate(self._sides):
             if side.table != table:
@@ -82,6 +92,10 @@ class _Containment(Route[_Summed]):
             values = Values.of(block, side.columns, dict(side.spellings)).distinct(labels)
             whole = np.flatnonzero(np.all([as_mask(column.is_valid()) for column in values.compared], axis=0))
             values = values.take(whole)
+            if side.as_text:
+                values = values._replace(
+                    compared=[c.cast(pa.string()).cast(pa.large_binary()) for c in values.compared]
+                )
             extra = pa.array(totals(labels)[whole]), pa.array(np.full(len(whole), number))
             buckets = Block.of(values.compared).buckets(range(len(side.columns)), self._buckets)
             yield Shipment([*values.to_arrays(), *extra], buckets)
@@ -112,8 +126,8 @@ class _Containment(Route[_Summed]):
             subsets, missing = self._subsets[pairs], counts * is_missing
             found.sums[pairs, 2] = per_side(np.add, missing)[subsets]
             found.sums[pairs, 3] = per_side(np.add, is_missing.astype(np.int64))[subsets]
-            found.lows[pairs] = per_side(np.minimum, np.where(is_missing, _NONE.max, words), _NONE.max)[subsets]
-            found.highs[pairs] = per_side(np.maximum, np.where(is_missing, _NONE.min, words), _NONE.min)[subsets]
+            found.lows[pairs] = per_side(np.minimum, np.where(is_missing, _INT64.max, words), _INT64.max)[subsets]
+            found.highs[pairs] = per_side(np.maximum, np.where(is_missing, _INT64.min, words), _INT64.min)[subsets]
             for pair, subset in zip(pairs.tolist(), subsets, strict=True) if self._most else ():
                 rows = np.arange(bounds[subset], bounds[subset + 1])
                 found.missing[pair] = Tallied(entries=worst(values.take(rows), missing[rows], self._most)[1])

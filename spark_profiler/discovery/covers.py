@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from spark_profiler.discovery.groups import KEY, agree_sets, grouped, violating_pairs
-from spark_profiler.discovery.masks import ColumnSet, column_set, holders, members
+from spark_profiler.discovery.hitting import HittingSets
+from spark_profiler.discovery.masks import ColumnSet, column_set, holders
 from spark_profiler.discovery.spaces import Space, Step, refuse_many
 from spark_profiler.discovery.tables import Exchange, Table
 from spark_profiler.discovery.verification import Candidate, Candidates, Witness, each, measure
 
-_SOME_PAIRS = 16
+_SOME_PAIRS, _BATCH = 16, 50_000
 # Most candidates that survive a sample hold, so at first few extra columns travel for the sake of witnesses.
 _FIRST_WIDENING, _LATER_WIDENING = 3, 20
 _PRUNE_FROM = 4  # in shallower searches, dropping redundant pairs costs more than it saves
@@ -64,6 +65,7 @@ class _Search:
         # Witnesses may have been cut, so each failure also stands as its own.
         self._witnesses.update(Witness(columns, 0 if d == KEY else 1 << d) for columns, d in failed)
         self._open.update(dependent for _, dependent in failed)
+        self._passed.difference_update(failed)
 
     def on_sample(self) -> dict[int, list[ColumnSet]]:
         """By dependent, the minimal determinants that neither the sample nor a witness refutes.
@@ -71,108 +73,56 @@ class _Search:
         Each round allows one more column, so that witnesses gather before there are many sets to try.
         """
         while self._open:
-            title = f"Level {self._level}"
-            unchecked = self._propose(title)
-            sample, pairs = self._table.sample, []
-            title += f": {sum(map(len, unchecked.values())):,} candidates"
-            for determinant, groups in grouped(sample, unchecked, self._table.order):
-                self._step(title)
-                for dependent in unchecked[determinant]:
-                    if len((found := violating_pairs(sample, groups, dependent, _SOME_PAIRS)).left):
-                        pairs.append(found)
-                        self._open.add(dependent)
-                    else:
-                        self._passed.add((determinant, dependent))
-            self._witnesses.update(Witness(agree, self.columns & ~agree) for agree in agree_sets(sample, pairs))
+            waiting = sorted(self._open, reverse=True)
+            while waiting:
+                self._check(self._propose(waiting))
+                refuse_many(len(self._passed))
             self._level = min(self._level + 1, self._space.most)
         return self._covers
 
-    def _propose(self, title: str) -> Candidates:
+    def _report(self) -> None:
+        self._step(f"Level {self._level}")
+
+    def _propose(self, waiting: list[int]) -> Candidates:
+        """A batch of candidates to check. The dependents that it completes leave `waiting`."""
         witnesses = sorted(self._witnesses, key=lambda witness: -witness.agree.bit_count())
         edges = [self._space.free & ~witness.agree for witness in witnesses]
         hits, differing = holders(edges, self.width), holders([w.differ for w in witnesses], self.width)
         unchecked = defaultdict(list)
-        for dependent in sorted(self._open):
+        room = max(_BATCH, len(witnesses), len(self._passed))  # growing, as each batch starts from the beginning
+        while waiting and room > 0:
+            dependent = waiting[-1]
             free = self._space.free & ~(0 if dependent == KEY else 1 << dependent)
             wanted = (1 << len(edges)) - 1 if dependent == KEY else differing[dependent]
-            hitting = _Hitting(edges, hits, wanted, free, lambda: self._step(title))
+            hitting = HittingSets(edges, hits, wanted, free, self._report)
             if self._level >= _PRUNE_FROM:
                 hitting = hitting.pruned()
-            self._covers[dependent] = hitting.minimal_sets(self._level)
-            if not hitting.was_cut or self._level == self._space.most:
-                self._open.remove(dependent)
-            refuse_many(sum(map(len, self._covers.values())))
-            for determinant in self._covers[dependent]:
+            self._covers[dependent] = covers = []
+            for determinant in hitting.minimal(self._level):
+                covers.append(determinant)
                 if (determinant, dependent) not in self._passed:
                     unchecked[determinant].append(dependent)
+                    if not (room := room - 1):
+                        return unchecked
+            waiting.pop()
+            if not hitting.was_cut or self._level == self._space.most:
+                self._open.discard(dependent)
         return unchecked
 
-
-class _Hitting:
-    """Minimal sets of `free` columns that meet every `wanted` edge, by MMCS (Murakami and Uno, 2014).
-
-    `edges` are sorted by size. `wanted`, and each column's `hits`, are bits for positions among them.
-    """
-
-    def __init__(
-        self, edges: list[ColumnSet], hits: list[int], wanted: int, free: ColumnSet, check: Callable[[], None]
-    ) -> None:
-        self._edges, self._hits, self._wanted, self._free, self._check = edges, hits, wanted, free, check
-        self.was_cut = False
-
-    def pruned(self) -> "_Hitting":
-        """Without the edges that hold another: what meets the smaller meets them too."""
-        edges, left = [], self._wanted
-        while left:
-            edges.append(self._edges[_lowest(left)] & self._free)
-            supersets = left
-            for column in members(edges[-1]):
-                supersets &= self._hits[column]
-            left ^= supersets
-        return _Hitting(edges, holders(edges, len(self._hits)), (1 << len(edges)) - 1, self._free, self._check)
-
-    def minimal_sets(self, most: int) -> list[ColumnSet]:
-        """Those of at most `most` columns. Afterwards `was_cut` says whether there may be larger ones."""
-        edges, hits = self._edges, self._hits
-        found: list[ColumnSet] = []
-
-        def extend(chosen: ColumnSet, allowed: ColumnSet, missed: int, critical: list[int]) -> None:
-            """`critical` has, for each chosen column, the edges that only it meets."""
-            branches = edges[_lowest(missed)] & allowed
-            is_last = len(critical) + 1 == most
-            if len(critical) + 2 < most:
-                self._check()
-                refuse_many(len(found))
-            allowed &= ~branches
-            while branches:
-                bit = branches & -branches
-                branches ^= bit
-                hit = hits[bit.bit_length() - 1]
-                still_missed = missed & ~hit
-                if still_missed and is_last:
-                    self.was_cut = True
-                    branches &= edges[_lowest(still_missed)]
-                    continue
-                remaining = [alone & ~hit for alone in critical]
-                if all(remaining):
-                    if still_missed:
-                        extend(chosen | bit, allowed, still_missed, [*remaining, missed & hit])
-                    else:
-                        found.append(chosen | bit)
-                allowed |= bit
-
-        self._check()
-        if not self._wanted:
-            return [0]
-        if most:
-            extend(0, self._free, self._wanted, [])
-        else:
-            self.was_cut = True
-        return found
-
-
-def _lowest(bits: int) -> int:
-    return (bits & -bits).bit_length() - 1
+    def _check(self, candidates: Candidates) -> None:
+        sample, pairs = self._table.sample, []
+        for determinant, groups in grouped(sample, candidates, self._table.order):
+            self._report()
+            found = None
+            for dependent in candidates[determinant]:
+                # Pairs that refute one dependent mostly refute the others too.
+                if not (found and found.differ_in(sample, dependent)):
+                    if not len((new := violating_pairs(sample, groups, dependent, _SOME_PAIRS)).left):
+                        self._passed.add((determinant, dependent))
+                        continue
+                    pairs.append(found := new)
+                self._open.add(dependent)
+        self._witnesses.update(Witness(agree, self.columns & ~agree) for agree in agree_sets(sample, pairs))
 
 
 def _extends_any(sets: Sequence[ColumnSet], width: int) -> Callable[[ColumnSet], bool]:

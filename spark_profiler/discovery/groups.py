@@ -87,6 +87,10 @@ class Pairs(NamedTuple):
     right: Counts
     is_all: bool
 
+    def differ_in(self, block: Block, column: int) -> bool:
+        codes = block.codes(column).codes
+        return bool((codes[self.left] != codes[self.right]).any())
+
 
 def violating_pairs(block: Block, groups: Groups, dependent: int, some: int, all_up_to: int = 0) -> Pairs:
     """All the pairs if the groups at fault have at most `all_up_to`, and else up to `some` that are spread out."""

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -12,12 +13,12 @@ from spark_profiler.discovery.groups import count_errors, grouped
 from spark_profiler.discovery.masks import ColumnSet, members
 from spark_profiler.discovery.spaces import Space, Step, allowed_errors, refuse_many
 from spark_profiler.discovery.tables import Exchange, Table
-from spark_profiler.discovery.verification import Candidate, Candidates, measure
+from spark_profiler.discovery.verification import Candidate, Candidates, each, measure
 
 RISK = 1e-6
 """The greatest chance that pruning by a sample costs a search any result."""
 
-_GLANCE_ROWS = 2000
+_GLANCE_ROWS, _BATCH = 2000, 100_000
 
 Level = dict[ColumnSet, int]
 """For each determinant, the bits of the positions in `Space.dependents` that no subset has settled."""
@@ -34,28 +35,30 @@ def search_levels(
     risk = 0 if certain else RISK / len(samples) / max(space.size, 1)
     position = {dependent: place for place, dependent in enumerate(space.dependents)}
     found: dict[Candidate, int] = {}
-    for level in _levels(space):
-        candidates = _candidates(level, space)
-        title = f"Level {next(iter(level)).bit_count()}: {sum(map(len, candidates.values())):,} candidates"
-        for sample in samples:
-            most = allowed if sample.rows == table.rows else most_errors(sample.rows, table.rows, allowed, risk)
-            errors = _within(sample, table, candidates, most, step, title)
-            candidates = _by_determinant(errors)
+    for level in _levels(space, step):
+        title = f"Level {next(iter(level)).bit_count()}: {sum(map(int.bit_count, level.values())):,} candidates"
+        errors: dict[Candidate, int] = {}
+        for candidates in _batches(level, space):
+            for sample in samples:
+                most = allowed if sample.rows == table.rows else most_errors(sample.rows, table.rows, allowed, risk)
+                kept = _within(sample, table, candidates, most, step, title)
+                candidates = _by_determinant(kept)
+            errors |= kept
+            refuse_many(len(found) + len(errors))
         if errors and not table.is_whole:
             step(f"{title}, verifying {len(errors):,}")
-            errors = measure(table, exchange, candidates).errors
+            errors = measure(table, exchange, _by_determinant(errors)).errors
         for (determinant, dependent), count in errors.items():
             if count <= allowed:
                 found[determinant, dependent] = count
                 level[determinant] &= ~(1 << position[dependent])
-        refuse_many(len(found))
     return found
 
 
-def every_candidate(space: Space) -> Iterator[Candidate]:
-    for level in _levels(space):
-        for determinant, dependents in _candidates(level, space).items():
-            yield from ((determinant, dependent) for dependent in dependents)
+def every_candidate(space: Space, step: Step) -> Iterator[Candidate]:
+    for level in _levels(space, step):
+        for candidates in _batches(level, space):
+            yield from each(candidates)
 
 
 @lru_cache(maxsize=1024)
@@ -86,15 +89,16 @@ def _within(
     return kept
 
 
-def _levels(space: Space) -> Iterator[Level]:
+def _levels(space: Space, step: Step) -> Iterator[Level]:
     """The caller clears the bits of what it finds in each level, and so prunes the next."""
     without = {dependent: ~(1 << place) for place, dependent in enumerate(space.dependents)}
     level = {space.named: (1 << len(space.dependents)) - 1}
     if space.named or space.from_empty:
         yield level
-    for _ in range(space.most):
+    for size in range(1, space.most + 1):
         below, level = level, {}
         for determinant, unsettled in below.items():
+            step(f"Level {space.named.bit_count() + size}")
             added = determinant & space.free
             for column in members(space.free >> added.bit_length() << added.bit_length() if unsettled else 0):
                 larger, remaining = determinant | 1 << column, unsettled & without.get(column, -1)
@@ -107,8 +111,10 @@ def _levels(space: Space) -> Iterator[Level]:
         yield level
 
 
-def _candidates(level: Level, space: Space) -> Candidates:
-    return {columns: [space.dependents[place] for place in members(bits)] for columns, bits in level.items()}
+def _batches(level: Level, space: Space) -> Iterator[Candidates]:
+    items = iter(level.items())
+    while batch := list(islice(items, _BATCH // len(space.dependents) + 1)):
+        yield {columns: [space.dependents[place] for place in members(bits)] for columns, bits in batch}
 
 
 def _by_determinant(candidates: dict[Candidate, int]) -> Candidates:

@@ -9,13 +9,13 @@ import pyarrow as pa
 from spark_profiler.discovery.tallies import Cell, Entry
 from spark_profiler.engine import sort_keys
 from spark_profiler.engine.arrays import as_mask
+from spark_profiler.engine.casts import INTEGER, own_form
 from spark_profiler.engine.folding import fold
 from spark_profiler.model.columns import COUNTABLE, Column, ColumnType, Kind, is_repeated
 from spark_profiler.model.requests import Ignorable, Ignored
 from spark_profiler.model.results import KeyViolation
 from spark_profiler.model.values import Value
 
-TEXT, INTEGER = ColumnType("string", Kind.TEXT), ColumnType("bigint", Kind.INTEGER)
 NO_COLUMN = -1
 
 
@@ -29,11 +29,6 @@ class Operand(NamedTuple):
 
 def is_comparable(column: Column) -> bool:
     return not is_repeated(column.path) and (column.type.kind in COUNTABLE or column.type.name in ("binary", "void"))
-
-
-def own_form(column: ColumnType) -> ColumnType:
-    """Binary values are compared and shown as hexadecimal text. Collations do not count."""
-    return TEXT if column.kind is Kind.TEXT or column.name == "binary" else column
 
 
 class Operands:
@@ -70,6 +65,8 @@ class Operands:
 
     def value(self, number: int, cell: Cell) -> Value:
         form = self.all[number].form
+        if isinstance(cell, bytes) and self.column(number).type.kind is Kind.INTEGER:
+            return int(cell)  # it was compared as text
         if isinstance(cell, bytes):
             return sort_keys.decode_bytes([cell], form)[0]
         return None if cell is None else sort_keys.decode(np.array([cell], np.int64), form)[0]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from spark_profiler.discovery.groups import KEY
 from spark_profiler.discovery.masks import column_set
-from spark_profiler.discovery.operands import Operands, is_comparable, own_form
-from spark_profiler.discovery.spaces import MOST_MEASURED, Space
+from spark_profiler.discovery.operands import Operands, is_comparable
+from spark_profiler.discovery.spaces import Space
+from spark_profiler.engine.casts import TEXT, own_form
 from spark_profiler.model.columns import NUMBERS, Column, ColumnName, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import WILDCARD, CandidateKey, FunctionalDependency, ValueInclusion
@@ -69,7 +70,7 @@ def plan_sets(request: CandidateKey | FunctionalDependency, subject: Subject) ->
     if not dependents and isinstance(request, FunctionalDependency) and request.dependent != WILDCARD:
         raise RequestError(f"FunctionalDependency: {request.dependent!r} is on both sides; name another dependent.")
     space = Space(free, wildcards, tuple(dependents), column_set(named))
-    space.refuse_above(MOST_REPORTED if request.threshold == "None" else MOST_MEASURED, request.id, _ADVICE)
+    space.refuse_above(MOST_REPORTED if request.threshold == "None" else space.most_measured, request.id, _ADVICE)
     return SetPlan(request, space, tuple(named)) if space.size else _no_candidates(request)
 
 
@@ -102,9 +103,11 @@ def plan_inclusion(request: ValueInclusion, subset: Subject, superset: Subject) 
         repeats = min(len(set(ones)), len(set(others))) < len(chosen)
         if (has_wildcard and (repeats or (subset is superset and ones == others))) or frozenset(chosen) in pairings:
             continue
-        forms = [own_form(columns[one].type) for one in ones]
+        # The superset takes the subset's type, since a value that does not fit can match nothing.
+        is_folded = [bool(request.ignore) and superset_columns[other].type.kind is Kind.TEXT for other in others]
+        forms = [TEXT if folded else own_form(columns[one].type) for one, folded in zip(ones, is_folded, strict=True)]
         pairings[frozenset(chosen)] = Pairing(
-            tuple(subset.operands.add(one, request.ignore, shown=True) for one in ones),
+            tuple(subset.operands.add(p, request.ignore, f, shown=True) for p, f in zip(ones, forms, strict=True)),
             tuple(superset.operands.add(p, request.ignore, f, shown=True) for p, f in zip(others, forms, strict=True)),
             tuple(superset.operands.add(other, request.ignore) for other in others),
         )

@@ -1,10 +1,7 @@
 """The order in which a person wants to see results. It is judged on the sample, and changes no figure."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Mapping
-from functools import cache
-from itertools import combinations
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,9 +9,10 @@ import pyarrow.compute as pc
 
 from spark_profiler.discovery.blocks import is_text, totals
 from spark_profiler.discovery.groups import grouped
-from spark_profiler.discovery.masks import ColumnSet, column_set, members
+from spark_profiler.discovery.masks import ColumnSet, members
 from spark_profiler.discovery.names import Name, column_names, names_table, table_stem
 from spark_profiler.discovery.operands import Operands
+from spark_profiler.discovery.spaces import Step
 from spark_profiler.discovery.tables import Table
 from spark_profiler.discovery.verification import Candidate
 from spark_profiler.engine.arrays import count_true
@@ -23,7 +21,7 @@ from spark_profiler.model.searches import FollowsFrom
 
 _KIND_COSTS = {Kind.INTEGER: 0, Kind.TEXT: 0.7, Kind.DATE: 1.2, Kind.TIMESTAMP: 1.5, Kind.TIMESTAMP_NTZ: 1.5}
 _MEASURE_COST, _PROSE_COST, _NULL_COST, _COLUMN_COST, _DUPLICATE_COST = 4, 3, 3, 2, 1.5
-_PROSE_BYTES, _NEARLY_UNIQUE, _GLANCE_ROWS = 64, 0.95, 5000
+_PROSE_BYTES, _NEAR_KEY_REPEATS, _GLANCE_ROWS = 64, 0.05, 5000
 
 
 class Traits(NamedTuple):
@@ -69,34 +67,17 @@ def key_cost(traits: list[Traits], columns: ColumnSet, errors: int) -> float:
     return sum(traits[column].cost for column in members(columns)) + _DUPLICATE_COST * bool(errors)
 
 
-def rank_dependencies(
-    table: Table, found: Mapping[Candidate, int], columns: Collection[int]
-) -> dict[Candidate, FollowsFrom | None]:
+def rank_dependencies(table: Table, found: Mapping[Candidate, int], step: Step) -> dict[Candidate, FollowsFrom | None]:
     """The telling ones first: a small determinant whose values repeat, and a dependent that is hard to guess."""
-    determined = defaultdict[ColumnSet, ColumnSet](int)
-    for determinant, dependent in found:
-        determined[determinant] |= 1 << dependent
-    sample = table.sample
-    repeats = {
-        determinant: (len(groups.rows) - groups.size) / max(sample.rows, 1)
-        for determinant, groups in grouped(sample, determined, table.order)
-    }
-    varied = {c: 1 - totals(sample.labels([c])).max(initial=0) / max(sample.rows, 1) for c in columns}
+    sample, repeats = table.sample, {}
+    for determinant, groups in grouped(sample, {determinant for determinant, _ in found}, table.order):
+        step("Ranking")
+        # A sample has both rows of a pair with the square of its share.
+        repeats[determinant] = min((len(groups.rows) - groups.size) * table.rows / max(sample.rows, 1) ** 2, 1)
+    varied = {c: 1 - totals(sample.labels([c])).max(initial=0) / max(sample.rows, 1) for c in sample.arrays}
 
-    @cache
     def follows_from(determinant: ColumnSet) -> FollowsFrom | None:
-        if not determinant:
-            return "constant"
-        if 1 - repeats[determinant] < _NEARLY_UNIQUE:
-            return None
-        if table.is_whole:
-            return "key"
-        # Much is unique in a sample. A key of the table also determines every other column.
-        reached, parts = determinant, list(members(determinant))
-        for size in range(len(parts) + 1):
-            for subset in combinations(parts, size):
-                reached |= determined.get(column_set(subset), 0)
-        return "key" if reached == column_set(columns) else None
+        return "constant" if not determinant else "key" if repeats[determinant] <= _NEAR_KEY_REPEATS else None
 
     def order(candidate: Candidate) -> tuple[object, ...]:
         determinant, dependent = candidate

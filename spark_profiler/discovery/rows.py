@@ -10,13 +10,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from spark_profiler.discovery.blocks import Block, concatenate
-from spark_profiler.discovery.operands import INTEGER, NO_COLUMN, Operand, comparable, own_form
+from spark_profiler.discovery.operands import NO_COLUMN, Operand, comparable
 from spark_profiler.discovery.parcels import PARCELS, pack, unpack
 from spark_profiler.engine.batches import Batches, gather
+from spark_profiler.engine.casts import converted
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.lanes import Lanes
 from spark_profiler.engine.materialise import materialise
-from spark_profiler.model.columns import Column, ColumnType, Kind
+from spark_profiler.model.columns import Column, Kind
 
 SPARK_PARCELS = from_arrow_schema(PARCELS)
 
@@ -76,21 +77,6 @@ class CopiedRows:
 def plain_values(frame: DataFrame, columns: Columns, positions: Collection[int]) -> DataFrame:
     """The columns at these positions, named s0, s1 and so on by position."""
     return columns.select(frame, positions, binary_as_hex=True).toDF(*(f"s{position}" for position in positions))
-
-
-def converted(name: str, column: ColumnType, form: ColumnType) -> str:
-    """SQL for a column in another type. Only a value that survives the way back is kept."""
-    own = own_form(column)
-    if column.kind is Kind.TEXT and column.name != own.name:
-        name = f"string(binary({name}))"  # without its collation
-    if own == form:
-        return name
-    if own.kind is Kind.INTEGER and form == INTEGER:
-        return f"bigint({name})"
-    there = f"try_cast({name} AS {form.name})"
-    if own.kind is Kind.TEXT:  # a failed cast throws inside Spark, which is slow
-        there = f"CASE WHEN length({name}) <= 20 AND {name} RLIKE '^-?[0-9]+$' THEN {there} END"
-    return f"CASE WHEN try_cast({there} AS {own.name}) = {name} THEN {there} END"
 
 
 def as_parcels(blocks: Iterable[Block]) -> Batches:

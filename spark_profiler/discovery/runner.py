@@ -1,6 +1,6 @@
 """Key, dependency and inclusion requests, from their plans to their results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -87,17 +87,17 @@ class TableRequests:
         for plan in plans:
             request, strength = plan.request, least_strength(plan.request.threshold, plan.request.strength)
             if request.threshold == "None" or plan.space.size == 1:
-                errors = dict.fromkeys(every_candidate(plan.space), -1)
+                errors = dict.fromkeys(every_candidate(plan.space, scanner.step), -1)
             else:
                 errors = search_levels(table, scanner.exchange, plan.space, strength, exact, scanner.step)
             for (columns, dependent), count in errors.items():
                 free = sorted(members(columns & plan.space.free), key=lambda n: self._operands.all[n].position)
                 determinant = [*plan.named, *free]
                 if count:
+                    scanner.step("Listing violations")
                     tally = Tally(table, determinant, dependent, request.max_violations, self._operands.spelled)
                     routes[len(chosen)] = tally
                 chosen.append((request.id, determinant, dependent, allowed_errors(table.rows, strength)))
-        scanner.step("Listing violations")
         tallies = dict(zip(routes, scanner.exchange([table], list(routes.values())), strict=True))
         for number, (request_id, determinant, dependent, allowed) in enumerate(chosen):
             tallied = tallies.get(number, Tallied())
@@ -115,7 +115,13 @@ class TableRequests:
     ) -> None:
         request, superset, operands = plan.request, plan.superset, self._operands
         scanner.step(f"Inclusion in {snapshot.source.table}")
-        key_strengths = dict(_keyed(plan, tables[superset.position], scanner))
+        key_strengths, best = _keyed(plan, tables[superset.position], scanner)
+        if not key_strengths:
+            reason = (
+                f"the superset columns repeat values, with a key strength of {best:.7g}; if they may, pass"
+                ' key_threshold="None" (--strength 0)'
+            )
+            results.skipped.append(Skipped(request.title, reason, request_id=request.id))
 
         def sides(pairing: Pairing) -> tuple[Side, Side]:
             subset = Side.of(0, pairing.subset, operands.spelled)
@@ -152,16 +158,15 @@ class TableRequests:
         )
 
 
-def _keyed(plan: InclusionPlan, table: Table, scanner: Scanner) -> Iterator[tuple[Pairing, float | None]]:
-    """The pairings whose superset is key enough, with its key strength. An empty table has none, and no duplicate."""
-    if not table.rows:
-        yield from ((pairing, None) for pairing in plan.pairings)
-        return
+def _keyed(plan: InclusionPlan, table: Table, scanner: Scanner) -> tuple[dict[Pairing, float | None], float]:
+    """The pairings whose superset is key enough, with its key strength; and the best strength of any."""
+    if not table.rows:  # no strength, and no duplicate
+        return dict.fromkeys(plan.pairings), 1
     errors = measure(table, scanner.exchange, {column_set(pairing.key): [KEY] for pairing in plan.pairings}).errors
     allowed = allowed_errors(table.rows, least_strength(plan.request.key_threshold, plan.request.key_strength))
-    for pairing in plan.pairings:
-        if (count := errors[column_set(pairing.key), KEY]) <= allowed:
-            yield pairing, (table.rows - count) / table.rows
+    counts = {pairing: errors[column_set(pairing.key), KEY] for pairing in plan.pairings}
+    keyed: dict[Pairing, float | None] = {p: (table.rows - n) / table.rows for p, n in counts.items() if n <= allowed}
+    return keyed, 1 - min(counts.values()) / table.rows
 
 
 def _key(operands: Operands, columns: list[int], tallied: Tallied, rows: int) -> KeyResult:

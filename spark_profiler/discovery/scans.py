@@ -27,7 +27,7 @@ from spark_profiler.model.errors import SetupError
 from spark_profiler.model.searches import SAMPLE_ROWS, Search, SearchedTable, SearchRun
 from spark_profiler.model.version import __version__
 
-SAMPLE_BYTES = 32 << 20
+SAMPLE_BYTES, _LOCAL_BYTES = 32 << 20, 64 << 20
 
 Routes = Mapping[int, Route[Any]]
 
@@ -85,12 +85,14 @@ class Scanner:
             self._rows[table] = rows
         return table
 
-    def exchange(self, tables: Sequence[Table], routes: Sequence[Route[Any]]) -> list[Any]:
+    def exchange(self, tables: Sequence[Table], routes: Iterable[Route[Any]]) -> list[Any]:
         """One scan of each table serves all the routes, and one more those that relay."""
-        summaries, remote = {}, dict[bool, dict[int, Route[Any]]]()
+        summaries, remote = dict[int, Any](), dict[bool, dict[int, Route[Any]]]()
         for number, route in enumerate(routes):
             self._control.check()
-            if all(tables[position].is_whole for position in route.reads):
+            summaries[number] = None
+            # More than a bucket's worth goes to Spark all the same, where it can be shared out and cancelled.
+            if route.size <= _LOCAL_BYTES and all(tables[position].is_whole for position in route.reads):
                 (summaries[number],) = exchange_here([[table.sample] for table in tables], [route])
             else:
                 remote.setdefault(route.relays, {})[number] = route
@@ -104,21 +106,23 @@ class Scanner:
             by_route = received.repartition("route").sortWithinPartitions("route")
             for row in by_route.mapInArrow(partial(_merge, some), _SUMMARIES).collect():
                 summaries[row.route] = opened(row.summary)
-        return [summaries.get(number) for number in range(len(routes))]
+        return list(summaries.values())
 
     def _sent(self, tables: Sequence[Table], routes: Routes) -> DataFrame:
-        frames, from_here = [], list[dict[str, Any]]()
+        senders = {number: route.sender() for number, route in routes.items()}
+        frames, held, parcels = [], {}, list[tuple[object, ...]]()
         for position, table in enumerate(tables):
-            reading = {number: route for number, route in routes.items() if position in route.reads}
-            send = partial(_send, position, reading)
-            if table.is_whole:
-                from_here += (parcel for batch in send(iter([table.sample])) for parcel in batch.to_pylist())
-            elif reading:
-                columns = sorted({column for route in reading.values() for column in route.reads[position]})
-                frames.append(self._rows[table].parcels(columns, send))
+            columns = sorted({column for route in routes.values() for column in route.reads.get(position, ())})
+            if columns and not table.is_whole:
+                frames.append(self._rows[table].parcels(columns, partial(_send, position, senders)))
                 self.scans += 1
-        if from_here:
-            frames.append(self.spark.createDataFrame([tuple(parcel.values()) for parcel in from_here], SPARK_PARCELS))
+            elif columns and table.rows:  # each goes as one parcel, with its position for a route
+                held[position] = columns
+                parcel = pack(position, [table.sample.arrays[c] for c in columns], np.zeros(table.rows, np.int64))
+                parcels += (tuple(row.values()) for row in parcel.to_pylist())
+        if parcels:
+            from_here = self.spark.createDataFrame(parcels, SPARK_PARCELS)
+            frames.append(from_here.mapInArrow(partial(_send_held, held, senders), SPARK_PARCELS))
         return reduce(lambda left, right: left.union(right), frames)
 
 
@@ -134,7 +138,13 @@ def _joined(batches: Batches) -> Batches:
 def _send(table: int, routes: Routes, blocks: Iterator[Block]) -> Batches:
     for block in blocks:
         for number, route in routes.items():
-            yield from (pack(number, *shipment) for shipment in route.send(table, block) if len(shipment.buckets))
+            shipments = route.send(table, block) if table in route.reads else ()
+            yield from (pack(number, *shipment) for shipment in shipments if len(shipment.buckets))
+
+
+def _send_held(columns: Mapping[int, list[int]], routes: Routes, batches: Batches) -> Batches:
+    for table, arrays in by_bucket(batches):
+        yield from _send(table, routes, iter([Block(dict(zip(columns[table], arrays, strict=True)))]))
 
 
 def _relay(routes: Routes, batches: Batches) -> Batches:

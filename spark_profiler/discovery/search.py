@@ -10,7 +10,7 @@ from spark_profiler.discovery.masks import ColumnSet, column_set, members
 from spark_profiler.discovery.operands import Operands, is_comparable
 from spark_profiler.discovery.ranking import key_cost, rank_dependencies, traits_of
 from spark_profiler.discovery.scans import Scanner
-from spark_profiler.discovery.spaces import MOST_EXACT, MOST_MEASURED, Space
+from spark_profiler.discovery.spaces import MOST_EXACT, Space
 from spark_profiler.discovery.tables import Table
 from spark_profiler.discovery.verification import Candidate
 from spark_profiler.engine.columns import Columns
@@ -50,7 +50,7 @@ def search_dependencies(
 ) -> tuple[dict[Dependency, FollowsFrom | None], SearchRun]:
     """The dependencies, with the most telling first."""
     found = _search(snapshot, search, scanner, for_keys=False)
-    ranked = rank_dependencies(found.table, found.errors, range(len(found.operands.all)))
+    ranked = rank_dependencies(found.table, found.errors, scanner.step)
     dependencies = {
         Dependency(found.names(c[0]), found.operands.column(c[1]).name, found.strength(c)): follows_from
         for c, follows_from in ranked.items()
@@ -63,7 +63,7 @@ def _search(snapshot: Snapshot, search: Search, scanner: Scanner, for_keys: bool
     numbers = tuple(range(len(operands.all)))
     most = min(search.max_size or len(numbers), len(numbers))
     space = Space(column_set(numbers), most, (KEY,) if for_keys else numbers, from_empty=not for_keys)
-    limit = MOST_EXACT if search.strength == 1 else MOST_MEASURED
+    limit = MOST_EXACT if search.strength == 1 else space.most_measured
     if space.size > limit:
         fits = next(size for size in range(1, most + 1) if space._replace(most=size).size > limit) - 1
         advice = f"pass max_size={fits} (--max-size {fits}), or " * bool(fits) + "name fewer columns"

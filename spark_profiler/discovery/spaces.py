@@ -10,7 +10,8 @@ from spark_profiler.discovery.masks import ColumnSet
 from spark_profiler.model.errors import RequestError
 
 # An exact search skips most of its candidates unseen. Below strength 1 they are measured one by one.
-MOST_EXACT, MOST_MEASURED, MOST_RESULTS = 10**10, 5 * 10**7, 10**6
+# The driver holds a level's determinants.
+MOST_EXACT, MOST_MEASURED, MOST_DETERMINANTS, MOST_RESULTS = 10**10, 5 * 10**7, 5 * 10**6, 10**6
 
 Step = Callable[[str], None]
 """Reports what a search is doing, and raises once its time is up. It is called often."""
@@ -37,6 +38,10 @@ class Space(NamedTuple):
         inside = sum(dependent != KEY and self.free >> dependent & 1 for dependent in self.dependents)
         return inside * determinants(max(free - 1, 0)) + (len(self.dependents) - inside) * determinants(free)
 
+    @property
+    def most_measured(self) -> int:
+        return min(MOST_MEASURED, MOST_DETERMINANTS * max(len(self.dependents), 1))
+
     def refuse_above(self, limit: int, search: str, advice: str) -> None:
         if (size := self.size) > limit:
             spelled = f"{size:,}" if size < 10**15 else f"about 10^{round(math.log10(size))}"
@@ -50,4 +55,6 @@ def allowed_errors(rows: int, strength: float) -> int:
 
 def refuse_many(results: int) -> None:
     if results > MOST_RESULTS:
-        raise RequestError(f"The search has over {MOST_RESULTS:,} results; lower max_size, or name fewer columns.")
+        raise RequestError(
+            f"Over {MOST_RESULTS:,} candidates hold on the rows tried so far; lower max_size, or name fewer columns."
+        )

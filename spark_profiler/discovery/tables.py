@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -28,6 +28,7 @@ class Table:
     rows: int
     sample: Block
     bucket_rows: int = BUCKET_ROWS
+    _largest: dict[ColumnSet, int] = field(default_factory=dict)
 
     @property
     def is_whole(self) -> bool:
@@ -52,8 +53,9 @@ class Table:
         """Whether one value of these columns would overfill a bucket."""
         if buckets == 1 or not columns:
             return buckets > 1
-        largest = int(totals(self.sample.labels(members(columns))).max(initial=0))
-        return (largest - _BY_CHANCE) * buckets > self.sample.rows
+        if columns not in self._largest:
+            self._largest[columns] = int(totals(self.sample.labels(members(columns))).max(initial=0))
+        return (self._largest[columns] - _BY_CHANCE) * buckets > self.sample.rows
 
 
 class Shipment(NamedTuple):
@@ -75,6 +77,10 @@ class Route(ABC, Generic[S]):
     @abstractmethod
     def send(self, table: int, block: Block) -> Iterator[Shipment]: ...
 
+    def sender(self) -> "Route[S]":
+        """As much of itself as `send` needs. Each table's scan carries a copy."""
+        return self
+
     def relay(self, arrays: list[pa.Array]) -> Shipment:
         raise NotImplementedError
 
@@ -85,11 +91,11 @@ class Route(ABC, Generic[S]):
     def merge(self, left: S, right: S) -> S: ...
 
 
-Exchange = Callable[[Sequence[Table], Sequence[Route[Any]]], list[Any]]
+Exchange = Callable[[Sequence[Table], Iterable[Route[Any]]], list[Any]]
 """Runs routes over all the rows of some tables. A route that sends no row gets None for its summary."""
 
 
-def exchange_here(tables: Sequence[Sequence[Block]], routes: Sequence[Route[S]]) -> list[S | None]:
+def exchange_here(tables: Sequence[Sequence[Block]], routes: Iterable[Route[S]]) -> list[S | None]:
     """The exchange for tables whose blocks are all in this process."""
     summaries = []
     for route in routes:

@@ -7,8 +7,8 @@ together the groups of every determinant that holds it, and the buckets' errors 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,23 +107,22 @@ def measure(
 
     Those are compared in all the `witnessed` columns where that sends at most `widening` times as many bytes.
     """
-    by_pivot, skewed = _share_pivots(table, candidates)
+    by_pivot, skewed = _share_pivots(table, candidates, witnessed)
     pivoted = []
     for pivot, share in by_pivot.items():
         columns = _columns_of(share)
         if table.bytes_of(members(columns | witnessed)) <= widening * table.bytes_of(members(columns)):
             columns |= witnessed
         pivoted.append(Pivoted(table, pivot, share, columns, bool(witnessed)))
-    tallies = {(d, dependent): Tally(table, list(members(d)), dependent, 0, {}) for d, dependent in each(skewed)}
-    routes: list[Route[Any]] = [*pivoted, *tallies.values()]
-    summaries, found = exchange([table], routes), Measured()
+    tallies = (Tally(table, list(members(columns)), dependent, 0, {}) for columns, dependent in each(skewed))
+    summaries, found = exchange([table], chain[Route[Any]](pivoted, tallies)), Measured()
     for route, counted in zip(pivoted, summaries, strict=False):
         listed = list(each(route.candidates))
         found.errors.update(zip(listed, counted.errors.tolist(), strict=True))
         found.witnesses.update(Witness(agree, route.columns & ~agree) for agree in counted.agree_sets)
         if witnessed and not witnessed & ~route.columns:
             found.exhausted.update(listed[position] for position in np.flatnonzero(counted.has_all_pairs))
-    found.errors.update(zip(tallies, (tallied.errors for tallied in summaries[len(pivoted) :]), strict=True))
+    found.errors.update(zip(each(skewed), (tallied.errors for tallied in summaries[len(pivoted) :]), strict=True))
     return found
 
 
@@ -134,10 +133,11 @@ def _columns_of(candidates: Candidates) -> ColumnSet:
     return columns
 
 
-def _share_pivots(table: Table, candidates: Candidates) -> tuple[dict[ColumnSet, Candidates], Candidates]:
+def _share_pivots(
+    table: Table, candidates: Candidates, witnessed: ColumnSet
+) -> tuple[dict[ColumnSet, Candidates], Candidates]:
     """Few pivots that serve all the candidates, chosen greedily; and the candidates that any would skew."""
-    buckets = table.buckets_for(table.order)
-    is_skewed = cache(lambda columns: table.is_skewed(columns, buckets))
+    is_skewed = partial(table.is_skewed, buckets=table.buckets_for(members(_columns_of(candidates) | witnessed)))
     if not is_skewed(0):
         return {0: candidates}, {}
     left, by_pivot, skewed = dict(candidates), dict[ColumnSet, Candidates](), {}

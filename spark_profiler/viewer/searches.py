@@ -17,7 +17,8 @@ def keys_summary(run: SearchRun, keys: Sequence[Key]) -> RenderableType:
     def parts() -> Iterator[RenderableType]:
         yield from _opening(run, counted(len(keys), "minimal key"))
         if not keys:
-            yield Text("No key was found. Rows may repeat: try a strength of 0.99, or a larger size.")
+            if run.tables[0].row_count:
+                yield Text("Rows may repeat: try a lower strength, or a larger size.")
             return
         table = grid("Key", "Strength", "", figures={"Strength"})
         for position, key in enumerate(keys[:_MOST_KEYS]):

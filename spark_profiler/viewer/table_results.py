@@ -37,7 +37,9 @@ def table_results(table: TableProfile, requests: Sequence[Request]) -> Iterator[
         is_ours = request.table == table.source.table and "" not in answered  # SSIS leaves some results unlabelled
         if isinstance(request, TableRequest) and is_ours and request.id not in answered:
             label = f"{request.title} ({printable(request.id)})"
-            yield Text(f"{label}: no candidate reaches the thresholds. Threshold None shows the strengths.", "yellow")
+            yield Text(
+                f"{label}: no candidate reaches the threshold; threshold None (--strength 0) shows all.", "yellow"
+            )
 
 
 def _described(found: KeyResult | InclusionResult | DependencyResult) -> tuple[str, str, str]:

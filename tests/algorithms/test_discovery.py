@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from brute_force import block_of, by_value, errors_of, groups_of, minimal, random_rows, spread
 
-from spark_profiler.discovery import blocks, verification
+from spark_profiler.discovery import blocks, covers, levels, verification
 from spark_profiler.discovery.blocks import Block
 from spark_profiler.discovery.containment import Side, measure_containment
 from spark_profiler.discovery.covers import search_covers
@@ -62,6 +62,25 @@ def test_answers_stand_when_every_hash_collides(monkeypatch, seed):
 def test_answers_stand_when_witnesses_are_cut(monkeypatch, seed):
     monkeypatch.setattr(verification, "_MOST_AGREE_SETS", 1)
     check_searches(seed)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_answers_stand_in_small_batches_and_after_a_glance(monkeypatch, seed):
+    for module, name, value in (
+        (covers, "_BATCH", 1),
+        (levels, "_BATCH", 3),
+        (levels, "_GLANCE_ROWS", 4),
+        (verification, "_ALL_PAIRS", 1),
+    ):
+        monkeypatch.setattr(module, name, value)
+    check_searches(seed)
+
+
+def test_only_candidates_that_hold_count_towards_the_limit_of_results(monkeypatch):
+    monkeypatch.setattr("spark_profiler.discovery.spaces.MOST_RESULTS", 100)
+    block = Block.of(map(pa.array, np.random.default_rng(0).integers(0, 200, (40, 2000))))
+    (table,), exchange = spread([block], 0, sample_rows=2000)
+    assert search_covers(table, exchange, spaces(40, 2)[1], silent) == []
 
 
 @pytest.mark.parametrize("sample_rows", [10**6, 10])
@@ -178,7 +197,7 @@ def test_a_strength_is_reached_by_the_decimal_that_was_typed():
     ],
 )
 def test_the_stated_size_is_the_number_of_candidates(space, size):
-    assert space.size == len(set(every_candidate(space))) == size
+    assert space.size == len(set(every_candidate(space, silent))) == size
 
 
 def test_parcels_keep_values_whose_widths_differ():

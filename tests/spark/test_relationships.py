@@ -87,6 +87,58 @@ def test_values_alone_give_the_same_links(spark, harbour):
     assert {(*real(r.table, r.columns), *real(r.referenced_table, r.referenced_columns)) for r in found} == HARBOUR
 
 
+def numbered(spark, rows, *columns):
+    return spark.range(1, rows + 1).selectExpr(*columns)
+
+
+@pytest.mark.parametrize(
+    ("key", "reference", "orphans"),
+    [
+        ("id", "CASE id WHEN 5 THEN 'N/A' WHEN 6 THEN '999' ELSE string(n) END", ["999", "N/A"]),
+        ("id", "if(id = 5, double('nan'), n)", ["NaN"]),
+        ("if(id = 302, 'UNKNOWN', string(id))", "n", []),
+        ("decimal(if(id > 300, NULL, id))", "n", []),
+        ("if(id > 300, NULL, concat('S', id))", "concat('S', n)", []),
+        ("md5(string(least(id, 300)))", "md5(string(n))", []),
+    ],
+)
+def test_a_little_dirt_hides_no_link(spark, key, reference, orphans):
+    ships = numbered(spark, 302, "id AS row_id", f"{key} AS ship_no")
+    trips = numbered(spark, 2000, "id", "id % 300 + 1 AS n").selectExpr("id", f"{reference} AS ship_no")
+    (found,) = sp.find_relationships({"fleet": ships, "trips": trips})
+    assert (found.table, found.columns, found.referenced_columns) == ("trips", ("ship_no",), ("ship_no",))
+    assert (found.strength, [o.values[0] for o in found.orphans]) == ((2000 - len(orphans)) / 2000, orphans)
+
+
+def test_a_row_loaded_twice_hides_no_composite_key(spark):
+    legs = numbered(spark, 900, "id div 3 AS trip_id", "id % 3 AS leg_no", "id % 7 AS knots")
+    found = sp.find_relationships({"legs": legs.union(legs.limit(1)), "logs": legs.union(legs).drop("knots")})
+    assert found.primary_keys == {"legs": sp.Key(("trip_id", "leg_no"), 900 / 901)}
+    assert links(found) == {("logs", "trip_id", "leg_no", "legs", "trip_id", "leg_no")}
+
+
+def test_numberings_months_and_backups_are_not_mistaken(spark):
+    def per_tenant(name, least):
+        return numbered(
+            spark, 20, "id AS tenant_id", f"explode(sequence(1, {least} + pmod(hash(id), {least}))) AS {name}"
+        )
+
+    lake = {
+        "crews": per_tenant("crew_id", 30),
+        "parts": per_tenant("part_id", 100),
+        "docks": numbered(spark, 12, "id AS dock_id"),
+        "days": numbered(spark, 700, "date_add(DATE '2026-01-01', int(id)) AS day", "month(day) AS month"),
+        "ships": numbered(spark, 1000, "id AS ship_id"),
+        "ships_old": numbered(spark, 950, "id AS ship_id"),
+    }
+    assert links(sp.find_relationships(lake)) <= {("ships_old", "ship_id", "ships", "ship_id")}
+
+
+def test_a_tree_is_found_in_a_table_larger_than_its_sample(spark):
+    tree = spark.range(1, 5001).selectExpr("id", "if(id > 1, 1 + pmod(hash(id), id - 1), NULL) AS chief")
+    assert links(sp.find_relationships({"crew": tree}, sample_rows=1000)) == {("crew", "chief", "crew", "id")}
+
+
 def test_a_schema_is_searched_and_saved_to_delta(spark, harbour, tmp_path):
     spark.sql(f"CREATE SCHEMA harbour LOCATION '{tmp_path}/schema'")
     try:

@@ -84,6 +84,13 @@ def test_what_follows_from_a_key_or_a_constant_is_returned_but_folded_away(order
     assert "Constant: currency\nFolded away: 15 that follow from keys" in str(found)
 
 
+@pytest.mark.parametrize("sample_rows", [2000, 500])
+def test_near_keys_are_folded_away_whatever_the_sample(spark, sample_rows):
+    frame = spark.range(2000).selectExpr("if(id = 1, 0, id) AS nearly", "id % 7 AS a", "if(id < 2, 0, id % 11) AS b")
+    found = sp.find_dependencies(frame, 1, sample_rows=sample_rows)
+    assert found.follows_from == {sp.Dependency(("nearly",), "b", 1.0): "key"}
+
+
 def test_columns_filters_and_comparison_options_narrow_a_search(spark):
     frame = spark.sql(
         "SELECT * FROM VALUES (named_struct('a', 'x'), 1, array(1)), (named_struct('a', 'X'), 2, array(1)) t(s, n, l)"
@@ -147,6 +154,6 @@ def test_progress_goes_by_level_and_a_timeout_gives_no_results(spark, orders):
     assert [step for step in dict.fromkeys(steps) if "Level" in step] == ["Level 0", "Level 1", "Level 2"]
     # These take minutes on the driver, where there is no Spark job to cancel.
     noise = spark.range(300).select(*(F.floor(F.rand(seed) * 2).alias(f"c{seed}") for seed in range(25)))
-    for strength in (1, 0.99):
+    for max_size, strength in ((None, 1), (9, 0.99)):
         with pytest.raises(sp.ProfileTimeoutError, match="gives no results"):
-            sp.find_keys(noise, None, strength, timeout=1.5)
+            sp.find_keys(noise, max_size, strength, timeout=1.5)

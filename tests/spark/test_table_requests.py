@@ -167,7 +167,8 @@ def test_inclusion_counts_rows_without_nulls(spark, either_route):
         found = sp.profile(lines, sp.ValueInclusion("*", known, "*", **options)).inclusions
         return {(*names(one.columns), *names(one.superset_columns)): violations(one) for one in found}
 
-    assert included(strength=0.7) == {}  # neither is a key
+    with pytest.warns(sp.ProfilerWarning, match="key strength of 0.75;"):
+        assert included(strength=0.7) == {}
     assert included(strength=0.7, key_strength=0.75) == {("y", "code"): [("z", 2)]}
     assert included(strength=0.6, key_threshold="None").keys() == {("y", "code"), ("x", "number")}
 
@@ -181,6 +182,8 @@ def test_inclusion_counts_rows_without_nulls(spark, either_route):
         ("1, 2", "1.00BD, 2.50BD", 2),
         ("1.10BD, 1.23BD", "1.1BD, 1.234BD", Decimal("1.23")),
         ("1L, 9007199254740993L", "1D, 9007199254740992D, double('nan')", 9007199254740993),
+        ("1L, 9223372036854775807L", "1D, 9223372036854775808D", 2**63 - 1),
+        ("1D, 9223372036854775808D", "1L, 9223372036854775807L", 2.0**63),
         ("1, 7", "'1', '007', 'x'", 7),
         ("'1', '007'", "1, 7", "007"),
         (
@@ -195,6 +198,14 @@ def test_inclusion_across_types_matches_only_equal_values(spark, configure, ansi
     left, right = (spark.sql(f"SELECT explode(array({values})) AS v") for values in (subset, superset))
     (found,) = sp.profile(left, sp.ValueInclusion("v", right, threshold="None")).inclusions
     assert violations(found) == [(missing, 1)]
+
+
+def test_integers_are_found_in_padded_text(spark, tmp_path):
+    numbers, padded = spark.range(7, 10), spark.createDataFrame([("7  ",), ("8",)], "id string")
+    profile = sp.profile(numbers, sp.ValueInclusion("id", padded, strength=0.5, ignore="trailing_spaces"))
+    assert violations(profile.inclusions[0]) == [(9, 1)]
+    with pytest.raises(sp.RequestError, match="was a DataFrame"):
+        sp.profile(numbers, profile.requests)
 
 
 def test_inclusion_in_the_same_table_and_in_an_empty_one(spark):

@@ -43,9 +43,9 @@ class Link(NamedTuple):
 
 def whole_keys(member: Member) -> list[Field]:
     """The fields that a one-column foreign key may refer to."""
-    stem, is_tiny = table_stem(member.name), member.table.rows < _UNIQUE_BY_CHANCE
+    stem = table_stem(member.name)
     keys = [*(member.primary_key if len(member.primary_key) == 1 else ())]
-    keys += (field for field in member.unique if not is_tiny or names_table(field.traits.name, stem))
+    keys += (f for f in member.unique if f.rows >= _UNIQUE_BY_CHANCE or names_table(f.traits.name, stem))
     names = {key.name for key in keys}
     return [field for field in member.fields if field.name in names]
 
@@ -74,8 +74,11 @@ class Judge:
         copies = {link.fields[0] for link in first}
 
         def adjusted(link: Link) -> Link:
-            member, referenced = link.tables
-            change = _ISOLATED * (referenced not in linked and referenced is not member) - 2 * (link.key[0] in copies)
+            (member, referenced), name = link.tables, link.fields[0].traits.name
+            joins = (
+                referenced not in linked and referenced is not member and (name.is_identifier or not name.has_meaning)
+            )
+            change = _ISOLATED * joins - 2 * (link.key[0] in copies)
             return link._replace(score=link.score + change)
 
         chosen = _best_of_each(map(adjusted, _one_way(links)))
@@ -85,9 +88,9 @@ class Judge:
 
     def composite_candidates(self) -> Iterator[tuple[tuple[Field, ...], tuple[Field, ...]]]:
         """For each composite primary key and each table, the likeliest fields whose parts fit it."""
-        fitting = defaultdict(list)
+        fitting: dict[tuple[Member, Field], list[Field]] = defaultdict(list)
         for field, part in self._inclusions:
-            fitting[field.member, part].append(field)
+            fitting[field.member, part] += [] if field.strays else [field]
         for member, referenced in product(self._members, repeat=2):
             if len(key := referenced.primary_key) < 2:
                 continue
@@ -111,6 +114,8 @@ class Judge:
             density = key[0].member.table.rows / math.prod(self._distinct[part] for part in key)
             # A link is as doubtful as its most doubtful part.
             score = min(map(self._part_score, fields, key)) + min(gap_evidence(found, density), 4) - 2
+            if set(fields) == set(fields[0].member.primary_key) and not all(map(self._affinity, fields, key)):
+                score += _SEQUENCE / 2  # as numberings that start again for each tenant or order
             links.append(Link(fields, key, score - orphan_penalty(found), found))
         by_tables: dict[tuple[Member, Member], list[Link]] = defaultdict(list)
         for link in sorted(_one_way(links), key=lambda link: -link.score):
@@ -134,6 +139,8 @@ class Judge:
         is_row_number = field in member.unique and field.low in (0, 1) and field.high <= member.table.rows
         if not liking and (is_own or (field.is_integer and (is_row_number or _is_primary(field)))):
             score += _SEQUENCE  # every table numbers its rows, and the longer numbering holds the shorter
+        elif _is_primary(field) and field.traits.name.stem == self._stems[member] != self._stems[key.member]:
+            score += _SEQUENCE  # this is the table that the key is named for
         elif _is_primary(field):
             score -= 5 if is_own else 2
         return score
@@ -169,7 +176,7 @@ class Judge:
 
     def _named_after_some_key(self, field: Field) -> bool:
         keys = (key for key in self._keys if key.form == field.form and key.member is not field.member)
-        return any(self._affinity(field, key) >= _CLEAR_NAME for key in keys if _is_primary(key))
+        return any(self._affinity(field, key) >= _CLEAR_NAME for key in keys)
 
 
 def _is_primary(field: Field) -> bool:

@@ -18,6 +18,7 @@ from spark_profiler.model.columns import Kind
 
 _MOST = 12.0  # both models are rough, so no evidence is taken as final
 _CALENDAR, _RUNNING_ON = 3.0, 20
+_USUAL_RANGES = frozenset({12, 24, 31, 52, 53, 60, 365, 366})  # of the clock and the calendar
 _NATS_PER_LETTER, _TELLING_LETTERS = 1.2, 4
 
 
@@ -66,7 +67,8 @@ def hierarchy_evidence(field: Field, key: Field) -> float:
     if is_copy([field], [key]):
         return -math.inf
     if not table.is_whole:
-        return float(field.rows < table.rows)
+        roots = table.rows - field.rows
+        return 0.0 if not roots else math.log(table.rows / roots) if _points_back(field, key) else 1.0
     found = pc.index_in(table.sample.arrays[field.number], table.sample.arrays[key.number], skip_nulls=True)
     parents = np.append(found.fill_null(table.rows).to_numpy(), table.rows)
     roots, is_own_parent = int((parents == table.rows).sum()) - 1, parents == np.arange(table.rows + 1)
@@ -75,6 +77,15 @@ def hierarchy_evidence(field: Field, key: Field) -> float:
     if (parents == table.rows).all():
         return math.log(table.rows / roots)
     return 0.0 if is_own_parent[parents].all() else -3.0
+
+
+def _points_back(field: Field, key: Field) -> bool:
+    """Whether parents are numbered before their children, which makes a tree; and not just by being small."""
+    parents, own = (field.member.table.sample.arrays[one.number] for one in (field, key))
+    if not field.is_integer or len(parents) < 2:
+        return False
+    by_chance = pc.mean(pc.less(parents[1:], own[:-1]).cast("int8")).as_py() or 1
+    return not count_true(pc.greater_equal(parents, own)) and by_chance < 0.95
 
 
 def is_copy(fields: Sequence[Field], key: Sequence[Field]) -> bool:
@@ -95,15 +106,16 @@ def _overshoot(field: Field, key: Field, found: Contained) -> float:
 def _as_reference(key: Field, size: int, within: int, matched: int, found: Contained) -> float:
     """A foreign key uses all of its key, or any part of it, or a part of some stretch of it."""
     anywhere = math.log(0.85) + _subset(size, matched)
-    start = 0.5 if found.low == key.low else 0.5 / size
-    stretch = math.log(0.15 * start / size) + _subset(within, matched, ends_known=True)
+    start, end = 0.5 if found.low == key.low else 0.5 / size, 0.2 if found.high == key.high else 1 / size
+    stretch = math.log(0.15 * start * end) + _subset(within, matched, ends_known=True)
     return float(np.logaddexp(anywhere, stretch))
 
 
 def _as_attribute(low: int, within: int, width: int, matched: int) -> float:
     """Other integers mostly start at 0 or 1, and their ranges are of any order of magnitude."""
     start = 0.35 if low in (0, 1) else 0.3 * _magnitude(abs(low))
-    return math.log(start * _magnitude(width)) + _subset(within, matched, ends_known=True)
+    usual = 10 if low in (0, 1) and width in _USUAL_RANGES else 1
+    return math.log(start * usual * _magnitude(width)) + _subset(within, matched, ends_known=True)
 
 
 def _magnitude(number: int) -> float:

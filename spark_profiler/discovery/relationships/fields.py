@@ -14,6 +14,7 @@ from spark_profiler.discovery.spaces import allowed_errors
 from spark_profiler.discovery.tables import Table
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.model.columns import ColumnType, Kind
+from spark_profiler.model.searches import Search
 
 MOST_PAIRS = 2_000_000
 _GLANCE_ROWS = 2000
@@ -21,7 +22,7 @@ _GLANCE_ROWS = 2000
 
 @dataclass(eq=False)
 class Member:
-    """A table of the lake. `primary_key` and its `errors` are filled in by the search for keys."""
+    """A table of the lake. The search for keys fills in the last three; `unique` allows NULLs and a few repeats."""
 
     position: int
     name: str
@@ -29,7 +30,7 @@ class Member:
     operands: Operands
     fields: list["Field"] = field(default_factory=list)
     primary_key: tuple["Field", ...] = ()
-    errors: int = 0
+    key_errors: int = 0
     unique: list["Field"] = field(default_factory=list)
 
 
@@ -37,8 +38,8 @@ class Member:
 class Field:
     """`rows` counts the values that are not NULL. They, or their lengths if text, run from `low` to `high`.
 
-    Whole numbers are compared as integers, whatever type holds them. Text that spells them is also kept as a
-    `spare` field, for the sake of text columns with other values among the digits.
+    Whole numbers are compared as integers, whatever type holds them. A column with other values among its
+    integers makes two fields: all its values as text, and the integers alone, whose `text` is that first field.
     """
 
     member: Member = field(repr=False)
@@ -47,7 +48,12 @@ class Field:
     rows: int
     low: int
     high: int
-    is_spare: bool = False
+    text: "Field | None" = None
+
+    @property
+    def strays(self) -> int:
+        """The column's values that are no integers, and so are not in this field."""
+        return self.text.rows - self.rows if self.text else 0
 
     @property
     def name(self) -> str:
@@ -61,17 +67,22 @@ class Field:
     def is_integer(self) -> bool:
         return self.form.kind is Kind.INTEGER
 
-    def may_lie_in(self, other: "Field", strength: float) -> bool:
+    @property
+    def is_code(self) -> bool:
+        return self.form.kind is Kind.TEXT and not self.traits.is_prose
+
+    def may_lie_in(self, other: "Field", search: Search) -> bool:
         """False if, on some of the rows, too many values are out of the other's range or known not to be in it."""
-        if self.form != other.form or self is other or (self.is_spare and other.is_spare):
+        allowed = allowed_errors(self.rows + self.strays, search.strength) - self.strays
+        if self.form != other.form or self is other or (self.text and other.text) or allowed < 0:
             return False
         sizes, hashes = self._glance
         is_missing = (sizes < other.low) | (sizes > other.high)
         if other.member.table.is_whole:
             known = other._all_hashes
             is_missing |= known[np.searchsorted(known, hashes) % len(known)] != hashes
-        allowed = allowed_errors(self.rows, strength)
-        return int(is_missing.sum()) <= most_errors(len(sizes), self.rows, allowed, RISK / MOST_PAIRS)
+        risk = 0 if search.exact else RISK / MOST_PAIRS
+        return int(is_missing.sum()) <= most_errors(len(sizes), self.rows, allowed, risk)
 
     @cached_property
     def divisor(self) -> int:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from spark_profiler.discovery.containment import Contained, Side, measure_containment
+from spark_profiler.discovery.containment import Contained, Pair, Side, measure_containment
 from spark_profiler.discovery.relationships.choice import Judge, Link, whole_keys
 from spark_profiler.discovery.relationships.fields import MOST_PAIRS, Field
-from spark_profiler.discovery.relationships.primary import find_primary_key
+from spark_profiler.discovery.relationships.primary import KeyFinder
 from spark_profiler.discovery.relationships.survey import survey
 from spark_profiler.discovery.scans import SAMPLE_BYTES, Scanner
 from spark_profiler.discovery.spaces import allowed_errors
@@ -16,7 +16,7 @@ from spark_profiler.model.searches import Key, Relationship, Search, SearchedTab
 
 Fields = tuple[Field, ...]
 
-_ALL_SAMPLES_BYTES, _ORPHANS = 256 << 20, 100
+_ALL_SAMPLES_BYTES, _ORPHANS = 128 << 20, 100
 
 
 def search_lake(
@@ -35,23 +35,24 @@ def search_lake(
         survey(i, name, snapshots[name], search, scanner, sample_bytes) for i, name in enumerate(sorted(snapshots))
     ]
     for member in members:
-        find_primary_key(member, scanner.exchange, scanner.step)
+        KeyFinder(member, scanner.exchange, search.exact, scanner.step).fill_in()
 
-    def measured(pairs: Sequence[tuple[Fields, Fields]], most: int = 0) -> dict[tuple[Fields, Fields], Contained]:
+    tables = [member.table for member in members]
+
+    def measured(pairs: Sequence[tuple[Fields, Fields]]) -> dict[tuple[Fields, Fields], Contained]:
         """Those of the pairs that reach the strength."""
-        sides = [(_side(fields), _side(key)) for fields, key in pairs]
-        found = measure_containment([member.table for member in members], scanner.exchange, sides, most)
-        return {
-            pair: one
-            for pair, one in zip(pairs, map(found.__getitem__, sides), strict=True)
-            if one.rows and one.missing_rows <= allowed_errors(one.rows, search.strength)
+        sides = {(fields, key): (_side(fields), _side(key)) for fields, key in pairs}
+        by_sides = measure_containment(tables, scanner.exchange, list(sides.values()), 0)
+        found = {
+            (f, key): _with_strays(by_sides[pair], 0 if f == key else f[0].strays) for (f, key), pair in sides.items()
         }
+        return {p: c for p, c in found.items() if c.rows and c.missing_rows <= allowed_errors(c.rows, search.strength)}
 
     keys = list(dict.fromkeys(key for member in members for key in (*whole_keys(member), *member.primary_key)))
     possible = []
     for field in (field for member in members for field in member.fields):
         scanner.step("Pairing columns")
-        possible += [((field,), (key,)) for key in keys if field.may_lie_in(key, search.strength)]
+        possible += [((field,), (key,)) for key in keys if field.may_lie_in(key, search)]
     scanner.step(f"Measuring {len(possible):,} inclusions")
     simple = measured([*possible, *(((key,), (key,)) for key in keys)])
     inclusions = {(field, key): found for ((field,), (key,)), found in simple.items() if field is not key}
@@ -59,19 +60,39 @@ def search_lake(
     scanner.step("Measuring composite inclusions")
     links = judge.simple_links() + judge.composite_links(measured(list(judge.composite_candidates())))
     scanner.step("Listing orphans")
-    broken = measured([(link.fields, link.key) for link in links if link.found.missing_rows], _ORPHANS)
     links.sort(key=lambda link: (link.tables[0].position, [field.number for field in link.fields]))
-    relationships = [_relationship(link, broken.get((link.fields, link.key), link.found)) for link in links]
+    broken = {number: _whole_sides(link) for number, link in enumerate(links) if link.found.missing_rows}
+    listed = measure_containment(tables, scanner.exchange, list(broken.values()), _ORPHANS)
+    relationships = [
+        _relationship(link, listed[broken[number]] if number in broken else link.found)
+        for number, link in enumerate(links)
+    ]
     primary_keys = {
-        m.name: Key(_names(m.primary_key), (m.table.rows - m.errors) / m.table.rows) for m in members if m.primary_key
+        m.name: Key(_names(m.primary_key), (m.table.rows - m.key_errors) / m.table.rows)
+        for m in members
+        if m.primary_key
     }
-    tables = (SearchedTable(m.name, snapshots[m.name].source, m.table.rows, m.operands.types) for m in members)
-    return relationships, primary_keys, scanner.record(search, tables)
+    searched = (SearchedTable(m.name, snapshots[m.name].source, m.table.rows, m.operands.types) for m in members)
+    return relationships, primary_keys, scanner.record(search, searched)
 
 
 def _side(fields: Fields) -> Side:
     member = fields[0].member
     return Side.of(member.position, tuple(field.number for field in fields), member.operands.spelled)
+
+
+def _with_strays(found: Contained, strays: int) -> Contained:
+    """They count as one missing value until the orphans are listed."""
+    more = {"rows": strays, "missing_rows": strays, "values": bool(strays), "missing_values": bool(strays)}
+    return found._replace(**{name: getattr(found, name) + count for name, count in more.items()})
+
+
+def _whole_sides(link: Link) -> Pair:
+    """Text with strays is compared as text, so that they are listed among its orphans."""
+    if text := link.fields[0].text:
+        as_spelled = text.member.operands.spelled.get(text.number, text.number)
+        return Side(text.member.position, (as_spelled,)), _side(link.key)._replace(as_text=True)
+    return _side(link.fields), _side(link.key)
 
 
 def _names(fields: Fields) -> tuple[str, ...]:
@@ -88,7 +109,7 @@ def _relationship(link: Link, found: Contained) -> Relationship:
         found.strength,
         round(link.confidence, 2),
         found.missing_rows,
-        member.operands.violations([field.number for field in link.fields], found.entries),
+        member.operands.violations([(field.text or field).number for field in link.fields], found.entries),
         is_optional=found.rows < member.table.rows,
         is_one_to_one=found.values == found.rows,
     )

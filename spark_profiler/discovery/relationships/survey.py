@@ -1,10 +1,11 @@
 """One pass over each table, to learn which of its columns could be keys and in what form."""
 
-from spark_profiler.discovery.operands import INTEGER, Operands, is_comparable, own_form
+from spark_profiler.discovery.operands import Operands, is_comparable
 from spark_profiler.discovery.ranking import traits_of
 from spark_profiler.discovery.relationships.fields import Field, Member
-from spark_profiler.discovery.rows import converted, plain_values
+from spark_profiler.discovery.rows import plain_values
 from spark_profiler.discovery.scans import Scanner
+from spark_profiler.engine.casts import INTEGER, TEXT, converted, own_form
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
@@ -24,19 +25,26 @@ def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner
     found = plain_values(snapshot.frame, columns, places).selectExpr("count(*)", *figures).collect()[0][1:]
     scanner.scans += 1
 
-    operands, described = Operands(columns.all), []
+    operands, described, texts = Operands(columns.all), [], {}
     for place, (rows, integers, low, high, shortest, longest) in zip(places, found, strict=True):
-        form, is_whole = own_forms[place], rows and integers == rows and columns.all[place].type.name != "binary"
-        if is_whole:
+        form, is_binary = own_forms[place], columns.all[place].type.name == "binary"
+        if rows and integers == rows and not is_binary:
             operands.add(place, form=INTEGER)
-            described.append((rows, low, high, False))
-        if form.kind is Kind.TEXT and rows and longest <= _LONGEST_KEY:
-            operands.add(place, search.ignore)
+            described.append((rows, low, high))
+        elif rows and form.kind is Kind.TEXT and longest <= _LONGEST_KEY:
+            text = operands.add(place, search.ignore)
             shortest, longest = _ANY if search.ignore else (shortest, longest)  # folding changes lengths
-            described.append((rows, shortest, longest, is_whole))
-        elif rows and not is_whole and (form.kind in MOMENTS or (form.kind is Kind.DECIMAL and not form.scale)):
+            described.append((rows, shortest, longest))
+            if integers and not is_binary:
+                texts[operands.add(place, form=INTEGER)] = text
+                described.append((integers, low, high))
+        elif form.kind in NUMBERS and integers and integers >= search.strength * rows:
+            text = operands.add(place, form=TEXT)
+            texts[operands.add(place, form=INTEGER)] = text
+            described += [(rows, *_ANY), (integers, low, high)]
+        elif rows and (form.kind in MOMENTS or (form.kind is Kind.DECIMAL and not form.scale)):
             operands.add(place)
-            described.append((rows, *_ANY, False))
+            described.append((rows, *_ANY))
     for operand in operands.all[:]:  # spellings come last, so that fields are numbered without gaps
         operands.add(operand.position, operand.ignore, operand.form, shown=True)
     if not operands.all:
@@ -44,6 +52,8 @@ def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner
     member = Member(position, name, scanner.open(snapshot, operands.all, search.sample_rows, sample_bytes), operands)
     traits = traits_of(member.table, operands, name) if described else []
     member.fields = [Field(member, number, traits[number], *about) for number, about in enumerate(described)]
+    for number, text in texts.items():
+        member.fields[number].text = member.fields[text]
     return member
 
 

@@ -1,8 +1,9 @@
 """The tables of a lake: what a folder holds, or a schema of the catalog."""
 
+import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -20,15 +21,21 @@ from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceErr
 
 T = TypeVar("T")
 
+_PART_OF_TABLE = re.compile(r"=|^part[-.]\d")
+
 
 def open_lake(
     spark: SparkSession, lake: Mapping[str, DataFrame | str] | str, names: Iterable[str], control: Control
 ) -> dict[str, Snapshot]:
     """Folders also hold notes and settings, so what was not asked for by name, and is no table, only warns."""
     names = [names] if isinstance(names, str) else list(names)
-    sources: Mapping[str, DataFrame | str] = _listed(spark, lake) if isinstance(lake, str) else lake
+    sources: Mapping[str, Sequence[DataFrame | str]] = (
+        _listed(spark, lake) if isinstance(lake, str) else {name: [source] for name, source in lake.items()}
+    )
     snapshots, is_named = {}, bool(names) or not isinstance(lake, str)
-    for name, source in _chosen(sources, names).items():
+    for name, (source, *twins) in _chosen(sources, names).items():
+        if twins:
+            raise SourceError(f"{source} and {twins[0]} would be tables of one name; move or rename one.")
         control.step(f"Opening {name}")
         try:
             with explained(source if isinstance(source, str) else name):
@@ -45,8 +52,8 @@ def open_lake(
     return snapshots
 
 
-def _listed(spark: SparkSession, lake: str) -> dict[str, str]:
-    """Each table's name and source. In a folder, each data file and each subfolder with data is a table."""
+def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
+    """The sources of each name. In a folder, each data file and each subfolder with data is a table."""
     if is_table_name(lake):
         schema = quote_name(*split_name(lake) or [lake])
         if not spark.catalog.databaseExists(schema):
@@ -54,7 +61,7 @@ def _listed(spark: SparkSession, lake: str) -> dict[str, str]:
         listed = spark.sql(f"SHOW TABLES IN {schema}").where("NOT isTemporary").collect()
         if not listed:
             raise SourceError(f"The schema {lake} has no tables; check the name.")
-        return {row.tableName: f"{schema}.{quote_name(row.tableName)}" for row in listed}
+        return {row.tableName: [f"{schema}.{quote_name(row.tableName)}"] for row in listed}
     storage, root = (LocalStorage(), str(local_path(lake))) if exists_here(lake) else (SparkStorage(spark), lake)
     if has_glob(lake) and not Path(root).exists():
         raise SourceError(f"{lake} is a pattern; name the folder, and pick its tables with --table.")
@@ -64,16 +71,14 @@ def _listed(spark: SparkSession, lake: str) -> dict[str, str]:
         for file in ([] if storage.is_delta(root) else storage.files(root))
         if is_data_file(file) and not any(map(is_hidden, folder.subfolders(file)))
     }
-    if storage.is_delta(root) or is_data_file(root) or any("=" in e or e.startswith("part-") for e in entries):
+    if storage.is_delta(root) or is_data_file(root) or any(map(_PART_OF_TABLE.search, entries)):
         raise SourceError(f"{lake} is one table; name the folder or schema that holds the tables.")
     if not entries:
         raise missing(lake)
     by_name = defaultdict(list)
     for entry in sorted(entries):
-        by_name[Location(entry, "parquet").name].append(entry)
-    if twins := next((some for some in by_name.values() if len(some) > 1), None):
-        raise SourceError(f"{' and '.join(twins)} in {lake} would be tables of one name; move or rename one.")
-    return {name: f"{root.rstrip('/')}/{entry}" for name, (entry,) in by_name.items()}
+        by_name[Location(entry, "parquet").name].append(f"{root.rstrip('/')}/{entry}")
+    return by_name
 
 
 def _chosen(tables: Mapping[str, T], names: Iterable[str]) -> dict[str, T]:

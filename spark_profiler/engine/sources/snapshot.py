@@ -21,6 +21,8 @@ from spark_profiler.engine.sources.storage import SparkStorage
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import Source, TableName
 
+DATAFRAME = "DataFrame"  # the name of a source that has none
+
 CheckNames = Callable[[Sequence[str], Source], None]
 """Gets a CSV file's column names before the pass that finds their types, and may refuse them."""
 
@@ -63,7 +65,7 @@ def open_source(
         options.check_apply_to("a DataFrame", "The source")
         if source.isStreaming:
             raise SourceError("A streaming DataFrame has no end; profile each batch in foreachBatch.")
-        return Snapshot(source, Source(TableName("DataFrame"), "dataframe"))
+        return Snapshot(source, Source(TableName(DATAFRAME), "dataframe"))
     if is_table_name(source):
         return _open_table(spark, source, options)
     location = locate_here(source, options.format) or locate(SparkStorage(spark), source, options.format)

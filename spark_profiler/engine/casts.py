@@ -1,0 +1,31 @@
+"""Casts that never make different values equal, with ANSI mode on or off."""
+
+from spark_profiler.model.columns import ColumnType, Kind
+
+TEXT, INTEGER = ColumnType("string", Kind.TEXT), ColumnType("bigint", Kind.INTEGER)
+
+_PAST_INTEGERS = f"{2**63}D"
+
+
+def own_form(column: ColumnType) -> ColumnType:
+    """Binary values are compared and shown as hexadecimal text. Collations do not count."""
+    return TEXT if column.kind is Kind.TEXT or column.name == "binary" else column
+
+
+def converted(name: str, column: ColumnType, form: ColumnType) -> str:
+    """SQL for the column with this plain name, in another type. Only a value that survives the way back is kept."""
+    own = own_form(column)
+    if column.kind is Kind.TEXT and column.name != own.name:
+        name = f"string(binary({name}))"  # without its collation
+    if own == form:
+        return name
+    if own.kind is Kind.INTEGER and form == INTEGER:
+        return f"bigint({name})"
+    if form == TEXT:  # whole numbers are spelled alike, whatever type holds them
+        return f"coalesce(string({converted(name, column, INTEGER)}), string({name}))"
+    there = f"try_cast({name} AS {form.name})"
+    if own.kind is Kind.TEXT:  # a failed cast throws inside Spark, which is slow
+        there = f"CASE WHEN length({name}) <= 20 AND {name} RLIKE '^-?[0-9]+$' THEN {there} END"
+    if {own.kind, form.kind} == {Kind.INTEGER, Kind.FLOAT}:  # Spark casts 2^63 to the largest bigint
+        there = f"CASE WHEN double({there}) < {_PAST_INTEGERS} THEN {there} END"
+    return f"CASE WHEN try_cast({there} AS {own.name}) = {name} THEN {there} END"
