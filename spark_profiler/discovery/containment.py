@@ -93,9 +93,8 @@ class _Containment(Route[_Summed]):
             whole = np.flatnonzero(np.all([as_mask(column.is_valid()) for column in values.compared], axis=0))
             values = values.take(whole)
             if side.as_text:
-                values = values._replace(
-                    compared=[c.cast(pa.string()).cast(pa.large_binary()) for c in values.compared]
-                )
+                digits = [column.cast(pa.string()).cast(pa.large_binary()) for column in values.compared]
+                values = Values(digits, list(digits) if side.spellings else values.spellings)
             extra = pa.array(totals(labels)[whole]), pa.array(np.full(len(whole), number))
             buckets = Block.of(values.compared).buckets(range(len(side.columns)), self._buckets)
             yield Shipment([*values.to_arrays(), *extra], buckets)

@@ -43,11 +43,12 @@ class Operands:
     def add(self, position: int, ignore: Ignored = (), form: ColumnType | None = None, shown: bool = False) -> int:
         """If a folded operand is `shown`, its spelling is kept beside it."""
         form = form or own_form(self.columns[position].type)
-        operand = Operand(position, form, tuple(ignore) if form.kind is Kind.TEXT else ())
+        is_text = Kind.TEXT in (form.kind, self.columns[position].type.kind)
+        operand = Operand(position, form, tuple(ignore) if is_text else ())
         if operand not in self._numbers:
             self._numbers[operand] = len(self.all)
             self.all.append(operand)
-        if shown and operand.ignore:
+        if shown and operand.ignore and form.kind is Kind.TEXT:
             self.spelled[self._numbers[operand]] = self.add(position, (), form)
         return self._numbers[operand]
 

@@ -34,8 +34,8 @@ class PinnedRows:
         columns = Columns(frame.schema)
         selected = plain_values(frame, columns, {operand.position for operand in operands} - {NO_COLUMN})
         forms = (
-            "0L" if position == NO_COLUMN else converted(f"s{position}", columns.all[position].type, form)
-            for position, form, _ in operands
+            "0L" if position == NO_COLUMN else converted(f"s{position}", columns.all[position].type, form, ignore)
+            for position, form, ignore in operands
         )
         self._frame = selected.selectExpr(*(f"{form} AS o{number}" for number, form in enumerate(forms)))
 

@@ -1,6 +1,7 @@
 """Casts that never make different values equal, with ANSI mode on or off."""
 
 from spark_profiler.model.columns import ColumnType, Kind
+from spark_profiler.model.requests import Ignored
 
 TEXT, INTEGER = ColumnType("string", Kind.TEXT), ColumnType("bigint", Kind.INTEGER)
 
@@ -12,13 +13,15 @@ def own_form(column: ColumnType) -> ColumnType:
     return TEXT if column.kind is Kind.TEXT or column.name == "binary" else column
 
 
-def converted(name: str, column: ColumnType, form: ColumnType) -> str:
+def converted(name: str, column: ColumnType, form: ColumnType, ignore: Ignored = ()) -> str:
     """SQL for the column with this plain name, in another type. Only a value that survives the way back is kept."""
     own = own_form(column)
     if column.kind is Kind.TEXT and column.name != own.name:
         name = f"string(binary({name}))"  # without its collation
     if own == form:
         return name
+    if own.kind is Kind.TEXT and "trailing_spaces" in ignore:
+        name = f"rtrim({name})"
     if own.kind is Kind.INTEGER and form == INTEGER:
         return f"bigint({name})"
     if form == TEXT:  # whole numbers are spelled alike, whatever type holds them

@@ -110,6 +110,12 @@ def test_a_little_dirt_hides_no_link(spark, key, reference, orphans):
     assert (found.strength, [o.values[0] for o in found.orphans]) == ((2000 - len(orphans)) / 2000, orphans)
 
 
+def test_padded_numbers_match_when_trailing_spaces_are_ignored(spark):
+    trips = numbered(spark, 2000, "id", "if(id = 5, 'N/A ', rpad(string(id % 300 + 1), 6)) AS ship_id")
+    (found,) = sp.find_relationships({"ships": numbered(spark, 300, "id"), "trips": trips}, ignore="trailing_spaces")
+    assert (found.orphan_count, found.orphans[0].values) == (1, ("N/A ",))
+
+
 def test_a_row_loaded_twice_hides_no_composite_key(spark):
     legs = numbered(spark, 900, "id div 3 AS trip_id", "id % 3 AS leg_no", "id % 7 AS knots")
     found = sp.find_relationships({"legs": legs.union(legs.limit(1)), "logs": legs.union(legs).drop("knots")})

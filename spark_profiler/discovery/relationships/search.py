@@ -90,8 +90,9 @@ def _with_strays(found: Contained, strays: int) -> Contained:
 def _whole_sides(link: Link) -> Pair:
     """Text with strays is compared as text, so that they are listed among its orphans."""
     if text := link.fields[0].text:
-        as_spelled = text.member.operands.spelled.get(text.number, text.number)
-        return Side(text.member.position, (as_spelled,)), _side(link.key)._replace(as_text=True)
+        subset, (key,) = _side((text,)), link.key
+        spellings = ((key.number, key.number),) if subset.spellings else ()
+        return subset, Side(key.member.position, (key.number,), spellings, as_text=True)
     return _side(link.fields), _side(link.key)
 
 

@@ -21,7 +21,7 @@ def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner
     own_forms = {place: own_form(column.type) for place, column in enumerate(columns.all) if is_comparable(column)}
     places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *MOMENTS, Kind.TEXT}]
     snapshot = snapshot.pinned(places)
-    figures = (_figures(f"s{place}", columns.all[place].type) for place in places)
+    figures = (_figures(f"s{place}", columns.all[place].type, search) for place in places)
     found = plain_values(snapshot.frame, columns, places).selectExpr("count(*)", *figures).collect()[0][1:]
     scanner.scans += 1
 
@@ -29,18 +29,18 @@ def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner
     for place, (rows, integers, low, high, shortest, longest) in zip(places, found, strict=True):
         form, is_binary = own_forms[place], columns.all[place].type.name == "binary"
         if rows and integers == rows and not is_binary:
-            operands.add(place, form=INTEGER)
+            operands.add(place, search.ignore, INTEGER)
             described.append((rows, low, high))
         elif rows and form.kind is Kind.TEXT and longest <= _LONGEST_KEY:
             text = operands.add(place, search.ignore)
             shortest, longest = _ANY if search.ignore else (shortest, longest)  # folding changes lengths
             described.append((rows, shortest, longest))
             if integers and not is_binary:
-                texts[operands.add(place, form=INTEGER)] = text
+                texts[operands.add(place, search.ignore, INTEGER)] = text
                 described.append((integers, low, high))
         elif form.kind in NUMBERS and integers and integers >= search.strength * rows:
             text = operands.add(place, form=TEXT)
-            texts[operands.add(place, form=INTEGER)] = text
+            texts[operands.add(place, search.ignore, INTEGER)] = text
             described += [(rows, *_ANY), (integers, low, high)]
         elif rows and (form.kind in MOMENTS or (form.kind is Kind.DECIMAL and not form.scale)):
             operands.add(place)
@@ -57,8 +57,8 @@ def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner
     return member
 
 
-def _figures(name: str, column: ColumnType) -> str:
-    integer = "bigint(NULL)" if column.kind in MOMENTS else converted(name, column, INTEGER)
+def _figures(name: str, column: ColumnType, search: Search) -> str:
+    integer = "bigint(NULL)" if column.kind in MOMENTS else converted(name, column, INTEGER, search.ignore)
     length = f"octet_length({name})" if own_form(column).kind is Kind.TEXT else "0"
     figures = (
         f"count({name})",
