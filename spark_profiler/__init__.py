@@ -1,6 +1,7 @@
 """SSIS-style data profiling for Delta and Parquet lakes, on Spark."""
 
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
+from spark_profiler.api.matching import fuzzy_lookup
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
 from spark_profiler.model.errors import (
@@ -14,6 +15,7 @@ from spark_profiler.model.errors import (
     UnknownColumnError,
     UsageError,
 )
+from spark_profiler.model.matches import Match
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import (
     CandidateKey,
@@ -36,6 +38,7 @@ __all__ = [
     "FunctionalDependency",
     "Key",
     "LengthDistribution",
+    "Match",
     "NullRatio",
     "OutputError",
     "Pattern",
@@ -57,6 +60,7 @@ __all__ = [
     "find_dependencies",
     "find_keys",
     "find_relationships",
+    "fuzzy_lookup",
     "load",
     "profile",
 ]

@@ -1,6 +1,6 @@
 """Casts that never make different values equal, with ANSI mode on or off."""
 
-from spark_profiler.model.columns import ColumnType, Kind
+from spark_profiler.model.columns import NUMBERS, ColumnType, Kind
 from spark_profiler.model.requests import Ignored
 
 TEXT, INTEGER = ColumnType("string", Kind.TEXT), ColumnType("bigint", Kind.INTEGER)
@@ -24,6 +24,8 @@ def converted(name: str, column: ColumnType, form: ColumnType, ignore: Ignored =
         name = f"rtrim({name})"
     if own.kind is Kind.INTEGER and form == INTEGER:
         return f"bigint({name})"
+    if form == TEXT and own.kind not in NUMBERS:
+        return f"string({name})"
     if form == TEXT:  # whole numbers are spelled alike, whatever type holds them
         return f"coalesce(string({converted(name, column, INTEGER)}), string({name}))"
     there = f"try_cast({name} AS {form.name})"

@@ -46,6 +46,8 @@ def check_options(options: Struct) -> None:
     """Refuse a field that is not of its type. Lists become tuples, and one name stands for a list of one."""
     for name, expected in _option_types(type(options)):
         given = value = getattr(options, name)
+        if expected == Ignored | None and given is not None:
+            expected = Ignored
         choices = get_args(Ignorable if expected == Ignored else expected if expected == Threshold else None)
         if expected == Threshold:
             value = str(value).capitalize()
