@@ -116,6 +116,13 @@ def test_padded_numbers_match_when_trailing_spaces_are_ignored(spark):
     assert (found.orphan_count, found.orphans[0].values) == (1, ("N/A ",))
 
 
+def test_floats_match_text_keys_when_case_is_ignored(spark):
+    ships = numbered(spark, 301, "if(id = 301, 'none', string(id)) AS id")
+    trips = numbered(spark, 2000, "id", "if(id = 5, 0.5D, id % 300 + 1) AS ship_id")
+    (found,) = sp.find_relationships({"ships": ships, "trips": trips}, ignore="case")
+    assert (found.strength, found.orphans[0].values) == (0.9995, ("0.5",))
+
+
 def test_a_row_loaded_twice_hides_no_composite_key(spark):
     legs = numbered(spark, 900, "id div 3 AS trip_id", "id % 3 AS leg_no", "id % 7 AS knots")
     found = sp.find_relationships({"legs": legs.union(legs.limit(1)), "logs": legs.union(legs).drop("knots")})

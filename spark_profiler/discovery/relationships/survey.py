@@ -39,7 +39,7 @@ def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner
                 texts[operands.add(place, search.ignore, INTEGER)] = text
                 described.append((integers, low, high))
         elif form.kind in NUMBERS and integers and integers >= search.strength * rows:
-            text = operands.add(place, form=TEXT)
+            text = operands.add(place, search.ignore, TEXT)
             texts[operands.add(place, search.ignore, INTEGER)] = text
             described += [(rows, *_ANY), (integers, low, high)]
         elif rows and (form.kind in MOMENTS or (form.kind is Kind.DECIMAL and not form.scale)):
