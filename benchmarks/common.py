@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -23,6 +24,15 @@ def tpch(scale):
         generator = Path(sys.executable).with_name("tpchgen-cli")
         subprocess.run([generator, "parquet", "--scale-factor", str(scale), "--output-dir", folder], check=True)
     return folder
+
+
+def pair_f1(truth, found):
+    """F1 over the pairs of rows that share a group. Both give each row's group."""
+
+    def pairs(*labels):
+        return sum(size * (size - 1) // 2 for size in Counter(zip(*labels, strict=True)).values())
+
+    return 2 * pairs(truth, found) / (pairs(truth) + pairs(found))
 
 
 def timed(work):

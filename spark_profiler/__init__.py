@@ -1,7 +1,7 @@
 """SSIS-style data profiling for Delta and Parquet lakes, on Spark."""
 
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
-from spark_profiler.api.matching import fuzzy_lookup
+from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule, release
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
 from spark_profiler.model.errors import (
@@ -15,7 +15,7 @@ from spark_profiler.model.errors import (
     UnknownColumnError,
     UsageError,
 )
-from spark_profiler.model.matches import Match
+from spark_profiler.model.matches import GroupingRule, Match
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import (
     CandidateKey,
@@ -36,6 +36,7 @@ __all__ = [
     "ColumnProfile",
     "Dependency",
     "FunctionalDependency",
+    "GroupingRule",
     "Key",
     "LengthDistribution",
     "Match",
@@ -57,10 +58,14 @@ __all__ = [
     "ValueDistribution",
     "ValueInclusion",
     "__version__",
+    "deduplicate",
     "find_dependencies",
     "find_keys",
     "find_relationships",
+    "fuzzy_group",
     "fuzzy_lookup",
+    "grouping_rule",
     "load",
     "profile",
+    "release",
 ]

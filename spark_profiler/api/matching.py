@@ -1,31 +1,42 @@
-"""`sp.fuzzy_lookup`."""
+"""`sp.fuzzy_lookup`, `sp.fuzzy_group`, and what is done with groups."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+import logging
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from spark_profiler.api.opening import SourceLike, check_timeout, described, session_for, target_of
 from spark_profiler.engine.control import Control, Progress
-from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import MATCH_DELIMITERS, Lookup, Match
+from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, GroupingRule, Lookup, Match, Survivor
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+
+    from spark_profiler.engine.sources.snapshot import Snapshot
+
+On = Sequence[str | Match] | Match
 
 
 def fuzzy_lookup(
     source: SourceLike,
     reference: SourceLike,
-    on: Sequence[str | Match] | Match,
+    on: On,
     select: Mapping[str, str] | Sequence[str] | None = None,
     threshold: float = 0.0,
     max_matches: int = 1,
     *,
+    index: PathLike | None = None,
     delimiters: str = MATCH_DELIMITERS,
     exhaustive: bool = False,
     timeout: float | None = None,
     progress: Progress | None = None,
+    reference_options: ReadArguments | None = None,
+    **options: Unpack[ReadArguments],
 ) -> "DataFrame":
     """Every row of `source` with its most similar rows of `reference`. A row without a match stays.
 
@@ -34,27 +45,112 @@ def fuzzy_lookup(
         select: The reference's columns to copy, or their names in the output. None copies all.
         threshold: The least `_Similarity` of a match.
         max_matches: A row is repeated for each of up to this many matches.
+        index: A Delta table that keeps the reference's index. It is built when it is missing or stale.
         delimiters: The characters between words, besides white space.
         exhaustive: Compare every pair, not only those that share rare words or trigrams.
+        reference_options: How to read `reference`. The other keywords say how to read `source`.
     """
-    matches = [Match(one) if isinstance(one, str) else one for one in ([on] if isinstance(on, str | Match) else on)]
-    if not all(isinstance(match, Match) for match in matches) or all(match.exact for match in matches):
-        raise RequestError("on needs names or sp.Match values, and at least one that is not exact.")
+    matches, lookup = _matches(on), Lookup(threshold, max_matches, delimiters, exhaustive)
+    if any(match.weight for match in matches):
+        raise RequestError("A lookup weighs words, not columns; leave out weight, or use min_similarity.")
     names = [select] if isinstance(select, str) else select
     copied: dict[ColumnName, str] | None = None
     if names is not None:
         copied = {name: names[name] if isinstance(names, Mapping) else name for name in names}
-    lookup, targets = Lookup(threshold, max_matches, delimiters, exhaustive), (target_of(source), target_of(reference))
+
+    with _opened([(source, options), (reference, reference_options or {})], timeout, progress) as (tables, control):
+        from spark_profiler.fuzzy.lookup.index import place_of
+        from spark_profiler.fuzzy.lookup.runner import look_up
+
+        place = None if index is None else place_of(tables[1].frame.sparkSession, index)
+        return look_up(tables[0], tables[1], matches, copied, lookup, place, control)
+
+
+def fuzzy_group(
+    source: SourceLike,
+    on: On,
+    threshold: float | Literal["auto"] = "auto",
+    key: str | None = None,
+    *,
+    delimiters: str = MATCH_DELIMITERS,
+    exhaustive: bool = False,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ReadArguments],
+) -> "DataFrame":
+    """Every row of `source` once, with `_key_in`, the `_key_out` of its canonical row, and its `_score` against that.
+
+    Args:
+        on: The columns to match: names, or `Match` for their options.
+        threshold: The least `_score`. "auto" learns it and the columns' weights; `grouping_rule` tells them.
+        key: A unique column whose values become the keys. Without one, rows are numbered.
+        delimiters: The characters between words, besides white space.
+        exhaustive: Compare every pair, not only those that share rare words or trigrams.
+    """
+    matches, grouping = _matches(on), Grouping(threshold, key, delimiters, exhaustive)
+    if any(match.reference for match in matches):
+        raise RequestError("A grouping has no reference; leave that out of Match, or name its other options.")
+
+    with _opened([(source, options)], timeout, progress) as (tables, control):
+        from spark_profiler.fuzzy.grouping.runner import group
+
+        groups = group(tables[0], matches, grouping, control)
+    logging.getLogger("spark_profiler").info("%s", grouping_rule(groups))
+    return groups
+
+
+def grouping_rule(groups: SourceLike) -> GroupingRule:
+    """The threshold and the weights behind a result of `fuzzy_group`, also after it was saved as Delta or Parquet."""
+    with _opened([(groups, {})], None, None) as (tables, _):
+        from spark_profiler.fuzzy.grouping.output import rule_of
+
+        return rule_of(tables[0].frame)
+
+
+def deduplicate(
+    groups: SourceLike, rules: Mapping[str, Survivor] | None = None, latest_by: str | None = None
+) -> "DataFrame":
+    """One row for each group of `fuzzy_group`: the table's own columns, `_key_out`, and the count `_rows`.
+
+    Args:
+        rules: Which value survives in a column. By default it is the canonical row's, or if that has none, that
+            of the most similar row with one.
+        latest_by: The column that orders the rows for the rule "latest".
+    """
+    with _opened([(groups, {})], None, None) as (tables, _):
+        from spark_profiler.fuzzy.grouping.survivors import survivors
+
+        return survivors(tables[0], dict(rules or {}), latest_by)
+
+
+def release() -> None:
+    """Free the rows behind all the DataFrames that were returned so far. They cannot be used afterwards."""
+    if module := sys.modules.get("spark_profiler.engine.materialise"):  # without it there are none, nor perhaps Spark
+        module.release()
+
+
+def _matches(on: On) -> list[Match]:
+    listed = [on] if isinstance(on, str) or not isinstance(on, Sequence) else on
+    matches = [Match(one) if isinstance(one, str) else one for one in listed]
+    if not all(isinstance(match, Match) for match in matches) or all(match.exact for match in matches):
+        raise RequestError("on needs a list of names or sp.Match values, and at least one that is not exact.")
+    return matches
+
+
+@contextmanager
+def _opened(
+    sources: Sequence[tuple[SourceLike, ReadArguments]], timeout: float | None, progress: Progress | None
+) -> Iterator[tuple[list["Snapshot"], Control]]:
     check_timeout(timeout)
-    spark = session_for(next((target for target in targets if not isinstance(target, str)), targets[0]), ReadOptions())
+    targets = [(target_of(source), ReadOptions.parse(dict(options))) for source, options in sources]
+    spark = session_for(*next((target for target in targets if not isinstance(target[0], str)), targets[0]))
 
     from spark_profiler.engine.failures import explained
     from spark_profiler.engine.sources.snapshot import open_source
-    from spark_profiler.fuzzy.lookup import look_up
 
-    control, snapshots = Control(spark, timeout, progress), []
-    with control.watching(), explained(" or ".join(dict.fromkeys(map(described, targets)))):
-        for target in targets:
+    control, tables = Control(spark, timeout, progress), []
+    with control.watching(), explained(" or ".join(dict.fromkeys(described(target) for target, _ in targets))):
+        for target, options in targets:
             with explained(described(target)):
-                snapshots.append(open_source(spark, target, ReadOptions()))
-        return look_up(snapshots[0], snapshots[1], matches, copied, lookup, control)
+                tables.append(open_source(spark, target, options))
+        yield tables, control

@@ -5,8 +5,6 @@ values, or the lengths of texts) in the fewest bytes that fit, NULL flags, and t
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from numpy.typing import NDArray
 
 from spark_profiler.discovery.blocks import concatenate, is_text, words_of
 from spark_profiler.engine.arrays import Counts, as_mask, byte_spans, from_spans
+from spark_profiler.engine.batches import by_label
 
 PARCELS = pa.schema(
     [("route", pa.int32()), ("bucket", pa.int32()), ("rows", pa.int32()), ("planes", pa.list_(pa.binary()))]
@@ -71,16 +70,8 @@ def unpack(parcels: pa.RecordBatch, columns: Iterable[int] | None = None) -> lis
 
 def by_bucket(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, list[pa.Array]]]:
     """Each bucket's route and rows, from parcels that are sorted by route and bucket."""
-
-    def runs() -> Iterator[tuple[tuple[int, ...], pa.RecordBatch]]:
-        for batch in batches:
-            labels = np.column_stack([batch["route"].to_numpy(), batch["bucket"].to_numpy()])
-            starts = np.flatnonzero(np.diff(labels, axis=0, prepend=-1).any(axis=1)).tolist()
-            for start, stop in zip(starts, [*starts[1:], len(labels)], strict=False):
-                yield tuple(labels[start].tolist()), batch.slice(start, stop - start)
-
-    for (route, _), run in groupby(runs(), key=itemgetter(0)):
-        yield route, concatenate([unpack(parcels) for _, parcels in run])
+    for (route, _), parcels in by_label(batches, 2):
+        yield route, concatenate(list(map(unpack, parcels)))
 
 
 def _narrow(words: Counts) -> NDArray[Any]:

@@ -3,8 +3,11 @@
 import pickle
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 Batches = Iterator[pa.RecordBatch]
@@ -24,6 +27,29 @@ def gather(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
             rows = size = 0
     if held:
         yield held
+
+
+def by_label(batches: Iterable[pa.RecordBatch], columns: int) -> Iterator[tuple[tuple[int, ...], Batches]]:
+    """Each label's rows, from batches that are sorted by their first columns, which hold numbers from 0 up."""
+
+    def runs() -> Iterator[tuple[tuple[int, ...], pa.RecordBatch]]:
+        for batch in batches:
+            labels = np.column_stack([column.to_numpy() for column in batch.columns[:columns]])
+            starts = np.flatnonzero(np.diff(labels, axis=0, prepend=-1).any(axis=1)).tolist()
+            for start, stop in pairwise([*starts, len(labels)]):
+                yield tuple(labels[start].tolist()), batch.slice(start, stop - start)
+
+    return ((label, map(itemgetter(1), run)) for label, run in groupby(runs(), key=itemgetter(0)))
+
+
+def as_one(batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
+    """There must be some rows."""
+    return pa.Table.from_batches(batches).combine_chunks().to_batches()[0]
+
+
+def batch_of(*columns: Any) -> pa.RecordBatch:
+    """Of Arrow or numpy arrays. Spark reads the columns by position."""
+    return pa.RecordBatch.from_arrays(list(columns), list(map(str, range(len(columns)))))
 
 
 def sealed(result: object) -> bytes:

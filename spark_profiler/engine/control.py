@@ -1,4 +1,4 @@
-"""Deadlines and progress. This is the one place that touches `sparkContext`, which Spark Connect lacks."""
+"""Deadlines, progress and freeing memory. Only this module touches `sparkContext`, which Spark Connect lacks."""
 
 import threading
 import time
@@ -11,7 +11,7 @@ from spark_profiler.model.errors import ProfileTimeoutError
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
 Progress = Callable[[str, int, int], None]
 """Called, from another thread, with the current step and its finished and total tasks (0 if unknown)."""
@@ -30,6 +30,22 @@ def silence_log(spark: "SparkSession") -> None:
     """For a session that the command owns."""
     if context := _context(spark):
         context.setLogLevel("OFF")
+
+
+def freeing(copy: "DataFrame") -> Callable[[], None]:
+    """What frees a checkpoint's blocks at once. It does not keep them alive.
+
+    `unpersist` does not reach them. Connect frees them by itself, as soon as the DataFrame is dropped.
+    """
+    if not (context := _context(copy.sparkSession)):
+        return lambda: None
+    number = copy._jdf.logicalPlan().rdd().id()
+
+    def free() -> None:
+        with suppress(Exception):  # they are gone already, or Spark is
+            context._jsc.getPersistentRDDs()[number].unpersist(False)
+
+    return free
 
 
 class Control:

@@ -33,7 +33,7 @@ class DeltaStore:
         require_delta(spark, f"Writing to {location}")
         text, local = os.fspath(location), local_path(location)
         parts = split_name(text) if isinstance(location, str) and not (local and local.exists()) else None
-        if parts and len(parts) <= 2 and _has_schema(spark, parts):
+        if parts and len(parts) <= 2 and has_schema(spark, parts):
             return cls(spark, quote_name(*parts), is_schema=True)
         if parts and len(parts) > 1:
             raise OutputError(f"There is no schema {text}; create it, or write ./{text} for a folder.")
@@ -92,7 +92,7 @@ def _unpacked(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[
     return (pa.ipc.read_record_batch(parcel.as_buffer(), schema) for batch in batches for parcel in batch[0])
 
 
-def _has_schema(spark: SparkSession, parts: list[str]) -> bool:
+def has_schema(spark: SparkSession, parts: list[str]) -> bool:
     try:
         return spark.catalog.databaseExists(quote_name(*parts))
     except SPARK_ERRORS:  # no such catalog

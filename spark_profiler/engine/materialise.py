@@ -1,9 +1,15 @@
 """The one home of materialising: fixing a DataFrame's rows so that every later read sees the same."""
 
+from collections.abc import Callable
+from typing import Self
+
 from pyspark.sql import DataFrame
 
+from spark_profiler.engine.control import freeing
 from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.model.errors import SetupError
+
+_returned: list[Callable[[], None]] = []
 
 
 def materialise(frame: DataFrame, purpose: str, otherwise: str) -> DataFrame:
@@ -17,3 +23,36 @@ def materialise(frame: DataFrame, purpose: str, otherwise: str) -> DataFrame:
         if isinstance(error, NotImplementedError) or "NOT_SUPPORTED" in str(error):
             raise SetupError(f"{purpose} needs localCheckpoint, which this Spark refuses; {otherwise}.") from error
         raise
+
+
+class Copies:
+    """One call's materialised steps. They go when it ends, and its result stays until `release`."""
+
+    def __init__(self, purpose: str) -> None:
+        self._purpose = purpose
+        self._steps: list[Callable[[], None]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _free(self._steps)
+
+    def step(self, frame: DataFrame) -> DataFrame:
+        copy = materialise(frame, self._purpose, "run it on a cluster that allows that")
+        self._steps.append(freeing(copy))
+        return copy
+
+    def result(self, frame: DataFrame) -> DataFrame:
+        copy = self.step(frame)
+        _returned.append(self._steps.pop())
+        return copy
+
+
+def release() -> None:
+    _free(_returned)
+
+
+def _free(copies: list[Callable[[], None]]) -> None:
+    while copies:
+        copies.pop()()

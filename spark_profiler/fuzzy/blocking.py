@@ -1,112 +1,125 @@
-"""The keys under which records meet, and the choice of each input's candidates among those that it met.
+"""From keys to candidates: records meet in the blocks of their keys, and elect those that they met most.
 
-A record's keys are its rarest words and trigrams. A word that too many records have is split by a second key:
-another of the record's words, or only that word's beginning or end, which survive a typo.
+A block that is still too large is sorted by the records' MinHash, and each record meets its neighbours in that
+order. So the work for a record is bounded, and no block is dropped.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts
-from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
-from spark_profiler.fuzzy.rarity import SLOTS, Rarity, Weights, slots_of
-from spark_profiler.fuzzy.rows import cross, entries, first_of_each, places
+from spark_profiler.engine.hashing import Hashes, hash_words
+from spark_profiler.fuzzy.keys import Keys, Reach
+from spark_profiler.fuzzy.rows import firsts, places, spans, sums
 from spark_profiler.fuzzy.text import Texts
 
-BLOCK_ROWS = 300
-"""The most reference records under one key."""
+# A key has the block in its high bits, and the place in the block in the others. Long records share more keys by
+# chance, so their votes count by their `brevity`. Half floats add up exactly, and so in any order.
+POSTING = np.dtype([("key", "<u8"), ("id", "<i8"), ("vote", "<f2"), ("brevity", "<f2")])
+MEETING = np.dtype([("id", "<i8"), ("other", "<i8"), ("vote", "<f2")])
+Postings = NDArray[Any]
+Meetings = NDArray[Any]
 
-_REFERENCE_KEYS, _INPUT_KEYS, _INPUT_MEETINGS = 64, 200, 3000
-_PAIRED_WORDS, _END_LETTERS = 5, 2
-_WORD_VOTE, _WHOLE_VOTE = 2.0, 1e6
-_LENGTH_BITS = 0xFF
-
-
-class Keys(NamedTuple):
-    """`owners` are positions of records. A key's `vote` is what sharing it says for a pair."""
-
-    owners: Counts
-    keys: Hashes
-    votes: Weights
+_PLACE_BITS, _ORDERS, _VOTE_BITS = np.uint64(22), 4, 16
+_NEIGHBOURS = 6  # in a large block of a table's own records
+_MEETINGS_AT_ONCE = 2_000_000
 
 
-def feature_counts(texts: Texts, salts: Hashes) -> Counts:
-    """By slot. Each feature counts as itself, for its weight, and under the record's exact columns, for blocking."""
-    counts = np.zeros(SLOTS, np.int64)
-    for sets, hashes in ((texts.words, texts.word_hashes), (texts.grams, texts.gram_hashes)):
-        owners, features = entries(sets)
-        counts += np.bincount(slots_of(hashes[features]), minlength=SLOTS)
-        if salts.any():
-            counts += np.bincount(slots_of(hashes[features] ^ salts[owners]), minlength=SLOTS)
-    return counts
+def reach_of_lookup(references: int, letters: float, max_matches: int) -> Reach:
+    """Chance meetings multiply with the size of the reference, and scoring costs more for longer records."""
+    block = _within(3e7 / max(references, 1), 50, 300)
+    return Reach(block, 200, 10 * block, max(_within(1500 / max(letters, 1), 12, 50), 2 * max_matches))
 
 
-def keys_of(texts: Texts, salts: Hashes, rarity: Rarity, is_reference: bool) -> Keys:
-    """`salts` hash the records' exact columns, so that only records which agree on them meet."""
-    word_owners, words = entries(texts.words)
-    gram_owners, grams = entries(texts.grams)
-    compound_owners, compounds = texts.compounds if not is_reference else (word_owners[:0], texts.vocabulary[:0])
-    owners = np.concatenate([word_owners, compound_owners, gram_owners])
-    hashes = np.concatenate([texts.word_hashes[words], _hashes(compounds), texts.gram_hashes[grams]])
-    votes = rarity.weights(hashes) ** 2 * np.where(np.arange(len(hashes)) < len(hashes) - len(grams), _WORD_VOTE, 1)
-    keys = hashes ^ salts[owners]
-    sizes = rarity.counts(keys)
-
-    usable = np.flatnonzero((sizes > 0) & (sizes <= BLOCK_ROWS))
-    chosen = usable[first_of_each(owners[usable], sizes[usable], _REFERENCE_KEYS if is_reference else _INPUT_KEYS)]
-    if not is_reference:
-        met = np.cumsum(np.rint(sizes[chosen]))
-        chosen = chosen[met - met[np.arange(len(chosen)) - places(owners[chosen])] <= _INPUT_MEETINGS]
-    filled = np.flatnonzero(texts.words.getnnz(axis=1))
-    whole = hash_words(_hashes(texts.texts.take(filled)).view(np.int64)) ^ salts[filled]
-    parts = (
-        Keys(owners[chosen], keys[chosen], votes[chosen]),
-        _split_keys(texts, word_owners, words, keys[: len(words)], rarity),
-        Keys(filled, whole, np.full(len(filled), _WHOLE_VOTE)),
-    )
-    return Keys(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+def reach_of_grouping(records: int) -> Reach:
+    scale = 1 / max(records, 1)
+    return Reach(_within(4e6 * scale, 16, 100), 64, _within(2e7 * scale, 60, 1500), _within(1e6 * scale, 6, 16))
 
 
-def _split_keys(texts: Texts, owners: Counts, words: Counts, keys: Hashes, rarity: Rarity) -> Keys:
-    sizes, weights = rarity.counts(keys), rarity.weights(texts.word_hashes)
-    hot = np.flatnonzero(sizes > BLOCK_ROWS)
-    hot = hot[first_of_each(owners[hot], sizes[hot], _PAIRED_WORDS)]
-    seconds = first_of_each(owners, sizes, _PAIRED_WORDS)
-    ones, others = cross(owners[hot], owners[seconds])
-    is_other = hot[ones] != seconds[others]
-    first, second = hot[ones][is_other], words[seconds[others][is_other]]
-    ends = [
-        pc.utf8_slice_codeunits(spelled, 0, _END_LETTERS)
-        for spelled in (texts.vocabulary, pc.utf8_reverse(texts.vocabulary))
-    ]
-    parts = [
-        hash_words((keys[first] * np.uint64(2 * kind + 3) + hashes[second]).view(np.int64))
-        for kind, hashes in enumerate((texts.word_hashes, *map(_hashes, ends)))
-    ]
-    votes = weights[words[first]] ** 2 * _WORD_VOTE / len(parts)
-    return Keys(np.tile(owners[first], len(parts)), np.concatenate(parts), np.tile(votes, len(parts)))
+def _within(number: float, least: int, most: int) -> int:
+    return int(min(max(number, least), most))
 
 
-def record_ids(hashes: Counts, texts: pa.Array) -> Counts:
-    """Ids that also tell a record's length. They only propose pairs, so two records may share one."""
-    lengths = (pc.utf8_length(texts).to_numpy() // 4).clip(1, _LENGTH_BITS)
-    return hashes & ~_LENGTH_BITS | lengths
+def postings_of(texts: Texts, ids: Counts, keys: Keys) -> Postings:
+    owners, half = texts.word_owners, _PLACE_BITS // np.uint64(2)
+    starts, minhashes = np.flatnonzero(firsts(owners)), np.zeros((_ORDERS + 1, len(texts)), np.uint64)
+    for number, row in enumerate(minhashes):
+        hashes = hash_words((texts.word_hashes + np.uint64(number)).view(np.int64))[texts.sequence]
+        row[owners[starts]] = np.minimum.reduceat(hashes, starts) % (np.uint64(1) << half)
+    order = (keys.keys % np.uint64(_ORDERS)).view(np.int64)  # blocks differ in their order, and so in their misses
+    place = (minhashes[:-1] << half | minhashes[1:])[order, keys.owners]
+    postings = np.empty(len(place), POSTING)
+    postings["key"], postings["id"] = keys.keys >> _PLACE_BITS << _PLACE_BITS | place, ids[keys.owners]
+    postings["vote"] = keys.votes.clip(max=np.finfo(np.float16).max)
+    letters = sums(owners, np.bincount(texts.trigrams[0])[texts.sequence] + 1, len(texts))
+    postings["brevity"] = (letters.clip(min=4) ** -0.3)[keys.owners]
+    return postings
 
 
-def elect(inputs: Counts, references: Counts, votes: Weights, most: int) -> tuple[Counts, Counts]:
-    """Each input's best voted references. Long ones share more by chance, so their votes count for less."""
-    order = np.lexsort((references, inputs))
-    inputs, references = inputs[order], references[order]
-    is_first = np.ones(len(order), bool)
-    is_first[1:] = (inputs[1:] != inputs[:-1]) | (references[1:] != references[:-1])
-    totals = np.bincount(np.cumsum(is_first) - 1, np.rint(votes[order] * 16))  # whole numbers add up in any order
-    inputs, references = inputs[is_first], references[is_first]
-    best = first_of_each(inputs, -totals / (references & _LENGTH_BITS) ** 0.3, most)
-    return inputs[best], references[best]
+def blocks_of(postings: Postings) -> Hashes:
+    return postings["key"] >> _PLACE_BITS
 
 
-def _hashes(texts: pa.Array) -> Hashes:
-    return hash_bytes(texts.view(pa.large_binary()))
+def meet(wanted: Postings, offered: Postings | None, reach: Reach) -> Iterator[Meetings]:
+    """With nothing `offered`, the `wanted` meet each other."""
+    is_self = offered is None
+    if offered is None:
+        wanted = offered = _sorted(wanted)
+        starts = np.flatnonzero(firsts(blocks_of(offered)))
+        sizes = np.diff(starts, append=len(offered))
+        starts, sizes = np.repeat(starts, sizes), np.repeat(sizes, sizes)
+        nearest = np.flatnonzero(sizes > 1)
+        wanted, starts, sizes = wanted[nearest], starts[nearest], sizes[nearest]
+        counts = np.where(sizes > reach.block, _NEIGHBOURS + 1, sizes)
+    else:
+        wanted, offered = _sorted(wanted), _sorted(offered)
+        blocks, own = blocks_of(offered), blocks_of(wanted)
+        starts = np.searchsorted(blocks, own)
+        sizes = np.searchsorted(blocks, own, "right") - starts
+        nearest, counts = np.searchsorted(offered["key"], wanted["key"]), np.minimum(sizes, reach.block)
+    starts = (nearest - counts // 2).clip(starts, starts + sizes - counts)
+    votes = wanted["vote"] * np.minimum(reach.block / sizes.clip(min=1), 1) ** 0.25
+    ids, brevity = offered["id"].copy(), offered["brevity"].astype(np.float32)
+    cuts = np.searchsorted(np.cumsum(counts), np.arange(_MEETINGS_AT_ONCE, counts.sum(), _MEETINGS_AT_ONCE))
+    for some in np.split(np.arange(len(wanted)), cuts):
+        numbers, others = spans(starts[some], counts[some])
+        meetings = np.empty(len(others), MEETING)
+        meetings["id"], meetings["other"] = wanted["id"][some][numbers], ids[others]
+        meetings["vote"] = votes[some][numbers] * brevity[others]
+        yield np.compress(meetings["id"] != meetings["other"], meetings) if is_self else meetings
+
+
+def _sorted(postings: Postings) -> Postings:
+    """By key. Ties go by id, whatever order the postings came in."""
+    order = np.argsort(postings["key"])
+    ranks = np.cumsum(firsts(postings["key"][order])).view(np.uint64) << np.uint64(32)
+    return postings.take(order[np.argsort(ranks | hash_words(postings["id"][order]) >> np.uint64(32), kind="stable")])
+
+
+def elect(meetings: Meetings, most: int) -> tuple[Counts, Counts]:
+    """Each record, beside the others with the most votes. Ties go by id.
+
+    Sorting numbers is many times faster than sorting by them, so each step packs its fields into one number.
+    """
+    (ids, owners), (other_ids, others) = _ranked(meetings["id"]), _ranked(meetings["other"])
+    other_bits = len(other_ids).bit_length()
+    packed = np.sort((owners << other_bits | others) << _VOTE_BITS | meetings["vote"].view(np.uint16))
+    starts = np.flatnonzero(firsts(packed >> _VOTE_BITS))
+    totals = np.add.reduceat(packed.astype(np.uint16).view(np.float16).astype(np.float64), starts)
+    owners, others = np.divmod(packed[starts] >> _VOTE_BITS, 1 << other_bits)
+    shortfall = ~totals.astype(np.float32).view(np.uint32) >> np.uint32(15) & np.uint32((1 << _VOTE_BITS) - 1)
+    packed = np.sort((owners << _VOTE_BITS | shortfall) << other_bits | others)
+    owners = packed >> _VOTE_BITS + other_bits
+    best = np.flatnonzero(places(owners) < most)
+    return ids[owners[best]], other_ids[packed[best] & (1 << other_bits) - 1]
+
+
+def _ranked(ids: Counts) -> tuple[Counts, Counts]:
+    """The distinct ids in order, and the position of each id among them."""
+    coded = pa.array(np.ascontiguousarray(ids)).dictionary_encode()
+    distinct, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
+    return distinct, ranks[coded.indices.to_numpy()]

@@ -1,4 +1,7 @@
-"""Values as words, and words as the sets that similarity and blocking are computed from."""
+"""Values as words, and words as the sets that similarity and blocking are computed from.
+
+A record is one text: its normalised values, with tabs between them.
+"""
 
 from functools import cached_property
 
@@ -10,6 +13,7 @@ from scipy.sparse import csr_matrix
 from spark_profiler.engine.arrays import Counts, as_text, byte_spans
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
+from spark_profiler.fuzzy.rows import as_sets, sets_of
 from spark_profiler.model.requests import Ignored
 
 MOST_CHARACTERS = 4000
@@ -30,73 +34,108 @@ def normalise(values: pa.Array, ignore: Ignored, delimiters: str) -> pa.Array:
 
 
 def joined(columns: list[pa.Array]) -> pa.Array:
-    """Normalised columns as one text for each row."""
-    return pc.binary_join_element_wise(*columns, pa.scalar(" ", columns[0].type))
+    """Normalised columns as records."""
+    return pc.binary_join_element_wise(*columns, pa.scalar("\t", columns[0].type))
+
+
+def run_together(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.replace_substring(texts, " ", ""), "\t", "")
+
+
+def hashes_of(texts: pa.Array) -> Hashes:
+    return hash_bytes(texts.view(pa.large_binary()))
+
+
+def code_points(texts: pa.Array) -> tuple[Counts, Counts]:
+    """The characters of all the texts in a row, and each text's length."""
+    codes = np.frombuffer(byte_spans(texts)[1].tobytes().decode().encode("utf-32-le"), np.uint32)
+    return codes.astype(np.int64), pc.utf8_length(texts).to_numpy()
 
 
 class Texts:
-    """Normalised texts, with their words and their words' trigrams as sparse sets."""
+    """Records of one `width`. Their `cells` are their values, row by row, and `sequence` has the cells' words."""
 
     def __init__(self, texts: pa.Array) -> None:
-        self.texts = pc.utf8_slice_codeunits(texts.cast(pa.large_string()), 0, MOST_CHARACTERS)
-        split = pc.split_pattern(self.texts, " ")
+        self.texts = texts.cast(pa.large_string())
+        self.cells: pa.Array = pc.split_pattern(self.texts, "\t").flatten()
+        self.width = len(self.cells) // len(texts) if len(texts) else 1
+        split = pc.split_pattern(pc.utf8_slice_codeunits(self.cells, 0, MOST_CHARACTERS), " ")
         words = split.flatten()
         kept = np.flatnonzero(pc.binary_length(words).to_numpy())
-        self._owners = pc.list_parent_indices(split).to_numpy()[kept]
-        self._sequence = words.take(kept)
-        coded = self._sequence.dictionary_encode()
-        hashes = hash_bytes(coded.dictionary.view(pa.large_binary()))
+        self.word_cells: Counts = pc.list_parent_indices(split).to_numpy()[kept]
+        self.word_owners: Counts = self.word_cells // self.width
+        coded = words.take(kept).dictionary_encode()
+        hashes = hashes_of(coded.dictionary)
         # In the order of their hashes, so that sums and ties come out the same in any batch.
         order = np.argsort(hashes)
         self.vocabulary: pa.Array = coded.dictionary.take(order)
         self.word_hashes: Hashes = hashes[order]
-        self.words = _sets(self._owners, np.argsort(order)[coded.indices.to_numpy()], (len(texts), len(order)))
-        self.gram_hashes, word_grams = _trigrams(self.vocabulary)
-        self.grams = _ones(self.words @ word_grams)
+        self.sequence: Counts = np.argsort(order)[coded.indices.to_numpy()]
 
     def __len__(self) -> int:
         return len(self.texts)
 
     @cached_property
+    def cell_sizes(self) -> Counts:
+        """In words."""
+        return np.bincount(self.word_cells, minlength=len(self.cells))
+
+    @cached_property
+    def cell_hashes(self) -> Hashes:
+        """Of the values without their spaces. They differ from the hashes of words that are spelled the same."""
+        return hash_words(hashes_of(pc.replace_substring(self.cells, " ", "")).view(np.int64))
+
+    @cached_property
+    def words(self) -> csr_matrix:
+        return sets_of(self.word_owners, self.sequence, (len(self), len(self.vocabulary)))
+
+    @cached_property
+    def trigrams(self) -> tuple[Counts, Hashes]:
+        """Each word's position in the vocabulary, beside its trigrams. A word has a space at either end."""
+        codes, lengths = code_points(self.vocabulary)
+        ends = np.cumsum(lengths)
+        before, after = np.roll(codes, 1), np.roll(codes, -1)
+        before[ends - lengths], after[ends - 1] = _SPACE, _SPACE
+        grams = hash_words((before << _CODE_BITS | codes) << _CODE_BITS | after)
+        return np.repeat(np.arange(len(lengths)), lengths), grams
+
+    @cached_property
+    def grams(self) -> tuple[csr_matrix, Hashes]:
+        """Each record's set of trigrams, and their hashes."""
+        words, grams = self.trigrams
+        coded = pa.array(grams).dictionary_encode()
+        hashes, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
+        word_grams = sets_of(words, ranks[coded.indices.to_numpy()], (len(self.vocabulary), len(hashes)))
+        return as_sets(self.words @ word_grams), hashes
+
+    @cached_property
     def compounds(self) -> tuple[Counts, pa.Array]:
-        """Each text's position, beside what two or three of its words in a row spell when run together."""
-        return self._runs(self._sequence, range(2, 4))
+        """Each record's position, beside what two or three of its words in a row spell when run together."""
+        return self._runs(self.vocabulary, range(2, 4))
 
     @cached_property
     def initials(self) -> tuple[Counts, pa.Array]:
         """The same for the first letters of three or more words in a row."""
-        return self._runs(pc.utf8_slice_codeunits(self._sequence, 0, 1), range(3, _LONGEST_INITIALS + 1))
+        return self._runs(pc.utf8_slice_codeunits(self.vocabulary, 0, 1), range(3, _LONGEST_INITIALS + 1))
 
     def as_words(self, owners: Counts, spellings: pa.Array) -> csr_matrix:
-        """For each text, those of its spellings that are words of some text."""
+        """For each record, those of its spellings that are words of some record."""
         places = pc.index_in(spellings, self.vocabulary).fill_null(-1).to_numpy()
-        return _sets(owners[places >= 0], places[places >= 0], self.words.shape)
+        return sets_of(owners[places >= 0], places[places >= 0], self.words.shape)
 
     def _runs(self, pieces: pa.Array, lengths: range) -> tuple[Counts, pa.Array]:
         owners, spellings, glue = [], [], pa.scalar("", pieces.type)
         for length in lengths:
-            starts = np.flatnonzero(self._owners[length - 1 :] == self._owners[: max(len(pieces) - length + 1, 0)])
-            owners.append(self._owners[starts])
-            spellings.append(pc.binary_join_element_wise(*(pieces.take(starts + i) for i in range(length)), glue))
+            ends = self.word_owners[length - 1 :]
+            starts = np.flatnonzero(ends == self.word_owners[: len(ends)])
+            owners.append(self.word_owners[starts])
+            parts = (pieces.take(self.sequence[starts + step]) for step in range(length))
+            spellings.append(pc.binary_join_element_wise(*parts, glue))
         return np.concatenate(owners), pa.concat_arrays(spellings)
 
 
-def _trigrams(words: pa.Array) -> tuple[Hashes, csr_matrix]:
-    """The hashes of the distinct trigrams, and each word's set of them. A word has a space at either end."""
-    codes = np.frombuffer(byte_spans(words)[1].tobytes().decode().encode("utf-32-le"), np.uint32).astype(np.int64)
-    lengths = pc.utf8_length(words).to_numpy()
-    ends = np.cumsum(lengths)
-    before, after = np.roll(codes, 1), np.roll(codes, -1)
-    before[ends - lengths], after[ends - 1] = _SPACE, _SPACE
-    hashes, grams = np.unique(hash_words((before << _CODE_BITS | codes) << _CODE_BITS | after), return_inverse=True)
-    return hashes, _sets(np.repeat(np.arange(len(words)), lengths), grams, (len(words), len(hashes)))
-
-
-def _sets(owners: Counts, members: Counts, shape: tuple[int, int]) -> csr_matrix:
-    return _ones(csr_matrix((np.ones(len(owners), np.float32), (owners, members)), shape))
-
-
-def _ones(matrix: csr_matrix) -> csr_matrix:
-    matrix.sum_duplicates()
-    matrix.data[:] = 1
-    return matrix
+def paired(left: pa.Array, right: pa.Array) -> tuple[Texts, Counts, Counts]:
+    """The distinct records of some pairs, and the positions of each pair's two among them."""
+    coded = pa.concat_arrays([left, right]).dictionary_encode()
+    ones, others = coded.indices.to_numpy().astype(np.int64).reshape(2, -1)
+    return Texts(coded.dictionary), ones, others

@@ -1,6 +1,6 @@
-"""What to match on. The options are those of the SSIS Fuzzy Lookup."""
+"""What to match on. The options are those of the SSIS Fuzzy Lookup and Fuzzy Grouping."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -10,12 +10,16 @@ from spark_profiler.model.requests import Ignored, Share, check_options
 
 MATCH_DELIMITERS = ',.;:-"&/\\@!?()<>[]{}|#*^%_'
 
+Numerals = Literal["neither", "leading", "trailing", "both"]
+Survivor = Literal["canonical", "most_frequent", "longest", "min", "max", "sum", "latest"]
+
 
 class Match(Struct, frozen=True):
     """A column to match on, and its name in the `reference` if that differs.
 
     An `exact` column must be equal. Any other must reach `min_similarity`, and has its similarity in the output
-    under `alias`. `ignore` defaults to all the comparison options, or to none if the column is exact.
+    under `alias`. `ignore` defaults to all the comparison options, or to none if the column is exact. `numerals`
+    says at which end of a value the numbers must be equal. `weight` is the column's say in a grouping.
     """
 
     column: ColumnName
@@ -24,10 +28,12 @@ class Match(Struct, frozen=True):
     min_similarity: Share = 0.0
     ignore: Ignored | None = None
     alias: str = ""
+    numerals: Numerals = "neither"
+    weight: Annotated[float, Meta(gt=0, le=1000)] | None = None
 
     def __post_init__(self) -> None:
         check_options(self)
-        if self.exact and (self.min_similarity or self.alias):
+        if self.exact and (self.min_similarity or self.alias or self.weight or self.numerals != "neither"):
             raise RequestError(f"Match: {self.column!r} is exact, so it has no similarity; drop one or the other.")
 
 
@@ -41,3 +47,37 @@ class Lookup(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         check_options(self)
+
+
+class Grouping(Struct, frozen=True):
+    """The options of a grouping."""
+
+    threshold: Share | Literal["auto"]
+    key: ColumnName | None
+    delimiters: str
+    exhaustive: bool
+
+    def __post_init__(self) -> None:
+        check_options(self)
+
+
+class GroupingRule(Struct, frozen=True):
+    """What a grouping went by: each row has at least `threshold` against its canonical row, under these `weights`.
+
+    `identifiers` are columns that `"auto"` found to differ in every row, and so required to be alike.
+    """
+
+    threshold: float
+    weights: dict[str, float]
+    identifiers: tuple[str, ...] = ()
+    is_chosen: bool = False
+
+    def __str__(self) -> str:
+        weights = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items())
+        text = f"{'Chose' if self.is_chosen else 'Used'} the threshold {self.threshold:g} and the weights {weights}."
+        if self.identifiers:
+            text += (
+                f" Rows that differ in {' or '.join(self.identifiers)} stay apart, since it looks like an identifier;"
+                " leave it out of the match if it is not one."
+            )
+        return text

@@ -6,8 +6,6 @@ then bounds each partition's lists, and `conclude` turns each (column, part, slo
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
-from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +14,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from spark_profiler.engine.arrays import Counts, as_text
+from spark_profiler.engine.batches import by_label
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.engine.sort_keys import Keys
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, count_values
@@ -150,17 +149,8 @@ def _small(label: Label, counts: Answer) -> pa.RecordBatch:
 
 def _groups(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Label, Iterator[tuple[pa.Array, Counts]]]]:
     """Tallies that are sorted by label, as a stream of keys and counts per label."""
-
-    def runs() -> Iterator[tuple[Label, tuple[pa.Array, Counts]]]:
-        for batch in batches:
-            labels = np.column_stack([column.to_numpy() for column in batch.columns[:3]])
-            starts = np.flatnonzero(np.diff(labels, axis=0, prepend=-1).any(axis=1)).tolist()
-            for start, stop in zip(starts, [*starts[1:], len(labels)], strict=False):
-                run = batch.slice(start, stop - start)
-                yield tuple(labels[start].tolist()), (run["key"], run["count"].to_numpy())
-
-    for label, group in groupby(runs(), key=itemgetter(0)):
-        yield label, map(itemgetter(1), group)
+    for (column, part, slot), runs in by_label(batches, 3):
+        yield (column, part, slot), ((run["key"], run["count"].to_numpy()) for run in runs)
 
 
 class _Leaders:

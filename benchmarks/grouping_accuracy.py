@@ -1,0 +1,50 @@
+"""F1 of fuzzy_group with its defaults on public sets, and the groups that it invents where there are none."""
+
+import json
+import statistics
+
+from common import SHARED, pair_f1, timed
+from generated import saved, table
+from pyspark.sql import Window
+from pyspark.sql import functions as F
+
+import spark_profiler as sp
+from spark_profiler.engine.session import get_session
+
+
+def without_duplicates(spark):
+    def read(name):
+        return spark.read.parquet(str(SHARED / f"{name}.parquet"))
+
+    history = read("grouping/historical_50k/table")
+    first = history.withColumn("n", F.row_number().over(Window.partitionBy("cluster").orderBy("id"))).where("n = 1")
+    households = saved("distinct-people", lambda: table("people", 50_000, ((1,), (1,))))
+    return {
+        "febrl4's reference": read("lookup/febrl4/reference").drop("id"),
+        "one of each in historical_50k": first.drop("id", "cluster", "n"),
+        "generated people in households": spark.read.parquet(str(households)).drop("id", "cluster"),
+        "sequential codes": spark.range(20_000).selectExpr("format_string('SKU-%06d', id) AS code"),
+        "nycflights13's planes": read("lakes/nycflights13/planes").select("tailnum", "manufacturer", "model"),
+    }
+
+
+def main():
+    spark = get_session(delta=False)
+    baselines, scores = json.loads((SHARED / "baselines.json").read_text())["grouping"], []
+    for folder in sorted((SHARED / "grouping").iterdir()):
+        rows = spark.read.parquet(str(folder / "table.parquet"))
+        seconds, groups = timed(lambda rows=rows: sp.fuzzy_group(rows.drop("cluster"), rows.columns[1:-1]))
+        scores.append(pair_f1(*zip(*groups.join(rows, "id").select("cluster", "_key_out").collect(), strict=True)))
+        peers = baselines[folder.name]["scores"]
+        print(
+            f"{folder.name:<20}{scores[-1]:.3f}   TF-IDF at its best {peers['tfidf_3gram_best']:.3f}"
+            f"   Splink {peers.get('splink_at_0.9', '-'):<8}{seconds:5.1f} s   {sp.grouping_rule(groups)}"
+        )
+    print(f"Mean F1 {statistics.mean(scores):.3f}")
+    for name, rows in without_duplicates(spark).items():
+        merged = sp.fuzzy_group(rows, rows.columns).where("_key_in != _key_out").count()
+        print(f"{name:<34}{merged} of {rows.count():,} rows merged")
+
+
+if __name__ == "__main__":
+    main()

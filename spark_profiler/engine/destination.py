@@ -1,0 +1,157 @@
+"""Where rows are written: a table of the catalog, or Delta, Parquet or CSV at a path."""
+
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_profiler.engine.delta_store import has_schema
+from spark_profiler.engine.failures import SPARK_ERRORS, summary
+from spark_profiler.engine.files import PathLike, check_folder_writable, local_path
+from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.session import require_delta
+from spark_profiler.engine.sources.delta import is_delta_table
+from spark_profiler.engine.sources.locate import is_data_file, is_table_name
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.snapshot import open_source
+from spark_profiler.engine.sources.storage import LocalStorage, escape_glob, storage_for
+from spark_profiler.model.errors import OutputError
+
+Format = Literal["delta", "parquet", "csv"]
+
+_SUFFIXES: dict[str, Format] = {".parquet": "parquet", ".csv": "csv"}
+_NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+_FORMULA = r"(?s)\A(?![-+]?[0-9.,]+\z)(?=[-+=@\t\r])"
+_CSV = {
+    "header": "true",
+    "escape": '"',
+    "ignoreLeadingWhiteSpace": "false",
+    "ignoreTrailingWhiteSpace": "false",
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+}
+
+
+def format_of(location: str) -> Format:
+    suffix = PurePosixPath(location).suffix.lower()
+    if suffix not in _SUFFIXES and is_data_file(location):
+        raise OutputError(
+            f"Rows are not written as {suffix}; end the name in .parquet or .csv, or in neither for Delta."
+        )
+    return _SUFFIXES.get(suffix, "delta")
+
+
+@dataclass(frozen=True)
+class Destination:
+    spark: SparkSession
+    location: str
+    format: Format
+    is_table: bool
+
+    @classmethod
+    def at(cls, spark: SparkSession, location: PathLike) -> "Destination":
+        """An existing path wins; then a table that exists, or whose schema does. Anything else is a new path."""
+        text, local = os.fspath(location), local_path(location)
+        if (kind := format_of(text)) == "delta":
+            require_delta(spark, f"Writing to {text}")
+        if isinstance(location, str) and is_table_name(text) and (parts := split_name(text)):
+            if len(parts) > 1 and not has_schema(spark, parts[:-1]):
+                raise OutputError(
+                    f"There is no schema for the table {text}; create it, or write ./{text} for a folder."
+                )
+            if len(parts) > 1 or spark.catalog.tableExists(quote_name(*parts)):
+                return cls(spark, quote_name(*parts), kind, is_table=True)
+        storage = storage_for(spark, text)
+        if local and isinstance(storage, LocalStorage):
+            check_folder_writable(local.parent, location)
+            text = str(local)
+        if table := next(filter(storage.is_delta, list(storage.upwards(text))[1:]), None):
+            raise OutputError(f"{text} lies inside the Delta table {table}; choose a place outside it.")
+        return cls(spark, text.rstrip("/"), kind, is_table=False)
+
+    def __str__(self) -> str:
+        return self.location.replace("`", "") if self.is_table else self.location
+
+    def exists(self) -> bool:
+        """Something of another kind is refused, since replacing it would never be what was meant."""
+        if self.is_table:
+            found = self.spark.catalog.tableExists(self.location)
+            is_alike = found and is_delta_table(self.spark, self.location)
+        else:
+            storage = storage_for(self.spark, self.location)
+            is_delta = storage.is_delta(self.location)
+            files = [] if is_delta else storage.files(self._literal)
+            found = is_delta or bool(files)
+            has_suffix = all(file.lower().endswith(f".{self.format}") for file in files)
+            is_spark_folder = all(PurePosixPath(file).name.startswith("part-") for file in files)
+            is_whole = is_spark_folder or files == [self.location]
+            is_alike = is_delta == (self.format == "delta") and has_suffix and is_whole
+        if found and not is_alike:
+            raise OutputError(f"{self} exists and is not a {self.format} table; choose another location.")
+        return found
+
+    def read(self) -> DataFrame:
+        """Pinned to the version that is there now."""
+        return open_source(self.spark, self.location, ReadOptions()).frame
+
+    def write(self, rows: DataFrame, *partitions: str, overwrite: bool = True) -> None:
+        mode = "overwrite" if overwrite else "errorifexists"
+        try:
+            if self.format == "delta":
+                writer = rows.write.format("delta").mode(mode).option("overwriteSchema", True).partitionBy(*partitions)
+                writer = writer.option("partitionOverwriteMode", "static")  # whatever the session says
+                if any(map(_NEEDS_MAPPING.search, rows.columns)):
+                    writer = writer.option("delta.columnMapping.mode", "name")
+                (writer.saveAsTable if self.is_table else writer.save)(self.location)
+            elif isinstance(storage_for(self.spark, self.location), LocalStorage):
+                self._write_here(rows, overwrite)
+            else:
+                self._write_files(rows, self.location, mode)
+        except SPARK_ERRORS as error:
+            raise OutputError(f"{self} cannot be written: {summary(error)}") from error
+
+    @property
+    def _literal(self) -> str:
+        is_here = isinstance(storage_for(self.spark, self.location), LocalStorage)
+        return self.location if is_here else escape_glob(self.location)
+
+    def _write_files(self, rows: DataFrame, path: str, mode: str) -> None:
+        if self.format == "csv":
+            _for_spreadsheets(rows).write.mode(mode).options(**_CSV).csv(path)
+        else:
+            rows.write.mode(mode).parquet(path)
+
+    def _write_here(self, rows: DataFrame, overwrite: bool) -> None:
+        """Beside the old output, which goes only once the new one is whole. CSV becomes one file."""
+        path = Path(self.location)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+            draft = Path(folder, "new")
+            self._write_files(rows.repartition(1) if self.format == "csv" else rows, str(draft), "errorifexists")
+            if self.exists() and not overwrite:
+                raise OutputError(f"{self} was written by another run meanwhile; choose another location.")
+            if path.exists():
+                shutil.move(path, Path(folder, "old"))
+            (next(draft.glob("part-*")) if self.format == "csv" else draft).rename(path)
+
+
+def _for_spreadsheets(rows: DataFrame) -> DataFrame:
+    """CSV has only plain values, and a spreadsheet would run text that begins like a formula."""
+
+    def cell(value: Column, kind: T.DataType) -> Column:
+        if isinstance(kind, T.StringType):
+            return F.regexp_replace(value, _FORMULA, "'")
+        if isinstance(kind, T.BinaryType):
+            return F.hex(value)
+        return F.to_json(value) if kind.typeName() in ("array", "map", "struct", "variant") else value
+
+    plain = rows.toDF(*(f"c{position}" for position in range(len(rows.columns))))
+    cells = (cell(F.col(field.name), field.dataType) for field in plain.schema.fields)
+    return plain.select(*cells).toDF(*(re.sub(r"^(?=[-+=@\t\r])", "'", name) for name in rows.columns))

@@ -1,0 +1,67 @@
+"""Linkage in Spark. Rounds of joins contract the graph until what is left fits one task, which ends the work.
+
+A round here is a round of `linkage`, so the clusters do not depend on where they were found.
+"""
+
+from functools import partial
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.fuzzy.grouping.linkage import MOST_RECORDS, TIE_FACTOR, TIE_MODULUS, least_mean
+from spark_profiler.fuzzy.grouping.tasks import linked
+
+EDGES = "one long, other long, total long, pairs long, links long, one_size long, other_size long"
+TASK_EDGES = 2_000_000
+
+_TIE = f"((one % {TIE_MODULUS} * {TIE_FACTOR}) ^ other) % {TIE_MODULUS} * {TIE_FACTOR} % {TIE_MODULUS}"
+
+
+def clusters(edges: DataFrame, threshold: float, copies: Copies, control: Control) -> DataFrame:
+    """The `id` and the `cluster` of each record that is linked to another. A cluster has the id of a member."""
+    rounds = []
+    while (is_large := edges.count() > TASK_EDGES) and not (moves := copies.step(_moves(edges, threshold))).isEmpty():
+        control.check()
+        rounds.append(moves.select("id", "cluster").where("id != cluster"))
+        edges = copies.step(_contracted(edges, moves))
+    rest = edges.limit(0) if is_large else edges
+    moved = copies.step(rest.repartition(1).mapInArrow(partial(linked, threshold), "id long, cluster long"))
+    for moves in reversed(rounds):
+        onward = moves.join(moved.toDF("cluster", "last"), "cluster", "left")
+        moved = copies.step(onward.select("id", F.coalesce("last", "cluster").alias("cluster")).union(moved))
+    return moved.union(moved.selectExpr("cluster AS id", "cluster").distinct())
+
+
+def _moves(edges: DataFrame, threshold: float) -> DataFrame:
+    """For each cluster with an open edge: its `id`, the `cluster` that it is in after this round, and that `size`."""
+    is_open = f"links > 0 AND total div pairs >= {least_mean(threshold)} AND one_size + other_size <= {MOST_RECORDS}"
+    ends = edges.where(is_open).selectExpr(
+        "stack(2, one, one_size, other, other_size) AS (id, size)",
+        f"struct(total div pairs AS mean, {_TIE} AS tie, one, other) AS rank",
+    )
+    best = ends.groupBy("id", "size").agg(F.max("rank").alias("rank"))
+    parents = best.selectExpr("id", "size", "rank.one + rank.other - id AS parent")
+    steps = parents.select("id", "parent")
+    paths = parents.join(steps.toDF("parent", "second"), "parent").join(steps.toDF("second", "third"), "second")
+    targets = paths.selectExpr("id", "size", "if(third = parent, least(parent, second), id) AS cluster")
+    return targets.select("id", "cluster", F.sum("size").over(Window.partitionBy("cluster")).alias("size"))
+
+
+def _contracted(edges: DataFrame, moves: DataFrame) -> DataFrame:
+    for end in ("one", "other"):
+        edges = edges.join(moves.toDF(end, "cluster", "size"), end, "left").selectExpr(
+            *(name for name in edges.columns if not name.startswith(end)),
+            f"coalesce(cluster, {end}) AS {end}",
+            f"coalesce(size, {end}_size) AS {end}_size",
+        )
+    apart = edges.where("one != other")
+    live = apart.where("links > 0").selectExpr("explode(array(one, other))").distinct()
+    kept = apart.join(live.toDF("one"), "one", "semi").join(live.toDF("other"), "other", "semi")
+    ordered = kept.selectExpr(
+        *("least(one, other) AS one", "greatest(one, other) AS other", "total", "pairs", "links"),
+        *("if(one < other, one_size, other_size) AS one_size", "if(one < other, other_size, one_size) AS other_size"),
+    )
+    sums, sizes = (F.sum(n).alias(n) for n in ordered.columns[2:5]), (F.max(n).alias(n) for n in ordered.columns[5:])
+    return ordered.groupBy("one", "other").agg(*sums, *sizes)

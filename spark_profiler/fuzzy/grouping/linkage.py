@@ -1,0 +1,84 @@
+"""Clusters from scored pairs, by average linkage: the best pairs merge first, and a weak mean stops a chain.
+
+It goes in rounds, so that Spark can do the first rounds of a large graph, to the same result.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_profiler.engine.arrays import Counts
+from spark_profiler.fuzzy.rows import firsts
+
+SCALE = 1_000_000
+"""Similarities are whole millionths here, which add up alike in any order."""
+
+SLACK, KEPT_SLACK = 0.1, 0.3
+"""How far under the threshold the mean of two clusters may be, and a pair that counts towards that mean."""
+
+MOST_RECORDS = 20_000
+"""Clusters stop growing at about this size, so that one always fits in a task."""
+
+TIE_FACTOR, TIE_MODULUS = 48_271, 2_147_483_647
+
+
+class Edges(NamedTuple):
+    """Between clusters, with `one` < `other`: the `total` similarity of their `pairs`, of which some are `links`."""
+
+    one: Counts
+    other: Counts
+    total: Counts
+    pairs: Counts
+    links: Counts
+
+    def take(self, positions: Counts) -> "Edges":
+        return Edges(*(field[positions] for field in self))
+
+
+def least_mean(threshold: float) -> int:
+    return round((threshold - SLACK) * SCALE)
+
+
+def link(edges: Edges, ids: Counts, sizes: Counts, threshold: float, most: int = MOST_RECORDS) -> Counts:
+    """For clusters that are numbered in the order of their `ids`, the first of those that each ends up with."""
+    labels, sizes = np.arange(len(ids)), sizes.copy()
+    while True:
+        means = edges.total // edges.pairs
+        is_open = (edges.links > 0) & (means >= least_mean(threshold)) & (sizes[edges.one] + sizes[edges.other] <= most)
+        if not is_open.any():
+            break
+        movers, targets = _merges(edges.take(np.flatnonzero(is_open)), means[is_open], ids)
+        labels[movers] = targets
+        np.add.at(sizes, targets, sizes[movers])
+        edges = _contracted(edges, labels)
+    while (labels != labels[labels]).any():
+        labels = labels[labels]
+    return labels
+
+
+def _merges(edges: Edges, means: Counts, ids: Counts) -> tuple[Counts, Counts]:
+    """Two clusters that are each other's best merge, and so do those whose best is one of the two."""
+    # Ties go by a scramble of the ids. In their plain order a chain would merge only one pair in each round.
+    ties = (ids[edges.one] % TIE_MODULUS * TIE_FACTOR ^ ids[edges.other]) % TIE_MODULUS * TIE_FACTOR % TIE_MODULUS
+    order = np.lexsort((edges.other, edges.one, ties, means))
+    ends = np.column_stack([edges.one[order], edges.other[order]])
+    nodes, compact = np.unique(ends, return_inverse=True)
+    compact, best = compact.reshape(-1, 2), np.zeros(len(nodes), np.int64)
+    np.maximum.at(best, compact.ravel(), np.repeat(np.arange(len(ends)), 2))
+    own = np.arange(len(nodes))
+    parent = compact[best].sum(axis=1) - own
+    target = np.where(parent[parent[parent]] == parent, np.minimum(parent, parent[parent]), own)
+    return nodes[target != own], nodes[target[target != own]]
+
+
+def _contracted(edges: Edges, labels: Counts) -> Edges:
+    one, other = labels[edges.one], labels[edges.other]
+    is_linked = np.zeros(len(labels), bool)
+    is_live = (one != other) & (edges.links > 0)
+    is_linked[one[is_live]] = is_linked[other[is_live]] = True
+    kept = np.flatnonzero((one != other) & is_linked[one] & is_linked[other])
+    keys = np.minimum(one, other)[kept] * len(labels) + np.maximum(one, other)[kept]
+    order = np.argsort(keys)
+    starts = np.flatnonzero(firsts(keys[order]))
+    sums = (np.add.reduceat(field[kept[order]], starts) for field in edges[2:])
+    return Edges(*np.divmod(keys[order[starts]], len(labels)), *sums)

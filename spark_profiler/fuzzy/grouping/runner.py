@@ -1,0 +1,88 @@
+"""A grouping's rows and columns: rows become records, and their groups become the columns of SSIS."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.numbering import content, numbered
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.fuzzy.candidates import rarity_of, spread
+from spark_profiler.fuzzy.grouping.joins import members
+from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, described
+from spark_profiler.fuzzy.grouping.tasks import vague
+from spark_profiler.fuzzy.sides import Side, delimiters_by_column, spellings
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.matches import Grouping, GroupingRule, Match
+
+_ROW_BITS = 44
+_TASK_RECORDS = 100_000
+
+
+def group(source: Snapshot, on: Sequence[Match], grouping: Grouping, control: Control) -> DataFrame:
+    side, fuzzy = Side(source, [match.column for match in on]), [match for match in on if not match.exact]
+    key = None if grouping.key is None else side.own[side.plain_positions([grouping.key])[0]]
+    added = [KEY_IN, KEY_OUT, SCORE, *(f"{side.names[p]}_clean" for p in side.matched), *side.similarity_names(on)]
+    side.check_free(added, "rename or drop the table's own, and match on each column once")
+
+    with Copies("A fuzzy grouping") as copies:
+        control.step("Reading")
+        rows = side.rows(range(len(side.own)), side, copies)
+        if key:
+            _check_key(rows, key, grouping)
+        rows = copies.step(numbered(rows, content(key) if key else content(*side.own), "row"))
+        spelled, records = _records(rows, side, on, grouping, copies)
+        rarity = rarity_of(records, records.count())
+        if grouping.threshold == "auto" and len(fuzzy) > 1:
+            sparse = records.where(f"rows > 1 AND 2 * size(filter(split(text, '\\t'), v -> v = '')) >= {len(fuzzy)}")
+            apart = sparse.select("id", "text").mapInArrow(partial(vague, rarity), "id long")
+            records = copies.step(records.join(apart, "id", "anti"))
+        joined, rule = members(records, rarity, fuzzy, grouping, copies, control)
+
+        # A record's id is its best row, which stands for it as canonical. A row without a record stays alone.
+        judged = spelled.join(records.select("id", "exact", "text"), ["exact", "text"]).join(joined, "id", "left")
+        scores = ["score", *(f"s{number}" for number in range(len(fuzzy)))]
+        placed = rows.join(judged.select("spelling", "id", "canonical", *scores), "spelling", "left")
+        clean = [F.col(side.own[position]).alias(f"clean{number}") for number, position in enumerate(side.matched)]
+        leaders = rows.select(F.col("row").alias("leader"), F.col(key or "row").alias("key_out"), *clean)
+        score, *by_column = (F.coalesce(name, F.lit(1.0)) for name in scores)
+        output = placed.withColumn("leader", F.coalesce("canonical", "id", "row")).join(leaders, "leader")
+        keys = F.col(key or "row").alias("key_in"), F.col("key_out")
+        chosen = output.select(*side.own, *keys, score, *leaders.columns[2:], *by_column)
+        result = copies.result(chosen).toDF(*side.names, *added)
+
+    names = [side.names[position] for match, position in zip(on, side.matched, strict=True) if not match.exact]
+    identifiers = (n for n, least, match in zip(names, rule.least, fuzzy, strict=True) if least > match.min_similarity)
+    weights = dict(zip(names, rule.weights, strict=True))
+    return described(result, added, GroupingRule(rule.threshold, weights, tuple(identifiers), rule.needs_evidence))
+
+
+def _check_key(rows: DataFrame, key: str, grouping: Grouping) -> None:
+    for value, count in rows.groupBy(key).count().where(f"count > 1 OR {key} IS NULL").limit(1).collect():
+        fault = "is NULL" if value is None else "has one value"
+        raise RequestError(
+            f"The key {grouping.key!r} {fault} in {count:,} of the rows; name a unique column, or leave it out."
+        )
+
+
+def _records(
+    rows: DataFrame, side: Side, on: Sequence[Match], grouping: Grouping, copies: Copies
+) -> tuple[DataFrame, DataFrame]:
+    """The distinct spellings, and the records that they normalise to, unless they normalise to nothing.
+
+    A record's best row has its commonest spelling, and then the fewest missing values.
+    """
+    gaps = F.size(F.filter(F.array(*map(side.is_filled, range(len(side.own)))), lambda is_filled: ~is_filled))
+    best = F.min(F.shiftleft(gaps.cast("long"), _ROW_BITS) + F.col("row"))
+    spelled = copies.step(spellings(rows, on, delimiters_by_column(grouping.delimiters, side, side), best=best))
+    worded = spelled.where("translate(text, '\\t', '') != ''")
+    records = worded.groupBy("exact", "text").agg(
+        F.sum("rows").alias("rows"), F.expr("min_by(best, struct(-rows, best))").alias("best")
+    )
+    figures = f"best % {1 << _ROW_BITS} AS id", f"1 - shiftright(best, {_ROW_BITS}) / {len(side.own)}D AS filled"
+    return spelled, copies.step(
+        spread(records.selectExpr(*figures, "rows", "exact", "text"), spelled.count(), _TASK_RECORDS, "id")
+    )

@@ -1,0 +1,59 @@
+"""One row for each group, with a surviving value in each column."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, added_to
+from spark_profiler.fuzzy.sides import Side
+from spark_profiler.model.columns import NUMBERS, ColumnName
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.matches import Survivor
+
+ROWS = "_rows"
+
+
+def check_rules(rules: Mapping[str, str], latest_by: ColumnName | None) -> None:
+    if unknown := next((rule for rule in rules.values() if rule not in get_args(Survivor)), None):
+        raise RequestError(f"{unknown!r} is not a rule for surviving; choose from {', '.join(get_args(Survivor))}.")
+    if ("latest" in rules.values()) != (latest_by is not None):
+        raise RequestError("The rule latest and latest_by, the column that says which row is the latest, go together.")
+
+
+def survivors(groups: Snapshot, rules: Mapping[str, str], latest_by: ColumnName | None) -> DataFrame:
+    check_rules(rules, latest_by)
+    added, table = added_to(groups.frame), Side(groups, [name for name, rule in rules.items() if rule == "sum"])
+    if not set(table.kinds) <= NUMBERS:
+        raise RequestError("Only numbers have a sum; choose another rule for the other columns.")
+    table.check_free([ROWS], "rename or drop the table's own")
+    table.plain_positions([name for name, rule in rules.items() if rule not in ("canonical", "latest")])
+    key_in, key_out, score = (F.col(table.own[table.names.index(name)]) for name in (KEY_IN, KEY_OUT, SCORE))
+    chosen = dict(zip(table.positions(list(rules)), rules.values(), strict=True))
+    rows = groups.frame.toDF(*table.own)
+
+    def surviving(position: int) -> Column:
+        value, is_filled, rule = F.col(table.own[position]), table.is_filled(position), chosen.get(position)
+        if rule in ("min", "max", "sum"):
+            return getattr(F, rule)(F.when(is_filled, value))
+        merits = [key_in == key_out, score, key_in]
+        if rule == "most_frequent":
+            merits.insert(0, F.col(f"n{position}"))
+        elif rule == "longest":
+            merits.insert(0, F.length(F.trim(value.cast("string"))))
+        elif rule == "latest" and latest_by:
+            merits.insert(0, F.col(table.own[table.plain_positions([latest_by])[0]]))
+        return F.max_by(value, F.struct(is_filled, *merits))
+
+    counts = {
+        f"n{position}": F.count("*").over(Window.partitionBy(key_out, table.own[position]))
+        for position, rule in chosen.items()
+        if rule == "most_frequent"
+    }
+    kept = [position for position, name in enumerate(table.names) if name not in added]
+    merged = rows.repartition(key_out).withColumns(counts).groupBy(key_out).agg(F.count("*"), *map(surviving, kept))
+    order = merged.toDF(*(f"c{number}" for number in range(len(kept) + 2)))
+    names = (table.names[position] for position in kept)
+    return order.select(*order.columns[2:], "c0", "c1").toDF(*names, KEY_OUT, ROWS)

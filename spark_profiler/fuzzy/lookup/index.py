@@ -1,0 +1,115 @@
+"""A reference made ready for lookups, and the Delta table that keeps it between runs.
+
+A saved index is used only if the reference's match columns, read again, have the checksum that it was built from.
+"""
+
+import logging
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import msgspec
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.destination import Destination
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.fuzzy.blocking import reach_of_lookup
+from spark_profiler.fuzzy.candidates import buckets_for, postings, rarity_of
+from spark_profiler.fuzzy.rarity import Rarity
+from spark_profiler.fuzzy.sides import spellings
+from spark_profiler.model.errors import OutputError
+from spark_profiler.model.matches import Match
+
+FORMAT = 1
+"""It goes up whenever records, counts or postings would come out differently. An older index is then built anew."""
+
+_RECORDS, _POSTINGS = ("spelling", "rows", "id", "exact", "text"), ("bucket", "is_reference", "crate")
+_log = logging.getLogger("spark_profiler")
+
+
+class About(msgspec.Struct, frozen=True):
+    """`letters` is the mean length of the records. `buckets` hold the postings."""
+
+    fingerprint: str
+    records: int
+    letters: float
+    buckets: int
+
+
+class Index(NamedTuple):
+    about: About
+    rarity: Rarity
+    records: DataFrame
+    postings: DataFrame
+
+
+class Reference(NamedTuple):
+    """The rows of a `Side`, and how they are read."""
+
+    rows: DataFrame
+    on: Sequence[Match]
+    delimiters: Sequence[str]
+
+
+def place_of(spark: SparkSession, location: PathLike) -> Destination:
+    place = Destination.at(spark, location)
+    if place.format != "delta":
+        raise OutputError(f"An index is a Delta table; name it without the suffix of {place.format}.")
+    if place.exists() and not {"part", "format", "about", "crate"} <= set(place.read().columns):
+        raise OutputError(f"{place} exists and is not a fuzzy index; choose another location.")
+    return place
+
+
+def build(reference: Reference, inputs: int, copies: Copies, control: Control, fingerprint: str = "") -> Index:
+    control.step("Indexing the reference")
+    records = copies.step(spellings(*reference).withColumn("id", F.xxhash64("spelling")).select(*_RECORDS))
+    ((count, letters),) = records.agg(F.count("*"), F.sum(F.length("text"))).collect()
+    about = About(fingerprint, count, (letters or 0) / max(count, 1), buckets_for(count + inputs))
+    rarity, reach = rarity_of(records, count), reach_of_lookup(count, about.letters, 1)
+    return Index(about, rarity, records, postings(records, rarity, reach, "reference", about.buckets))
+
+
+def saved(place: Destination, reference: Reference, copies: Copies, control: Control) -> Index:
+    """The index that is there, after building it if it is missing or stale."""
+    control.step("Checking the index")
+    fingerprint = _fingerprint(reference)
+    if place.exists() and (index := _opened(place)) and index.about.fingerprint == fingerprint:
+        _log.info("Reused the index %s.", place)
+        return index
+    index = build(reference, 0, copies, control, fingerprint)
+    head = place.spark.createDataFrame(
+        [(FORMAT, msgspec.json.encode(index.about).decode(), index.rarity.levels)],
+        "format int, about string, levels binary",
+    )
+    parts = {"about": head, "records": index.records, "postings": index.postings}
+    labelled = (frame.withColumn("part", F.lit(part)) for part, frame in parts.items())
+    # One commit, so that no reader sees half an index.
+    place.write(reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), labelled), "part")
+    _log.info("Built the index %s.", place)
+    written = _opened(place)
+    return written if written and written.about == index.about else index  # another run may have replaced it
+
+
+def _opened(place: Destination) -> Index | None:
+    table = place.read()
+    heads = table.where("part = 'about'").collect()
+    if len(heads) == 1 and heads[0]["format"] > FORMAT:
+        raise OutputError(f"{place} was built by a newer spark_profiler; upgrade, or choose another location.")
+    if len(heads) != 1 or heads[0]["format"] < FORMAT:
+        return None
+    about = msgspec.json.decode(heads[0].about, type=About)
+    records, crates = table.where("part = 'records'"), table.where("part = 'postings'")
+    return Index(
+        about, Rarity(about.records, bytes(heads[0].levels)), records.select(*_RECORDS), crates.select(*_POSTINGS)
+    )
+
+
+def _fingerprint(reference: Reference) -> str:
+    """128 bits of the match columns, whatever the order of the rows; and the options that shape the records."""
+    hashes = (F.xxhash64(F.lit(seed), "spelling").cast("decimal(38, 0)") for seed in (1, 2))
+    (sums,) = reference.rows.agg(F.count("*"), *map(F.sum, hashes)).collect()
+    options = [(match.exact, match.ignore, match.numerals) for match in reference.on]
+    return msgspec.json.encode([list(map(str, sums)), options, reference.delimiters]).decode()

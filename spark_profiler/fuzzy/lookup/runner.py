@@ -1,0 +1,100 @@
+"""A lookup as Spark joins."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.destination import Destination
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.numbering import content
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.fuzzy.blocking import reach_of_lookup
+from spark_profiler.fuzzy.candidates import candidates, postings, spread
+from spark_profiler.fuzzy.lookup.index import Index, Reference, build, saved
+from spark_profiler.fuzzy.lookup.scoring import Scoring, scored, scored_by_column
+from spark_profiler.fuzzy.sides import Side, delimiters_by_column, spellings
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.matches import Lookup, Match
+
+# Confidence is a softmax over the rivals, and over "none of them", which scores as a middling pair does.
+_RIVALS, _SHARPNESS, _NO_MATCH = 10, 22, 0.5
+_TASK_PAIRS = 100_000
+_PAIRS = "input string, reference string, input_text string, text string"
+
+
+def look_up(
+    source: Snapshot,
+    reference: Snapshot,
+    on: Sequence[Match],
+    select: Mapping[ColumnName, str] | None,
+    lookup: Lookup,
+    place: Destination | None,
+    control: Control,
+) -> DataFrame:
+    ours = Side(source, [match.column for match in on])
+    theirs = Side(reference, [match.reference or match.column for match in on])
+    chosen = list(range(len(theirs.names))) if select is None else theirs.positions(list(select))
+    taken = {name.casefold() for name in ours.names}
+    usual = (f"reference_{name}" if name.casefold() in taken else name for name in theirs.names)
+    added = [*(usual if select is None else select.values()), "_Similarity", "_Confidence", *ours.similarity_names(on)]
+    ours.check_free(added, "rename one, with select or with alias")
+    least = [match.min_similarity for match in on if not match.exact]
+
+    with Copies("A fuzzy lookup") as copies:
+        control.step("Reading")
+        inputs, known = ours.rows(range(len(ours.own)), theirs, copies), theirs.rows(chosen, ours, copies)
+        delimiters = delimiters_by_column(lookup.delimiters, ours, theirs)
+        wanted = copies.step(spellings(inputs, on, delimiters).withColumn("id", F.xxhash64("spelling")))
+        count, listed = wanted.count(), Reference(known, on, delimiters)
+        index = saved(place, listed, copies, control) if place else build(listed, count, copies, control)
+
+        control.step("Matching")
+        pairs = _best(_pairs(wanted, count, index, lookup), Scoring(index.rarity, least), lookup)
+        values = (F.col(theirs.own[position]).alias(f"r{number}") for number, position in enumerate(chosen))
+        matches = _with_rows(pairs, known.select(F.col("spelling").alias("reference"), *values), lookup.max_matches)
+        figures = ("similarity", "confidence", *(f"s{number}" for number in range(len(least))))
+        output = inputs.join(matches, F.col("spelling") == F.col("input"), "left").select(
+            *ours.own, *(f"r{number}" for number in range(len(chosen))), *(F.coalesce(f, F.lit(0.0)) for f in figures)
+        )
+        return copies.result(output).toDF(*ours.names, *added)
+
+
+def _pairs(wanted: DataFrame, count: int, index: Index, lookup: Lookup) -> DataFrame:
+    about, ours = index.about, wanted.selectExpr("id AS input_id", "spelling AS input", "exact", "text AS input_text")
+    theirs = index.records.withColumnRenamed("spelling", "reference")
+    if lookup.exhaustive:
+        return spread(ours.join(theirs, "exact"), count * about.records, _TASK_PAIRS, "input_id")
+    reach = reach_of_lookup(about.records, about.letters, lookup.max_matches)
+    asked = postings(wanted, index.rarity, reach, "input", about.buckets)
+    elected = candidates(asked, index.postings, count, about.buckets, reach).toDF("input_id", "id").join(theirs, "id")
+    # An input's candidates stay together, so that its words are read once.
+    together = spread(elected, count * reach.candidates, _TASK_PAIRS, "input_id")
+    return together.join(ours, "input_id").where(ours.exact == theirs.exact).sortWithinPartitions("input_id")
+
+
+def _best(pairs: DataFrame, scoring: Scoring, lookup: Lookup) -> DataFrame:
+    """The pairs that reach the thresholds, with `similarity`, `confidence`, `rank`, and s0 and on for the columns."""
+    most, shared = max(_RIVALS, lookup.max_matches), ["input", "reference", "input_text", "text"]
+    judged = pairs.select(*shared, "rows", "id").mapInArrow(
+        partial(scored, scoring, most), f"{_PAIRS}, rows long, id long, similarity double"
+    )
+    by_input = Window.partitionBy("input")
+    ranked = judged.withColumn("rank", F.row_number().over(by_input.orderBy(F.desc("similarity"), "id")))
+    odds = F.exp(_SHARPNESS * (F.col("similarity") - _NO_MATCH))
+    confidence = odds / (1 + F.sum(F.when(F.col("rank") <= _RIVALS, odds * F.col("rows"))).over(by_input))
+    rated = ranked.where(F.col("rank") <= most).select(*shared, "rank", "similarity", F.round(confidence, 6).alias("c"))
+    best = rated.where((F.col("rank") <= lookup.max_matches) & (F.col("similarity") >= lookup.threshold))
+    figures = "".join(f", s{number} double" for number in range(len(scoring.least)))
+    schema = f"{_PAIRS}, rank int, similarity double, confidence double{figures}"
+    return best.mapInArrow(partial(scored_by_column, scoring), schema)
+
+
+def _with_rows(pairs: DataFrame, rows: DataFrame, most: int) -> DataFrame:
+    """Reference rows that are equal in the match columns tie. Their other values decide, whatever the partitioning."""
+    copy = F.row_number().over(Window.partitionBy("reference").orderBy(content(*rows.columns[1:])))
+    matches = pairs.join(rows.withColumn("copy", copy).where(F.col("copy") <= most), "reference")
+    place = F.row_number().over(Window.partitionBy("input").orderBy("rank", "copy"))
+    return matches.withColumn("place", place).where(F.col("place") <= most)
