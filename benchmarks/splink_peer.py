@@ -1,22 +1,23 @@
-"""Splink, configured by hand for the generated tables in the way of its own tutorials."""
+"""Splink, configured by hand for the generated tables in the way of its own tutorials.
 
+Its model takes columns for independent, so the address counts once. Each table has the best of four ways to do that.
+"""
+
+import pyarrow.parquet as pq
+import splink.comparison_level_library as cll
 import splink.comparison_library as cl
 from splink import DuckDBAPI, Linker, SettingsCreator, SparkAPI, block_on
 
 
 def _model(kind):
     """Comparisons, blocking rules for prediction, and those for the two rounds of training."""
-    place = [
-        cl.LevenshteinAtThresholds("address", [2, 6]).configure(term_frequency_adjustments=True),
-        cl.LevenshteinAtThresholds("city", 1).configure(term_frequency_adjustments=True),
-        cl.LevenshteinAtThresholds("postcode", [1, 2]),
-    ]
     if kind == "people":
         comparisons = [
             cl.NameComparison("first_name"),
             cl.NameComparison("surname"),
             cl.DamerauLevenshteinAtThresholds("born", [1, 2]),
             cl.LevenshteinAtThresholds("email", 2),
+            cl.LevenshteinAtThresholds("address", [2, 6]).configure(term_frequency_adjustments=True),
         ]
         rules = [
             ("first_name", "surname"),
@@ -28,10 +29,17 @@ def _model(kind):
             ("postcode",),
             ("email",),
         ]
-        return comparisons + place, rules, [("first_name", "born"), ("email",)]
+        return comparisons, rules, [("first_name", "born"), ("email",)]
     comparisons = [cl.JaroWinklerAtThresholds("name", [0.95, 0.88, 0.7]), cl.LevenshteinAtThresholds("phone", [1, 2])]
     rules = [("name",), ("phone",), ("postcode",), ("address", "city"), ("substr(name, 1, 6)", "city")]
-    return comparisons + place, rules, [("phone",), ("address", "postcode")]
+    place = [
+        cll.And(cll.NullLevel("address"), cll.NullLevel("postcode")),
+        cll.Or(cll.ExactMatchLevel("address"), cll.ExactMatchLevel("postcode")),
+        cll.Or(cll.LevenshteinLevel("address", 3), cll.LevenshteinLevel("postcode", 1)),
+        cll.ExactMatchLevel("city"),
+        cll.ElseLevel(),
+    ]
+    return [*comparisons, cl.CustomComparison(place, "place")], rules, [("phone",), ("name",)]
 
 
 def clusters(kind, path, spark=None):
@@ -39,8 +47,6 @@ def clusters(kind, path, spark=None):
     if spark:
         database, rows = SparkAPI(spark_session=spark), spark.read.parquet(str(path)).drop("cluster")
     else:
-        import pyarrow.parquet as pq
-
         database, rows = DuckDBAPI(), pq.read_table(path).drop(["cluster"])
     comparisons, rules, training = _model(kind)
     settings = SettingsCreator(

@@ -48,3 +48,8 @@ def as_text(values: pa.Array) -> pa.Array:
         mended = [value.decode(errors="replace") for value in values.filter(suspect).to_pylist()]
         return pc.replace_with_mask(text, suspect, pa.array(mended, pa.large_string()))
     return text
+
+
+def lower_ascii(text: pa.Array) -> pa.Array:
+    """`ascii_lower` reads the wrong bytes of a slice that was cast to or from a large type. A copy starts at 0."""
+    return pc.ascii_lower(pa.concat_arrays([text]))

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.arrays import is_ascii
+from spark_profiler.engine.arrays import is_ascii, lower_ascii
 from spark_profiler.model.requests import Ignorable
 
 _WIDTHS = {code: unicodedata.normalize("NFKC", chr(code)) for code in (0x3000, *range(0xFF01, 0xFFEF))}
@@ -30,7 +30,7 @@ def fold(values: pa.Array, ignore: Collection[Ignorable]) -> pa.Array:
         folded = pa.array([_fold(value, ignore) for value in others.dictionary.to_pylist()], pa.large_binary())
         text = pc.replace_with_mask(values, is_other, folded.take(others.indices)).view(pa.large_string())
     if "case" in ignore:
-        text = pc.ascii_lower(text)
+        text = lower_ascii(text)
     if "trailing_spaces" in ignore:
         text = pc.ascii_rtrim(text, " ")
     return text.view(pa.large_binary())

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes, hash_words
-from spark_profiler.fuzzy.keys import Keys, Reach
+from spark_profiler.fuzzy.keys import EQUAL_VOTE, Keys, Reach
 from spark_profiler.fuzzy.rows import firsts, places, spans, sums
 from spark_profiler.fuzzy.text import Texts
 
@@ -26,18 +26,21 @@ Meetings = NDArray[Any]
 
 _PLACE_BITS, _ORDERS, _VOTE_BITS = np.uint64(22), 4, 16
 _NEIGHBOURS = 6  # in a large block of a table's own records
-_MEETINGS_AT_ONCE = 2_000_000
+_MEETINGS_AT_ONCE, _MOST_VOTE = 2_000_000, 1000
 
 
 def reach_of_lookup(references: int, letters: float, max_matches: int) -> Reach:
     """Chance meetings multiply with the size of the reference, and scoring costs more for longer records."""
-    block = _within(3e7 / max(references, 1), 50, 300)
-    return Reach(block, 200, 10 * block, max(_within(1500 / max(letters, 1), 12, 50), 2 * max_matches))
+    share = 1 / max(references, 1)
+    block, scored = _within(3e7 * share, 50, 300), _within(6e8 * share, 600, 3000) / max(letters, 1)
+    return Reach(block, 200, 10 * block, max(_within(scored, 12, 100), 2 * max_matches))
 
 
 def reach_of_grouping(records: int) -> Reach:
-    scale = 1 / max(records, 1)
-    return Reach(_within(4e6 * scale, 16, 100), 64, _within(2e7 * scale, 60, 1500), _within(1e6 * scale, 6, 16))
+    """The work for a record shrinks as the table grows, down to a floor."""
+    share = 1 / max(records, 1)
+    block, meetings = _within(2e6 * share, 16, 60), _within(1e7 * share, 60, 800)
+    return Reach(block, 64, meetings, _within(1e6 * share, 6, 16), min(records * 3e-8, 0.03))
 
 
 def _within(number: float, least: int, most: int) -> int:
@@ -54,9 +57,12 @@ def postings_of(texts: Texts, ids: Counts, keys: Keys) -> Postings:
     place = (minhashes[:-1] << half | minhashes[1:])[order, keys.owners]
     postings = np.empty(len(place), POSTING)
     postings["key"], postings["id"] = keys.keys >> _PLACE_BITS << _PLACE_BITS | place, ids[keys.owners]
-    postings["vote"] = keys.votes.clip(max=np.finfo(np.float16).max)
     letters = sums(owners, np.bincount(texts.trigrams[0])[texts.sequence] + 1, len(texts))
-    postings["brevity"] = (letters.clip(min=4) ** -0.3)[keys.owners]
+    brevity = letters.clip(min=4) ** -0.3
+    # As a share of what the record would get from itself, the vote of an equal record aside.
+    total = brevity * sums(keys.owners, keys.votes * (keys.votes < EQUAL_VOTE), len(texts))
+    postings["vote"] = (keys.votes / total.clip(min=1)[keys.owners]).clip(max=_MOST_VOTE)
+    postings["brevity"] = brevity[keys.owners]
     return postings
 
 
@@ -100,7 +106,7 @@ def _sorted(postings: Postings) -> Postings:
     return postings.take(order[np.argsort(ranks | hash_words(postings["id"][order]) >> np.uint64(32), kind="stable")])
 
 
-def elect(meetings: Meetings, most: int) -> tuple[Counts, Counts]:
+def elect(meetings: Meetings, reach: Reach) -> tuple[Counts, Counts]:
     """Each record, beside the others with the most votes. Ties go by id.
 
     Sorting numbers is many times faster than sorting by them, so each step packs its fields into one number.
@@ -110,11 +116,12 @@ def elect(meetings: Meetings, most: int) -> tuple[Counts, Counts]:
     packed = np.sort((owners << other_bits | others) << _VOTE_BITS | meetings["vote"].view(np.uint16))
     starts = np.flatnonzero(firsts(packed >> _VOTE_BITS))
     totals = np.add.reduceat(packed.astype(np.uint16).view(np.float16).astype(np.float64), starts)
-    owners, others = np.divmod(packed[starts] >> _VOTE_BITS, 1 << other_bits)
-    shortfall = ~totals.astype(np.float32).view(np.uint32) >> np.uint32(15) & np.uint32((1 << _VOTE_BITS) - 1)
+    kept = np.flatnonzero(totals >= reach.least_share)
+    owners, others = np.divmod(packed[starts[kept]] >> _VOTE_BITS, 1 << other_bits)
+    shortfall = ~totals[kept].astype(np.float32).view(np.uint32) >> np.uint32(15) & np.uint32((1 << _VOTE_BITS) - 1)
     packed = np.sort((owners << _VOTE_BITS | shortfall) << other_bits | others)
     owners = packed >> _VOTE_BITS + other_bits
-    best = np.flatnonzero(places(owners) < most)
+    best = np.flatnonzero(places(owners) < reach.candidates)
     return ids[owners[best]], other_ids[packed[best] & (1 << other_bits) - 1]
 
 

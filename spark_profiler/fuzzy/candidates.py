@@ -34,9 +34,8 @@ def buckets_for(records: int) -> int:
 
 
 def postings(records: DataFrame, rarity: Rarity, reach: Reach, role: Role, buckets: int) -> DataFrame:
-    return records.select("id", "exact", "text").mapInArrow(
-        partial(tasks.posted, rarity, reach, role, buckets), _CRATES
-    )
+    task = partial(tasks.posted, rarity, reach, role, buckets)
+    return records.select("id", "exact", "text").mapInArrow(task, _CRATES)
 
 
 def candidates(wanted: DataFrame, offered: DataFrame | None, count: int, buckets: int, reach: Reach) -> DataFrame:
@@ -44,7 +43,7 @@ def candidates(wanted: DataFrame, offered: DataFrame | None, count: int, buckets
     electorates = count * reach.meetings // _BUCKET_MEETINGS + 1
     blocks = _by_bucket(wanted.union(offered) if offered else wanted, buckets)
     meetings = blocks.mapInArrow(partial(tasks.met, reach, offered is None, electorates), _CRATES)
-    return _by_bucket(meetings, electorates).mapInArrow(partial(tasks.elected, reach.candidates), "id long, other long")
+    return _by_bucket(meetings, electorates).mapInArrow(partial(tasks.elected, reach), "id long, other long")
 
 
 def _by_bucket(crates: DataFrame, buckets: int) -> DataFrame:

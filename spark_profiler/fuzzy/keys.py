@@ -17,7 +17,7 @@ from spark_profiler.fuzzy.text import Texts, code_points, hashes_of, run_togethe
 
 Role = Literal["input", "reference", "self"]
 
-_WORD_VOTE, _EQUAL_VOTE = 2.0, 30_000.0
+EQUAL_VOTE, _WORD_VOTE = 1e9, 2.0
 _PAIRED, _PAIRED_OF_INPUT, _LEFT_OUT = 6, 8, 5
 _FEW_WORDS, _END_LETTERS, _FEW_LETTERS = 8, 2, 24
 _HOTTEST = 100_000  # even with a second key, a block of a hotter word might not fit in a task
@@ -28,13 +28,15 @@ class Reach(NamedTuple):
     """How far a record looks for candidates.
 
     A feature of more than `block` records is hot. A record's rarest other features are its keys, up to `keys` of
-    them, or until they have `meetings` records. It keeps `candidates` of those that it met.
+    them, or until they have `meetings` records. It keeps `candidates` of those that it met, if they have
+    `least_share` of its votes.
     """
 
     block: int
     keys: int
     meetings: int
     candidates: int
+    least_share: float = 0
 
 
 class Keys(NamedTuple):
@@ -61,6 +63,9 @@ def keys_of(texts: Texts, salts: Hashes, rarity: Rarity, reach: Reach, role: Rol
         _but_one_word(words, sizes, len(texts)),
         _but_one_letter(texts, words),
     ]
+    if role != "self":  # an equal record must never be crowded out
+        filled = np.flatnonzero(texts.words.getnnz(axis=1))
+        parts.append(Keys(filled, ~hashes_of(texts.texts.take(filled)), np.full(len(filled), EQUAL_VOTE)))
     keys = _united(parts)
     return keys._replace(keys=hash_words((keys.keys ^ salts[keys.owners]).view(np.int64)))
 
@@ -141,15 +146,15 @@ def _but_one_word(words: Keys, sizes: Weights, records: int) -> Keys:
 
 
 def _but_one_letter(texts: Texts, words: Keys) -> Keys:
-    """A record as it is, and a short one without each of its letters in turn, as in FastSS (Bocek et al., 2007).
+    """A short record whole, and without each of its letters in turn, as in FastSS (Bocek et al., 2007).
 
     Two texts that are one edit apart share one of these. A long record has its beginning and its end instead.
     """
     letters, votes = run_together(texts.texts), sums(words.owners, words.votes, len(texts)) / 4
     lengths = pc.utf8_length(letters).to_numpy()
-    filled, long = np.flatnonzero(lengths), np.flatnonzero((lengths > _FEW_LETTERS - 2) & (texts.words.getnnz(1) < 4))
+    long = np.flatnonzero((lengths > _FEW_LETTERS - 2) & (texts.words.getnnz(1) < 4))
     short = np.flatnonzero((lengths > 2) & (lengths <= _FEW_LETTERS))
-    parts = [Keys(filled, hashes_of(texts.texts.take(filled)) + np.uint64(1), np.full(len(filled), _EQUAL_VOTE))]
+    parts = []
     for way in (letters.take(long), pc.utf8_reverse(letters.take(long))):
         parts.append(Keys(long, ~hashes_of(pc.utf8_slice_codeunits(way, 0, _FEW_LETTERS // 2 - 1)), votes[long] / 2))
 

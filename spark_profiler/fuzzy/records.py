@@ -89,10 +89,10 @@ def met(reach: Reach, is_self: bool, buckets: int, batches: Batches) -> Batches:
             yield _crates(meetings, hash_words(meetings["id"].copy()), buckets, False)
 
 
-def elected(most: int, batches: Batches) -> Batches:
+def elected(reach: Reach, batches: Batches) -> Batches:
     """From sorted crates of meetings: the pairs that are worth scoring."""
     for _, run in by_label(batches, 1):
-        yield batch_of(*elect(_contents(as_one(run)["crate"], MEETING), most))
+        yield batch_of(*elect(_contents(as_one(run)["crate"], MEETING), reach))
 
 
 def pieces(batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -1,7 +1,7 @@
 """A table that is matched: its columns, the text of those that it is matched on, and the names in the output."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from pyspark.sql import Column, DataFrame
@@ -43,16 +43,19 @@ class Side:
         value = F.col(self.own[position])
         return F.coalesce(F.trim(value) != "", F.lit(False)) if self._is_text(position) else value.isNotNull()
 
-    def rows(self, positions: Sequence[int], other: "Side", copies: Copies) -> DataFrame:
-        """These columns and the matched ones; those as text, m0 and on; and a `spelling` that no other values have."""
+    def pinned(self, positions: Iterable[int], copies: Copies) -> DataFrame:
+        """These columns and the matched ones, the same at every read."""
         frame = self._snapshot.frame.toDF(*self.own).select(*(self.own[p] for p in sorted({*positions, *self.matched})))
+        return frame if self._snapshot.is_pinned else copies.step(frame)
+
+    def spelled(self, rows: DataFrame, other: "Side") -> DataFrame:
+        """With the matched columns as text, m0 and on, and a `spelling` of those that no other values have."""
         texts = [
             f"{self._as_text(position, theirs)} AS m{number}"
             for number, (position, theirs) in enumerate(zip(self.matched, other.kinds, strict=True))
         ]
         parts = ", ".join(f"coalesce(string(octet_length(m{n})), '-'), m{n}" for n in range(len(texts)))
-        pinned = frame if self._snapshot.is_pinned else copies.step(frame)
-        return pinned.selectExpr("*", *texts).selectExpr("*", f"concat_ws(':', {parts}) AS spelling")
+        return rows.selectExpr("*", *texts).selectExpr("*", f"concat_ws(':', {parts}) AS spelling")
 
     def _is_text(self, position: int) -> bool:
         return self._columns[position].type.kind is Kind.TEXT

@@ -10,7 +10,7 @@ from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content, numbered
 from spark_profiler.engine.sources.snapshot import Snapshot
-from spark_profiler.fuzzy.candidates import rarity_of, spread
+from spark_profiler.fuzzy.candidates import rarity_of
 from spark_profiler.fuzzy.grouping.joins import members
 from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, described
 from spark_profiler.fuzzy.grouping.tasks import vague
@@ -18,8 +18,7 @@ from spark_profiler.fuzzy.sides import Side, delimiters_by_column, spellings
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Grouping, GroupingRule, Match
 
-_ROW_BITS = 44
-_TASK_RECORDS = 100_000
+_COPIES, _GAPS, _ROWS = 1 << 16, 1 << 7, 1 << 40
 
 
 def group(source: Snapshot, on: Sequence[Match], grouping: Grouping, control: Control) -> DataFrame:
@@ -30,16 +29,16 @@ def group(source: Snapshot, on: Sequence[Match], grouping: Grouping, control: Co
 
     with Copies("A fuzzy grouping") as copies:
         control.step("Reading")
-        rows = side.rows(range(len(side.own)), side, copies)
+        rows = side.pinned(range(len(side.own)), copies)
         if key:
             _check_key(rows, key, grouping)
-        rows = copies.step(numbered(rows, content(key) if key else content(*side.own), "row"))
+        rows = side.spelled(copies.step(numbered(rows, content(key) if key else content(*side.own), "row")), side)
         spelled, records = _records(rows, side, on, grouping, copies)
         rarity = rarity_of(records, records.count())
         if grouping.threshold == "auto" and len(fuzzy) > 1:
             sparse = records.where(f"rows > 1 AND 2 * size(filter(split(text, '\\t'), v -> v = '')) >= {len(fuzzy)}")
-            apart = sparse.select("id", "text").mapInArrow(partial(vague, rarity), "id long")
-            records = copies.step(records.join(apart, "id", "anti"))
+            apart = copies.step(sparse.select("id", "text").mapInArrow(partial(vague, rarity), "id long"))
+            records = records if apart.isEmpty() else copies.step(records.join(apart, "id", "anti"))
         joined, rule = members(records, rarity, fuzzy, grouping, copies, control)
 
         # A record's id is its best row, which stands for it as canonical. A row without a record stays alone.
@@ -76,13 +75,11 @@ def _records(
     A record's best row has its commonest spelling, and then the fewest missing values.
     """
     gaps = F.size(F.filter(F.array(*map(side.is_filled, range(len(side.own)))), lambda is_filled: ~is_filled))
-    best = F.min(F.shiftleft(gaps.cast("long"), _ROW_BITS) + F.col("row"))
+    # The criteria share one number, whose minimum Spark finds without sorting.
+    best = F.min(F.least(gaps, F.lit(_GAPS - 1)).cast("long") * _ROWS + F.col("row"))
     spelled = copies.step(spellings(rows, on, delimiters_by_column(grouping.delimiters, side, side), best=best))
+    rank = F.expr(f"min(({_COPIES} - least(rows, {_COPIES})) * {_GAPS * _ROWS} + best)")
     worded = spelled.where("translate(text, '\\t', '') != ''")
-    records = worded.groupBy("exact", "text").agg(
-        F.sum("rows").alias("rows"), F.expr("min_by(best, struct(-rows, best))").alias("best")
-    )
-    figures = f"best % {1 << _ROW_BITS} AS id", f"1 - shiftright(best, {_ROW_BITS}) / {len(side.own)}D AS filled"
-    return spelled, copies.step(
-        spread(records.selectExpr(*figures, "rows", "exact", "text"), spelled.count(), _TASK_RECORDS, "id")
-    )
+    records = worded.groupBy("exact", "text").agg(F.sum("rows").alias("rows"), rank.alias("best"))
+    figures = f"best % {_ROWS} AS id", f"1 - best div {_ROWS} % {_GAPS} / {len(side.own)}D AS filled"
+    return spelled, copies.step(records.selectExpr(*figures, "rows", "exact", "text"))

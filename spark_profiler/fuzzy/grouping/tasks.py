@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 from spark_profiler.engine.batches import Batches, as_one, batch_of, sealed
 from spark_profiler.fuzzy.grouping.canonical import Members, settle
 from spark_profiler.fuzzy.grouping.comparison import Comparer, Comparison
+from spark_profiler.fuzzy.grouping.learning import learn
 from spark_profiler.fuzzy.grouping.linkage import KEPT_SLACK, SCALE, Edges, link
-from spark_profiler.fuzzy.grouping.rule import Rule, learn
+from spark_profiler.fuzzy.grouping.rule import Rule
 from spark_profiler.fuzzy.rarity import Rarity
 from spark_profiler.fuzzy.records import pieces
 from spark_profiler.fuzzy.rows import firsts
 from spark_profiler.fuzzy.text import Texts, paired
+from spark_profiler.model.matches import Match
 
 _CLUSTER_BYTES = 2 << 20
 
@@ -27,7 +29,7 @@ def vague(rarity: Rarity, batches: Batches) -> Batches:
         yield batch_of(piece["id"].take(np.flatnonzero(evidence <= 0)))
 
 
-def learned(rarity: Rarity, given: Sequence[float | None], least: Sequence[float], batches: Batches) -> Batches:
+def learned(rarity: Rarity, fuzzy: Sequence[Match], batches: Batches) -> Batches:
     """From the sampled records' pairs, sorted: the rule, sealed."""
     if not (sample := list(pieces(batches))):
         return
@@ -35,7 +37,7 @@ def learned(rarity: Rarity, given: Sequence[float | None], least: Sequence[float
     pairs = as_one(sample)
     owners = pairs["one"].to_numpy()
     texts = Texts(pairs["one_text"].take(np.flatnonzero(firsts(owners))))
-    yield batch_of(pa.array([sealed(learn(owners, compared, texts, given, least))]))
+    yield batch_of(pa.array([sealed(learn(owners, compared, texts, fuzzy))]))
 
 
 def edges(rarity: Rarity, rule: Rule, batches: Batches) -> Batches:

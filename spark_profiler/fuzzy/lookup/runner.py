@@ -45,7 +45,8 @@ def look_up(
 
     with Copies("A fuzzy lookup") as copies:
         control.step("Reading")
-        inputs, known = ours.rows(range(len(ours.own)), theirs, copies), theirs.rows(chosen, ours, copies)
+        inputs = ours.spelled(ours.pinned(range(len(ours.own)), copies), theirs)
+        known = theirs.spelled(theirs.pinned(chosen, copies), ours)
         delimiters = delimiters_by_column(lookup.delimiters, ours, theirs)
         wanted = copies.step(spellings(inputs, on, delimiters).withColumn("id", F.xxhash64("spelling")))
         count, listed = wanted.count(), Reference(known, on, delimiters)
@@ -63,16 +64,17 @@ def look_up(
 
 
 def _pairs(wanted: DataFrame, count: int, index: Index, lookup: Lookup) -> DataFrame:
-    about, ours = index.about, wanted.selectExpr("id AS input_id", "spelling AS input", "exact", "text AS input_text")
-    theirs = index.records.withColumnRenamed("spelling", "reference")
+    ours = wanted.selectExpr("id AS input_id", "spelling AS input", "exact AS input_exact", "text AS input_text")
+    about, theirs = index.about, index.records.withColumnRenamed("spelling", "reference")
+    agrees = F.col("input_exact") == F.col("exact")  # keys only hash the exact columns
     if lookup.exhaustive:
-        return spread(ours.join(theirs, "exact"), count * about.records, _TASK_PAIRS, "input_id")
+        return spread(ours.join(theirs, agrees), count * about.records, _TASK_PAIRS, "input_id")
     reach = reach_of_lookup(about.records, about.letters, lookup.max_matches)
     asked = postings(wanted, index.rarity, reach, "input", about.buckets)
     elected = candidates(asked, index.postings, count, about.buckets, reach).toDF("input_id", "id").join(theirs, "id")
     # An input's candidates stay together, so that its words are read once.
     together = spread(elected, count * reach.candidates, _TASK_PAIRS, "input_id")
-    return together.join(ours, "input_id").where(ours.exact == theirs.exact).sortWithinPartitions("input_id")
+    return together.join(ours, "input_id").where(agrees).sortWithinPartitions("input_id")
 
 
 def _best(pairs: DataFrame, scoring: Scoring, lookup: Lookup) -> DataFrame:

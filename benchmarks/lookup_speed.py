@@ -1,0 +1,72 @@
+"""fuzzy_lookup with its defaults beside rapidfuzz over all pairs, which is timed on a slice of the inputs and scaled."""
+
+import argparse
+import tempfile
+from functools import cache
+
+import numpy as np
+import pyarrow.parquet as pq
+from common import describe_machine, timed, worker_memory
+from generated import lookup_tables, saved
+from rapidfuzz import fuzz, process
+
+import spark_profiler as sp
+from spark_profiler.engine.session import get_session
+
+SLICES = {fuzz.ratio: 1024, fuzz.token_set_ratio: 32}
+
+
+def as_texts(table):
+    columns = (table[name].to_pylist() for name in table.column_names[1:-1])
+    return [" ".join(filter(None, values)).lower() for values in zip(*columns, strict=True)]
+
+
+def all_pairs(texts, choices, scorer):
+    """On every core, in matrices of bytes."""
+    parts = (texts[start : start + 256] for start in range(0, len(texts), 256))
+    return np.concatenate(
+        [process.cdist(p, choices, scorer=scorer, dtype=np.uint8, workers=-1).argmax(1) for p in parts]
+    )
+
+
+def compare(kind, references):
+    make = cache(lambda: lookup_tables(kind, references // 10, references))
+    paths = [
+        saved(f"{kind}-{side}-{references}", lambda n=n: make()[n]) for n, side in enumerate(("input", "reference"))
+    ]
+    inputs, reference = map(pq.read_table, paths)
+
+    def ours(**options):
+        found = sp.fuzzy_lookup(*paths, inputs.column_names[1:-1], {"cluster": "match"}, **options)
+        return found.where("match = cluster").count() / len(inputs)
+
+    with worker_memory() as memory:
+        seconds, accuracy = timed(ours)
+    print(f"{len(inputs):,} in {references:,} {kind}: {seconds:.0f} s, {accuracy:.1%} right, {memory['peak'] >> 20} MB")
+    with tempfile.TemporaryDirectory() as folder:
+        first, again = (timed(lambda: ours(index=f"{folder}/index"))[0] for _ in range(2))
+    print(f"  Saving the index {first:.0f} s, reusing it {again:.0f} s")
+    sp.release()
+    choices, truth = as_texts(reference), reference["cluster"].to_numpy()
+    for scorer, size in SLICES.items():
+        theirs, best = timed(lambda size=size, scorer=scorer: all_pairs(as_texts(inputs[:size]), choices, scorer))
+        scaled, right = theirs * len(inputs) / size, np.mean(truth[best] == inputs["cluster"].to_numpy()[:size])
+        print(
+            f"  {scorer.__name__}, scaled from {size}: {scaled:,.0f} s, {scaled / seconds:.0f} times, {right:.1%} right"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--references", type=int, default=1_000_000)
+    references = parser.parse_args().references
+    spark = get_session(delta=True)
+    print(describe_machine(spark))
+    warming = spark.range(5000).selectExpr("md5(string(id)) AS name")
+    sp.fuzzy_lookup(warming, warming, "name")
+    for kind in ("companies", "people"):
+        compare(kind, references)
+
+
+if __name__ == "__main__":
+    main()
