@@ -1,4 +1,4 @@
-"""fuzzy_lookup with its defaults beside rapidfuzz over all pairs, which is timed on a slice of the inputs and scaled."""
+"""fuzzy_lookup with its defaults beside rapidfuzz over all pairs, timed on a slice of the inputs and scaled."""
 
 import argparse
 import tempfile

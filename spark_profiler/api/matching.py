@@ -12,7 +12,7 @@ from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, GroupingRule, Lookup, Match, Survivor
+from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, GroupingRule, Lookup, Match, Survival, Survivor
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -117,10 +117,11 @@ def deduplicate(
             of the most similar row with one.
         latest_by: The column that orders the rows for the rule "latest".
     """
+    survival = Survival(dict(rules or {}), latest_by)
     with _opened([(groups, {})], None, None) as (tables, _):
         from spark_profiler.fuzzy.grouping.survivors import survivors
 
-        return survivors(tables[0], dict(rules or {}), latest_by)
+        return survivors(tables[0], survival)
 
 
 def release() -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from spark_profiler.cli.demo import demo
+from spark_profiler.cli.matching import group, lookup
 from spark_profiler.cli.profile import profile
 from spark_profiler.cli.searches import dependencies, keys, relationships
 from spark_profiler.model.version import __version__
@@ -15,6 +16,8 @@ app.command()(profile)
 app.command("keys")(keys)
 app.command("dependencies")(dependencies)
 app.command()(relationships)
+app.command()(lookup)
+app.command()(group)
 app.command()(demo)
 
 

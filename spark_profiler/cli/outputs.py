@@ -36,8 +36,8 @@ class Outputs:
         source: str | None,
     ) -> None:
         named = {kind: path for kind, path in files.items() if path is not None}
-        places = [_place(path) for path in (*named.values(), delta) if path]
-        is_inside = source and not is_table_name(source) and any(p.is_relative_to(_place(source)) for p in places)
+        places = [place_of(path) for path in (*named.values(), delta) if path]
+        is_inside = source and not is_table_name(source) and any(p.is_relative_to(place_of(source)) for p in places)
         if len(set(places)) < len(places) or is_inside:
             raise OutputError("An output lies in the path of the source or of another output; give it one of its own.")
         self._files = {kind: path for kind, path in named.items() if path != _STANDARD_OUTPUT}
@@ -81,6 +81,6 @@ class Outputs:
                 open_store(spark, self._delta, self._tables)
 
 
-def _place(location: str) -> PurePath:
+def place_of(location: str) -> PurePath:
     local = local_path(location)
     return local.resolve() if local else PurePath(location)

@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Literal
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -18,15 +17,12 @@ from spark_profiler.engine.files import PathLike, check_folder_writable, local_p
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.sources.delta import is_delta_table
-from spark_profiler.engine.sources.locate import is_data_file, is_table_name
-from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.locate import format_for_writing, is_table_name
+from spark_profiler.engine.sources.options import Format, ReadOptions
 from spark_profiler.engine.sources.snapshot import open_source
 from spark_profiler.engine.sources.storage import LocalStorage, escape_glob, storage_for
 from spark_profiler.model.errors import OutputError
 
-Format = Literal["delta", "parquet", "csv"]
-
-_SUFFIXES: dict[str, Format] = {".parquet": "parquet", ".csv": "csv"}
 _NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 _FORMULA = r"(?s)\A(?![-+]?[0-9.,]+\z)(?=[-+=@\t\r])"
 _CSV = {
@@ -37,15 +33,6 @@ _CSV = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
 }
-
-
-def format_of(location: str) -> Format:
-    suffix = PurePosixPath(location).suffix.lower()
-    if suffix not in _SUFFIXES and is_data_file(location):
-        raise OutputError(
-            f"Rows are not written as {suffix}; end the name in .parquet or .csv, or in neither for Delta."
-        )
-    return _SUFFIXES.get(suffix, "delta")
 
 
 @dataclass(frozen=True)
@@ -59,7 +46,7 @@ class Destination:
     def at(cls, spark: SparkSession, location: PathLike) -> "Destination":
         """An existing path wins; then a table that exists, or whose schema does. Anything else is a new path."""
         text, local = os.fspath(location), local_path(location)
-        if (kind := format_of(text)) == "delta":
+        if (kind := format_for_writing(text)) == "delta":
             require_delta(spark, f"Writing to {text}")
         if isinstance(location, str) and is_table_name(text) and (parts := split_name(text)):
             if len(parts) > 1 and not has_schema(spark, parts[:-1]):

@@ -1,6 +1,6 @@
 """What to match on. The options are those of the SSIS Fuzzy Lookup and Fuzzy Grouping."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -59,6 +59,23 @@ class Grouping(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         check_options(self)
+
+
+class Survival(Struct, frozen=True):
+    """Which value survives in each column, and the column that says which row is the latest."""
+
+    rules: dict[str, Survivor]
+    latest_by: str | None
+
+    def __post_init__(self) -> None:
+        if unknown := [rule for rule in self.rules.values() if rule not in get_args(Survivor)]:
+            raise RequestError(
+                f"{unknown[0]!r} is not a rule for surviving; choose from {', '.join(get_args(Survivor))}."
+            )
+        if ("latest" in self.rules.values()) != (self.latest_by is not None):
+            raise RequestError(
+                "The rule latest and latest_by, the column that orders the rows, go together; pass both."
+            )
 
 
 class GroupingRule(Struct, frozen=True):

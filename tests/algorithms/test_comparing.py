@@ -16,6 +16,11 @@ def are_equal(left, right, ignore):
     return first == second
 
 
+def test_a_slice_that_was_cast_keeps_its_own_letters():
+    values = pa.array(["Aa", "Bbb", "Cccc", "Ddddd"])[2:].cast(pa.large_binary())
+    assert fold(values, {"case"}).to_pylist() == [b"cccc", b"ddddd"]
+
+
 @pytest.mark.parametrize(
     ("left", "right", "needs"),
     [

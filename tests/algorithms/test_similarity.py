@@ -1,30 +1,15 @@
-"""The similarity of texts, and the keys under which they meet."""
+"""A lookup's similarity."""
 
 import random
-from typing import get_args
 
-import numpy as np
-import pyarrow as pa
 import pytest
+from matching import cleaned, rarity_of
 
-from spark_profiler.fuzzy.blocking import BLOCK_ROWS, feature_counts, keys_of
-from spark_profiler.fuzzy.rarity import Rarity, to_levels
-from spark_profiler.fuzzy.similarity import similarity
-from spark_profiler.fuzzy.text import Texts, normalise
-from spark_profiler.model.matches import MATCH_DELIMITERS
-from spark_profiler.model.requests import Ignorable
-
-
-def cleaned(texts):
-    return normalise(pa.array(texts, pa.string()), get_args(Ignorable), MATCH_DELIMITERS)
-
-
-def rarity_of(reference):
-    return Rarity(len(reference), to_levels(feature_counts(Texts(cleaned(reference)), np.zeros(len(reference), "u8"))))
+from spark_profiler.fuzzy.lookup.similarity import similarity
 
 
 def scores(text, reference):
-    return similarity(cleaned([text] * len(reference)), cleaned(reference), rarity_of(reference)).tolist()
+    return similarity(cleaned([text] * len(reference)), cleaned(reference), rarity_of(cleaned(reference))).tolist()
 
 
 def words(dice, count):
@@ -37,6 +22,7 @@ def words(dice, count):
         ("helo", "hello", "world"),
         ("Jonhson Mary", "Mary Johnson", "Mary Jackson"),
         ("Acme Corp", "Acme Corporation", "Acme Coal"),
+        ("Acme Mfg Ltd", "Acme Manufacturing Limited", "Acme Mining Lodge"),
         ("IBM Canada", "International Business Machines Canada", "Ibex Canada"),
         ("Face Book", "Facebook", "Cook Book"),
         ("Facebook", "Face Book", "Fatbook Inc"),
@@ -75,19 +61,7 @@ def test_rare_words_weigh_more():
 def test_a_pair_scores_the_same_in_any_batch(seed):
     dice = random.Random(seed)
     left, right = ([words(dice, dice.randint(0, 14)) for _ in range(12)] for _ in range(2))
-    rarity = rarity_of(right)
+    rarity = rarity_of(cleaned(right))
     together = similarity(cleaned(left), cleaned(right), rarity).tolist()
     assert together == [similarity(cleaned([a]), cleaned([b]), rarity)[0] for a, b in zip(left, right, strict=True)]
     assert all(0 <= score <= 1 for score in together)
-
-
-def test_a_hot_block_is_split_and_its_typo_pair_still_meets():
-    dice = random.Random(0)
-    names = [f"{''.join(dice.choices('abcdefghijklmnopqrstuvwxyz', k=8))} Ltd" for _ in range(5000)]
-    typo, salts, rarity = names[77][:3] + names[77][4:], np.zeros(5000, "u8"), rarity_of(names)
-    offered = keys_of(Texts(cleaned(names)), salts, rarity, is_reference=True)
-    wanted = keys_of(Texts(cleaned([typo])), salts[:1], rarity, is_reference=False)
-    met = offered.owners[np.isin(offered.keys, wanted.keys)]
-    assert 77 in met
-    assert len(met) < 200
-    assert np.unique(offered.keys, return_counts=True)[1].max() <= BLOCK_ROWS

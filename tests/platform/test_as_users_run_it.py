@@ -110,6 +110,20 @@ def test_each_search_writes_delta_through_spark_submit(shared, tmp_path, search,
     assert len(delta_rows(tmp_path / "out/runs")) == 1
 
 
+@pytest.mark.parametrize(
+    ("job", "sources", "on", "rows"),
+    [
+        ("lookup", ["lookup/fodors_zagats/input", "lookup/fodors_zagats/reference"], "name", 331),
+        ("group", ["grouping/restaurants/table"], "name", 864),
+    ],
+)
+def test_each_match_writes_delta_through_spark_submit(shared, tmp_path, job, sources, on, rows):
+    paths = (shared / f"{source}.parquet" for source in sources)
+    run(*SUBMIT[:-1], ROOT / f"jobs/{job}.py", *paths, "--on", on, "--out", "out", cwd=tmp_path)
+    written = delta_rows(tmp_path / "out")
+    assert (len(written), any(0 < row["_Similarity_name"] < 1 for row in written)) == (rows, True)
+
+
 def test_parquet_needs_no_delta_jars(small):
     offline = {
         "XDG_CACHE_HOME": str(small / "cache"),

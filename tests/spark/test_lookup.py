@@ -5,6 +5,7 @@ from helpers import count_jobs
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
+from spark_profiler.fuzzy.lookup import index
 
 FIRMS = [
     (1, "Acme Corporation", "10001"),
@@ -124,3 +125,24 @@ def test_blocking_finds_the_matches_that_all_pairs_do(spark, shared):
         for mode in (False, True)
     )
     assert len(set(blocked) & set(exhaustive)) >= 98
+
+
+def test_a_saved_index_is_reused_until_the_reference_changes(spark, firms, tmp_path, monkeypatch):
+    leads, place = frame_of(spark, "name string", ("Globx Ltd",)), tmp_path / "index"
+
+    def found(reference):
+        rows = rows_of(sp.fuzzy_lookup(leads, reference, "name", ["id"], index=place), "id")
+        return rows, len(list(place.glob("_delta_log/*.json")))
+
+    assert found(firms) == ([(3,)], 1)
+    assert found(firms.withColumn("id", F.col("id") * 10).repartition(3)) == ([(30,)], 1)
+    assert found(firms.replace("Acme Corporation", "Globx Ltd")) == ([(1,)], 2)
+    monkeypatch.setattr(index, "FORMAT", 0)
+    with pytest.raises(sp.OutputError, match="newer spark_profiler"):
+        found(firms)
+
+
+def test_an_index_never_replaces_another_table(firms, tmp_path):
+    firms.write.format("delta").save(str(tmp_path / "firms"))
+    with pytest.raises(sp.OutputError, match="not a fuzzy index"):
+        sp.fuzzy_lookup(firms, firms, "name", index=tmp_path / "firms")

@@ -10,7 +10,7 @@ from spark_profiler.engine.files import local_path, reason
 from spark_profiler.engine.names import split_name
 from spark_profiler.engine.sources.options import Format, ReadOptions
 from spark_profiler.engine.sources.storage import LocalStorage, Storage, exists_here, has_glob, is_hidden
-from spark_profiler.model.errors import SourceError
+from spark_profiler.model.errors import OutputError, SourceError
 
 _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
@@ -69,6 +69,15 @@ def is_table_name(source: str) -> bool:
 
 def is_data_file(file: str) -> bool:
     return _suffix(file) in _SUFFIXES
+
+
+def format_for_writing(location: str) -> Format:
+    suffix = PurePosixPath(location).suffix.lower()
+    if suffix not in (".parquet", ".csv") and is_data_file(location):
+        raise OutputError(
+            f"Rows are not written as {suffix}; end the name in .parquet or .csv, or in neither for Delta."
+        )
+    return _SUFFIXES.get(suffix, "delta")
 
 
 def locate_here(source: str, wanted: Format | None) -> Location | None:

@@ -11,20 +11,13 @@ from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, added_t
 from spark_profiler.fuzzy.sides import Side
 from spark_profiler.model.columns import NUMBERS, ColumnName
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import Survivor
+from spark_profiler.model.matches import Survival
 
 ROWS = "_rows"
 
 
-def check_rules(rules: Mapping[str, str], latest_by: ColumnName | None) -> None:
-    if unknown := next((rule for rule in rules.values() if rule not in get_args(Survivor)), None):
-        raise RequestError(f"{unknown!r} is not a rule for surviving; choose from {', '.join(get_args(Survivor))}.")
-    if ("latest" in rules.values()) != (latest_by is not None):
-        raise RequestError("The rule latest and latest_by, the column that says which row is the latest, go together.")
-
-
-def survivors(groups: Snapshot, rules: Mapping[str, str], latest_by: ColumnName | None) -> DataFrame:
-    check_rules(rules, latest_by)
+def survivors(groups: Snapshot, survival: Survival) -> DataFrame:
+    rules, latest_by = survival.rules, survival.latest_by
     added, table = added_to(groups.frame), Side(groups, [name for name, rule in rules.items() if rule == "sum"])
     if not set(table.kinds) <= NUMBERS:
         raise RequestError("Only numbers have a sum; choose another rule for the other columns.")

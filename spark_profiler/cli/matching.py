@@ -1,0 +1,181 @@
+"""`spark-profiler lookup` and `group`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+from msgspec.structs import asdict
+
+from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
+from spark_profiler.cli.options import (
+    OUT,
+    READ,
+    Source,
+    Text,
+    Texts,
+    Timeout,
+    option,
+    read_options,
+    reads_source,
+    words,
+)
+from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs
+from spark_profiler.cli.shell import Settings, Verbose, reporting, show
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, Lookup, Match, Survival
+from spark_profiler.viewer.rows import first_rows
+from spark_profiler.viewer.text import counted, printable
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+MATCH = "What to match"
+_SHOWN_ROWS = 20
+
+Exact = Annotated[Texts, option(MATCH, "A column that must be equal; repeatable.", metavar="NAME")]
+Least = Annotated[Texts, option(MATCH, "A column's own least similarity; repeatable.", metavar="NAME=0.8")]
+Numerals = Annotated[
+    Texts, option(MATCH, "Numbers that must be equal: leading, trailing or both; repeatable.", metavar="NAME=leading")
+]
+Ignore = Annotated[Texts, option(MATCH, "A column's comparison options; repeatable.", metavar="NAME=case,accents")]
+Alias = Annotated[Texts, option(MATCH, "The name of a column's similarity; repeatable.", metavar="NAME=OUTPUT")]
+Delimiters = Annotated[str, option(MATCH, "The characters between words, besides white space.", metavar="TEXT")]
+Exhaustive = Annotated[bool, option(MATCH, "Compare every pair of rows.", "--exhaustive")]
+
+
+@reads_source
+def lookup(
+    context: typer.Context,
+    source: Source,
+    reference: Annotated[str, typer.Argument(help="The table or path to look in.")],
+    on: Annotated[list[str], option(MATCH, "A fuzzy column, and its name in the reference.", metavar="NAME[=THEIRS]")],
+    exact: Exact = None,
+    threshold: Annotated[float, option(MATCH, "The least similarity of a match. Default: 0.")] = 0.0,
+    max_matches: Annotated[int, option(MATCH, "Matches for each row. Default: 1.", metavar="N")] = 1,
+    min_similarity: Least = None,
+    numerals: Numerals = None,
+    ignore: Ignore = None,
+    delimiters: Delimiters = MATCH_DELIMITERS,
+    exhaustive: Exhaustive = False,
+    index: Annotated[Text, option(MATCH, "A Delta table that keeps the reference's index.", metavar="PLACE")] = None,
+    out: Out = None,
+    overwrite: Replace = False,
+    select: Annotated[Texts, option(OUT, "Copy this column of the reference; repeatable.", metavar="NAME[=AS]")] = None,
+    alias: Alias = None,
+    reference_option: Annotated[
+        Texts, option(READ, "A Source or CSV option for the reference; repeatable.", metavar="NAME=VALUE")
+    ] = None,
+    timeout: Timeout = None,
+    conf: Settings = None,
+    verbose: Verbose = False,
+) -> None:
+    """Find each row's most similar rows in a reference table."""
+    with reporting(verbose):
+        matches, options = _matches(context, is_mapped=True), Lookup(threshold, max_matches, delimiters, exhaustive)
+        ours, theirs = read_options(context), _reference_options(reference_option)
+        copied = dict(map(_renamed, select)) if select else None
+        sources = {source: ReadOptions.parse(ours), reference: ReadOptions.parse(theirs)}
+        outputs = RowOutputs([out], overwrite, sources, [index])
+        with outputs.working(conf, verbose) as progress:
+            arguments = {**asdict(options), **ours, "reference_options": theirs, "timeout": timeout}
+            found = fuzzy_lookup(source, reference, matches, copied, index=index, progress=progress, **arguments)
+            outputs.write(out, found, progress)
+            ((rows, unmatched),) = found.selectExpr("count(*)", "count_if(_Similarity = 0)").collect()
+        _show(found, out, f"{counted(rows, 'row')}, {unmatched:,} without a match.")
+
+
+@reads_source
+def group(
+    context: typer.Context,
+    source: Source,
+    on: Annotated[list[str], option(MATCH, "A fuzzy column; repeatable.", metavar="NAME")],
+    exact: Exact = None,
+    threshold: Annotated[str, option(MATCH, "The least score against the canonical row. Default: auto.")] = "auto",
+    weight: Annotated[Texts, option(MATCH, "A column's say in the score; repeatable.", metavar="NAME=2")] = None,
+    min_similarity: Least = None,
+    numerals: Numerals = None,
+    ignore: Ignore = None,
+    delimiters: Delimiters = MATCH_DELIMITERS,
+    exhaustive: Exhaustive = False,
+    out: Out = None,
+    deduplicated: Annotated[Text, option(OUT, "Write one row for each group.", metavar="PLACE")] = None,
+    overwrite: Replace = False,
+    key: Annotated[Text, option(OUT, "A unique column for _key_in and _key_out.", metavar="NAME")] = None,
+    alias: Alias = None,
+    survivor: Annotated[Texts, option(OUT, "The value that survives; repeatable.", metavar="NAME=longest")] = None,
+    latest_by: Annotated[Text, option(OUT, "The column that orders rows for the rule latest.", metavar="NAME")] = None,
+    timeout: Timeout = None,
+    conf: Settings = None,
+    verbose: Verbose = False,
+) -> None:
+    """Find the rows that are duplicates of each other."""
+    with reporting(verbose):
+        least: Any = "auto" if threshold.lower() == "auto" else _number(threshold)
+        matches, options = _matches(context, is_mapped=False), Grouping(least, key, delimiters, exhaustive)
+        rules = {name: "".join(words(rule)) for name, rule in _pairs("survivor", survivor)}
+        survival = Survival(rules, latest_by)  # type: ignore[arg-type]
+        if rules and not deduplicated:
+            raise RequestError("--survivor is for the rows of --deduplicated; name that output too.")
+        outputs = RowOutputs([out, deduplicated], overwrite, {source: ReadOptions.parse(read_options(context))})
+        with outputs.working(conf, verbose) as progress:
+            arguments = {**asdict(options), **read_options(context), "timeout": timeout}
+            groups = fuzzy_group(source, matches, progress=progress, **arguments)
+            outputs.write(out, groups, progress)
+            if deduplicated:
+                outputs.write(deduplicated, deduplicate(groups, survival.rules, latest_by), progress)
+            ((rows, kept),) = groups.selectExpr("count(*)", "count_if(_key_in = _key_out)").collect()
+        summary = f"{counted(rows, 'row')} in {counted(kept, 'group')}. {grouping_rule(groups)}"
+        merged = groups.join(groups.where("_key_in != _key_out").select("_key_out"), "_key_out", "semi")
+        _show(merged.orderBy("_key_out", merged["_score"].desc()), out or deduplicated, summary)
+
+
+def _show(rows: "DataFrame", out: Text, summary: str) -> None:
+    if not out:
+        show(first_rows(rows.columns, rows.limit(_SHOWN_ROWS).collect()))
+    typer.echo(printable(summary if out else f"{summary} --out writes all rows."))
+
+
+def _matches(context: typer.Context, is_mapped: bool) -> list[Match]:
+    columns: dict[str, dict[str, Any]] = {}
+    for kind in ("on", "exact"):
+        for text in context.params[kind] or ():
+            name, theirs = _renamed(text) if is_mapped else (text, None)
+            if name in columns:
+                raise RequestError(f"{name!r} is matched twice; name it once, with --on or with --exact.")
+            columns[name] = {"reference": theirs, "exact": kind == "exact"}
+    readers = {"min_similarity": _number, "weight": _number, "numerals": str.lower, "ignore": words, "alias": str}
+    for setting, read in readers.items():
+        for name, value in _pairs(setting, context.params.get(setting)):
+            if name not in columns:
+                raise RequestError(f"--{setting.replace('_', '-')} names {name!r}, which no --on does; add that.")
+            columns[name][setting] = read(value)  # type: ignore[operator]
+    return [Match(name, **settings) for name, settings in columns.items()]
+
+
+def _renamed(text: str) -> tuple[str, str]:
+    name, _, other = text.partition("=")
+    return name, other or name
+
+
+def _pairs(setting: str, texts: Texts) -> list[tuple[str, str]]:
+    if bad := next((text for text in texts or () if "=" not in text), None):
+        raise RequestError(f"--{setting.replace('_', '-')} {bad} has no name or no value; write NAME=VALUE.")
+    return [(name, value) for name, _, value in (text.partition("=") for text in texts or ())]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise RequestError(f"{text!r} is not a number; write one such as 0.8.") from None
+
+
+def _reference_options(texts: Texts) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for name, value in ((name.replace("-", "_"), value) for name, value in _pairs("reference_option", texts)):
+        given[name] = [*given.get(name, ()), value] if name in ("null_values", "text_columns") else value
+    try:
+        return msgspec.to_builtins(msgspec.convert(given, ReadOptions, strict=False))
+    except msgspec.ValidationError as error:
+        raise RequestError(f"Bad --reference-option: {str(error).replace('$.', '')}.") from None
