@@ -59,10 +59,10 @@ def fuzzy_lookup(
         copied = {name: names[name] if isinstance(names, Mapping) else name for name in names}
 
     with _opened([(source, options), (reference, reference_options or {})], timeout, progress) as (tables, control):
-        from spark_profiler.fuzzy.lookup.index import place_of
+        from spark_profiler.fuzzy.lookup.index import index_at
         from spark_profiler.fuzzy.lookup.runner import look_up
 
-        place = None if index is None else place_of(tables[1].frame.sparkSession, index)
+        place = None if index is None else index_at(tables[1].frame.sparkSession, index)
         return look_up(tables[0], tables[1], matches, copied, lookup, place, control)
 
 

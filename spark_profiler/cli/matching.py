@@ -7,6 +7,7 @@ import typer
 from msgspec.structs import asdict
 
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
+from spark_profiler.api.opening import session_for
 from spark_profiler.cli.options import (
     OUT,
     READ,
@@ -117,8 +118,11 @@ def group(
         survival = Survival(rules, latest_by)  # type: ignore[arg-type]
         if rules and not deduplicated:
             raise RequestError("--survivor is for the rows of --deduplicated; name that output too.")
-        outputs = RowOutputs([out, deduplicated], overwrite, {source: ReadOptions.parse(read_options(context))})
+        reading = ReadOptions.parse(read_options(context))
+        outputs = RowOutputs([out, deduplicated], overwrite, {source: reading})
         with outputs.working(conf, verbose) as progress:
+            if deduplicated:
+                _check_survival(source, reading, survival)
             arguments = {**asdict(options), **read_options(context), "timeout": timeout}
             groups = fuzzy_group(source, matches, progress=progress, **arguments)
             outputs.write(out, groups, progress)
@@ -128,6 +132,14 @@ def group(
         summary = f"{counted(rows, 'row')} in {counted(kept, 'group')}. {grouping_rule(groups)}"
         merged = groups.join(groups.where("_key_in != _key_out").select("_key_out"), "_key_out", "semi")
         _show(merged.orderBy("_key_out", merged["_score"].desc()), out or deduplicated, summary)
+
+
+def _check_survival(source: str, options: ReadOptions, survival: Survival) -> None:
+    """Before the grouping, which may take hours."""
+    from spark_profiler.engine.sources.snapshot import open_source
+    from spark_profiler.fuzzy.grouping.survivors import checked
+
+    checked(open_source(session_for(source, options), source, options), survival)
 
 
 def _show(rows: "DataFrame", out: Text, summary: str) -> None:
@@ -149,7 +161,7 @@ def _matches(context: typer.Context, is_mapped: bool) -> list[Match]:
         for name, value in _pairs(setting, context.params.get(setting)):
             if name not in columns:
                 raise RequestError(f"--{setting.replace('_', '-')} names {name!r}, which no --on does; add that.")
-            columns[name][setting] = read(value)  # type: ignore[operator]
+            columns[name][setting] = read(value)
     return [Match(name, **settings) for name, settings in columns.items()]
 
 

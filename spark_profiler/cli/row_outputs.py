@@ -49,6 +49,8 @@ class RowOutputs:
             for location in self._outputs:
                 with explained(location):
                     place = self._places[location] = Destination.at(spark, location)
+                    if any(map(place.is_table_named, self._sources)):
+                        raise OutputError(f"{location} is a source; give the output a place of its own.")
                     if place.exists() and not self._overwrite:
                         raise OutputError(f"{location} exists; pass --overwrite to replace it.")
             with explained(" or ".join(self._sources)):

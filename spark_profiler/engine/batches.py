@@ -16,12 +16,12 @@ Batches = Iterator[pa.RecordBatch]
 _GATHER_ROWS, _GATHER_BYTES = 1 << 17, 96 << 20
 
 
-def gather(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+def gather(batches: Iterable[pa.RecordBatch], most_bytes: int = _GATHER_BYTES) -> Iterator[list[pa.RecordBatch]]:
     held, rows, size = [], 0, 0
     for batch in batches:
         held.append(batch)
         rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        if rows >= _GATHER_ROWS or size >= _GATHER_BYTES:
+        if rows >= _GATHER_ROWS or size >= most_bytes:
             yield held
             held.clear()
             rows = size = 0

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -24,6 +23,7 @@ from spark_profiler.engine.sources.storage import LocalStorage, escape_glob, sto
 from spark_profiler.model.errors import OutputError
 
 _NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+_SPARKS_OWN = re.compile(r"_(SUCCESS|(committed|started)_\d+)|\..*\.crc")
 _FORMULA = r"(?s)\A(?![-+]?[0-9.,]+\z)(?=[-+=@\t\r])"
 _CSV = {
     "header": "true",
@@ -66,6 +66,16 @@ class Destination:
     def __str__(self) -> str:
         return self.location.replace("`", "") if self.is_table else self.location
 
+    def is_table_named(self, name: str) -> bool:
+        """One table goes by several names, such as `orders` and `main.sales.Orders`."""
+        if not (self.is_table and is_table_name(name)):
+            return False
+        names = self.location, quote_name(*split_name(name) or ())
+        if not all(map(self.spark.catalog.tableExists, names)):
+            return False
+        ours, theirs = (f"{t.catalog} {t.namespace} {t.name}".lower() for t in map(self.spark.catalog.getTable, names))
+        return ours == theirs
+
     def exists(self) -> bool:
         """Something of another kind is refused, since replacing it would never be what was meant."""
         if self.is_table:
@@ -74,12 +84,16 @@ class Destination:
         else:
             storage = storage_for(self.spark, self.location)
             is_delta = storage.is_delta(self.location)
-            files = [] if is_delta else storage.files(self._literal)
-            found = is_delta or bool(files)
+            is_absent = self._is_here and not Path(self.location).exists()  # or its name might be taken for a glob
+            literal = self.location if self._is_here else escape_glob(self.location)
+            files = [] if is_delta or is_absent else storage.files(literal)
+            # Spark's listing leaves out hidden files and folders, which would be lost with the rest.
+            hidden = [] if is_delta or not self._is_here else self._hidden()
+            found = is_delta or bool(files or hidden)
             has_suffix = all(file.lower().endswith(f".{self.format}") for file in files)
             is_spark_folder = all(PurePosixPath(file).name.startswith("part-") for file in files)
             is_whole = is_spark_folder or files == [self.location]
-            is_alike = is_delta == (self.format == "delta") and has_suffix and is_whole
+            is_alike = is_delta == (self.format == "delta") and has_suffix and is_whole and not hidden
         if found and not is_alike:
             raise OutputError(f"{self} exists and is not a {self.format} table; choose another location.")
         return found
@@ -97,7 +111,7 @@ class Destination:
                 if any(map(_NEEDS_MAPPING.search, rows.columns)):
                     writer = writer.option("delta.columnMapping.mode", "name")
                 (writer.saveAsTable if self.is_table else writer.save)(self.location)
-            elif isinstance(storage_for(self.spark, self.location), LocalStorage):
+            elif self._is_here:
                 self._write_here(rows, overwrite)
             else:
                 self._write_files(rows, self.location, mode)
@@ -105,9 +119,11 @@ class Destination:
             raise OutputError(f"{self} cannot be written: {summary(error)}") from error
 
     @property
-    def _literal(self) -> str:
-        is_here = isinstance(storage_for(self.spark, self.location), LocalStorage)
-        return self.location if is_here else escape_glob(self.location)
+    def _is_here(self) -> bool:
+        return isinstance(storage_for(self.spark, self.location), LocalStorage)
+
+    def _hidden(self) -> list[Path]:
+        return [path for path in Path(self.location).glob("[._]*") if not _SPARKS_OWN.fullmatch(path.name)]
 
     def _write_files(self, rows: DataFrame, path: str, mode: str) -> None:
         if self.format == "csv":
@@ -124,9 +140,14 @@ class Destination:
             self._write_files(rows.repartition(1) if self.format == "csv" else rows, str(draft), "errorifexists")
             if self.exists() and not overwrite:
                 raise OutputError(f"{self} was written by another run meanwhile; choose another location.")
-            if path.exists():
-                shutil.move(path, Path(folder, "old"))
-            (next(draft.glob("part-*")) if self.format == "csv" else draft).rename(path)
+            new, old = next(draft.glob("part-*")) if self.format == "csv" else draft, Path(folder, "old")
+            try:
+                if path.exists():
+                    path.rename(old)
+                new.rename(path)
+            finally:
+                if old.exists() and not path.exists():
+                    old.rename(path)
 
 
 def _for_spreadsheets(rows: DataFrame) -> DataFrame:

@@ -13,10 +13,9 @@ from spark_profiler.model.requests import Ignorable
 _WIDTHS = {code: unicodedata.normalize("NFKC", chr(code)) for code in (0x3000, *range(0xFF01, 0xFFEF))}
 _WIDTHS[0xFFE3] = "\u00af"  # NFKC would go on to a space and a combining macron
 _HIRAGANA = {code: code + 0x60 for code in (*range(0x3041, 0x3097), 0x309D, 0x309E)}
-# Combining accents, Hebrew and Arabic points, and kana voicing. Indic and Thai marks are vowels, so they stay.
+# Combining accents, and Hebrew and Arabic points. Indic and Thai marks and kana voicing make other words, so they stay.
 _ACCENTS = re.compile(
-    "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f"
-    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u3099\u309a]"
+    "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f]"
 )
 _STROKES = str.maketrans("ØøŁłĐđĦħŦŧ", "OoLlDdHhTt")  # Unicode does not decompose these
 

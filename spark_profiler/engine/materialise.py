@@ -30,29 +30,29 @@ class Copies:
 
     def __init__(self, purpose: str) -> None:
         self._purpose = purpose
-        self._steps: list[Callable[[], None]] = []
+        self._steps: dict[DataFrame, Callable[[], None]] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _free(self._steps)
+        for copy in list(self._steps):
+            self.free(copy)
 
     def step(self, frame: DataFrame) -> DataFrame:
         copy = materialise(frame, self._purpose, "run it on a cluster that allows that")
-        self._steps.append(freeing(copy))
+        self._steps[copy] = freeing(copy)
         return copy
+
+    def free(self, copy: DataFrame) -> None:
+        self._steps.pop(copy)()
 
     def result(self, frame: DataFrame) -> DataFrame:
         copy = self.step(frame)
-        _returned.append(self._steps.pop())
+        _returned.append(self._steps.pop(copy))
         return copy
 
 
 def release() -> None:
-    _free(_returned)
-
-
-def _free(copies: list[Callable[[], None]]) -> None:
-    while copies:
-        copies.pop()()
+    while _returned:
+        _returned.pop()()

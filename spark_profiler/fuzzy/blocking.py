@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.keys import EQUAL_VOTE, Keys, Reach
-from spark_profiler.fuzzy.rows import firsts, places, spans, sums
+from spark_profiler.fuzzy.rows import first_of_each, firsts, places, spans, sums
 from spark_profiler.fuzzy.text import Texts
 
 # A key has the block in its high bits, and the place in the block in the others. Long records share more keys by
@@ -23,6 +23,8 @@ POSTING = np.dtype([("key", "<u8"), ("id", "<i8"), ("vote", "<f2"), ("brevity", 
 MEETING = np.dtype([("id", "<i8"), ("other", "<i8"), ("vote", "<f2")])
 Postings = NDArray[Any]
 Meetings = NDArray[Any]
+
+MOST_IN_BLOCK = 100_000
 
 _PLACE_BITS, _ORDERS, _VOTE_BITS = np.uint64(22), 4, 16
 _NEIGHBOURS = 6  # in a large block of a table's own records
@@ -68,6 +70,15 @@ def postings_of(texts: Texts, ids: Counts, keys: Keys) -> Postings:
 
 def blocks_of(postings: Postings) -> Hashes:
     return postings["key"] >> _PLACE_BITS
+
+
+def capped(postings: Postings) -> Postings:
+    """Of a huge block only a sample is held, the same whichever postings come first. The rest have other keys."""
+    slots = (blocks_of(postings) % np.uint64(65_521)).view(np.int64)
+    is_suspect = np.bincount(slots)[slots] > MOST_IN_BLOCK
+    suspects = postings[is_suspect]
+    sampled = first_of_each(blocks_of(suspects).view(np.int64), hash_words(suspects["id"].copy()), MOST_IN_BLOCK)
+    return np.concatenate([postings[~is_suspect], suspects[sampled]]) if len(suspects) else postings
 
 
 def meet(wanted: Postings, offered: Postings | None, reach: Reach) -> Iterator[Meetings]:

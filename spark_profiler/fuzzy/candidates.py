@@ -6,15 +6,16 @@ Records have an `id`, and their `exact` and `text`.
 from functools import partial
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_profiler.fuzzy import records as tasks
 from spark_profiler.fuzzy.keys import Reach, Role
 from spark_profiler.fuzzy.rarity import SLOTS, Rarity
 
-_COUNTS, _CRATES = "range int, counts binary", "bucket int, is_reference boolean, crate binary"
+_COUNTS, _CRATES = "range int, counts binary", "bucket int, side int, crate binary"
 # A task holds a bucket whole.
 _BUCKET_RECORDS, _BUCKET_MEETINGS = 20_000, 2_000_000
-_MOST_PARTITIONS = 4096
+_MOST_PARTITIONS, _TILE_PAIRS = 4096, 500_000
 
 
 def rarity_of(records: DataFrame, count: int) -> Rarity:
@@ -38,13 +39,21 @@ def postings(records: DataFrame, rarity: Rarity, reach: Reach, role: Role, bucke
     return records.select("id", "exact", "text").mapInArrow(task, _CRATES)
 
 
-def candidates(wanted: DataFrame, offered: DataFrame | None, count: int, buckets: int, reach: Reach) -> DataFrame:
+def candidates(wanted: DataFrame, offered: DataFrame | None, count: int, references: int, reach: Reach) -> DataFrame:
     """Pairs of `id` and `other`, from the postings of `count` records, and those of a reference if there is one."""
     electorates = count * reach.meetings // _BUCKET_MEETINGS + 1
-    blocks = _by_bucket(wanted.union(offered) if offered else wanted, buckets)
+    blocks = _by_bucket(wanted.union(offered) if offered else wanted, buckets_for(count + references))
     meetings = blocks.mapInArrow(partial(tasks.met, reach, offered is None, electorates), _CRATES)
     return _by_bucket(meetings, electorates).mapInArrow(partial(tasks.elected, reach), "id long, other long")
 
 
+def all_pairs(left: DataFrame, right: DataFrame, agrees: str, count: int) -> DataFrame:
+    """Each task gets a tile of the left side, by its first column, and all of the right."""
+    tiles = min(count // _TILE_PAIRS + 1, _MOST_PARTITIONS)
+    tiled = left.withColumn("tile", F.pmod(F.xxhash64(left.columns[0]), F.lit(tiles))).repartition(tiles, "tile")
+    copied = right.selectExpr("*", f"explode(sequence(0L, {tiles - 1}L)) AS copy").repartition(tiles, "copy")
+    return tiled.join(copied, F.expr(f"tile = copy AND {agrees}"))
+
+
 def _by_bucket(crates: DataFrame, buckets: int) -> DataFrame:
-    return spread(crates, buckets + 2, 3, "bucket").sortWithinPartitions("bucket")
+    return spread(crates, buckets + 2, 3, "bucket").sortWithinPartitions("bucket", "side")

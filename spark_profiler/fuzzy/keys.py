@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.rarity import Rarity
-from spark_profiler.fuzzy.rows import Weights, cross, entries, first_of_each, places, sums
+from spark_profiler.fuzzy.rows import Weights, cross, entries, first_of_each, places, running_sums, sums
 from spark_profiler.fuzzy.text import Texts, code_points, hashes_of, run_together
 
 Role = Literal["input", "reference", "self"]
@@ -20,7 +20,8 @@ Role = Literal["input", "reference", "self"]
 EQUAL_VOTE, _WORD_VOTE = 1e9, 2.0
 _PAIRED, _PAIRED_OF_INPUT, _LEFT_OUT = 6, 8, 5
 _FEW_WORDS, _END_LETTERS, _FEW_LETTERS = 8, 2, 24
-_HOTTEST = 100_000  # even with a second key, a block of a hotter word might not fit in a task
+_HOTTEST = 100_000  # a hotter word tells too little, even with a second one
+_BLURRED_FROM = 100_000  # records; in a larger table a count of 1 may really be 2
 _BASE, _BASE_INVERSE = 0x9E3779B97F4A7C15, pow(0x9E3779B97F4A7C15, -1, 1 << 64)
 
 
@@ -89,13 +90,11 @@ def _rare(texts: Texts, words: Keys, salts: Hashes, rarity: Rarity, reach: Reach
         ]
     features = _united(parts)
     sizes = rarity.counts(features.keys ^ salts[features.owners])
-    # In a large table a count of 1 may be a blurred 2.
-    is_shared = sizes > (1.5 if role == "self" and rarity.records < _HOTTEST else 0)
+    is_shared = sizes > (1.5 if role == "self" and rarity.records < _BLURRED_FROM else 0)
     usable = np.flatnonzero(is_shared & (sizes <= reach.block))
     chosen = usable[first_of_each(features.owners[usable], sizes[usable], reach.keys)]
     if role != "reference":
-        met = np.cumsum(np.rint(sizes[chosen]))
-        chosen = chosen[met - met[np.arange(len(chosen)) - places(features.owners[chosen])] <= reach.meetings]
+        chosen = chosen[running_sums(features.owners[chosen], np.rint(sizes[chosen])) <= reach.meetings]
     return features.take(chosen)
 
 
@@ -163,8 +162,7 @@ def _but_one_letter(texts: Texts, words: Keys) -> Keys:
     owners = np.repeat(np.arange(len(short)), sizes)
     place = places(owners)
     terms = codes.view(np.uint64) * np.cumprod(np.full(_FEW_LETTERS, _BASE, np.uint64))[place]
-    running = np.cumsum(terms)
-    upto = running - (running - terms)[np.arange(len(terms)) - place]
+    upto = running_sums(owners, terms)
     wholes = upto[np.cumsum(sizes) - 1]
     without = upto - terms + (wholes[owners] - upto) * np.uint64(_BASE_INVERSE)
     distinct = np.flatnonzero((place == 0) | (codes != np.roll(codes, 1)))

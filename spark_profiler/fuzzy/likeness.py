@@ -21,7 +21,7 @@ Unmatched = tuple[Counts, Counts]
 """Numbers of pairs, in order, beside words that one side of the pair has and the other lacks."""
 
 
-class Spellings:
+class Vocabulary:
     """Words, none of them empty."""
 
     def __init__(self, words: pa.Array) -> None:

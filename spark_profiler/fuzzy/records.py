@@ -5,6 +5,7 @@ A record has its fuzzy columns as one `text`. Its exact columns, and the numeral
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, get_args
 
 import numpy as np
@@ -16,7 +17,7 @@ from spark_profiler.engine.arrays import Counts, byte_spans, from_spans
 from spark_profiler.engine.batches import Batches, as_one, batch_of, by_label, gather
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes, hash_words
-from spark_profiler.fuzzy.blocking import MEETING, POSTING, blocks_of, elect, meet, postings_of
+from spark_profiler.fuzzy.blocking import MEETING, POSTING, blocks_of, capped, elect, meet, postings_of
 from spark_profiler.fuzzy.keys import Reach, Role, keys_of
 from spark_profiler.fuzzy.rarity import SLOTS, Rarity, feature_counts, to_levels
 from spark_profiler.fuzzy.text import Texts, hashes_of, joined, normalise
@@ -25,6 +26,8 @@ from spark_profiler.model.requests import Ignorable
 
 RANGES = 16
 _TEXT_BYTES = 2 << 20  # words, trigrams and their pairs take about a hundred times their text
+_CRATE_BYTES = 24 << 20
+_OFFERED, _WANTED = 0, 1
 _NUMERALS = {"leading": r"^(?P<n>\p{Nd}+(?: \p{Nd}+\b)*)", "trailing": r"(?P<n>(?:\b\p{Nd}+ )*\p{Nd}+)$"}
 
 
@@ -75,18 +78,23 @@ def posted(rarity: Rarity, reach: Reach, role: Role, buckets: int, batches: Batc
     for piece in pieces(batches):
         texts, salts = _salted(piece)
         postings = postings_of(texts, piece["id"].to_numpy(), keys_of(texts, salts, rarity, reach, role))
-        yield _crates(postings, blocks_of(postings), buckets, role == "reference")
+        yield _crates(postings, blocks_of(postings), buckets, _WANTED if role == "input" else _OFFERED)
 
 
 def met(reach: Reach, is_self: bool, buckets: int, batches: Batches) -> Batches:
     """From sorted crates of postings: crates of meetings, by the bucket of the record that looks for candidates."""
-    for _, run in by_label(batches, 1):
-        crates = as_one(run)
-        wanted, offered = (
-            _contents(crates["crate"].filter(pc.equal(crates["is_reference"], side)), POSTING) for side in (False, True)
-        )
-        for meetings in meet(wanted, None if is_self else offered, reach):
-            yield _crates(meetings, hash_words(meetings["id"].copy()), buckets, False)
+    offered_bucket, offered = -1, np.empty(0, POSTING)
+    for (bucket, side), run in by_label(batches, 2):
+        parts = (_contents(as_one(gathered)["crate"], POSTING) for gathered in gather(run, _CRATE_BYTES))
+        if side == _OFFERED:
+            offered_bucket, offered = (
+                bucket,
+                reduce(lambda held, more: capped(np.concatenate([held, more])), parts, offered[:0]),
+            )
+            found = meet(offered, None, reach) if is_self else iter(())
+        else:  # inputs do not depend on each other, so any number of them can stream by
+            found = (m for wanted in parts if bucket == offered_bucket for m in meet(wanted, offered, reach))
+        yield from (_crates(meetings, hash_words(meetings["id"].copy()), buckets, _WANTED) for meetings in found)
 
 
 def elected(reach: Reach, batches: Batches) -> Batches:
@@ -108,13 +116,13 @@ def _salted(piece: pa.RecordBatch) -> tuple[Texts, Hashes]:
     return Texts(piece["text"]), hashes_of(exact) * (pc.binary_length(exact).to_numpy() > 0)
 
 
-def _crates(items: NDArray[Any], hashes: Hashes, buckets: int, is_reference: bool) -> pa.RecordBatch:
+def _crates(items: NDArray[Any], hashes: Hashes, buckets: int, side: int) -> pa.RecordBatch:
     numbers = (hashes % np.uint64(buckets)).astype(np.min_scalar_type(buckets))
     sizes = np.bincount(numbers.astype(np.int64))
     used = np.flatnonzero(sizes)
     offsets = np.concatenate([[0], np.cumsum(sizes[used])]) * items.itemsize
     crates = from_spans(offsets, items.take(np.argsort(numbers, kind="stable")).view(np.uint8))
-    return batch_of(used.astype(np.int32), np.full(len(used), is_reference), crates.cast(pa.binary()))
+    return batch_of(used.astype(np.int32), np.full(len(used), side, np.int32), crates.cast(pa.binary()))
 
 
 def _contents(crates: pa.Array, kind: np.dtype[Any]) -> NDArray[Any]:

@@ -46,6 +46,12 @@ def places(owners: NDArray[Any]) -> Counts:
     return positions - np.maximum.accumulate(positions * firsts(owners))
 
 
+def running_sums(owners: Counts, values: NDArray[Any]) -> NDArray[Any]:
+    """Each item's value, plus those of its owner's earlier items."""
+    totals = np.cumsum(values)
+    return totals - (totals - values)[np.arange(len(owners)) - places(owners)]
+
+
 def first_of_each(owners: Counts, costs: NDArray[Any], most: int) -> Counts:
     """The positions of each owner's cheapest items, by owner and cost. Ties keep their order."""
     order = np.lexsort((costs, owners))

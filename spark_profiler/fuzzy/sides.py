@@ -12,10 +12,11 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.fuzzy.records import normalised
-from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, Kind, resolve_columns
+from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Match
 
+_DOUBLE = ColumnType("double", Kind.FLOAT)
 _IN_UTC = "string(TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, unix_micros({}) * 0.000001))"
 
 
@@ -27,7 +28,7 @@ class Side:
         self._columns = [column for column in Columns(snapshot.frame.schema).all if len(column.path) == 1]
         self.own = [f"c{position}" for position in range(len(self.names))]
         self.matched = self.plain_positions(matched)
-        self.kinds = [self._columns[position].type.kind for position in self.matched]
+        self.kinds = list(map(self.kind, self.matched))
 
     def positions(self, names: Sequence[ColumnName]) -> list[int]:
         found = resolve_columns(self._columns, names, str(self._snapshot.source))
@@ -36,12 +37,17 @@ class Side:
     def plain_positions(self, names: Sequence[ColumnName]) -> list[int]:
         for column in (self._columns[position] for position in self.positions(names)):
             if column.type.kind not in COUNTABLE:
-                raise RequestError(f"{column.name!r} is {column.type.name}, which cannot be matched; name another.")
+                raise RequestError(
+                    f"{column.name!r} is {column.type.name}, whose values cannot be compared; name another."
+                )
         return self.positions(names)
+
+    def kind(self, position: int) -> Kind:
+        return self._columns[position].type.kind
 
     def is_filled(self, position: int) -> Column:
         value = F.col(self.own[position])
-        return F.coalesce(F.trim(value) != "", F.lit(False)) if self._is_text(position) else value.isNotNull()
+        return F.coalesce(F.trim(value) != "", F.lit(False)) if self.kind(position) is Kind.TEXT else value.isNotNull()
 
     def pinned(self, positions: Iterable[int], copies: Copies) -> DataFrame:
         """These columns and the matched ones, the same at every read."""
@@ -57,14 +63,16 @@ class Side:
         parts = ", ".join(f"coalesce(string(octet_length(m{n})), '-'), m{n}" for n in range(len(texts)))
         return rows.selectExpr("*", *texts).selectExpr("*", f"concat_ws(':', {parts}) AS spelling")
 
-    def _is_text(self, position: int) -> bool:
-        return self._columns[position].type.kind is Kind.TEXT
-
     def _as_text(self, position: int, theirs: Kind) -> str:
         column = self._columns[position].type
         if column.kind is theirs is Kind.TIMESTAMP:  # or the session's time zone would change the scores
             return _IN_UTC.format(self.own[position])
-        return converted(self.own[position], column, TEXT)
+        if column.kind is Kind.DECIMAL and theirs is Kind.FLOAT:  # as Spark compares the two
+            return converted(f"double({self.own[position]})", _DOUBLE, TEXT)
+        text = converted(self.own[position], column, TEXT)
+        if column.kind is Kind.DECIMAL and theirs in NUMBERS:  # 1.50 is 1.5, whatever the scale
+            return f"regexp_replace({text}, '([.][0-9]*[1-9])0+$', '$1')"
+        return text
 
     def check_free(self, added: Sequence[str], advice: str) -> None:
         counts = Counter([*{name.casefold() for name in self.names}, *(name.casefold() for name in added)])

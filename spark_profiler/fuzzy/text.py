@@ -90,6 +90,13 @@ class Texts:
         return sets_of(self.word_owners, self.sequence, (len(self), len(self.vocabulary)))
 
     @cached_property
+    def cell_words(self) -> csr_matrix:
+        return sets_of(self.word_cells, self.sequence, (len(self.cells), len(self.vocabulary)))
+
+    def cells_of(self, records: Counts) -> Counts:
+        return (records[:, None] * self.width + np.arange(self.width)).ravel()
+
+    @cached_property
     def trigrams(self) -> tuple[Counts, Hashes]:
         """Each word's position in the vocabulary, beside its trigrams. A word has a space at either end."""
         codes, lengths = code_points(self.vocabulary)

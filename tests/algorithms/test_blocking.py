@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from matching import cleaned, invented_words, meetings, mistyped, postings, rarity_of
 
+from spark_profiler.fuzzy import blocking
 from spark_profiler.fuzzy.blocking import MEETING, elect, meet, reach_of_grouping, reach_of_lookup
 from spark_profiler.fuzzy.keys import Reach
 
@@ -63,6 +64,16 @@ def test_the_most_votes_win_in_any_order(seed):
         (one, other) for one in sorted(totals) for other in sorted(totals[one], key=lambda o: (-totals[one][o], o))[:6]
     ]
     assert list(zip(*elect(dice.permutation(met), AS_IN_A_LARGE_TABLE), strict=True)) == best
+
+
+def test_a_huge_block_keeps_the_same_sample_however_it_arrives(monkeypatch):
+    monkeypatch.setattr(blocking, "MOST_IN_BLOCK", 50)
+    records = cleaned([f"sales order {number}" for number in range(2000)])
+    posted = postings(records, rarity_of(records), AS_IN_A_LARGE_TABLE, "self")
+    whole = blocking.capped(posted)
+    in_parts = blocking.capped(np.concatenate([blocking.capped(posted[1::2]), posted[::2]]))
+    assert sorted(whole.tolist()) == sorted(in_parts.tolist())
+    assert (max(Counter(blocking.blocks_of(whole).tolist()).values()), len(set(whole["id"]))) == (50, 2000)
 
 
 def test_meetings_do_not_depend_on_the_order_of_postings():

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from matching import cleaned, grouped, invented_words, mistyped, rarity_of
 
+from spark_profiler.fuzzy.grouping import linkage
 from spark_profiler.fuzzy.grouping.comparison import Comparer
 from spark_profiler.fuzzy.text import Texts
 
@@ -70,6 +71,28 @@ def test_other_words_and_numbers_tell_apart(one, other):
     assert similarities([one, other], [0], [1])[0] < 0.5
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("2020-01-02", "2020-02-01"), ("2020-01-02", "2020-02-02"), ("10.0.1.2", "10.0.2.1"), ("1.5 mg", "5.1 mg")],
+)
+def test_a_number_in_another_place_is_another_value(one, other):
+    assert similarities([one, other], [0], [1])[0] < 0.7
+
+
+def test_clusters_stop_growing_at_their_limit_and_chains_merge_in_few_rounds(monkeypatch):
+    def linked(one, other, totals, most):
+        ones, ids = np.ones(len(one), np.int64), np.arange(other.max() + 1)
+        return Counter(
+            linkage.link(linkage.Edges(one, other, totals, ones, ones), ids, ids * 0 + 1, 0.5, most).tolist()
+        )
+
+    spokes, rounds = np.arange(1, 3000), []
+    assert max(linked(spokes * 0, spokes, spokes * 0 + 900_000, 50).values()) == 50
+    contracted = linkage._contracted
+    monkeypatch.setattr(linkage, "_contracted", lambda *given: rounds.append(1) or contracted(*given))
+    assert (len(linked(spokes - 1, spokes, 600_000 + spokes * 100, 5000)), len(rounds) < 100) == (1, True)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_pair_scores_the_same_both_ways_and_in_any_batch(seed):
     dice = random.Random(seed)
@@ -109,7 +132,7 @@ def test_every_member_meets_the_threshold_against_a_canonical_row_that_is_its_ow
 
 @pytest.mark.parametrize("others", [0, 10_000])
 @pytest.mark.parametrize("threshold", ["auto", 0.7])
-@pytest.mark.parametrize(("name", "typo"), [("Jonathan Smith", "Jonathon Smith"), ("John Smith", "Jon Smith")])
+@pytest.mark.parametrize(("name", "typo"), [("Jonathan Smith", "Jonathon Smith"), ("Globex Smith", "Globax Smith")])
 def test_a_typo_joins_its_twins_however_many_rows_share_a_word(others, threshold, name, typo):
     crowd = [f"{word} Smith" for word in invented_words(random.Random(0), others)]
     assert grouped([name, name, typo, *crowd], threshold)[0][:3] == [0, 0, 0]

@@ -46,6 +46,14 @@ def test_one_means_equal_after_normalising():
     ]
 
 
+def test_numbers_in_another_order_are_another_value():
+    assert max(scores("2020-01-02", ["2020-02-01"]) + scores("Flat 3, 12 Mill Rd", ["Flat 12, 3 Mill Rd"])) < 0.8
+
+
+def test_voiced_kana_are_other_letters():
+    assert scores("ガス", ["カス"])[0] < 1
+
+
 def test_absence_is_no_evidence():
     assert scores(None, [None, "", " - ", "a"]) == [0, 0, 0, 0]
 

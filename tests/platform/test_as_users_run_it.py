@@ -71,7 +71,7 @@ def test_the_docs_shell_commands(tmp_path):
     for folder in ("conf", "jobs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     run("spark-profiler", "demo", cwd=tmp_path)
-    for page in (ROOT / "README.md", ROOT / "docs/running.md"):
+    for page in (ROOT / "README.md", ROOT / "docs/running.md", ROOT / "docs/grouping.md"):
         for block in code_blocks(page, "sh"):
             if "dev.py" not in block:  # CI itself starts with that one
                 run("sh", "-ec", block, cwd=tmp_path)

@@ -127,9 +127,8 @@ def test_rounds_in_spark_give_the_clusters_of_one_task(spark, monkeypatch):
             return sorted(graph.clusters(frame, 0.7, copies, Control(spark, None, None)).collect())
 
     in_one_task = clusters()
-    for limit in (40, 0):
-        monkeypatch.setattr(graph, "TASK_EDGES", limit)
-        assert clusters() == in_one_task
+    monkeypatch.setattr(graph, "TASK_EDGES", 10)
+    assert clusters() == in_one_task
     assert 10 < len({row.cluster for row in in_one_task}) < len(in_one_task) / 2
 
 

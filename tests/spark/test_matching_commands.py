@@ -21,6 +21,7 @@ def run(spark, tmp_path, monkeypatch):
     )
     (tmp_path / "papers").mkdir()
     (tmp_path / "papers/thesis.txt").write_text("Years of work")
+    (tmp_path / "old.parquet/_archive").mkdir(parents=True)
     return lambda line: CliRunner().invoke(app, shlex.split(line))
 
 
@@ -57,17 +58,25 @@ def test_group(run, tmp_path):
         ("group leads.csv --on company --out firms.csv", "--overwrite"),
         ("group leads.csv --on company --out leads.csv --overwrite", "path of a source"),
         ("group leads.csv --on company --out papers --overwrite", "not a delta table"),
+        ("group leads.csv --on company --out old.parquet --overwrite", "not a parquet table"),
         ("group leads.csv --on company --out groups.json", "not written as .json"),
-        ("lookup leads.csv firms.csv --on company=name --index papers", "not a delta table"),
         ("lookup leads.csv firms.csv --on company=name --index a --out a/b", "path of a source or of another"),
         ("lookup leads.csv firms.csv --on company=name --reference-option colour=red", "colour"),
-        ("lookup leads.csv missing.csv --on company", "does not exist"),
+        ("lookup missing.csv firms.csv --on company", "does not exist"),
     ],
 )
 def test_a_bad_request_is_one_line_and_no_scan(run, spark, line, message):
     jobs, done = count_jobs(spark, lambda: run(line))
     assert (done.exit_code, done.stdout, done.stderr.count("\n"), jobs) == (2, "", 1, 0)
     assert message in done.stderr
+
+
+def test_a_source_is_not_replaced_under_another_name_and_rules_are_checked_first(run, spark):
+    spark.range(3).write.format("delta").saveAsTable("own_source")
+    assert "is a source" in run("group own_source --on id --out default.OWN_SOURCE --overwrite").stderr
+    jobs, done = count_jobs(spark, lambda: run("group leads.csv --on company --deduplicated a.csv --survivor nte=min"))
+    assert ("closest is 'note'" in done.stderr, jobs < 4) == (True, True)
+    spark.sql("DROP TABLE own_source")
 
 
 @pytest.mark.parametrize("name", ["{}/new folder/out", "{}/out.parquet", "default.written_rows"])

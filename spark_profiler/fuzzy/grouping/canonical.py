@@ -57,7 +57,7 @@ class _Judge:
     def __init__(self, members: Members, rule: Rule, rarity: Rarity) -> None:
         self._members, self._rule, texts = members, rule, members.texts
         self._comparer = Comparer(texts, rarity)
-        self._completeness = (texts.cell_sizes > 0).reshape(-1, texts.width).mean(axis=1) + members.filled / 2
+        self._completeness = (texts.cell_sizes > 0).reshape(-1, texts.width).mean(axis=1) + members.filled / 100
         # Between equals, the spelling that is longer or has commoner words is less often the wrong one.
         rareness = texts.words @ rarity.weights(texts.word_hashes) / texts.words.getnnz(axis=1)
         self._fullness = pc.utf8_length(texts.texts).to_numpy() - _RARE_WORD_LETTERS * rareness

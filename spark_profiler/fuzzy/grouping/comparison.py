@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
-from spark_profiler.fuzzy.likeness import UNEQUAL, Spellings, Unmatched
+from spark_profiler.fuzzy.likeness import UNEQUAL, Unmatched, Vocabulary
+from spark_profiler.fuzzy.numbers import Numbers
 from spark_profiler.fuzzy.rarity import Rarity
-from spark_profiler.fuzzy.rows import Weights, sets_of, spans, sums, values_at
+from spark_profiler.fuzzy.rows import Weights, spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 
 _ELSEWHERE, _RUN_TOGETHER, _ACRONYM = 0.95, 0.98, 0.8
@@ -21,7 +22,7 @@ _MOST_JOINED = 8
 
 # Evidence is in nats: the logarithm of how much likelier a pair is for duplicates than for strangers.
 _LETTER, _TRIGRAMS_PER_LETTER, _NEW_WORD, _PRIOR_RECORDS = 2.8, 2.5, 0.3, 30
-_TYPO_COST, _REPLACEMENT_COST, _OMISSION_COST = 5.0, 3.0, 1.0
+_TYPO_COST, _REPLACEMENT_COST, _OMISSION_COST = 5.5, 3.0, 1.0
 
 
 class Comparison(NamedTuple):
@@ -44,35 +45,38 @@ class Comparison(NamedTuple):
 
 
 class _Cover(NamedTuple):
-    """The shares of a value's weight that the other value has, that the other record has, and of lost numbers."""
+    """Shares of a value's weight: in the other value, in the other record, of lost numbers, and of lost words."""
 
     own: Weights
     anywhere: Weights
     numbers: Weights
+    unfound: Weights
 
 
 class Comparer:
     def __init__(self, texts: Texts, rarity: Rarity) -> None:
         self._texts, self._records = texts, rarity.records
-        self._spellings = Spellings(texts.vocabulary)
+        self._vocabulary = Vocabulary(texts.vocabulary)
         self._weights = rarity.weights(texts.word_hashes)
         self._information = _information(texts, rarity)
         self._codes = texts.cells.dictionary_encode().indices.to_numpy()
         self._starts = np.cumsum(texts.cell_sizes) - texts.cell_sizes
-        self._cell_words = sets_of(texts.word_cells, texts.sequence, (len(texts.cells), len(texts.vocabulary)))
+        self._numbers = Numbers(texts, self._weights)
         self._masses = sums(texts.word_cells, self._weights[texts.sequence], len(texts.cells))
         self._novelty = rarity.weights(texts.cell_hashes) / (1 + np.log(1 + rarity.records))
 
     def compare(self, left: Counts, right: Counts) -> Comparison:
         texts, shape = self._texts, (len(left), self._texts.width)
-        ones, others = ((side[:, None] * texts.width + np.arange(texts.width)).ravel() for side in (left, right))
+        ones, others = texts.cells_of(left), texts.cells_of(right)
         differing = np.flatnonzero(self._codes[ones] != self._codes[others])
         first, second, typos = self._covers(ones[differing], others[differing])
         is_filled = (texts.cell_sizes[ones] > 0) & (texts.cell_sizes[others] > 0)
         both = is_filled[differing]
 
         own, agreement, (costs, counted) = np.ones(len(ones)), np.ones(len(ones)), np.zeros((2, len(ones)))
-        conflict = 1 - _NUMBERS_DIFFER * np.minimum(first.numbers, second.numbers)
+        larger = np.maximum(self._masses[ones], self._masses[others])[differing].clip(min=1)
+        misplaced = self._numbers.misplaced(ones[differing], others[differing]) / larger
+        conflict = 1 - _NUMBERS_DIFFER * np.maximum(np.minimum(first.numbers, second.numbers), misplaced)
         own[differing] = (both * conflict * _blend(first.own, second.own)).round(6).clip(max=UNEQUAL)
         # A value that one side lacks counts for as much as stands in its other columns, and a little against.
         more, less = np.maximum(first.anywhere, second.anywhere), np.minimum(first.anywhere, second.anywhere)
@@ -82,7 +86,8 @@ class Comparer:
         novelty = np.where(is_filled, np.minimum(self._novelty[ones], self._novelty[others]), 1)
         mass = counted * np.sqrt((self._masses[ones] + self._masses[others]) / (1 + is_filled) * novelty)
 
-        replaced, omitted = np.minimum(3 * (1 - more), 1), np.minimum(3 * (more - less), 1)
+        gaps = np.minimum(first.unfound, second.unfound), np.abs(first.unfound - second.unfound)
+        replaced, omitted = (np.minimum(3 * gap, 1) for gap in gaps)
         costs[differing] = both * (_REPLACEMENT_COST * replaced + _OMISSION_COST * omitted) - typos
         shared = texts.words[left].multiply(texts.words[right]) @ self._information
         evidence = shared - costs.reshape(shape).sum(axis=1) - np.log(max(self._records, 1))
@@ -94,33 +99,34 @@ class Comparer:
         """For pairs of cells, how each covers the other, and the evidence of their mistyped words."""
         unmatched = self._unmatched(ones, others), self._unmatched(others, ones)
         joined = self._joined(*unmatched, self._texts.cell_sizes[ones] != self._texts.cell_sizes[others])
-        alike, covers, typos = self._spellings.best(*unmatched, self._weights), [], np.zeros(len(ones))
+        alike, covers, typos = self._vocabulary.best(*unmatched, self._weights), [], np.zeros(len(ones))
         for (pairs, words), likeness, cells, rivals in zip(
             unmatched, alike, (ones, others), (others, ones), strict=True
         ):
             is_elsewhere = values_at(self._texts.words, rivals[pairs] // self._texts.width, words) > 0
             own = np.maximum(likeness, joined[pairs])
-            anywhere, has_digit = np.maximum(own, _ELSEWHERE * is_elsewhere), self._spellings.has_digit[words]
+            anywhere, has_digit = np.maximum(own, _ELSEWHERE * is_elsewhere), self._vocabulary.has_digit[words]
             shares = self._weights[words] / self._masses[cells][pairs]
             lost = [sums(pairs, shares * part, len(cells)) for part in (1 - own, 1 - anywhere)]
             numbers = sums(pairs, shares * (1 - anywhere) * has_digit, len(cells))
-            filled = self._masses[cells] > 0
-            covers.append(_Cover((filled - lost[0]).clip(min=0), (filled - lost[1]).clip(min=0), numbers))
-            told = (self._information[words] * own - _TYPO_COST).clip(min=0) * ~is_elsewhere
+            filled, unfound = self._masses[cells] > 0, sums(pairs, shares * (anywhere == 0), len(cells))
+            covers.append(_Cover((filled - lost[0]).clip(min=0), (filled - lost[1]).clip(min=0), numbers, unfound))
+            edits = np.maximum((1 - own) * self._vocabulary.lengths[words], 1)
+            told = (self._information[words] - _TYPO_COST * edits).clip(min=0) * (own > 0) * ~is_elsewhere
             typos = np.maximum(typos, sums(pairs, told * (~has_digit | (own > _ACRONYM)), len(cells)))
         return covers[0], covers[1], typos
 
     def _unmatched(self, cells: Counts, rivals: Counts) -> Unmatched:
         pairs, positions = spans(self._starts[cells], self._texts.cell_sizes[cells])
         words = self._texts.sequence[positions]
-        lacking = np.flatnonzero(values_at(self._cell_words, rivals[pairs], words) == 0)
+        lacking = np.flatnonzero(values_at(self._texts.cell_words, rivals[pairs], words) == 0)
         return pairs[lacking], words[lacking]
 
     def _joined(self, left: Unmatched, right: Unmatched, is_uneven: Mask) -> Weights:
         """For each pair, how far one side's unmatched words are the other's run together, or their initials."""
         found, vocabulary = np.zeros(len(is_uneven)), self._texts.vocabulary
         counts = [np.bincount(pairs, minlength=len(found)) for pairs, _ in (left, right)]
-        letters = [sums(pairs, self._spellings.lengths[words], len(found)) for pairs, words in (left, right)]
+        letters = [sums(pairs, self._vocabulary.lengths[words], len(found)) for pairs, words in (left, right)]
         is_tried = is_uneven & (np.minimum(*counts) > 0) & (np.maximum(*counts) <= _MOST_JOINED)
 
         def spelled(side: Unmatched, is_wanted: Mask, pieces: pa.Array) -> pa.Array:
@@ -130,7 +136,7 @@ class Comparer:
             return pc.binary_join(lists, pa.scalar("", pieces.type))
 
         is_close = is_tried & (np.abs(letters[0] - letters[1]) <= 1)
-        wholes = Spellings(pa.concat_arrays([spelled(side, is_close, vocabulary) for side in (left, right)]))
+        wholes = Vocabulary(pa.concat_arrays([spelled(side, is_close, vocabulary) for side in (left, right)]))
         likeness = wholes.likeness(*np.arange(2 * is_close.sum()).reshape(2, -1))
         found[is_close] = np.where(likeness >= _ACRONYM, _RUN_TOGETHER * likeness, 0)
         initials = pc.utf8_slice_codeunits(vocabulary, 0, 1)

@@ -1,4 +1,4 @@
-"""Linkage in Spark. Rounds of joins contract the graph until what is left fits one task, which ends the work.
+"""Linkage in Spark. Rounds of shuffles contract the graph until what is left fits one task, which ends the work.
 
 A round here is a round of `linkage`, so the clusters do not depend on where they were found.
 """
@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.fuzzy.grouping.linkage import MOST_RECORDS, TIE_FACTOR, TIE_MODULUS, least_mean
+from spark_profiler.fuzzy.grouping.linkage import MOST_RECORDS, RANK_STEP, TIE_FACTOR, TIE_MODULUS, least_mean
 from spark_profiler.fuzzy.grouping.tasks import linked
 
 EDGES = "one long, other long, total long, pairs long, links long, one_size long, other_size long"
@@ -19,39 +19,57 @@ TASK_EDGES = 2_000_000
 _TIE = f"((one % {TIE_MODULUS} * {TIE_FACTOR}) ^ other) % {TIE_MODULUS} * {TIE_FACTOR} % {TIE_MODULUS}"
 
 
-def clusters(edges: DataFrame, threshold: float, copies: Copies, control: Control) -> DataFrame:
+def clusters(scored: DataFrame, threshold: float, copies: Copies, control: Control) -> DataFrame:
     """The `id` and the `cluster` of each record that is linked to another. A cluster has the id of a member."""
-    rounds = []
+    edges, rounds = scored, []
     while (is_large := edges.count() > TASK_EDGES) and not (moves := copies.step(_moves(edges, threshold))).isEmpty():
         control.check()
         rounds.append(moves.select("id", "cluster").where("id != cluster"))
-        edges = copies.step(_contracted(edges, moves))
+        before, edges = edges, copies.step(_contracted(edges, moves))
+        if before is not scored:
+            copies.free(before)
     rest = edges.limit(0) if is_large else edges
     moved = copies.step(rest.repartition(1).mapInArrow(partial(linked, threshold), "id long, cluster long"))
     for moves in reversed(rounds):
-        onward = moves.join(moved.toDF("cluster", "last"), "cluster", "left")
-        moved = copies.step(onward.select("id", F.coalesce("last", "cluster").alias("cluster")).union(moved))
+        onward = _looked_up(moves, moved.toDF("cluster", "last")).selectExpr("id", "coalesce(last, cluster) AS cluster")
+        before, moved = moved, copies.step(onward.union(moved))
+        copies.free(before)
     return moved.union(moved.selectExpr("cluster AS id", "cluster").distinct())
 
 
+def _looked_up(rows: DataFrame, table: DataFrame) -> DataFrame:
+    """A left join on the table's first column, which is unique.
+
+    Spark estimates a join's size as the product of its sides, and a checkpoint keeps the estimate. With real joins
+    its digits would multiply in each round, until planning hung.
+    """
+    key, *values = table.columns
+    both = rows.withColumn("is_row", F.lit(True)).unionByName(table, allowMissingColumns=True)
+    found = (F.max(value).over(Window.partitionBy(key)).alias(value) for value in values)
+    return both.select(*rows.columns, *found, "is_row").where("is_row").drop("is_row")
+
+
 def _moves(edges: DataFrame, threshold: float) -> DataFrame:
-    """For each cluster with an open edge: its `id`, the `cluster` that it is in after this round, and that `size`."""
+    """For each cluster of a merge: its `id`, the `cluster` that it is in after this round, and that one's `size`."""
     is_open = f"links > 0 AND total div pairs >= {least_mean(threshold)} AND one_size + other_size <= {MOST_RECORDS}"
     ends = edges.where(is_open).selectExpr(
         "stack(2, one, one_size, other, other_size) AS (id, size)",
-        f"struct(total div pairs AS mean, {_TIE} AS tie, one, other) AS rank",
+        f"struct(total div pairs div {RANK_STEP} AS mean, {_TIE} AS tie, one, other) AS rank",
     )
     best = ends.groupBy("id", "size").agg(F.max("rank").alias("rank"))
     parents = best.selectExpr("id", "size", "rank.one + rank.other - id AS parent")
     steps = parents.select("id", "parent")
-    paths = parents.join(steps.toDF("parent", "second"), "parent").join(steps.toDF("second", "third"), "second")
-    targets = paths.selectExpr("id", "size", "if(third = parent, least(parent, second), id) AS cluster")
-    return targets.select("id", "cluster", F.sum("size").over(Window.partitionBy("cluster")).alias("size"))
+    paths = _looked_up(_looked_up(parents, steps.toDF("parent", "second")), steps.toDF("second", "third"))
+    merging = paths.where("third = parent").withColumn("cluster", F.least("parent", "second"))
+    together = Window.partitionBy("cluster")
+    upto = F.sum("size").over(together.orderBy(F.expr("id != second"), "id"))
+    admitted = merging.withColumn("upto", upto).where(f"upto <= {MOST_RECORDS}")
+    return admitted.select("id", "cluster", F.max("upto").over(together).alias("size"))
 
 
 def _contracted(edges: DataFrame, moves: DataFrame) -> DataFrame:
     for end in ("one", "other"):
-        edges = edges.join(moves.toDF(end, "cluster", "size"), end, "left").selectExpr(
+        edges = _looked_up(edges, moves.toDF(end, "cluster", "size")).selectExpr(
             *(name for name in edges.columns if not name.startswith(end)),
             f"coalesce(cluster, {end}) AS {end}",
             f"coalesce(size, {end}_size) AS {end}_size",

@@ -13,7 +13,7 @@ from spark_profiler.engine.batches import opened
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.fuzzy.blocking import reach_of_grouping
-from spark_profiler.fuzzy.candidates import buckets_for, candidates, postings, spread
+from spark_profiler.fuzzy.candidates import all_pairs, buckets_for, candidates, postings, spread
 from spark_profiler.fuzzy.grouping import tasks
 from spark_profiler.fuzzy.grouping.graph import EDGES, clusters
 from spark_profiler.fuzzy.grouping.learning import wary_rule
@@ -33,7 +33,7 @@ def members(
     control.step("Finding candidates")
     count, reach = rarity.records, reach_of_grouping(rarity.records)
     buckets = buckets_for(count)
-    elected = copies.step(candidates(postings(records, rarity, reach, "self", buckets), None, count, buckets, reach))
+    elected = copies.step(candidates(postings(records, rarity, reach, "self", buckets), None, count, 0, reach))
     if grouping.threshold == "auto":
         control.step("Choosing the threshold")
         rule = _learned(elected, records, rarity, fuzzy)
@@ -42,12 +42,12 @@ def members(
 
     control.step("Comparing")
     if grouping.exhaustive:
-        every = _as("one", records).join(_as("other", records), F.expr(f"{_AGREE} AND one < other"))
-        pairs = spread(every.select(*_PAIRS), count * count // 2, _TASK_PAIRS, "one")
+        every = all_pairs(_as("one", records), _as("other", records), f"{_AGREE} AND one < other", count * count // 2)
+        pairs = every.select(*_PAIRS)
     else:
         ordered = elected.selectExpr("least(id, other) AS one", "greatest(id, other) AS other")
         pairs = _with_texts(ordered.repartition("other").distinct(), records, count * reach.candidates)
-    edges = copies.step(pairs.sortWithinPartitions("one").mapInArrow(partial(tasks.edges, rarity, rule), EDGES))
+    edges = copies.step(pairs.mapInArrow(partial(tasks.edges, rarity, rule), EDGES))
 
     control.step("Grouping")
     clustered = _with_edges(clusters(edges, rule.threshold, copies, control), edges).join(records.drop("exact"), "id")
@@ -67,7 +67,7 @@ def _learned(elected: DataFrame, records: DataFrame, rarity: Rarity, fuzzy: Sequ
 def _with_texts(pairs: DataFrame, records: DataFrame, count: int) -> DataFrame:
     """Keys only hash the exact columns, so their values are compared here."""
     halves = spread(pairs.join(_as("other", records), "other"), count, _TASK_PAIRS, "one")
-    return halves.join(_as("one", records), "one").where(_AGREE).select(*_PAIRS)
+    return halves.join(_as("one", records), "one").where(_AGREE).select(*_PAIRS).sortWithinPartitions("one")
 
 
 def _as(end: str, records: DataFrame) -> DataFrame:

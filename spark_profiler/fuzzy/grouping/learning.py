@@ -13,12 +13,13 @@ from scipy.special import logit
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.fuzzy.grouping.comparison import Comparison
 from spark_profiler.fuzzy.grouping.rule import Rule
-from spark_profiler.fuzzy.rows import Weights, first_of_each
+from spark_profiler.fuzzy.rows import Weights, first_of_each, firsts
 from spark_profiler.fuzzy.text import Texts
 from spark_profiler.model.matches import Match
 
-_LOWEST, _USUAL, _WARY, _PLAIN, _HIGHEST = 50, 62, 72, 80, 90  # similarities, in hundredths
-_PULL_UP, _PULL_DOWN, _SMOOTHING, _MOST_PER_PLAIN = 0.5, 0.1, 3, 4
+# Similarities, in hundredths. While the weights are rough, a plain duplicate scores less.
+_LOWEST, _USUAL, _WARY, _ROUGHLY_PLAIN, _PLAIN, _HIGHEST = 50, 62, 72, 80, 85, 90
+_PULL_UP, _PULL_DOWN, _SMOOTHING, _MOST_PER_PLAIN, _HARMLESS = 0.5, 0.1, 3, 4, 0.01
 _NEAREST, _ROUNDS = 6, 2
 _PRIOR_PAIRS, _PRIOR_DUPLICATES, _PRIOR_STRANGERS = 30, 0.9, 0.2
 _LEAST_PAIRS, _AGREEING, _NEARLY_ALL = 10, 0.7, 0.95
@@ -41,9 +42,9 @@ def learn(owners: Counts, pairs: Comparison, sample: Texts, fuzzy: Sequence[Matc
     rule, is_given = wary_rule(fuzzy), np.array([match.weight is not None for match in fuzzy])
     is_address = np.array([bool(_ADDRESS.match(_as_words(match))) for match in fuzzy])
     for _ in range(0 if is_given.all() else _ROUNDS):
-        weights = _weights(owners, pairs, _with_threshold(owners, pairs, rule), is_address)
+        weights = _weights(owners, pairs, _with_threshold(owners, pairs, rule, _ROUGHLY_PLAIN), is_address)
         rule = rule._replace(weights=np.where(is_given, rule.weights, weights.round(2)).tolist())
-    rule = _with_threshold(owners, pairs, rule)
+    rule = _with_threshold(owners, pairs, rule, _PLAIN)
     is_identifier = _identifiers(pairs, sample, rule) & ~is_given
     return rule._replace(least=np.maximum(rule.least, _AGREEING * is_identifier).tolist())
 
@@ -52,7 +53,7 @@ def _as_words(match: Match) -> str:
     return re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", str(match.column)).lower()
 
 
-def _with_threshold(owners: Counts, pairs: Comparison, rule: Rule) -> Rule:
+def _with_threshold(owners: Counts, pairs: Comparison, rule: Rule, plain_from: int) -> Rule:
     """The valley between the duplicates and the records that are merely alike, with a pull to its usual place.
 
     Real duplicates include plain ones. Where few pairs are plain, a crowd lower down is something else, such as
@@ -63,8 +64,9 @@ def _with_threshold(owners: Counts, pairs: Comparison, rule: Rule) -> Rule:
     hundredths = (similarity[nearest][rule._replace(threshold=0).is_link(pairs)[nearest]] * 100).astype(int)
     counts = np.bincount(hundredths.clip(max=99), minlength=100)
     above, density = counts[::-1].cumsum()[::-1], gaussian_filter1d(counts.astype(float), _SMOOTHING)
-    plain = int(above[_PLAIN])
-    tried: Counts = _LOWEST + np.flatnonzero(above[_LOWEST : _HIGHEST + 1] <= _MOST_PER_PLAIN * (plain + 2))
+    plain = int(above[plain_from])
+    most = _MOST_PER_PLAIN * (plain + 2) + _HARMLESS * np.count_nonzero(firsts(owners))
+    tried: Counts = _LOWEST + np.flatnonzero(above[_LOWEST : _HIGHEST + 1] <= most)
     usual = _USUAL + (_WARY - _USUAL) * _PRIOR_PAIRS / (_PRIOR_PAIRS + plain)
     pull = np.where(tried < usual, _PULL_UP, _PULL_DOWN) * ((tried - usual) / 10) ** 2
     noise = 2 + plain / 3000  # a valley among a handful of pairs is none

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_profiler.engine.arrays import Counts
-from spark_profiler.fuzzy.rows import firsts
+from spark_profiler.fuzzy.rows import firsts, running_sums
 
 SCALE = 1_000_000
 """Similarities are whole millionths here, which add up alike in any order."""
@@ -17,9 +17,11 @@ SLACK, KEPT_SLACK = 0.1, 0.3
 """How far under the threshold the mean of two clusters may be, and a pair that counts towards that mean."""
 
 MOST_RECORDS = 20_000
-"""Clusters stop growing at about this size, so that one always fits in a task."""
+"""Clusters stop growing at this size, so that one always fits in a task."""
 
-TIE_FACTOR, TIE_MODULUS = 48_271, 2_147_483_647
+# Means are ranked in hundredths, and ties go by a scramble of the ids. In a strict order a chain of pairs might
+# merge only one of them in each round.
+RANK_STEP, TIE_FACTOR, TIE_MODULUS = SCALE // 100, 48_271, 2_147_483_647
 
 
 class Edges(NamedTuple):
@@ -47,7 +49,7 @@ def link(edges: Edges, ids: Counts, sizes: Counts, threshold: float, most: int =
         is_open = (edges.links > 0) & (means >= least_mean(threshold)) & (sizes[edges.one] + sizes[edges.other] <= most)
         if not is_open.any():
             break
-        movers, targets = _merges(edges.take(np.flatnonzero(is_open)), means[is_open], ids)
+        movers, targets = _merges(edges.take(np.flatnonzero(is_open)), means[is_open], ids, sizes, most)
         labels[movers] = targets
         np.add.at(sizes, targets, sizes[movers])
         edges = _contracted(edges, labels)
@@ -56,19 +58,21 @@ def link(edges: Edges, ids: Counts, sizes: Counts, threshold: float, most: int =
     return labels
 
 
-def _merges(edges: Edges, means: Counts, ids: Counts) -> tuple[Counts, Counts]:
-    """Two clusters that are each other's best merge, and so do those whose best is one of the two."""
-    # Ties go by a scramble of the ids. In their plain order a chain would merge only one pair in each round.
+def _merges(edges: Edges, means: Counts, ids: Counts, sizes: Counts, most: int) -> tuple[Counts, Counts]:
+    """Two clusters that are each other's best merge, and so do those whose best is one of the two, while they fit."""
     ties = (ids[edges.one] % TIE_MODULUS * TIE_FACTOR ^ ids[edges.other]) % TIE_MODULUS * TIE_FACTOR % TIE_MODULUS
-    order = np.lexsort((edges.other, edges.one, ties, means))
+    order = np.lexsort((edges.other, edges.one, ties, means // RANK_STEP))
     ends = np.column_stack([edges.one[order], edges.other[order]])
     nodes, compact = np.unique(ends, return_inverse=True)
     compact, best = compact.reshape(-1, 2), np.zeros(len(nodes), np.int64)
     np.maximum.at(best, compact.ravel(), np.repeat(np.arange(len(ends)), 2))
     own = np.arange(len(nodes))
     parent = compact[best].sum(axis=1) - own
-    target = np.where(parent[parent[parent]] == parent, np.minimum(parent, parent[parent]), own)
-    return nodes[target != own], nodes[target[target != own]]
+    second, merging = parent[parent], np.flatnonzero(parent[parent[parent]] == parent)
+    target = np.minimum(parent, second)
+    merging = merging[np.lexsort((second[merging] != merging, target[merging]))]
+    merging = merging[(running_sums(target[merging], sizes[nodes[merging]]) <= most) & (target[merging] != merging)]
+    return nodes[merging], nodes[target[merging]]
 
 
 def _contracted(edges: Edges, labels: Counts) -> Edges:

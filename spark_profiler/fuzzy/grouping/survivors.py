@@ -1,28 +1,34 @@
 """One row for each group, with a surviving value in each column."""
 
-from collections.abc import Mapping
-from typing import get_args
-
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, added_to
 from spark_profiler.fuzzy.sides import Side
-from spark_profiler.model.columns import NUMBERS, ColumnName
+from spark_profiler.model.columns import NUMBERS
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Survival
 
 ROWS = "_rows"
 
 
+def checked(rows: Snapshot, survival: Survival) -> Side:
+    """The table's columns, if the rules can be applied to them."""
+    table, rules = Side(rows, ()), survival.rules
+    table.check_free([ROWS], "rename or drop the table's own")
+    table.positions(list(rules))
+    compared = [name for name, rule in rules.items() if rule not in ("canonical", "latest")]
+    table.plain_positions([*compared, *filter(None, [survival.latest_by])])
+    for name in (name for name, rule in rules.items() if rule == "sum"):
+        if table.kind(table.positions([name])[0]) not in NUMBERS:
+            raise RequestError(f"{name!r} does not hold numbers, so it has no sum; choose another rule.")
+    return table
+
+
 def survivors(groups: Snapshot, survival: Survival) -> DataFrame:
     rules, latest_by = survival.rules, survival.latest_by
-    added, table = added_to(groups.frame), Side(groups, [name for name, rule in rules.items() if rule == "sum"])
-    if not set(table.kinds) <= NUMBERS:
-        raise RequestError("Only numbers have a sum; choose another rule for the other columns.")
-    table.check_free([ROWS], "rename or drop the table's own")
-    table.plain_positions([name for name, rule in rules.items() if rule not in ("canonical", "latest")])
+    added, table = added_to(groups.frame), checked(groups, survival)
     key_in, key_out, score = (F.col(table.own[table.names.index(name)]) for name in (KEY_IN, KEY_OUT, SCORE))
     chosen = dict(zip(table.positions(list(rules)), rules.values(), strict=True))
     rows = groups.frame.toDF(*table.own)

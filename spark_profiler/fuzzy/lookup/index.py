@@ -26,7 +26,8 @@ from spark_profiler.model.matches import Match
 FORMAT = 1
 """It goes up whenever records, counts or postings would come out differently. An older index is then built anew."""
 
-_RECORDS, _POSTINGS = ("spelling", "rows", "id", "exact", "text"), ("bucket", "is_reference", "crate")
+_RECORDS, _POSTINGS = ("spelling", "rows", "id", "exact", "text"), ("bucket", "side", "crate")
+_EXPECTED_INPUTS = 2_000_000  # a saved index has buckets for that many, so that many tasks can share it
 _log = logging.getLogger("spark_profiler")
 
 
@@ -54,7 +55,7 @@ class Reference(NamedTuple):
     delimiters: Sequence[str]
 
 
-def place_of(spark: SparkSession, location: PathLike) -> Destination:
+def index_at(spark: SparkSession, location: PathLike) -> Destination:
     place = Destination.at(spark, location)
     if place.format != "delta":
         raise OutputError(f"An index is a Delta table; name it without the suffix of {place.format}.")
@@ -79,7 +80,7 @@ def saved(place: Destination, reference: Reference, copies: Copies, control: Con
     if place.exists() and (index := _opened(place)) and index.about.fingerprint == fingerprint:
         _log.info("Reused the index %s.", place)
         return index
-    index = build(reference, 0, copies, control, fingerprint)
+    index = build(reference, _EXPECTED_INPUTS, copies, control, fingerprint)
     head = place.spark.createDataFrame(
         [(FORMAT, msgspec.json.encode(index.about).decode(), index.rarity.levels)],
         "format int, about string, levels binary",

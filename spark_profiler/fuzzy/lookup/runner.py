@@ -12,7 +12,7 @@ from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content
 from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.fuzzy.blocking import reach_of_lookup
-from spark_profiler.fuzzy.candidates import candidates, postings, spread
+from spark_profiler.fuzzy.candidates import all_pairs, candidates, postings, spread
 from spark_profiler.fuzzy.lookup.index import Index, Reference, build, saved
 from spark_profiler.fuzzy.lookup.scoring import Scoring, scored, scored_by_column
 from spark_profiler.fuzzy.sides import Side, delimiters_by_column, spellings
@@ -66,12 +66,12 @@ def look_up(
 def _pairs(wanted: DataFrame, count: int, index: Index, lookup: Lookup) -> DataFrame:
     ours = wanted.selectExpr("id AS input_id", "spelling AS input", "exact AS input_exact", "text AS input_text")
     about, theirs = index.about, index.records.withColumnRenamed("spelling", "reference")
-    agrees = F.col("input_exact") == F.col("exact")  # keys only hash the exact columns
+    agrees = "input_exact = exact"  # keys only hash the exact columns
     if lookup.exhaustive:
-        return spread(ours.join(theirs, agrees), count * about.records, _TASK_PAIRS, "input_id")
+        return all_pairs(ours, theirs, agrees, count * about.records)
     reach = reach_of_lookup(about.records, about.letters, lookup.max_matches)
     asked = postings(wanted, index.rarity, reach, "input", about.buckets)
-    elected = candidates(asked, index.postings, count, about.buckets, reach).toDF("input_id", "id").join(theirs, "id")
+    elected = candidates(asked, index.postings, count, about.records, reach).toDF("input_id", "id").join(theirs, "id")
     # An input's candidates stay together, so that its words are read once.
     together = spread(elected, count * reach.candidates, _TASK_PAIRS, "input_id")
     return together.join(ours, "input_id").where(agrees).sortWithinPartitions("input_id")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spark_profiler.engine.arrays import as_mask
 from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.fuzzy.lookup.similarity import similarity
 from spark_profiler.fuzzy.rarity import Rarity
@@ -21,8 +22,9 @@ class Scoring(NamedTuple):
     least: Sequence[float]
 
     def of_column(self, piece: pa.RecordBatch, column: int) -> Weights:
-        values = (pc.list_element(pc.split_pattern(piece[side], "\t"), column) for side in ("input_text", "text"))
-        return similarity(*values, self.rarity)  # type: ignore[call-arg]
+        """A column that both sides leave empty is equal."""
+        ours, theirs = (pc.list_element(pc.split_pattern(piece[side], "\t"), column) for side in ("input_text", "text"))
+        return np.maximum(similarity(ours, theirs, self.rarity), as_mask(pc.equal(ours, theirs)))
 
 
 def scored(scoring: Scoring, most: int, batches: Batches) -> Batches:

@@ -7,7 +7,8 @@ from rapidfuzz.distance import JaroWinkler
 from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts
-from spark_profiler.fuzzy.likeness import UNEQUAL, Spellings
+from spark_profiler.fuzzy.likeness import UNEQUAL, Vocabulary
+from spark_profiler.fuzzy.numbers import Numbers
 from spark_profiler.fuzzy.rarity import Rarity
 from spark_profiler.fuzzy.rows import Weights, entries, sums, values_at
 from spark_profiler.fuzzy.text import Texts, paired, run_together
@@ -48,16 +49,18 @@ def _beginnings(texts: Texts, left: Counts, right: Counts) -> Weights:
 
 def _covers(texts: Texts, left: Counts, right: Counts, rarity: Rarity) -> list[tuple[Weights, Weights]]:
     """For each side, the share of its words' weight that the other side has; and that of the numbers it lacks."""
-    weights, spellings = rarity.weights(texts.word_hashes), Spellings(texts.vocabulary)
+    weights, vocabulary = rarity.weights(texts.word_hashes), Vocabulary(texts.vocabulary)
     masses = (texts.words @ weights).clip(min=1)
     common = texts.words[left].multiply(texts.words[right])
     unmatched = entries(texts.words[left] - common), entries(texts.words[right] - common)
     aliases = (_RUN_TOGETHER * texts.as_words(*texts.compounds)).maximum(_ACRONYM * texts.as_words(*texts.initials))
-    covers = []
-    sides = zip(unmatched, spellings.best(*unmatched, weights), (left, right), (right, left), strict=True)
+    misplaced = Numbers(texts, weights).misplaced(texts.cells_of(left), texts.cells_of(right))
+    covers, moved = [], misplaced.reshape(len(left), texts.width).sum(axis=1)
+    sides = zip(unmatched, vocabulary.best(*unmatched, weights), (left, right), (right, left), strict=True)
     for (pairs, words), likeness, own, other in sides:
         found = np.maximum(likeness, values_at(aliases, other[pairs], words))
         lost = weights[words] * (1 - found)
         cover = (common @ weights + sums(pairs, weights[words] * found, len(own))) / masses[own]
-        covers.append((cover, sums(pairs, lost * spellings.has_digit[words], len(own)) / masses[own]))
+        numbers = np.maximum(sums(pairs, lost * vocabulary.has_digit[words], len(own)), moved)
+        covers.append((cover, numbers / masses[own]))
     return covers
