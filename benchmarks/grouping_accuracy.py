@@ -22,6 +22,7 @@ def without_duplicates(spark):
     return {
         "febrl4's reference": read("lookup/febrl4/reference").drop("id"),
         "one of each in historical_50k": first.drop("id", "cluster", "n"),
+        "the same, by distinct name alone": first.select("full_name").distinct(),
         "generated people in households": spark.read.parquet(str(households)).drop("id", "cluster"),
         "sequential codes": spark.range(20_000).selectExpr("format_string('SKU-%06d', id) AS code"),
         "nycflights13's planes": read("lakes/nycflights13/planes").select("tailnum", "manufacturer", "model"),

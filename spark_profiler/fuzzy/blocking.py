@@ -1,6 +1,6 @@
 """From keys to candidates: records meet in the blocks of their keys, and elect those that they met most.
 
-A block that is still too large is sorted by the records' MinHash, and each record meets its neighbours in that
+A block that is still too large is sorted by size and MinHash, and each record meets its neighbours in that
 order. So the work for a record is bounded, and no block is dropped.
 """
 
@@ -27,7 +27,7 @@ Meetings = NDArray[Any]
 MOST_IN_BLOCK = 100_000
 
 _PLACE_BITS, _ORDERS, _VOTE_BITS = np.uint64(22), 4, 16
-_NEIGHBOURS = 6  # in a large block of a table's own records
+_NEIGHBOURS, _LOOKED_AT = 6, 300  # of a large block, in a grouping and in a lookup
 _MEETINGS_AT_ONCE, _MOST_VOTE = 2_000_000, 1000
 
 
@@ -56,7 +56,8 @@ def postings_of(texts: Texts, ids: Counts, keys: Keys) -> Postings:
         hashes = hash_words((texts.word_hashes + np.uint64(number)).view(np.int64))[texts.sequence]
         row[owners[starts]] = np.minimum.reduceat(hashes, starts) % (np.uint64(1) << half)
     order = (keys.keys % np.uint64(_ORDERS)).view(np.int64)  # blocks differ in their order, and so in their misses
-    place = (minhashes[:-1] << half | minhashes[1:])[order, keys.owners]
+    sizes = texts.words.getnnz(axis=1).clip(max=7).astype(np.uint64) << _PLACE_BITS - np.uint64(3)
+    place = (sizes | (minhashes[:-1] << half | minhashes[1:]) >> np.uint64(3))[order, keys.owners]
     postings = np.empty(len(place), POSTING)
     postings["key"], postings["id"] = keys.keys >> _PLACE_BITS << _PLACE_BITS | place, ids[keys.owners]
     letters = sums(owners, np.bincount(texts.trigrams[0])[texts.sequence] + 1, len(texts))
@@ -97,7 +98,10 @@ def meet(wanted: Postings, offered: Postings | None, reach: Reach) -> Iterator[M
         blocks, own = blocks_of(offered), blocks_of(wanted)
         starts = np.searchsorted(blocks, own)
         sizes = np.searchsorted(blocks, own, "right") - starts
-        nearest, counts = np.searchsorted(offered["key"], wanted["key"]), np.minimum(sizes, reach.block)
+        nearest, counts = (
+            np.searchsorted(offered["key"], wanted["key"]),
+            np.minimum(sizes, max(_LOOKED_AT, reach.candidates)),
+        )
     starts = (nearest - counts // 2).clip(starts, starts + sizes - counts)
     votes = wanted["vote"] * np.minimum(reach.block / sizes.clip(min=1), 1) ** 0.25
     ids, brevity = offered["id"].copy(), offered["brevity"].astype(np.float32)

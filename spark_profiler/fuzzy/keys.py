@@ -7,9 +7,10 @@ so that a hot block becomes many small ones.
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.arrays import Counts
+from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.rarity import Rarity
 from spark_profiler.fuzzy.rows import Weights, cross, entries, first_of_each, places, running_sums, sums
@@ -18,8 +19,9 @@ from spark_profiler.fuzzy.text import Texts, code_points, hashes_of, run_togethe
 Role = Literal["input", "reference", "self"]
 
 EQUAL_VOTE, _WORD_VOTE = 1e9, 2.0
+_HOT_TRIGRAMS = 50  # with blocks this small, hardly a trigram is a key
 _PAIRED, _PAIRED_OF_INPUT, _LEFT_OUT = 6, 8, 5
-_FEW_WORDS, _END_LETTERS, _FEW_LETTERS = 8, 2, 24
+_FEW_WORDS, _FEW_LETTERS, _BLUR = 8, 24, 8
 _HOTTEST = 100_000  # a hotter word tells too little, even with a second one
 _BLURRED_FROM = 100_000  # records; in a larger table a count of 1 may really be 2
 _BASE, _BASE_INVERSE = 0x9E3779B97F4A7C15, pow(0x9E3779B97F4A7C15, -1, 1 << 64)
@@ -64,7 +66,8 @@ def keys_of(texts: Texts, salts: Hashes, rarity: Rarity, reach: Reach, role: Rol
         _but_one_word(words, sizes, len(texts)),
         _but_one_letter(texts, words),
     ]
-    if role != "self":  # an equal record must never be crowded out
+    if role != "self":  # a lookup wants its best match however poor, and must never lose an equal record
+        parts.append(_rarest_words(texts, words, positions, sizes, reach, role))
         filled = np.flatnonzero(texts.words.getnnz(axis=1))
         parts.append(Keys(filled, ~hashes_of(texts.texts.take(filled)), np.full(len(filled), EQUAL_VOTE)))
     keys = _united(parts)
@@ -115,14 +118,15 @@ def _hot_pairs(texts: Texts, salts: Hashes, rarity: Rarity, reach: Reach, most: 
 
 
 def _hot_with_ends(texts: Texts, words: Keys, positions: Counts, sizes: Weights, reach: Reach) -> Keys:
-    """In a record of few words, a hot one with another's beginning or end. A typo spares one of the two."""
+    """In a record of few words, a hot one with another's initial, beginning or end, which a typo may spare."""
     few = np.flatnonzero(np.bincount(words.owners)[words.owners] <= _FEW_WORDS)
     seconds = few[first_of_each(words.owners[few], sizes[few], _PAIRED - 2)]
     hot = seconds[(sizes[seconds] > reach.block) & (sizes[seconds] <= _HOTTEST)]
     ones, others = cross(words.owners[hot], words.owners[seconds])
     is_other = hot[ones] != seconds[others]
     first, spelled = words.take(hot[ones][is_other]), texts.vocabulary.take(positions[seconds[others][is_other]])
-    ends = (hashes_of(pc.utf8_slice_codeunits(way, 0, _END_LETTERS)) for way in (spelled, pc.utf8_reverse(spelled)))
+    ways = (spelled, 1), (spelled, 3), (pc.utf8_reverse(spelled), 2)
+    ends = (hashes_of(pc.utf8_slice_codeunits(way, 0, letters)) for way, letters in ways)
     return _united(
         [Keys(first.owners, first.keys * np.uint64(3 + 2 * n) + end, first.votes / 3) for n, end in enumerate(ends)]
     )
@@ -145,29 +149,55 @@ def _but_one_word(words: Keys, sizes: Weights, records: int) -> Keys:
 
 
 def _but_one_letter(texts: Texts, words: Keys) -> Keys:
-    """A short record whole, and without each of its letters in turn, as in FastSS (Bocek et al., 2007).
-
-    Two texts that are one edit apart share one of these. A long record has its beginning and its end instead.
-    """
+    """A short record without each of its letters in turn. A long one of few words has its two ends instead."""
     letters, votes = run_together(texts.texts), sums(words.owners, words.votes, len(texts)) / 4
     lengths = pc.utf8_length(letters).to_numpy()
     long = np.flatnonzero((lengths > _FEW_LETTERS - 2) & (texts.words.getnnz(1) < 4))
-    short = np.flatnonzero((lengths > 2) & (lengths <= _FEW_LETTERS))
-    parts = []
+    parts = _deletions(letters, np.arange(len(texts)), votes)
     for way in (letters.take(long), pc.utf8_reverse(letters.take(long))):
         parts.append(Keys(long, ~hashes_of(pc.utf8_slice_codeunits(way, 0, _FEW_LETTERS // 2 - 1)), votes[long] / 2))
-
-    # A polynomial hash: without a letter, the letters after it move down by one power.
-    codes, sizes = code_points(letters.take(short))
-    owners = np.repeat(np.arange(len(short)), sizes)
-    place = places(owners)
-    terms = codes.view(np.uint64) * np.cumprod(np.full(_FEW_LETTERS, _BASE, np.uint64))[place]
-    upto = running_sums(owners, terms)
-    wholes = upto[np.cumsum(sizes) - 1]
-    without = upto - terms + (wholes[owners] - upto) * np.uint64(_BASE_INVERSE)
-    distinct = np.flatnonzero((place == 0) | (codes != np.roll(codes, 1)))
-    parts += [Keys(short, wholes, votes[short]), Keys(short[owners], without, votes[short[owners]]).take(distinct)]
     return _united(parts)
+
+
+def _rarest_words(texts: Texts, words: Keys, positions: Counts, sizes: Weights, reach: Reach, role: Role) -> Keys:
+    """The rarest words of a record of few, however hot, and without each letter. They may be all that it has.
+
+    Such a word votes for its trigrams too, which are hot in a large table.
+    """
+    lengths = pc.utf8_length(texts.vocabulary).to_numpy()[positions]
+    has_few = np.bincount(words.owners)[words.owners] <= _FEW_WORDS
+
+    def rarest(is_kind: Mask, most: int, share: float) -> list[Keys]:
+        some = np.flatnonzero(is_kind & (sizes <= _HOTTEST))
+        some = some[first_of_each(words.owners[some], sizes[some], most)]
+        votes = words.votes[some] * share * (lengths[some] - 2) * _HOT_TRIGRAMS / max(reach.block, _HOT_TRIGRAMS)
+        return _deletions(texts.vocabulary.take(positions[some]), words.owners[some], votes)
+
+    if role == "input":  # a word that the reference knows well is no typo
+        known, unknown = has_few & (sizes > _BLUR), has_few & (sizes <= _BLUR) & (lengths > 4)
+        keys = _united([rarest(known, 2, 0.8)[0], *rarest(unknown, 2, 0.25)])
+    else:
+        is_word = lengths > 2
+        keys = _united(
+            [rarest(is_word & (has_few | (sizes > _BLUR)), _PAIRED, 1)[0], rarest(is_word & has_few, 2, 1)[1]]
+        )
+    return keys._replace(keys=~keys.keys)
+
+
+def _deletions(texts: pa.Array, owners: Counts, votes: Weights) -> list[Keys]:
+    """Short texts whole, and then without each letter. Two that are one edit apart share a key (Bocek et al., 2007)."""
+    lengths = pc.utf8_length(texts).to_numpy()
+    short = np.flatnonzero((lengths > 2) & (lengths <= _FEW_LETTERS))
+    codes, sizes = code_points(texts.take(short))
+    numbers = np.repeat(np.arange(len(short)), sizes)
+    place = places(numbers)
+    # A polynomial hash: without a letter, the letters after it move down by one power.
+    terms = codes.view(np.uint64) * np.cumprod(np.full(_FEW_LETTERS, _BASE, np.uint64))[place]
+    upto = running_sums(numbers, terms)
+    wholes = Keys(owners[short], upto[np.cumsum(sizes) - 1], votes[short])
+    without = upto - terms + (wholes.keys[numbers] - upto) * np.uint64(_BASE_INVERSE)
+    distinct = np.flatnonzero((place == 0) | (codes != np.roll(codes, 1)))
+    return [wholes, wholes.take(numbers)._replace(keys=without).take(distinct)]
 
 
 def _united(parts: list[Keys]) -> Keys:

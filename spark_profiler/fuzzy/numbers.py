@@ -7,13 +7,18 @@ from spark_profiler.engine.arrays import Counts, as_mask
 from spark_profiler.fuzzy.rows import Weights, spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 
+_HAN = 0.4  # two of these characters changing places is about as bad as a typo
+
 
 class Numbers:
-    """The words of each cell that are all digits, in their order."""
+    """The words of each cell that are all digits, in their order. Chinese characters, each a word, count too."""
 
     def __init__(self, texts: Texts, weights: Weights) -> None:
-        positions = np.flatnonzero(as_mask(pc.utf8_is_digit(texts.vocabulary))[texts.sequence])
-        self._texts, self._weights, self._words = texts, weights, texts.sequence[positions]
+        is_number = as_mask(pc.utf8_is_digit(texts.vocabulary))
+        is_han = as_mask(pc.match_substring_regex(texts.vocabulary, r"^\p{Han}"))
+        positions = np.flatnonzero((is_number | is_han)[texts.sequence])
+        self._texts, self._weights = texts, weights * np.where(is_han, _HAN, 1)
+        self._words = texts.sequence[positions]
         self._counts = np.bincount(texts.word_cells[positions], minlength=len(texts.cells))
         self._starts = np.cumsum(self._counts) - self._counts
 

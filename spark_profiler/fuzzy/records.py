@@ -28,7 +28,11 @@ RANGES = 16
 _TEXT_BYTES = 2 << 20  # words, trigrams and their pairs take about a hundred times their text
 _CRATE_BYTES = 24 << 20
 _OFFERED, _WANTED = 0, 1
-_NUMERALS = {"leading": r"^(?P<n>\p{Nd}+(?: \p{Nd}+\b)*)", "trailing": r"(?P<n>(?:\b\p{Nd}+ )*\p{Nd}+)$"}
+_NUMERAL = r"\p{Nd}+\pL?\b"  # 12 or 12a
+_NUMERALS = {
+    "leading": rf"^0*(?P<n>{_NUMERAL}(?: {_NUMERAL})*|\p{{Nd}}+)",
+    "trailing": rf"0*(?P<n>(?:{_NUMERAL} )*\p{{Nd}}+\pL?)$",
+}
 
 
 def normalised(matches: Sequence[Match], delimiters: Sequence[str], batches: Batches) -> Batches:

@@ -70,6 +70,8 @@ class Side:
         if column.kind is Kind.DECIMAL and theirs is Kind.FLOAT:  # as Spark compares the two
             return converted(f"double({self.own[position]})", _DOUBLE, TEXT)
         text = converted(self.own[position], column, TEXT)
+        if column.kind is Kind.DATE and theirs in (Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ):
+            return f"concat({text}, ' 00:00:00')"
         if column.kind is Kind.DECIMAL and theirs in NUMBERS:  # 1.50 is 1.5, whatever the scale
             return f"regexp_replace({text}, '([.][0-9]*[1-9])0+$', '$1')"
         return text

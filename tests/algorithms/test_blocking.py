@@ -1,15 +1,20 @@
 """Which records meet, and how much work that takes."""
 
 import random
+import zlib
 from collections import Counter, defaultdict
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from matching import cleaned, invented_words, meetings, mistyped, postings, rarity_of
 
 from spark_profiler.fuzzy import blocking
 from spark_profiler.fuzzy.blocking import MEETING, elect, meet, reach_of_grouping, reach_of_lookup
 from spark_profiler.fuzzy.keys import Reach
+from spark_profiler.fuzzy.lookup.index import FORMAT
+from spark_profiler.fuzzy.records import normalised
+from spark_profiler.model.matches import Match
 
 AS_IN_A_LARGE_TABLE = Reach(block=4, keys=64, meetings=60, candidates=6)
 
@@ -34,7 +39,7 @@ def test_a_hot_block_is_split_and_its_typo_pair_still_meets():
 def test_a_block_that_nothing_splits_costs_each_record_a_bounded_number_of_meetings():
     rows = [("acme holdings", "london", word) for word in invented_words(random.Random(0), 4000)]
     met = Counter(meetings(cleaned(rows), AS_IN_A_LARGE_TABLE)["id"].tolist())
-    assert (len(met), max(met.values()) < 200) == (4000, True)
+    assert (len(met), max(met.values()) < 300) == (4000, True)
 
 
 @pytest.mark.parametrize("words", [1, 2, 3, 6])
@@ -50,6 +55,28 @@ def test_one_typo_is_found_though_every_trigram_and_word_is_hot(words):
 def test_a_keyword_is_found_though_many_terms_have_its_word():
     terms = ["steel", *(f"steel {word}" for word in invented_words(random.Random(0), 500))]
     assert (0, 0) in candidates_of(["the gate is made of steel and it rusts"], terms, reach_of_lookup(501, 12, 1))
+
+
+@pytest.mark.parametrize("rest", ["branch", "branch of the chain at 5 Mill Road in the north"])
+def test_an_input_whose_only_word_is_hot_has_candidates(rest):
+    stores = [f"Acme {rest} {number}" for number in range(1200)] + [f"Other {rest} {number}" for number in range(300)]
+    assert len(candidates_of(["Acme"], stores, reach_of_lookup(1500, 20, 500))) == 1000
+
+
+@pytest.mark.parametrize(
+    ("end", "values", "kinds"),
+    [
+        (
+            "leading",
+            ["12A Main St", "12a High St", "12B Main St", "12 Main St", "012 Main", "12Main", "Main"],
+            "aabcccd",
+        ),
+        ("trailing", ["Unit 7", "Flat 07", "Unit 17", "Unit7", "Unit 7b", "Unit 100", "Unit 10", "Unit"], "aabacdef"),
+    ],
+)
+def test_numerals_are_kept_apart_like_an_exact_column(end, values, kinds):
+    (batch,) = normalised([Match("a", numerals=end)], [""], [pa.record_batch([values], ["a"])])
+    assert ["abcdef"[code] for code in batch[0].dictionary_encode().indices.to_pylist()] == list(kinds)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -81,3 +108,12 @@ def test_meetings_do_not_depend_on_the_order_of_postings():
     posted = postings(records, rarity_of(records), AS_IN_A_LARGE_TABLE, "self")
     first, second = (np.concatenate(list(meet(some, None, AS_IN_A_LARGE_TABLE))) for some in (posted, posted[::-1]))
     assert sorted(first.tolist()) == sorted(second.tolist())
+
+
+def test_saved_indexes_of_this_format_still_have_the_keys_that_inputs_look_for():
+    """If this fails, raise the index's FORMAT, so that saved ones are built anew, and note the new checksum."""
+    records = cleaned(
+        [(f"Dépôt {number % 7} North-East", f"{number} Mill Rd") for number in range(50)] + [("Acme", "")]
+    )
+    keys = np.sort(postings(records, rarity_of(records), AS_IN_A_LARGE_TABLE, "reference")["key"])
+    assert (FORMAT, zlib.crc32(keys.tobytes())) == (1, 1890320982)

@@ -73,7 +73,13 @@ def test_other_words_and_numbers_tell_apart(one, other):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("2020-01-02", "2020-02-01"), ("2020-01-02", "2020-02-02"), ("10.0.1.2", "10.0.2.1"), ("1.5 mg", "5.1 mg")],
+    [
+        ("2020-01-02", "2020-02-01"),
+        ("2020-01-02", "2020-02-02"),
+        ("10.0.1.2", "10.0.2.1"),
+        ("1.5 mg", "5.1 mg"),
+        ("山本", "本山"),
+    ],
 )
 def test_a_number_in_another_place_is_another_value(one, other):
     assert similarities([one, other], [0], [1])[0] < 0.7
@@ -165,6 +171,17 @@ def test_the_canonical_row_is_the_most_representative_and_complete(rows, canonic
 )
 def test_auto_invents_no_groups(rows):
     assert len(set(grouped(rows)[0])) >= 0.998 * len(rows)
+
+
+def test_codes_that_differ_only_in_a_delimiter_are_joined():
+    rows = [f"SKU-{number:05}" for number in range(300)] + [f"SKU{number:05}" for number in range(50)]
+    assert f1([*range(300), *range(50)], grouped(rows)[0]) == 1
+
+
+def test_a_long_common_suffix_does_not_join_other_names():
+    banks = ["中国工商银行股份有限公司", "中国建设银行股份有限公司", "中国农业银行股份有限公司", "中国工商银行"]
+    assert len(set(grouped(banks)[0][:3])) == 3
+    assert f1([0, 0, 1], grouped(["トヨタ株式会社", "株式会社トヨタ", "ソニー株式会社"])[0]) == 1
 
 
 def test_auto_joins_those_who_moved_and_not_those_who_live_together():

@@ -73,10 +73,12 @@ def test_numbers_dates_and_flags_match_across_types(spark):
     assert rows_of(sp.fuzzy_lookup(left, right, ["n", "d", "b", "t"]), "_Similarity", "reference_m") == [(1, {1: 2})]
 
 
-def test_equal_numbers_of_other_scales_and_two_empty_values_agree(spark):
-    left = spark.sql("SELECT 'Acme' AS name, string(NULL) AS city, 1.50BD AS a, 12345678.5BD AS b")
-    right = spark.sql("SELECT 'Acme' AS name, '' AS city, 1.5BD AS a, 12345678.5D AS b")
-    on = ["name", sp.Match("city", min_similarity=0.5), sp.Match("a", exact=True), sp.Match("b", exact=True)]
+def test_equal_values_of_other_types_and_two_empty_values_agree(spark):
+    left = spark.sql(
+        "SELECT 'Acme' AS name, string(NULL) AS city, DATE '2026-03-04' AS d, 1.50BD AS a, 12345678.5BD AS b"
+    )
+    right = spark.sql("SELECT 'Acme' AS name, '' AS city, TIMESTAMP '2026-03-04' AS d, 1.5BD AS a, 12345678.5D AS b")
+    on = ["name", sp.Match("city", min_similarity=0.5), *(sp.Match(name, exact=True) for name in "abd")]
     assert rows_of(sp.fuzzy_lookup(left, right, on), "_Similarity", "_Similarity_city") == [(1, 1)]
 
 

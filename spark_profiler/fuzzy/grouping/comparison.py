@@ -17,7 +17,7 @@ from spark_profiler.fuzzy.rows import Weights, spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 
 _ELSEWHERE, _RUN_TOGETHER, _ACRONYM = 0.95, 0.98, 0.8
-_OMISSION, _NUMBERS_DIFFER, _MISSING = 0.5, 0.8, 0.25
+_OMISSION, _WORDS_DIFFER, _NUMBERS_DIFFER, _MISSING = 0.5, 0.3, 0.8, 0.25
 _MOST_JOINED = 8
 
 # Evidence is in nats: the logarithm of how much likelier a pair is for duplicates than for strangers.
@@ -76,7 +76,9 @@ class Comparer:
         own, agreement, (costs, counted) = np.ones(len(ones)), np.ones(len(ones)), np.zeros((2, len(ones)))
         larger = np.maximum(self._masses[ones], self._masses[others])[differing].clip(min=1)
         misplaced = self._numbers.misplaced(ones[differing], others[differing]) / larger
-        conflict = 1 - _NUMBERS_DIFFER * np.maximum(np.minimum(first.numbers, second.numbers), misplaced)
+        gaps = np.minimum(first.unfound, second.unfound), np.abs(first.unfound - second.unfound)
+        numbers = np.maximum(np.minimum(first.numbers, second.numbers), misplaced)
+        conflict = 1 - np.maximum(_NUMBERS_DIFFER * numbers, _WORDS_DIFFER * gaps[0])
         own[differing] = (both * conflict * _blend(first.own, second.own)).round(6).clip(max=UNEQUAL)
         # A value that one side lacks counts for as much as stands in its other columns, and a little against.
         more, less = np.maximum(first.anywhere, second.anywhere), np.minimum(first.anywhere, second.anywhere)
@@ -86,14 +88,22 @@ class Comparer:
         novelty = np.where(is_filled, np.minimum(self._novelty[ones], self._novelty[others]), 1)
         mass = counted * np.sqrt((self._masses[ones] + self._masses[others]) / (1 + is_filled) * novelty)
 
-        gaps = np.minimum(first.unfound, second.unfound), np.abs(first.unfound - second.unfound)
         replaced, omitted = (np.minimum(3 * gap, 1) for gap in gaps)
         costs[differing] = both * (_REPLACEMENT_COST * replaced + _OMISSION_COST * omitted) - typos
         shared = texts.words[left].multiply(texts.words[right]) @ self._information
         evidence = shared - costs.reshape(shape).sum(axis=1) - np.log(max(self._records, 1))
+        evidence[self._respaced(left, right)] = np.inf
         return Comparison(
             own.reshape(shape), agreement.reshape(shape), mass.reshape(shape), is_filled.reshape(shape), evidence
         )
+
+    def _respaced(self, left: Counts, right: Counts) -> Counts:
+        """The pairs that differ only in spaces, which is no coincidence. A space between digits makes two numbers."""
+        hashes = self._texts.cell_hashes.reshape(-1, self._texts.width).sum(axis=1)
+        alike = np.flatnonzero((hashes[left] == hashes[right]) & (left != right))
+        spelled = (self._texts.texts.take(side[alike]) for side in (left, right))
+        ours, theirs = (pc.replace_substring_regex(text, r"(\D) | (\D)", r"\1\2") for text in spelled)
+        return alike[as_mask(pc.equal(*(pc.replace_substring_regex(t, r"(\D) ", r"\1") for t in (ours, theirs))))]
 
     def _covers(self, ones: Counts, others: Counts) -> tuple[_Cover, _Cover, Weights]:
         """For pairs of cells, how each covers the other, and the evidence of their mistyped words."""

@@ -64,12 +64,12 @@ def _with_threshold(owners: Counts, pairs: Comparison, rule: Rule, plain_from: i
     hundredths = (similarity[nearest][rule._replace(threshold=0).is_link(pairs)[nearest]] * 100).astype(int)
     counts = np.bincount(hundredths.clip(max=99), minlength=100)
     above, density = counts[::-1].cumsum()[::-1], gaussian_filter1d(counts.astype(float), _SMOOTHING)
-    plain = int(above[plain_from])
-    most = _MOST_PER_PLAIN * (plain + 2) + _HARMLESS * np.count_nonzero(firsts(owners))
+    plain, harmless = int(above[plain_from]), _HARMLESS * np.count_nonzero(firsts(owners))
+    most = _MOST_PER_PLAIN * (plain + 2) + harmless
     tried: Counts = _LOWEST + np.flatnonzero(above[_LOWEST : _HIGHEST + 1] <= most)
     usual = _USUAL + (_WARY - _USUAL) * _PRIOR_PAIRS / (_PRIOR_PAIRS + plain)
     pull = np.where(tried < usual, _PULL_UP, _PULL_DOWN) * ((tried - usual) / 10) ** 2
-    noise = 2 + plain / 3000  # a valley among a handful of pairs is none
+    noise = 2 + harmless / 8  # a valley among a handful of pairs is none
     return rule._replace(threshold=int(tried[np.argmin(np.log(density[tried] + noise) + pull)]) / 100)
 
 
