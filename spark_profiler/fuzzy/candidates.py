@@ -15,6 +15,7 @@ from spark_profiler.fuzzy.rarity import SLOTS, Rarity
 _COUNTS, _CRATES = "range int, counts binary", "bucket int, side int, crate binary"
 # A task holds a bucket whole.
 _BUCKET_RECORDS, _BUCKET_MEETINGS = 20_000, 2_000_000
+_HOT_MEETINGS = 2000  # what a short input adds in the blocks of its hot words
 _MOST_PARTITIONS, _TILE_PAIRS = 4096, 500_000
 
 
@@ -41,7 +42,7 @@ def postings(records: DataFrame, rarity: Rarity, reach: Reach, role: Role, bucke
 
 def candidates(wanted: DataFrame, offered: DataFrame | None, count: int, references: int, reach: Reach) -> DataFrame:
     """Pairs of `id` and `other`, from the postings of `count` records, and those of a reference if there is one."""
-    electorates = count * reach.meetings // _BUCKET_MEETINGS + 1
+    electorates = count * (reach.meetings + (_HOT_MEETINGS if offered else 0)) // _BUCKET_MEETINGS + 1
     blocks = _by_bucket(wanted.union(offered) if offered else wanted, buckets_for(count + references))
     meetings = blocks.mapInArrow(partial(tasks.met, reach, offered is None, electorates), _CRATES)
     return _by_bucket(meetings, electorates).mapInArrow(partial(tasks.elected, reach), "id long, other long")
