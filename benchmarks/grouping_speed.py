@@ -1,4 +1,4 @@
-"""fuzzy_group with its defaults beside Splink, on generated tables, in one Spark. It needs the group `peers`."""
+"""fuzzy_group with its defaults beside Splink, on generated tables, in one Spark. Install splink>=5 first."""
 
 import argparse
 import tempfile
