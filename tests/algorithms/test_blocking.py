@@ -52,6 +52,10 @@ def test_one_typo_is_found_though_every_trigram_and_word_is_hot(words):
     assert sum((number, number * 15) in found for number in range(len(inputs))) >= 0.98 * len(inputs)
 
 
+def test_a_short_word_is_found_though_no_word_is_shared():
+    assert candidates_of(["helo"], ["hello", "world"], reach_of_lookup(2, 5, 1)) == {(0, 0)}
+
+
 def test_a_keyword_is_found_though_many_terms_have_its_word():
     terms = ["steel", *(f"steel {word}" for word in invented_words(random.Random(0), 500))]
     assert (0, 0) in candidates_of(["the gate is made of steel and it rusts"], terms, reach_of_lookup(501, 12, 1))
