@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.keys import EQUAL_VOTE, Keys, Reach
-from spark_profiler.fuzzy.rows import first_of_each, firsts, places, spans, sums
+from spark_profiler.fuzzy.rows import first_of_each, firsts, places, ranked, spans, sums
 from spark_profiler.fuzzy.text import Texts
 
 # A key has the block in its high bits, and the place in the block in the others. Long records share more keys by
@@ -126,7 +125,7 @@ def elect(meetings: Meetings, reach: Reach) -> tuple[Counts, Counts]:
 
     Sorting numbers is many times faster than sorting by them, so each step packs its fields into one number.
     """
-    (ids, owners), (other_ids, others) = _ranked(meetings["id"]), _ranked(meetings["other"])
+    (ids, owners), (other_ids, others) = ranked(meetings["id"]), ranked(meetings["other"])
     other_bits = len(other_ids).bit_length()
     packed = np.sort((owners << other_bits | others) << _VOTE_BITS | meetings["vote"].view(np.uint16))
     starts = np.flatnonzero(firsts(packed >> _VOTE_BITS))
@@ -138,10 +137,3 @@ def elect(meetings: Meetings, reach: Reach) -> tuple[Counts, Counts]:
     owners = packed >> _VOTE_BITS + other_bits
     best = np.flatnonzero(places(owners) < reach.candidates)
     return ids[owners[best]], other_ids[packed[best] & (1 << other_bits) - 1]
-
-
-def _ranked(ids: Counts) -> tuple[Counts, Counts]:
-    """The distinct ids in order, and the position of each id among them."""
-    coded = pa.array(np.ascontiguousarray(ids)).dictionary_encode()
-    distinct, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
-    return distinct, ranks[coded.indices.to_numpy()]

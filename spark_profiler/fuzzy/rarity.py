@@ -56,9 +56,6 @@ class Rarity:
         # The usual slot shows how much other features add to any count (count-mean-min: Deng and Rafiei, 2007).
         return np.maximum(counts - np.median(counts[:: SLOTS >> 14]), np.minimum(counts, 1))
 
-    def __reduce__(self) -> tuple[type["Rarity"], tuple[int, bytes]]:
-        return Rarity, (self.records, self.levels)
-
     def counts(self, hashes: Hashes) -> Weights:
         return self._counts[_slots(hashes)]
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
@@ -32,6 +33,13 @@ def values_at(matrix: csr_matrix, rows: Counts, columns: Counts) -> Weights:
 
 def sums(owners: Counts, values: NDArray[Any], count: int = 0) -> Weights:
     return np.bincount(owners, values, count).astype(np.float64, copy=False)
+
+
+def ranked(numbers: NDArray[Any]) -> tuple[NDArray[Any], Counts]:
+    """The distinct numbers in order, and each one's position among them. Only the distinct ones are sorted."""
+    coded = pa.array(np.ascontiguousarray(numbers)).dictionary_encode()
+    distinct, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
+    return distinct, ranks[coded.indices.to_numpy()]
 
 
 def firsts(owners: NDArray[Any]) -> Mask:

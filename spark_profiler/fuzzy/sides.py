@@ -35,12 +35,13 @@ class Side:
         return [found[name] for name in names]
 
     def plain_positions(self, names: Sequence[ColumnName]) -> list[int]:
-        for column in (self._columns[position] for position in self.positions(names)):
+        positions = self.positions(names)
+        for column in (self._columns[position] for position in positions):
             if column.type.kind not in COUNTABLE:
                 raise RequestError(
                     f"{column.name!r} is {column.type.name}, whose values cannot be compared; name another."
                 )
-        return self.positions(names)
+        return positions
 
     def kind(self, position: int) -> Kind:
         return self._columns[position].type.kind

@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix
 from spark_profiler.engine.arrays import Counts, as_text, byte_spans
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
-from spark_profiler.fuzzy.rows import as_sets, sets_of
+from spark_profiler.fuzzy.rows import as_sets, ranked, sets_of
 from spark_profiler.model.requests import Ignored
 
 MOST_CHARACTERS = 4000
@@ -110,9 +110,8 @@ class Texts:
     def grams(self) -> tuple[csr_matrix, Hashes]:
         """Each record's set of trigrams, and their hashes."""
         words, grams = self.trigrams
-        coded = pa.array(grams).dictionary_encode()
-        hashes, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
-        word_grams = sets_of(words, ranks[coded.indices.to_numpy()], (len(self.vocabulary), len(hashes)))
+        hashes, ranks = ranked(grams)
+        word_grams = sets_of(words, ranks, (len(self.vocabulary), len(hashes)))
         return as_sets(self.words @ word_grams), hashes
 
     @cached_property

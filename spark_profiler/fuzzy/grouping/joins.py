@@ -32,9 +32,9 @@ def members(
     """Each record that joins another: its `id`, its `canonical` record's, its `score`, and s0 and on by column."""
     control.step("Finding candidates")
     count, reach = rarity.records, reach_of_grouping(rarity.records)
-    buckets = buckets_for(count)
-    elected = copies.step(candidates(postings(records, rarity, reach, "self", buckets), None, count, 0, reach))
+    elected = candidates(postings(records, rarity, reach, "self", buckets_for(count)), None, count, 0, reach)
     if grouping.threshold == "auto":
+        elected = copies.step(elected)  # read for the sample, and again for the pairs
         control.step("Choosing the threshold")
         rule = _learned(elected, records, rarity, fuzzy)
     else:
