@@ -1,10 +1,15 @@
 """SSIS-style data profiling for Delta and Parquet lakes, on Spark."""
 
+from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, suggestions
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
+from spark_profiler.api.knowledge import KnowledgeBase
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule, release
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
+from spark_profiler.api.sampling import sample_percent, sample_rows
+from spark_profiler.api.steps import LookedUp, convert, derive, exact_lookup, fill_nulls, split, union
 from spark_profiler.model.errors import (
+    DataError,
     OutputError,
     ProfilerError,
     ProfilerWarning,
@@ -15,6 +20,7 @@ from spark_profiler.model.errors import (
     UnknownColumnError,
     UsageError,
 )
+from spark_profiler.model.knowledge import CompositeDomain, Condition, CrossRule, Domain, ReferenceTable
 from spark_profiler.model.matches import GroupingRule, Match
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import (
@@ -29,16 +35,25 @@ from spark_profiler.model.requests import (
     ValueInclusion,
 )
 from spark_profiler.model.searches import Dependency, Key, Relationship
+from spark_profiler.model.steps import Cast
 from spark_profiler.model.version import __version__
 
 __all__ = [
     "CandidateKey",
+    "Cast",
     "ColumnProfile",
+    "CompositeDomain",
+    "Condition",
+    "CrossRule",
+    "DataError",
     "Dependency",
+    "Domain",
     "FunctionalDependency",
     "GroupingRule",
     "Key",
+    "KnowledgeBase",
     "LengthDistribution",
+    "LookedUp",
     "Match",
     "NullRatio",
     "OutputError",
@@ -47,6 +62,7 @@ __all__ = [
     "ProfileTimeoutError",
     "ProfilerError",
     "ProfilerWarning",
+    "ReferenceTable",
     "Relationship",
     "Request",
     "RequestError",
@@ -58,7 +74,13 @@ __all__ = [
     "ValueDistribution",
     "ValueInclusion",
     "__version__",
+    "cleanse",
+    "convert",
     "deduplicate",
+    "derive",
+    "discover_knowledge",
+    "exact_lookup",
+    "fill_nulls",
     "find_dependencies",
     "find_keys",
     "find_relationships",
@@ -68,4 +90,10 @@ __all__ = [
     "load",
     "profile",
     "release",
+    "repair",
+    "sample_percent",
+    "sample_rows",
+    "split",
+    "suggestions",
+    "union",
 ]

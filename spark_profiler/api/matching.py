@@ -2,14 +2,13 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from spark_profiler.api.opening import SourceLike, check_timeout, described, session_for, target_of
-from spark_profiler.engine.control import Control, Progress
+from spark_profiler.api.opening import SourceLike, opened
+from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, GroupingRule, Lookup, Match, Survival, Survivor
@@ -17,7 +16,6 @@ from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, GroupingRul
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from spark_profiler.engine.sources.snapshot import Snapshot
 
 On = Sequence[str | Match] | Match
 
@@ -58,7 +56,7 @@ def fuzzy_lookup(
     if names is not None:
         copied = {name: names[name] if isinstance(names, Mapping) else name for name in names}
 
-    with _opened([(source, options), (reference, reference_options or {})], timeout, progress) as (tables, control):
+    with opened([(source, options), (reference, reference_options or {})], timeout, progress) as (tables, control):
         from spark_profiler.fuzzy.lookup.index import index_at
         from spark_profiler.fuzzy.lookup.runner import look_up
 
@@ -91,7 +89,7 @@ def fuzzy_group(
     if any(match.reference for match in matches):
         raise RequestError("A grouping has no reference; leave that out of Match, or name its other options.")
 
-    with _opened([(source, options)], timeout, progress) as (tables, control):
+    with opened([(source, options)], timeout, progress) as (tables, control):
         from spark_profiler.fuzzy.grouping.runner import group
 
         groups = group(tables[0], matches, grouping, control)
@@ -101,7 +99,7 @@ def fuzzy_group(
 
 def grouping_rule(groups: SourceLike) -> GroupingRule:
     """The threshold and the weights behind a result of `fuzzy_group`, also after it was saved as Delta or Parquet."""
-    with _opened([(groups, {})], None, None) as (tables, _):
+    with opened([(groups, {})]) as (tables, _):
         from spark_profiler.fuzzy.grouping.output import rule_of
 
         return rule_of(tables[0].frame)
@@ -118,7 +116,7 @@ def deduplicate(
         latest_by: The column that orders the rows for the rule "latest".
     """
     survival = Survival(dict(rules or {}), latest_by)
-    with _opened([(groups, {})], None, None) as (tables, _):
+    with opened([(groups, {})]) as (tables, _):
         from spark_profiler.fuzzy.grouping.survivors import survivors
 
         return survivors(tables[0], survival)
@@ -136,22 +134,3 @@ def _matches(on: On) -> list[Match]:
     if not all(isinstance(match, Match) for match in matches) or all(match.exact for match in matches):
         raise RequestError("on needs a list of names or sp.Match values, and at least one that is not exact.")
     return matches
-
-
-@contextmanager
-def _opened(
-    sources: Sequence[tuple[SourceLike, ReadArguments]], timeout: float | None, progress: Progress | None
-) -> Iterator[tuple[list["Snapshot"], Control]]:
-    check_timeout(timeout)
-    targets = [(target_of(source), ReadOptions.parse(dict(options))) for source, options in sources]
-    spark = session_for(*next((target for target in targets if not isinstance(target[0], str)), targets[0]))
-
-    from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.snapshot import open_source
-
-    control, tables = Control(spark, timeout, progress), []
-    with control.watching(), explained(" or ".join(dict.fromkeys(described(target) for target, _ in targets))):
-        for target, options in targets:
-            with explained(described(target)):
-                tables.append(open_source(spark, target, options))
-        yield tables, control

@@ -1,16 +1,21 @@
 """What every call does first: check its arguments, and find the Spark that its sources live in."""
 
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
+from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.session import active_session, get_session, is_launched
 from spark_profiler.engine.sources.locate import needs_delta
-from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.model.errors import RequestError, SourceError
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+    from spark_profiler.engine.sources.snapshot import Snapshot
 
 SourceLike: TypeAlias = "DataFrame | PathLike"
 
@@ -41,3 +46,22 @@ def session_for(target: "DataFrame | str", options: ReadOptions) -> "SparkSessio
         return session
     # Unless the source needs Delta, take it only if it can be had: `to_delta` may follow.
     return get_session(delta=needs_delta(target, options, is_local=not is_launched()) or None)
+
+
+@contextmanager
+def opened(
+    sources: Sequence[tuple[SourceLike, ReadArguments]], timeout: float | None = None, progress: Progress | None = None
+) -> Iterator[tuple[list["Snapshot"], Control]]:
+    check_timeout(timeout)
+    targets = [(target_of(source), ReadOptions.parse(dict(options))) for source, options in sources]
+    spark = session_for(*next((target for target in targets if not isinstance(target[0], str)), targets[0]))
+
+    from spark_profiler.engine.failures import explained
+    from spark_profiler.engine.sources.snapshot import open_source
+
+    control, tables = Control(spark, timeout, progress), []
+    with control.watching(), explained(" or ".join(dict.fromkeys(described(target) for target, _ in targets))):
+        for target, options in targets:
+            with explained(described(target)):
+                tables.append(open_source(spark, target, options))
+        yield tables, control

@@ -5,11 +5,16 @@ from typing import Annotated
 
 import typer
 
+from spark_profiler.cli.cleansing import cleanse, knowledge, repair
 from spark_profiler.cli.demo import demo
 from spark_profiler.cli.matching import group, lookup
 from spark_profiler.cli.profile import profile
+from spark_profiler.cli.sampling import sample
 from spark_profiler.cli.searches import dependencies, keys, relationships
+from spark_profiler.cli.steps import convert, derive, exact_lookup, fill_nulls, split, union
 from spark_profiler.model.version import __version__
+
+_STEPS = "Everyday steps"
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(profile)
@@ -18,6 +23,16 @@ app.command("dependencies")(dependencies)
 app.command()(relationships)
 app.command()(lookup)
 app.command()(group)
+app.command()(cleanse)
+app.command()(repair)
+app.command()(sample)
+app.add_typer(knowledge, name="knowledge")
+app.command(rich_help_panel=_STEPS)(convert)
+app.command(rich_help_panel=_STEPS)(derive)
+app.command(rich_help_panel=_STEPS)(split)
+app.command(rich_help_panel=_STEPS)(exact_lookup)
+app.command(rich_help_panel=_STEPS)(fill_nulls)
+app.command(rich_help_panel=_STEPS)(union)
 app.command()(demo)
 
 

@@ -1,8 +1,7 @@
 """`spark-profiler lookup` and `group`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import msgspec
 import typer
 from msgspec.structs import asdict
 
@@ -10,29 +9,27 @@ from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, 
 from spark_profiler.api.opening import session_for
 from spark_profiler.cli.options import (
     OUT,
-    READ,
+    ReferenceOption,
     Source,
     Text,
     Texts,
     Timeout,
     option,
+    pairs,
     read_options,
     reads_source,
+    reference_options,
+    renamed,
     words,
 )
-from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs
-from spark_profiler.cli.shell import Settings, Verbose, reporting, show
+from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
+from spark_profiler.cli.shell import Settings, Verbose, reporting
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, Lookup, Match, Survival
-from spark_profiler.viewer.rows import first_rows
-from spark_profiler.viewer.text import counted, printable
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+from spark_profiler.viewer.text import counted
 
 MATCH = "What to match"
-_SHOWN_ROWS = 20
 
 Exact = Annotated[Texts, option(MATCH, "A column that must be equal; repeatable.", metavar="NAME")]
 Least = Annotated[Texts, option(MATCH, "A column's own least similarity; repeatable.", metavar="NAME=0.8")]
@@ -64,9 +61,7 @@ def lookup(
     overwrite: Replace = False,
     select: Annotated[Texts, option(OUT, "Copy this column of the reference; repeatable.", metavar="NAME[=AS]")] = None,
     alias: Alias = None,
-    reference_option: Annotated[
-        Texts, option(READ, "A Source or CSV option for the reference; repeatable.", metavar="NAME=VALUE")
-    ] = None,
+    reference_option: ReferenceOption = None,
     timeout: Timeout = None,
     conf: Settings = None,
     verbose: Verbose = False,
@@ -74,16 +69,16 @@ def lookup(
     """Find each row's most similar rows in a reference table."""
     with reporting(verbose):
         matches, options = _matches(context, is_mapped=True), Lookup(threshold, max_matches, delimiters, exhaustive)
-        ours, theirs = read_options(context), _reference_options(reference_option)
-        copied = dict(map(_renamed, select)) if select else None
-        sources = {source: ReadOptions.parse(ours), reference: ReadOptions.parse(theirs)}
+        ours, theirs = read_options(context), reference_options(reference_option)
+        copied = dict(map(renamed, select)) if select else None
+        sources = {source: ReadOptions.parse(ours), reference: ReadOptions.parse(dict(theirs))}
         outputs = RowOutputs([out], overwrite, sources, [index])
         with outputs.working(conf, verbose) as progress:
             arguments = {**asdict(options), **ours, "reference_options": theirs, "timeout": timeout}
             found = fuzzy_lookup(source, reference, matches, copied, index=index, progress=progress, **arguments)
             outputs.write(out, found, progress)
             ((rows, unmatched),) = found.selectExpr("count(*)", "count_if(_Similarity = 0)").collect()
-        _show(found, out, f"{counted(rows, 'row')}, {unmatched:,} without a match.")
+        show_rows(found, out, f"{counted(rows, 'row')}, {unmatched:,} without a match.")
 
 
 @reads_source
@@ -114,7 +109,7 @@ def group(
     with reporting(verbose):
         least: Any = "auto" if threshold.lower() == "auto" else _number(threshold)
         matches, options = _matches(context, is_mapped=False), Grouping(least, key, delimiters, exhaustive)
-        rules = {name: "".join(words(rule)) for name, rule in _pairs("survivor", survivor)}
+        rules = {name: "".join(words(rule)) for name, rule in pairs("survivor", survivor)}
         survival = Survival(rules, latest_by)  # type: ignore[arg-type]
         if rules and not deduplicated:
             raise RequestError("--survivor is for the rows of --deduplicated; name that output too.")
@@ -131,7 +126,7 @@ def group(
             ((rows, kept),) = groups.selectExpr("count(*)", "count_if(_key_in = _key_out)").collect()
         summary = f"{counted(rows, 'row')} in {counted(kept, 'group')}. {grouping_rule(groups)}"
         merged = groups.join(groups.where("_key_in != _key_out").select("_key_out"), "_key_out", "semi")
-        _show(merged.orderBy("_key_out", merged["_score"].desc()), out or deduplicated, summary)
+        show_rows(merged.orderBy("_key_out", merged["_score"].desc()), out or deduplicated, summary)
 
 
 def _check_survival(source: str, options: ReadOptions, survival: Survival) -> None:
@@ -142,38 +137,21 @@ def _check_survival(source: str, options: ReadOptions, survival: Survival) -> No
     checked(open_source(session_for(source, options), source, options), survival)
 
 
-def _show(rows: "DataFrame", out: Text, summary: str) -> None:
-    if not out:
-        show(first_rows(rows.columns, rows.limit(_SHOWN_ROWS).collect()))
-    typer.echo(printable(summary if out else f"{summary} --out writes all rows."))
-
-
 def _matches(context: typer.Context, is_mapped: bool) -> list[Match]:
     columns: dict[str, dict[str, Any]] = {}
     for kind in ("on", "exact"):
         for text in context.params[kind] or ():
-            name, theirs = _renamed(text) if is_mapped else (text, None)
+            name, theirs = renamed(text) if is_mapped else (text, None)
             if name in columns:
                 raise RequestError(f"{name!r} is matched twice; name it once, with --on or with --exact.")
             columns[name] = {"reference": theirs, "exact": kind == "exact"}
     readers = {"min_similarity": _number, "weight": _number, "numerals": str.lower, "ignore": words, "alias": str}
     for setting, read in readers.items():
-        for name, value in _pairs(setting, context.params.get(setting)):
+        for name, value in pairs(setting, context.params.get(setting)):
             if name not in columns:
                 raise RequestError(f"--{setting.replace('_', '-')} names {name!r}, which no --on does; add that.")
             columns[name][setting] = read(value)
     return [Match(name, **settings) for name, settings in columns.items()]
-
-
-def _renamed(text: str) -> tuple[str, str]:
-    name, _, other = text.partition("=")
-    return name, other or name
-
-
-def _pairs(setting: str, texts: Texts) -> list[tuple[str, str]]:
-    if bad := next((text for text in texts or () if "=" not in text), None):
-        raise RequestError(f"--{setting.replace('_', '-')} {bad} has no name or no value; write NAME=VALUE.")
-    return [(name, value) for name, _, value in (text.partition("=") for text in texts or ())]
 
 
 def _number(text: str) -> float:
@@ -181,13 +159,3 @@ def _number(text: str) -> float:
         return float(text)
     except ValueError:
         raise RequestError(f"{text!r} is not a number; write one such as 0.8.") from None
-
-
-def _reference_options(texts: Texts) -> dict[str, Any]:
-    given: dict[str, Any] = {}
-    for name, value in ((name.replace("-", "_"), value) for name, value in _pairs("reference_option", texts)):
-        given[name] = [*given.get(name, ()), value] if name in ("null_values", "text_columns") else value
-    try:
-        return msgspec.to_builtins(msgspec.convert(given, ReadOptions, strict=False))
-    except msgspec.ValidationError as error:
-        raise RequestError(f"Bad --reference-option: {str(error).replace('$.', '')}.") from None

@@ -7,7 +7,8 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import Ignorable
 
 Text = str | None
@@ -29,6 +30,9 @@ Columns = Annotated[Texts, option(WHAT, "Only this column; repeatable.", metavar
 Where = Annotated[Text, option(WHAT, "A condition that picks the rows.", metavar="SQL")]
 Ignore = Annotated[Text, option(WHAT, f"In comparing texts, any of {','.join(get_args(Ignorable))}.", metavar="LIST")]
 Timeout = Annotated[Number, option(WHAT, "Cancel the work after this long.", metavar="SECONDS")]
+ReferenceOption = Annotated[
+    Texts, option(READ, "A Source or CSV option for the reference; repeatable.", metavar="NAME=VALUE")
+]
 
 _READ_OPTIONS = {
     "format": Annotated[Text, option(READ, "delta, parquet, orc, json or csv, if the name does not say.")],
@@ -77,3 +81,21 @@ def read_options(context: typer.Context) -> dict[str, Any]:
 def words(text: str | None) -> Any:
     """A typed list of our own words, in any letter case and with - or _."""
     return [word.strip().lower().replace("-", "_") for word in (text or "").split(",") if word.strip()]
+
+
+def renamed(text: str) -> tuple[str, str]:
+    name, _, other = text.partition("=")
+    return name, other or name
+
+
+def pairs(setting: str, texts: Texts) -> list[tuple[str, str]]:
+    if bad := next((text for text in texts or () if "=" not in text), None):
+        raise RequestError(f"--{setting.replace('_', '-')} {bad} has no name or no value; write NAME=VALUE.")
+    return [(name, value) for name, _, value in (text.partition("=") for text in texts or ())]
+
+
+def reference_options(texts: Texts) -> ReadArguments:
+    given: dict[str, Any] = {}
+    for name, value in ((name.replace("-", "_"), value) for name, value in pairs("reference_option", texts)):
+        given[name] = [*given.get(name, ()), value] if name in ("null_values", "text_columns") else value
+    return ReadOptions.typed(given)

@@ -5,18 +5,24 @@ from contextlib import contextmanager
 from itertools import permutations
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from spark_profiler.cli.options import OUT, Text, option
 from spark_profiler.cli.outputs import place_of
-from spark_profiler.cli.shell import is_local, progress_bar, say, start_spark
+from spark_profiler.cli.shell import is_local, progress_bar, say, show, start_spark
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.sources.locate import format_for_writing, needs_delta
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import OutputError
+from spark_profiler.viewer.rows import first_rows
+from spark_profiler.viewer.text import printable
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
     from spark_profiler.engine.destination import Destination
+
+_SHOWN_ROWS = 20
 
 Out = Annotated[Text, option(OUT, "Write the rows: a table, NAME.parquet, NAME.csv, or else Delta.", metavar="PLACE")]
 Replace = Annotated[bool, option(OUT, "Replace an existing output.", "--overwrite")]
@@ -62,3 +68,9 @@ class RowOutputs:
         if location:
             progress("Writing", 0, 0)
             self._places[location].write(rows, overwrite=self._overwrite)
+
+
+def show_rows(rows: "DataFrame", out: Text, summary: str) -> None:
+    if not out:
+        show(first_rows(rows.columns, rows.limit(_SHOWN_ROWS).collect()))
+    typer.echo(printable(summary if out else f"{summary} --out writes all rows."))

@@ -61,6 +61,7 @@ class Dates(NamedTuple):
     micros: NDArray[np.int64]
     has_time: NDArray[np.bool_]
     has_zone: NDArray[np.bool_]
+    offset_minutes: NDArray[np.int64]
 
 
 @cache
@@ -78,13 +79,13 @@ def layout_regex(layout: str) -> str:
     groups = re.findall(r"\?P<(\w+)>", regex)
     needed = ({"year", "short_year"}, {"month", "name"}, {"day"})
     if len(groups) != len(set(groups)) or any(len(part.intersection(groups)) != 1 for part in needed):
-        raise RequestError(f"date_format={layout!r} needs one year, month and day, as in 'dd/MM/yyyy'.")
+        raise RequestError(f"The date format {layout!r} needs one year, month and day, as in 'dd/MM/yyyy'.")
     return f"^{regex}{'' if 'hour' in groups else _ANY_TIME}$"
 
 
 def read_dates(text: pa.Array, layout: str) -> Dates:
     regex = layout_regex(layout)
-    found = Dates(*(np.zeros(len(text), dtype) for dtype in (bool, np.int64, bool, bool)))
+    found = Dates(*(np.zeros(len(text), dtype) for dtype in (bool, np.int64, bool, bool, np.int64)))
     # Matching is many times cheaper than capturing, and most layouts match nothing.
     rows = np.flatnonzero(pc.match_substring_regex(text, regex).to_numpy(zero_copy_only=False))
     if len(rows):
@@ -123,4 +124,4 @@ def _assemble(fields: dict[str, pa.Array]) -> Dates:
     fraction = pc.ascii_rpad(fields.get("fraction", blank), 6, "0").cast(pa.int64()).to_numpy()
     seconds = (hour * 60 + minute - offset) * 60 + second
     micros = (first + day - 1) * MICROS_PER_DAY + seconds * 1_000_000 + fraction
-    return Dates(valid, micros, ~spelled("hour", ""), ~spelled("zone", ""))
+    return Dates(valid, micros, ~spelled("hour", ""), ~spelled("zone", ""), offset)

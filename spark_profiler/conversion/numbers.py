@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 MAX_DIGITS = 38  # of a Spark decimal
-_SPACES = " \u00a0\u202f'’"
+SPACES = " \u00a0\u202f'’"
 
 
 class Numbers(NamedTuple):
@@ -31,7 +31,7 @@ def read_numbers(text: pa.Array, mark: str) -> Numbers:
     """
     text = _with_leading_minus(text)
     point, grouping = re.escape(mark), "," if mark == "." else "."
-    whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{grouping}{_SPACES}]\d{{3}})+)"
+    whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{grouping}{SPACES}]\d{{3}})+)"
     # 123 456 789 and 192.168.100.200 are as likely a phone number and an address, unless a fraction follows.
     lookalike = r"^[1-9]\d\d(?: \d{3}){2,}$|^[12]?\d?\d(?:\.[012]\d\d){3}$"
     fixed = _matches(text, rf"^[-−]?(?:{whole}(?:{point}\d+)?|{point}\d+)$")
@@ -40,9 +40,9 @@ def read_numbers(text: pa.Array, mark: str) -> Numbers:
         exponent = rf"\d+(?:{point}\d+[eE][-+]?|[eE][-+])\d{{1,3}}"
         needs_double = _matches(text, rf"^[-−]?(?:{exponent}|(?i:inf|infinity))$|^(?:NaN|nan)$")
     plain = text
-    if _matches(text, f"[,−{_SPACES}]" if mark == "." else f"[,.−{_SPACES}]").any():
+    if _matches(text, f"[,−{SPACES}]" if mark == "." else f"[,.−{SPACES}]").any():
         fixed &= ~_matches(text, lookalike)
-        plain = pc.replace_substring_regex(text, f"[{grouping}{_SPACES}]", "")
+        plain = pc.replace_substring_regex(text, f"[{grouping}{SPACES}]", "")
         plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")
 
     length = pc.binary_length(plain).to_numpy()
@@ -53,7 +53,7 @@ def read_numbers(text: pa.Array, mark: str) -> Numbers:
     fixed &= whole_digits + scale <= MAX_DIGITS
     fits_double = fixed & (whole_digits + scale <= 15)
     if len(doubtful := np.flatnonzero((fixed | needs_double) & ~fits_double)):
-        fits_double[doubtful] = _survive_as_double(plain.take(doubtful))
+        fits_double[doubtful] = survive_as(plain.take(doubtful), pa.float64())
     needs_double &= fits_double
     return Numbers(fixed | needs_double, plain, whole_digits, scale, needs_double, fits_double)
 
@@ -66,9 +66,9 @@ def _with_leading_minus(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, rf"^\({amount}\)$|^{amount}-$", r"-\1\2")
 
 
-def _survive_as_double(plain: pa.Array) -> NDArray[np.bool_]:
-    """Whether the nearest double prints with the same significant digits."""
-    printed = plain.cast(pa.float64()).cast(pa.string())
+def survive_as(plain: pa.Array, float_type: pa.DataType) -> NDArray[np.bool_]:
+    """Whether the nearest float prints with the same significant digits."""
+    printed = plain.cast(float_type).cast(pa.string())
     same = pc.equal(_significant(plain), _significant(printed))
     return same.to_numpy(zero_copy_only=False)
 

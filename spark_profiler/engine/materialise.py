@@ -48,7 +48,10 @@ class Copies:
         self._steps.pop(copy)()
 
     def result(self, frame: DataFrame) -> DataFrame:
-        copy = self.step(frame)
+        return self.keep(self.step(frame))
+
+    def keep(self, copy: DataFrame) -> DataFrame:
+        """Make a step a result."""
         _returned.append(self._steps.pop(copy))
         return copy
 

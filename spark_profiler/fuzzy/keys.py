@@ -153,7 +153,7 @@ def _but_one_letter(texts: Texts, words: Keys) -> Keys:
     letters, votes = run_together(texts.texts), sums(words.owners, words.votes, len(texts)) / 4
     lengths = pc.utf8_length(letters).to_numpy()
     long = np.flatnonzero((lengths > _FEW_LETTERS - 2) & (texts.words.getnnz(1) < 4))
-    parts = _deletions(letters, np.arange(len(texts)), votes)
+    parts = deletions(letters, np.arange(len(texts)), votes)
     for way in (letters.take(long), pc.utf8_reverse(letters.take(long))):
         parts.append(Keys(long, ~hashes_of(pc.utf8_slice_codeunits(way, 0, _FEW_LETTERS // 2 - 1)), votes[long] / 2))
     return _united(parts)
@@ -171,7 +171,7 @@ def _rarest_words(texts: Texts, words: Keys, positions: Counts, sizes: Weights, 
         some = np.flatnonzero(is_kind & (sizes <= _HOTTEST))
         some = some[first_of_each(words.owners[some], sizes[some], most)]
         votes = words.votes[some] * share * (lengths[some] - 2) * _HOT_TRIGRAMS / max(reach.block, _HOT_TRIGRAMS)
-        return _deletions(texts.vocabulary.take(positions[some]), words.owners[some], votes)
+        return deletions(texts.vocabulary.take(positions[some]), words.owners[some], votes)
 
     if role == "input":  # a word that the reference knows well is no typo
         known, unknown = has_few & (sizes > _BLUR), has_few & (sizes <= _BLUR) & (lengths > 4)
@@ -184,15 +184,15 @@ def _rarest_words(texts: Texts, words: Keys, positions: Counts, sizes: Weights, 
     return keys._replace(keys=~keys.keys)
 
 
-def _deletions(texts: pa.Array, owners: Counts, votes: Weights) -> list[Keys]:
+def deletions(texts: pa.Array, owners: Counts, votes: Weights, least: int = 3, most: int = _FEW_LETTERS) -> list[Keys]:
     """Short texts whole, and then without each letter. Two that are one edit apart share a key (Bocek et al., 2007)."""
     lengths = pc.utf8_length(texts).to_numpy()
-    short = np.flatnonzero((lengths > 2) & (lengths <= _FEW_LETTERS))
+    short = np.flatnonzero((lengths >= least) & (lengths <= most))
     codes, sizes = code_points(texts.take(short))
     numbers = np.repeat(np.arange(len(short)), sizes)
     place = places(numbers)
     # A polynomial hash: without a letter, the letters after it move down by one power.
-    terms = codes.view(np.uint64) * np.cumprod(np.full(_FEW_LETTERS, _BASE, np.uint64))[place]
+    terms = codes.view(np.uint64) * np.cumprod(np.full(most, _BASE, np.uint64))[place]
     upto = running_sums(numbers, terms)
     wholes = Keys(owners[short], upto[np.cumsum(sizes) - 1], votes[short])
     without = upto - terms + (wholes.keys[numbers] - upto) * np.uint64(_BASE_INVERSE)

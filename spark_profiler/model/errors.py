@@ -26,6 +26,10 @@ class SourceError(UsageError):
     """A source or saved profile that is missing, unreadable or ambiguous."""
 
 
+class DataError(UsageError):
+    """A row that fails a step which was not told to ignore or redirect such rows."""
+
+
 class OutputError(UsageError):
     """A destination that exists already or cannot be written."""
 
@@ -39,7 +43,7 @@ class ProfileTimeoutError(ProfilerError, TimeoutError):
 
 
 class ProfilerWarning(UserWarning):
-    """Something that was asked for by name, and left out of a profile."""
+    """Something that was asked for by name and left out of a profile, or a choice that the data left open."""
 
 
 def no_such_column(name: str, where: str, known: Iterable[str]) -> str:

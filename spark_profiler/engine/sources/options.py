@@ -55,6 +55,14 @@ class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     text_columns: tuple[str, ...] | None = None
 
     @classmethod
+    def typed(cls, texts: dict[str, Any]) -> ReadArguments:
+        """Options that were typed as text, each in its own type."""
+        try:
+            return msgspec.to_builtins(msgspec.convert(texts, cls, strict=False))
+        except msgspec.ValidationError as error:
+            raise RequestError(f"Bad option of a reference: {str(error).replace('$.', '')}.") from None
+
+    @classmethod
     def parse(cls, arguments: dict[str, Any]) -> Self:
         if isinstance(moment := arguments.get("timestamp"), datetime):
             arguments["timestamp"] = moment.isoformat(" ")

@@ -1,0 +1,184 @@
+"""`sp.cleanse`, `sp.suggestions`, `sp.discover_knowledge` and `sp.repair`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Unpack
+
+from spark_profiler.api.knowledge import KnowledgeBase
+from spark_profiler.api.opening import SourceLike, opened
+from spark_profiler.api.profiling import profile
+from spark_profiler.engine.control import Progress
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.model.columns import Kind
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.knowledge import Cleansing, CompositeDomain, Domain
+from spark_profiler.model.repairs import Repairing
+from spark_profiler.model.requests import FunctionalDependency, NullRatio, Pattern
+from spark_profiler.model.searches import Dependency
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+DependencyLike = Dependency | FunctionalDependency | tuple[str | Sequence[str], str]
+
+
+class Repaired(NamedTuple):
+    """Every row of the source, and a line for each cell that was changed or might be."""
+
+    table: "DataFrame"
+    changes: "DataFrame"
+
+
+def cleanse(
+    source: SourceLike,
+    kb: KnowledgeBase | PathLike,
+    domains: Mapping[str, str] | Mapping[str | tuple[str, ...], str],
+    *,
+    min_correction: float = 0.8,
+    min_suggestion: float | None = None,
+    standardize: bool = True,
+    aliases: Mapping[str, str] | None = None,
+    strict: bool = False,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ReadArguments],
+) -> "DataFrame":
+    """Every row of `source`, with `_Source`, `_Output`, `_Status`, `_Confidence` and `_Reason` for each cleansed
+    column, and a `Record_Status`.
+
+    Args:
+        domains: Each column's domain. A composite domain takes one column to parse, or a tuple of columns.
+        min_correction: The least confidence at which a near match is Corrected.
+        min_suggestion: The least at which it is an Auto suggest. By default 0.7, or `min_correction` if that is less.
+        standardize: Give `_Output` its domain's output format.
+        aliases: What to call a column in the names of its outputs.
+        strict: A New value makes its record New. In DQS it does not, unless all are.
+    """
+    least = min(0.7, min_correction) if min_suggestion is None else min_suggestion
+    cleansing, kb = Cleansing(min_correction, least, standardize, strict), _loaded(kb)
+    if not isinstance(domains, Mapping) or not domains:
+        raise RequestError("domains needs each column's domain, as in {'month': 'Months'}.")
+    references = _references(kb, domains.values())
+    with opened([(source, options), *references.values()], timeout, progress) as (tables, control):
+        from spark_profiler.cleansing.domains import runner
+        from spark_profiler.cleansing.domains.slots import slots_of
+        from spark_profiler.engine.rows import Rows
+
+        rows, *others = map(Rows, tables)
+        slots, groups = slots_of(rows, kb.knowledge, dict(domains.items()), aliases or {})
+        return runner.cleanse(rows, slots, groups, dict(zip(references, others, strict=True)), cleansing, control)
+
+
+def suggestions(cleansed: SourceLike) -> "DataFrame":
+    """The near matches and New values in a result of `cleanse`, to review. `KnowledgeBase.accept` takes them back."""
+    with opened([(cleansed, {})]) as (tables, _):
+        from spark_profiler.cleansing.domains import suggestions
+        from spark_profiler.engine.rows import Rows
+
+        return suggestions.suggestions(Rows(tables[0]))
+
+
+def discover_knowledge(
+    source: SourceLike,
+    columns: Sequence[str] = (),
+    *,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ReadArguments],
+) -> KnowledgeBase:
+    """A draft to review, with a domain for each of these columns, or else for each text column that suggests one.
+
+    Frequent values are correct, rare ones near them are misspelt, and the patterns of codes become rules.
+    """
+    with opened([(source, options)], timeout, progress) as (tables, control):
+        from spark_profiler.cleansing.domains.drafting import draft
+        from spark_profiler.engine.materialise import Copies
+        from spark_profiler.engine.rows import Rows
+
+        rows = Rows(tables[0])
+        named = rows.plain_positions([columns] if isinstance(columns, str) else columns)
+        positions = named or [position for position in range(len(rows.own)) if rows.kind(position) is Kind.TEXT]
+        if not positions:
+            raise RequestError(f"{tables[0].source} has no text column; name the columns to draft domains for.")
+        with Copies("Drafting a knowledge base") as copies:
+            frame = rows.frame.select(*(rows.own[position] for position in dict.fromkeys(positions)))
+            frame = frame if tables[0].is_pinned else copies.step(frame)
+            control.step("Finding patterns")
+            found = profile(frame, [NullRatio(), Pattern()])
+            control.step("Finding values")
+            return KnowledgeBase(draft(rows, frame, {p: found[rows.own[p]] for p in positions}, copies))
+
+
+def repair(
+    source: SourceLike,
+    key: str | Sequence[str] = (),
+    *,
+    dependencies: Iterable[DependencyLike] = (),
+    kb: KnowledgeBase | PathLike | None = None,
+    domains: Mapping[str, str] | None = None,
+    discover: bool | None = None,
+    columns: Sequence[str] = (),
+    max_size: int = 1,
+    fill: bool = False,
+    min_confidence: float = 0.9,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ReadArguments],
+) -> Repaired:
+    """Mend the cells that the rest of the table shows to be wrong. The source is not written to.
+
+    Args:
+        key: Unique columns that name a row in the log, and are never changed.
+        dependencies: Pairs of determinant and dependent that are known to hold, or what `find_dependencies` found.
+        domains: Each text column's domain in the knowledge base `kb`.
+        discover: Look for dependencies and misspellings. By default only if none of the above is given.
+        columns: The only columns to change.
+        max_size: The most columns in a determinant that is discovered.
+        fill: Also fill dependents that are NULL or blank.
+        min_confidence: A weaker candidate is logged as a suggestion, and not applied.
+    """
+    given, domains = list(map(_dependency, dependencies)), domains or {}
+    if bool(kb) != bool(domains):
+        raise RequestError("kb and domains, which maps columns to it, go together; pass both.")
+    is_discovered = not (given or domains) if discover is None else discover
+    repairing = Repairing(key or (), columns or (), given, is_discovered, max_size, fill, min_confidence)
+    kb = _loaded(kb or KnowledgeBase([]))
+    wanted, references = [kb.knowledge.single(name) for name in domains.values()], _references(kb, domains.values())
+    with opened([(source, options), *references.values()], timeout, progress) as (tables, control):
+        from spark_profiler.cleansing.repair.runner import Repair
+        from spark_profiler.engine.materialise import Copies
+        from spark_profiler.engine.rows import Rows
+
+        rows, *others = map(Rows, tables)
+        by_name, positions = dict(zip(references, others, strict=True)), rows.plain_positions(list(domains))
+        if odd := [rows.names[position] for position in positions if rows.kind(position) is not Kind.TEXT]:
+            raise RequestError(f"{odd[0]!r} is not text, so a domain cannot repair it; use cleanse.")
+        with Copies("A repair") as copies:
+            mapped = {p: (domain, by_name.get(domain.name)) for p, domain in zip(positions, wanted, strict=True)}
+            return Repaired(*Repair(rows, repairing, copies, control).run(mapped))
+
+
+def _loaded(kb: KnowledgeBase | PathLike) -> KnowledgeBase:
+    return kb if isinstance(kb, KnowledgeBase) else KnowledgeBase.load(kb)
+
+
+def _references(kb: KnowledgeBase, names: Iterable[str]) -> dict[str, tuple[SourceLike, ReadArguments]]:
+    domains: list[Domain] = []
+    for domain in map(kb.__getitem__, names):
+        domains += kb.knowledge.parts(domain) if isinstance(domain, CompositeDomain) else [domain]
+    return {
+        one.name: (kb.source_of(one.reference), ReadOptions.typed(one.reference.options))
+        for one in domains
+        if one.reference
+    }
+
+
+def _dependency(given: DependencyLike) -> Dependency:
+    match given:
+        case Dependency():
+            return given
+        case FunctionalDependency():
+            return _dependency((list(map(str, given.determinant)), str(given.dependent)))
+        case (determinant, str(dependent)):
+            return Dependency((determinant,) if isinstance(determinant, str) else tuple(determinant), dependent, 1.0)
+    raise RequestError(f"{given!r} is not a dependency; write a pair such as ('zip', 'state').")

@@ -1,0 +1,108 @@
+"""`sp.KnowledgeBase`, the object that users hold."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, Unpack
+
+from spark_profiler.api.opening import SourceLike, opened
+from spark_profiler.cleansing.reviews import reviewed
+from spark_profiler.engine.files import PathLike, local_path, read_file, write_file
+from spark_profiler.engine.sources.options import ReadArguments
+from spark_profiler.formats.knowledge import read_knowledge, rewrite_knowledge, write_knowledge
+from spark_profiler.model.errors import OutputError, RequestError, SourceError
+from spark_profiler.model.knowledge import CompositeDomain, Domain, Knowledge, ReferenceTable
+
+
+class KnowledgeBase:
+    """Domains and composite domains. It never changes: `accept` gives a new one."""
+
+    def __init__(self, domains: Iterable[Domain | CompositeDomain]) -> None:
+        given = [domains] if isinstance(domains, Domain) else list(domains)
+        if not all(isinstance(one, Domain | CompositeDomain) for one in given):
+            raise RequestError("A knowledge base holds sp.Domain and sp.CompositeDomain values; pass a list of them.")
+        singles = tuple(one for one in given if isinstance(one, Domain))
+        self.knowledge = Knowledge(singles, tuple(one for one in given if isinstance(one, CompositeDomain)))
+        self._file: bytes | None = None
+        self._folder: Path | None = None
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """From YAML. A reference table's relative path is looked for beside the file first."""
+        content, local = read_file(path), local_path(path)
+        knowledge = read_knowledge(content, os.fspath(path))
+        loaded = cls([*knowledge.domains, *knowledge.composites])
+        loaded._file, loaded._folder = content, local.parent if local else None
+        return loaded
+
+    @property
+    def domains(self) -> tuple[Domain, ...]:
+        return self.knowledge.domains
+
+    @property
+    def composites(self) -> tuple[CompositeDomain, ...]:
+        return self.knowledge.composites
+
+    def __getitem__(self, name: str) -> Domain | CompositeDomain:
+        return self.knowledge[name]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, KnowledgeBase) and self.knowledge == other.knowledge
+
+    def __repr__(self) -> str:
+        names = [one.name for one in self.domains] + [one.name for one in self.composites]
+        return f"KnowledgeBase({', '.join(names)})"
+
+    def source_of(self, reference: ReferenceTable) -> SourceLike:
+        """Where its rows are."""
+        source = reference.source
+        return (
+            self._folder / source
+            if self._folder and isinstance(source, str) and (self._folder / source).exists()
+            else source
+        )
+
+    def accept(self, review: SourceLike, **options: Unpack[ReadArguments]) -> "KnowledgeBase":
+        """With the decisions in a reviewed table of `suggestions`."""
+        if isinstance(review, str | os.PathLike) and os.fspath(review).lower().endswith((".csv", ".tsv", ".txt")):
+            options.setdefault("text_columns", ["*"])
+        with opened([(review, options)]) as (tables, _):
+            from spark_profiler.cleansing.domains.suggestions import decisions
+            from spark_profiler.engine.rows import Rows
+
+            knowledge = reviewed(self.knowledge, decisions(Rows(tables[0])))
+        taught = KnowledgeBase([*knowledge.domains, *knowledge.composites])
+        taught._file, taught._folder = self._file, self._folder
+        return taught
+
+    def to_yaml(self) -> str:
+        """One that was loaded keeps its comments."""
+        return self._yaml(self._folder)
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        local = local_path(path)
+        write_file(path, self._yaml(local.parent if local else None).encode(), overwrite)
+
+    def _yaml(self, folder: Path | None) -> str:
+        knowledge = Knowledge(tuple(self._seen_from(folder, domain) for domain in self.domains), self.composites)
+        if self._file is not None:
+            text = rewrite_knowledge(self._file, knowledge)
+            with suppress(SourceError):  # a list that domains share by an alias cannot change for one alone
+                if read_knowledge(text.encode(), "") == knowledge:
+                    return text
+        return write_knowledge(knowledge)
+
+    def _seen_from(self, folder: Path | None, domain: Domain) -> Domain:
+        """With its reference table's path as a file in that folder must give it."""
+        if not domain.reference:
+            return domain
+        source = self.source_of(domain.reference)
+        if not isinstance(source, str | os.PathLike):
+            raise OutputError(f"The reference of {domain.name} is a DataFrame; save it as a table, and name that.")
+        text = os.fspath(source)
+        if folder and folder == self._folder and isinstance(domain.reference.source, str):
+            return domain
+        if folder and Path(text).exists() and not Path(domain.reference.source).is_absolute():
+            text = os.path.relpath(text, folder)
+        return domain.changed(reference=domain.reference.changed(source=text))

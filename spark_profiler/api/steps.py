@@ -1,0 +1,223 @@
+"""The everyday steps of a data flow: `sp.convert`, `derive`, `split`, `exact_lookup`, `fill_nulls` and `union`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Unpack
+
+from spark_profiler.api.opening import SourceLike, opened
+from spark_profiler.engine.sources.options import ReadArguments
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.requests import Ignored
+from spark_profiler.model.steps import Cast, Disposition, Join, check_disposition
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from spark_profiler.engine.rows import Rows
+
+Names = str | Sequence[str] | Mapping[str, str]
+
+
+class Routed(NamedTuple):
+    """The rows that go on, and those that were redirected. Each input row is in one of them."""
+
+    rows: "DataFrame"
+    errors: "DataFrame"
+
+
+class Matched(NamedTuple):
+    """`unmatched` is an error output, and is empty unless `no_match` is "redirect"."""
+
+    matched: "DataFrame"
+    unmatched: "DataFrame"
+
+
+class Branches(dict[str, "DataFrame"]):
+    """Each condition's rows under its name, then the default output's. Those that were redirected are in `errors`."""
+
+    errors: "DataFrame"
+
+
+@dataclass(frozen=True)
+class LookedUp:
+    """A default from the `column` of a reference, by default the one of the same name, or `otherwise` a constant."""
+
+    reference: SourceLike
+    on: Names
+    column: str | None = None
+    otherwise: object = None
+    ignore: Ignored = ()
+
+
+def convert(
+    source: SourceLike,
+    casts: Mapping[str, str] | Sequence[Cast] | Cast,
+    *,
+    locale: str | None = None,
+    on_error: Disposition = "fail",
+    on_truncation: Disposition = "fail",
+    **options: Unpack[ReadArguments],
+) -> Routed:
+    """Convert columns to other types. The result is the same with ANSI mode on and off.
+
+    Args:
+        casts: Types by column, or `Cast` values for their formats and dispositions.
+        locale: Such as de_DE. It gives the decimal mark, the order of day and month, and the months' names.
+        on_error: What becomes of a row with a value that cannot be read. "ignore" makes the value NULL.
+        on_truncation: The same for one that is too long, too precise or out of range. "ignore" cuts it, or makes
+            the last NULL.
+    """
+    check_disposition("on_error", on_error)
+    check_disposition("on_truncation", on_truncation)
+    if isinstance(casts, Mapping):
+        casts = [Cast(column, to) for column, to in casts.items()]
+    listed = [casts] if isinstance(casts, Cast) else list(casts)
+    if not listed or not all(isinstance(cast, Cast) for cast in listed):
+        raise RequestError("casts needs types by column, as in {'quantity': 'int'}, or a list of sp.Cast values.")
+    listed = [cast.with_defaults(locale=locale, on_error=on_error, on_truncation=on_truncation) for cast in listed]
+    with _tables((source, options)) as (rows,):
+        from spark_profiler.cleansing.steps import conversion
+
+        return Routed(*conversion.convert(rows, listed))
+
+
+def derive(
+    source: SourceLike, columns: Mapping[str, str], *, on_error: Disposition = "fail", **options: Unpack[ReadArguments]
+) -> Routed:
+    """Add or replace columns with SQL expressions of the input's. They follow ANSI rules, whatever the session does.
+
+    Args:
+        on_error: What becomes of a row on which one fails, as by a division by zero. "ignore" makes the value NULL.
+    """
+    check_disposition("on_error", on_error)
+    _check_expressions(columns)
+    with _tables((source, options)) as (rows,):
+        from spark_profiler.cleansing.steps import expressions
+
+        return Routed(*expressions.derive(rows, columns, on_error))
+
+
+def split(
+    source: SourceLike,
+    conditions: Mapping[str, str],
+    *,
+    default: str = "default",
+    on_null: Disposition = "fail",
+    on_error: Disposition = "fail",
+    **options: Unpack[ReadArguments],
+) -> Branches:
+    """Send each row to its first true SQL condition, or else to the `default` output.
+
+    Args:
+        on_null: What becomes of a row that reaches a condition which gives NULL. "ignore" counts that as false.
+        on_error: The same for a condition that fails.
+    """
+    check_disposition("on_null", on_null)
+    check_disposition("on_error", on_error)
+    _check_expressions(conditions)
+    if default in conditions:
+        raise RequestError(f"{default!r} names a condition and the default output; rename one.")
+    with _tables((source, options)) as (rows,):
+        from spark_profiler.cleansing.steps import expressions
+
+        frames, errors = expressions.split(rows, conditions, on_null, on_error)
+    branches = Branches(zip([*conditions, default], frames, strict=True))
+    branches.errors = errors
+    return branches
+
+
+def exact_lookup(
+    source: SourceLike,
+    reference: SourceLike,
+    on: Names,
+    select: Names | None = None,
+    *,
+    no_match: Disposition = "fail",
+    ignore: Ignored = (),
+    prefer: str | None = None,
+    reference_options: ReadArguments | None = None,
+    **options: Unpack[ReadArguments],
+) -> Matched:
+    """Give each row the columns of one reference row with equal values. Rows are never multiplied.
+
+    Args:
+        on: The columns to compare, or their names in the reference. NULL equals NULL.
+        select: The reference's columns to copy, or their names in the output, which may replace the input's.
+        no_match: What becomes of a row without a match. "ignore" passes it on with NULLs.
+        ignore: Differences between texts that do not count: case, accents, width, kana, trailing_spaces.
+        prefer: Of several matching rows, take the one with the highest value in this column.
+    """
+    check_disposition("no_match", no_match)
+    join = Join(_mapped(on), None if select is None else _mapped(select), ignore, prefer)
+    with _tables((source, options), (reference, reference_options or {})) as (rows, known):
+        from spark_profiler.cleansing.steps.lookup import look_up
+
+        return Matched(*look_up(rows, known, join, no_match))
+
+
+def fill_nulls(
+    source: SourceLike, defaults: Mapping[str, object], *, blanks: bool = False, **options: Unpack[ReadArguments]
+) -> "DataFrame":
+    """Replace the NULLs of each column with a constant, or with what a `LookedUp` finds. Types do not change.
+
+    Args:
+        blanks: Also replace text that is empty or only spaces.
+    """
+    if not isinstance(defaults, Mapping) or not defaults:
+        raise RequestError("defaults needs values by column, as in {'country': 'US'}.")
+    lookups = {name: default for name, default in defaults.items() if isinstance(default, LookedUp)}
+    with _tables((source, options), *((lookup.reference, ReadArguments()) for lookup in lookups.values())) as (
+        rows,
+        *references,
+    ):
+        from spark_profiler.cleansing.steps.defaults import Found, fill
+
+        found = {
+            name: Found(known, Join(_mapped(one.on), {one.column or name: name}, one.ignore), one.otherwise)
+            for (name, one), known in zip(lookups.items(), references, strict=True)
+        }
+        return fill(rows, {**defaults, **found}, blanks)
+
+
+def union(*branches: "SourceLike | Mapping[str, SourceLike]", label: str | None = None) -> "DataFrame":
+    """All rows of all branches, with columns matched by name. A column that a branch lacks is NULL there.
+
+    Args:
+        branches: Sources, or sources by name, as `split` gives them.
+        label: A column for each row's branch: its name, or its number from 1.
+    """
+    named: dict[str, SourceLike] = {}
+    for number, branch in enumerate(branches, 1):
+        added = branch if isinstance(branch, Mapping) else {str(number): branch}
+        if twice := named.keys() & added.keys():
+            raise RequestError(f"Two branches are named {min(twice)!r}; rename one.")
+        named |= added
+    if not named:
+        raise RequestError("A union needs a branch; pass at least one.")
+    with _tables(*((source, ReadArguments()) for source in named.values())) as tables:
+        from spark_profiler.cleansing.steps import union
+
+        return union.union(dict(zip(named, tables, strict=True)), label)
+
+
+def _mapped(names: Names) -> dict[str, str]:
+    return (
+        dict(names)
+        if isinstance(names, Mapping)
+        else {name: name for name in ([names] if isinstance(names, str) else names)}
+    )
+
+
+def _check_expressions(expressions: Mapping[str, str]) -> None:
+    texts = [*expressions, *expressions.values()] if isinstance(expressions, Mapping) else []
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise RequestError("Give SQL text by name, as in {'total': 'price * quantity'}.")
+
+
+@contextmanager
+def _tables(*sources: tuple[SourceLike, ReadArguments]) -> Iterator[list["Rows"]]:
+    with opened(sources) as (snapshots, _):
+        from spark_profiler.engine.rows import Rows
+
+        yield list(map(Rows, snapshots))

@@ -1,0 +1,1 @@
+"""Removing the dirt that profiles find."""

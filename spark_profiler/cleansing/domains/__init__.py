@@ -1,0 +1,1 @@
+"""Cleansing against a knowledge base. Each distinct value is judged once."""

@@ -1,0 +1,102 @@
+"""Knowledge discovery: a draft of a table's domains, from its values and its patterns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from pyspark.sql import DataFrame, Row, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.domains.spellings import trimmed
+from spark_profiler.cleansing.variants import LEAST_ROWS, value_counts, variants
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.rows import Rows
+from spark_profiler.model.columns import Kind
+from spark_profiler.model.knowledge import Condition, Domain, DomainType
+from spark_profiler.model.profiles import ColumnProfile
+
+_MOST_VALUES, _MOST_CHARACTERS, _CLOSED_SHARE = 5000, 300_000, 0.8
+_SURE, _LEAST_COVERAGE = 0.8, 0.9
+_TYPES: dict[Kind, DomainType] = {
+    Kind.INTEGER: "integer",
+    Kind.DECIMAL: "decimal",
+    Kind.FLOAT: "decimal",
+    Kind.DATE: "date",
+}
+
+
+def draft(rows: Rows, frame: DataFrame, profiles: Mapping[int, ColumnProfile], copies: Copies) -> list[Domain]:
+    """A domain for each of these positions, if there is anything to say about it."""
+    texts = {
+        position: F.nullif(trimmed(F.expr(rows.as_text(position))), F.lit(""))
+        for position in profiles
+        if rows.kind(position) not in _TYPES
+    }
+    regexes = {position: _regexes(profiles[position]) for position in texts}
+    listed: dict[int, list[Row]] = defaultdict(list)
+    if texts:
+        for row in _lists(copies.step(value_counts(frame, texts)), regexes, copies):
+            listed[row.list].append(row)
+    domains = []
+    for position, profile in profiles.items():
+        name = rows.names[position]
+        if position not in texts:
+            domains.append(Domain(name, type=_TYPES[rows.kind(position)]))
+        elif listed[position] or regexes[position]:
+            stand_ins = [str(one.value).strip() for one in profile.nulls.stand_ins] if profile.nulls else []
+            domains.append(_domain(name, listed[position], regexes[position], list(filter(None, stand_ins))))
+    return domains
+
+
+def _regexes(profile: ColumnProfile) -> list[str]:
+    """Those of codes, numbers and addresses. The pattern of free text says only how long it has been so far."""
+    found = profile.pattern
+    if not found or not found.patterns or found.coverage < _LEAST_COVERAGE:
+        return []
+    regexes = [pattern.regex for pattern in found.patterns]
+    return (
+        regexes
+        if all(re.search(r"\\d|0-9|@", regex) and not re.search(r"\[[^]]* [^]]*\]\{", regex) for regex in regexes)
+        else []
+    )
+
+
+def _lists(counts: DataFrame, regexes: Mapping[int, Sequence[str]], copies: Copies) -> Iterator[Row]:
+    """The frequent values and the misspellings of each column that has a short list. One column comes at a time."""
+    is_frequent = F.col("rows") >= LEAST_ROWS
+    share = F.sum(F.when(is_frequent, F.col("rows"))) / F.sum("rows")
+    size = F.sum(F.when(is_frequent, F.length("value")))
+    is_closed = (share >= _CLOSED_SHARE) & (F.count_if(is_frequent) <= _MOST_VALUES) & (size <= _MOST_CHARACTERS)
+    closed = sorted(number for number, flag in counts.groupBy("list").agg(is_closed).collect() if flag)
+    counts = counts.where(F.col("list").isin(closed))
+    near = variants(counts, copies).select("list", "value", "meaning", "confidence", "is_code")
+    tests = (
+        F.when((F.col("list") == number) & F.col("value").rlike(regex), True)
+        for number, own in regexes.items()
+        for regex in own
+    )
+    judged = counts.join(near, ["list", "value"], "left").withColumn("fits", F.coalesce(*tests, F.lit(False)))
+    place = F.row_number().over(Window.partitionBy("list").orderBy(F.desc("rows"), "value"))
+    judged = judged.where(is_frequent | (F.col("confidence") >= _SURE)).withColumn("place", place)
+    judged = copies.step(judged.where(F.col("place") <= 2 * _MOST_VALUES))
+    for number in closed:
+        yield from sorted(judged.where(F.col("list") == number).collect(), key=lambda row: row.place)
+
+
+def _domain(name: str, listed: Sequence[Row], regexes: Sequence[str], stand_ins: Sequence[str]) -> Domain:
+    """A doubtful value is left out, so that cleansing brings it up for review."""
+    usable = [row for row in listed if not {row.value, row.meaning} & set(stand_ins)]
+    commonest: dict[str, Row] = {}
+    for row in usable:
+        if row.meaning is None or row.is_code:
+            commonest.setdefault(row.value.lower(), row)
+    meant = {row.value: commonest.get(row.meaning.lower()) for row in usable if (row.confidence or 0) >= _SURE}
+    misspelt = {value: row.value for value, row in sorted(meant.items()) if row and value.lower() != row.value.lower()}
+    rules = []
+    if regexes and all(row.fits for row in commonest.values()):
+        choices = [Condition(regex=regex) for regex in regexes]
+        rules = [
+            Condition("Pattern", any=tuple(choices)) if len(choices) > 1 else Condition("Pattern", regex=regexes[0])
+        ]
+    values = sorted(row.value for row in commonest.values())
+    return Domain(name, tuple(values), misspelt=dict(misspelt), invalid=tuple(stand_ins), rules=tuple(rules))

@@ -1,0 +1,163 @@
+"""A cleansing as Spark joins: the verdicts on distinct values, joined back to the rows."""
+
+from collections.abc import Mapping, Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.domains import spellings
+from spark_profiler.cleansing.domains.composites import with_parts, with_rules
+from spark_profiler.cleansing.domains.conditions import check_regexes
+from spark_profiler.cleansing.domains.slots import Slot, Together
+from spark_profiler.cleansing.domains.verdicts import Judge, verdict
+from spark_profiler.cleansing.steps.lookup import one_for_each
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.rows import Rows
+from spark_profiler.model.columns import NUMBERS, Kind
+from spark_profiler.model.knowledge import LISTED, Cleansing, Status
+
+RECORD_STATUS = "Record_Status"
+DOMAIN_MARK = "spark_profiler.domain"
+"""In the metadata of a `_Status` column."""
+
+_SUFFIXES = ("Source", "Output", "Status", "Confidence", "Reason")
+
+
+def cleanse(
+    rows: Rows,
+    slots: Sequence[Slot],
+    groups: Sequence[Together],
+    references: Mapping[str, Rows],
+    cleansing: Cleansing,
+    control: Control,
+) -> DataFrame:
+    spark, domains = rows.frame.sparkSession, {slot.domain.name: slot.domain for slot in slots}
+    added = [f"{slot.alias}_{name}" for slot in slots for name in (*_SUFFIXES, *_appended(slot))]
+    rows.check_free([*added, RECORD_STATUS], "rename one, or give the column an alias")
+    for name, reference in references.items():
+        table = domains[name].reference
+        reference.positions([table.column, *table.append] if table else [])
+    crossing = (
+        test
+        for group in groups
+        for rule in group.rules
+        for side in (rule.premises, rule.consequences)
+        for test in side.values()
+    )
+    check_regexes(spark, [*(rule for domain in domains.values() for rule in domain.rules), *crossing])
+
+    with Copies("Cleansing") as copies:
+        control.step("Reading")
+        judges = {name: Judge(spark, domain, references.get(name), copies) for name, domain in domains.items()}
+        frame = texts = _with_texts(rows, rows.held(copies), slots, judges, copies)
+        for name, judge in judges.items():
+            control.step(f"Cleansing {name}")
+            own = {f"s{n}": _is_written(rows, slot) for n, slot in enumerate(slots) if slot.domain.name == name}
+            values = (F.struct(F.col(f"{s}_text").alias("value"), F.lit(w).alias("is_written")) for s, w in own.items())
+            verdicts = judge.verdicts(texts.select(F.inline(F.array(*values))).dropna().distinct(), cleansing)
+            for column, is_written in own.items():
+                frame = _with_verdict(frame, column, verdicts.where(F.col("is_written") == is_written), judge)
+        for group in groups:
+            frame = with_rules(
+                frame, group.rules, {name: (f"s{n}", slots[n].domain) for name, n in group.slots.items()}
+            )
+        outputs = []
+        for number, slot in enumerate(slots):
+            outputs += _outputs(rows, slot, f"s{number}", cleansing)
+            if _appended(slot):
+                frame, appended = _with_appended(frame, f"s{number}", judges[slot.domain.name], copies)
+                outputs += appended
+    statuses = F.array(*(F.col(f"s{number}")["status"] for number in range(len(slots))))
+    return frame.select(*rows.own, *outputs, _record_status(statuses, cleansing.strict)).toDF(
+        *rows.names, *added, RECORD_STATUS
+    )
+
+
+def _appended(slot: Slot) -> Sequence[str]:
+    return slot.domain.reference.append if slot.domain.reference else ()
+
+
+def _is_written(rows: Rows, slot: Slot) -> bool:
+    """20240131 is a date as someone wrote it, although it is an integer."""
+    kind = rows.kind(slot.position)
+    return slot.domain.type == "string" or kind is Kind.TEXT or (kind is Kind.INTEGER and slot.domain.type == "date")
+
+
+def _with_texts(
+    rows: Rows, frame: DataFrame, slots: Sequence[Slot], judges: Mapping[str, Judge], copies: Copies
+) -> DataFrame:
+    texts = {}
+    for number, slot in enumerate(slots):
+        text, parts = F.expr(rows.as_text(slot.position)), f"parts{number - slot.part}"
+        if rows.kind(slot.position) is Kind.TIMESTAMP and slot.domain.type == "date":
+            text = F.col(rows.own[slot.position]).cast("string")  # its day is that of the session's time zone
+        if slot.composite and not slot.part:
+            theirs = [judges[other.domain.name] for other in slots[number : number + len(slot.composite.domains)]]
+            frame = with_parts(frame, text, slot.composite, theirs, parts, copies)
+        texts[f"s{number}_text"] = (
+            F.nullif(spellings.trimmed(F.get(parts, slot.part)), F.lit("")) if slot.composite else text
+        )
+    return frame.withColumns(texts)
+
+
+def _with_verdict(frame: DataFrame, column: str, verdicts: DataFrame, judge: Judge) -> DataFrame:
+    found = verdicts.select(
+        F.col("value").alias(f"{column}_value"), F.struct("output", "status", "confidence", "reason").alias(column)
+    )
+    null = verdict(
+        F.lit(None).cast("string"),
+        Status.CORRECT if judge.domain.allow_null else Status.INVALID,
+        F.lit(LISTED if judge.domain.allow_null else "NULL is not allowed"),
+    )
+    joined = frame.join(found, F.col(f"{column}_text") == F.col(f"{column}_value"), "left")
+    return joined.withColumn(column, F.when(F.col(f"{column}_text").isNull(), null).otherwise(F.col(column)))
+
+
+def _outputs(rows: Rows, slot: Slot, column: str, cleansing: Cleansing) -> list[Column]:
+    judged, domain, kind = F.col(column), slot.domain, rows.kind(slot.position)
+    source = F.col(f"{column}_text" if slot.composite else rows.own[slot.position])
+    is_valid, output = judged["status"] != Status.INVALID.value, judged["output"]
+    if cleansing.standardize and domain.output_format:
+        output = F.when(is_valid, spellings.formatted(output, domain)).otherwise(output)
+    elif not slot.composite and (
+        (kind in NUMBERS and domain.type in ("integer", "decimal")) or (kind is Kind.DATE and domain.type == "date")
+    ):
+        output = _typed(rows, slot, F.when(judged["status"] == Status.CORRECTED.value, output), source)
+    elif not cleansing.standardize:
+        is_changed = judged["status"].isin(Status.CORRECTED.value, Status.SUGGESTED.value) | judged[
+            "reason"
+        ].startswith("Term")
+        output = F.when(is_changed, output).otherwise(F.col(f"{column}_text"))
+    status = judged["status"].alias("status", metadata={DOMAIN_MARK: domain.name})
+    return [source, output, status, judged["confidence"], judged["reason"]]
+
+
+def _typed(rows: Rows, slot: Slot, corrected: Column, source: Column) -> Column:
+    """In a type that holds the column's values and any correction."""
+    own, domain = rows.type(slot.position), slot.domain
+    if own.kind is Kind.DECIMAL or (own.kind is Kind.INTEGER and domain.type == "decimal"):
+        whole = own.precision - own.scale if own.precision else 19
+        name = f"decimal(38,{max(own.scale, min(18, 38 - whole) if domain.type == 'decimal' else 0)})"
+    else:
+        name = {Kind.INTEGER: "bigint", Kind.DATE: "date"}.get(own.kind, own.name)
+    return F.coalesce(corrected.cast(name), source.cast(name))
+
+
+def _with_appended(frame: DataFrame, column: str, judge: Judge, copies: Copies) -> tuple[DataFrame, list[Column]]:
+    """NULL for an invalid value, and where the reference's rows for a value disagree."""
+    prefix, judged = f"{column}_a", F.col(column)
+    values = {f"{prefix}{number}": F.col(name) for number, name in enumerate(judge.listed.columns[1:])}
+    key, own = (spellings.key_of(text, judge.domain) for text in (F.col("spelling"), judged["output"]))
+    known = one_for_each(judge.listed, key, values, prefix).where(F.col(f"{prefix}_choices") == 1)
+    is_valid = judged["status"] != Status.INVALID.value
+    return frame.join(copies.result(known), F.when(is_valid, own) == F.col(f"{prefix}_key"), "left"), list(
+        map(F.col, values)
+    )
+
+
+def _record_status(statuses: Column, is_strict: bool) -> Column:
+    """The worst. As in DQS, New counts only where all are New, unless it `is_strict`."""
+    ranked = [Status.INVALID, Status.SUGGESTED, *[Status.NEW] * is_strict, Status.CORRECTED, Status.CORRECT]
+    worst = (F.when(F.array_contains(statuses, status.value), status.value) for status in ranked)
+    return F.coalesce(*worst, F.lit(Status.NEW.value))

@@ -1,0 +1,93 @@
+"""A value's spellings: as it is read, as it is compared, and as it is written."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.steps.conversion import parsed
+from spark_profiler.conversion.notations import notation_of
+from spark_profiler.engine.arrays import as_text
+from spark_profiler.engine.functions import on_text
+from spark_profiler.model.knowledge import CASES, Domain
+from spark_profiler.model.steps import type_named
+
+SPARK_TYPES = {"integer": "bigint", "decimal": "decimal(38,18)", "date": "date"}
+
+_SPACE = r"[\s\p{Z}]"
+_MARKS = r"[\p{P}\s\p{Z}]+"
+
+
+def trimmed(text: Column) -> Column:
+    return F.regexp_replace(text, rf"\A{_SPACE}+|(?<!{_SPACE}){_SPACE}+\z", "")
+
+
+def spaced(text: Column) -> Column:
+    """Without the differences of case and spacing."""
+    return F.lower(F.regexp_replace(text, f"{_SPACE}+", " "))
+
+
+def key_of(text: Column, domain: Domain) -> Column:
+    """Of trimmed text."""
+    if not (domain.ignore_punctuation and domain.type == "string"):
+        return spaced(text)
+    return F.coalesce(F.nullif(F.lower(F.regexp_replace(text, _MARKS, "")), F.lit("")), text)
+
+
+def canonical(text: Column, domain: Domain, is_written: bool) -> Column:
+    """As `Domain.canonical` spells it, or NULL. The domain's formats apply to text that `is_written` by people."""
+    target = type_named(SPARK_TYPES[domain.type])
+    notation = (
+        notation_of(target.kind, domain.input_format, domain.locale)
+        if is_written
+        else notation_of(target.kind, (), None)
+    )
+    reading = parsed(text, target, notation)
+    value = F.when(reading["loss"].isNull(), reading["text"]).cast(target.name)
+    if domain.type != "decimal":
+        return value.cast("string")
+    digits = F.call_function("to_char", F.abs(value), F.lit(f"{'9' * 19}0.{'0' * 18}"))  # a cast may write 1E-7
+    return F.concat(F.when(value < 0, "-").otherwise(""), F.regexp_replace(digits, r"^ *0*(?=\d)|\.?0*$", ""))
+
+
+def with_terms(text: Column, domain: Domain) -> Column:
+    return on_text(partial(replaced_terms, domain.terms), "text string", text)["text"]
+
+
+def replaced_terms(terms: Mapping[str, str | None], values: pa.Array) -> list[pa.Array]:
+    """Whole words in any case, the longest first. A replacement is not searched again."""
+    text, replacements = as_text(values), {term.lower(): other or "" for term, other in terms.items()}
+    ordered = sorted(terms, key=len, reverse=True)
+    words = "|".join(map(re.escape, ordered))
+    regex = re.compile(rf"(?<![\w'’])(?:{words})(?![\w'’])", re.IGNORECASE)
+
+    def replaced(value: str) -> str:
+        changed = regex.sub(lambda found: replacements.get(found[0].lower(), found[0]), value)
+        return value if changed == value else re.sub("  +", " ", changed).strip()
+
+    # Arrow finds the few values that have a term. It cannot replace each with its own text.
+    has_term = pc.match_substring_regex(text, words, ignore_case=True)
+    changed = pa.array(map(replaced, text.filter(has_term).to_pylist()), text.type)
+    return [pc.replace_with_mask(text, has_term, changed)]
+
+
+def formatted(text: Column, domain: Domain) -> Column:
+    """Of a valid value."""
+    layout = domain.output_format
+    if not layout:
+        return text
+    if layout in CASES:
+        return {"upper": F.upper, "lower": F.lower}.get(layout, F.initcap)(text)
+    if domain.type == "date":
+        return F.date_format(text.cast("date"), layout)
+    if domain.type != "string":
+        notation = notation_of(type_named("double").kind, (), domain.locale)
+        written = F.call_function("format_number", text.cast(SPARK_TYPES["decimal"]), F.lit(layout))
+        return F.translate(written, ".,", notation.mark + (notation.groups[:1] or ","))
+    characters, places = F.regexp_replace(text, _MARKS, ""), iter(range(1, len(layout) + 1))
+    parts = (F.substring(characters, next(places), 1) if mark == "#" else F.lit(mark) for mark in layout)
+    return F.when(F.length(characters) == layout.count("#"), F.concat(*parts)).otherwise(text)

@@ -1,0 +1,67 @@
+"""Near matches as Spark jobs. The known values reach the tasks by a shuffle, so their number has no limit."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.near_tasks import matched, merged
+
+_PART_CHARACTERS = 3_000_000  # of known values; each makes a key
+_TILE_TEXTS, _MOST_TILES = 60_000, 4096
+_MATCHES = "list int, text string, meaning string, confidence double, rival string"
+_CANDIDATES = "list int, text string, meaning string, odds double, edits long"
+
+
+class Sizes(NamedTuple):
+    """Of one list: the texts to match, and its known values with their characters."""
+
+    texts: int
+    values: int
+    characters: int
+
+    @property
+    def parts(self) -> int:
+        return self.characters // _PART_CHARACTERS + 1
+
+    @property
+    def shares(self) -> int:
+        return max(min(self.texts // _TILE_TEXTS + 1, _MOST_TILES // self.parts), 1)
+
+
+def near_matches(texts: DataFrame, known: DataFrame, sizes: Mapping[int, Sizes]) -> DataFrame:
+    """For each distinct `text`, the best `meaning` among the `known` texts of its `list`, a `confidence` and a `rival`.
+
+    A task's tile is one share of a list's texts against one part of its known values.
+    """
+
+    def by_list(numbers: Iterable[int]) -> Column:
+        return F.create_map(*(F.lit(n) for pair in zip(sizes, numbers, strict=False) for n in pair))[F.col("list")]
+
+    parts, shares = by_list(one.parts for one in sizes.values()), by_list(one.shares for one in sizes.values())
+    starts = list(accumulate((one.parts * one.shares for one in sizes.values()), initial=0))
+    own, every = F.xxhash64("text"), F.col("copy")
+
+    def tiled(frame: DataFrame, side: int, copies: Column, tile: Column, meaning: Column) -> DataFrame:
+        copied = frame.where(F.col("list").isin(list(sizes))).withColumn(
+            "copy", F.explode(F.sequence(F.lit(0), copies - 1))
+        )
+        return copied.select(
+            (by_list(starts) + tile).cast("int").alias("tile"), F.lit(side).alias("side"), "list", "text", meaning
+        )
+
+    offered = tiled(known, 0, shares, every * parts + F.pmod(own, parts), F.col("meaning"))
+    wanted = tiled(texts, 1, parts, F.pmod(own, shares) * parts + every, F.lit(""))
+    # Hashing a few tiles leaves some tasks with several. More tasks than tiles makes that rare.
+    tasks = min(2 * sum(one.parts * one.shares for one in sizes.values() if one.shares > 1) + 1, _MOST_TILES)
+    tiles = (
+        offered.union(wanted).repartition(max(tasks, len(sizes) // 8 + 1), "tile").sortWithinPartitions("tile", "side")
+    )
+    among = {number: one.values for number, one in sizes.items()}
+    if all(one.parts == 1 for one in sizes.values()):
+        return tiles.mapInArrow(partial(matched, among, True), _MATCHES)
+    found = tiles.mapInArrow(partial(matched, among, False), _CANDIDATES).groupBy("list", "text")
+    return found.agg(F.collect_list(F.struct("meaning", "odds", "edits"))).mapInArrow(merged, _MATCHES)

@@ -1,0 +1,1 @@
+"""Mending cells from what the rest of the table says."""

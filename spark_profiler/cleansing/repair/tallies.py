@@ -1,0 +1,139 @@
+"""Exact counts for each rule, and how far they let it be trusted.
+
+Errors fall on rows one by one. Real exceptions, such as a plane that changed its airline, come in numbers.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.repair.nomination import MOST_NOISE, Rule
+from spark_profiler.engine.materialise import Copies
+
+_DEVIATIONS, _LONGEST = 4, 500
+_FEW_GROUPS, _GROUPS_FOR_NUMBERS, _FEW_ROWS, _FACTION = 3, 5, 3, 0.1
+_MOST_EDITED, _SURE_OF_TYPOS, _UNPROVEN = 0.35, 0.98, 0.8
+
+
+class Figures(NamedTuple):
+    """Of the groups with several rows. `contested` ones have more dissent than chance gives, and `noisy` ones less."""
+
+    repeats: int
+    dissent: int
+    guessing: float
+    noisy: int
+    contested: int
+
+    @property
+    def noise(self) -> float:
+        return self.dissent / max(self.repeats, 1)
+
+    @property
+    def firmness(self) -> float:
+        return 1 - (self.contested / max(self.contested + self.noisy, 1)) ** 2
+
+    @property
+    def lift(self) -> float:
+        """How much better than a guess it is. A dependent with few values is often correlated and no more."""
+        if self.noise > MOST_NOISE or not self.guessing:
+            return 0
+        return max(1 - (self.dissent + 1) / (self.repeats + 1) / self.guessing * (1 - self.guessing / 2), 0)
+
+
+def cells_of(frame: DataFrame, rules: Sequence[Rule], *kept: str) -> DataFrame:
+    """For each row and `rule`, the determinant's values as `x` and the dependent's as `y`. Texts are t0 and on."""
+    xs = [", ".join(f"t{position}" for position in rule.determinant) for rule in rules]
+    cells = (f"named_struct('rule', {n}, 'x', array({xs[n]}), 'y', t{rule.dependent})" for n, rule in enumerate(rules))
+    return frame.selectExpr(*kept, f"inline(array({', '.join(cells)}))").where("size(array_compact(x)) = size(x)")
+
+
+def tallied(frame: DataFrame, rules: Sequence[Rule], copies: Copies) -> DataFrame:
+    """The `rows` of each `rule`, `x` and `y`; and its group's `size`, `top` value, `top_rows` and `second_rows`."""
+    counts = cells_of(frame, rules).where("y IS NOT NULL").groupBy("rule", "x", "y").agg(F.count("*").alias("rows"))
+    group = (
+        Window.partitionBy("rule", "x")
+        .orderBy(F.desc("rows"), "y")
+        .rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+    )
+    figures = {
+        "size": F.sum("rows"),
+        "top": F.first("y"),
+        "top_rows": F.first("rows"),
+        "second_rows": F.nth_value("rows", 2),
+    }
+    return copies.step(
+        counts.withColumns({name: figure.over(group) for name, figure in figures.items()}).fillna(0, ["second_rows"])
+    )
+
+
+def figures_of(tallies: DataFrame) -> dict[int, Figures]:
+    shared = tallies.where("size > 1")
+    by_value = shared.groupBy("rule", "y").agg(
+        *map(F.expr, ("sum(rows) AS rows", "count_if(y = top) AS groups", "sum(if(y = top, 0, rows)) AS dissent"))
+    )
+    totals = by_value.groupBy("rule").agg(
+        *map(F.expr, ("sum(rows - groups)", "sum(dissent)", "1 - max(rows) / sum(rows)"))
+    )
+    figures = {rule: Figures(repeats, dissent, guessing, 0, 0) for rule, repeats, dissent, guessing in totals.collect()}
+    is_contested = _is_contested(by_rule({rule: one.noise for rule, one in figures.items()}))
+    split = (
+        shared.where("y = top AND rows < size").groupBy("rule").agg(F.count_if(~is_contested), F.count_if(is_contested))
+    )
+    return figures | {
+        rule: figures[rule]._replace(noisy=noisy, contested=contested) for rule, noisy, contested in split.collect()
+    }
+
+
+def _is_contested(noise: Column) -> Column:
+    expected = F.col("size") * noise
+    has_faction = (F.col("second_rows") >= _FEW_ROWS) & (F.col("second_rows") > _FACTION * F.col("size"))
+    return has_faction | (F.col("size") - F.col("top_rows") > expected + _DEVIATIONS * F.sqrt(expected) + 1)
+
+
+def by_rule(numbers: Mapping[int, float]) -> Column:
+    """0 for a rule that is left out."""
+    listed = ", ".join(f"{float(numbers.get(rule, 0))!r}D" for rule in range(max(numbers, default=0) + 1))
+    return F.expr(f"coalesce(get(array({listed}), rule), 0D)")
+
+
+def weighed(tallies: DataFrame, figures: Mapping[int, Figures], given: int, is_text: Sequence[bool]) -> DataFrame:
+    """With the rule's `trust`, whether `y` `is_typo` of the top value, and the `confidence` that the top is right.
+
+    The first `given` rules are the caller's, and are not doubted.
+    """
+    is_given, found = F.col("rule") < given, {rule: one for rule, one in figures.items() if rule >= given}
+    # A number that differs looks the same whether it is wrong or special, so errors must be seen to be common.
+    proof = {
+        rule: one.firmness * (1 if is_text[rule] or not one.dissent or one.noisy >= _GROUPS_FOR_NUMBERS else _UNPROVEN)
+        for rule, one in found.items()
+    }
+    trust = F.when(is_given, 1.0).otherwise(by_rule({rule: proof[rule] * one.lift for rule, one in found.items()}))
+
+    established = (
+        tallies.where("y = top AND rows > 1").select("rule", "y").distinct().withColumn("is_established", F.lit(True))
+    )
+    y, top = F.col("y"), F.col("top")
+    is_near = F.levenshtein(F.substring(y, 1, _LONGEST), F.substring(top, 1, _LONGEST)) <= F.greatest(
+        _MOST_EDITED * F.length(top), F.lit(1)
+    )
+    is_typo = (y != top) & (by_rule(dict(enumerate(is_text))) > 0) & F.col("is_established").isNull() & is_near
+    marked = tallies.join(established, ["rule", "y"], "left").withColumns({"trust": trust, "is_typo": is_typo})
+
+    of_typos = F.when(
+        F.col("is_typo") & (F.length(y) > 1),
+        by_rule({rule: _SURE_OF_TYPOS * proof[rule] * (one.lift > 0.5) for rule, one in found.items()}),
+    )
+    # The only exceptions to a rule may well be real ones, so they must be outnumbered by more.
+    doubt = F.when(
+        F.col("second_rows") > 0, by_rule({rule: one.noisy < _FEW_GROUPS for rule, one in found.items()})
+    ).otherwise(0)
+    ratio = F.least((F.col("second_rows") + doubt) / F.col("top_rows"), F.lit(1.0))
+    is_contested = _is_contested(by_rule({rule: one.noise for rule, one in found.items()}))
+    confidence = (
+        F.when(is_given, 1 - ratio**4)
+        .when(is_contested, 0.0)
+        .otherwise(F.greatest("trust", of_typos) * (1 - ratio**2.5))
+    )
+    return marked.withColumn("confidence", confidence).drop("is_established")

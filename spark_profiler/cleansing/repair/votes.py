@@ -1,0 +1,124 @@
+"""What the rules say about the cells of the rows that break one, and what is concluded for each cell.
+
+A vote has a `row`, a `column`, its `old` text, and the `new` one with a `confidence` and its `evidence`. One whose
+`new` is its `old` speaks for the cell as it is.
+"""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.repair.nomination import Rule
+from spark_profiler.cleansing.repair.tallies import cells_of
+from spark_profiler.engine.materialise import Copies
+
+VOTE = ("row", "column", "old", "new", "confidence", "evidence")
+LEAST_LOGGED = 0.5
+
+_DOUBT, _LEAST_ALIKE = 0.6, 3
+
+
+def votes_of(
+    suspects: DataFrame, rules: Sequence[Rule], tallies: DataFrame, names: Sequence[str], fills: bool, copies: Copies
+) -> DataFrame:
+    """With each one's `rule`, and whether it `is_typo`. A missing value gets the vote of its group's top value."""
+    cells = cells_of(suspects, rules, "row").withColumnRenamed("y", "old")
+    filled = cells.join(tallies.withColumn("old", F.col("y")), ["rule", "x", "old"])
+    if fills:
+        filled = filled.unionByName(cells.where("old IS NULL").join(tallies.where("y = top"), ["rule", "x"]))
+    is_same = F.col("old").eqNullSafe(F.col("top"))
+    confidence = F.when(
+        is_same, F.when(F.col("top_rows") > F.greatest("second_rows", F.lit(1)), F.col("trust"))
+    ).otherwise(F.col("confidence"))
+    labels = F.array(*(F.lit(", ".join(names[position] for position in rule.determinant)) for rule in rules))[
+        F.col("rule")
+    ]
+    evidence = F.format_string(
+        "%d of %d rows with %s = %s have this value", "top_rows", "size", labels, F.array_join("x", ", ")
+    )
+    column = F.array(*(F.lit(rule.dependent) for rule in rules))[F.col("rule")]
+    votes = filled.select(
+        "row",
+        column.alias("column"),
+        "old",
+        F.col("top").alias("new"),
+        confidence.alias("confidence"),
+        evidence.alias("evidence"),
+        "rule",
+        "is_typo",
+    )
+    return copies.step(votes.where(F.col("confidence") >= LEAST_LOGGED))
+
+
+def with_blame(votes: DataFrame, rules: Sequence[Rule]) -> DataFrame:
+    """Doubts a vote whose determinant is as likely the wrong cell: it conflicts with more of the row's other cells."""
+    determinant = F.array(*(F.array(*map(F.lit, rule.determinant)) for rule in rules))[F.col("rule")]
+    is_conflict = (F.col("old") != F.col("new")) & ~F.col("is_typo")
+    pairs = F.when(is_conflict, F.transform(determinant, lambda one: F.array(one, "column")))
+    marked = votes.withColumn("pairs", F.flatten(F.collect_list(pairs).over(Window.partitionBy("row"))))
+
+    def conflicts(column: Column) -> Column:
+        return F.size(F.array_distinct(F.flatten(F.filter("pairs", lambda pair: F.array_contains(pair, column)))))
+
+    def is_as_suspect(one: Column) -> Column:
+        is_opposed = F.exists("pairs", lambda pair: pair[1] == one)
+        return conflicts(one) + is_opposed.cast("int") > conflicts(F.col("column"))
+
+    # What is missing conflicts with nothing, so any conflict of its determinant is reason for doubt.
+    is_doubted = (is_conflict | F.col("old").isNull()) & F.exists(determinant, is_as_suspect)
+    return _doubted(marked, is_doubted, F.lit("that column may be the wrong one")).drop("pairs")
+
+
+def with_exceptions(
+    votes: DataFrame,
+    suspects: DataFrame,
+    counts: DataFrame,
+    columns: Sequence[int],
+    rules: Sequence[Rule],
+    given: int,
+    names: Sequence[str],
+) -> DataFrame:
+    """Doubts the votes against rows that differ for a reason: most rows of their branch or their country do."""
+    cells = ", ".join(f"named_struct('list', {position}, 'value', t{position})" for position in columns)
+    involved = F.array(*(F.array(*map(F.lit, (*rule.determinant, rule.dependent))) for rule in rules))[F.col("rule")]
+    against = votes.where(f"old != new AND rule >= {given}").select("row", "rule")
+    traits = against.join(suspects.selectExpr("row", f"inline(array({cells}))"), "row").where(
+        ~F.array_contains(involved, F.col("list"))
+    )
+    common = (
+        traits.groupBy("rule", "list", "value")
+        .count()
+        .join(counts, ["list", "value"])
+        .where(f"count >= {_LEAST_ALIKE} AND 2 * count > rows")
+    )
+    trait = F.concat(
+        F.lit("most rows with "), F.array(*map(F.lit, names))[F.col("list")], F.lit(" = "), "value", F.lit(" differ so")
+    )
+    excused = traits.join(common, ["rule", "list", "value"]).groupBy("row", "rule").agg(F.min(trait).alias("excuse"))
+    return _doubted(votes.join(excused, ["row", "rule"], "left"), F.col("excuse").isNotNull(), F.col("excuse")).drop(
+        "excuse"
+    )
+
+
+def concluded(votes: DataFrame) -> DataFrame:
+    """The best vote against each cell. It is doubted if another, about as sure, wants something else."""
+    cell = Window.partitionBy("row", "column")
+    is_change = ~F.col("old").eqNullSafe(F.col("new"))
+    ordered = cell.orderBy(is_change.desc(), F.desc("confidence"), "new", "evidence")
+    ranked = votes.withColumns({"place": F.row_number().over(ordered), "best": F.first("new").over(ordered)})
+    other = F.when(F.col("new") != F.col("best"), F.struct("confidence", "new", "evidence"))
+    best = ranked.withColumn("other", F.max(other).over(cell)).where((F.col("place") == 1) & is_change)
+    is_rivalled = (F.col("confidence") < 1) & (F.col("other.confidence") > 2 * F.col("confidence") - 1.2)
+    rival = F.concat(F.regexp_replace("other.evidence", "this value$", ""), F.col("other.new"))
+    return (
+        _doubted(best, is_rivalled | (F.col("other.confidence") == 1), rival)
+        .where(F.col("confidence") >= LEAST_LOGGED)
+        .select(*VOTE)
+    )
+
+
+def _doubted(votes: DataFrame, is_doubted: Column, why: Column) -> DataFrame:
+    confidence = F.when(is_doubted, F.col("confidence") * _DOUBT).otherwise(F.col("confidence"))
+    evidence = F.when(is_doubted, F.concat("evidence", F.lit(", but "), why)).otherwise(F.col("evidence"))
+    return votes.withColumns({"confidence": confidence, "evidence": evidence})

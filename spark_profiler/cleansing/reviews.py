@@ -1,0 +1,71 @@
+"""What a reviewer decided, put back into the knowledge base."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.knowledge import Domain, Knowledge
+
+MOST_DECISIONS = 100_000
+
+_WORDS = {
+    **dict.fromkeys(("accept", "accepted", "approve", "approved", "yes", "y", "x", "true", "1"), "accept"),
+    **dict.fromkeys(("keep", "correct"), "keep"),
+    "invalid": "invalid",
+    **dict.fromkeys(("reject", "rejected", "no", "n", "false", "0", ""), ""),
+}
+
+
+class Review(NamedTuple):
+    domain: str | None
+    value: str | None
+    suggestion: str | None
+    decision: str | None
+
+
+def reviewed(knowledge: Knowledge, reviews: Iterable[Review]) -> Knowledge:
+    decided: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for review in reviews:
+        name, value, suggestion, word = (_unguarded(cell or "").strip() for cell in review)
+        if (decision := _WORDS.get(word.lower())) is None:
+            raise SourceError(f"{word!r}, beside {value!r}, is not a decision; write accept, keep, invalid or reject.")
+        if decision and value:
+            right = {"accept": suggestion or value, "keep": value, "invalid": None}[decision]
+            if decided[knowledge.single(name).name].setdefault(value, right) != right:
+                raise SourceError(f"{value!r} is decided twice for {name}, in different ways; keep one line.")
+    domains = (
+        _taught(domain, decided[domain.name]) if domain.name in decided else domain for domain in knowledge.domains
+    )
+    return Knowledge(tuple(domains), knowledge.composites)
+
+
+def _unguarded(cell: str) -> str:
+    """Our CSV has an apostrophe before what a spreadsheet would take for a formula."""
+    return re.sub(r"^'(?=[-+=@])", "", cell)
+
+
+def _taught(domain: Domain, decided: dict[str, str | None]) -> Domain:
+    """A decision replaces what was listed about its value."""
+    settings = asdict(domain)
+    listed = {entry.spelling.lower(): entry.spelling for entry in domain.entries() if entry.output}
+    correct = {entry.spelling for entry in domain.entries() if entry.output == entry.spelling}
+    values, misspelt, invalid = dict.fromkeys(domain.values), dict(settings["misspelt"]), dict(settings["invalid"])
+    for value, right in decided.items():
+        if right != value:
+            values.pop(value, None)
+        misspelt.pop(value, None)
+        invalid.pop(value, None)
+        if right == value:
+            values[value] = None
+        elif right is None:
+            invalid[value] = None
+        else:
+            misspelt[value] = right if right in correct else listed.get(right.lower(), right)
+    try:
+        return domain.changed(values=tuple(values), misspelt=misspelt, invalid=invalid)
+    except RequestError as error:
+        raise SourceError(f"The decisions contradict each other or the knowledge base. {error}") from None

@@ -1,0 +1,90 @@
+"""Exact lookups, which never multiply rows."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.steps.faults import Fault, check_distinct, routed, with_outputs
+from spark_profiler.engine.folding import fold
+from spark_profiler.engine.functions import on_text
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.numbering import content
+from spark_profiler.engine.rows import Rows
+from spark_profiler.model.columns import Kind
+from spark_profiler.model.errors import ProfilerWarning
+from spark_profiler.model.requests import Ignored
+from spark_profiler.model.steps import Disposition, ErrorCode, Join
+
+
+def look_up(rows: Rows, reference: Rows, join: Join, no_match: Disposition) -> tuple[DataFrame, DataFrame]:
+    ours, theirs = rows.plain_positions(list(join.on)), reference.plain_positions(list(join.on.values()))
+    if join.select is None:
+        chosen = [position for position in range(len(reference.names)) if position not in theirs]
+        taken = {name.casefold() for name in rows.names}
+        names = [
+            f"reference_{name}" if name.casefold() in taken else name for name in (reference.names[p] for p in chosen)
+        ]
+        rows.check_free(names, "rename one with select")
+    else:
+        chosen, names = reference.positions(list(join.select)), list(join.select.values())
+    check_distinct(names)
+
+    found = with_matches(rows.frame, rows, reference, join, chosen, "r")
+    key = F.concat_ws(", ", *(F.coalesce(F.col(rows.own[p]).cast("string"), F.lit("NULL")) for p in ours))
+    code, column = F.lit(ErrorCode.NO_MATCH.value), ", ".join(rows.names[p] for p in ours)
+    miss = Fault(F.col("r_choices").isNull(), code, column, key, F.lit("has no match"), "no_match", no_match)
+    outputs = {name: f"r{number}" for number, name in enumerate(names)}
+    with Copies("A lookup") as copies:
+        kept = [*map(F.col, outputs.values()), F.col("r_choices"), F.when(F.col("r_choices") > 1, key).alias("key")]
+        good, errors = routed(rows, found, kept, [miss], copies)
+    ((count, example),) = good.agg(F.count("key"), F.min("key")).collect()
+    if count:
+        warnings.warn(
+            f"{count:,} of the rows, such as those with {example!r}, match reference rows that differ. They got the"
+            " one whose values sort first; name a column in prefer to choose.",
+            ProfilerWarning,
+            stacklevel=3,
+        )
+    return with_outputs(rows, good, outputs), errors
+
+
+def with_matches(
+    frame: DataFrame, rows: Rows, reference: Rows, join: Join, chosen: Sequence[int], prefix: str
+) -> DataFrame:
+    """With the `chosen` columns as r0 and on for the prefix r, and `r_choices`. NULL equals NULL."""
+    pairs = zip(rows.plain_positions(list(join.on)), reference.plain_positions(list(join.on.values())), strict=True)
+    keys = [
+        (_key(rows, a, reference.kind(b), join.ignore), _key(reference, b, rows.kind(a), join.ignore)) for a, b in pairs
+    ]
+    values = {f"{prefix}{number}": F.col(reference.own[position]) for number, position in enumerate(chosen)}
+    rank = F.col(reference.own[reference.plain_positions([join.prefer])[0]]) if join.prefer else F.lit(0)
+    known = one_for_each(reference.frame, F.array(*(theirs for _, theirs in keys)), values, prefix, rank)
+    keyed = frame.withColumn("wanted", F.array(*(ours for ours, _ in keys)))
+    return keyed.join(known, F.col("wanted") == F.col(f"{prefix}_key"), "left").drop("wanted", f"{prefix}_key")
+
+
+def one_for_each(
+    frame: DataFrame, key: Column, values: Mapping[str, Column], prefix: str, rank: Column | None = None
+) -> DataFrame:
+    """One row for each key, the same under any partitioning. `_choices` is 2 where rows of the top rank differ."""
+    rank = F.lit(0) if rank is None else rank
+    named = frame.select(key.alias(f"{prefix}_key"), rank.alias("rank"), *(v.alias(n) for n, v in values.items()))
+    spelled = named.withColumn("content", content(*values))
+    order = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"), "content")
+    peers = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"))  # its frame ends with the ties
+    choices = F.when(F.max("content").over(peers) == F.col("content"), 1).otherwise(2)
+    ranked = spelled.select("*", F.row_number().over(order).alias("place"), choices.alias(f"{prefix}_choices"))
+    return ranked.where("place = 1").drop("rank", "content", "place")
+
+
+def _key(rows: Rows, position: int, theirs: Kind, ignore: Ignored) -> Column:
+    text = F.expr(rows.as_text(position, theirs))
+    return on_text(partial(_folded, ignore), "key binary", text)["key"] if ignore else text
+
+
+def _folded(ignore: Ignored, values: pa.Array) -> list[pa.Array]:
+    return [fold(values, ignore)]

@@ -1,0 +1,82 @@
+"""A table's own evidence of misspellings: rare values that are near frequent ones."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.near import Sizes, near_matches
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.fuzzy.spelling.speller import LIKELY, LIKELY_CHANCE, PLAUSIBLE
+
+LEAST_ROWS = 3
+"""Of a frequent value."""
+
+_RARER, _LEAST_RATIO = 20, 5  # than the value of a typical row; and of a value's rows to its misspelling's
+_CLOSED_SHARE, _MOST_PRIOR, _DOUBT = 0.85, 30.0, 0.6
+_VARIANTS = "list int, value string, rows long, meaning string, meant_rows long, confidence double, is_code boolean"
+
+
+def value_counts(frame: DataFrame, texts: Mapping[int, Column]) -> DataFrame:
+    """The `rows` of each `value` that is not NULL. `list` is its column's number."""
+    cells = (F.struct(F.lit(number).alias("list"), text.alias("value")) for number, text in texts.items())
+    return frame.select(F.inline(F.array(*cells))).dropna().groupBy("list", "value").agg(F.count("*").alias("rows"))
+
+
+def variants(counts: DataFrame, copies: Copies) -> DataFrame:
+    """Rare values, each with the `meaning` that it is near, that one's `meant_rows`, and a `confidence`.
+
+    Only columns that mostly hold frequent values count. In one of names, a rare value is just a rare name.
+    """
+    rows = F.col("rows").cast("double")
+    least = F.greatest(F.sum(rows * rows) / F.sum(rows) / _RARER, F.lit(LEAST_ROWS))
+    marked = counts.join(F.broadcast(counts.groupBy("list").agg(least.alias("least"))), "list")
+    marked = copies.step(marked.selectExpr("list", "value", "rows", "rows >= least AS is_frequent"))
+    figures = marked.groupBy("list").agg(
+        *map(F.expr, ("count_if(NOT is_frequent)", "count_if(is_frequent)", "sum(if(is_frequent, length(value), 0))")),
+        F.expr(f"sum(if(rows >= {LEAST_ROWS}, rows, 0)) / sum(rows)"),
+    )
+    sizes = {
+        n: Sizes(*three) for n, *three, share in sorted(figures.collect()) if all(three) and share >= _CLOSED_SHARE
+    }
+    if not sizes:
+        return counts.sparkSession.createDataFrame([], _VARIANTS)
+
+    rare, known = (
+        marked.where("NOT is_frequent"),
+        marked.where("is_frequent").selectExpr("list", "value AS meaning", "rows AS meant_rows"),
+    )
+    matches = near_matches(
+        rare.selectExpr("list", "value AS text"), known.selectExpr("list", "meaning AS text", "meaning"), sizes
+    )
+    found = rare.join(matches.withColumnRenamed("text", "value"), ["list", "value"]).join(known, ["list", "meaning"])
+    found = copies.step(found.where(f"confidence >= {PLAUSIBLE} AND meant_rows >= {_LEAST_RATIO} * rows"))
+
+    # Where most rare values are near frequent ones the column is mistyped often, and the next one likely is too.
+    near = found.groupBy("list").count().collect()
+    priors = {number: min(count / (sizes[number].texts - count + 1), _MOST_PRIOR) for number, count in near}
+    prior = F.coalesce(*(F.when(F.col("list") == number, float(odds)) for number, odds in priors.items()), F.lit(1.0))
+    chance = _chance(F.col("confidence"))
+    confidence = prior * chance / (prior * chance + 1 - chance) * (1 - (F.col("rows") / F.col("meant_rows")) ** 1.5)
+    confidence = F.when(F.col("rival").isNotNull() | F.col("is_code"), _DOUBT * confidence).otherwise(confidence)
+    return found.withColumn("is_code", _may_be_a_code()).select(
+        "list", "value", "rows", "meaning", "meant_rows", F.round(confidence, 4).alias("confidence"), "is_code"
+    )
+
+
+def _chance(confidence: Column) -> Column:
+    """Back from the speller's scale."""
+    likely = LIKELY_CHANCE + (1 - LIKELY_CHANCE) * (confidence - LIKELY) / (1 - LIKELY)
+    return F.when(confidence >= LIKELY, likely).otherwise(
+        LIKELY_CHANCE * (confidence - PLAUSIBLE) / (LIKELY - PLAUSIBLE)
+    )
+
+
+def _may_be_a_code() -> Column:
+    """Codes lie close together, so that LGB beside LGA, or N12AB beside N12AA, is no sign of a slip."""
+    value, meaning = F.col("value"), F.col("meaning")
+    shapes = (F.regexp_replace(text, r"\p{L}", "a") for text in (value, meaning))
+    is_short = meaning.rlike(r"\A(?:\P{Ll}{1,4}|.{1,2})\z") & ~meaning.rlike(r"\d")
+    return (is_short | (meaning.rlike(r"\d") & (next(shapes) == next(shapes)) & ~meaning.rlike(r"\p{L}{5}"))) & (
+        F.lower(F.trim(value)) != F.lower(meaning)
+    )

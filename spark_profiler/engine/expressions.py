@@ -1,0 +1,81 @@
+"""Users' SQL expressions, evaluated so that an error stops one row and not the job.
+
+Only in ANSI mode does Spark see errors at all: otherwise it gives NULL, or a number that has wrapped around.
+"""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_profiler.engine.failures import SPARK_ERRORS, summary
+from spark_profiler.engine.names import quote_name
+from spark_profiler.model.errors import RequestError, SetupError
+
+_ANSI = "spark.sql.ansi.enabled"
+
+
+def type_of(frame: DataFrame, expression: str) -> T.DataType:
+    """It must be one expression, which is what makes it safe to put in brackets."""
+    try:
+        fields = frame.select(F.expr(expression)).schema.fields
+        frame.selectExpr("*", f"array({bracketed(expression)})").schema  # noqa: B018 (refuses what changes the rows)
+    except SPARK_ERRORS as error:
+        raise RequestError(f"The expression {expression} is not valid: {summary(error)}") from error
+    if len(fields) != 1:
+        raise RequestError(f"The expression {expression} is not one value; name a column.")
+    return fields[0].dataType
+
+
+def bracketed(expression: str) -> str:
+    return f"(\n{expression}\n)"  # a comment ends with its line
+
+
+def succeeds(expression: str) -> str:
+    """SQL that is false where the expression raises an error.
+
+    Spark has no TRY, but try_to_binary catches the errors of its argument too. The condition that the optimiser
+    cannot see through keeps it from moving repeated parts of the expression outside.
+    """
+    evaluated = f"string(size(array({bracketed(expression)})))"
+    guarded = f"CASE WHEN spark_partition_id() >= 0 THEN {evaluated} ELSE '' END"
+    return f"try_to_binary({guarded}, 'utf-8') IS NOT NULL"
+
+
+@contextmanager
+def ansi_mode(spark: SparkSession) -> Iterator[Callable[[DataFrame, list[str]], DataFrame]]:
+    """Yields a function that adds SQL expressions to a DataFrame's columns. Its results last until the block ends.
+
+    The caller's settings are not ours to change, so without ANSI mode a second session analyses the SQL.
+    """
+    if str(spark.conf.get(_ANSI)).lower() == "true":
+        yield lambda frame, selected: frame.selectExpr("*", *selected)
+        return
+    strict = _second_session(spark)
+    with ExitStack() as views:
+
+        def shared(frame: DataFrame) -> str:
+            name = f"spark_profiler_{uuid.uuid4().hex}"
+            frame.createGlobalTempView(name)
+            views.callback(spark.catalog.dropGlobalTempView, name)
+            return quote_name(spark.conf.get("spark.sql.globalTempDatabase") or "", name)
+
+        def extended(frame: DataFrame, selected: list[str]) -> DataFrame:
+            return spark.table(shared(strict.sql(f"SELECT *, {', '.join(selected)} FROM {shared(frame)}")))
+
+        yield extended
+
+
+def _second_session(spark: SparkSession) -> SparkSession:
+    start = getattr(type(spark), "cloneSession", None) or getattr(type(spark), "newSession", None)
+    if not start:
+        raise SetupError(f"Errors in expressions need ANSI mode on this Spark; set {_ANSI} to true.")
+    strict: SparkSession = start(spark)
+    for name, value in spark.sql("SET").where("key LIKE 'spark.sql.%'").collect():
+        if strict.conf.isModifiable(name):
+            strict.conf.set(name, value)
+    strict.conf.set(_ANSI, "true")
+    return strict

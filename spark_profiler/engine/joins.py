@@ -1,0 +1,16 @@
+"""Joins with a table of ours, whose size we know and Spark does not."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.session import result_limit, setting
+
+_MOST_BROADCAST = 64 << 20
+
+
+def joinable(copy: DataFrame, size: int) -> DataFrame:
+    """A materialised table of about `size` bytes. Broadcasting it spares the other side a shuffle."""
+    spark = copy.sparkSession
+    is_allowed = setting(spark, "spark.sql.autoBroadcastJoinThreshold") != "-1"
+    is_small = size <= min(_MOST_BROADCAST, result_limit(spark) / 2)
+    return F.broadcast(copy) if is_allowed and is_small else copy.hint("merge")

@@ -1,0 +1,1 @@
+"""The known value that a text misspells, if any."""

@@ -1,0 +1,80 @@
+"""From texts to the known values that they misspell, with a confidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spark_profiler.engine.arrays import Counts, Mask, as_mask, as_text
+from spark_profiler.fuzzy.likeness import UNEQUAL
+from spark_profiler.fuzzy.rows import Weights, firsts, sums
+from spark_profiler.fuzzy.spelling.forms import Forms, plain
+from spark_profiler.fuzzy.spelling.odds import log_odds
+from spark_profiler.fuzzy.spelling.search import Search
+
+# The scale keeps the thresholds of Data Quality Services: a likely match has 0.8, and a plausible one 0.7.
+LIKELY, PLAUSIBLE = 0.8, 0.7
+LIKELY_CHANCE, _PLAUSIBLE_ODDS, _CLEAR_LEAD = 0.85, -1.5, np.log(3)
+_FITTED_VALUES, _CROWDING = 3000, 0.06
+
+
+class Candidates(NamedTuple):
+    """`owners` are positions of texts, and `meanings` stand for what a match would make of them."""
+
+    owners: Counts
+    meanings: Counts
+    odds: Weights
+    edits: Counts
+
+    def take(self, positions: Counts) -> "Candidates":
+        return Candidates(self.owners[positions], self.meanings[positions], self.odds[positions], self.edits[positions])
+
+
+class Matches(NamedTuple):
+    """Each text that has a candidate, with its best. A `rival` is about as near, and is -1 where there is none."""
+
+    owners: Counts
+    meanings: Counts
+    confidence: Weights
+    rivals: Counts
+
+
+class Speller:
+    """Spellings with one of the `meanings`, such as synonyms, do not compete. They may be a part of `among` values."""
+
+    def __init__(self, spellings: pa.Array, meanings: Counts, among: int) -> None:
+        self._known, self._meanings = Forms(plain(spellings)), meanings
+        self._search = Search(self._known)
+        text = as_text(spellings.cast(pa.large_binary()))
+        self._has_codes: Mask = as_mask(pc.match_substring_regex(text, r"^\P{Ll}*$|\d"))
+        self._prior = _CROWDING * np.log(_FITTED_VALUES / max(among, 1))
+
+    def candidates(self, texts: pa.Array) -> Candidates:
+        wrong = Forms(plain(texts))
+        ones, others, edits = self._search.candidates(wrong)
+        odds = log_odds(wrong, self._known, ones, others, self._has_codes[others]) if len(ones) else np.zeros(0)
+        return Candidates(ones, self._meanings[others], odds + self._prior, edits)
+
+
+def best_matches(found: Candidates) -> Matches:
+    """Meanings must be numbered in an order that does not depend on the batch, since they break ties."""
+    order = np.lexsort((-found.odds, found.meanings, found.owners))
+    order = order[firsts(found.owners[order]) | firsts(found.meanings[order])]
+    order = order[np.lexsort((-found.odds[order], found.owners[order]))]
+    owners, meanings, odds, edits = found.take(order)
+    is_best = firsts(owners)
+    best, numbers = np.flatnonzero(is_best), np.cumsum(is_best) - 1
+
+    is_as_near = (edits <= edits[best][numbers]) & (odds >= _PLAUSIBLE_ODDS)
+    close = np.flatnonzero(~is_best & (is_as_near | (odds > odds[best][numbers] - _CLEAR_LEAD)))
+    close = close[firsts(numbers[close])]
+    rivals = np.full(len(best), -1)
+    rivals[numbers[close]] = meanings[close]
+
+    chance = np.exp(odds[best]) / (1 + sums(numbers, np.exp(odds), len(best)))
+    chance = np.where(rivals < 0, chance, np.minimum(chance, 0.5))
+    scaled = np.interp(chance, [0, LIKELY_CHANCE, 1], [PLAUSIBLE, LIKELY, UNEQUAL])
+    remote = PLAUSIBLE * np.exp((odds[best] - _PLAUSIBLE_ODDS) / 10)
+    confidence = np.floor(np.where(odds[best] < _PLAUSIBLE_ODDS, remote, scaled) * 1e4 + 1e-6) / 1e4
+    return Matches(owners[best], meanings[best], confidence, rivals)

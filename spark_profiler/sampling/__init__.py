@@ -1,0 +1,1 @@
+"""Samples that depend on the rows and the seed alone."""

@@ -1,0 +1,146 @@
+"""A sample as Spark jobs: find each stratum's last winning ticket, and filter by it."""
+
+from functools import partial
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.joins import joinable
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.numbering import content
+from spark_profiler.engine.rows import Rows
+from spark_profiler.model.columns import Kind
+from spark_profiler.model.errors import ProfilerError
+from spark_profiler.model.samples import Sampling
+from spark_profiler.sampling.tickets import Band, band_around, crated, drawn, ticket_at
+
+_CRATES = "bucket int, rows long, hashes binary, counts binary, strata binary"
+_TICKETS = "stratum long, hash long, ticket long, weight long, has_copies boolean"
+_BUCKET_ROWS, _MOST_BUCKETS = 2_000_000, 16_384
+_RANGE_BITS, _JOINED_BYTES = 52, 40
+
+
+def sample(rows: Rows, sampling: Sampling, control: Control) -> tuple[DataFrame, DataFrame]:
+    strata, key = rows.plain_positions(sampling.strata), rows.plain_positions(sampling.key)
+    seed = F.lit(sampling.seed).cast("long")
+    with Copies("Sampling") as copies:
+        control.step("Reading")
+        held = rows.held(copies)
+        hashed = _spelled_hash(rows, key, seed) if key else F.xxhash64(seed, *_hashable(rows))
+        marked = held.withColumns(
+            {"hash": hashed, "stratum": _spelled_hash(rows, strata, seed) if strata else F.lit(0)}
+        )
+        if key and sampling.percent is not None:
+            wins = _is_under(sampling.percent / 100)
+            return _named(rows, marked.where(wins)), _named(rows, marked.where(~wins))
+
+        count = held.count()
+        if not count or 0 in (sampling.n, sampling.percent):
+            return _named(rows, held.limit(0)), _named(rows, held)
+        control.step("Drawing")
+        if key:
+            marked_keys = copies.step(marked.select("hash").distinct())
+            count = marked_keys.count()
+        band = _band(sampling, count)
+        units = marked_keys if key else marked.select("hash", *["stratum"] * bool(strata))
+        tickets = copies.step(_tickets(units, count, band))
+        if strata:
+            limits = copies.result(_limits(tickets, sampling, count))
+            limits = joinable(limits, limits.count() * _JOINED_BYTES)
+            marked, tickets = marked.join(limits, "stratum", "left"), tickets.join(limits, "stratum")
+            last = F.col("last")
+        else:
+            last = F.lit(band.high if sampling.n is None else _last_winner(tickets, min(sampling.n, count)))
+        return _parted(rows, marked, tickets, last, seed, copies)
+
+
+def _hashable(rows: Rows) -> list[Column]:
+    """Rows that differ may hash alike, as (NULL, 1) and (1, NULL) do. They draw as copies do, which is as fair."""
+    plain = [
+        F.expr(rows.as_text(p)) if rows.kind(p) is Kind.TEXT else F.col(own)
+        for p, own in enumerate(rows.own)
+        if rows.is_plain(p)
+    ]
+    others = [own for position, own in enumerate(rows.own) if not rows.is_plain(position)]
+    return [*plain, content(*others)] if others else plain
+
+
+def _spelled_hash(rows: Rows, positions: list[int], seed: Column) -> Column:
+    """The same for 7 and '7', since related tables often differ in their keys' types."""
+    texts = [F.expr(rows.as_text(position)) for position in positions]
+    return F.xxhash64(seed, *(part for text in texts for part in (text, text.isNull())))
+
+
+def _is_under(share: float) -> Column:
+    return F.col("hash") < ticket_at(share) if share < 1 else F.lit(True)
+
+
+def _band(sampling: Sampling, count: int) -> Band:
+    if sampling.strata:
+        return Band()
+    if sampling.n is not None:
+        return band_around(min(sampling.n, count), count)
+    return Band(*[ticket_at((sampling.percent or 0) / 100)] * 2)
+
+
+def _tickets(units: DataFrame, count: int, band: Band) -> DataFrame:
+    buckets = min(count // _BUCKET_ROWS + 1, _MOST_BUCKETS)
+    crates = units.mapInArrow(partial(crated, buckets), _CRATES).repartition(buckets, "bucket")
+    return crates.sortWithinPartitions("bucket").mapInArrow(partial(drawn, band), _TICKETS)
+
+
+def _last_winner(tickets: DataFrame, wanted: int) -> int:
+    """Only the band is sorted, which has about 16 times the square root of `wanted` tickets."""
+    weights = tickets.groupBy("ticket").agg(F.sum("weight").alias("weight"))
+    running = weights.withColumn("upto", F.sum("weight").over(Window.partitionBy(F.isnull("ticket")).orderBy("ticket")))
+    found = running.where(F.col("upto") == wanted).collect()
+    if not found:  # two tickets are equal, or the band missed
+        raise ProfilerError("This seed gives no sample of that size, against all odds; take another.")
+    return found[0].ticket
+
+
+def _limits(tickets: DataFrame, sampling: Sampling, count: int) -> DataFrame:
+    """Each stratum's `last` winner. Ranges of tickets are counted, and only the one that holds it is sorted."""
+    tickets = tickets.withColumn("range", F.shiftright("ticket", _RANGE_BITS))
+    ranges = tickets.groupBy("stratum", "range").agg(F.count("*").alias("size"))
+    before = F.sum("size").over(Window.partitionBy("stratum").orderBy("range")) - F.col("size")
+    quotas = _quotas(tickets.groupBy("stratum").agg(F.count("*").alias("rows")), sampling, count)
+    places = ranges.withColumn("before", before).join(quotas, "stratum").selectExpr("*", "quota - before AS place")
+    deciding = tickets.join(places.where("place BETWEEN 1 AND size"), ["stratum", "range"])
+    rank = F.row_number().over(Window.partitionBy("stratum").orderBy("ticket"))
+    return deciding.withColumn("rank", rank).where("rank = place").selectExpr("stratum", "ticket AS last")
+
+
+def _quotas(sizes: DataFrame, sampling: Sampling, count: int) -> DataFrame:
+    """Systematic rounding: each stratum gets its share rounded up or down, the sum is exact, and no row is favoured."""
+    if sampling.per_stratum:
+        return sizes.select("stratum", F.least("rows", F.lit(sampling.n)).alias("quota"))
+    wanted = round(count * (sampling.percent or 0) / 100) if sampling.n is None else min(sampling.n, count)
+    upto = F.sum("rows").over(Window.partitionBy(F.isnull("stratum")).orderBy("stratum"))
+    start = f"pmod(xxhash64({sampling.seed}L), {count}L)"
+    won = f"((CAST({{}} AS decimal(19, 0)) * {wanted}BD + {start}) DIV {count}L)"
+    return sizes.withColumn("upto", upto).selectExpr(
+        "stratum", f"{won.format('upto')} - {won.format('upto - rows')} AS quota"
+    )
+
+
+def _parted(
+    rows: Rows, marked: DataFrame, tickets: DataFrame, last: Column, seed: Column, copies: Copies
+) -> tuple[DataFrame, DataFrame]:
+    wins = F.coalesce(F.col("hash") <= last, F.lit(False))
+    winning = tickets.where(F.col("has_copies") & (F.col("ticket") <= last))
+    if winning.isEmpty():
+        return _named(rows, marked.where(wins)), _named(rows, marked.where(~wins))
+    shares = copies.result(winning.groupBy("stratum", "hash").agg(F.sum("weight").alias("winners")))
+    marked = marked.join(joinable(shares, shares.count() * _JOINED_BYTES), ["stratum", "hash"], "left")
+    order = F.xxhash64(seed, content(*rows.own)), content(*rows.own)
+    place = F.row_number().over(Window.partitionBy("stratum", "hash").orderBy(*order))
+    taken = marked.where(wins | F.col("winners").isNotNull()).withColumn("place", place)
+    is_selected = F.col("place") <= F.coalesce("winners", F.lit(1))
+    rest = marked.where(~wins & F.col("winners").isNull())
+    return _named(rows, taken.where(is_selected)), _named(rows, rest).union(_named(rows, taken.where(~is_selected)))
+
+
+def _named(rows: Rows, frame: DataFrame) -> DataFrame:
+    return frame.select(*rows.own).toDF(*rows.names)

@@ -1,0 +1,154 @@
+"""Knowledge bases: their model, their YAML, and reviews."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import spark_profiler as sp
+from spark_profiler.cleansing.domains.parting import Run, parts_of_words
+from spark_profiler.cleansing.reviews import Review, reviewed
+from spark_profiler.formats.knowledge import read_knowledge, rewrite_knowledge, write_knowledge
+
+SAMPLE = Path(__file__).with_name("knowledge-v1.yaml")
+
+
+def read(text, encoding="utf-8"):
+    return read_knowledge(text.encode(encoding), "kb.yaml")
+
+
+def test_format_1_is_read_with_every_value_as_it_is_written():
+    zips = sp.ReferenceTable("zips.csv", "zip", ["latitude"])
+    shapes = sp.Condition("ZIP or ZIP+4", any=[sp.Condition(pattern="00000[-0000]"), sp.Condition(regex=r"[A-Z]\d")])
+    london = sp.CrossRule({"City": "London"}, {"Country": "GB"}, "London is in Britain")
+    expected = [
+        sp.Domain(
+            "Country",
+            ["GB", "NO", "US"],
+            description="ISO codes",
+            misspelt={"UK": "GB"},
+            invalid=["N/A", "NULL"],
+            synonyms={"US": ["USA", "United States"]},
+            output_format="upper",
+        ),
+        sp.Domain("City", ["London", "New York", "Oslo"], terms={"St.": "Saint"}, ignore_punctuation=True),
+        sp.Domain(
+            "Zip", reference=zips, allow_null=False, rules=[shapes, sp.Condition(not_=sp.Condition(one_of=["00000"]))]
+        ),
+        sp.Domain("Born", type="date", input_format="dd/MM/yyyy", rules=[sp.Condition(minimum="1900-01-01")]),
+        sp.CompositeDomain(
+            "Place",
+            ["City", "Country"],
+            parse="known",
+            rules=[london],
+        ),
+    ]
+    assert sp.KnowledgeBase.load(SAMPLE) == sp.KnowledgeBase(expected)
+    assert read(sp.KnowledgeBase(expected).to_yaml()) == sp.KnowledgeBase(expected).knowledge
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_as_people_type_and_save_them(encoding):
+    typed = "Domains:\r\n\r\n  Sizes: [S, M]\r\n  Age:\r\n    Type: Integer\r\n    Rules:\r\n      Max-Length: 3\r\n    misspelled:\r\n"
+    expected = [sp.Domain("Sizes", ["S", "M"]), sp.Domain("Age", type="integer", rules=[sp.Condition(max_length=3)])]
+    assert read(typed, encoding) == sp.KnowledgeBase(expected).knowledge
+
+
+def test_any_text_survives_writing_and_rewriting():
+    random = np.random.default_rng(1)
+    pieces = [*"a:#-'\"[]{},&*!|>%@`? \n\té=\\\x85\u2028", "<<", "null", "1e3", "0o7", "~", "no"]
+    values = sorted({"".join(random.choice(pieces, random.integers(1, 4))).strip() or "x" for _ in range(400)})
+    before = sp.KnowledgeBase(
+        [sp.Domain("D", values[:100], misspelt=dict.fromkeys(values[100:150], values[0]))]
+    ).knowledge
+    after = sp.KnowledgeBase([sp.Domain("D", values[::2], misspelt=dict.fromkeys(values[1::2], values[0]))]).knowledge
+    assert read(write_knowledge(before)) == before
+    rewritten = read(rewrite_knowledge(write_knowledge(before).encode(), after))
+    assert set(rewritten.domains[0].entries()) == set(after.domains[0].entries())
+
+
+BOMB = "domains:\n  a0: &a0 [x, x]\n" + "".join(
+    f"  a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no domains"),
+        ("format: 2\ndomains:", "format 2.*upgrade"),
+        ("domains:\n  A:\n    valuez: [x]", "In A, from line 2.*valuez"),
+        ("domains:\n  A:\n    values: x, y", "write a list"),
+        ("domains:\n  A:\n\tvalues: [x]", "Line 3"),
+        ("domains:\n  A: [x]\n  A: [y]", "duplicate key"),
+        ("domains:\n  A:\n    values: [x]\n    invalid: [x]", "'x' as 'x' and as 'invalid'"),
+        ("domains:\n  A:\n    misspelt: {a: b, b: c}", "keep one"),
+        ("domains:\n  A:\n    type: date\n    values: [01/02/2024]", "2024-01-31"),
+        ("domains:\n  A:\n    rules: [{name: Empty}]", "tests nothing"),
+        ("domains:\n  A: [x]\ncomposites:\n  C:\n    domains: [A, B]", "no domain 'B'"),
+        ("domains: !!python/object/apply:os.getcwd []", "by name"),
+        ("domains: " + "[" * 1000, "nested more than"),
+        (BOMB, "more than 2,000,000"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_faults_are_named(text, message):
+    with pytest.raises(sp.SourceError, match=message):
+        read(text)
+
+
+def test_another_encoding_is_refused_by_name():
+    with pytest.raises(sp.SourceError, match="UTF-8"):
+        read("domains:\n  A: [café]", "cp1252")
+
+
+def test_decisions_go_into_the_file_and_its_comments_stay():
+    decisions = [
+        Review("City", "Lodnon", "LONDON", " Accept"),
+        Review("city", "Bergen", None, "yes"),
+        Review("City", "Olso", "Oslo", "keep"),
+        Review("City", "'-", "Oslo", "invalid"),
+        Review("City", "York", "New York", "reject"),
+        Review("Country", "N/A", "US", "accept"),
+    ]
+    taught = reviewed(sp.KnowledgeBase.load(SAMPLE).knowledge, decisions)
+    text = rewrite_knowledge(SAMPLE.read_bytes(), taught)
+    assert read(text) == taught
+    assert taught["City"].values == ("London", "New York", "Oslo", "Bergen", "Olso")
+    assert (taught["City"].misspelt, taught["City"].invalid) == ({"Lodnon": "London"}, {"-": None})
+    removed = set(SAMPLE.read_text().splitlines()) - set(text.splitlines())
+    assert removed == {'    invalid: [N/A, "NULL"]'}
+
+
+@pytest.mark.parametrize(
+    ("decisions", "message"),
+    [([("City", "a", "b", "maybe")], "not a decision"), ([("City", "a", "b", "y"), ("City", "a", "c", "y")], "twice")],
+)
+def test_unclear_decisions_are_refused(decisions, message):
+    with pytest.raises(sp.SourceError, match=message):
+        reviewed(sp.KnowledgeBase.load(SAMPLE).knowledge, [Review(*one) for one in decisions])
+
+
+def test_a_reference_is_still_found_from_another_folder(tmp_path):
+    (tmp_path / "zips.csv").write_text("zip\n10001\n")
+    (tmp_path / "kb.yaml").write_bytes(SAMPLE.read_bytes())
+    sp.KnowledgeBase.load(tmp_path / "kb.yaml").save(tmp_path / "other/kb.yaml")
+    moved = sp.KnowledgeBase.load(tmp_path / "other/kb.yaml")
+    assert moved.source_of(moved["Zip"].reference).resolve() == tmp_path / "zips.csv"
+    with pytest.raises(sp.OutputError, match="exists"):
+        moved.save(tmp_path / "kb.yaml")
+
+
+@pytest.mark.parametrize(
+    ("words", "known", "expected"),
+    [
+        (4, [Run(0, 2, 0), Run(1, 1, 0), Run(2, 1, 1)], [0, 0, 1, 2]),  # New York NY 10001
+        (4, [Run(2, 1, 1)], [0, 0, 1, 2]),  # New Yrok NY 10001
+        (4, [Run(1, 2, 0), Run(3, 1, 1)], [0, 0, 0, 1]),  # West New York NY
+        (2, [Run(0, 1, 0), Run(0, 1, 1), Run(1, 1, 0), Run(1, 1, 1)], [0, 1]),  # Washington Washington
+        (3, [Run(0, 1, 1), Run(1, 1, 0)], [1, 0, 2]),  # NY Albany 12207
+        (4, [], [0, 1, 2, 2]),
+    ],
+)
+def test_parting_by_known_values(words, known, expected):
+    assert parts_of_words(words, 3, known) == expected
