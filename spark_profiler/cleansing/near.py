@@ -1,5 +1,6 @@
 """Near matches as Spark jobs. The known values reach the tasks by a shuffle, so their number has no limit."""
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import accumulate
@@ -11,9 +12,9 @@ from pyspark.sql import functions as F
 from spark_profiler.cleansing.near_tasks import matched, merged
 
 _PART_CHARACTERS = 3_000_000  # of known values; each makes a key
-_TILE_TEXTS, _MOST_TILES = 60_000, 4096
-_MATCHES = "list int, text string, meaning string, confidence double, rival string"
-_CANDIDATES = "list int, text string, meaning string, odds double, edits long"
+_SMALL_TILE, _LARGE_TILE, _MOST_TILES = 30_000, 500_000, 4096
+_MATCHES = "list int, text string, label string, meaning string, confidence double, rival string"
+_CANDIDATES = "list int, text string, label string, found array<struct<meaning: string, odds: double, edits: long>>"
 
 
 class Sizes(NamedTuple):
@@ -29,11 +30,13 @@ class Sizes(NamedTuple):
 
     @property
     def shares(self) -> int:
-        return max(min(self.texts // _TILE_TEXTS + 1, _MOST_TILES // self.parts), 1)
+        """Each builds the index anew, so a share grows with the texts."""
+        wanted = max(math.isqrt(self.texts // _SMALL_TILE), self.texts // _LARGE_TILE) + 1
+        return max(min(wanted, _MOST_TILES // self.parts), 1)
 
 
 def near_matches(texts: DataFrame, known: DataFrame, sizes: Mapping[int, Sizes]) -> DataFrame:
-    """For each distinct `text`, the best `meaning` among the `known` texts of its `list`, a `confidence` and a `rival`.
+    """Each `text` and its unique `label`, with the best `meaning` in its `list`, a `confidence` and any `rival`.
 
     A task's tile is one share of a list's texts against one part of its known values.
     """
@@ -54,14 +57,14 @@ def near_matches(texts: DataFrame, known: DataFrame, sizes: Mapping[int, Sizes])
         )
 
     offered = tiled(known, 0, shares, every * parts + F.pmod(own, parts), F.col("meaning"))
-    wanted = tiled(texts, 1, parts, F.pmod(own, shares) * parts + every, F.lit(""))
+    wanted = tiled(texts, 1, parts, F.pmod(own, shares) * parts + every, F.col("label"))
     # Hashing a few tiles leaves some tasks with several. More tasks than tiles makes that rare.
-    tasks = min(2 * sum(one.parts * one.shares for one in sizes.values() if one.shares > 1) + 1, _MOST_TILES)
+    tasks = min(2 * (starts[-1] - len(sizes)) + 1, _MOST_TILES)
     tiles = (
         offered.union(wanted).repartition(max(tasks, len(sizes) // 8 + 1), "tile").sortWithinPartitions("tile", "side")
     )
     among = {number: one.values for number, one in sizes.items()}
     if all(one.parts == 1 for one in sizes.values()):
         return tiles.mapInArrow(partial(matched, among, True), _MATCHES)
-    found = tiles.mapInArrow(partial(matched, among, False), _CANDIDATES).groupBy("list", "text")
-    return found.agg(F.collect_list(F.struct("meaning", "odds", "edits"))).mapInArrow(merged, _MATCHES)
+    found = tiles.mapInArrow(partial(matched, among, False), _CANDIDATES).groupBy("list", "text", "label")
+    return found.agg(F.flatten(F.collect_list("found"))).mapInArrow(merged, _MATCHES)

@@ -1,6 +1,6 @@
 """What tasks do to find near matches. Each holds one part of the known values, and streams texts past it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ _TEXTS_AT_ONCE, _BYTES_AT_ONCE, _KEPT = 20_000, 1 << 20, 8
 
 def matched(among: Mapping[int, int], is_whole: bool, batches: Batches) -> Batches:
     """From rows of tile, side, list, text and meaning, in order: each tile's known values, and then its texts.
+    A text's `meaning` is its label, which comes back with it.
 
     If a tile `is_whole`, with all the values of its list, the result is matches. Otherwise it is candidates.
     """
@@ -30,22 +31,25 @@ def matched(among: Mapping[int, int], is_whole: bool, batches: Batches) -> Batch
             for piece in _pieces(rows):
                 found = speller.candidates(piece["text"])
                 if is_whole:
-                    yield _best(piece, meanings, found)
+                    yield _best(piece.columns[2:], meanings, found)
                 else:
-                    kept = first_of_each(found.owners, -found.odds, _KEPT)
-                    owners, numbers, odds, edits = found.take(kept)
-                    yield batch_of(
-                        piece["list"].take(owners), piece["text"].take(owners), meanings.take(numbers), odds, edits
-                    )
+                    yield _listed(piece, meanings, found.take(first_of_each(found.owners, -found.odds, _KEPT)))
 
 
 def merged(batches: Batches) -> Batches:
     """From each text and its candidates in all parts."""
     for batch in batches:
-        meanings, odds, edits = batch[2].flatten().flatten()
+        meanings, odds, edits = batch[3].flatten().flatten()
         meanings, numbers = _numbered(meanings)
-        owners = pc.list_parent_indices(batch[2]).to_numpy()
-        yield _best(batch, meanings, Candidates(owners, numbers, odds.to_numpy(), edits.to_numpy()))
+        owners = pc.list_parent_indices(batch[3]).to_numpy()
+        yield _best(batch.columns[:3], meanings, Candidates(owners, numbers, odds.to_numpy(), edits.to_numpy()))
+
+
+def _listed(piece: pa.RecordBatch, meanings: pa.Array, found: Candidates) -> pa.RecordBatch:
+    figures = meanings.take(found.meanings), pa.array(found.odds), pa.array(found.edits)
+    offsets = pa.array(np.searchsorted(found.owners, np.arange(len(piece) + 1)), pa.int32())
+    lists = pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(figures, ["meaning", "odds", "edits"]))
+    return batch_of(*piece.columns[2:], lists)
 
 
 def _pieces(rows: Batches) -> Iterator[pa.RecordBatch]:
@@ -61,8 +65,10 @@ def _numbered(meanings: pa.Array) -> tuple[pa.Array, Counts]:
     return distinct, pc.index_in(meanings, distinct).to_numpy().astype(np.int64)
 
 
-def _best(texts: pa.RecordBatch, meanings: pa.Array, found: Candidates) -> pa.RecordBatch:
-    best = best_matches(found)
-    asked = (texts[name].take(best.owners) for name in ("list", "text"))
+def _best(texts: Sequence[pa.Array], meanings: pa.Array, found: Candidates) -> pa.RecordBatch:
+    """A text without a candidate has NULLs."""
+    best, places = best_matches(found), np.full(len(texts[0]), -1)
+    places[best.owners] = np.arange(len(best.owners))
     rivals = meanings.take(pa.array(best.rivals, mask=best.rivals < 0))
-    return batch_of(*asked, meanings.take(best.meanings), best.confidence, rivals)
+    figures = meanings.take(best.meanings), pa.array(best.confidence), rivals
+    return batch_of(*texts, *(figure.take(pa.array(places, mask=places < 0)) for figure in figures))

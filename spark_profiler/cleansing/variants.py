@@ -47,9 +47,11 @@ def variants(counts: DataFrame, copies: Copies) -> DataFrame:
         marked.where("is_frequent").selectExpr("list", "value AS meaning", "rows AS meant_rows"),
     )
     matches = near_matches(
-        rare.selectExpr("list", "value AS text"), known.selectExpr("list", "meaning AS text", "meaning"), sizes
+        rare.selectExpr("list", "value AS text", "string(rows) AS label"),
+        known.selectExpr("list", "meaning AS text", "meaning"),
+        sizes,
     )
-    found = rare.join(matches.withColumnRenamed("text", "value"), ["list", "value"]).join(known, ["list", "meaning"])
+    found = matches.selectExpr("*", "text AS value", "bigint(label) AS rows").join(known, ["list", "meaning"])
     found = copies.step(found.where(f"confidence >= {PLAUSIBLE} AND meant_rows >= {_LEAST_RATIO} * rows"))
 
     # Where most rare values are near frequent ones the column is mistyped often, and the next one likely is too.

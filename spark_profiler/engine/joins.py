@@ -5,12 +5,12 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.session import result_limit, setting
 
-_MOST_BROADCAST = 64 << 20
+_MOST_BROADCAST = 128 << 20
 
 
-def joinable(copy: DataFrame, size: int) -> DataFrame:
-    """A materialised table of about `size` bytes. Broadcasting it spares the other side a shuffle."""
-    spark = copy.sparkSession
+def joinable(table: DataFrame, size: int) -> DataFrame:
+    """A table of about `size` bytes. Broadcasting it spares the other side a shuffle."""
+    spark = table.sparkSession
     is_allowed = setting(spark, "spark.sql.autoBroadcastJoinThreshold") != "-1"
     is_small = size <= min(_MOST_BROADCAST, result_limit(spark) / 2)
-    return F.broadcast(copy) if is_allowed and is_small else copy.hint("merge")
+    return F.broadcast(table) if is_allowed and is_small else table.hint("merge")

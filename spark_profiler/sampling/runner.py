@@ -15,7 +15,7 @@ from spark_profiler.model.errors import ProfilerError
 from spark_profiler.model.samples import Sampling
 from spark_profiler.sampling.tickets import Band, band_around, crated, drawn, ticket_at
 
-_CRATES = "bucket int, rows long, hashes binary, counts binary, strata binary"
+_CRATES = "bucket int, hashes binary, counts binary, strata binary"
 _TICKETS = "stratum long, hash long, ticket long, weight long, has_copies boolean"
 _BUCKET_ROWS, _MOST_BUCKETS = 2_000_000, 16_384
 _RANGE_BITS, _JOINED_BYTES = 52, 40
@@ -86,7 +86,7 @@ def _band(sampling: Sampling, count: int) -> Band:
 
 def _tickets(units: DataFrame, count: int, band: Band) -> DataFrame:
     buckets = min(count // _BUCKET_ROWS + 1, _MOST_BUCKETS)
-    crates = units.mapInArrow(partial(crated, buckets), _CRATES).repartition(buckets, "bucket")
+    crates = units.mapInArrow(partial(crated, buckets), _CRATES).repartition(buckets // 2 or 1, "bucket")
     return crates.sortWithinPartitions("bucket").mapInArrow(partial(drawn, band), _TICKETS)
 
 

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.engine.arrays import Counts
-from spark_profiler.engine.batches import Batches, batch_of, by_label, gather
+from spark_profiler.engine.batches import Batches, as_one, batch_of, by_label, gather
 from spark_profiler.engine.hashing import hash_words
+from spark_profiler.fuzzy.rows import firsts
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
@@ -39,39 +40,43 @@ def band_around(wanted: int, rows: int) -> Band:
     return Band(ticket_at((wanted - slack) / rows), ticket_at((wanted + slack) / rows))
 
 
+class _Counted(NamedTuple):
+    """Hashes with their rows and their strata. None stands for one row each, and for one stratum."""
+
+    hashes: Counts
+    counts: Counts | None
+    strata: Counts | None
+
+    def merged(self) -> "_Counted":
+        """Sorted and distinct. Sorting numbers is many times faster than sorting by them, and mostly enough."""
+        hashes, counts, strata = self
+        if counts is None and strata is None:
+            hashes = np.sort(hashes)
+        else:
+            order = np.argsort(hashes) if strata is None else np.lexsort((strata, hashes))
+            hashes, counts, strata = hashes[order], _at(counts, order), _at(strata, order)
+        is_first = firsts(hashes) if strata is None else firsts(hashes) | firsts(strata)
+        if is_first.all():
+            return _Counted(hashes, counts, strata)
+        starts = np.flatnonzero(is_first)
+        counts = np.diff(starts, append=len(hashes)) if counts is None else np.add.reduceat(counts, starts)
+        return _Counted(hashes[starts], counts, _at(strata, starts))
+
+
+def _at(numbers: Counts | None, positions: Counts) -> Counts | None:
+    return None if numbers is None else numbers[positions]
+
+
 def crated(buckets: int, batches: Batches) -> Batches:
-    """From rows of a hash and perhaps a stratum: the bucket, its rows, and their distinct hashes with counts."""
+    """From rows of a hash and perhaps a stratum: each bucket, and a crate for each field of `_Counted`."""
+    cuts = [ticket_at(number / buckets) for number in range(1, buckets)]
     for held in gather(batches):
-        columns = [column.to_numpy() for column in pa.Table.from_batches(held).combine_chunks().columns]
-        hashes, counts, strata = _counted(columns[0], None, columns[1] if len(columns) > 1 else None)
-        bounds = [0, *np.searchsorted(hashes, [ticket_at(n / buckets) for n in range(1, buckets)]), len(hashes)]
-        filled = [(bucket, slice(*span)) for bucket, span in enumerate(pairwise(bounds)) if span[0] < span[1]]
-        yield batch_of(
-            pa.array([bucket for bucket, _ in filled], pa.int32()),
-            pa.array([counts[span].sum() for _, span in filled], pa.int64()),
-            *(
-                pa.array([_packed(part[span], usual) for _, span in filled], pa.binary())
-                for part, usual in ((hashes, None), (counts, 1), (strata, 0))
-            ),
-        )
-
-
-def _packed(numbers: Counts, usual: int | None) -> bytes:
-    return b"" if usual is not None and (numbers == usual).all() else numbers.tobytes()
-
-
-def _counted(hashes: Counts, counts: Counts | None, strata: Counts | None) -> tuple[Counts, Counts, Counts]:
-    """Sorted by hash. Sorting numbers is many times faster than sorting by them, so the usual case does only that."""
-    if counts is None and strata is None:
-        hashes = np.sort(hashes)
-        starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
-        return hashes[starts], np.diff(starts, append=len(hashes)), np.zeros(len(starts), np.int64)
-    counts = np.ones(len(hashes), np.int64) if counts is None else counts
-    strata = np.zeros(len(hashes), np.int64) if strata is None else strata
-    order = np.lexsort((strata, hashes))
-    hashes, strata = hashes[order], strata[order]
-    starts = np.flatnonzero(np.append(True, (hashes[1:] != hashes[:-1]) | (strata[1:] != strata[:-1])))
-    return hashes[starts], np.add.reduceat(counts[order], starts), strata[starts]
+        hashes, *strata = (column.to_numpy() for column in as_one(held).columns)
+        counted = _Counted(hashes, None, strata[0] if strata else None).merged()
+        bounds = [0, *np.searchsorted(counted.hashes, cuts), len(counted.hashes)]
+        spans = {bucket: slice(*span) for bucket, span in enumerate(pairwise(bounds)) if span[0] < span[1]}
+        crates = ([b"" if part is None else part[span].tobytes() for span in spans.values()] for part in counted)
+        yield batch_of(pa.array(list(spans), pa.int32()), *(pa.array(part, pa.binary()) for part in crates))
 
 
 def drawn(band: Band, batches: Batches) -> Batches:
@@ -80,26 +85,28 @@ def drawn(band: Band, batches: Batches) -> Batches:
     A row stands for `weight` tickets. Those above the band are left out, and those below it are added up.
     """
     for _, crates in by_label(batches, 1):
-        parts = [[crate.as_py() for crate in column] for column in pa.Table.from_batches(crates).columns[2:]]
-        sizes = [len(crate) // 8 for crate in parts[0]]
-        hashes, counts, strata = (_unpacked(part, sizes, usual) for part, usual in zip(parts, (0, 1, 0), strict=True))
-        hashes, counts, strata = _counted(np.zeros(0, np.int64) if hashes is None else hashes, counts, strata)
-        is_single = counts == 1
-        if below := int((is_single & (hashes < band.low)).sum()):
+        hashes, counts, strata = _unpacked(pa.Table.from_batches(crates)).merged()
+        strata = np.broadcast_to(np.int64(0), len(hashes)) if strata is None else strata
+        if counts is not None:
+            copied = counts > 1
+            yield from _of_copies(band, hashes[copied], counts[copied], strata[copied])
+            hashes, strata = hashes[~copied], strata[~copied]
+        below, upto = np.searchsorted(hashes, band.low), np.searchsorted(hashes, band.high, "right")
+        if below:
             yield batch_of([0], [0], [LOWEST], [below], [False])
-        near = np.flatnonzero(is_single & (hashes >= band.low) & (hashes <= band.high))
-        yield batch_of(strata[near], hashes[near], hashes[near], counts[near], ~is_single[near])
-        yield from _of_copies(band, hashes[~is_single], counts[~is_single], strata[~is_single])
+        near, ones = hashes[below:upto], np.ones(upto - below, np.int64)
+        yield batch_of(strata[below:upto].copy(), near, near, ones, ones == 0)
 
 
-def _unpacked(crates: list[bytes], sizes: list[int], usual: int) -> Counts | None:
-    if not any(crates):
-        return None
-    parts = (
-        np.frombuffer(crate, np.int64) if crate else np.full(size, usual)
-        for crate, size in zip(crates, sizes, strict=True)
+def _unpacked(crates: pa.Table) -> _Counted:
+    hashes, counts, strata = (
+        [np.frombuffer(crate.as_buffer(), np.int64) for crate in part] for part in crates.columns[1:]
     )
-    return np.concatenate(list(parts))
+    if any(map(len, counts)):
+        counts = [own if len(own) else np.ones(len(some), np.int64) for own, some in zip(counts, hashes, strict=True)]
+    return _Counted(
+        np.concatenate(hashes), *(np.concatenate(part) if len(part[0]) else None for part in (counts, strata))
+    )
 
 
 def _of_copies(band: Band, hashes: Counts, counts: Counts, strata: Counts) -> Iterator[pa.RecordBatch]:

@@ -49,7 +49,8 @@ def test_format_1_is_read_with_every_value_as_it_is_written():
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_as_people_type_and_save_them(encoding):
-    typed = "Domains:\r\n\r\n  Sizes: [S, M]\r\n  Age:\r\n    Type: Integer\r\n    Rules:\r\n      Max-Length: 3\r\n    misspelled:\r\n"
+    typed = "Domains:\r\n\r\n  Sizes: [S, M]\r\n  Age:\r\n    Type: Integer\r\n"
+    typed += "    Rules:\r\n      Max-Length: 3\r\n    misspelled:\r\n"
     expected = [sp.Domain("Sizes", ["S", "M"]), sp.Domain("Age", type="integer", rules=[sp.Condition(max_length=3)])]
     assert read(typed, encoding) == sp.KnowledgeBase(expected).knowledge
 

@@ -18,12 +18,15 @@ from spark_profiler.model.steps import type_named
 
 SPARK_TYPES = {"integer": "bigint", "decimal": "decimal(38,18)", "date": "date"}
 
+_SPACES = "".join(one for one in map(chr, range(0x3001)) if one.isspace())  # those that Python strips
 _SPACE = r"[\s\p{Z}]"
 _MARKS = r"[\p{P}\s\p{Z}]+"
 
 
 def trimmed(text: Column) -> Column:
-    return F.regexp_replace(text, rf"\A{_SPACE}+|(?<!{_SPACE}){_SPACE}+\z", "")
+    """Trimming by a list of characters is slow, and most values need none."""
+    first, last = (F.ascii(end).between(33, 127) for end in (text, F.substring(text, -1, 1)))
+    return F.when(first & last, text).otherwise(F.btrim(text, F.lit(_SPACES)))
 
 
 def spaced(text: Column) -> Column:
@@ -36,6 +39,11 @@ def key_of(text: Column, domain: Domain) -> Column:
     if not (domain.ignore_punctuation and domain.type == "string"):
         return spaced(text)
     return F.coalesce(F.nullif(F.lower(F.regexp_replace(text, _MARKS, "")), F.lit("")), text)
+
+
+def differs_in_marks_alone(one: Column, other: Column) -> Column:
+    """Not in the case of a letter, and not only in spacing."""
+    return (spaced(one) != spaced(other)) & (F.regexp_replace(one, _MARKS, "") == F.regexp_replace(other, _MARKS, ""))
 
 
 def canonical(text: Column, domain: Domain, is_written: bool) -> Column:

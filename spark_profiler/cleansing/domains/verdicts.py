@@ -17,6 +17,7 @@ from spark_profiler.model.knowledge import LISTED, Cleansing, Domain, Entry, Sta
 
 NEAR = "Near match"
 
+_TERMS = "Term based relation"
 _ROW_BYTES, _AT_ONCE = 100, 10_000
 
 
@@ -57,6 +58,17 @@ class Judge:
             )
         )
 
+    @cached_property
+    def _sizes(self) -> tuple[int, int]:
+        """The number of entries, and their characters."""
+        ((count, characters),) = self.entries.agg(F.count("*"), F.sum(F.length("spelling"))).collect()
+        return count, characters or 0
+
+    @cached_property
+    def _by_key(self) -> DataFrame:
+        alike = F.array_sort(F.collect_list(F.struct("spelling", "output", "reason"))).alias("alike")
+        return joinable(self.entries.groupBy("key").agg(alike), self._sizes[0] * 2 * _ROW_BYTES + 4 * self._sizes[1])
+
     def verdicts(self, values: DataFrame, cleansing: Cleansing) -> DataFrame:
         """For each `value` and whether it `is_written` as text: `output`, `status`, `confidence` and `reason`."""
         judged = self._copies.step(self._by_list(values))
@@ -65,8 +77,8 @@ class Judge:
         )
         sizes = judged.agg(F.count("*"), F.count_if(is_open), F.sum(F.octet_length("value"))).collect()
         ((count, unknown, size),) = sizes
-        if unknown and (near := self._near(judged.where(is_open), unknown, cleansing)):
-            judged = judged.where(~is_open).union(near)
+        if unknown and self._sizes[0]:
+            judged = judged.where(~is_open).union(self._near(judged.where(is_open), unknown, cleansing))
         return joinable(self._copies.result(judged), count * _ROW_BYTES + 2 * (size or 0))
 
     def _read(self, value: Column, is_written: bool) -> Column:
@@ -92,72 +104,62 @@ class Judge:
 
         entry, text = F.col("entry"), F.col("text")
         is_retyped = F.lit(domain.type != "string")
-        letters = (F.regexp_replace(one, r"[\p{P}\s\p{Z}]", "") for one in (F.col("plain"), entry["spelling"]))
-        is_repunctuated = (spellings.spaced(F.col("plain")) != spellings.spaced(entry["spelling"])) & (
-            next(letters) == next(letters)
-        )
+        is_repunctuated = spellings.differs_in_marks_alone(F.col("plain"), entry["spelling"])
         broken = F.when(text.isNull(), f"Not a valid {domain.type}").otherwise(broken_rule(text, domain))
         found = (
             F.when(entry.isNull() & broken.isNotNull(), verdict(value, Status.INVALID, broken))
             .when(
                 entry.isNull(),
-                verdict(text, Status.NEW, F.when(has_terms, "Term based relation").otherwise("Unknown"), 0),
+                _new(text, has_terms),
             )
             .when(entry["output"].isNull(), verdict(value, Status.INVALID, entry["reason"]))
             .when(entry["output"] != entry["spelling"], verdict(entry["output"], Status.CORRECTED, entry["reason"]))
-            .when(has_terms, verdict(entry["output"], Status.CORRECTED, F.lit("Term based relation")))
-            .when(is_retyped | (value == entry["output"]), verdict(entry["output"], Status.CORRECT, F.lit(LISTED)))
-            .when(is_repunctuated, verdict(F.col("plain"), Status.CORRECT, F.lit(LISTED)))
-            .otherwise(verdict(entry["output"], Status.CORRECTED, F.lit("Letter case or spacing")))
+            .when(has_terms, verdict(entry["output"], Status.CORRECTED, _TERMS))
+            .when(is_retyped | (value == entry["output"]), verdict(entry["output"], Status.CORRECT, LISTED))
+            .when(is_repunctuated, verdict(F.col("plain"), Status.CORRECT, LISTED))
+            .otherwise(verdict(entry["output"], Status.CORRECTED, "Letter case or spacing"))
         )
         return values.select("value", "is_written", found.alias("verdict")).select("value", "is_written", "verdict.*")
 
     def _with_entry(self, values: DataFrame, text: Column, name: str) -> DataFrame:
         """The entry that is spelled the same, or else what all with its key agree on."""
-        entries = self.entries.groupBy("key").agg(
-            F.array_sort(F.collect_list(F.struct("spelling", "output", "reason"))).alias("alike")
-        )
         alike = F.col("alike")
         same = F.get(F.filter(alike, lambda entry: entry["spelling"] == text), 0)
         agreed = F.when(F.size(F.array_distinct(alike["output"])) == 1, alike[0])
         keyed = values.withColumn("key", spellings.key_of(text, self.domain))
-        return keyed.join(entries, "key", "left").withColumn(name, F.coalesce(same, agreed)).drop("key", "alike")
+        return keyed.join(self._by_key, "key", "left").withColumn(name, F.coalesce(same, agreed)).drop("key", "alike")
 
-    def _near(self, unknown: DataFrame, count: int, cleansing: Cleansing) -> DataFrame | None:
+    def _near(self, unknown: DataFrame, count: int, cleansing: Cleansing) -> DataFrame:
         # An invalid value competes, with no meaning. A listed misspelling does not, or errors would add up.
         is_misspelt = (F.col("output") != F.col("spelling")) & (F.col("reason") == LISTED)
         known = self.entries.where(F.col("output").isNull() | ~is_misspelt)
         known = known.selectExpr("0 AS list", "spelling AS text", "coalesce(output, '') AS meaning")
-        ((values, characters),) = known.agg(F.count("*"), F.sum(F.length("text"))).collect()
-        if not values:
-            return None
-        matches = near_matches(
-            unknown.selectExpr("0 AS list", "output AS text").distinct(), known, {0: Sizes(count, values, characters)}
-        )
-        meaning, confidence, rival = map(F.col, ("meaning", "score", "rival"))
-        matches = matches.withColumnRenamed("confidence", "score").where(
-            (meaning != "") & (confidence >= cleansing.min_suggestion)
-        )
+        texts = unknown.selectExpr("0 AS list", "output AS text", "value AS label")
+        matches = near_matches(texts, known, {0: Sizes(count, *self._sizes)})
+        meaning, confidence, rival, text = map(F.col, ("meaning", "confidence", "rival", "text"))
+        is_near = (meaning != "") & (confidence >= cleansing.min_suggestion)
         tie = F.concat(F.lit(f"{NEAR}, and as near to "), F.when(rival == "", "an invalid value").otherwise(rival))
-        is_sure = rival.isNull() & (confidence >= cleansing.min_correction)
-        status = F.when(is_sure, Status.CORRECTED.value).when(meaning.isNotNull(), Status.SUGGESTED.value)
-        return unknown.join(matches, F.col("output") == F.col("text"), "left").select(
-            "value",
-            "is_written",
-            F.coalesce(meaning, "output"),
-            F.coalesce(status, "status"),
-            F.coalesce(confidence, "confidence"),
-            F.coalesce(F.when(rival.isNotNull(), tie).when(meaning.isNotNull(), NEAR), "reason"),
+        has_terms = (text != spellings.trimmed(F.col("label"))) if self.domain.terms else F.lit(False)
+        found = (
+            F.when(is_near & rival.isNotNull(), verdict(meaning, Status.SUGGESTED, tie, confidence))
+            .when(
+                is_near & (confidence < cleansing.min_correction), verdict(meaning, Status.SUGGESTED, NEAR, confidence)
+            )
+            .when(is_near, verdict(meaning, Status.CORRECTED, NEAR, confidence))
+            .otherwise(_new(text, has_terms))
+        )
+        return matches.select("label", F.lit(True).alias("is_written"), found.alias("verdict")).select(
+            "label", "is_written", "verdict.*"
         )
 
 
-def verdict(output: Column, status: Status, reason: Column, confidence: float = 1) -> Column:
-    return F.struct(
-        output.alias("output"),
-        F.lit(status.value).alias("status"),
-        F.lit(float(confidence)).alias("confidence"),
-        reason.alias("reason"),
-    )
+def _new(text: Column, has_terms: Column) -> Column:
+    return verdict(text, Status.NEW, F.when(has_terms, _TERMS).otherwise("Unknown"), 0.0)
+
+
+def verdict(output: Column, status: Status, reason: Column | str, confidence: Column | float = 1.0) -> Column:
+    parts = {"output": output, "status": status.value, "confidence": confidence, "reason": reason}
+    return F.struct(*(F.lit(part).alias(name) for name, part in parts.items()))
 
 
 def _table(spark: SparkSession, entries: list[Entry]) -> DataFrame:
