@@ -71,7 +71,7 @@ def test_the_docs_shell_commands(tmp_path):
     for folder in ("conf", "jobs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     run("spark-profiler", "demo", cwd=tmp_path)
-    for page in (ROOT / "README.md", ROOT / "docs/running.md", ROOT / "docs/grouping.md"):
+    for page in (ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in ("running", "grouping", "cleansing"))):
         for block in code_blocks(page, "sh"):
             if "dev.py" not in block:  # CI itself starts with that one
                 run("sh", "-ec", block, cwd=tmp_path)
@@ -122,6 +122,14 @@ def test_each_match_writes_delta_through_spark_submit(shared, tmp_path, job, sou
     run(*SUBMIT[:-1], ROOT / f"jobs/{job}.py", *paths, "--on", on, "--out", "out", cwd=tmp_path)
     written = delta_rows(tmp_path / "out")
     assert (len(written), any(0 < row["_Similarity_name"] < 1 for row in written)) == (rows, True)
+
+
+def test_a_conversion_through_spark_submit(tmp_path):
+    options = ["--to", "joined=date", "--locale", "en_GB", "--on-error", "redirect", "--out", "good", "--errors", "bad"]
+    source = [ROOT / "conf/customers/customers.csv", "--text-columns", "*"]
+    run(*SUBMIT[:-1], ROOT / "jobs/convert.py", *source, *options, cwd=tmp_path)
+    assert len(delta_rows(tmp_path / "good")) == 7
+    assert [row["ErrorValue"] for row in delta_rows(tmp_path / "bad")] == ["30/02/2024"]
 
 
 def test_parquet_needs_no_delta_jars(small):

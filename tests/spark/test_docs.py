@@ -34,6 +34,11 @@ def test_python_examples(page, in_a_copy):
     assert code_blocks(page, "mermaid") == ([names["diagram"]] if "diagram" in names else [])
 
 
+def test_the_knowledge_base_example(tmp_path):
+    (tmp_path / "kb.yaml").write_text(*code_blocks(ROOT / "docs/knowledge.md", "yaml"))
+    assert sp.KnowledgeBase.load(tmp_path / "kb.yaml")["Place"].domains == ("City", "Country")
+
+
 def test_the_notebook(spark, in_a_copy):
     runpy.run_path(str(ROOT / "notebooks/profile_a_table.py"))
     assert spark.read.format("delta").load(str(in_a_copy / "demo/profiles/runs")).count() == 2
