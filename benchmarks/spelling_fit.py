@@ -24,8 +24,7 @@ WORDS, NEW_SHARE, SHRINKAGE = 3000, 0.5, 1e-4
 
 def typos(path):
     lines = (line.split("->") for line in Path(path).read_text().splitlines())
-    scored = set(pq.read_table(SHARED / "cleansing/misspellings/pairs.parquet")["wrong"].to_pylist())
-    return [(wrong, right) for wrong, right in lines if wrong not in scored]
+    return [(wrong, right) for wrong, right in lines]
 
 
 def learners(path):
@@ -37,7 +36,8 @@ def cases(pairs, random):
     """Against random domains: misspellings of their words, and other words, which misspell none of them."""
     pairs = [pair for pair in pairs if all(word.isascii() and word.isalpha() and word.islower() for word in pair)]
     words = sorted({right for _, right in pairs})
-    pairs = [pair for pair in sorted(set(pairs)) if pair[0] != pair[1]]
+    scored = set(pq.read_table(SHARED / "cleansing/misspellings/pairs.parquet")["wrong"].to_pylist())
+    pairs = [(wrong, right) for wrong, right in sorted(set(pairs)) if wrong != right and wrong not in scored]
     for _ in range(4):
         domain = {word: number for number, word in enumerate(random.choice(words, WORDS, replace=False))}
         tried = [(wrong, domain[right]) for wrong, right in pairs if right in domain and wrong not in domain]

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from spark_profiler.api.knowledge import KnowledgeBase
-from spark_profiler.api.opening import SourceLike, opened
+from spark_profiler.api.opening import SourceLike, Wanted, opened
 from spark_profiler.api.profiling import profile
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.knowledge import Cleansing, CompositeDomain, Domain
+from spark_profiler.model.knowledge import Cleansing, CompositeDomain
 from spark_profiler.model.repairs import Repairing
 from spark_profiler.model.requests import FunctionalDependency, NullRatio, Pattern
 from spark_profiler.model.searches import Dependency
@@ -58,8 +58,12 @@ def cleanse(
     cleansing, kb = Cleansing(min_correction, least, standardize, strict), _loaded(kb)
     if not isinstance(domains, Mapping) or not domains:
         raise RequestError("domains needs each column's domain, as in {'month': 'Months'}.")
-    references = _references(kb, domains.values())
-    with opened([(source, options), *references.values()], timeout, progress) as (tables, control):
+    references = kb.references(domains.values())
+    as_text: list[str] = []
+    for columns, name in domains.items():
+        if isinstance(domain := kb[name], CompositeDomain) or domain.reads_text:
+            as_text += [columns] if isinstance(columns, str) else columns
+    with opened([Wanted(source, options, as_text), *references.values()], timeout, progress) as (tables, control):
         from spark_profiler.cleansing.domains import runner
         from spark_profiler.cleansing.domains.slots import slots_of
         from spark_profiler.engine.rows import Rows
@@ -71,7 +75,7 @@ def cleanse(
 
 def suggestions(cleansed: SourceLike) -> "DataFrame":
     """The near matches and New values in a result of `cleanse`, to review. `KnowledgeBase.accept` takes them back."""
-    with opened([(cleansed, {})]) as (tables, _):
+    with opened([Wanted(cleansed, {})]) as (tables, _):
         from spark_profiler.cleansing.domains import suggestions
         from spark_profiler.engine.rows import Rows
 
@@ -90,7 +94,10 @@ def discover_knowledge(
 
     Frequent values are correct, rare ones near them are misspelt, and the patterns of codes become rules.
     """
-    with opened([(source, options)], timeout, progress) as (tables, control):
+    with opened([Wanted(source, options, [columns] if isinstance(columns, str) else columns)], timeout, progress) as (
+        tables,
+        control,
+    ):
         from spark_profiler.cleansing.domains.drafting import draft
         from spark_profiler.engine.materialise import Copies
         from spark_profiler.engine.rows import Rows
@@ -143,8 +150,8 @@ def repair(
     is_discovered = not (given or domains) if discover is None else discover
     repairing = Repairing(key or (), columns or (), given, is_discovered, max_size, fill, min_confidence)
     kb = _loaded(kb or KnowledgeBase([]))
-    wanted, references = [kb.knowledge.single(name) for name in domains.values()], _references(kb, domains.values())
-    with opened([(source, options), *references.values()], timeout, progress) as (tables, control):
+    wanted, references = [kb.knowledge.single(name) for name in domains.values()], kb.references(domains.values())
+    with opened([Wanted(source, options, list(domains)), *references.values()], timeout, progress) as (tables, control):
         from spark_profiler.cleansing.repair.runner import Repair
         from spark_profiler.engine.materialise import Copies
         from spark_profiler.engine.rows import Rows
@@ -160,17 +167,6 @@ def repair(
 
 def _loaded(kb: KnowledgeBase | PathLike) -> KnowledgeBase:
     return kb if isinstance(kb, KnowledgeBase) else KnowledgeBase.load(kb)
-
-
-def _references(kb: KnowledgeBase, names: Iterable[str]) -> dict[str, tuple[SourceLike, ReadArguments]]:
-    domains: list[Domain] = []
-    for domain in map(kb.__getitem__, names):
-        domains += kb.knowledge.parts(domain) if isinstance(domain, CompositeDomain) else [domain]
-    return {
-        one.name: (kb.source_of(one.reference), ReadOptions.typed(one.reference.options))
-        for one in domains
-        if one.reference
-    }
 
 
 def _dependency(given: DependencyLike) -> Dependency:

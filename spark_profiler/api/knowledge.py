@@ -6,13 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self, Unpack
 
-from spark_profiler.api.opening import SourceLike, opened
+from ruamel.yaml.error import YAMLError
+
+from spark_profiler.api.opening import SourceLike, Wanted, opened
 from spark_profiler.cleansing.reviews import reviewed
+from spark_profiler.conversion.notations import check_written, notation_of
 from spark_profiler.engine.files import PathLike, local_path, read_file, write_file
-from spark_profiler.engine.sources.options import ReadArguments
-from spark_profiler.formats.knowledge import read_knowledge, rewrite_knowledge, write_knowledge
+from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
+from spark_profiler.formats.knowledge_edits import rewrite_knowledge
 from spark_profiler.model.errors import OutputError, RequestError, SourceError
-from spark_profiler.model.knowledge import CompositeDomain, Domain, Knowledge, ReferenceTable
+from spark_profiler.model.knowledge import CASES, SPARK_TYPES, CompositeDomain, Domain, Knowledge, ReferenceTable
+from spark_profiler.model.steps import type_named
 
 
 class KnowledgeBase:
@@ -24,6 +29,11 @@ class KnowledgeBase:
             raise RequestError("A knowledge base holds sp.Domain and sp.CompositeDomain values; pass a list of them.")
         singles = tuple(one for one in given if isinstance(one, Domain))
         self.knowledge = Knowledge(singles, tuple(one for one in given if isinstance(one, CompositeDomain)))
+        for domain in singles:
+            kind = type_named(SPARK_TYPES[domain.type]).kind
+            notation_of(kind, domain.input_format, domain.locale)
+            if domain.output_format and domain.output_format not in CASES:
+                check_written(kind, domain.output_format)
         self._file: bytes | None = None
         self._folder: Path | None = None
 
@@ -63,15 +73,30 @@ class KnowledgeBase:
             else source
         )
 
+    def references(self, names: Iterable[str]) -> dict[str, Wanted]:
+        """The reference tables of these domains and of their parts."""
+        domains: list[Domain] = []
+        for domain in map(self.__getitem__, names):
+            domains += self.knowledge.parts(domain) if isinstance(domain, CompositeDomain) else [domain]
+        return {
+            domain.name: Wanted(
+                self.source_of(table), ReadOptions.typed(table.options), [table.column] * domain.reads_text
+            )
+            for domain in domains
+            if (table := domain.reference)
+        }
+
     def accept(self, review: SourceLike, **options: Unpack[ReadArguments]) -> "KnowledgeBase":
         """With the decisions in a reviewed table of `suggestions`."""
-        if isinstance(review, str | os.PathLike) and os.fspath(review).lower().endswith((".csv", ".tsv", ".txt")):
-            options.setdefault("text_columns", ["*"])
-        with opened([(review, options)]) as (tables, _):
+        references = self.references(domain.name for domain in self.domains if domain.output_format)
+        with opened([Wanted(review, options, ["*"]), *references.values()]) as (tables, _):
             from spark_profiler.cleansing.domains.suggestions import decisions
             from spark_profiler.engine.rows import Rows
 
-            knowledge = reviewed(self.knowledge, decisions(Rows(tables[0])))
+            rows, *others = map(Rows, tables)
+            knowledge = reviewed(
+                self.knowledge, decisions(rows, self.knowledge, dict(zip(references, others, strict=True)))
+            )
         taught = KnowledgeBase([*knowledge.domains, *knowledge.composites])
         taught._file, taught._folder = self._file, self._folder
         return taught
@@ -87,10 +112,15 @@ class KnowledgeBase:
     def _yaml(self, folder: Path | None) -> str:
         knowledge = Knowledge(tuple(self._seen_from(folder, domain) for domain in self.domains), self.composites)
         if self._file is not None:
-            text = rewrite_knowledge(self._file, knowledge)
-            with suppress(SourceError):  # a list that domains share by an alias cannot change for one alone
-                if read_knowledge(text.encode(), "") == knowledge:
+            with suppress(SourceError, YAMLError, LookupError, TypeError):
+                text = rewrite_knowledge(self._file, knowledge)
+                if _meaning(read_knowledge(text.encode(), "")) == _meaning(knowledge):
                     return text
+            if b"#" in self._file:
+                raise OutputError(
+                    "The file cannot be changed in place, as where domains share a list by an alias. Write that list"
+                    " out, or save KnowledgeBase([*kb.domains, *kb.composites]), which has no comments."
+                )
         return write_knowledge(knowledge)
 
     def _seen_from(self, folder: Path | None, domain: Domain) -> Domain:
@@ -106,3 +136,8 @@ class KnowledgeBase:
         if folder and Path(text).exists() and not Path(domain.reference.source).is_absolute():
             text = os.path.relpath(text, folder)
         return domain.changed(reference=domain.reference.changed(source=text))
+
+
+def _meaning(knowledge: Knowledge) -> list[object]:
+    """Without the order of values."""
+    return [[domain.changed(values=sorted(domain.values)) for domain in knowledge.domains], knowledge.composites]

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from spark_profiler.api.opening import SourceLike, opened
+from spark_profiler.api.opening import SourceLike, Wanted, opened
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.sources.options import ReadArguments
@@ -99,7 +99,7 @@ def fuzzy_group(
 
 def grouping_rule(groups: SourceLike) -> GroupingRule:
     """The threshold and the weights behind a result of `fuzzy_group`, also after it was saved as Delta or Parquet."""
-    with opened([(groups, {})]) as (tables, _):
+    with opened([Wanted(groups, {})]) as (tables, _):
         from spark_profiler.fuzzy.grouping.output import rule_of
 
         return rule_of(tables[0].frame)
@@ -116,7 +116,7 @@ def deduplicate(
         latest_by: The column that orders the rows for the rule "latest".
     """
     survival = Survival(dict(rules or {}), latest_by)
-    with opened([(groups, {})]) as (tables, _):
+    with opened([Wanted(groups, {})]) as (tables, _):
         from spark_profiler.fuzzy.grouping.survivors import survivors
 
         return survivors(tables[0], survival)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.files import PathLike
@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from spark_profiler.engine.sources.snapshot import Snapshot
 
 SourceLike: TypeAlias = "DataFrame | PathLike"
+
+
+class Wanted(NamedTuple):
+    """A source and how to read it. If it is CSV, the columns `as_text` stay as they were typed."""
+
+    source: SourceLike
+    options: ReadArguments
+    as_text: Sequence[str] = ()
 
 
 def check_timeout(timeout: float | None) -> None:
@@ -50,10 +58,13 @@ def session_for(target: "DataFrame | str", options: ReadOptions) -> "SparkSessio
 
 @contextmanager
 def opened(
-    sources: Sequence[tuple[SourceLike, ReadArguments]], timeout: float | None = None, progress: Progress | None = None
+    sources: Sequence[Wanted | tuple[SourceLike, ReadArguments]],
+    timeout: float | None = None,
+    progress: Progress | None = None,
 ) -> Iterator[tuple[list["Snapshot"], Control]]:
     check_timeout(timeout)
-    targets = [(target_of(source), ReadOptions.parse(dict(options))) for source, options in sources]
+    wanted = [Wanted(*source) for source in sources]
+    targets = [(target_of(one.source), ReadOptions.parse(dict(one.options))) for one in wanted]
     spark = session_for(*next((target for target in targets if not isinstance(target[0], str)), targets[0]))
 
     from spark_profiler.engine.failures import explained
@@ -61,7 +72,7 @@ def opened(
 
     control, tables = Control(spark, timeout, progress), []
     with control.watching(), explained(" or ".join(dict.fromkeys(described(target) for target, _ in targets))):
-        for target, options in targets:
+        for (target, options), one in zip(targets, wanted, strict=True):
             with explained(described(target)):
-                tables.append(open_source(spark, target, options))
+                tables.append(open_source(spark, target, options, as_text=one.as_text))
         yield tables, control

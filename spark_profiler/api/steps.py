@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from spark_profiler.api.opening import SourceLike, opened
+from spark_profiler.api.opening import SourceLike, Wanted, opened
 from spark_profiler.engine.sources.options import ReadArguments
+from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import Ignored
-from spark_profiler.model.steps import Cast, Disposition, Join, check_disposition
+from spark_profiler.model.steps import Cast, Disposition, Join, check_disposition, type_named
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -76,7 +77,8 @@ def convert(
     if not listed or not all(isinstance(cast, Cast) for cast in listed):
         raise RequestError("casts needs types by column, as in {'quantity': 'int'}, or a list of sp.Cast values.")
     listed = [cast.with_defaults(locale=locale, on_error=on_error, on_truncation=on_truncation) for cast in listed]
-    with _tables((source, options)) as (rows,):
+    as_text = [cast.column for cast in listed if cast.format or cast.locale or type_named(cast.to).kind is Kind.TEXT]
+    with _tables(Wanted(source, options, as_text)) as (rows,):
         from spark_profiler.cleansing.steps import conversion
 
         return Routed(*conversion.convert(rows, listed))
@@ -216,7 +218,7 @@ def _check_expressions(expressions: Mapping[str, str]) -> None:
 
 
 @contextmanager
-def _tables(*sources: tuple[SourceLike, ReadArguments]) -> Iterator[list["Rows"]]:
+def _tables(*sources: Wanted | tuple[SourceLike, ReadArguments]) -> Iterator[list["Rows"]]:
     with opened(sources) as (snapshots, _):
         from spark_profiler.engine.rows import Rows
 

@@ -68,4 +68,4 @@ def _taught(domain: Domain, decided: dict[str, str | None]) -> Domain:
     try:
         return domain.changed(values=tuple(values), misspelt=misspelt, invalid=invalid)
     except RequestError as error:
-        raise SourceError(f"The decisions contradict each other or the knowledge base. {error}") from None
+        raise SourceError(f"The decisions do not fit the knowledge base. {error}") from None

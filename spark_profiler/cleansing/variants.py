@@ -13,7 +13,8 @@ LEAST_ROWS = 3
 """Of a frequent value."""
 
 _RARER, _LEAST_RATIO = 20, 5  # than the value of a typical row; and of a value's rows to its misspelling's
-_CLOSED_SHARE, _MOST_PRIOR, _DOUBT = 0.85, 30.0, 0.6
+_CLOSED_SHARE, _DOUBT = 0.85, 0.6
+_LEAST_PRIOR, _MOST_PRIOR, _CHANCE_NEIGHBOURS = 0.4, 30.0, 4
 _VARIANTS = "list int, value string, rows long, meaning string, meant_rows long, confidence double, is_code boolean"
 
 
@@ -54,16 +55,34 @@ def variants(counts: DataFrame, copies: Copies) -> DataFrame:
     found = matches.selectExpr("*", "text AS value", "bigint(label) AS rows").join(known, ["list", "meaning"])
     found = copies.step(found.where(f"confidence >= {PLAUSIBLE} AND meant_rows >= {_LEAST_RATIO} * rows"))
 
-    # Where most rare values are near frequent ones the column is mistyped often, and the next one likely is too.
-    near = found.groupBy("list").count().collect()
-    priors = {number: min(count / (sizes[number].texts - count + 1), _MOST_PRIOR) for number, count in near}
-    prior = F.coalesce(*(F.when(F.col("list") == number, float(odds)) for number, odds in priors.items()), F.lit(1.0))
+    # Where many of the rare values are near frequent ones the column is mistyped often, and the next one likely is too.
+    near = found.groupBy("list").agg(F.count("*"), F.avg("rows")).collect()
+    priors = (
+        F.when(
+            F.col("list") == number,
+            _prior(max(count - _CHANCE_NEIGHBOURS, 0) / (sizes[number].texts - count + 1), usual),
+        )
+        for number, count, usual in near
+    )
+    prior = F.coalesce(*priors, F.lit(_LEAST_PRIOR))
     chance = _chance(F.col("confidence"))
     confidence = prior * chance / (prior * chance + 1 - chance) * (1 - (F.col("rows") / F.col("meant_rows")) ** 1.5)
     confidence = F.when(F.col("rival").isNotNull() | F.col("is_code"), _DOUBT * confidence).otherwise(confidence)
     return found.withColumn("is_code", _may_be_a_code()).select(
         "list", "value", "rows", "meaning", "meant_rows", F.round(confidence, 4).alias("confidence"), "is_code"
     )
+
+
+def _prior(odds: float, usual_rows: float) -> Column:
+    """Real words lie near each other in other ways than slips do: Daniela and Daniel, Austria and Australia."""
+    value, meaning = F.lower("value"), F.lower("meaning")
+    letters = (F.array_sort(F.split(text, "")) for text in (value, meaning))
+    is_further = (F.levenshtein(value, meaning) > 1) & ~meaning.contains(" ") & (next(letters) != next(letters))
+    has_other_ending = F.substring(value, -1, 1) != F.substring(meaning, -1, 1)
+    is_like_a_word = ~meaning.rlike(r"\d") & (
+        is_further | has_other_ending | (F.col("rows") > _LEAST_RATIO * usual_rows / 2)
+    )
+    return F.when(is_like_a_word, _LEAST_PRIOR).otherwise(min(max(odds, _LEAST_PRIOR), _MOST_PRIOR))
 
 
 def _chance(confidence: Column) -> Column:

@@ -191,12 +191,9 @@ def _save(known: KnowledgeBase, out: Text, overwrite: bool) -> None:
 
 def _sources(context: typer.Context, source: str, known: KnowledgeBase | None) -> dict[str, ReadOptions]:
     """Reference tables are sources too, which no output may replace."""
-    sources = {source: ReadOptions.parse(read_options(context))}
-    for domain in known.domains if known else ():
-        if known and domain.reference:
-            options = ReadOptions.typed(domain.reference.options)
-            sources.setdefault(str(known.source_of(domain.reference)), ReadOptions.parse(dict(options)))
-    return sources
+    references = known.references(domain.name for domain in known.domains).values() if known else ()
+    sources = {str(place): ReadOptions.parse(dict(options)) for place, options, _ in references}
+    return sources | {source: ReadOptions.parse(read_options(context))}
 
 
 def _counts(rows: "DataFrame", column: str) -> dict[str, int]:

@@ -16,7 +16,9 @@ from spark_profiler.model.errors import RequestError
 # These mean the same date everywhere.
 _PLAIN_LAYOUTS = ("yyyy-MM-dd", "yyyy/MM/dd", "yyyyMMdd", "dd MMM yyyy", "dd-MMM-yyyy", "MMM dd, yyyy", "MMM dd yyyy")
 _TRUTHS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"))
-_NUMBER_FORMAT = re.compile(r"(?P<before>[^#0]*)(?P<digits>[#0][#0,]*(?:\.[#0]*)?)(?P<after>[^#0]*)")
+_NUMBER_FORMAT = re.compile(
+    r"(?P<before>[^#0]*)(?P<digits>[#0]+(?:(?:,[#0]{2,3})*,[#0]{3})?(?:\.[#0]*)?)(?P<after>[^#0]*)"
+)
 
 
 class Notation(NamedTuple):
@@ -35,18 +37,52 @@ def notation_of(kind: Kind, formats: Sequence[str], locale: str | None) -> Notat
     if not formats:
         return notation
     if kind in MOMENTS:
-        for layout in formats:
-            layout_regex(layout)
-        return notation._replace(layouts=tuple(formats))
+        return notation._replace(layouts=tuple(map(_checked, formats)))
     if kind in NUMBERS:
         parts = [found for found in map(_NUMBER_FORMAT.fullmatch, formats) if found]
         if len(parts) < len(formats):
-            raise RequestError(f"{formats} is not a number's format; write one such as $#,##0.00, in any locale.")
+            raise RequestError(
+                f"{' or '.join(formats)} is not a number's format; write it like $#,##0.00, whatever the locale."
+            )
         groups = notation.groups or "," * any("," in part["digits"] for part in parts)
         return notation._replace(groups=groups, affixes=tuple((p["before"].strip(), p["after"].strip()) for p in parts))
     if any(words.count("/") != 1 for words in formats):
         raise RequestError(f"{formats} is not a boolean's format; write its two words, as in ja/nein.")
-    return notation._replace(truths=tuple(words.lower().partition("/")[::2] for words in formats))
+    return notation._replace(
+        truths=tuple(re.sub(r"\s*/\s*", "/", words.strip().lower()).partition("/")[::2] for words in formats)
+    )
+
+
+def check_written(kind: Kind, layout: str) -> None:
+    """Spark would write dd/mm/yyyy with the minute, and yyyy-MM-DD with the day of the year."""
+    if kind in NUMBERS:
+        notation_of(kind, [layout], None)
+    elif kind in MOMENTS:
+        fields = re.sub("'[^']*'", "", layout)
+        is_mixed_up = ("m" in fields and not re.search("[Hh]", fields)) or re.search("[Hh]:M", fields)
+        if is_mixed_up or re.search(r"(?![yMdEHhmsSaXZz])[A-Za-z%]", fields):
+            raise RequestError(
+                f"{layout!r} is not a date format; write it like dd/MM/yyyy HH:mm:ss, in that letter case."
+            )
+
+
+def places_of(layout: str) -> int:
+    """The digits after the point that a number's format keeps."""
+    found = re.search(r"\.([#0]*)", layout)
+    return (len(found[1]) if found else 0) + 2 * ("%" in layout)
+
+
+def _checked(layout: str) -> str:
+    """With .NET's letters for the fraction and for AM or PM, which SSIS users know, as Spark's."""
+    if "%" in layout:
+        unknown = re.findall(r"%[^YybBmdHIMSfpz]", layout)
+    else:
+        layout = re.sub("('[^']*')|(f+)|tt", lambda found: found[1] or "S" * len(found[2] or "") or "a", layout)
+        unknown = re.findall(r"(?![yMdHhmsSaXZT])[A-Za-z]+|ddd+", re.sub("'[^']*'", "", layout))
+    if unknown:
+        raise RequestError(f"{unknown[0]!r} in {layout!r} is not a field that can be read; put fixed text in 'quotes'.")
+    layout_regex(layout)
+    return layout
 
 
 def _of_locale(name: str) -> Notation:

@@ -5,12 +5,20 @@ from spark_profiler.model.requests import Ignored
 
 TEXT, INTEGER = ColumnType("string", Kind.TEXT), ColumnType("bigint", Kind.INTEGER)
 
-_PAST_INTEGERS = f"{2**63}D"
+_PAST_INTEGERS, _PLAIN_PLACES = f"{2**63}D", 6
 
 
 def own_form(column: ColumnType) -> ColumnType:
     """Binary values are compared and shown as hexadecimal text. Collations do not count."""
     return TEXT if column.kind is Kind.TEXT or column.name == "binary" else column
+
+
+def written(name: str, column: ColumnType) -> str:
+    """SQL for a value as text. Unless ANSI mode is on, Spark writes a tiny decimal as 1.5E-7."""
+    if column.kind is not Kind.DECIMAL or column.scale <= _PLAIN_PLACES:
+        return f"string({name})"
+    digits = f"lpad(regexp_replace(string({name}), 'E.*|[-.]', ''), {column.scale}, '0')"
+    return f"if(instr(string({name}), 'E') > 0, concat(if({name} < 0, '-0.', '0.'), {digits}), string({name}))"
 
 
 def converted(name: str, column: ColumnType, form: ColumnType, ignore: Ignored = ()) -> str:
@@ -27,7 +35,7 @@ def converted(name: str, column: ColumnType, form: ColumnType, ignore: Ignored =
     if form == TEXT and own.kind not in NUMBERS:
         return f"string({name})"
     if form == TEXT:  # whole numbers are spelled alike, whatever type holds them
-        return f"coalesce(string({converted(name, column, INTEGER)}), string({name}))"
+        return f"coalesce(string({converted(name, column, INTEGER)}), {written(name, column)})"
     there = f"try_cast({name} AS {form.name})"
     if own.kind is Kind.TEXT:  # a failed cast throws inside Spark, which is slow
         there = f"CASE WHEN length({name}) <= 20 AND {name} RLIKE '^-?[0-9]+$' THEN {there} END"

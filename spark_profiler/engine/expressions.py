@@ -40,7 +40,7 @@ def succeeds(expression: str) -> str:
     Spark has no TRY, but try_to_binary catches the errors of its argument too. The condition that the optimiser
     cannot see through keeps it from moving repeated parts of the expression outside.
     """
-    evaluated = f"string(size(array({bracketed(expression)})))"
+    evaluated = f"string(array({bracketed(expression)}))"  # anything less that is asked of it, the optimiser may know
     guarded = f"CASE WHEN spark_partition_id() >= 0 THEN {evaluated} ELSE '' END"
     return f"try_to_binary({guarded}, 'utf-8') IS NOT NULL"
 
@@ -78,4 +78,6 @@ def _second_session(spark: SparkSession) -> SparkSession:
         if strict.conf.isModifiable(name):
             strict.conf.set(name, value)
     strict.conf.set(_ANSI, "true")
+    strict.catalog.setCurrentCatalog(spark.catalog.currentCatalog())
+    strict.catalog.setCurrentDatabase(spark.catalog.currentDatabase())
     return strict

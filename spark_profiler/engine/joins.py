@@ -14,3 +14,14 @@ def joinable(table: DataFrame, size: int) -> DataFrame:
     is_allowed = setting(spark, "spark.sql.autoBroadcastJoinThreshold") != "-1"
     is_small = size <= min(_MOST_BROADCAST, result_limit(spark) / 2)
     return F.broadcast(table) if is_allowed and is_small else table.hint("merge")
+
+
+def measured(copy: DataFrame) -> DataFrame:
+    """The same for a materialised table whose size is not known yet."""
+    texts = [
+        F.coalesce(F.octet_length(F.col(name).cast("string")), F.lit(0))
+        for name, kind in copy.dtypes
+        if "string" in kind
+    ]
+    row_bytes = sum(texts, F.lit(16 * len(copy.columns) + 32))
+    return joinable(copy, copy.agg(F.sum(row_bytes)).collect()[0][0] or 0)

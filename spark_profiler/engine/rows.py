@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.casts import TEXT, converted
+from spark_profiler.engine.casts import TEXT, converted, written
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.sources.snapshot import Snapshot
@@ -28,7 +28,8 @@ class Rows:
 
     def held(self, copies: Copies) -> DataFrame:
         """The rows for a result to rest on. A Delta version outlasts later writes; files do not, so they are copied."""
-        return self.frame if self.snapshot.source.version is not None else copies.result(self.frame)
+        is_lasting = self.snapshot.is_copy or self.snapshot.source.version is not None
+        return self.frame if is_lasting else copies.result(self.frame)
 
     def positions(self, names: Sequence[ColumnName]) -> list[int]:
         found = resolve_columns(self._columns, names, str(self.snapshot.source))
@@ -52,6 +53,10 @@ class Rows:
     def is_filled(self, position: int) -> Column:
         value = F.col(self.own[position])
         return F.coalesce(F.trim(value) != "", F.lit(False)) if self.kind(position) is Kind.TEXT else value.isNotNull()
+
+    def shown(self, position: int) -> Column:
+        """As Spark writes it."""
+        return F.expr(written(self.own[position], self.type(position)))
 
     def as_text(self, position: int, theirs: Kind | None = None) -> str:
         """SQL that spells a value as a column of the kind `theirs` spells an equal one."""

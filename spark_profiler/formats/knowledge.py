@@ -5,11 +5,12 @@ Every scalar is read as text, so that NO stays Norway and 007 keeps its zeros. T
 
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import TaggedScalar
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
@@ -35,7 +36,7 @@ class _AsText(VersionedResolver):
         }
 
 
-def _yaml(as_text: bool = True) -> YAML:
+def new_yaml(as_text: bool = True) -> YAML:
     yaml = YAML()
     yaml.Resolver, yaml.preserve_quotes, yaml.width = _AsText if as_text else VersionedResolver, True, 120
     yaml.indent(mapping=2, sequence=4, offset=2)
@@ -48,11 +49,12 @@ def read_knowledge(content: bytes, name: str) -> Knowledge:
             raise RequestError(
                 f"It has more than {_MOST_BYTES >> 20} MB; move long lists of values to reference tables."
             )
-        tree = _yaml().load(content)
+        tree = new_yaml().load(content)
         _check_size(tree)
+        _check_comments(content)
         if not isinstance(tree, Mapping):
             raise RequestError("It has no domains; begin it with the line 'domains:'.")
-        top = {_word(key): value for key, value in tree.items()}
+        top = {word_of(key): value for key, value in tree.items()}
         if (version := str(top.pop("format", FORMAT))) != str(FORMAT):
             raise RequestError(f"It has the format {version}, and this release reads {FORMAT}; upgrade spark_profiler.")
         domains, composites = top.pop("domains", None), top.pop("composites", None)
@@ -87,6 +89,18 @@ def _check_size(tree: object) -> None:
     raise RecursionError
 
 
+def _check_comments(content: bytes) -> None:
+    """YAML would take the rest of ###-#### or Apt #4 for a comment."""
+    for number, line in enumerate(content.replace(b"\0", b"").split(b"\n"), 1):
+        unquoted = (
+            re.sub(rb"""(?<![^\s\[{,])("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')""", b"''", line) if b"#" in line else b""
+        )
+        if re.match(rb"[^#]*[^#\s'\]}\xbf\xfe\xff]\s#(?:#*[-\d,.\\)]|#+\s*$)|[^#]*\(#+\)\s#", unquoted):
+            raise RequestError(
+                f"In line {number}, # begins a comment; put the value in quotes, or a space after the #."
+            )
+
+
 def _parts(kind: type[_Part], tree: Any) -> tuple[_Part, ...]:
     if not isinstance(tree, Mapping | None):
         raise RequestError("Domains go by name; write each as 'Name:', with its settings indented under it.")
@@ -109,7 +123,7 @@ def _line(tree: Any, key: str) -> int:
     return tree.lc.data.get(key, [tree.lc.line])[0] + 1
 
 
-def _word(key: object) -> str:
+def word_of(key: object) -> str:
     word = re.sub("[- ]", "_", str(key).strip().lower())
     return _OTHER_SPELLINGS.get(word, word)
 
@@ -118,22 +132,37 @@ def _tidied(tree: Any, has_own_keys: bool = True) -> Any:
     """Plain values, with our own keys in one spelling, and without what was left empty."""
     if isinstance(tree, list):
         return [_tidied(item) for item in tree if item is not None]
+    if isinstance(tree, TaggedScalar):
+        raise RequestError(f"{tree.tag} is a tag to YAML; put it in quotes")
     if not isinstance(tree, Mapping):
         return tree if tree is None else str(tree)
     if not has_own_keys:
         return {str(key): _tidied(value) for key, value in tree.items()}
     tidied = {}
     for key, value in tree.items():
-        if (word := _word(key)) in tidied:
+        if (word := word_of(key)) in tidied:
             raise RequestError(f"{word} is given twice; keep one")
-        if word in _LISTS and isinstance(value, str) and re.search("[,;\n]", value):
+        texts = value.values() if word == "synonyms" and isinstance(value, Mapping) else [value] * (word in _LISTS)
+        if any(type(text) is str and re.search("[,;\n]", text) for text in texts):
             raise RequestError(
                 f"{word} is one text with separators; write a list, in [brackets] or with a - on each line"
             )
-        if value is not None:
+        if word in ("misspelt", "invalid", "terms") and isinstance(value, list | Mapping):
+            tidied[word] = _tidied(_corrections(value), has_own_keys=False)
+        elif value is not None:
             is_single = word in _LISTS and not isinstance(value, list)
             tidied[word] = _tidied([value] if is_single else value, word not in _USERS_KEYS)
     return tidied
+
+
+def _corrections(node: list[Any] | Mapping[str, Any]) -> dict[str, Any]:
+    """A list may hold pairs too. A correction of null, without quotes, is none."""
+    items = [node] if isinstance(node, Mapping) else [item for item in node if item is not None]
+    pairs = (pair for item in items for pair in (item.items() if isinstance(item, Mapping) else [(item, None)]))
+    return {
+        str(_tidied(value)): None if type(right) is str and right.lower() in ("null", "~") else right
+        for value, right in pairs
+    }
 
 
 def write_knowledge(knowledge: Knowledge) -> str:
@@ -141,8 +170,8 @@ def write_knowledge(knowledge: Knowledge) -> str:
     for section, parts in (("domains", knowledge.domains), ("composites", knowledge.composites)):
         settings = msgspec.to_builtins(parts)
         if settings:
-            tree[section] = {_quoted(one.pop("name")): _quoted(_shortened(one)) for one in settings}
-    return _dumped(_yaml(as_text=False), tree)
+            tree[section] = {quoted(one.pop("name")): quoted(_shortened(one)) for one in settings}
+    return dumped(new_yaml(as_text=False), tree)
 
 
 def _shortened(domain: dict[str, Any]) -> dict[str, Any]:
@@ -152,56 +181,18 @@ def _shortened(domain: dict[str, Any]) -> dict[str, Any]:
     return domain
 
 
-def _quoted(tree: Any) -> Any:
+def quoted(tree: Any) -> Any:
     """Where another program would take the text for a number, a date or a boolean."""
     if isinstance(tree, dict):
-        return {_quoted(key): _quoted(value) for key, value in tree.items()}
+        return {quoted(key): quoted(value) for key, value in tree.items()}
     if isinstance(tree, list | tuple):
-        return list(map(_quoted, tree))
+        return list(map(quoted, tree))
     looks_typed = r"[-+.\d][-+.:\w ]*|y|n|yes|no|on|off|true|false|null|~|="
     is_doubtful = isinstance(tree, str) and (re.fullmatch(looks_typed, tree, re.IGNORECASE) or not tree.isprintable())
     return DoubleQuotedScalarString(tree) if is_doubtful else tree
 
 
-def _dumped(yaml: YAML, tree: Any) -> str:
+def dumped(yaml: YAML, tree: Any) -> str:
     text = io.StringIO()
     yaml.dump(tree, text)
     return text.getvalue()
-
-
-def rewrite_knowledge(content: bytes, knowledge: Knowledge) -> str:
-    """The file with its comments and its order, and with the listed values and the references of `knowledge`."""
-    yaml = _yaml()
-    tree, before = yaml.load(content), read_knowledge(content, "")
-    domains = tree.get(_key(tree, "domains"))
-    for name, old, new in zip(list(domains or ()), before.domains, knowledge.domains, strict=True):
-        if old != new and not isinstance(domains[name], Mapping):
-            domains[name] = {"values": domains[name]} if domains[name] else {}
-        if new.reference and old.reference != new.reference:
-            table = domains[name][_key(domains[name], "reference")]
-            table[_key(table, "source")] = _quoted(new.reference.source)
-        for part in ("values", "misspelt", "invalid"):
-            if getattr(old, part) != getattr(new, part):
-                key = _key(domains[name], part)
-                domains[name][key] = _updated(domains[name].get(key), getattr(new, part))
-    return _dumped(yaml, tree)
-
-
-def _key(node: Mapping[str, Any], word: str) -> str:
-    return next((key for key in node if _word(key) == word), word)
-
-
-def _updated(node: Any, wanted: Mapping[str, str | None] | Iterable[str]) -> Any:
-    items = wanted if isinstance(wanted, Mapping) else dict.fromkeys(wanted)
-    if isinstance(node, Mapping) or any(items.values()):
-        node = node if isinstance(node, dict) else {}
-        for key in [key for key in node if str(key).strip() not in items]:
-            del node[key]
-        node.update(_quoted({key: value for key, value in items.items() if key not in node or node[key] != value}))
-        return node
-    node = node if isinstance(node, list) else []
-    for position in reversed([position for position, item in enumerate(node) if str(item).strip() not in items]):
-        del node[position]
-    listed = {str(item).strip() for item in node}
-    node.extend(_quoted([item for item in items if item not in listed]))
-    return node

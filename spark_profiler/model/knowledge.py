@@ -18,6 +18,10 @@ DomainType = Literal["string", "integer", "decimal", "date"]
 Value = str | int | float | Decimal | date
 """As a caller gives it. It is kept as text."""
 
+SPARK_TYPES = {"string": "string", "integer": "bigint", "decimal": "decimal(38,18)", "date": "date"}
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
+DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+BOUNDS = ("minimum", "maximum", "greater_than", "less_than")
 CASES = ("upper", "lower", "capitalised", "capitalized")
 
 _Length = Annotated[int, Meta(ge=0)]
@@ -52,9 +56,15 @@ def _texts(values: Iterable[Value] | Value) -> tuple[str, ...]:
 
 
 def _corrections(given: Mapping[Value, Value | None] | Iterable[Value]) -> dict[str, str | None]:
-    if not isinstance(given, Mapping):
-        return dict.fromkeys(_texts(given))
-    return {_text(value): None if right in (None, "") else _text(right) for value, right in given.items()}
+    """Empty text may be wrong, though it is never right."""
+    pairs = (
+        given.items()
+        if isinstance(given, Mapping)
+        else ((one, None) for one in ([given] if isinstance(given, Value) else given))
+    )
+    return {
+        "" if value == "" else _text(value): None if right in (None, "") else _text(right) for value, right in pairs
+    }
 
 
 class Condition(_Part, frozen=True):
@@ -87,7 +97,7 @@ class Condition(_Part, frozen=True):
     not_: "Condition | None" = field(default=None, name="not")
 
     def __post_init__(self) -> None:
-        for name in ("equals", "minimum", "maximum", "greater_than", "less_than"):
+        for name in ("equals", *BOUNDS):
             if getattr(self, name) is not None:
                 self._set(**{name: _text(getattr(self, name))})
         if self.one_of is not None:
@@ -102,6 +112,12 @@ class Condition(_Part, frozen=True):
     @property
     def tests(self) -> dict[str, Any]:
         return {name: value for name in self.__struct_fields__[1:] if (value := getattr(self, name)) is not None}
+
+    def parts(self) -> Iterator["Condition"]:
+        """Itself, and all within it."""
+        yield self
+        for inner in (*(self.all or ()), *(self.any or ()), *filter(None, [self.not_])):
+            yield from inner.parts()
 
     def __str__(self) -> str:
         def worded(test: str, value: Any) -> str:
@@ -171,7 +187,7 @@ class Domain(_Part, frozen=True):
             misspelt=_corrections(self.misspelt),
             invalid=_corrections(self.invalid),
             synonyms={_text(leading): _texts(others) for leading, others in self.synonyms.items()},
-            terms=_corrections(self.terms),
+            terms={_text(term): other for term, other in _corrections(self.terms).items()},
             rules=[self.rules] if isinstance(self.rules, Condition) else self.rules,
             input_format=_texts(self.input_format),
         )
@@ -185,6 +201,25 @@ class Domain(_Part, frozen=True):
                 f"{self.output_format!r} is no output format; write upper, lower, capitalised or a mask like ###-####."
             )
         self.entries()
+        for rule in self.rules:
+            self.check(rule)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether it says itself how text spells its values."""
+        return self.type == "string" or bool(self.input_format or self.locale)
+
+    def check(self, condition: Condition) -> None:
+        """A bound such as 1,000 or 31/01/2024 would be compared as text."""
+        for part in condition.parts():
+            for value in (*filter(None, [part.equals]), *(part.one_of or ())):
+                self.canonical(value)
+            for bound in filter(None, (getattr(part, name) for name in BOUNDS)):
+                spellings = {"string": f"{NUMBER}|{DATE}|(?![-+]?[0-9][^a-z]*$|[0-9]+ [a-z]+ [0-9]+$).*", "date": DATE}
+                if not re.fullmatch(spellings.get(self.type, NUMBER), bound, re.IGNORECASE):
+                    raise RequestError(
+                        f"The bound {bound!r} does not suit {self.name}; write it like 1234.5 or 2024-01-31."
+                    )
 
     def canonical(self, value: str) -> str:
         """One spelling for each value of the domain's type."""
@@ -297,9 +332,9 @@ class Knowledge(Struct, frozen=True):
             raise RequestError(f"Two domains are named {twice!r}; rename one.")
         for composite in self.composites:
             parts = dict(zip(composite.domains, self.parts(composite), strict=True))
-            for name, test in (pair for rule in composite.rules for pair in rule.consequences.items()):
-                if test.equals is not None:
-                    parts[name].canonical(test.equals)
+            for rule in composite.rules:
+                for name, test in (*rule.premises.items(), *rule.consequences.items()):
+                    parts[name].check(test)
 
     def __getitem__(self, name: str) -> Domain | CompositeDomain:
         known: dict[str, Domain | CompositeDomain] = {one.name.casefold(): one for one in self.domains}

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from spark_profiler.model.columns import ColumnType, Kind
+from spark_profiler.model.columns import NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import Ignored, check_options
 
@@ -80,7 +80,8 @@ class Cast(Struct, frozen=True):
     def __post_init__(self) -> None:
         check_options(self)
         force_setattr(self, "format", (self.format,) if isinstance(self.format, str) else self.format)
-        type_named(self.to)
+        if type_named(self.to).kind not in NUMBERS and self.round:
+            raise RequestError(f"Only numbers are rounded; for {self.to}, set on_truncation to ignore, which cuts.")
 
     def with_defaults(self, **defaults: Any) -> Self:
         given = {name: getattr(self, name) for name in self.__struct_fields__}

@@ -15,6 +15,16 @@ Timestamps are in UTC, and `timestamp_ntz` values are naive. A date or timestamp
 9999, which Python's types cannot hold, is a `numpy.datetime64`.
 """
 
+STAND_INS = (
+    *("n/a", "na", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "<null>", r"\n", "nil", "none"),
+    *("(none)", "(blank)", "(empty)", "missing", "unknown", "undefined", "unspecified", "tbd"),
+    *("not available", "not applicable", "not specified", "no data", "#value!", "#ref!", "#div/0!"),
+    *("-", "--", "---", "–", "—", "?", "??", "???", ".", "-999", "-9999", "0000-00-00"),
+    *("0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "9999-12-31", "01/01/1900", "1/1/1900"),
+    *("0000-00-00 00:00:00", "1900-01-01 00:00:00"),
+)
+"""Texts that often stand for NULL, in lower case."""
+
 MICROS_PER_DAY = 86_400_000_000
 
 

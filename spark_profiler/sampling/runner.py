@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.control import Control
-from spark_profiler.engine.joins import joinable
+from spark_profiler.engine.joins import measured
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content
 from spark_profiler.engine.rows import Rows
@@ -18,15 +18,17 @@ from spark_profiler.sampling.tickets import Band, band_around, crated, drawn, ti
 _CRATES = "bucket int, hashes binary, counts binary, strata binary"
 _TICKETS = "stratum long, hash long, ticket long, weight long, has_copies boolean"
 _BUCKET_ROWS, _MOST_BUCKETS = 2_000_000, 16_384
-_RANGE_BITS, _JOINED_BYTES = 52, 40
+_RANGE_BITS = 52
 
 
 def sample(rows: Rows, sampling: Sampling, control: Control) -> tuple[DataFrame, DataFrame]:
     strata, key = rows.plain_positions(sampling.strata), rows.plain_positions(sampling.key)
-    seed = F.lit(sampling.seed).cast("long")
     with Copies("Sampling") as copies:
         control.step("Reading")
-        held = rows.held(copies)
+        held, seed = rows.held(copies), F.lit(sampling.seed).cast("long")
+        count = held.count()
+        if not key:  # or a second sample with this seed, from the rows that the first left, would be empty
+            seed = F.xxhash64(seed, F.lit(count).cast("long"))
         hashed = _spelled_hash(rows, key, seed) if key else F.xxhash64(seed, *_hashable(rows))
         marked = held.withColumns(
             {"hash": hashed, "stratum": _spelled_hash(rows, strata, seed) if strata else F.lit(0)}
@@ -35,7 +37,6 @@ def sample(rows: Rows, sampling: Sampling, control: Control) -> tuple[DataFrame,
             wins = _is_under(sampling.percent / 100)
             return _named(rows, marked.where(wins)), _named(rows, marked.where(~wins))
 
-        count = held.count()
         if not count or 0 in (sampling.n, sampling.percent):
             return _named(rows, held.limit(0)), _named(rows, held)
         control.step("Drawing")
@@ -46,8 +47,7 @@ def sample(rows: Rows, sampling: Sampling, control: Control) -> tuple[DataFrame,
         units = marked_keys if key else marked.select("hash", *["stratum"] * bool(strata))
         tickets = copies.step(_tickets(units, count, band))
         if strata:
-            limits = copies.result(_limits(tickets, sampling, count))
-            limits = joinable(limits, limits.count() * _JOINED_BYTES)
+            limits = measured(copies.result(_limits(tickets, sampling, count)))
             marked, tickets = marked.join(limits, "stratum", "left"), tickets.join(limits, "stratum")
             last = F.col("last")
         else:
@@ -93,11 +93,16 @@ def _tickets(units: DataFrame, count: int, band: Band) -> DataFrame:
 def _last_winner(tickets: DataFrame, wanted: int) -> int:
     """Only the band is sorted, which has about 16 times the square root of `wanted` tickets."""
     weights = tickets.groupBy("ticket").agg(F.sum("weight").alias("weight"))
-    running = weights.withColumn("upto", F.sum("weight").over(Window.partitionBy(F.isnull("ticket")).orderBy("ticket")))
+    running = weights.withColumn("upto", _running("weight", by="ticket"))
     found = running.where(F.col("upto") == wanted).collect()
     if not found:  # two tickets are equal, or the band missed
         raise ProfilerError("This seed gives no sample of that size, against all odds; take another.")
     return found[0].ticket
+
+
+def _running(column: str, by: str) -> Column:
+    """In one task, so only for few rows. Without a partition Spark would warn of that."""
+    return F.sum(column).over(Window.partitionBy(F.isnull(by)).orderBy(by))
 
 
 def _limits(tickets: DataFrame, sampling: Sampling, count: int) -> DataFrame:
@@ -117,11 +122,16 @@ def _quotas(sizes: DataFrame, sampling: Sampling, count: int) -> DataFrame:
     if sampling.per_stratum:
         return sizes.select("stratum", F.least("rows", F.lit(sampling.n)).alias("quota"))
     wanted = round(count * (sampling.percent or 0) / 100) if sampling.n is None else min(sampling.n, count)
-    upto = F.sum("rows").over(Window.partitionBy(F.isnull("stratum")).orderBy("stratum"))
+    ranged = sizes.withColumn("range", F.shiftright("stratum", _RANGE_BITS))
+    totals = ranged.groupBy("range").agg(F.sum("rows").alias("total"))
+    starts = totals.select("range", (_running("total", by="range") - F.col("total")).alias("before"))
+    upto = F.col("before") + F.sum("rows").over(Window.partitionBy("range").orderBy("stratum"))
     start = f"pmod(xxhash64({sampling.seed}L), {count}L)"
     won = f"((CAST({{}} AS decimal(19, 0)) * {wanted}BD + {start}) DIV {count}L)"
-    return sizes.withColumn("upto", upto).selectExpr(
-        "stratum", f"{won.format('upto')} - {won.format('upto - rows')} AS quota"
+    return (
+        ranged.join(F.broadcast(starts), "range")
+        .withColumn("upto", upto)
+        .selectExpr("stratum", f"{won.format('upto')} - {won.format('upto - rows')} AS quota")
     )
 
 
@@ -133,7 +143,7 @@ def _parted(
     if winning.isEmpty():
         return _named(rows, marked.where(wins)), _named(rows, marked.where(~wins))
     shares = copies.result(winning.groupBy("stratum", "hash").agg(F.sum("weight").alias("winners")))
-    marked = marked.join(joinable(shares, shares.count() * _JOINED_BYTES), ["stratum", "hash"], "left")
+    marked = marked.join(measured(shares), ["stratum", "hash"], "left")
     order = F.xxhash64(seed, content(*rows.own)), content(*rows.own)
     place = F.row_number().over(Window.partitionBy("stratum", "hash").orderBy(*order))
     taken = marked.where(wins | F.col("winners").isNotNull()).withColumn("place", place)

@@ -70,6 +70,7 @@ def test_other_things_are_not_near(text, known):
         ("Acme Corp", "Acme Corporation"),
         ("Smith John", "John Smith"),
         ("Iran", "Iraq"),
+        ("Austria", "Australia"),
         ("XXXL", "XXL"),
         ("ODR", "ORD"),
         ("SW1A 1BA", "SW1A 1AB"),

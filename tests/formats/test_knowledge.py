@@ -8,7 +8,8 @@ import pytest
 import spark_profiler as sp
 from spark_profiler.cleansing.domains.parting import Run, parts_of_words
 from spark_profiler.cleansing.reviews import Review, reviewed
-from spark_profiler.formats.knowledge import read_knowledge, rewrite_knowledge, write_knowledge
+from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
+from spark_profiler.formats.knowledge_edits import rewrite_knowledge
 
 SAMPLE = Path(__file__).with_name("knowledge-v1.yaml")
 
@@ -87,6 +88,13 @@ BOMB = "domains:\n  a0: &a0 [x, x]\n" + "".join(
         ("domains:\n  A:\n    type: date\n    values: [01/02/2024]", "2024-01-31"),
         ("domains:\n  A:\n    rules: [{name: Empty}]", "tests nothing"),
         ("domains:\n  A: [x]\ncomposites:\n  C:\n    domains: [A, B]", "no domain 'B'"),
+        ("domains:\n  A:\n    output_format: (###) ###-####", "line 3, # begins a comment"),
+        ("domains:\n  A:\n    output_format: #,##0.00", "line 3, # begins a comment"),
+        ("domains:\n  A:\n    - Apt #4", "line 3, # begins a comment"),
+        ("domains:\n  A: [!important , a]", "is a tag"),
+        ("domains:\n  A:\n    synonyms:\n      US: USA, United States", "write a list"),
+        ("domains:\n  A:\n    type: date\n    rules: [minimum: 01/01/1900]", "does not suit"),
+        ("domains:\n  A:\n    rules:\n      - maximum: 1,000", "does not suit"),
         ("domains: !!python/object/apply:os.getcwd []", "by name"),
         ("domains: " + "[" * 1000, "nested more than"),
         (BOMB, "more than 2,000,000"),
@@ -119,6 +127,35 @@ def test_decisions_go_into_the_file_and_its_comments_stay():
     assert (taught["City"].misspelt, taught["City"].invalid) == ({"Lodnon": "London"}, {"-": None})
     removed = set(SAMPLE.read_text().splitlines()) - set(text.splitlines())
     assert removed == {'    invalid: [N/A, "NULL"]'}
+
+
+def test_an_edit_leaves_every_other_line_where_it_was():
+    before = [
+        "domains:",
+        "    A:",
+        "        misspelt:",
+        "          - a  # seen once",
+        "          - b: null",
+        "        # about the values",
+        "        values: ['#1']  #quoted",
+        "",
+        "    # about B",
+        "    B: [x]",
+        "# the end",
+    ]
+    content = "\r\n".join(before).encode("utf-16")
+    decisions = [Review("A", "c", "#1", "y"), Review("A", "d", None, "invalid"), Review("B", "y", None, "keep")]
+    after = rewrite_knowledge(content, reviewed(read_knowledge(content, ""), decisions)).split("\r\n")
+    added = ["          - c: '#1'", *before[5:7], "        invalid:", "          - d", *before[7:9]]
+    assert after[:4] + after[5:] == [*before[:4], *added, "    B:", '      values: [x, "y"]', "# the end", ""]
+
+
+def test_comments_are_not_dropped_where_an_alias_prevents_an_edit(tmp_path):
+    (tmp_path / "zips.csv").touch()
+    text = "domains:\n  A:  # one\n    reference: &r {source: zips.csv, column: zip}\n  B:\n    reference: *r\n"
+    (tmp_path / "kb.yaml").write_text(text)
+    with pytest.raises(sp.OutputError, match="alias"):
+        sp.KnowledgeBase.load(tmp_path / "kb.yaml").save(tmp_path / "other/kb.yaml")
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,14 @@ def test_types_rules_formats_and_the_record_status(spark):
     assert (plain.born_Output, plain.phone_Output, plain.Record_Status) == ("31/01/1990", "5551234", "New")
 
 
+def test_text_in_a_csv_file_is_cleansed_as_it_was_typed(spark, tmp_path):
+    (tmp_path / "in.csv").write_text("version,name\n1.10,McDonald\n1.1,WINSTON-salem\n")
+    kb = sp.KnowledgeBase([sp.Domain("Version", ["1.1"]), sp.Domain("Name", output_format="capitalised")])
+    cleansed = sp.cleanse(tmp_path / "in.csv", kb, {"version": "Version", "name": "Name"})
+    assert judged(cleansed, "version", "Status") == {"1.10": ("New",), "1.1": ("Correct",)}
+    assert judged(cleansed, "name", "Output") == {"McDonald": ("McDonald",), "WINSTON-salem": ("Winston-Salem",)}
+
+
 def test_composites_are_parsed_and_their_rules_cross_domains(spark, tmp_path):
     (tmp_path / "kb.yaml").write_bytes((ROOT / "tests/formats/knowledge-v1.yaml").read_bytes())
     (tmp_path / "zips.csv").write_text("zip,latitude\n01001,42.1\n01001,42.1\n10001,40.7\n10002,1.0\n10002,2.0\n")
@@ -147,6 +155,18 @@ def test_a_reference_too_large_for_the_driver_or_for_one_task(spark, monkeypatch
     assert (
         sp.cleanse(table, kb, {"typed": "Words"}).where("typed_id = id AND typed_Status = 'Corrected'").count() == 120
     )
+
+
+def test_a_review_goes_back_in_the_knowledge_bases_own_spelling(spark):
+    cities = sp.ReferenceTable(spark.createDataFrame([("London",)], "name string"), "name")
+    kb = sp.KnowledgeBase(
+        [sp.Domain("City", reference=cities, output_format="upper"), sp.Domain("Size", type="decimal", locale="de")]
+    )
+    cleansed = sp.cleanse(
+        spark.createDataFrame([("Lodnon", "1.234")], "city string, size string"), kb, {"city": "City", "size": "Size"}
+    )
+    taught = kb.accept(sp.suggestions(cleansed).fillna("accept", ["decision"]))
+    assert (taught["City"].misspelt, taught["Size"].values) == ({"Lodnon": "London"}, ("1234",))
 
 
 def test_faults_of_the_request_come_before_the_scan(spark):

@@ -58,6 +58,25 @@ def test_only_what_the_table_shows_to_be_wrong_is_changed(spark):
     )
 
 
+def test_rare_names_discounts_and_stand_ins_are_left_alone(spark):
+    rare = dict(enumerate(["Michaela", "Daniela", "Christine", "Andrea", "Danieel"]))
+    rows = addresses()
+    for n, row in enumerate(rows):
+        row.update(
+            name=rare.get(n, ["Michael", "Daniel", "Christina", "Andrew"][n % 97 % 4]),
+            price=n % 40 * 10 - (n % 83 == 0),
+        )
+        row["state"] = "N/A" if n % 40 == 9 and n > 9 else row["state"]
+    assert logged(sp.repair(spark.createDataFrame(rows), key="id").changes, "applied") == {(4, "name"): "Daniel"}
+
+
+def test_no_majority_outvotes_the_knowledge_base(spark):
+    table = spark.createDataFrame([("A", "Texs")] * 19 + [("A", "Texas")], "zip string, state string")
+    kb = sp.KnowledgeBase([sp.Domain("State", misspelt={"Texs": "Texas"})])
+    mended = sp.repair(table, dependencies=[("zip", "state")], kb=kb, domains={"state": "State"}).table
+    assert [row.state for row in mended.collect()] == ["Texas"] * 20
+
+
 def test_given_knowledge_and_filling_keep_the_types(spark, configure):
     configure("spark.sql.session.timeZone", "America/New_York")
     times = ["timestamp '2024-11-03 01:30:00-05:00'"] * 3 + ["timestamp '2024-11-03 01:30:00-04:00'", "NULL"]
@@ -86,6 +105,8 @@ def test_a_key_must_be_unique_and_a_table_may_be_empty(spark):
     table = spark.createDataFrame([(1, "a"), (1, "b")], "id int, s string")
     with pytest.raises(sp.DataError, match="2 rows have the key"):
         sp.repair(table, key="id")
+    with pytest.raises(sp.RequestError, match="is in the key"):
+        sp.repair(table, key="s", kb=sp.KnowledgeBase([sp.Domain("D", ["a"])]), domains={"s": "D"})
     assert [frame.count() for frame in sp.repair(table.limit(0), key="id")] == [0, 0]
 
 

@@ -46,6 +46,12 @@ def test_a_sample_is_uniform_and_holds_its_rows(spark, tmp_path):
         assert chisquare(list(Counter(map(part, one)).values())).pvalue > 0.001
 
 
+def test_one_seed_can_split_a_table_and_then_its_parts(spark):
+    test, rest = sp.sample_percent(spark.range(10_000), 20, seed=42)
+    assert 1450 < sp.sample_percent(rest, 20, seed=42).selected.count() < 1750
+    assert 850 < sp.sample_percent(test, 50, seed=42).selected.count() < 1150
+
+
 def test_the_ends_and_a_drawn_seed(spark, caplog):
     table = spark.range(20)
     assert [frame.count() for n in (0, 99) for frame in sp.sample_rows(table, n, seed=1)] == [0, 20, 20, 0]

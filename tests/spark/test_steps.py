@@ -56,6 +56,34 @@ def test_conversion_routes_each_fault_by_its_own_disposition(spark, configure, a
     assert [fault.reason for fault in by_id(errors, "ErrorDetails")[2]][1:] == ["is a time that the clocks skipped"]
     with pytest.raises(sp.DataError, match=r"2 rows fail. In 'code', 'abcd' is too long .* set on_truncation"):
         sp.convert(table, {"code": "varchar(3)"})
+    tiny = spark.sql("SELECT explode(array(0, -0.00000015, 12.5)) AS n")
+    assert [row.n for row in sp.convert(tiny, {"n": "string"}).rows.collect()] == [
+        "0.00000000",
+        "-0.00000015",
+        "12.50000000",
+    ]
+
+
+def test_numbers_and_dates_are_written_as_people_expect(spark):
+    table = spark.sql(
+        "SELECT 2.665 AS a, -0.001D AS b, 12345678.9D AS c, 2e10 AS d, 0.00015D AS e, 12345 AS f, current_date() AS g"
+    )
+    casts = [
+        sp.Cast("a", "string", "0.00"),
+        sp.Cast("b", "string", "0.00"),
+        *(sp.Cast(name, "varchar(13)") for name in "cde"),
+    ]
+    rows, _ = sp.convert(table, [*casts, sp.Cast("f", "varchar(3)", on_truncation="ignore")])
+    assert rows.head()[:6] == ("2.67", "0.00", "12345678.9", "20000000000.0", "0.00015", None)
+    for layout in ("dd/mm/yyyy", "yyyy-MM-DD", "YYYY-MM-dd", "HH:MM"):
+        with pytest.raises(sp.RequestError, match="not a date format"):
+            sp.convert(table, sp.Cast("g", "string", layout))
+
+
+def test_a_csv_column_is_read_by_its_cast_and_not_by_a_guess(spark, tmp_path):
+    (tmp_path / "in.csv").write_text("size;day;version\n1.234;01/02/2024;1.10\n2.500;03/04/2024;1.1\n")
+    casts = [sp.Cast("size", "int", locale="de"), sp.Cast("day", "date", "dd/MM/yyyy"), sp.Cast("version", "string")]
+    assert min(sp.convert(tmp_path / "in.csv", casts).rows.collect()) == (1234, date(2024, 2, 1), "1.10")
 
 
 @pytest.mark.parametrize("ansi", ["true", "false"])
@@ -73,7 +101,8 @@ def test_expressions_fail_row_by_row_in_either_mode(spark, configure, ansi):
         3: ("s", "s=x"),
         4: ("next", "a=2147483647"),
     }
-    assert by_id(sp.derive(table, {"q": "a div b"}, on_error="ignore").rows, "q")[2] is None
+    ignored = by_id(sp.derive(table, {"q": "a div b", "n": "cast(s AS int)"}, on_error="ignore").rows, "q", "n")
+    assert (ignored[2], ignored[3]) == ((None, 7), (None, None))
     with pytest.raises(sp.DataError, match=r"1 row fails. In 'q', 'a=1, b=0' makes a / b fail .*Division by zero"):
         sp.derive(table, {"q": "a / b"})
     assert spark.conf.get(ANSI) == ansi

@@ -36,7 +36,7 @@ def with_parts(
     )
     words = spellings.trimmed(F.array_join(F.slice("words", F.col("start") + 1, F.col("length")), glue))
     known = (
-        runs.withColumn("key", spellings.key_of(words, judge.domain))
+        runs.withColumn("key", spellings.key_of(spellings.with_terms(words, judge.domain), judge.domain))
         .join(judge.entries.where("output IS NOT NULL"), "key", "semi")
         .select(name, F.array("start", "length", F.lit(part)).alias("run"))
         for part, judge in enumerate(judges)

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
@@ -13,10 +13,9 @@ from spark_profiler.cleansing.steps.conversion import parsed
 from spark_profiler.conversion.notations import Notation
 from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.knowledge import Condition, Domain
+from spark_profiler.model.knowledge import DATE, NUMBER, Condition, Domain
 from spark_profiler.model.steps import type_named
 
-_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _COMPARISONS: dict[str, Callable[[Any, Any], Column]] = {
     "minimum": operator.ge,
     "maximum": operator.le,
@@ -62,15 +61,15 @@ def _passes(test: str, given: Any, text: Column, domain: Domain) -> Column:
         case "pattern" | "regex":
             return text.rlike(_whole(given if test == "regex" else _regex_of(given)))
         case "is_numeric":
-            return text.rlike(_whole(_NUMBER)) == F.lit(given)
+            return text.rlike(_whole(NUMBER)) == F.lit(given)
         case "is_date":
             return _moment(text).isNotNull() == F.lit(given)
     return F.coalesce(_compared(_COMPARISONS[test], text, given), F.lit(False))
 
 
 def _compared(compare: Callable[[Any, Any], Column], text: Column, bound: str) -> Column:
-    if re.fullmatch(_NUMBER, bound):
-        number, limit = F.when(text.rlike(_whole(_NUMBER)), text), F.lit(bound)
+    if re.fullmatch(NUMBER, bound):
+        number, limit = F.when(text.rlike(_whole(NUMBER)), text), F.lit(bound)
         ours, theirs = number.cast("double"), limit.cast("double")
         # Doubles decide all but ties, which may be long integers that differ.
         exact = (
@@ -78,7 +77,7 @@ def _compared(compare: Callable[[Any, Any], Column], text: Column, bound: str) -
             for one, double in ((number, ours), (limit, theirs))
         )
         return F.coalesce(F.when(ours == theirs, compare(*exact)), compare(ours, theirs))
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", bound):
+    if re.fullmatch(DATE, bound):
         return compare(_moment(text), bound)
     return compare(F.lower(text), bound.lower())
 
@@ -102,14 +101,8 @@ def _regex_of(pattern: str) -> str:
 
 def check_regexes(spark: SparkSession, conditions: Iterable[Condition]) -> None:
     """Before the scan. Only Java can tell."""
-    for regex in dict.fromkeys(_regexes(conditions)):
+    for regex in {part.regex: None for condition in conditions for part in condition.parts() if part.regex}:
         try:
             spark.range(1).select(*(F.lit("").rlike(one) for one in (regex, _whole(regex)))).collect()
         except SPARK_ERRORS:
             raise RequestError(f"{regex!r} is not a regular expression in Java's syntax; mend the rule.") from None
-
-
-def _regexes(conditions: Iterable[Condition]) -> Iterator[str]:
-    for condition in conditions:
-        yield from filter(None, [condition.regex])
-        yield from _regexes([*(condition.all or ()), *(condition.any or ()), *filter(None, [condition.not_])])

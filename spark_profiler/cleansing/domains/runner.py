@@ -1,5 +1,6 @@
 """A cleansing as Spark joins: the verdicts on distinct values, joined back to the rows."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame
@@ -12,6 +13,7 @@ from spark_profiler.cleansing.domains.slots import Slot, Together
 from spark_profiler.cleansing.domains.verdicts import Judge, verdict
 from spark_profiler.cleansing.steps.lookup import one_for_each
 from spark_profiler.engine.control import Control
+from spark_profiler.engine.joins import measured
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.rows import Rows
 from spark_profiler.model.columns import NUMBERS, Kind
@@ -129,8 +131,15 @@ def _outputs(rows: Rows, slot: Slot, column: str, cleansing: Cleansing) -> list[
             "reason"
         ].startswith("Term")
         output = F.when(is_changed, output).otherwise(F.col(f"{column}_text"))
-    status = judged["status"].alias("status", metadata={DOMAIN_MARK: domain.name})
+    status = judged["status"].alias("status", metadata={DOMAIN_MARK: _described(rows, slot)})
     return [source, output, status, judged["confidence"], judged["reason"]]
+
+
+def _described(rows: Rows, slot: Slot) -> str:
+    """As much of the domain as it takes to read the column's values."""
+    domain, is_written = slot.domain, _is_written(rows, slot)
+    reading = {"input_format": domain.input_format, "locale": domain.locale} if is_written else {}
+    return json.dumps({"name": domain.name, "type": domain.type, **reading})
 
 
 def _typed(rows: Rows, slot: Slot, corrected: Column, source: Column) -> Column:
@@ -151,7 +160,7 @@ def _with_appended(frame: DataFrame, column: str, judge: Judge, copies: Copies) 
     key, own = (spellings.key_of(text, judge.domain) for text in (F.col("spelling"), judged["output"]))
     known = one_for_each(judge.listed, key, values, prefix).where(F.col(f"{prefix}_choices") == 1)
     is_valid = judged["status"] != Status.INVALID.value
-    return frame.join(copies.result(known), F.when(is_valid, own) == F.col(f"{prefix}_key"), "left"), list(
+    return frame.join(measured(copies.result(known)), F.when(is_valid, own) == F.col(f"{prefix}_key"), "left"), list(
         map(F.col, values)
     )
 

@@ -10,13 +10,13 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.steps.conversion import parsed
+from spark_profiler.cleansing.writing import number_written
 from spark_profiler.conversion.notations import notation_of
 from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.functions import on_text
-from spark_profiler.model.knowledge import CASES, Domain
+from spark_profiler.model.columns import Kind
+from spark_profiler.model.knowledge import CASES, SPARK_TYPES, Domain
 from spark_profiler.model.steps import type_named
-
-SPARK_TYPES = {"integer": "bigint", "decimal": "decimal(38,18)", "date": "date"}
 
 _SPACES = "".join(one for one in map(chr, range(0x3001)) if one.isspace())  # those that Python strips
 _SPACE = r"[\s\p{Z}]"
@@ -54,7 +54,7 @@ def canonical(text: Column, domain: Domain, is_written: bool) -> Column:
         if is_written
         else notation_of(target.kind, (), None)
     )
-    reading = parsed(text, target, notation)
+    reading = parsed(text, target, notation, rounds=domain.type == "decimal")
     value = F.when(reading["loss"].isNull(), reading["text"]).cast(target.name)
     if domain.type != "decimal":
         return value.cast("string")
@@ -63,7 +63,7 @@ def canonical(text: Column, domain: Domain, is_written: bool) -> Column:
 
 
 def with_terms(text: Column, domain: Domain) -> Column:
-    return on_text(partial(replaced_terms, domain.terms), "text string", text)["text"]
+    return on_text(partial(replaced_terms, domain.terms), "text string", text)["text"] if domain.terms else text
 
 
 def replaced_terms(terms: Mapping[str, str | None], values: pa.Array) -> list[pa.Array]:
@@ -71,7 +71,7 @@ def replaced_terms(terms: Mapping[str, str | None], values: pa.Array) -> list[pa
     text, replacements = as_text(values), {term.lower(): other or "" for term, other in terms.items()}
     ordered = sorted(terms, key=len, reverse=True)
     words = "|".join(map(re.escape, ordered))
-    regex = re.compile(rf"(?<![\w'’])(?:{words})(?![\w'’])", re.IGNORECASE)
+    regex = re.compile(rf"(?<![\w'’])(?:{words})(?![\w'’]|(?<=\w)\.\w)", re.IGNORECASE)  # nor the St of St.Louis
 
     def replaced(value: str) -> str:
         changed = regex.sub(lambda found: replacements.get(found[0].lower(), found[0]), value)
@@ -89,13 +89,19 @@ def formatted(text: Column, domain: Domain) -> Column:
     if not layout:
         return text
     if layout in CASES:
-        return {"upper": F.upper, "lower": F.lower}.get(layout, F.initcap)(text)
+        return {"upper": F.upper, "lower": F.lower}.get(layout, _capitalised)(text)
     if domain.type == "date":
         return F.date_format(text.cast("date"), layout)
     if domain.type != "string":
-        notation = notation_of(type_named("double").kind, (), domain.locale)
-        written = F.call_function("format_number", text.cast(SPARK_TYPES["decimal"]), F.lit(layout))
-        return F.translate(written, ".,", notation.mark + (notation.groups[:1] or ","))
+        return number_written(text.cast(SPARK_TYPES["decimal"]), layout, notation_of(Kind.DECIMAL, (), domain.locale))
     characters, places = F.regexp_replace(text, _MARKS, ""), iter(range(1, len(layout) + 1))
     parts = (F.substring(characters, next(places), 1) if mark == "#" else F.lit(mark) for mark in layout)
-    return F.when(F.length(characters) == layout.count("#"), F.concat(*parts)).otherwise(text)
+    return F.when(characters.rlike(rf"\A[\p{{L}}\p{{N}}]{{{layout.count('#')}}}\z"), F.concat(*parts)).otherwise(text)
+
+
+def _capitalised(text: Column) -> Column:
+    """A word that has both cases and begins with a capital, as McDonald does, is right already."""
+    words = F.split(text, r"(?<=[\s\-/(])")
+    return F.array_join(
+        F.transform(words, lambda word: F.when(word.rlike(r"\A\p{Lu}.*\p{Ll}"), word).otherwise(F.initcap(word))), ""
+    )

@@ -1,39 +1,32 @@
-"""What a cleansing left for a person to decide."""
+"""What a cleansing left for a person to decide, and the decisions that come back."""
 
-from pyspark.sql import DataFrame
+import json
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_profiler.cleansing.domains import spellings
 from spark_profiler.cleansing.domains.runner import DOMAIN_MARK
-from spark_profiler.cleansing.domains.verdicts import NEAR
+from spark_profiler.cleansing.domains.verdicts import NEAR, Judge
 from spark_profiler.cleansing.reviews import MOST_DECISIONS, Review
+from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.rows import Rows
 from spark_profiler.model.errors import SourceError
-from spark_profiler.model.knowledge import Status
+from spark_profiler.model.knowledge import Domain, Knowledge, Status
 
 
 def suggestions(cleansed: Rows) -> DataFrame:
-    found = []
-    for field in cleansed.snapshot.frame.schema.fields:
-        if DOMAIN_MARK in field.metadata and field.name.endswith("_Status"):
-            names = {
-                "value": "Source",
-                "output": "Output",
-                "status": "Status",
-                "confidence": "Confidence",
-                "reason": "Reason",
-            }
-            positions = cleansed.positions([field.name.removesuffix("Status") + suffix for suffix in names.values()])
-            columns = (
-                F.col(cleansed.own[p]).cast("double" if name == "confidence" else "string").alias(name)
-                for name, p in zip(names, positions, strict=True)
-            )
-            found.append(F.struct(F.lit(field.metadata[DOMAIN_MARK]).alias("domain"), *columns))
+    found = [
+        _cell(cleansed, field.name.removesuffix("Status"), Domain(**json.loads(field.metadata[DOMAIN_MARK])))
+        for field in cleansed.snapshot.frame.schema.fields
+        if DOMAIN_MARK in field.metadata and field.name.endswith("_Status")
+    ]
     if not found:
         raise SourceError("These rows are not a result of cleanse; pass that, or its copy in Delta or Parquet.")
     is_new = F.col("status") == Status.NEW.value
-    cells = cleansed.frame.select(F.inline(F.array(*found))).where(
-        (is_new | F.col("reason").startswith(NEAR)) & (F.trim("value") != "")
-    )
+    is_open = (is_new | F.col("reason").startswith(NEAR)) & (F.trim("value") != "")
+    cells = cleansed.frame.select(F.inline(F.array(*found))).where(is_open)
     suggestion = F.when(~is_new, F.col("output")).alias("suggestion")
     counted = cells.groupBy("domain", "value", suggestion, "status", "confidence", "reason").agg(
         F.count("*").alias("rows")
@@ -43,10 +36,40 @@ def suggestions(cleansed: Rows) -> DataFrame:
     )
 
 
-def decisions(review: Rows) -> list[Review]:
+def _cell(cleansed: Rows, stem: str, domain: Domain) -> Column:
+    """A number or a date is spelled as the knowledge base does."""
+    source, *others = cleansed.positions(
+        [stem + name for name in ("Source", "Output", "Status", "Confidence", "Reason")]
+    )
+    value = F.expr(cleansed.as_text(source))
+    output, status, confidence, reason = (F.col(cleansed.own[position]) for position in others)
+    return F.struct(
+        F.lit(domain.name).alias("domain"),
+        (value if domain.type == "string" else spellings.canonical(value, domain, is_written=True)).alias("value"),
+        output.cast("string").alias("output"),
+        status.alias("status"),
+        confidence.alias("confidence"),
+        reason.alias("reason"),
+    )
+
+
+def decisions(review: Rows, knowledge: Knowledge, references: Mapping[str, Rows]) -> list[Review]:
+    """A suggestion comes in its domain's output format, and goes back as the domain lists it."""
     texts = [F.expr(review.as_text(position)) for position in review.plain_positions(Review._fields)]
     decided = review.frame.select(*texts).toDF(*Review._fields).where("trim(decision) != ''").distinct()
-    found = decided.orderBy(*Review._fields).limit(MOST_DECISIONS + 1).collect()
+    with Copies("Reading a review") as copies:
+        for domain in (one for one in knowledge.domains if one.output_format and one.type == "string"):
+            entries = Judge(decided.sparkSession, domain, references.get(domain.name), copies).entries
+            listed = entries.groupBy(spellings.formatted(F.col("output"), domain).alias("shown")).agg(
+                F.min("output").alias("listed")
+            )
+            is_meant = F.when(F.lower(F.trim("domain")) == domain.name.lower(), F.col("suggestion")) == F.col("shown")
+            decided = (
+                decided.join(listed, is_meant, "left")
+                .withColumn("suggestion", F.coalesce("listed", "suggestion"))
+                .select(*Review._fields)
+            )
+        found = decided.orderBy(*Review._fields).limit(MOST_DECISIONS + 1).collect()
     if len(found) > MOST_DECISIONS:
         raise SourceError(
             f"There are more than {MOST_DECISIONS:,} decisions; keep so many values in a reference table."

@@ -89,8 +89,7 @@ class Judge:
     def _by_list(self, values: DataFrame) -> DataFrame:
         domain, value = self.domain, F.col("value")
         values = values.withColumn("plain", spellings.trimmed(value))
-        termed = spellings.with_terms(F.col("plain"), domain) if domain.terms else F.col("plain")
-        values = values.withColumn("termed", termed)
+        values = values.withColumn("termed", spellings.with_terms(F.col("plain"), domain))
         text = F.col("termed")
         if domain.type != "string":
             text = F.when(F.col("is_written"), self._read(text, True)).otherwise(self._read(text, False))

@@ -11,10 +11,11 @@ from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.repair.nomination import MOST_NOISE, Rule
 from spark_profiler.engine.materialise import Copies
+from spark_profiler.model.values import STAND_INS
 
 _DEVIATIONS, _LONGEST = 4, 500
-_FEW_GROUPS, _GROUPS_FOR_NUMBERS, _FEW_ROWS, _FACTION = 3, 5, 3, 0.1
-_MOST_EDITED, _SURE_OF_TYPOS, _UNPROVEN = 0.35, 0.98, 0.8
+_FEW_GROUPS, _FEW_ROWS, _FACTION = 3, 3, 0.1
+_MOST_EDITED, _SURE_OF_TYPOS, _UNPROVEN, _ONE_WITNESS = 0.35, 0.98, 0.8, 0.92
 
 
 class Figures(NamedTuple):
@@ -42,11 +43,25 @@ class Figures(NamedTuple):
         return max(1 - (self.dissent + 1) / (self.repeats + 1) / self.guessing * (1 - self.guessing / 2), 0)
 
 
+def known(position: int) -> Column:
+    """A column's text, unless it stands for NULL."""
+    return F.when(~F.lower(F.trim(f"t{position}")).isin(*STAND_INS), F.col(f"t{position}"))
+
+
 def cells_of(frame: DataFrame, rules: Sequence[Rule], *kept: str) -> DataFrame:
-    """For each row and `rule`, the determinant's values as `x` and the dependent's as `y`. Texts are t0 and on."""
-    xs = [", ".join(f"t{position}" for position in rule.determinant) for rule in rules]
-    cells = (f"named_struct('rule', {n}, 'x', array({xs[n]}), 'y', t{rule.dependent})" for n, rule in enumerate(rules))
-    return frame.selectExpr(*kept, f"inline(array({', '.join(cells)}))").where("size(array_compact(x)) = size(x)")
+    """For each row and `rule`, the determinant's values as `x` and the dependent's as `y`. Texts are t0 and on.
+
+    A stand-in such as N/A is no evidence, and is left as it is.
+    """
+    positions = {position for rule in rules for position in (*rule.determinant, rule.dependent)}
+    xs = [", ".join(f"k{position}" for position in rule.determinant) for rule in rules]
+    cells = (
+        f"named_struct('rule', {n}, 'x', array({xs[n]}), 'y', t{rule.dependent}, 'known', k{rule.dependent})"
+        for n, rule in enumerate(rules)
+    )
+    marked = frame.withColumns({f"k{position}": known(position) for position in sorted(positions)})
+    listed = marked.selectExpr(*kept, f"inline(array({', '.join(cells)}))")
+    return listed.where("size(array_compact(x)) = size(x) AND y <=> known").drop("known")
 
 
 def tallied(frame: DataFrame, rules: Sequence[Rule], copies: Copies) -> DataFrame:
@@ -99,16 +114,13 @@ def by_rule(numbers: Mapping[int, float]) -> Column:
 
 
 def weighed(tallies: DataFrame, figures: Mapping[int, Figures], given: int, is_text: Sequence[bool]) -> DataFrame:
-    """With the rule's `trust`, whether `y` `is_typo` of the top value, and the `confidence` that the top is right.
+    """With the rule's `trust`, the `confidence` that the top value is right, and whether `y` `is_typo` of that.
 
-    The first `given` rules are the caller's, and are not doubted.
+    One that `is_established` is the top of another group. The first `given` rules are not doubted.
     """
     is_given, found = F.col("rule") < given, {rule: one for rule, one in figures.items() if rule >= given}
-    # A number that differs looks the same whether it is wrong or special, so errors must be seen to be common.
-    proof = {
-        rule: one.firmness * (1 if is_text[rule] or not one.dissent or one.noisy >= _GROUPS_FOR_NUMBERS else _UNPROVEN)
-        for rule, one in found.items()
-    }
+    # A number that differs looks the same whether it is wrong or special, as a discount is.
+    proof = {rule: one.firmness * (1 if is_text[rule] or not one.dissent else _UNPROVEN) for rule, one in found.items()}
     trust = F.when(is_given, 1.0).otherwise(by_rule({rule: proof[rule] * one.lift for rule, one in found.items()}))
 
     established = (
@@ -136,4 +148,4 @@ def weighed(tallies: DataFrame, figures: Mapping[int, Figures], given: int, is_t
         .when(is_contested, 0.0)
         .otherwise(F.greatest("trust", of_typos) * (1 - ratio**2.5))
     )
-    return marked.withColumn("confidence", confidence).drop("is_established")
+    return marked.withColumn("confidence", confidence * F.when(F.col("size") == 1, _ONE_WITNESS).otherwise(1))

@@ -47,6 +47,7 @@ def votes_of(
         evidence.alias("evidence"),
         "rule",
         "is_typo",
+        "is_established",
     )
     return copies.step(votes.where(F.col("confidence") >= LEAST_LOGGED))
 
@@ -63,7 +64,9 @@ def with_blame(votes: DataFrame, rules: Sequence[Rule]) -> DataFrame:
 
     def is_as_suspect(one: Column) -> Column:
         is_opposed = F.exists("pairs", lambda pair: pair[1] == one)
-        return conflicts(one) + is_opposed.cast("int") > conflicts(F.col("column"))
+        # Of two columns that identify each other, one takes another's identity only if several more agree.
+        is_identity = is_opposed & F.col("is_established").isNotNull() & (conflicts(F.col("column")) <= _LEAST_ALIKE)
+        return is_identity | (conflicts(one) + is_opposed.cast("int") > conflicts(F.col("column")))
 
     # What is missing conflicts with nothing, so any conflict of its determinant is reason for doubt.
     is_doubted = (is_conflict | F.col("old").isNull()) & F.exists(determinant, is_as_suspect)

@@ -9,7 +9,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.steps.faults import Fault, check_distinct, routed, with_outputs
-from spark_profiler.conversion.notations import Notation, notation_of
+from spark_profiler.cleansing.writing import float_written, number_written
+from spark_profiler.conversion.notations import Notation, check_written, notation_of
 from spark_profiler.conversion.parsing import Loss, parse
 from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.casts import TEXT, converted
@@ -53,6 +54,8 @@ def _read(rows: Rows, position: int, cast: Cast) -> Column:
         return _reading(F.concat(F.expr(rows.as_text(position)), F.lit("Z")))
     if source.kind is Kind.TIMESTAMP and cast.zone:
         value = F.convert_timezone(F.lit("UTC"), F.lit(cast.zone), F.expr(rows.as_text(position)).cast("timestamp_ntz"))
+    if source.kind is Kind.DECIMAL and not cast.format:
+        value = rows.shown(position)
     if target.kind is Kind.TEXT:
         text = (
             F.expr(converted(rows.own[position], source, TEXT))
@@ -61,7 +64,9 @@ def _read(rows: Rows, position: int, cast: Cast) -> Column:
         )
         if not target.max_length:
             return _reading(text)
-        return _reading(F.substring(text, 1, target.max_length), F.when(F.length(text) > target.max_length, _LENGTH))
+        is_long = F.length(text) > target.max_length
+        cut = F.substring(text, 1, target.max_length) if source.kind is Kind.TEXT else F.when(~is_long, text)
+        return _reading(cut, F.when(is_long, _LENGTH))  # the first digits of a number are another number
     if source.kind is Kind.BOOLEAN and target.kind in NUMBERS:
         value = value.cast("int")
     is_written = source.kind is Kind.TEXT or (source.kind is Kind.INTEGER and target.kind not in NUMBERS)
@@ -75,17 +80,20 @@ def _reading(text: Column, loss: Column | None = None) -> Column:
 
 def _written(value: Column, source: ColumnType, cast: Cast) -> Column:
     notation, layout = notation_of(source.kind, (), cast.locale), next(iter(cast.format), "")
+    if layout:
+        check_written(source.kind, layout)
     if source.kind in NUMBERS:
-        text = F.call_function("format_number", value, F.lit(layout)) if layout else value.cast("string")
-        return F.translate(text, ".,", notation.mark + (notation.groups[:1] or ","))
+        return number_written(
+            float_written(value) if source.kind is Kind.FLOAT and not layout else value, layout, notation
+        )
     if source.kind is Kind.BOOLEAN and layout:
         notation_of(source.kind, [layout], None)
         return F.when(value, layout.split("/")[0]).when(~value, layout.split("/")[1])
     if source.kind not in MOMENTS or not (layout or cast.locale):
         return value.cast("string")
     layout = layout or notation.layouts[0] + ("" if source.kind is Kind.DATE else " HH:mm:ss")
-    if "%" in layout or (cast.locale and not cast.locale.startswith("en") and re.search("MMM|E", layout)):
-        raise RequestError(f"Dates are written with Spark's letters and English names; change the format {layout!r}.")
+    if cast.locale and not cast.locale.startswith("en") and re.search("MMM|E", layout):
+        raise RequestError(f"Dates are written with English names; change the format {layout!r}.")
     return F.date_format(value, layout)
 
 
@@ -103,7 +111,7 @@ def _typed(reading: Column, cast: Cast) -> tuple[Column, Column]:
 
 
 def _faults(rows: Rows, position: int, cast: Cast, loss: Column) -> list[Fault]:
-    target, name, value = type_named(cast.to), rows.names[position], F.col(rows.own[position]).cast("string")
+    target, name, value = type_named(cast.to), rows.names[position], rows.shown(position)
     how = " or ".join(cast.format) or cast.locale
     hint = f" as {how} writes it" if how else "" if target.kind is Kind.BOOLEAN else " without a format or a locale"
     error = F.when(loss == _SKIPPED_TIME, "is a time that the clocks skipped")

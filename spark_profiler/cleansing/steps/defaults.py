@@ -1,6 +1,8 @@
 """Defaults for NULL: constants, or values that are looked up."""
 
 from collections.abc import Mapping
+from datetime import date
+from numbers import Number
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -81,6 +83,10 @@ def _looked_up(
 def _constant(rows: Rows, position: int, constant: object) -> Column:
     """Spark would cut 1.5 to fit a column of integers, or with ANSI mode off leave NULL."""
     target = rows.type(position)
+    if not isinstance(constant, str | Number | date):
+        raise RequestError(
+            f"A {type(constant).__name__} is not a constant; for an expression use derive with coalesce."
+        )
     if target.kind is Kind.TEXT or target.name == "void":
         return F.lit(str(constant)) if target.kind is Kind.TEXT else F.lit(constant)
     (text,), (loss,) = (column.to_pylist() for column in parse(pa.array([str(constant)]), target, Notation()))

@@ -71,8 +71,8 @@ def _failure(rows: Rows, number: int, name: str, expression: str, on_error: Disp
         for quoted, word in re.findall(r"`((?:[^`]|``)+)`|(\w+)", expression)
     }
     inputs = [
-        F.concat(F.lit(f"{column}="), F.coalesce(F.col(own).cast("string"), F.lit("NULL")))
-        for column, own in zip(rows.names, rows.own, strict=True)
+        F.concat(F.lit(f"{column}="), F.coalesce(rows.shown(position), F.lit("NULL")))
+        for position, column in enumerate(rows.names)
         if column.casefold() in words
     ]
     reason, code = F.lit(f"makes {expression} fail"), F.lit(ErrorCode.FAILED.value)

@@ -1,5 +1,6 @@
 """Exact lookups, which never multiply rows."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -34,7 +35,7 @@ def look_up(rows: Rows, reference: Rows, join: Join, no_match: Disposition) -> t
     check_distinct(names)
 
     found = with_matches(rows.frame, rows, reference, join, chosen, "r")
-    key = F.concat_ws(", ", *(F.coalesce(F.col(rows.own[p]).cast("string"), F.lit("NULL")) for p in ours))
+    key = F.concat_ws(", ", *(F.coalesce(rows.shown(p), F.lit("NULL")) for p in ours))
     code, column = F.lit(ErrorCode.NO_MATCH.value), ", ".join(rows.names[p] for p in ours)
     miss = Fault(F.col("r_choices").isNull(), code, column, key, F.lit("has no match"), "no_match", no_match)
     outputs = {name: f"r{number}" for number, name in enumerate(names)}
@@ -74,9 +75,12 @@ def one_for_each(
     rank = F.lit(0) if rank is None else rank
     named = frame.select(key.alias(f"{prefix}_key"), rank.alias("rank"), *(v.alias(n) for n, v in values.items()))
     spelled = named.withColumn("content", content(*values))
-    order = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"), "content")
+    sortable = [
+        F.asc_nulls_last(name) for name, kind in named.dtypes[2:] if not re.search("<|variant|interval|geo", kind)
+    ]
+    order = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"), *sortable, "content")
     peers = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"))  # its frame ends with the ties
-    choices = F.when(F.max("content").over(peers) == F.col("content"), 1).otherwise(2)
+    choices = F.when(F.max("content").over(peers) == F.min("content").over(peers), 1).otherwise(2)
     ranked = spelled.select("*", F.row_number().over(order).alias("place"), choices.alias(f"{prefix}_choices"))
     return ranked.where("place = 1").drop("rank", "content", "place")
 

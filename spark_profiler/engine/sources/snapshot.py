@@ -59,8 +59,13 @@ class Snapshot(NamedTuple):
 
 
 def open_source(
-    spark: SparkSession, source: DataFrame | str, options: ReadOptions, check_names: CheckNames | None = None
+    spark: SparkSession,
+    source: DataFrame | str,
+    options: ReadOptions,
+    check_names: CheckNames | None = None,
+    as_text: Sequence[str] = (),
 ) -> Snapshot:
+    """In CSV, the columns `as_text` get no type, since the caller knows better how to read them."""
     if not isinstance(source, str):
         options.check_apply_to("a DataFrame", "The source")
         if source.isStreaming:
@@ -76,6 +81,8 @@ def open_source(
         return Snapshot(*delta.read_path(spark, location.path, described, options))
     if location.format == "csv":
         table = CsvTable.at(location, options)
+        if typed := [name for name in table.names if {name.casefold(), "*"} & set(map(str.casefold, as_text))]:
+            table = CsvTable.at(location, replace(options, text_columns=(*(options.text_columns or ()), *typed)))
         if check_names:
             check_names(table.names, described)
         frame, notes = read_csv(spark, table)

@@ -54,7 +54,10 @@ class Speller:
         wrong = Forms(plain(texts))
         ones, others, edits = self._search.candidates(wrong)
         odds = log_odds(wrong, self._known, ones, others, self._has_codes[others]) if len(ones) else np.zeros(0)
-        return Candidates(ones, self._meanings[others], odds + self._prior, edits)
+        # Among few values a single slip is likelier. Several edits may as well make a real word: Austria, Australia.
+        return Candidates(
+            ones, self._meanings[others], odds + np.where(edits > 1, min(self._prior, 0), self._prior), edits
+        )
 
 
 def best_matches(found: Candidates) -> Matches:

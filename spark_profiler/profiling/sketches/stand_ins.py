@@ -14,7 +14,7 @@ from spark_profiler.engine.arrays import Counts, as_mask
 from spark_profiler.engine.sort_keys import decode
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
 from spark_profiler.model.results import ValueCount
-from spark_profiler.model.values import MICROS_PER_DAY
+from spark_profiler.model.values import MICROS_PER_DAY, STAND_INS
 from spark_profiler.profiling.counts import KeyCounts
 
 
@@ -22,17 +22,7 @@ def _days(*dates: str) -> Counts:
     return np.array(dates, "M8[D]").astype(np.int64)
 
 
-_WORDS = pa.array(
-    [
-        *("n/a", "na", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "<null>", r"\n", "nil", "none"),
-        *("(none)", "(blank)", "(empty)", "missing", "unknown", "undefined", "unspecified", "tbd"),
-        *("not available", "not applicable", "not specified", "no data", "#value!", "#ref!", "#div/0!"),
-        *("-", "--", "---", "–", "—", "?", "??", "???", ".", "-999", "-9999", "0000-00-00"),
-        *("0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "9999-12-31", "01/01/1900", "1/1/1900"),
-        *("0000-00-00 00:00:00", "1900-01-01 00:00:00"),
-    ],
-    pa.large_string(),
-)
+_WORDS = pa.array(STAND_INS, pa.large_string())
 _LONGEST_WORD, _LONGEST_PADDED = 24, 256
 
 # The limits and zero points of SQL Server, .NET and Excel, wherever they lie among the other dates.

@@ -1,0 +1,22 @@
+"""Numbers and dates as text for people."""
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from spark_profiler.conversion.notations import Notation, places_of
+
+
+def number_written(value: Column, layout: str, notation: Notation) -> Column:
+    """A format rounds half away from zero, where Java's would round to even."""
+    rounded = F.round(value, places_of(layout))
+    rounded = F.when(rounded == 0, F.abs(rounded)).otherwise(rounded)  # no -0.00
+    text = F.call_function("format_number", rounded, F.lit(layout)) if layout else value.cast("string")
+    return F.translate(text, ".,", notation.mark + (notation.groups[:1] or ","))
+
+
+def float_written(value: Column) -> Column:
+    """Without the exponent that Spark writes from ten million up, as far as a decimal reaches."""
+    text, size = value.cast("string"), F.abs(value)
+    large = F.when((size >= 1e7) & (size < 1e21), text).cast("decimal(38,17)").cast("string")
+    small = F.when((size >= 1e-6) & (size < 1e-3), text).cast("decimal(38,30)").cast("string")
+    return F.coalesce(F.regexp_replace(F.coalesce(large, small), r"(?<=\d)0+$", ""), text)

@@ -1,0 +1,103 @@
+"""Changing a knowledge base's file. Only the lines of a changed setting are written anew, so that a diff is small."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from ruamel.yaml.reader import Reader
+
+from spark_profiler.formats.knowledge import dumped, new_yaml, quoted, read_knowledge, word_of
+from spark_profiler.model.knowledge import Domain, Knowledge
+
+
+class _Edit(NamedTuple):
+    start: int
+    stop: int
+    text: str
+
+
+def rewrite_knowledge(content: bytes, knowledge: Knowledge) -> str:
+    """The file with the listed values and the references of `knowledge`. Aliases may defeat it, so check the result."""
+    tree, before = new_yaml().load(content), read_knowledge(content, "")
+    text = content.decode(Reader(content).encoding or "").removeprefix("\ufeff")
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    domains, edits = tree.get(_key(tree, "domains")) or {}, []
+    for name, old, new in zip(domains, before.domains, knowledge.domains, strict=True):
+        changes = dict(_changes(old, new))
+        settings = domains[name]
+        if isinstance(settings, Mapping) and not settings.fa.flow_style():  # type: ignore[attr-defined]
+            end, indent = _block(lines, domains, name)[1], " " * settings.lc.key(next(iter(settings)))[1]  # type: ignore[attr-defined]
+            added = {part: change(None) for part, change in changes.items() if _key(settings, part) not in settings}
+            edits += [_edited(lines, settings, _key(settings, part), changes[part]) for part in changes.keys() - added]
+            edits += [_Edit(end, end, textwrap.indent(dumped(new_yaml(), added), indent))] if added else []
+        elif changes:
+            edits.append(_edited(lines, domains, name, partial(_with_changes, changes)))
+    for edit in sorted(edits, reverse=True):
+        lines[edit.start : edit.stop] = edit.text.removesuffix("\n").split("\n")
+    ending = "\r\n" if "\r\n" in text else "\n"
+    return ending.join(lines) + ending
+
+
+def _changes(old: Domain, new: Domain) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+    for part in ("values", "misspelt", "invalid"):
+        if (wanted := getattr(new, part)) != getattr(old, part):
+            yield part, partial(_listing, wanted if isinstance(wanted, dict) else dict.fromkeys(wanted))
+    if new.reference and old.reference != new.reference:
+        yield "reference", partial(_with_source, new.reference.source)
+
+
+def _edited(lines: list[str], parent: Any, key: str, change: Callable[[Any], Any]) -> _Edit:
+    start, stop = _block(lines, parent, key)
+    yaml, indent = new_yaml(), " " * parent.lc.key(key)[1]
+    part = yaml.load("".join(f"{line.removeprefix(indent)}\n" for line in lines[start:stop]))
+    part[key] = change(part[key])
+    return _Edit(start, stop, textwrap.indent(dumped(yaml, part), indent))
+
+
+def _block(lines: list[str], parent: Any, key: str) -> tuple[int, int]:
+    """The lines of a key and its value. Comments below them belong to what follows."""
+    start, column = parent.lc.key(key)
+    stop = start + 1
+    for number in range(stop, len(lines)):
+        if (rest := lines[number].lstrip(" ")).strip() and not rest.startswith("#"):
+            if len(lines[number]) - len(rest) + rest.startswith(("- ", "]", "}")) <= column:
+                break
+            stop = number + 1
+    return start, stop
+
+
+def _key(node: Mapping[str, Any], word: str) -> str:
+    return next((key for key in node if word_of(key) == word), word)
+
+
+def _with_changes(changes: Mapping[str, Callable[[Any], Any]], settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        settings = {"values": settings} if settings else {}
+    for part, change in changes.items():
+        settings[_key(settings, part)] = change(settings.get(_key(settings, part)))
+    return settings
+
+
+def _with_source(source: str, table: Any) -> Any:
+    table[_key(table, "source")] = quoted(source)
+    return table
+
+
+def _listing(wanted: Mapping[str, str | None], node: Any) -> Any:
+    """A mapping stays one, and so does a list, whose items may be pairs."""
+    if isinstance(node, dict) or (not isinstance(node, list) and any(wanted.values())):
+        node = node if isinstance(node, dict) else {}
+        for key in [key for key in node if str(key).strip() not in wanted]:
+            del node[key]
+        node.update(quoted({value: right for value, right in wanted.items() if node.get(value, ...) != right}))
+        return node
+    node = node if isinstance(node, list) else []
+    pairs = [next(iter(item.items())) if isinstance(item, Mapping) else (str(item).strip(), None) for item in node]
+    for position in reversed([n for n, (value, right) in enumerate(pairs) if wanted.get(value, ...) != right]):
+        del node[position]
+    listed = set(pairs)
+    node.extend(
+        quoted([{value: right} if right else value for value, right in wanted.items() if (value, right) not in listed])
+    )
+    return node
