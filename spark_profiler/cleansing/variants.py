@@ -53,10 +53,11 @@ def variants(counts: DataFrame, copies: Copies) -> DataFrame:
         sizes,
     )
     found = matches.selectExpr("*", "text AS value", "bigint(label) AS rows").join(known, ["list", "meaning"])
-    found = copies.step(found.where(f"confidence >= {PLAUSIBLE} AND meant_rows >= {_LEAST_RATIO} * rows"))
+    is_near = f"(confidence >= {PLAUSIBLE} OR levenshtein(value, meaning) <= 1 + length(meaning) DIV 10)"
+    found = copies.step(found.where(f"{is_near} AND meant_rows >= {_LEAST_RATIO} * rows"))
 
     # Where many of the rare values are near frequent ones the column is mistyped often, and the next one likely is too.
-    near = found.groupBy("list").agg(F.count("*"), F.avg("rows")).collect()
+    near = found.where(F.col("confidence") >= PLAUSIBLE).groupBy("list").agg(F.count("*"), F.avg("rows")).collect()
     priors = (
         F.when(
             F.col("list") == number,
@@ -89,7 +90,7 @@ def _chance(confidence: Column) -> Column:
     """Back from the speller's scale."""
     likely = LIKELY_CHANCE + (1 - LIKELY_CHANCE) * (confidence - LIKELY) / (1 - LIKELY)
     return F.when(confidence >= LIKELY, likely).otherwise(
-        LIKELY_CHANCE * (confidence - PLAUSIBLE) / (LIKELY - PLAUSIBLE)
+        LIKELY_CHANCE * F.greatest(confidence - PLAUSIBLE, F.lit(0)) / (LIKELY - PLAUSIBLE)
     )
 
 

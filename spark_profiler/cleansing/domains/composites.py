@@ -14,6 +14,7 @@ from spark_profiler.cleansing.domains.conditions import holds
 from spark_profiler.cleansing.domains.parting import Run, parts_of_words
 from spark_profiler.cleansing.domains.verdicts import Judge, verdict
 from spark_profiler.engine.batches import Batches, batch_of
+from spark_profiler.engine.joins import measured
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.model.knowledge import CompositeDomain, CrossRule, Domain, Status
 
@@ -45,7 +46,7 @@ def with_parts(
     parted = values.join(found, name, "left").mapInArrow(
         partial(_parted, len(judges), glue), f"{name} string, parts array<string>"
     )
-    return frame.join(copies.result(parted), name, "left").drop(name).withColumnRenamed("parts", name)
+    return frame.join(measured(copies.result(parted)), name, "left").drop(name).withColumnRenamed("parts", name)
 
 
 def _parted(parts: int, glue: str, batches: Batches) -> Batches:
@@ -82,7 +83,7 @@ def with_rules(frame: DataFrame, rules: Sequence[CrossRule], slots: Mapping[str,
                 corrections[column].append(F.when(is_judged, F.when(is_met & _is_sure(now), now).otherwise(corrected)))
             invalid = verdict(F.col(f"{column}_text"), Status.INVALID, F.lit(f"Failed Rule '{rule}'"))
             failures[column].append(F.when(is_judged & _is_sure(now) & ~is_met, invalid))
-    for changes in (corrections, failures):
+    for changes in filter(None, (corrections, failures)):
         frame = frame.withColumns({column: F.coalesce(*found, F.col(column)) for column, found in changes.items()})
     return frame
 
