@@ -9,6 +9,8 @@ from operator import add
 
 from common import SHARED, timed
 from pyspark.sql import functions as F
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import cpdist
 
 import spark_profiler as sp
 from spark_profiler.engine.session import get_session
@@ -19,12 +21,14 @@ SETS = SHARED / "cleansing"
 def misspellings(spark):
     words = sp.Domain("Words", reference=sp.ReferenceTable(SETS / "misspellings/domain.parquet", "value"))
     found = sp.cleanse(SETS / "misspellings/pairs.parquet", sp.KnowledgeBase([words]), {"wrong": "Words"})
-    is_right, is_corrected = F.col("wrong_Output") == F.col("right"), F.col("wrong_Status") == "Corrected"
-    for name, pairs in (("all", found), ("several edits away", found.where("levenshtein(wrong, right) > 2"))):
-        shares = (F.avg(flag.cast("int")) for flag in (is_right, is_corrected, F.when(is_corrected, is_right)))
-        ((count, top, corrected, precision),) = pairs.agg(F.count("*"), *shares).collect()
+    pairs = found.toPandas()
+    edits = cpdist(pairs["wrong"].tolist(), pairs["right"].tolist(), scorer=OSA.distance)
+    for least in (1, 2, 3):
+        some = pairs[edits >= least]
+        is_right, is_corrected = some["wrong_Output"] == some["right"], some["wrong_Status"] == "Corrected"
         print(
-            f"misspellings, {name} ({count:,}): top-1 {top:.3f}, corrected {corrected:.3f}, precision {precision:.3f}"
+            f"misspellings, {least} or more edits ({len(some):,}): top-1 {is_right.mean():.3f},"
+            f" corrected {is_corrected.mean():.3f}, precision {is_right[is_corrected].mean():.3f}"
         )
 
 

@@ -26,10 +26,11 @@ class Rows:
         self.own = [f"c{position}" for position in range(len(self.names))]
         self.frame = snapshot.frame.toDF(*self.own)
 
-    def held(self, copies: Copies) -> DataFrame:
+    def held(self, copies: Copies, *added: Column) -> DataFrame:
         """The rows for a result to rest on. A Delta version outlasts later writes; files do not, so they are copied."""
         is_lasting = self.snapshot.is_copy or self.snapshot.source.version is not None
-        return self.frame if is_lasting else copies.result(self.frame)
+        frame = self.frame.select("*", *added)
+        return frame if is_lasting else copies.result(frame)
 
     def positions(self, names: Sequence[ColumnName]) -> list[int]:
         found = resolve_columns(self._columns, names, str(self.snapshot.source))

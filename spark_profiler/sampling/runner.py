@@ -23,28 +23,27 @@ _RANGE_BITS = 52
 
 def sample(rows: Rows, sampling: Sampling, control: Control) -> tuple[DataFrame, DataFrame]:
     strata, key = rows.plain_positions(sampling.strata), rows.plain_positions(sampling.key)
+    seed = F.lit(sampling.seed).cast("long")
+    hashed = _spelled_hash(rows, key, seed) if key else F.xxhash64(seed, *_hashable(rows))
+    stratum = _spelled_hash(rows, strata, seed) if strata else F.lit(0)
     with Copies("Sampling") as copies:
         control.step("Reading")
-        held, seed = rows.held(copies), F.lit(sampling.seed).cast("long")
-        count = held.count()
-        if not key:  # or a second sample with this seed, from the rows that the first left, would be empty
-            seed = F.xxhash64(seed, F.lit(count).cast("long"))
-        hashed = _spelled_hash(rows, key, seed) if key else F.xxhash64(seed, *_hashable(rows))
-        marked = held.withColumns(
-            {"hash": hashed, "stratum": _spelled_hash(rows, strata, seed) if strata else F.lit(0)}
-        )
+        marked = rows.held(copies, hashed.alias("hash"), stratum.alias("stratum"))
         if key and sampling.percent is not None:
-            wins = _is_under(sampling.percent / 100)
-            return _named(rows, marked.where(wins)), _named(rows, marked.where(~wins))
-
-        if not count or 0 in (sampling.n, sampling.percent):
-            return _named(rows, held.limit(0)), _named(rows, held)
-        control.step("Drawing")
+            return _filtered(rows, marked, _is_under(sampling.percent / 100))
         if key:
-            marked_keys = copies.step(marked.select("hash").distinct())
-            count = marked_keys.count()
+            units = copies.step(marked.select("hash").distinct())
+            count = units.count()
+        else:
+            # Without the count, a second sample with this seed would find no winner among the rows that were left.
+            count = marked.count()
+            marked = marked.withColumn("hash", F.xxhash64(F.lit(count).cast("long"), "hash"))
+            units = marked.select("hash", *["stratum"] * bool(strata))
+        if not count or 0 in (sampling.n, sampling.percent):
+            return _filtered(rows, marked, F.lit(False))
+
+        control.step("Drawing")
         band = _band(sampling, count)
-        units = marked_keys if key else marked.select("hash", *["stratum"] * bool(strata))
         tickets = copies.step(_tickets(units, count, band))
         if strata:
             limits = measured(copies.result(_limits(tickets, sampling, count)))
@@ -141,15 +140,19 @@ def _parted(
     wins = F.coalesce(F.col("hash") <= last, F.lit(False))
     winning = tickets.where(F.col("has_copies") & (F.col("ticket") <= last))
     if winning.isEmpty():
-        return _named(rows, marked.where(wins)), _named(rows, marked.where(~wins))
+        return _filtered(rows, marked, wins)
     shares = copies.result(winning.groupBy("stratum", "hash").agg(F.sum("weight").alias("winners")))
     marked = marked.join(measured(shares), ["stratum", "hash"], "left")
-    order = F.xxhash64(seed, content(*rows.own)), content(*rows.own)
+    order = F.xxhash64(seed, "hash", content(*rows.own)), content(*rows.own)
     place = F.row_number().over(Window.partitionBy("stratum", "hash").orderBy(*order))
     taken = marked.where(wins | F.col("winners").isNotNull()).withColumn("place", place)
     is_selected = F.col("place") <= F.coalesce("winners", F.lit(1))
     rest = marked.where(~wins & F.col("winners").isNull())
     return _named(rows, taken.where(is_selected)), _named(rows, rest).union(_named(rows, taken.where(~is_selected)))
+
+
+def _filtered(rows: Rows, marked: DataFrame, wins: Column) -> tuple[DataFrame, DataFrame]:
+    return _named(rows, marked.where(wins)), _named(rows, marked.where(~wins))
 
 
 def _named(rows: Rows, frame: DataFrame) -> DataFrame:

@@ -58,6 +58,7 @@ def test_only_what_the_table_shows_to_be_wrong_is_changed(spark):
     )
 
 
+@pytest.mark.platform
 def test_rare_names_discounts_and_stand_ins_are_left_alone(spark):
     rare = dict(enumerate(["Michaela", "Daniela", "Christine", "Andrea", "Danieel"]))
     rows = addresses()
@@ -70,6 +71,7 @@ def test_rare_names_discounts_and_stand_ins_are_left_alone(spark):
     assert logged(sp.repair(spark.createDataFrame(rows), key="id").changes, "applied") == {(4, "name"): "Daniel"}
 
 
+@pytest.mark.platform
 def test_no_majority_outvotes_the_knowledge_base(spark):
     table = spark.createDataFrame([("A", "Texs")] * 19 + [("A", "Texas")], "zip string, state string")
     kb = sp.KnowledgeBase([sp.Domain("State", misspelt={"Texs": "Texas"})])
@@ -110,6 +112,7 @@ def test_a_key_must_be_unique_and_a_table_may_be_empty(spark):
     assert [frame.count() for frame in sp.repair(table.limit(0), key="id")] == [0, 0]
 
 
+@pytest.mark.platform
 def test_hospital(spark, shared):
     dirty, clean = (shared / f"cleansing/hospital/{name}.parquet" for name in ("dirty", "clean"))
     before, truth = (
