@@ -14,7 +14,7 @@ LEAST_ROWS = 3
 
 _RARER, _LEAST_RATIO = 20, 5  # than the value of a typical row; and of a value's rows to its misspelling's
 _CLOSED_SHARE, _DOUBT = 0.85, 0.6
-_LEAST_PRIOR, _MOST_PRIOR, _CHANCE_NEIGHBOURS = 0.4, 30.0, 4
+_LEAST_PRIOR, _MOST_PRIOR, _CHANCE_NEIGHBOURS, _OFTENER = 0.4, 30.0, 4, 2.5
 _VARIANTS = "list int, value string, rows long, meaning string, meant_rows long, confidence double, is_code boolean"
 
 
@@ -38,20 +38,16 @@ def variants(counts: DataFrame, copies: Copies) -> DataFrame:
         F.expr(f"sum(if(rows >= {LEAST_ROWS}, rows, 0)) / sum(rows)"),
     )
     sizes = {
-        n: Sizes(*three) for n, *three, share in sorted(figures.collect()) if all(three) and share >= _CLOSED_SHARE
+        number: Sizes(texts, values, characters)
+        for number, texts, values, characters, share in sorted(figures.collect())
+        if texts and values and share >= _CLOSED_SHARE
     }
     if not sizes:
         return counts.sparkSession.createDataFrame([], _VARIANTS)
 
-    rare, known = (
-        marked.where("NOT is_frequent"),
-        marked.where("is_frequent").selectExpr("list", "value AS meaning", "rows AS meant_rows"),
-    )
-    matches = near_matches(
-        rare.selectExpr("list", "value AS text", "string(rows) AS label"),
-        known.selectExpr("list", "meaning AS text", "meaning"),
-        sizes,
-    )
+    rare = marked.where("NOT is_frequent").selectExpr("list", "value AS text", "string(rows) AS label")
+    known = marked.where("is_frequent").selectExpr("list", "value AS meaning", "rows AS meant_rows")
+    matches = near_matches(rare, known.selectExpr("list", "meaning AS text", "meaning"), sizes)
     found = matches.selectExpr("*", "text AS value", "bigint(label) AS rows").join(known, ["list", "meaning"])
     is_near = f"(confidence >= {PLAUSIBLE} OR levenshtein(value, meaning) <= 1 + length(meaning) DIV 10)"
     found = copies.step(found.where(f"{is_near} AND meant_rows >= {_LEAST_RATIO} * rows"))
@@ -77,28 +73,25 @@ def variants(counts: DataFrame, copies: Copies) -> DataFrame:
 def _prior(odds: float, usual_rows: float) -> Column:
     """Real words lie near each other in other ways than slips do: Daniela and Daniel, Austria and Australia."""
     value, meaning = F.lower("value"), F.lower("meaning")
-    letters = (F.array_sort(F.split(text, "")) for text in (value, meaning))
-    is_further = (F.levenshtein(value, meaning) > 1) & ~meaning.contains(" ") & (next(letters) != next(letters))
+    is_reordered = F.array_sort(F.split(value, "")) == F.array_sort(F.split(meaning, ""))
+    is_further = (F.levenshtein(value, meaning) > 1) & ~meaning.contains(" ") & ~is_reordered
+    is_repeated = F.col("rows") > _OFTENER * usual_rows
     has_other_ending = F.substring(value, -1, 1) != F.substring(meaning, -1, 1)
-    is_like_a_word = ~meaning.rlike(r"\d") & (
-        is_further | has_other_ending | (F.col("rows") > _LEAST_RATIO * usual_rows / 2)
-    )
+    is_like_a_word = ~meaning.rlike(r"\d") & (is_further | has_other_ending | is_repeated)
     return F.when(is_like_a_word, _LEAST_PRIOR).otherwise(min(max(odds, _LEAST_PRIOR), _MOST_PRIOR))
 
 
 def _chance(confidence: Column) -> Column:
     """Back from the speller's scale."""
     likely = LIKELY_CHANCE + (1 - LIKELY_CHANCE) * (confidence - LIKELY) / (1 - LIKELY)
-    return F.when(confidence >= LIKELY, likely).otherwise(
-        LIKELY_CHANCE * F.greatest(confidence - PLAUSIBLE, F.lit(0)) / (LIKELY - PLAUSIBLE)
-    )
+    plausible = LIKELY_CHANCE * F.greatest(confidence - PLAUSIBLE, F.lit(0)) / (LIKELY - PLAUSIBLE)
+    return F.when(confidence >= LIKELY, likely).otherwise(plausible)
 
 
 def _may_be_a_code() -> Column:
     """Codes lie close together, so that LGB beside LGA, or N12AB beside N12AA, is no sign of a slip."""
     value, meaning = F.col("value"), F.col("meaning")
-    shapes = (F.regexp_replace(text, r"\p{L}", "a") for text in (value, meaning))
-    is_short = meaning.rlike(r"\A(?:\P{Ll}{1,4}|.{1,2})\z") & ~meaning.rlike(r"\d")
-    return (is_short | (meaning.rlike(r"\d") & (next(shapes) == next(shapes)) & ~meaning.rlike(r"\p{L}{5}"))) & (
-        F.lower(F.trim(value)) != F.lower(meaning)
-    )
+    has_same_shape = F.regexp_replace(value, r"\p{L}", "a") == F.regexp_replace(meaning, r"\p{L}", "a")
+    is_short = meaning.rlike(r"\A(?:\P{Ll}{1,4}|.{1,2})\z")
+    is_code = F.when(meaning.rlike(r"\d"), has_same_shape & ~meaning.rlike(r"\p{L}{5}")).otherwise(is_short)
+    return is_code & (F.lower(F.trim(value)) != F.lower(meaning))

@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 
 from spark_profiler.cli import app
 
+pytestmark = pytest.mark.platform
+
 
 @pytest.fixture
 def run(spark, tmp_path, monkeypatch):

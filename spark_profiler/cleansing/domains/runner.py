@@ -1,6 +1,5 @@
 """A cleansing as Spark joins: the verdicts on distinct values, joined back to the rows."""
 
-import json
 from collections.abc import Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame
@@ -9,21 +8,16 @@ from pyspark.sql import functions as F
 from spark_profiler.cleansing.domains import spellings
 from spark_profiler.cleansing.domains.composites import with_parts, with_rules
 from spark_profiler.cleansing.domains.conditions import check_regexes
-from spark_profiler.cleansing.domains.slots import Slot, Together
+from spark_profiler.cleansing.domains.outputs import RECORD_STATUS, SUFFIXES, outputs_of, record_status
+from spark_profiler.cleansing.domains.slots import Slot, Together, is_written
 from spark_profiler.cleansing.domains.verdicts import Judge, verdict
 from spark_profiler.cleansing.steps.lookup import one_for_each
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.joins import measured
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.rows import Rows
-from spark_profiler.model.columns import NUMBERS, Kind
+from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, Cleansing, Status
-
-RECORD_STATUS = "Record_Status"
-DOMAIN_MARK = "spark_profiler.domain"
-"""In the metadata of a `_Status` column."""
-
-_SUFFIXES = ("Source", "Output", "Status", "Confidence", "Reason")
 
 
 def cleanse(
@@ -35,7 +29,7 @@ def cleanse(
     control: Control,
 ) -> DataFrame:
     spark, domains = rows.frame.sparkSession, {slot.domain.name: slot.domain for slot in slots}
-    added = [f"{slot.alias}_{name}" for slot in slots for name in (*_SUFFIXES, *_appended(slot))]
+    added = [f"{slot.alias}_{name}" for slot in slots for name in (*SUFFIXES, *_appended(slot))]
     rows.check_free([*added, RECORD_STATUS], "rename one, or give the column an alias")
     for name, reference in references.items():
         table = domains[name].reference
@@ -55,35 +49,29 @@ def cleanse(
         frame = texts = _with_texts(rows, rows.held(copies), slots, judges, copies)
         for name, judge in judges.items():
             control.step(f"Cleansing {name}")
-            own = {f"s{n}": _is_written(rows, slot) for n, slot in enumerate(slots) if slot.domain.name == name}
+            own = {f"s{n}": is_written(rows, slot) for n, slot in enumerate(slots) if slot.domain.name == name}
             values = (F.struct(F.col(f"{s}_text").alias("value"), F.lit(w).alias("is_written")) for s, w in own.items())
             verdicts = judge.verdicts(texts.select(F.inline(F.array(*values))).dropna().distinct(), cleansing)
-            for column, is_written in own.items():
-                frame = _with_verdict(frame, column, verdicts.where(F.col("is_written") == is_written), judge)
+            for column, as_written in own.items():
+                frame = _with_verdict(frame, column, verdicts.where(F.col("is_written") == as_written), judge)
         for group in groups:
             frame = with_rules(
                 frame, group.rules, {name: (f"s{n}", slots[n].domain) for name, n in group.slots.items()}
             )
         outputs = []
         for number, slot in enumerate(slots):
-            outputs += _outputs(rows, slot, f"s{number}", cleansing)
+            outputs += outputs_of(rows, slot, f"s{number}", cleansing)
             if _appended(slot):
                 frame, appended = _with_appended(frame, f"s{number}", judges[slot.domain.name], copies)
                 outputs += appended
     statuses = F.array(*(F.col(f"s{number}")["status"] for number in range(len(slots))))
-    return frame.select(*rows.own, *outputs, _record_status(statuses, cleansing.strict)).toDF(
+    return frame.select(*rows.own, *outputs, record_status(statuses, cleansing.strict)).toDF(
         *rows.names, *added, RECORD_STATUS
     )
 
 
 def _appended(slot: Slot) -> Sequence[str]:
     return slot.domain.reference.append if slot.domain.reference else ()
-
-
-def _is_written(rows: Rows, slot: Slot) -> bool:
-    """20240131 is a date as someone wrote it, although it is an integer."""
-    kind = rows.kind(slot.position)
-    return slot.domain.type == "string" or kind is Kind.TEXT or (kind is Kind.INTEGER and slot.domain.type == "date")
 
 
 def _with_texts(
@@ -110,47 +98,10 @@ def _with_verdict(frame: DataFrame, column: str, verdicts: DataFrame, judge: Jud
     null = verdict(
         F.lit(None).cast("string"),
         Status.CORRECT if judge.domain.allow_null else Status.INVALID,
-        F.lit(LISTED if judge.domain.allow_null else "NULL is not allowed"),
+        LISTED if judge.domain.allow_null else "NULL is not allowed",
     )
     joined = frame.join(found, F.col(f"{column}_text") == F.col(f"{column}_value"), "left")
     return joined.withColumn(column, F.when(F.col(f"{column}_text").isNull(), null).otherwise(F.col(column)))
-
-
-def _outputs(rows: Rows, slot: Slot, column: str, cleansing: Cleansing) -> list[Column]:
-    judged, domain, kind = F.col(column), slot.domain, rows.kind(slot.position)
-    source = F.col(f"{column}_text" if slot.composite else rows.own[slot.position])
-    is_valid, output = judged["status"] != Status.INVALID.value, judged["output"]
-    if cleansing.standardize and domain.output_format:
-        output = F.when(is_valid, spellings.formatted(output, domain)).otherwise(output)
-    elif not slot.composite and (
-        (kind in NUMBERS and domain.type in ("integer", "decimal")) or (kind is Kind.DATE and domain.type == "date")
-    ):
-        output = _typed(rows, slot, F.when(judged["status"] == Status.CORRECTED.value, output), source)
-    elif not cleansing.standardize:
-        is_changed = judged["status"].isin(Status.CORRECTED.value, Status.SUGGESTED.value) | judged[
-            "reason"
-        ].startswith("Term")
-        output = F.when(is_changed, output).otherwise(F.col(f"{column}_text"))
-    status = judged["status"].alias("status", metadata={DOMAIN_MARK: _described(rows, slot)})
-    return [source, output, status, judged["confidence"], judged["reason"]]
-
-
-def _described(rows: Rows, slot: Slot) -> str:
-    """As much of the domain as it takes to read the column's values."""
-    domain, is_written = slot.domain, _is_written(rows, slot)
-    reading = {"input_format": domain.input_format, "locale": domain.locale} if is_written else {}
-    return json.dumps({"name": domain.name, "type": domain.type, **reading})
-
-
-def _typed(rows: Rows, slot: Slot, corrected: Column, source: Column) -> Column:
-    """In a type that holds the column's values and any correction."""
-    own, domain = rows.type(slot.position), slot.domain
-    if own.kind is Kind.DECIMAL or (own.kind is Kind.INTEGER and domain.type == "decimal"):
-        whole = own.precision - own.scale if own.precision else 19
-        name = f"decimal(38,{max(own.scale, min(18, 38 - whole) if domain.type == 'decimal' else 0)})"
-    else:
-        name = {Kind.INTEGER: "bigint", Kind.DATE: "date"}.get(own.kind, own.name)
-    return F.coalesce(corrected.cast(name), source.cast(name))
 
 
 def _with_appended(frame: DataFrame, column: str, judge: Judge, copies: Copies) -> tuple[DataFrame, list[Column]]:
@@ -160,13 +111,5 @@ def _with_appended(frame: DataFrame, column: str, judge: Judge, copies: Copies) 
     key, own = (spellings.key_of(text, judge.domain) for text in (F.col("spelling"), judged["output"]))
     known = one_for_each(judge.listed, key, values, prefix).where(F.col(f"{prefix}_choices") == 1)
     is_valid = judged["status"] != Status.INVALID.value
-    return frame.join(measured(copies.result(known)), F.when(is_valid, own) == F.col(f"{prefix}_key"), "left"), list(
-        map(F.col, values)
-    )
-
-
-def _record_status(statuses: Column, is_strict: bool) -> Column:
-    """The worst. As in DQS, New counts only where all are New, unless it `is_strict`."""
-    ranked = [Status.INVALID, Status.SUGGESTED, *[Status.NEW] * is_strict, Status.CORRECTED, Status.CORRECT]
-    worst = (F.when(F.array_contains(statuses, status.value), status.value) for status in ranked)
-    return F.coalesce(*worst, F.lit(Status.NEW.value))
+    joined = frame.join(measured(copies.result(known)), F.when(is_valid, own) == F.col(f"{prefix}_key"), "left")
+    return joined, list(map(F.col, values))

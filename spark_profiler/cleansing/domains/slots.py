@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spark_profiler.engine.rows import Rows
+from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import CompositeDomain, CrossRule, Domain, Knowledge
 
@@ -74,3 +75,9 @@ def _implied(knowledge: Knowledge, slots: Sequence[Slot], loose: Sequence[int]) 
             )
         groups.append(Together(rules, {name: numbers[name.casefold()] for name in named}))
     return groups
+
+
+def is_written(rows: Rows, slot: Slot) -> bool:
+    """20240131 is a date as someone wrote it, although it is an integer."""
+    kind = rows.kind(slot.position)
+    return slot.domain.type == "string" or kind is Kind.TEXT or (kind is Kind.INTEGER and slot.domain.type == "date")

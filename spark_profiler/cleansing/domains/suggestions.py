@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.domains import spellings
-from spark_profiler.cleansing.domains.runner import DOMAIN_MARK
+from spark_profiler.cleansing.domains.outputs import DOMAIN_MARK
 from spark_profiler.cleansing.domains.verdicts import NEAR, Judge
 from spark_profiler.cleansing.reviews import MOST_DECISIONS, Review
 from spark_profiler.engine.materialise import Copies

@@ -15,9 +15,8 @@ from spark_profiler.engine.rows import Rows
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, Cleansing, Domain, Entry, Status
 
-NEAR = "Near match"
+NEAR, TERMS = "Near match", "Term based relation"
 
-_TERMS = "Term based relation"
 _ROW_BYTES, _AT_ONCE = 100, 10_000
 
 
@@ -72,9 +71,8 @@ class Judge:
     def verdicts(self, values: DataFrame, cleansing: Cleansing) -> DataFrame:
         """For each `value` and whether it `is_written` as text: `output`, `status`, `confidence` and `reason`."""
         judged = self._copies.step(self._by_list(values))
-        is_open = (F.col("status") == Status.NEW.value) & F.lit(
-            self.domain.near_matches and self.domain.type == "string"
-        )
+        has_spelling = self.domain.near_matches and self.domain.type == "string"
+        is_open = (F.col("status") == Status.NEW.value) & F.lit(has_spelling)
         sizes = judged.agg(F.count("*"), F.count_if(is_open), F.sum(F.octet_length("value"))).collect()
         ((count, unknown, size),) = sizes
         if unknown and self._sizes[0]:
@@ -107,13 +105,10 @@ class Judge:
         broken = F.when(text.isNull(), f"Not a valid {domain.type}").otherwise(broken_rule(text, domain))
         found = (
             F.when(entry.isNull() & broken.isNotNull(), verdict(value, Status.INVALID, broken))
-            .when(
-                entry.isNull(),
-                _new(text, has_terms),
-            )
+            .when(entry.isNull(), _new(text, has_terms))
             .when(entry["output"].isNull(), verdict(value, Status.INVALID, entry["reason"]))
             .when(entry["output"] != entry["spelling"], verdict(entry["output"], Status.CORRECTED, entry["reason"]))
-            .when(has_terms, verdict(entry["output"], Status.CORRECTED, _TERMS))
+            .when(has_terms, verdict(entry["output"], Status.CORRECTED, TERMS))
             .when(is_retyped | (value == entry["output"]), verdict(entry["output"], Status.CORRECT, LISTED))
             .when(is_repunctuated, verdict(F.col("plain"), Status.CORRECT, LISTED))
             .otherwise(verdict(entry["output"], Status.CORRECTED, "Letter case or spacing"))
@@ -147,13 +142,11 @@ class Judge:
             .when(is_near, verdict(meaning, Status.CORRECTED, NEAR, confidence))
             .otherwise(_new(text, has_terms))
         )
-        return matches.select("label", F.lit(True).alias("is_written"), found.alias("verdict")).select(
-            "label", "is_written", "verdict.*"
-        )
+        return matches.withColumn("verdict", found).selectExpr("label", "true", "verdict.*")
 
 
 def _new(text: Column, has_terms: Column) -> Column:
-    return verdict(text, Status.NEW, F.when(has_terms, _TERMS).otherwise("Unknown"), 0.0)
+    return verdict(text, Status.NEW, F.when(has_terms, TERMS).otherwise("Unknown"), 0.0)
 
 
 def verdict(output: Column, status: Status, reason: Column | str, confidence: Column | float = 1.0) -> Column:
@@ -166,9 +159,6 @@ def _table(spark: SparkSession, entries: list[Entry]) -> DataFrame:
     texts = [
         (msgspec.json.encode(entries[start : start + _AT_ONCE]).decode(),) for start in range(0, len(entries), _AT_ONCE)
     ]
-    listed = (
-        spark.createDataFrame(texts, "json string")
-        .coalesce(1)
-        .selectExpr("explode(from_json(json, 'array<array<string>>'))")
-    )
+    sent = spark.createDataFrame(texts, "json string").coalesce(1)
+    listed = sent.selectExpr("explode(from_json(json, 'array<array<string>>'))")
     return listed.selectExpr(*(f"col[{position}] AS {name}" for position, name in enumerate(Entry._fields)))
