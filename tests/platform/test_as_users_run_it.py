@@ -67,6 +67,7 @@ def test_an_install_outside_the_checkout_runs_the_main_job(route, tmp_path):
 
 
 @pytest.mark.timeout(1800)  # a dozen commands, each with a Spark of its own
+@pytest.mark.timeout(1800)  # each command starts a Spark
 def test_the_docs_shell_commands(tmp_path):
     for folder in ("conf", "jobs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
