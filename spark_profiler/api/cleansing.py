@@ -94,16 +94,14 @@ def discover_knowledge(
 
     Frequent values are correct, rare ones near them are misspelt, and the patterns of codes become rules.
     """
-    with opened([Wanted(source, options, [columns] if isinstance(columns, str) else columns)], timeout, progress) as (
-        tables,
-        control,
-    ):
+    columns = [columns] if isinstance(columns, str) else columns
+    with opened([Wanted(source, options, columns)], timeout, progress) as (tables, control):
         from spark_profiler.cleansing.domains.drafting import draft
         from spark_profiler.engine.materialise import Copies
         from spark_profiler.engine.rows import Rows
 
         rows = Rows(tables[0])
-        named = rows.plain_positions([columns] if isinstance(columns, str) else columns)
+        named = rows.plain_positions(columns)
         positions = named or [position for position in range(len(rows.own)) if rows.kind(position) is Kind.TEXT]
         if not positions:
             raise RequestError(f"{tables[0].source} has no text column; name the columns to draft domains for.")

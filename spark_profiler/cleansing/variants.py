@@ -18,10 +18,15 @@ _LEAST_PRIOR, _MOST_PRIOR, _CHANCE_NEIGHBOURS, _OFTENER = 0.4, 30.0, 4, 2.5
 _VARIANTS = "list int, value string, rows long, meaning string, meant_rows long, confidence double, is_code boolean"
 
 
-def value_counts(frame: DataFrame, texts: Mapping[int, Column]) -> DataFrame:
-    """The `rows` of each `value` that is not NULL. `list` is its column's number."""
+def values_of(frame: DataFrame, texts: Mapping[int, Column], *kept: str) -> DataFrame:
+    """A row for each `value` that is not NULL. `list` is its column's number."""
     cells = (F.struct(F.lit(number).alias("list"), text.alias("value")) for number, text in texts.items())
-    return frame.select(F.inline(F.array(*cells))).dropna().groupBy("list", "value").agg(F.count("*").alias("rows"))
+    return frame.select(*kept, F.inline(F.array(*cells))).where("value IS NOT NULL")
+
+
+def value_counts(frame: DataFrame, texts: Mapping[int, Column]) -> DataFrame:
+    """The `rows` of each of those."""
+    return values_of(frame, texts).groupBy("list", "value").agg(F.count("*").alias("rows"))
 
 
 def variants(counts: DataFrame, copies: Copies) -> DataFrame:

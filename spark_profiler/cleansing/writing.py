@@ -1,4 +1,4 @@
-"""Numbers and dates as text for people."""
+"""Numbers as text for people."""
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -8,9 +8,11 @@ from spark_profiler.conversion.notations import Notation, places_of
 
 def number_written(value: Column, layout: str, notation: Notation) -> Column:
     """A format rounds half away from zero, where Java's would round to even."""
-    rounded = F.round(value, places_of(layout))
-    rounded = F.when(rounded == 0, F.abs(rounded)).otherwise(rounded)  # no -0.00
-    text = F.call_function("format_number", rounded, F.lit(layout)) if layout else value.cast("string")
+    text = value.cast("string")
+    if layout:
+        rounded = F.round(value, places_of(layout))
+        rounded = F.when(rounded == 0, F.abs(rounded)).otherwise(rounded)  # no -0.00
+        text = F.call_function("format_number", rounded, F.lit(layout))
     return F.translate(text, ".,", notation.mark + (notation.groups[:1] or ","))
 
 

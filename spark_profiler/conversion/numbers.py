@@ -34,14 +34,14 @@ def read_numbers(text: pa.Array, mark: str) -> Numbers:
     whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{grouping}{SPACES}]\d{{3}})+)"
     # 123 456 789 and 192.168.100.200 are as likely a phone number and an address, unless a fraction follows.
     lookalike = r"^[1-9]\d\d(?: \d{3}){2,}$|^[12]?\d?\d(?:\.[012]\d\d){3}$"
-    fixed = _matches(text, rf"^[-−]?(?:{whole}(?:{point}\d+)?|{point}\d+)$")
+    fixed = matches(text, rf"^[-−]?(?:{whole}(?:{point}\d+)?|{point}\d+)$")
     needs_double = np.zeros(len(text), bool)
     if not fixed.all():
         exponent = rf"\d+(?:{point}\d+[eE][-+]?|[eE][-+])\d{{1,3}}"
-        needs_double = _matches(text, rf"^[-−]?(?:{exponent}|(?i:inf|infinity))$|^(?:NaN|nan)$")
+        needs_double = matches(text, rf"^[-−]?(?:{exponent}|(?i:inf|infinity))$|^(?:NaN|nan)$")
     plain = text
-    if _matches(text, f"[,−{SPACES}]" if mark == "." else f"[,.−{SPACES}]").any():
-        fixed &= ~_matches(text, lookalike)
+    if matches(text, f"[,−{SPACES}]" if mark == "." else f"[,.−{SPACES}]").any():
+        fixed &= ~matches(text, lookalike)
         plain = pc.replace_substring_regex(text, f"[{grouping}{SPACES}]", "")
         plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")
 
@@ -77,5 +77,5 @@ def _significant(plain: pa.Array) -> pa.Array:
     return pc.utf8_trim(pc.replace_substring_regex(plain.cast(pa.string()), r"[eE].*|\D", ""), "0")
 
 
-def _matches(text: pa.Array, regex: str) -> NDArray[np.bool_]:
+def matches(text: pa.Array, regex: str) -> NDArray[np.bool_]:
     return pc.match_substring_regex(text, regex).to_numpy(zero_copy_only=False)

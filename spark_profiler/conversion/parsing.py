@@ -12,16 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spark_profiler.conversion.dates import Dates, read_dates
+from spark_profiler.conversion.dates import MONTHS, Dates, read_dates
 from spark_profiler.conversion.notations import Notation
-from spark_profiler.conversion.numbers import MAX_DIGITS, survive_as
+from spark_profiler.conversion.numbers import MAX_DIGITS, matches, survive_as
 from spark_profiler.model.columns import MOMENTS, ColumnType, Kind
 from spark_profiler.model.steps import INTEGER_BITS
 from spark_profiler.model.values import MICROS_PER_DAY
 
 _Mask = NDArray[np.bool_]
 _WIDE = pa.decimal256(MAX_DIGITS + 2, 0)
-_ENGLISH = pa.array(["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"])
 
 
 class Loss(StrEnum):
@@ -41,7 +40,7 @@ def parse(text: pa.Array, target: ColumnType, notation: Notation, rounds: bool =
         values, losses = _numbers(text, target, notation, rounds)
     if rounds:
         losses.pop(Loss.PRECISION, None)
-    is_blank, found = _matches(text, "^$"), np.full(len(text), None)
+    is_blank, found = matches(text, "^$"), np.full(len(text), None)
     for loss, is_lost in reversed(losses.items()):
         found[is_lost & ~is_blank] = loss.value
     is_void = is_blank | (found == Loss.UNREADABLE.value) | (found == Loss.RANGE.value)
@@ -56,7 +55,7 @@ def _booleans(text: pa.Array, notation: Notation) -> tuple[pa.Array, dict[Loss, 
 
 def _moments(text: pa.Array, kind: Kind, notation: Notation) -> tuple[pa.Array, dict[Loss, _Mask]]:
     text = _with_english_months(pc.replace_substring_regex(text, r"\p{Zs}+", " "), notation)
-    is_finer = _matches(text, r":\d\d[.,]\d{6}0*[1-9]")  # SQL Server has a seventh digit
+    is_finer = matches(text, r":\d\d[.,]\d{6}0*[1-9]")  # SQL Server has a seventh digit
     text = pc.replace_substring_regex(text, r"(:\d\d[.,]\d{6})\d+", r"\1")
     dates = read_dates(text, notation.layouts[0])
     for layout in notation.layouts[1:]:
@@ -86,7 +85,7 @@ def _with_english_months(text: pa.Array, notation: Notation) -> pa.Array:
     choices = "|".join(map(re.escape, names))
     regex = rf"^(?P<before>(?:.*?[^\pL\d])??)(?P<name>(?i:{choices}))\.?(?P<after>[^\pL\d].*|)$"
     before, name, after = pc.extract_regex(text, regex).flatten()
-    english = _ENGLISH.take(pa.array(np.array(numbers) - 1).take(pc.index_in(pc.utf8_lower(name), pa.array(names))))
+    english = MONTHS.take(pa.array(np.array(numbers) - 1).take(pc.index_in(pc.utf8_lower(name), pa.array(names))))
     return pc.coalesce(_joined(before, english, after), text)
 
 
@@ -99,7 +98,7 @@ def _numbers(
         float_type = pa.float32() if target.name == "float" else pa.float64()
         plain = _joined(sign, "0.", digits, "0E", pa.array(point).cast(pa.string()))
         values = plain.cast(float_type).to_numpy()
-        is_special = _matches(text, "^(?i:nan|[-+]?inf(inity)?)$")
+        is_special = matches(text, "^(?i:nan|[-+]?inf(inity)?)$")
         is_beyond = np.isinf(values) | ((values == 0) & (length > 0))
         losses = {Loss.UNREADABLE: ~is_number & ~is_special, Loss.RANGE: is_beyond}
         return _either(is_special, text, plain), losses | {Loss.PRECISION: ~survive_as(plain, float_type)}
@@ -110,7 +109,7 @@ def _numbers(
     units = _joined("0", _beginnings(digits, kept), pc.binary_repeat("0", pa.array((kept - length).clip(min=0))))
     units = units.cast(_WIDE)
     if rounds:
-        is_up = _matches(_beginnings(digits, kept + 1), "[5-9]$") & (length > room) & (room >= 0)
+        is_up = matches(_beginnings(digits, kept + 1), "[5-9]$") & (length > room) & (room >= 0)
         units = pc.add(units, pa.array(is_up.astype(np.int8)).cast(pa.decimal256(3, 0)))
     bits = INTEGER_BITS.get(target.name)
     most = (2 ** (bits - 1) - 1, 2 ** (bits - 1)) if bits else (10**target.precision - 1,) * 2
@@ -125,7 +124,7 @@ def _digits(text: pa.Array, notation: Notation) -> tuple[_Mask, _Mask, pa.Array,
     is_per_cent = np.zeros(len(text), bool)
     for before, after in notation.affixes:
         if "%" in before + after:
-            is_per_cent = _matches(text, "%")
+            is_per_cent = matches(text, "%")
         text = pc.replace_substring_regex(text, rf"^([-+−(]?){re.escape(before)}\p{{Zs}}*", r"\1")
         text = pc.replace_substring_regex(text, rf"\p{{Zs}}*{re.escape(after)}(\)?)$", r"\1", max_replacements=1)
     text = pc.replace_substring_regex(text, r"^\(([\d.,].*)\)$|^([\d.,].*)-$", r"-\1\2")  # as accountants write it
@@ -142,7 +141,7 @@ def _digits(text: pa.Array, notation: Notation) -> tuple[_Mask, _Mask, pa.Array,
     point = point + pc.ascii_lpad(exponent, 1, "0").cast(pa.int64()).to_numpy()
     digits = pc.ascii_rtrim(digits, "0")
     is_zero = pc.binary_length(digits).to_numpy() == 0
-    return pc.binary_length(written).to_numpy() > 0, _matches(sign, "[-−]") & ~is_zero, digits, point * ~is_zero
+    return pc.binary_length(written).to_numpy() > 0, matches(sign, "[-−]") & ~is_zero, digits, point * ~is_zero
 
 
 def _beginnings(digits: pa.Array, lengths: NDArray[np.int64]) -> pa.Array:
@@ -159,7 +158,3 @@ def _either(flags: _Mask, one: Any, other: Any) -> pa.Array:
 
 def _joined(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
-
-
-def _matches(text: pa.Array, regex: str) -> _Mask:
-    return pc.match_substring_regex(text, regex).to_numpy(zero_copy_only=False)

@@ -79,6 +79,11 @@ class Rows:
         in_utc = F.concat(text, F.lit("Z")) if self.kind(position) is Kind.TIMESTAMP else text
         return in_utc.cast(self.frame.schema[position].dataType)
 
+    def names_for_copies(self, names: Sequence[str]) -> list[str]:
+        """What a reference's columns are called beside these."""
+        taken = {name.casefold() for name in self.names}
+        return [f"reference_{name}" if name.casefold() in taken else name for name in names]
+
     def check_free(self, added: Sequence[str], advice: str) -> None:
         counts = Counter([*{name.casefold() for name in self.names}, *(name.casefold() for name in added)])
         if twice := next((name for name in added if counts[name.casefold()] > 1), None):

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any, Literal, Self, get_args
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import asdict, force_setattr
 
 from spark_profiler.model.columns import NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
@@ -84,7 +84,7 @@ class Cast(Struct, frozen=True):
             raise RequestError(f"Only numbers are rounded; for {self.to}, set on_truncation to ignore, which cuts.")
 
     def with_defaults(self, **defaults: Any) -> Self:
-        given = {name: getattr(self, name) for name in self.__struct_fields__}
+        given = asdict(self)
         return type(self)(**given | {name: value for name, value in defaults.items() if given[name] is None})
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.engine.arrays import Counts
+from spark_profiler.engine.arrays import Counts, as_mask
 from spark_profiler.engine.batches import Batches, batch_of, sealed
 from spark_profiler.fuzzy.rows import firsts, ranked
 
@@ -43,7 +43,7 @@ def nominated(determinants: Sequence[int], dependents: Sequence[int], max_size: 
 
 
 def _codes(hashes: pa.Array) -> Counts:
-    return np.where(hashes.is_valid().to_numpy(zero_copy_only=False), ranked(hashes.fill_null(0).to_numpy())[1], -1)
+    return np.where(as_mask(hashes.is_valid()), ranked(hashes.fill_null(0).to_numpy())[1], -1)
 
 
 def nominate(

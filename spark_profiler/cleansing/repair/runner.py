@@ -12,7 +12,7 @@ from spark_profiler.cleansing.repair.nomination import Nominees, Rule, nominated
 from spark_profiler.cleansing.repair.proposals import by_domain, by_spelling
 from spark_profiler.cleansing.repair.tallies import cells_of, figures_of, known, tallied, weighed
 from spark_profiler.cleansing.repair.votes import LEAST_LOGGED, VOTE, concluded, votes_of, with_blame, with_exceptions
-from spark_profiler.cleansing.variants import value_counts
+from spark_profiler.cleansing.variants import value_counts, values_of
 from spark_profiler.engine.batches import opened
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.joins import measured
@@ -122,11 +122,9 @@ class Repair:
             [], "row long, column int, old string, new string, confidence double, evidence string"
         )
         if proposals and (proposed := sorted(proposals.select("column").distinct().collect())):
-            cells = ", ".join(f"named_struct('column', {p}, 'old', t{p})" for (p,) in proposed)
+            cells = values_of(texts, {p: F.col(f"t{p}") for (p,) in proposed}, "row").toDF("row", "column", "old")
             votes = copies.step(
-                texts.selectExpr("row", f"inline(array({cells}))")
-                .join(measured(proposals).where("new IS NOT NULL"), ["column", "old"])
-                .select(*VOTE)
+                cells.join(measured(proposals).where("new IS NOT NULL"), ["column", "old"]).select(*VOTE)
             )
         if not rules:
             return votes

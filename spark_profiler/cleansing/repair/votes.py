@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.repair.nomination import Rule
 from spark_profiler.cleansing.repair.tallies import cells_of
+from spark_profiler.cleansing.variants import values_of
 from spark_profiler.engine.materialise import Copies
 
 VOTE = ("row", "column", "old", "new", "confidence", "evidence")
@@ -83,12 +84,10 @@ def with_exceptions(
     names: Sequence[str],
 ) -> DataFrame:
     """Doubts the votes against rows that differ for a reason: most rows of their branch or their country do."""
-    cells = ", ".join(f"named_struct('list', {position}, 'value', t{position})" for position in columns)
+    cells = values_of(suspects, {position: F.col(f"t{position}") for position in columns}, "row")
     involved = F.array(*(F.array(*map(F.lit, (*rule.determinant, rule.dependent))) for rule in rules))[F.col("rule")]
     against = votes.where(f"old != new AND rule >= {given}").select("row", "rule")
-    traits = against.join(suspects.selectExpr("row", f"inline(array({cells}))"), "row").where(
-        ~F.array_contains(involved, F.col("list"))
-    )
+    traits = against.join(cells, "row").where(~F.array_contains(involved, F.col("list")))
     common = (
         traits.groupBy("rule", "list", "value")
         .count()

@@ -25,10 +25,7 @@ def look_up(rows: Rows, reference: Rows, join: Join, no_match: Disposition) -> t
     ours, theirs = rows.plain_positions(list(join.on)), reference.plain_positions(list(join.on.values()))
     if join.select is None:
         chosen = [position for position in range(len(reference.names)) if position not in theirs]
-        taken = {name.casefold() for name in rows.names}
-        names = [
-            f"reference_{name}" if name.casefold() in taken else name for name in (reference.names[p] for p in chosen)
-        ]
+        names = rows.names_for_copies([reference.names[position] for position in chosen])
         rows.check_free(names, "rename one with select")
     else:
         chosen, names = reference.positions(list(join.select)), list(join.select.values())
@@ -62,7 +59,7 @@ def with_matches(
         (_key(rows, a, reference.kind(b), join.ignore), _key(reference, b, rows.kind(a), join.ignore)) for a, b in pairs
     ]
     values = {f"{prefix}{number}": F.col(reference.own[position]) for number, position in enumerate(chosen)}
-    rank = F.col(reference.own[reference.plain_positions([join.prefer])[0]]) if join.prefer else F.lit(0)
+    rank = F.col(reference.own[reference.plain_positions([join.prefer])[0]]) if join.prefer else None
     known = one_for_each(reference.frame, F.array(*(theirs for _, theirs in keys)), values, prefix, rank)
     keyed = frame.withColumn("wanted", F.array(*(ours for ours, _ in keys)))
     return keyed.join(known, F.col("wanted") == F.col(f"{prefix}_key"), "left").drop("wanted", f"{prefix}_key")

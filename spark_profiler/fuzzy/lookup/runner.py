@@ -37,8 +37,7 @@ def look_up(
     ours = Side(source, [match.column for match in on])
     theirs = Side(reference, [match.reference or match.column for match in on])
     chosen = list(range(len(theirs.names))) if select is None else theirs.positions(list(select))
-    taken = {name.casefold() for name in ours.names}
-    usual = (f"reference_{name}" if name.casefold() in taken else name for name in theirs.names)
+    usual = ours.names_for_copies(theirs.names)
     added = [*(usual if select is None else select.values()), "_Similarity", "_Confidence", *ours.similarity_names(on)]
     ours.check_free(added, "rename one, with select or with alias")
     least = [match.min_similarity for match in on if not match.exact]
