@@ -1,15 +1,25 @@
 """SSIS-style data profiling for Delta and Parquet lakes, on Spark."""
 
+from spark_profiler.api.checking import check, suggest
 from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, suggestions
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.knowledge import KnowledgeBase
+from spark_profiler.api.loading import read, write
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule, release
+from spark_profiler.api.notifying import notify
+from spark_profiler.api.packages import profile_tables
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
+from spark_profiler.api.rules import Rules
 from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.steps import LookedUp, convert, derive, exact_lookup, fill_nulls, split, union
+from spark_profiler.api.verdict import Verdict
+from spark_profiler.job.runner import run
+from spark_profiler.model import rules as expect
+from spark_profiler.model.channels import Email, Webhook
 from spark_profiler.model.errors import (
     DataError,
+    GateError,
     OutputError,
     ProfilerError,
     ProfilerWarning,
@@ -48,7 +58,9 @@ __all__ = [
     "DataError",
     "Dependency",
     "Domain",
+    "Email",
     "FunctionalDependency",
+    "GateError",
     "GroupingRule",
     "Key",
     "KnowledgeBase",
@@ -66,6 +78,7 @@ __all__ = [
     "Relationship",
     "Request",
     "RequestError",
+    "Rules",
     "SetupError",
     "SourceError",
     "Statistics",
@@ -73,13 +86,17 @@ __all__ = [
     "UsageError",
     "ValueDistribution",
     "ValueInclusion",
+    "Verdict",
+    "Webhook",
     "__version__",
+    "check",
     "cleanse",
     "convert",
     "deduplicate",
     "derive",
     "discover_knowledge",
     "exact_lookup",
+    "expect",
     "fill_nulls",
     "find_dependencies",
     "find_keys",
@@ -88,12 +105,18 @@ __all__ = [
     "fuzzy_lookup",
     "grouping_rule",
     "load",
+    "notify",
     "profile",
+    "profile_tables",
+    "read",
     "release",
     "repair",
+    "run",
     "sample_percent",
     "sample_rows",
     "split",
+    "suggest",
     "suggestions",
     "union",
+    "write",
 ]

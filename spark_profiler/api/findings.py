@@ -1,10 +1,9 @@
 """What searches return: plain lists of results, which can also show and save themselves."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
-from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.session import get_session
+from spark_profiler.api.reports import Report
 from spark_profiler.formats.json import search_json
 from spark_profiler.formats.mermaid import to_mermaid
 from spark_profiler.formats.table_rows import Tables, dependency_rows, key_rows, relationship_rows
@@ -14,11 +13,15 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
     from rich.console import RenderableType
 
+    from spark_profiler.engine.delta_store import DeltaStore
+
 T = TypeVar("T")
 
 
-class Findings(list[T]):
+class Findings(Report, list[T]):
     """`run` says what was searched, and how."""
+
+    suffixes: ClassVar[dict[str, str]] = {".json": "to_json"}
 
     def __init__(self, found: Iterable[T], run: SearchRun, spark: "SparkSession | None") -> None:
         super().__init__(found)
@@ -27,14 +30,13 @@ class Findings(list[T]):
     def to_json(self) -> str:
         return search_json(self.run, self._tables())
 
-    def to_delta(self, location: PathLike) -> None:
-        """Append to the Delta tables in a folder or a `catalog.schema`. Repeating the call adds nothing."""
-        spark = self._spark or get_session(delta=True)
-        from spark_profiler.engine.failures import explained
+    def delta_tables(self) -> Iterable[str]:
+        return self._tables()
+
+    def add_to(self, store: "DeltaStore") -> None:
         from spark_profiler.formats.delta import write_search
 
-        with explained(location):
-            write_search(spark, location, self.run, self._tables())
+        write_search(store, self.run, self._tables())
 
     def summary(self) -> "RenderableType":
         """What `print` shows, for a Rich console."""
@@ -47,9 +49,6 @@ class Findings(list[T]):
         from spark_profiler.viewer.text import plain_text
 
         return plain_text(self.summary())
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_spark": None}  # a session cannot be pickled
 
 
 class Keys(Findings[Key]):
@@ -92,6 +91,8 @@ class Dependencies(Findings[Dependency]):
 
 class Relationships(Findings[Relationship]):
     """Likely foreign keys. `primary_keys` has the likely primary key of each table that has one."""
+
+    suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".mmd": "to_mermaid"}
 
     def __init__(
         self,

@@ -1,13 +1,16 @@
 """What every call does first: check its arguments, and find the Spark that its sources live in."""
 
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.session import active_session, get_session, is_launched
+from spark_profiler.engine.sources.databases import driver_settings, shown
 from spark_profiler.engine.sources.locate import needs_delta
 from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.model.errors import RequestError, SourceError
@@ -28,6 +31,15 @@ class Wanted(NamedTuple):
     as_text: Sequence[str] = ()
 
 
+class Clock:
+    def __init__(self) -> None:
+        self.started_at, self._started = datetime.now(UTC), time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return round(time.monotonic() - self._started, 3)
+
+
 def check_timeout(timeout: float | None) -> None:
     if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < float("inf")):
         raise RequestError(f"timeout={timeout!r} is not a number of seconds; pass 0 or more.")
@@ -43,17 +55,27 @@ def target_of(source: SourceLike) -> "DataFrame | str":
     return source
 
 
+def identity_of(source: SourceLike) -> object:
+    """Equal for a source that is named twice, so that it is opened once."""
+    target = target_of(source)
+    return target if isinstance(target, str) else id(target)
+
+
 def described(target: "DataFrame | str") -> str:
-    return target if isinstance(target, str) else "the DataFrame"
+    return shown(target) if isinstance(target, str) else "the DataFrame"
 
 
-def session_for(target: "DataFrame | str", options: ReadOptions) -> "SparkSession":
+def session_for(target: "DataFrame | str", options: ReadOptions, others: Iterable[object] = ()) -> "SparkSession":
+    """`others` are further sources of the call."""
     if not isinstance(target, str):
         return target.sparkSession
     if session := active_session():
         return session
     # Unless the source needs Delta, take it only if it can be had: `to_delta` may follow.
-    return get_session(delta=needs_delta(target, options, is_local=not is_launched()) or None)
+    return get_session(
+        delta=needs_delta(target, options, is_local=not is_launched()) or None,
+        settings=driver_settings([target, *others]),
+    )
 
 
 @contextmanager
@@ -65,7 +87,8 @@ def opened(
     check_timeout(timeout)
     wanted = [Wanted(*source) for source in sources]
     targets = [(target_of(one.source), ReadOptions.parse(dict(one.options))) for one in wanted]
-    spark = session_for(*next((target for target in targets if not isinstance(target[0], str)), targets[0]))
+    first = next((target for target in targets if not isinstance(target[0], str)), targets[0])
+    spark = session_for(*first, others=[target for target, _ in targets])
 
     from spark_profiler.engine.failures import explained
     from spark_profiler.engine.sources.snapshot import open_source

@@ -2,20 +2,21 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Mapping
-from pathlib import PurePath
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
-from spark_profiler.engine.files import PathLike, check_outlives_driver, read_file, write_file
-from spark_profiler.engine.session import get_session
+from spark_profiler.api.reports import Report
+from spark_profiler.engine.files import PathLike, read_file
 from spark_profiler.formats.json import from_json, to_json
+from spark_profiler.formats.ssis.packages import is_package, package_run, read_package
 from spark_profiler.formats.ssis.reader import from_xml
 from spark_profiler.formats.ssis.writer import to_xml
 from spark_profiler.formats.table_rows import profile_tables
+from spark_profiler.formats.xpath import Answer, Query
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.errors import OutputError, RequestError, UnknownColumnError
+from spark_profiler.model.errors import RequestError, UnknownColumnError
 from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
 from spark_profiler.model.requests import Request
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, Skipped
@@ -24,12 +25,16 @@ from spark_profiler.model.sources import Source
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+    from spark_profiler.engine.delta_store import DeltaStore
 
-class Profile:
+
+class Profile(Report):
     """The results of a run. `profile["zip"]` gives one column's, and iterating gives each column's.
 
     A file from SSIS may cover several tables; `table` picks one.
     """
+
+    suffixes: ClassVar[dict[str, str]] = {".xml": "to_xml", ".json": "to_json"}
 
     def __init__(
         self,
@@ -108,25 +113,18 @@ class Profile:
         """Versioned JSON with every figure."""
         return to_json(self.run)
 
-    def write(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write XML or JSON, by the suffix. The file appears whole or not at all."""
-        spell = {".xml": to_xml, ".json": to_json}.get(PurePath(path).suffix.lower())
-        if not spell:
-            raise OutputError(f"The format of {path} is unknown; end the name with .xml or .json.")
-        if self._spark:
-            check_outlives_driver(self._spark, path)
-        write_file(path, spell(self.run).encode(), overwrite)
+    def xpath(self, expression: str) -> Answer:
+        """XPath 1.0 on that XML, with or without a prefix. Nodes come as a list of their texts."""
+        return Query(expression).on(self.to_xml())
 
-    def to_delta(self, location: PathLike) -> None:
-        """Append to the Delta tables in a folder or a `catalog.schema`. Repeating the call adds nothing."""
-        spark = self._spark or get_session(delta=True)
-        from spark_profiler.engine.failures import explained
-        from spark_profiler.formats.delta import open_store, write_delta
+    def delta_tables(self) -> Iterable[str]:
+        return profile_tables(self.requests)
 
-        with explained(location):
-            store = open_store(spark, location, profile_tables(self.requests))
-            for part in self.tables:
-                write_delta(store, part.run, self._whole_lists)
+    def add_to(self, store: "DeltaStore") -> None:
+        from spark_profiler.formats.delta import write_delta
+
+        for part in self.tables:
+            write_delta(store, part.run, part._whole_lists)
 
     def __str__(self) -> str:
         from spark_profiler.viewer.terminal import summary
@@ -152,15 +150,24 @@ class Profile:
         name = table.source.table
         requests = tuple(request for request in self.requests if request.table == name)
         run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.run.run_id} {name!r}"))
-        return Profile(replace(self.run, run_id=run_id, requests=requests, tables=(table,)))
+        ids = {request.id for request in requests}
+        whole_lists = {key: values for key, values in self._whole_lists.items() if key[1] in ids}
+        return Profile(replace(self.run, run_id=run_id, requests=requests, tables=(table,)), self._spark, whole_lists)
 
     def _table_names(self) -> str:
         return ", ".join(str(table.source.table) for table in self.run.tables) or "no table"
 
 
-def load(path: PathLike) -> Profile:
-    """Read a saved profile: XML, ours or SSIS's, or JSON. Needs neither Spark nor Java."""
+def load(path: PathLike, task: str | None = None) -> Profile:
+    """Read a saved profile: XML, ours or SSIS's, or JSON. Needs neither Spark nor Java.
+
+    An SSIS package gives requests without results: those of its enabled Data Profiling tasks, or of one `task`.
+    """
     content, file = read_file(path), os.fspath(path)
+    if is_package(content, file):
+        return Profile(package_run(read_package(content, file), task, file))
+    if task is not None:
+        raise RequestError(f"{file} is not a package, so it has no tasks; leave out task.")
     # SSIS's files often have no suffix, so the content decides.
     is_json = content.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{") or file.lower().endswith(".json")
     return Profile((from_json if is_json else from_xml)(content, file))

@@ -1,24 +1,20 @@
 """`sp.profile`."""
 
-import time
-import uuid
 import warnings
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
-from spark_profiler.api.opening import SourceLike, check_timeout, described, session_for, target_of
+from spark_profiler.api.opening import Clock, SourceLike, check_timeout, described, session_for, target_of
 from spark_profiler.api.profile import Profile
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.model.columns import Column, ColumnType, Kind, display_names, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import DEFAULT_REQUESTS, WILDCARD, ColumnRequest, Request, named_columns, with_ids
 from spark_profiler.model.sources import Source
-from spark_profiler.model.version import __version__
 
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
@@ -51,29 +47,26 @@ def profile(
     target = target_of(source)
     spark = session_for(target, options)
 
-    from spark_profiler.api.running import open_supersets, run_requests
+    from spark_profiler.api.running import run_on
     from spark_profiler.engine.failures import explained
     from spark_profiler.engine.sources.snapshot import open_source
-    from spark_profiler.profiling.tags import with_tags
 
     def check_names(names: Sequence[str], source: Source) -> None:
         paths = [(name,) for name in names]
         columns = list(map(Column, display_names(paths), paths, [ColumnType("string", Kind.TEXT)] * len(paths)))
         resolve_columns(columns, (name for r in _for_table(asked, source) for name in named_columns(r)), str(source))
 
-    started_at, started = datetime.now(UTC), time.monotonic()
+    clock = Clock()
     control = Control(spark, timeout, progress)
     with control.watching(), explained(described(target)):
         control.step("Opening")
         whole = open_source(spark, target, options, check_names)
         snapshot = whole.where(where)
-        to_run = tuple(with_tags(spark, request) for request in _for_table(asked, snapshot.source))
-        to_run, supersets = open_supersets(spark, to_run, snapshot, (target, whole))
-        table, whole_lists, scans = run_requests(spark, snapshot, to_run, supersets, exact, control)
-    _warn_of_skipped(table, to_run)
-    seconds = round(time.monotonic() - started, 3)
-    run = Run(str(uuid.uuid4()), to_run, (table,), started_at, seconds, scans, exact, timeout, __version__)
-    return Profile(run, spark, whole_lists)
+        run, whole_lists = run_on(snapshot, _for_table(asked, snapshot.source), exact, control, (target, whole))
+    _warn_of_skipped(run.tables[0], run.requests)
+    return Profile(
+        replace(run, started_at=clock.started_at, seconds=clock.seconds, timeout=timeout), spark, whole_lists
+    )
 
 
 def _checked(requests: Iterable[Request] | Request | None) -> tuple[Request, ...]:
@@ -96,7 +89,7 @@ def _for_table(requests: Sequence[Request], source: Source) -> tuple[Request, ..
         if len(mine) != 1:
             raise RequestError(
                 f"The requests are for several tables ({', '.join(tables)}), and {source} is not named like one;"
-                " pick one with --requests-table, or with sp.load(file).table(name)."
+                " pick one with --requests-table (sp.load(file).table), or run all with --lake (sp.profile_tables)."
             )
         requests = [request for request in requests if not request.table or str(request.table) in mine]
     return with_ids(replace(request, table=source.table) for request in requests)

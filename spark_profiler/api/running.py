@@ -1,11 +1,12 @@
 """One run of requests: the column profiles and the table's, on one snapshot."""
 
+import uuid
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_profiler.api.opening import described, target_of
+from spark_profiler.api.opening import described, identity_of, target_of
 from spark_profiler.discovery.runner import TableRequests
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.engine.columns import Columns
@@ -15,24 +16,34 @@ from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.snapshot import DATAFRAME, Snapshot, open_source
 from spark_profiler.model.columns import resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.profiles import TableProfile
+from spark_profiler.model.profiles import Run, TableProfile
 from spark_profiler.model.requests import ColumnRequest, Request, TableRequest, ValueInclusion, named_columns
+from spark_profiler.model.version import __version__
 from spark_profiler.profiling.plan import plan_columns
 from spark_profiler.profiling.runner import WholeLists, profile_columns
+from spark_profiler.profiling.tags import with_tags
 
 
-def open_supersets(
+def run_on(
+    snapshot: Snapshot,
+    requests: Sequence[Request],
+    exact: bool,
+    control: Control,
+    whole: tuple[DataFrame | str, Snapshot] | None = None,
+) -> tuple[Run, WholeLists]:
+    """The requests have their ids. `whole` is the source as it was named, and before its filter."""
+    spark = snapshot.frame.sparkSession
+    tagged = [with_tags(spark, request) for request in requests]
+    saved, supersets = _open_supersets(spark, tagged, snapshot, whole or (snapshot.frame, snapshot))
+    table, whole_lists, scans = _run_requests(spark, snapshot, saved, supersets, exact, control)
+    return Run(str(uuid.uuid4()), saved, (table,), scans=scans, exact=exact, profiler_version=__version__), whole_lists
+
+
+def _open_supersets(
     spark: SparkSession, requests: Sequence[Request], snapshot: Snapshot, whole: tuple[DataFrame | str, Snapshot]
 ) -> tuple[tuple[Request, ...], dict[str, Snapshot]]:
-    """The requests as they can be saved, and the superset of each inclusion by its id.
-
-    `whole` is the profiled source before its filter. A source that is named twice is opened once.
-    """
-
-    def key(target: DataFrame | str) -> object:
-        return target if isinstance(target, str) else id(target)
-
-    opened, supersets, saved = {key(whole[0]): whole[1]}, {}, []
+    """The requests as they can be saved, and the superset of each inclusion by its id. Each is opened once."""
+    opened, supersets, saved = {identity_of(whole[0]): whole[1]}, {}, []
     for request in requests:
         if isinstance(request, ValueInclusion):
             supersets[request.id] = snapshot
@@ -42,16 +53,16 @@ def open_supersets(
                     " ValueInclusion for it."
                 )
             if request.superset is not None:
-                if key(target := target_of(request.superset)) not in opened:
+                if identity_of(target := target_of(request.superset)) not in opened:
                     with explained(described(target)):
-                        opened[key(target)] = open_source(spark, target, ReadOptions())
-                supersets[request.id] = opened[key(target)]
-                request = replace(request, superset=str(opened[key(target)].source))
+                        opened[identity_of(target)] = open_source(spark, target, ReadOptions())
+                supersets[request.id] = opened[identity_of(target)]
+                request = replace(request, superset=str(opened[identity_of(target)].source))
         saved.append(request)
     return tuple(saved), supersets
 
 
-def run_requests(
+def _run_requests(
     spark: SparkSession,
     snapshot: Snapshot,
     requests: Sequence[Request],

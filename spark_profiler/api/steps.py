@@ -85,11 +85,17 @@ def convert(
 
 
 def derive(
-    source: SourceLike, columns: Mapping[str, str], *, on_error: Disposition = "fail", **options: Unpack[ReadArguments]
+    source: SourceLike,
+    columns: Mapping[str, str],
+    *,
+    drop: str | Sequence[str] = (),
+    on_error: Disposition = "fail",
+    **options: Unpack[ReadArguments],
 ) -> Routed:
     """Add or replace columns with SQL expressions of the input's. They follow ANSI rules, whatever the session does.
 
     Args:
+        drop: Columns of the input that the rows which go on no longer need.
         on_error: What becomes of a row on which one fails, as by a division by zero. "ignore" makes the value NULL.
     """
     check_disposition("on_error", on_error)
@@ -97,7 +103,7 @@ def derive(
     with _tables((source, options)) as (rows,):
         from spark_profiler.cleansing.steps import expressions
 
-        return Routed(*expressions.derive(rows, columns, on_error))
+        return Routed(*expressions.derive(rows, columns, list(_mapped(drop)), on_error))
 
 
 def split(

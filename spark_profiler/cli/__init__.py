@@ -1,12 +1,14 @@
-"""The `spark-profiler` command. Exit status: 0 done, 2 bad request or input, 3 anything else."""
+"""The `spark-profiler` command. Exit status: 0 done, 1 a gate failed, 2 bad request or input, 3 anything else."""
 
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
+from spark_profiler.cli.checks import check, suggest
 from spark_profiler.cli.cleansing import cleanse, knowledge, repair
 from spark_profiler.cli.demo import demo
+from spark_profiler.cli.jobs import migrate, run, schema
 from spark_profiler.cli.matching import group, lookup
 from spark_profiler.cli.profile import profile
 from spark_profiler.cli.sampling import sample
@@ -21,6 +23,11 @@ app.command()(profile)
 app.command("keys")(keys)
 app.command("dependencies")(dependencies)
 app.command()(relationships)
+app.command()(check)
+app.command()(suggest)
+app.command()(run)
+app.command()(migrate)
+app.command()(schema)
 app.command()(lookup)
 app.command()(group)
 app.command()(cleanse)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import inspect
+import os
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any, get_args
@@ -15,14 +16,15 @@ Text = str | None
 Texts = list[str] | None
 Number = float | None
 Count = int | None
-OUT, WHAT, READ, CSV = "Outputs", "What to find", "Source", "CSV"
+OUT, WHAT, READ, CSV, JDBC = "Outputs", "What to find", "Source", "CSV", "Database"
 
 
 def option(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-Source = Annotated[str, typer.Argument(help="A table, or a path to Delta, Parquet, ORC, JSON Lines or CSV.")]
+SOURCE_HELP = "A table, a JDBC URL, or a path to Delta, Parquet, ORC, JSON Lines or CSV."
+Source = Annotated[str, typer.Argument(help=SOURCE_HELP)]
 Json = Annotated[Text, option(OUT, "Write JSON with every figure; - is standard output.", metavar="FILE")]
 Delta = Annotated[Text, option(OUT, "Append to Delta tables in a folder or schema.", metavar="DIR")]
 Overwrite = Annotated[bool, option(OUT, "Replace existing files.", "--overwrite")]
@@ -30,6 +32,9 @@ Columns = Annotated[Texts, option(WHAT, "Only this column; repeatable.", metavar
 Where = Annotated[Text, option(WHAT, "A condition that picks the rows.", metavar="SQL")]
 Ignore = Annotated[Text, option(WHAT, f"In comparing texts, any of {','.join(get_args(Ignorable))}.", metavar="LIST")]
 Timeout = Annotated[Number, option(WHAT, "Cancel the work after this long.", metavar="SECONDS")]
+Params = Annotated[Texts, option(WHAT, "A value for ${NAME} in the file; repeatable.", metavar="NAME=VALUE")]
+Lake = Annotated[Text, option(READ, "A folder, schema or JDBC URL with the saved requests' tables.", metavar="PLACE")]
+Map = Annotated[Texts, option(READ, "The source of one of them; repeatable.", "--map", metavar="TABLE=SOURCE")]
 ReferenceOption = Annotated[
     Texts, option(READ, "A Source or CSV option for the reference; repeatable.", metavar="NAME=VALUE")
 ]
@@ -50,6 +55,13 @@ _READ_OPTIONS = {
     "date_format": Annotated[Text, option(CSV, "Such as dd/MM/yyyy.")],
     "null_values": Annotated[Texts, option(CSV, "Text that means NULL; repeatable.")],
     "text_columns": Annotated[Texts, option(CSV, "A column to keep as text, or *; repeatable.")],
+    "table": Annotated[Text, option(JDBC, "The table to read, such as dbo.Orders.")],
+    "query": Annotated[Text, option(JDBC, "Or a query, in the database's own SQL.")],
+    "user": Annotated[Text, option(JDBC, "The login.")],
+    "password_env": Annotated[Text, option(JDBC, "The environment variable with its password.", metavar="NAME")],
+    "partition_column": Annotated[Text, option(JDBC, "Read in ranges of this column. Default: the primary key.")],
+    "partitions": Annotated[Count, option(JDBC, "The most connections. Default: 8.")],
+    "driver": Annotated[Text, option(JDBC, "The driver's class, if it is not a usual one.")],
 }
 
 
@@ -75,7 +87,16 @@ def given_options(context: typer.Context) -> dict[str, Any]:
 
 
 def read_options(context: typer.Context) -> dict[str, Any]:
-    return {name: value for name, value in given_options(context).items() if name in ReadOptions.__struct_fields__}
+    return _with_password({name: value for name, value in given_options(context).items() if name in _READ_OPTIONS})
+
+
+def _with_password(options: dict[str, Any]) -> dict[str, Any]:
+    """A password is never an argument, which other users of the machine could read."""
+    if "password" in options:
+        raise RequestError("A password stays off the command line; name its environment variable in password_env.")
+    if (name := options.pop("password_env", None)) and not os.environ.get(name):
+        raise RequestError("The environment has no variable of the name in --password-env; set it.")
+    return options | ({"password": os.environ[name]} if name else {})
 
 
 def words(text: str | None) -> Any:
@@ -94,8 +115,15 @@ def pairs(setting: str, texts: Texts) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in (text.partition("=") for text in texts or ())]
 
 
+def distinct_pairs(setting: str, texts: Texts) -> dict[str, str]:
+    named = pairs(setting, texts)
+    if len(dict(named)) < len(named):
+        raise RequestError(f"--{setting} gives one name twice; give each once.")
+    return dict(named)
+
+
 def reference_options(texts: Texts) -> ReadArguments:
     given: dict[str, Any] = {}
     for name, value in ((name.replace("-", "_"), value) for name, value in pairs("reference_option", texts)):
         given[name] = [*given.get(name, ()), value] if name in ("null_values", "text_columns") else value
-    return ReadOptions.typed(given)
+    return ReadOptions.typed(_with_password(given))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -10,7 +9,7 @@ from rich.console import RenderableType
 
 from spark_profiler.cli.shell import progress_bar, say, show, start_spark
 from spark_profiler.engine.control import Progress
-from spark_profiler.engine.files import check_outlives_driver, check_writable, local_path, write_file
+from spark_profiler.engine.files import check_outlives_driver, check_writable, place_of, write_file
 from spark_profiler.engine.sources.locate import is_table_name
 from spark_profiler.model.errors import OutputError
 
@@ -42,16 +41,18 @@ class Outputs:
             raise OutputError("An output lies in the path of the source or of another output; give it one of its own.")
         self._files = {kind: path for kind, path in named.items() if path != _STANDARD_OUTPUT}
         self._printed = next(iter(named.keys() - self._files.keys()), None)
-        self._delta, self._tables, self._overwrite = delta, tables, overwrite
+        self._delta, self._tables, self._overwrite, self._source = delta, tables, overwrite, source
         for path in self._files.values():
             check_writable(path, overwrite)
 
     @contextmanager
-    def working(self, needs_delta: bool | None, settings: list[str] | None, verbose: bool) -> Iterator[Progress]:
-        """Starts Spark, and refuses the destinations that only Spark can judge."""
+    def working(
+        self, needs_delta: bool | None, settings: list[str] | None, verbose: bool, others: Sequence[object] = ()
+    ) -> Iterator[Progress]:
+        """Starts Spark, and refuses the destinations that only Spark can judge. `others` are further sources."""
         with progress_bar() as progress:
             progress("Starting Spark", 0, 0)
-            self._check_on(start_spark(True if self._delta else needs_delta, settings, verbose))
+            self.check_on(start_spark(True if self._delta else needs_delta, settings, verbose, [self._source, *others]))
             yield progress
 
     def write(self, found: Any, progress: Progress) -> None:
@@ -63,14 +64,20 @@ class Outputs:
             found.to_delta(self._delta)
 
     def report(self, found: Any, summary: RenderableType) -> None:
+        self.show(found, summary)
+        self.say_written()
+
+    def show(self, found: Any, summary: RenderableType) -> None:
         if self._printed:
             typer.echo(getattr(found, f"to_{self._printed}")().rstrip("\n").encode())
         else:
             show(summary)
+
+    def say_written(self) -> None:
         for path in filter(None, (*self._files.values(), self._delta)):
             say(f"Wrote {path}")
 
-    def _check_on(self, spark: "SparkSession") -> None:
+    def check_on(self, spark: "SparkSession") -> None:
         from spark_profiler.engine.failures import explained
         from spark_profiler.formats.delta import open_store
 
@@ -79,8 +86,3 @@ class Outputs:
         if self._delta:
             with explained(self._delta):
                 open_store(spark, self._delta, self._tables)
-
-
-def place_of(location: str) -> PurePath:
-    local = local_path(location)
-    return local.resolve() if local else PurePath(location)

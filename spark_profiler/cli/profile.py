@@ -7,23 +7,26 @@ from typing import Annotated, Any
 import typer
 from msgspec.structs import replace
 
-from spark_profiler.api import profiling
+from spark_profiler.api import packages, profiling
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.cli.options import (
     OUT,
+    SOURCE_HELP,
     WHAT,
     Columns,
     Count,
     Delta,
     Ignore,
     Json,
+    Lake,
+    Map,
     Number,
     Overwrite,
-    Source,
     Text,
     Texts,
     Timeout,
     Where,
+    distinct_pairs,
     given_options,
     option,
     read_options,
@@ -64,7 +67,7 @@ TUNE = "Profile options"
 @reads_source
 def profile(
     context: typer.Context,
-    source: Source,
+    source: Annotated[Text, typer.Argument(help=SOURCE_HELP, show_default=False)] = None,
     xml: Annotated[Text, option(OUT, "Write SSIS's XML; - is standard output.", metavar="FILE")] = None,
     json: Json = None,
     delta: Delta = None,
@@ -76,8 +79,13 @@ def profile(
     inclusion: Annotated[
         Texts, option(WHAT, "Such as 'zip -> lake/zips(code)'; repeatable.", metavar="A->T(B)")
     ] = None,
-    requests: Annotated[Text, option(WHAT, "Run the requests of a saved XML or JSON.", metavar="FILE")] = None,
+    requests: Annotated[
+        Text, option(WHAT, "Run the requests of a saved XML or JSON, or of a package.", metavar="FILE")
+    ] = None,
     requests_table: Annotated[Text, option(WHAT, "Whose requests, if that file has several tables.")] = None,
+    task: Annotated[Text, option(WHAT, "Which task's, if that file is a package. Default: all.")] = None,
+    lake: Lake = None,
+    mapped: Map = None,
     where: Where = None,
     ignore: Ignore = None,
     exact: Annotated[bool, option(WHAT, "No estimates, at the cost of a shuffle.", "--exact")] = False,
@@ -104,6 +112,11 @@ def profile(
         saved = _saved_requests(given) if requests else None
         asked = saved.requests if saved else [*_column_requests(given), *_table_requests(given)]
         timeout = saved.run.timeout if saved and timeout is None else timeout
+        if not source:
+            _profile_tables(context, saved, timeout)
+            return
+        if lake or mapped:
+            raise RequestError("--lake and --map name the sources; leave out SOURCE.")
         outputs = Outputs({"xml": xml, "json": json}, delta, profile_tables(asked), overwrite, source)
         needed = needs_delta(source, ReadOptions.parse(read_options(context)), is_local(conf))
         reads_others = tag_table or any(isinstance(request, ValueInclusion) for request in asked)
@@ -115,14 +128,32 @@ def profile(
         outputs.report(found, summary(found.run))
 
 
+def _profile_tables(context: typer.Context, saved: Profile | None, timeout: float | None) -> None:
+    given, options = context.params, read_options(context)
+    if not saved or given["where"]:
+        raise RequestError("Name a SOURCE. Only --requests, with --lake or --map and without --where, needs none.")
+    tables = distinct_pairs("map", given["mapped"])
+    for source, table in packages.map_tables(packages.tables_of(saved.requests), given["lake"], tables).values():
+        needs_delta(
+            source, ReadOptions.parse(options | {"table": table} if table else options), is_local(given["conf"])
+        )
+    files = {"xml": given["xml"], "json": given["json"]}
+    outputs = Outputs(files, given["delta"], profile_tables(saved.requests), given["overwrite"], None)
+    with outputs.working(None, given["conf"], given["verbose"], [given["lake"], *tables.values()]) as progress:
+        how = {"lake": given["lake"], "exact": given["exact"], "timeout": timeout, "progress": progress}
+        found = packages.profile_tables(saved, tables, **how, **options)
+        outputs.write(found, progress)
+    outputs.report(found, summary(found.run))
+
+
 def _column_requests(given: dict[str, Any]) -> list[Request]:
     """All five, unless some were picked, or only the table's profiles were asked for."""
     is_for_table = bool(_TABLE_OPTIONS.intersection(given))
     names = words(given.get("only", "" if is_for_table and "column" not in given else ",".join(_PROFILES)))
     if unknown := set(names) - _PROFILES.keys():
         raise RequestError(f"--only {min(unknown)} is not a profile; choose from {','.join(_PROFILES)}.")
-    if "requests_table" in given:
-        raise RequestError("--requests-table needs --requests.")
+    if {"requests_table", "task"}.intersection(given):
+        raise RequestError("--requests-table and --task need --requests.")
     unused = {option for name in _PROFILES.keys() - set(names) for option in _options_of(_PROFILES[name], given)}
     if unused := unused - {"ignore"} if is_for_table else unused | {"strength"}.intersection(given):
         raise RequestError(f"--{min(unused).replace('_', '-')} is for a profile that was not asked for; drop it.")
@@ -155,12 +186,12 @@ def _table_requests(given: dict[str, Any]) -> list[Request]:
 
 
 def _options_of(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
-    return {name: given[name] for name in kind.__struct_fields__ if name in given and name != "column"}
+    return {name: given[name] for name in kind.__struct_fields__ if name in given and name not in ("column", "table")}
 
 
 def _saved_requests(given: dict[str, Any]) -> Profile:
     typed = {"column", "only", "strength", *_TABLE_OPTIONS}.intersection(given)
     if typed := typed.union(*(_options_of(kind, given) for kind in _PROFILES.values())):
         raise RequestError(f"--requests says what to profile, so leave out --{min(typed).replace('_', '-')}.")
-    saved = load(given["requests"])
+    saved = load(given["requests"], given.get("task"))
     return saved.table(given["requests_table"]) if "requests_table" in given else saved

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spark_profiler.cli.options import OUT, Text, option
-from spark_profiler.cli.outputs import place_of
 from spark_profiler.cli.shell import is_local, progress_bar, say, show, start_spark
 from spark_profiler.engine.control import Progress
+from spark_profiler.engine.files import place_of
+from spark_profiler.engine.sources.databases import shown
 from spark_profiler.engine.sources.locate import format_for_writing, needs_delta
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import OutputError
@@ -47,7 +48,7 @@ class RowOutputs:
         needs += (format_for_writing(location) == "delta" for location in self._written)
         with progress_bar() as progress:
             progress("Starting Spark", 0, 0)
-            spark = start_spark(any(needs) or (None if None in needs else False), settings, verbose)
+            spark = start_spark(any(needs) or (None if None in needs else False), settings, verbose, self._sources)
 
             from spark_profiler.engine.destination import Destination
             from spark_profiler.engine.failures import explained
@@ -59,7 +60,7 @@ class RowOutputs:
                         raise OutputError(f"{location} is a source; give the output a place of its own.")
                     if place.exists() and not self._overwrite:
                         raise OutputError(f"{location} exists; pass --overwrite to replace it.")
-            with explained(" or ".join(self._sources)):
+            with explained(" or ".join(map(shown, self._sources))):
                 yield progress
         for location in self._outputs:
             say(f"Wrote {location}")

@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +15,8 @@ from rich.console import Console, RenderableType
 
 from spark_profiler.engine.control import Progress, silence_log
 from spark_profiler.engine.session import active_session, get_session, is_launched
-from spark_profiler.model.errors import ProfilerError, ProfilerWarning, RequestError, UsageError
+from spark_profiler.engine.sources.databases import driver_settings
+from spark_profiler.model.errors import FileError, GateError, ProfilerError, ProfilerWarning, RequestError, UsageError
 from spark_profiler.viewer.text import PLAIN_WIDTH
 
 if TYPE_CHECKING:
@@ -52,8 +53,12 @@ def reporting(verbose: bool) -> Iterator[None]:
             if verbose:
                 traceback.print_exc()
             is_ours = isinstance(error, ProfilerError)
-            say(f"error: {error}" if is_ours else f"error: {error!r:.300}; --verbose shows where it came from.")
-            raise typer.Exit(2 if isinstance(error, UsageError) else 3) from error
+            faults = error.faults if isinstance(error, FileError) else [str(error)]
+            for fault in faults if is_ours else [f"{error!r:.300}; --verbose shows where it came from."]:
+                say(f"error: {fault}")
+            raise typer.Exit(
+                1 if isinstance(error, GateError) else 2 if isinstance(error, UsageError) else 3
+            ) from error
 
 
 def is_local(settings: Sequence[str] | None) -> bool:
@@ -61,13 +66,16 @@ def is_local(settings: Sequence[str] | None) -> bool:
     return not (is_launched() or settings or active_session())
 
 
-def start_spark(delta: bool | None, settings: Sequence[str] | None, verbose: bool) -> "SparkSession":
+def start_spark(
+    delta: bool | None, settings: Sequence[str] | None, verbose: bool, sources: Iterable[object] = ()
+) -> "SparkSession":
     pairs = [setting.partition("=") for setting in settings or ()]
     if bad := next((name for name, equals, _ in pairs if not equals), None):
         raise RequestError(f"--conf {bad} has no value; write NAME=VALUE.")
     if spark := active_session():
         return spark
-    spark = get_session(delta, {name: value for name, _, value in pairs}, verbose)
+    chosen = {name: value for name, _, value in pairs}
+    spark = get_session(delta, chosen if "spark.jars" in chosen else driver_settings(sources) | chosen, verbose)
     if not verbose:
         silence_log(spark)
         for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # PySpark logs what it raises

@@ -13,6 +13,7 @@ from spark_profiler.cli.options import (
     Source,
     Text,
     Texts,
+    distinct_pairs,
     option,
     pairs,
     read_options,
@@ -102,6 +103,7 @@ def derive(
     context: typer.Context,
     source: Source,
     column: Annotated[list[str], option(HOW, "A column to add or replace; repeatable.", metavar="NAME=SQL")],
+    drop: Annotated[Texts, option(OUT, "Leave out this column; repeatable.", metavar="NAME")] = None,
     on_error: OnError = "fail",
     out: Out = None,
     errors: Errors = None,
@@ -111,8 +113,12 @@ def derive(
 ) -> None:
     """Add or replace columns with SQL expressions, with an error output."""
     with reporting(verbose):
-        columns = _distinct("column", column)
-        _route(context, [on_error], lambda: api.derive(source, columns, on_error=on_error, **read_options(context)))
+        columns = distinct_pairs("column", column)
+        _route(
+            context,
+            [on_error],
+            lambda: api.derive(source, columns, drop=drop or (), on_error=on_error, **read_options(context)),
+        )
 
 
 @reads_source
@@ -170,7 +176,7 @@ def fill_nulls(
     with reporting(verbose):
         if not bool(look_up) == bool(reference) == bool(on):
             raise RequestError("--look-up, --reference and --on go together; give all three.")
-        defaults: dict[str, object] = {**_distinct("value", value)}
+        defaults: dict[str, object] = {**distinct_pairs("value", value)}
         for name, theirs in map(renamed, look_up or ()):
             defaults[name] = api.LookedUp(reference or "", dict(map(renamed, on or ())), theirs, defaults.get(name))
         others = {reference: ReadOptions()} if reference else {}
@@ -194,7 +200,7 @@ def split(
 ) -> None:
     """Send each row to the output of its first true condition."""
     with reporting(verbose):
-        conditions = _distinct("when", when)
+        conditions = distinct_pairs("when", when)
         _check_kept([on_null, on_error], True, errors)
         outputs = RowOutputs([*conditions, out, errors], overwrite, {source: ReadOptions.parse(read_options(context))})
         with outputs.working(conf, verbose) as progress:
@@ -255,10 +261,3 @@ def _check_kept(dispositions: Sequence[str | None], is_written: bool, errors: Te
         raise RequestError(
             "Redirected rows would be lost; give them a place with --errors, or --unmatched in a lookup."
         )
-
-
-def _distinct(setting: str, texts: Texts) -> dict[str, str]:
-    named = pairs(setting, texts)
-    if len(dict(named)) < len(named):
-        raise RequestError(f"--{setting} gives one name twice; give each once.")
-    return dict(named)

@@ -24,7 +24,7 @@ class Name(NamedTuple):
 
 
 def column_names(names: Sequence[str]) -> list[Name]:
-    split = list(map(_words, names))
+    split = list(map(words_of, names))
     if len(split) > 1 and all(words == split[0] for words in split):
         return [Name()] * len(names)
     tags = {words[0] if len(words) > 1 else None for words in split}
@@ -34,7 +34,7 @@ def column_names(names: Sequence[str]) -> list[Name]:
 
 
 def table_stem(name: str) -> str:
-    words = _words(name.rpartition(".")[2])
+    words = words_of(name.rpartition(".")[2])
     return _singular("".join([word for word in words if word not in _TABLE_WORDS] or words))
 
 
@@ -68,7 +68,7 @@ def _abbreviates(short: str, long: str) -> bool:
     return len(short) >= _LEAST_LETTERS and short[0] == long[:1] and all(letter in letters for letter in short)
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word.casefold() for word in _WORD.findall(name)]
 
 

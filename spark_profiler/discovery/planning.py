@@ -10,9 +10,9 @@ from spark_profiler.discovery.masks import column_set
 from spark_profiler.discovery.operands import Operands, is_comparable
 from spark_profiler.discovery.spaces import Space
 from spark_profiler.engine.casts import TEXT, own_form
-from spark_profiler.model.columns import NUMBERS, Column, ColumnName, Kind, resolve_columns
+from spark_profiler.model.columns import NUMBERS, Column, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.requests import WILDCARD, CandidateKey, FunctionalDependency, ValueInclusion
+from spark_profiler.model.requests import WILDCARD, CandidateKey, FunctionalDependency, Ignored, ValueInclusion
 from spark_profiler.model.results import Skipped
 
 MOST_REPORTED = 100_000
@@ -103,9 +103,7 @@ def plan_inclusion(request: ValueInclusion, subset: Subject, superset: Subject) 
         repeats = min(len(set(ones)), len(set(others))) < len(chosen)
         if (has_wildcard and (repeats or (subset is superset and ones == others))) or frozenset(chosen) in pairings:
             continue
-        # The superset takes the subset's type, since a value that does not fit can match nothing.
-        is_folded = [bool(request.ignore) and superset_columns[other].type.kind is Kind.TEXT for other in others]
-        forms = [TEXT if folded else own_form(columns[one].type) for one, folded in zip(ones, is_folded, strict=True)]
+        forms = [shared_form(columns[one], superset_columns[other], request.ignore) for one, other in chosen]
         pairings[frozenset(chosen)] = Pairing(
             tuple(subset.operands.add(p, request.ignore, f, shown=True) for p, f in zip(ones, forms, strict=True)),
             tuple(superset.operands.add(p, request.ignore, f, shown=True) for p, f in zip(others, forms, strict=True)),
@@ -114,6 +112,11 @@ def plan_inclusion(request: ValueInclusion, subset: Subject, superset: Subject) 
     if subset is superset and not has_wildcard and all(one == other for ((one, other),) in places):
         raise RequestError("ValueInclusion: the columns are compared with themselves; name the superset table.")
     return InclusionPlan(request, superset, list(pairings.values())) if pairings else _no_candidates(request)
+
+
+def shared_form(column: Column, superset: Column, ignore: Ignored) -> ColumnType:
+    """The superset takes the subset's type, since a value that does not fit can match nothing."""
+    return TEXT if ignore and superset.type.kind is Kind.TEXT else own_form(column.type)
 
 
 def _resolved(subject: Subject, names: Sequence[ColumnName]) -> dict[ColumnName, int]:

@@ -62,12 +62,15 @@ class Columns:
 
     def keep(self, frame: DataFrame, positions: Iterable[int]) -> DataFrame:
         """The same columns, but all NULL unless they hold one of these positions."""
+        return self._numbered(frame).select(*self.kept(positions)).toDF(*self._schema.names)
+
+    def kept(self, positions: Iterable[int]) -> list[Expression | str]:
+        """That, of a frame whose columns are c0 and on."""
         roots = {self._nodes[position].root for position in positions}
-        kept = (
-            f"c{root}" if root in roots else F.lit(None).cast(field.dataType)
+        return [
+            f"c{root}" if root in roots else F.lit(None).cast(field.dataType).alias(f"c{root}")
             for root, field in enumerate(self._schema.fields)
-        )
-        return self._numbered(frame).select(*kept).toDF(*self._schema.names)
+        ]
 
     def _numbered(self, frame: DataFrame) -> DataFrame:
         return frame.toDF(*(f"c{root}" for root in range(len(self._schema))))
@@ -80,17 +83,21 @@ class Columns:
         selected: list[Expression | str] = []
         for position in positions:
             node = self._nodes[position]
-            name = f"c{node.root}"
             if not node.steps and _column_type(node.type).kind not in (Kind.SIZED, Kind.OPAQUE):
-                selected.append(name)  # a name costs no call to the JVM, which counts on wide tables
-                continue
-            root, root_type = F.col(name), self._schema.fields[node.root].dataType
-            if node.steps and _has_ambiguous_fields(root_type):
-                root_type = _numbered(root_type)
-                root = root.cast(root_type)
-            finish = (lambda value, _: F.hex(value)) if binary_as_hex and node.type == T.BinaryType() else _portable
-            selected.append(_reach(root, root_type, node.steps, finish).alias(f"n{position}"))
+                selected.append(f"c{node.root}")  # a name costs no call to the JVM, which counts on wide tables
+            else:
+                selected.append(self.value(position, binary_as_hex).alias(f"n{position}"))
         return self._numbered(frame).select(*selected)
+
+    def value(self, position: int, binary_as_hex: bool) -> Expression:
+        """One of those, of a frame whose columns are c0 and on."""
+        node = self._nodes[position]
+        root, root_type = F.col(f"c{node.root}"), self._schema.fields[node.root].dataType
+        if node.steps and _has_ambiguous_fields(root_type):
+            root_type = _numbered(root_type)
+            root = root.cast(root_type)
+        finish = (lambda value, _: F.hex(value)) if binary_as_hex and node.type == T.BinaryType() else _portable
+        return _reach(root, root_type, node.steps, finish)
 
 
 def _column_type(data_type: T.DataType) -> ColumnType:

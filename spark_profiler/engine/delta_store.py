@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_profiler.conversion.readings import arrow_type
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.files import PathLike, check_folder_writable, local_path
+from spark_profiler.engine.marks import Mark
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.sources.storage import LocalStorage, storage_for
@@ -23,9 +24,12 @@ _RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA
 
 @dataclass(frozen=True)
 class DeltaStore:
+    """`mark` is that of the run that is being written, if it may be retried."""
+
     spark: SparkSession
     location: str
     is_schema: bool
+    mark: Mark | None = None
 
     @classmethod
     def at(cls, spark: SparkSession, location: PathLike) -> "DeltaStore":
@@ -45,15 +49,22 @@ class DeltaStore:
             raise OutputError(f"{table} is itself a Delta table; name a folder outside it for the profile tables.")
         return cls(spark, text.rstrip("/"), is_schema=False)
 
+    def has(self, table: str) -> bool:
+        name = self._name(table)
+        return self.spark.catalog.tableExists(name) if self.is_schema else storage_for(self.spark, name).is_delta(name)
+
+    def table(self, table: str) -> str:
+        """As SQL names it."""
+        return self._name(table) if self.is_schema else quote_name("delta", self._name(table))
+
     def check(self, table: str, columns: list[str]) -> None:
         """Refuse a table of that name that is not ours."""
         name = self._name(table)
-        storage = storage_for(self.spark, name)
-        if self.spark.catalog.tableExists(name) if self.is_schema else storage.is_delta(name):
+        if self.has(table):
             found = self.spark.table(name) if self.is_schema else self.spark.read.format("delta").load(name)
             if set(columns) <= set(found.columns):
                 return
-        elif self.is_schema or not storage.files(name):
+        elif self.is_schema or not storage_for(self.spark, name).files(name):
             return
         raise OutputError(f"{name} exists and is not a profile table; choose another location.")
 
@@ -72,6 +83,8 @@ class DeltaStore:
         """Append in one commit. Delta skips a second append with the same `once_per`."""
         name = self._name(table)
         writer = rows.write.format("delta").mode("append").options(txnAppId=once_per, txnVersion=0)
+        if self.mark and table == "runs":
+            writer = writer.options(**self.mark.delta_options)
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 if self.is_schema and not self.spark.catalog.tableExists(name):

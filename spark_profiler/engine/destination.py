@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +14,7 @@ from pyspark.sql import types as T
 from spark_profiler.engine.delta_store import has_schema
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.files import PathLike, check_folder_writable, local_path
+from spark_profiler.engine.marks import PROPERTY, Mark
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.sources.delta import is_delta_table
@@ -66,6 +68,11 @@ class Destination:
     def __str__(self) -> str:
         return self.location.replace("`", "") if self.is_table else self.location
 
+    @property
+    def table(self) -> str:
+        """A Delta destination, as SQL names it."""
+        return self.location if self.is_table else quote_name("delta", self.location)
+
     def is_table_named(self, name: str) -> bool:
         """One table goes by several names, such as `orders` and `main.sales.Orders`."""
         if not (self.is_table and is_table_name(name)):
@@ -84,11 +91,11 @@ class Destination:
         else:
             storage = storage_for(self.spark, self.location)
             is_delta = storage.is_delta(self.location)
-            is_absent = self._is_here and not Path(self.location).exists()  # or its name might be taken for a glob
-            literal = self.location if self._is_here else escape_glob(self.location)
+            is_absent = self.is_here and not Path(self.location).exists()  # or its name might be taken for a glob
+            literal = self.location if self.is_here else escape_glob(self.location)
             files = [] if is_delta or is_absent else storage.files(literal)
             # Spark's listing leaves out hidden files and folders, which would be lost with the rest.
-            hidden = [] if is_delta or not self._is_here else self._hidden()
+            hidden = [] if is_delta or not self.is_here else self._hidden()
             found = is_delta or bool(files or hidden)
             has_suffix = all(file.lower().endswith(f".{self.format}") for file in files)
             is_spark_folder = all(PurePosixPath(file).name.startswith("part-") for file in files)
@@ -102,16 +109,13 @@ class Destination:
         """Pinned to the version that is there now."""
         return open_source(self.spark, self.location, ReadOptions()).frame
 
-    def write(self, rows: DataFrame, *partitions: str, overwrite: bool = True) -> None:
-        mode = "overwrite" if overwrite else "errorifexists"
+    def write(self, rows: DataFrame, *partitions: str, overwrite: bool = True, mark: Mark | None = None) -> None:
+        """Only Delta keeps the `mark`."""
+        mode = "overwrite" if overwrite else "error"
         try:
             if self.format == "delta":
-                writer = rows.write.format("delta").mode(mode).option("overwriteSchema", True).partitionBy(*partitions)
-                writer = writer.option("partitionOverwriteMode", "static")  # whatever the session says
-                if any(map(_NEEDS_MAPPING.search, rows.columns)):
-                    writer = writer.option("delta.columnMapping.mode", "name")
-                (writer.saveAsTable if self.is_table else writer.save)(self.location)
-            elif self._is_here:
+                self._write_delta(rows, partitions, mode, mark)
+            elif self.is_here:
                 self._write_here(rows, overwrite)
             else:
                 self._write_files(rows, self.location, mode)
@@ -119,11 +123,27 @@ class Destination:
             raise OutputError(f"{self} cannot be written: {summary(error)}") from error
 
     @property
-    def _is_here(self) -> bool:
+    def is_here(self) -> bool:
         return isinstance(storage_for(self.spark, self.location), LocalStorage)
 
     def _hidden(self) -> list[Path]:
         return [path for path in Path(self.location).glob("[._]*") if not _SPARKS_OWN.fullmatch(path.name)]
+
+    def _write_delta(self, rows: DataFrame, partitions: Sequence[str], mode: str, mark: Mark | None) -> None:
+        mapping = {"delta.columnMapping.mode": "name"} if any(map(_NEEDS_MAPPING.search, rows.columns)) else {}
+        if self.is_table and mark and mode == "error":
+            table = rows.writeTo(self.location).using("delta")
+            for name, value in {PROPERTY: mark.text, **mapping}.items():
+                table = table.tableProperty(name, value)
+            # Spark parses these names twice.
+            names = [name if re.fullmatch(r"(?a)\w+", name) else quote_name(quote_name(name)) for name in partitions]
+            (table.partitionedBy(*map(F.col, names)) if names else table).create()
+            return
+        writer = rows.write.format("delta").mode(mode).option("overwriteSchema", True)
+        writer = writer.option("partitionOverwriteMode", "static")  # whatever the session says
+        writer = writer.options(**mapping, **(mark.delta_options if mark else {}))
+        writer = writer.partitionBy(*(map(quote_name, partitions) if self.is_table else partitions))
+        (writer.saveAsTable if self.is_table else writer.save)(self.location)
 
     def _write_files(self, rows: DataFrame, path: str, mode: str) -> None:
         if self.format == "csv":
@@ -137,7 +157,7 @@ class Destination:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
             draft = Path(folder, "new")
-            self._write_files(rows.repartition(1) if self.format == "csv" else rows, str(draft), "errorifexists")
+            self._write_files(rows.repartition(1) if self.format == "csv" else rows, str(draft), "error")
             if self.exists() and not overwrite:
                 raise OutputError(f"{self} was written by another run meanwhile; choose another location.")
             new, old = next(draft.glob("part-*")) if self.format == "csv" else draft, Path(folder, "old")

@@ -4,10 +4,10 @@ Only in ANSI mode does Spark see errors at all: otherwise it gives NULL, or a nu
 """
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -16,6 +16,21 @@ from spark_profiler.engine.names import quote_name
 from spark_profiler.model.errors import RequestError, SetupError
 
 _ANSI = "spark.sql.ansi.enabled"
+
+
+def is_ansi(spark: SparkSession) -> bool:
+    return str(spark.conf.get(_ANSI)).lower() == "true"
+
+
+def own_prefix() -> str:
+    """Users' expressions need the table's own names, so ours must be unlike any."""
+    return f"_{uuid.uuid4().hex}"
+
+
+def any_of(flags: Sequence[Column]) -> Column:
+    """As a balanced tree, since Spark walks expressions by recursion."""
+    half = len(flags) // 2
+    return any_of(flags[:half]) | any_of(flags[half:]) if half else flags[0]
 
 
 def type_of(frame: DataFrame, expression: str) -> T.DataType:
@@ -51,7 +66,7 @@ def ansi_mode(spark: SparkSession) -> Iterator[Callable[[DataFrame, list[str]], 
 
     The caller's settings are not ours to change, so without ANSI mode a second session analyses the SQL.
     """
-    if str(spark.conf.get(_ANSI)).lower() == "true":
+    if is_ansi(spark):
         yield lambda frame, selected: frame.selectExpr("*", *selected)
         return
     strict = _second_session(spark)

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
+from spark_profiler.engine.sources.databases import shown
 from spark_profiler.model.errors import ProfilerError, SetupError, SourceError
 
 SPARK_ERRORS = (PySparkException, Py4JError)
@@ -75,16 +76,16 @@ def summary(error: BaseException) -> str:
     """The line of a Spark error that a person needs."""
     text = str(error).strip()
     coded = re.findall(r"\[[A-Z_.]{6,}\].*", text)
-    line = coded[0] if coded else _cause(text)
+    line = coded[0] if coded else root_cause(text)
     return re.sub(r"\s*SQLSTATE.*", "", line).strip()[:400]
 
 
-def _cause(text: str) -> str:
+def root_cause(text: str) -> str:
     causes = re.findall(r"(?m)^(?:Caused by)?:? ?[\w.$]+(?:Exception|Error): (.+)", text)
     return (causes[-1] if causes else text.partition("\n")[0]).strip().rstrip(".")[:200]
 
 
-def _full_text(error: BaseException) -> str:
+def full_text(error: BaseException) -> str:
     trace = getattr(error, "_stackTrace", None) or getattr(error, "stackTrace", None)
     return f"{error}\n{trace}" if isinstance(trace, str) else str(error)
 
@@ -95,11 +96,11 @@ def explained(source: object) -> Iterator[None]:
     try:
         yield
     except SPARK_ERRORS as error:
-        text = _full_text(error)
+        text = full_text(error)
         for pattern, kind, message in _KNOWN:
             if found := re.search(pattern, text):
                 groups = [unquote(group) if group.startswith("file:") else group for group in found.groups()]
                 raise kind(
-                    message.format(*groups, source=source, cause=_cause(text), summary=summary(error))
+                    message.format(*groups, source=shown(source), cause=root_cause(text), summary=summary(error))
                 ) from error
-        raise ProfilerError(f"Spark failed on {source}: {summary(error)}") from error
+        raise ProfilerError(f"Spark failed on {shown(source)}: {summary(error)}") from error

@@ -6,7 +6,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -27,7 +27,8 @@ def local_path(location: PathLike) -> Path | None:
     text = os.fspath(location)
     if text.startswith("file:"):
         return Path(unquote(re.sub("^file:(//(localhost)?(?=/))?", "", text)))
-    return None if re.match(r"\w{2,}:/", text) else Path(text).expanduser().absolute()
+    text = os.path.expanduser(text)  # noqa: PTH111 (Path's raises if ~name is no user)
+    return None if re.match(r"\w{2,}:/", text) else Path(text).absolute()
 
 
 def filesystem(location: PathLike) -> tuple[pyarrow.fs.FileSystem, str]:
@@ -51,6 +52,22 @@ def read_file(location: PathLike) -> bytes:
             return stream.read()
     except (OSError, pa.ArrowException) as error:
         raise SourceError(f"{location} cannot be read ({reason(error)}); check the path.") from error
+
+
+def file_exists(location: PathLike) -> bool:
+    with _writing(location):
+        storage, path = filesystem(location)
+        return storage.get_file_info(path).type != pyarrow.fs.FileType.NotFound
+
+
+def place_of(location: str) -> PurePath:
+    """To tell whether two locations are one, or lie one in the other."""
+    local = local_path(location)
+    return local.resolve() if local else PurePath(location)
+
+
+def folder_of(location: PathLike) -> str:
+    return str(path.parent) if (path := local_path(location)) else os.fspath(location).rpartition("/")[0]
 
 
 def check_writable(location: PathLike, overwrite: bool) -> None:

@@ -1,11 +1,19 @@
 """Functions on Arrow text, as Spark columns."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql.pandas.functions import pandas_udf
+
+from spark_profiler.conversion.notations import Notation
+from spark_profiler.conversion.parsing import parse
+from spark_profiler.engine.arrays import as_text
+from spark_profiler.engine.folding import fold
+from spark_profiler.model.columns import ColumnType
+from spark_profiler.model.requests import Ignored
 
 
 def on_text(function: Callable[[pa.Array], Sequence[pa.Array]], fields: str, text: Column) -> Column:
@@ -20,3 +28,17 @@ def on_text(function: Callable[[pa.Array], Sequence[pa.Array]], fields: str, tex
         return pd.DataFrame(dict(enumerate(results)))
 
     return pandas_udf(applied, fields)(text.cast("binary"))  # type: ignore[call-overload]
+
+
+def folded(text: Column, ignore: Ignored) -> Column:
+    """Bytes that are equal where the texts are, under these comparison options."""
+    return on_text(lambda values: [fold(values, ignore)], "key binary", text)["key"]
+
+
+def parsed(text: Column, target: ColumnType, notation: Notation, rounds: bool = False) -> Column:
+    """A struct of `text` that Spark can cast, and the `loss`."""
+    return on_text(partial(_parse, target, notation, rounds), "text string, loss string", text)
+
+
+def _parse(target: ColumnType, notation: Notation, rounds: bool, values: pa.Array) -> tuple[pa.Array, pa.Array]:
+    return parse(as_text(values), target, notation, rounds)

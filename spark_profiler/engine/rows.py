@@ -22,28 +22,27 @@ class Rows:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.names = snapshot, snapshot.frame.columns
-        self._columns = [column for column in Columns(snapshot.frame.schema).all if len(column.path) == 1]
+        self.columns = [column for column in Columns(snapshot.frame.schema).all if len(column.path) == 1]
         self.own = [f"c{position}" for position in range(len(self.names))]
         self.frame = snapshot.frame.toDF(*self.own)
 
     def held(self, copies: Copies, *added: Column) -> DataFrame:
-        """The rows for a result to rest on. A Delta version outlasts later writes; files do not, so they are copied."""
-        is_lasting = self.snapshot.is_copy or self.snapshot.source.version is not None
+        """The rows for a result to rest on."""
         frame = self.frame.select("*", *added)
-        return frame if is_lasting else copies.result(frame)
+        return frame if self.snapshot.is_lasting else copies.result(frame)
 
     def positions(self, names: Sequence[ColumnName]) -> list[int]:
-        found = resolve_columns(self._columns, names, str(self.snapshot.source))
+        found = resolve_columns(self.columns, names, str(self.snapshot.source))
         return [found[name] for name in names]
 
     def plain_positions(self, names: Sequence[ColumnName]) -> list[int]:
         positions = self.positions(names)
-        if odd := [self._columns[position] for position in positions if not self.is_plain(position)]:
+        if odd := [self.columns[position] for position in positions if not self.is_plain(position)]:
             raise RequestError(f"{odd[0].name!r} is {odd[0].type.name}, whose values cannot be compared; name another.")
         return positions
 
     def type(self, position: int) -> ColumnType:
-        return self._columns[position].type
+        return self.columns[position].type
 
     def kind(self, position: int) -> Kind:
         return self.type(position).kind

@@ -83,7 +83,7 @@ def _remove_if_empty(folder: Path) -> None:
 def setting(spark: "SparkSession", name: str) -> str | None:
     """A setting's value: empty if it is not set, and None if the platform hides it."""
     try:
-        return spark.conf.get(name, "") or ""
+        return spark.conf.get(name, None) or ""
     except _spark_error():
         return None
 
@@ -239,7 +239,7 @@ def _why_not_started(log: Path, error: Exception) -> str:
     text = log.read_text(errors="replace") if log.exists() else ""
     if "unresolved dependency" in text or "download failed" in text:
         return (
-            "Delta's jars could not be fetched from Maven Central; connect once, or set"
+            "The jars of Delta or of a database's driver could not be fetched from Maven Central; connect once, or set"
             " DEFAULT_ARTIFACT_REPOSITORY to your Maven mirror."
         )
     if "UnsupportedClassVersionError" in text:

@@ -7,6 +7,7 @@ is made once per run, so a retry finishes a failed write and duplicates nothing.
 from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
+from msgspec.structs import asdict
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -26,6 +27,7 @@ from spark_profiler.model.results import (
 from spark_profiler.model.searches import SearchRun
 from spark_profiler.model.sources import Source
 from spark_profiler.model.values import Value, to_text
+from spark_profiler.model.verdicts import CheckRun
 
 FORMAT_VERSION = 1
 
@@ -80,6 +82,20 @@ TABLES: dict[str, dict[str, str]] = {
         "tags": "string",
     },
     **SCHEMAS,
+    "verdicts": {
+        "run_id": "string",
+        "position": "bigint",
+        "name": "string",
+        "rule": "string",
+        "columns": "array<string>",
+        "severity": "string",
+        "status": "string",
+        "expected": "string",
+        "found": "string",
+        "figure": "double",
+        "violations": "bigint",
+        "count": "bigint",
+    },
     "runs": {
         "run_id": "string",
         "started_at": "timestamp",
@@ -133,7 +149,7 @@ def write_delta(store: DeltaStore, run: Run, whole_lists: Mapping[tuple[str, str
         _append(store, name, frame, run.run_id)
 
 
-def write_search(spark: SparkSession, location: PathLike, run: SearchRun, found: Tables) -> None:
+def write_search(store: DeltaStore, run: SearchRun, found: Tables) -> None:
     row = _run_row(run, [run.search]) | {"exact": run.search.exact}
     if run.search.kind == "relationships":
         versions = (
@@ -143,9 +159,19 @@ def write_search(spark: SparkSession, location: PathLike, run: SearchRun, found:
     else:
         (table,) = run.tables
         row |= _source_row(table.source, []) | {"row_count": table.row_count, "column_count": len(table.types)}
-    store, rows = open_store(spark, location, found), found | {"runs": [row]}
+    _append_all(store, found | {"runs": [row]}, run.run_id)
+
+
+def write_verdict(store: DeltaStore, run: CheckRun) -> None:
+    figures = {"row_count": run.row_count, "column_count": run.column_count, "exact": True}
+    row = _run_row(run, [{"kind": "check"}]) | _source_row(run.source, []) | figures
+    outcomes = [asdict(one) | {"position": n, "status": one.status} for n, one in enumerate(run.outcomes, 1)]
+    _append_all(store, {"verdicts": outcomes, "runs": [row]}, run.run_id)
+
+
+def _append_all(store: DeltaStore, rows: Tables, run_id: str) -> None:
     for name in rows:
-        _append(store, name, _frame(store, name, rows, run.run_id), run.run_id)
+        _append(store, name, _frame(store, name, rows, run_id), run_id)
 
 
 def _frame(store: DeltaStore, name: str, rows: Tables, run_id: str) -> DataFrame:
@@ -156,7 +182,7 @@ def _append(store: DeltaStore, name: str, frame: DataFrame, run_id: str) -> None
     store.append(name, frame, once_per=f"spark-profiler-{run_id}")
 
 
-def _run_row(run: Run | SearchRun, requests: object) -> Row:
+def _run_row(run: Run | SearchRun | CheckRun, requests: object) -> Row:
     return {
         "started_at": run.started_at,
         "scans": run.scans,

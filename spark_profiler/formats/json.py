@@ -32,15 +32,15 @@ class _Document(_Label):
 
 
 def to_json(run: Run) -> str:
-    return _spelled(_Document(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
+    return spelled_json(_Document(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
 
 
 def search_json(run: SearchRun, tables: Tables) -> str:
     """A search's results are the rows of its Delta tables."""
-    return _spelled({"format": SEARCH_FORMAT, "format_version": FORMAT_VERSION, "run": run, **tables})
+    return spelled_json({"format": SEARCH_FORMAT, "format_version": FORMAT_VERSION, "run": run, **tables})
 
 
-def _spelled(document: object) -> str:
+def spelled_json(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
 
 

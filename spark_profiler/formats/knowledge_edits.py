@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml.reader import Reader
 
-from spark_profiler.formats.knowledge import dumped, new_yaml, quoted, read_knowledge, word_of
+from spark_profiler.formats.knowledge import key_of, read_knowledge
+from spark_profiler.formats.yaml import dumped, new_yaml, quoted
 from spark_profiler.model.knowledge import Domain, Knowledge
 
 
@@ -68,7 +69,7 @@ def _block(lines: list[str], parent: Any, key: str) -> tuple[int, int]:
 
 
 def _key(node: Mapping[str, Any], word: str) -> str:
-    return next((key for key in node if word_of(key) == word), word)
+    return next((key for key in node if key_of(key) == word), word)
 
 
 def _with_changes(changes: Mapping[str, Callable[[Any], Any]], settings: Any) -> Any:

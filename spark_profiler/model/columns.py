@@ -1,7 +1,7 @@
 """Columns, their types and their names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -106,12 +106,27 @@ def find_columns(columns: Sequence[Column], name: ColumnName) -> list[int]:
     return exact or [i for i, steps in enumerate(spellings) if [s.casefold() for s in steps] == folded]
 
 
+def column_finder(columns: Sequence[Column]) -> Callable[[ColumnName], list[int]]:
+    """`find_columns` for many names of a wide table."""
+    alike: dict[str, dict[int, Column]] = {}
+    for position, column in enumerate(columns):
+        for spelling in (column.name, ".".join(column.path)):
+            alike.setdefault(spelling.casefold(), {})[position] = column
+
+    def find(name: ColumnName) -> list[int]:
+        few = alike.get((name if isinstance(name, str) else ".".join(name)).casefold(), {})
+        return [list(few)[index] for index in find_columns(list(few.values()), name)]
+
+    return find
+
+
 def resolve_columns(columns: Sequence[Column], names: Iterable[ColumnName], source: str) -> dict[ColumnName, int]:
     """Each name's position. The names that are missing or ambiguous are all reported at once."""
     positions, missing, ambiguous = {}, {}, {}
+    find = column_finder(columns)
     for name in names:
         text = name if isinstance(name, str) else ".".join(name)
-        match find_columns(columns, name):
+        match find(name):
             case [position]:
                 positions[name] = position
             case []:

@@ -1,4 +1,4 @@
-"""The one family of errors. Each message is a single line that ends with the next step."""
+"""The one family of errors. Each fault is a single line that ends with the next step."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,6 +14,14 @@ class UsageError(ProfilerError):
 
 class RequestError(UsageError, ValueError):
     """A request, option or filter that cannot be run."""
+
+
+class FileError(RequestError):
+    """All the faults of a rule or job file, each with its place."""
+
+    @property
+    def faults(self) -> list[str]:
+        return str(self).splitlines()
 
 
 class UnknownColumnError(RequestError, KeyError):
@@ -38,6 +46,10 @@ class SetupError(UsageError):
     """Java, Spark or Delta is missing."""
 
 
+class GateError(ProfilerError):
+    """A verdict that was required to pass, and did not. The command exits with status 1."""
+
+
 class ProfileTimeoutError(ProfilerError, TimeoutError):
     """The time allowed ran out, and the Spark work was cancelled."""
 
@@ -51,3 +63,10 @@ def no_such_column(name: str, where: str, known: Iterable[str]) -> str:
     closest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
     hint = f"; closest is {by_folded[closest[0]]!r}" if closest else ""
     return f"No column {name!r} in {where}{hint}."
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    """For what a server or a driver says, which may repeat what it was sent."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text

@@ -66,13 +66,15 @@ def test_an_install_outside_the_checkout_runs_the_main_job(route, tmp_path):
     shutil.rmtree(home)
 
 
-@pytest.mark.timeout(1800)  # a dozen commands, each with a Spark of its own
 @pytest.mark.timeout(1800)  # each command starts a Spark
 def test_the_docs_shell_commands(tmp_path):
     for folder in ("conf", "jobs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     run("spark-profiler", "demo", cwd=tmp_path)
-    for page in (ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in ("running", "grouping", "cleansing"))):
+    for page in (
+        ROOT / "README.md",
+        *(ROOT / f"docs/{name}.md" for name in ("running", "grouping", "cleansing", "checks", "jobs")),
+    ):
         for block in code_blocks(page, "sh"):
             if "dev.py" not in block:  # CI itself starts with that one
                 run("sh", "-ec", block, cwd=tmp_path)

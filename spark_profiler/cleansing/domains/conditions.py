@@ -9,9 +9,9 @@ from typing import Any
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.steps.conversion import parsed
 from spark_profiler.conversion.notations import Notation
 from spark_profiler.engine.failures import SPARK_ERRORS
+from spark_profiler.engine.functions import parsed
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import DATE, NUMBER, Condition, Domain
 from spark_profiler.model.steps import type_named

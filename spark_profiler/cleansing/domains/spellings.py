@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.steps.conversion import parsed
 from spark_profiler.cleansing.writing import number_written
 from spark_profiler.conversion.notations import notation_of
 from spark_profiler.engine.arrays import as_text
-from spark_profiler.engine.functions import on_text
+from spark_profiler.engine.functions import on_text, parsed
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import CASES, SPARK_TYPES, Domain
 from spark_profiler.model.steps import type_named

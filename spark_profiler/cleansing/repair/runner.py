@@ -90,7 +90,7 @@ class Repair:
             return Nominees([], [])
         size = int(min(max(_SAMPLE_WORK / max(pairs, 1), _LEAST_SAMPLE), _SAMPLE_ROWS))
         if held.count() > size:
-            copy = Snapshot(texts.drop("row"), self._rows.snapshot.source, is_copy=True)
+            copy = Snapshot(texts.drop("row"), self._rows.snapshot.source, is_held=True)
             texts, _ = sample(Rows(copy), Sampling(size, None, seed=0), self._control)
         hashes = (F.when(known(p).isNotNull(), F.xxhash64(f"t{p}")).alias(str(p)) for p in columns)
         drawn = texts.select(*hashes).repartition(1).sortWithinPartitions(*map(str, columns))

@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.steps.faults import Fault, check_distinct, routed, with_outputs
 from spark_profiler.cleansing.writing import float_written, number_written
 from spark_profiler.conversion.notations import Notation, check_written, notation_of
-from spark_profiler.conversion.parsing import Loss, parse
-from spark_profiler.engine.arrays import as_text
+from spark_profiler.conversion.parsing import Loss
 from spark_profiler.engine.casts import TEXT, converted
-from spark_profiler.engine.functions import on_text
+from spark_profiler.engine.functions import parsed
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.rows import Rows
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
@@ -37,15 +34,6 @@ def convert(rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, DataFrame]:
     with Copies("A conversion") as copies:
         good, errors = routed(rows, rows.frame.select("*", *readings), kept, faults, copies)
     return with_outputs(rows, good, {name: f"o{number}" for number, name in enumerate(names)}), errors
-
-
-def parsed(text: Column, target: ColumnType, notation: Notation, rounds: bool = False) -> Column:
-    """A struct of `text` that Spark can cast, and the `loss`."""
-    return on_text(partial(_parse, target, notation, rounds), "text string, loss string", text)
-
-
-def _parse(target: ColumnType, notation: Notation, rounds: bool, values: pa.Array) -> tuple[pa.Array, pa.Array]:
-    return parse(as_text(values), target, notation, rounds)
 
 
 def _read(rows: Rows, position: int, cast: Cast) -> Column:

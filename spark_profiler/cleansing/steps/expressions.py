@@ -1,8 +1,7 @@
 """Derived Column and Conditional Split."""
 
 import re
-import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from pyspark.sql import Column, DataFrame, Row
@@ -10,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_profiler.cleansing.steps.faults import Fault, check_distinct, routed, with_outputs
-from spark_profiler.engine.expressions import ansi_mode, bracketed, succeeds, type_of
+from spark_profiler.engine.expressions import ansi_mode, bracketed, own_prefix, succeeds, type_of
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.rows import Rows
@@ -18,14 +17,18 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Disposition, ErrorCode
 
 
-def derive(rows: Rows, columns: Mapping[str, str], on_error: Disposition) -> tuple[DataFrame, DataFrame]:
-    check_distinct(list(columns))
+def derive(
+    rows: Rows, columns: Mapping[str, str], drop: Sequence[str], on_error: Disposition
+) -> tuple[DataFrame, DataFrame]:
+    dropped = {rows.names[position] for position in rows.positions(drop)}
+    check_distinct([*columns, *dropped])
     for expression in columns.values():
         type_of(rows.snapshot.frame, expression)
     faults = [_failure(rows, number, *column, on_error) for number, column in enumerate(columns.items())]
     outputs = {name: f"v{number}" for number, name in enumerate(columns)}
     good, errors = _evaluated(rows, columns, [F.col(name) for name in outputs.values()], faults)
-    return with_outputs(rows, good, outputs), errors
+    derived = with_outputs(rows, good, outputs)
+    return derived.drop(*dropped) if dropped else derived, errors
 
 
 def split(
@@ -55,7 +58,7 @@ def _evaluated(
 ) -> tuple[DataFrame, DataFrame]:
     """Faults see each expression's value as v0 and on, and whether it could be evaluated as ok0 and on."""
     numbers, texts = range(len(expressions)), list(expressions.values())
-    mark = f"_{uuid.uuid4().hex}"  # the expressions need the table's own names, so ours must be unlike any
+    mark = own_prefix()
     with Copies("An expression with an error output") as copies, ansi_mode(rows.frame.sparkSession) as extended:
         tried = extended(rows.snapshot.frame, [f"{succeeds(texts[n])} AS {mark}{n}" for n in numbers])
         values = extended(tried, [f"CASE WHEN {mark}{n} THEN {bracketed(texts[n])} END AS v{mark}{n}" for n in numbers])

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.names import free_names
 from spark_profiler.engine.rows import Rows
 from spark_profiler.model.errors import DataError, RequestError
 from spark_profiler.model.steps import Disposition
@@ -55,7 +57,9 @@ def routed(
     copies.keep(judged)
     details = F.transform("f", lambda fault: fault.dropFields("option"))
     errors = judged.where("f IS NOT NULL").select(*rows.own, *(F.col("f")[0][field] for field in _FIELDS), details)
-    return judged.where("f IS NULL").drop("fatal", "f"), errors.toDF(*rows.names, *_error_names(rows.names))
+    return judged.where("f IS NULL").drop("fatal", "f"), errors.toDF(
+        *rows.names, *free_names(ERROR_COLUMNS, rows.names)
+    )
 
 
 def _listed(faults: Sequence[Fault]) -> Column:
@@ -67,21 +71,7 @@ def _listed(faults: Sequence[Fault]) -> Column:
         parts = fault.code, F.lit(fault.column), fault.value, fault.reason, F.lit(fault.option)
         named = (part.alias(name) for part, name in zip(parts, (*_FIELDS, "option"), strict=True))
         described.append(F.when(fault.is_there, F.struct(*named)))
-    return F.when(_any([fault.is_there for fault in faults]), F.array_compact(F.array(*described)))
-
-
-def _any(flags: Sequence[Column]) -> Column:
-    """As a balanced tree, since Spark walks expressions by recursion."""
-    half = len(flags) // 2
-    return _any(flags[:half]) | _any(flags[half:]) if half else flags[0]
-
-
-def _error_names(taken: Sequence[str]) -> list[str]:
-    """Rows of an error output may go through another step, whose error columns are then numbered."""
-    known, suffix = {name.casefold() for name in taken}, ""
-    while any(f"{name}{suffix}".casefold() in known for name in ERROR_COLUMNS):
-        suffix = str(int(suffix or 1) + 1)
-    return [name + suffix for name in ERROR_COLUMNS]
+    return F.when(any_of([fault.is_there for fault in faults]), F.array_compact(F.array(*described)))
 
 
 def with_outputs(rows: Rows, good: DataFrame, outputs: dict[str, str]) -> DataFrame:

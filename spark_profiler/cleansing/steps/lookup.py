@@ -3,15 +3,12 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.steps.faults import Fault, check_distinct, routed, with_outputs
-from spark_profiler.engine.folding import fold
-from spark_profiler.engine.functions import on_text
+from spark_profiler.engine.functions import folded
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content
 from spark_profiler.engine.rows import Rows
@@ -84,8 +81,4 @@ def one_for_each(
 
 def _key(rows: Rows, position: int, theirs: Kind, ignore: Ignored) -> Column:
     text = F.expr(rows.as_text(position, theirs))
-    return on_text(partial(_folded, ignore), "key binary", text)["key"] if ignore else text
-
-
-def _folded(ignore: Ignored, values: pa.Array) -> list[pa.Array]:
-    return [fold(values, ignore)]
+    return folded(text, ignore) if ignore else text

@@ -22,6 +22,10 @@ def is_delta_table(spark: SparkSession, table: str) -> bool:
         return False
 
 
+def newest_version(spark: SparkSession, table: str) -> int:
+    return spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").select("version").collect()[0][0]
+
+
 def read_path(spark: SparkSession, path: str, source: Source, options: ReadOptions) -> tuple[DataFrame, Source]:
     if "${" in path:
         raise SourceError(f"Spark SQL would take the ${{ in {path} for a variable; rename the folder.")
@@ -36,10 +40,10 @@ def read_table(spark: SparkSession, table: str, source: Source, options: ReadOpt
 
 def _pinned(spark: SparkSession, table: str, source: Source, options: ReadOptions) -> tuple[DataFrameReader, Source]:
     (detail,) = spark.sql(f"DESCRIBE DETAIL {table}").select("id").collect()
-    (newest,) = spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").select("version").collect()
-    version = newest.version if options.version is None else options.version
-    if version > newest.version:
-        raise SourceError(f"{source} has no version {version}; its newest is {newest.version}.")
+    newest = newest_version(spark, table)
+    version = newest if options.version is None else options.version
+    if version > newest:
+        raise SourceError(f"{source} has no version {version}; its newest is {newest}.")
     if options.timestamp:
         version = _version_at(spark, table, options.timestamp, source)
     reader = spark.read.format("delta").option("versionAsOf", version)

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from spark_profiler.engine.files import local_path, reason
 from spark_profiler.engine.names import split_name
+from spark_profiler.engine.sources.databases import is_database
 from spark_profiler.engine.sources.options import Format, ReadOptions
 from spark_profiler.engine.sources.storage import LocalStorage, Storage, exists_here, has_glob, is_hidden
 from spark_profiler.model.errors import OutputError, SourceError
@@ -96,6 +97,9 @@ def needs_delta(source: str, options: ReadOptions, is_local: bool) -> bool | Non
     It also refuses what can be refused without the wait for Spark. `is_local` says that a path with no
     scheme is on this machine.
     """
+    if is_database(source):
+        options.check_apply_to("jdbc", source)
+        return False
     if location := locate_here(source, options.format):
         options.check_apply_to(location.format, source)
         return location.format == "delta"

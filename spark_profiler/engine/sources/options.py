@@ -8,9 +8,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from spark_profiler.conversion.dates import layout_regex
+from spark_profiler.engine.sources.databases import shown
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.fields import DatabaseSql, Secret, Setting
 
 Format = Literal["delta", "parquet", "orc", "json", "csv"]
+_JDBC = {"table", "query", "user", "password", "partition_column", "partitions", "driver", "properties"}
 _Count = Annotated[int, Meta(ge=0)]
 _Character = Annotated[str, Meta(min_length=1, max_length=1)]
 
@@ -33,6 +36,14 @@ class ReadArguments(TypedDict, total=False):
     date_format: str | None
     null_values: list[str] | tuple[str, ...] | None
     text_columns: list[str] | tuple[str, ...] | None
+    table: str | None
+    query: str | None
+    user: str | None
+    password: str | None
+    partition_column: str | None
+    partitions: int | None
+    driver: str | None
+    properties: dict[str, str] | None
 
 
 class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,6 +64,17 @@ class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     date_format: str | None = None
     null_values: tuple[str, ...] | None = None
     text_columns: tuple[str, ...] | None = None
+    table: str | None = None
+    query: DatabaseSql | None = None
+    user: Setting | None = None
+    password: Secret | None = None
+    partition_column: str | None = None
+    partitions: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    driver: str | None = None
+    properties: dict[str, Setting] | None = None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"  # without the secrets
 
     @classmethod
     def typed(cls, texts: dict[str, Any]) -> ReadArguments:
@@ -85,6 +107,8 @@ class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
         """An option that was ignored would pass the profile off as something that it is not."""
         given = set(msgspec.to_builtins(self)) - {"format"}
         travel = {"version", "timestamp"}
-        allowed = {"delta": travel, "csv": given - travel}.get(found, set())
+        allowed = {"delta": travel, "csv": given - travel - _JDBC, "jdbc": _JDBC}.get(found, set())
         if unused := sorted(given - allowed):
-            raise RequestError(f"{source} is read as {found}, so leave out {' and '.join(unused)}.")
+            raise RequestError(f"{shown(source)} is read as {found}, so leave out {' and '.join(unused)}.")
+        if found == "jdbc" and bool(self.table) == bool(self.query):
+            raise RequestError(f"{shown(source)} is a database; say what to read with either table or query.")

@@ -1,7 +1,9 @@
 """From whatever the caller named to a DataFrame, and a record of what it reads."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -14,38 +16,63 @@ from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.sources import delta
+from spark_profiler.engine.sources.databases import is_database
 from spark_profiler.engine.sources.file_tables import read_files
-from spark_profiler.engine.sources.locate import is_table_name, locate, locate_here
+from spark_profiler.engine.sources.jdbc import read_database
+from spark_profiler.engine.sources.locate import Location, is_table_name, locate, locate_here
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.storage import SparkStorage
+from spark_profiler.engine.sql import is_repeatable, not_filtered_by
+from spark_profiler.model.columns import ColumnName, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import Source, TableName
 
 DATAFRAME = "DataFrame"  # the name of a source that has none
 
 CheckNames = Callable[[Sequence[str], Source], None]
-"""Gets a CSV file's column names before the pass that finds their types, and may refuse them."""
+"""Gets the column names of a CSV file or a database before they are read, and may refuse them."""
+
+_handed_out: WeakKeyDictionary[DataFrame, "Snapshot"] = WeakKeyDictionary()
 
 
 class Snapshot(NamedTuple):
+    """`is_held` says that the rows are known to stay as they are, as those of a copy do.
+
+    CSV has `as_typed`, which opens it again with some columns left as text.
+    """
+
     frame: DataFrame
     source: Source
-    is_copy: bool = False
+    is_held: bool = False
+    as_typed: Callable[[Sequence[str]], "Snapshot"] | None = None
 
     @property
     def is_pinned(self) -> bool:
-        """Whether every read gives the same rows. A filter may ask for the time, so it is not trusted."""
-        source = self.source
-        is_fixed = source.version is not None or source.format not in ("dataframe", "table")
-        return self.is_copy or (is_fixed and not source.where)
+        """Whether every read gives the same rows."""
+        is_fixed = self.source.version is not None or self.source.format not in ("dataframe", "table")
+        return self.is_held or (is_fixed and _is_steady(self.source.where))
 
-    def pinned(self, positions: Iterable[int]) -> "Snapshot":
-        """Itself, or else a copy that has the values of only the columns at these positions."""
+    @property
+    def is_lasting(self) -> bool:
+        """Whether that outlasts later writes to the source. A Delta version does, and files do not."""
+        return self.is_held or (self.source.version is not None and self.is_pinned)
+
+    def handed_out(self) -> DataFrame:
+        """A DataFrame that is this snapshot again when it comes back as a source, and so is not copied again."""
+        frame = self.frame.select("*")  # an object of its own, since the caller may hold the other
+        _handed_out[frame] = self
+        return frame
+
+    def positions(self, names: Iterable[ColumnName]) -> list[int]:
+        return list(resolve_columns(Columns(self.frame.schema).all, names, str(self.source)).values())
+
+    def pinned(self, positions: Iterable[int] | None) -> "Snapshot":
+        """Itself, or else a copy that has the values of only the columns at these positions, or of all."""
         if self.is_pinned:
             return self
-        needed = Columns(self.frame.schema).keep(self.frame, positions)
+        needed = self.frame if positions is None else Columns(self.frame.schema).keep(self.frame, positions)
         purpose = "Reading a DataFrame, view or filtered table more than once"
-        return Snapshot(materialise(needed, purpose, "save it as a Delta table first"), self.source, is_copy=True)
+        return Snapshot(materialise(needed, purpose, "save it as a Delta table first"), self.source, is_held=True)
 
     def where(self, condition: str | Column | None) -> "Snapshot":
         if condition is None:
@@ -55,7 +82,19 @@ class Snapshot(NamedTuple):
             frame.schema  # noqa: B018 (Connect resolves names only when asked)
         except SPARK_ERRORS as error:
             raise RequestError(f"The filter {condition} is not valid: {summary(error)}") from error
-        return Snapshot(frame, replace(self.source, where=str(condition)))
+        text = f"({self.source.where}) AND ({condition})" if self.source.where else str(condition)
+        is_held = self.is_held and _is_steady(str(condition))
+        again = partial(self._filtered_again, condition) if self.as_typed else None
+        return Snapshot(frame, replace(self.source, where=text), is_held, again)
+
+    def _filtered_again(self, condition: str | Column, names: Sequence[str]) -> "Snapshot":
+        assert self.as_typed
+        return self.as_typed(not_filtered_by(condition, names)).where(condition)
+
+
+def _is_steady(condition: str) -> bool:
+    """A filter may ask for the time. The text of a Column does not say all that it does."""
+    return "Column<" not in condition and is_repeatable(condition)
 
 
 def open_source(
@@ -70,7 +109,12 @@ def open_source(
         options.check_apply_to("a DataFrame", "The source")
         if source.isStreaming:
             raise SourceError("A streaming DataFrame has no end; profile each batch in foreachBatch.")
-        return Snapshot(source, Source(TableName(DATAFRAME), "dataframe"))
+        known = _handed_out.get(source) or Snapshot(source, Source(TableName(DATAFRAME), "dataframe"))
+        typed = {name.casefold() for name, kind in source.dtypes if kind != "string"} if known.as_typed else set()
+        return known.as_typed(as_text) if known.as_typed and typed & set(map(str.casefold, as_text)) else known
+    if is_database(source):
+        options.check_apply_to("jdbc", source)
+        return Snapshot(*read_database(spark, source, options, check_names), is_held=True)
     if is_table_name(source):
         return _open_table(spark, source, options)
     location = locate_here(source, options.format) or locate(SparkStorage(spark), source, options.format)
@@ -80,14 +124,27 @@ def open_source(
         require_delta(spark, source)
         return Snapshot(*delta.read_path(spark, location.path, described, options))
     if location.format == "csv":
-        table = CsvTable.at(location, options)
-        if typed := [name for name in table.names if {name.casefold(), "*"} & set(map(str.casefold, as_text))]:
-            table = CsvTable.at(location, replace(options, text_columns=(*(options.text_columns or ()), *typed)))
-        if check_names:
-            check_names(table.names, described)
-        frame, notes = read_csv(spark, table)
-        return Snapshot(frame, replace(described, notes=notes))
+        return _open_csv(spark, location, options, described, check_names, as_text)
     return Snapshot(read_files(spark, location), described)
+
+
+def _open_csv(
+    spark: SparkSession,
+    location: Location,
+    options: ReadOptions,
+    source: Source,
+    check_names: CheckNames | None,
+    as_text: Sequence[str],
+) -> Snapshot:
+    table = CsvTable.at(location, options)
+    if typed := [name for name in table.names if {name.casefold(), "*"} & set(map(str.casefold, as_text))]:
+        table = CsvTable.at(location, replace(options, text_columns=(*(options.text_columns or ()), *typed)))
+    if check_names:
+        check_names(table.names, source)
+    frame, notes = read_csv(spark, table)
+    return Snapshot(
+        frame, replace(source, notes=notes), as_typed=partial(_open_csv, spark, location, options, source, None)
+    )
 
 
 def _open_table(spark: SparkSession, name: str, options: ReadOptions) -> Snapshot:

@@ -145,7 +145,8 @@ def _leniently(node: _Node) -> Iterator[None]:
         node.warn_unknown()
 
 
-def _parse(content: bytes, file: str) -> _Node:
+def parse_xml(content: bytes, file: str) -> Element:
+    """Without entities, and without the network."""
     parser = etree.XMLParser(
         resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True, remove_pis=True
     )
@@ -155,7 +156,11 @@ def _parse(content: bytes, file: str) -> _Node:
         raise SourceError(f"{file} is not well-formed XML ({error.msg}); mend the file.") from None
     if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
         raise SourceError(f"{file} has a DOCTYPE, whose entities are not read; remove it.")
-    if root.tag != f"{{{NAMESPACE}}}DataProfile":
+    return root
+
+
+def _parse(content: bytes, file: str) -> _Node:
+    if (root := parse_xml(content, file)).tag != f"{{{NAMESPACE}}}DataProfile":
         raise SourceError(f"{file} is not an SSIS data profile; its root must be DataProfile in {NAMESPACE}.")
     return _Node(root, file)
 
@@ -196,6 +201,7 @@ def _request(node: _Node) -> Request | None:
         "DataSourceID",
         form.table,
         "SupersetTable",
+        "TagDataSourceId",
         *dict(form.columns),
         *(option.element for option in form.options),
     }

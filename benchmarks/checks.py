@@ -1,0 +1,76 @@
+"""Fifty column rules on TPC-H lineitem, beside a default profile of the same source in the same session."""
+
+import argparse
+import statistics
+
+from common import DATA, describe_machine, timed, tpch
+
+import spark_profiler as sp
+from spark_profiler import expect
+from spark_profiler.engine.session import get_session
+
+
+def fifty_rules(columns):
+    """Every column has some. One is broken by 2% of the rows, so that examples are looked for."""
+    rules = [expect.NotNull(name) for name in columns]
+    rules += [expect.Range(f"l_{name}", min=1) for name in ("orderkey", "partkey", "suppkey", "linenumber")]
+    rules += [expect.Range(f"l_{name}", min=0, max=0.1) for name in ("discount", "tax")]
+    rules += [
+        expect.Range(f"l_{name}date", min="1992-01-01", max="1999-01-01") for name in ("ship", "commit", "receipt")
+    ]
+    rules += [expect.Range("l_quantity", min=1, max=49), expect.Range("l_extendedprice", above=0)]
+    rules += [expect.Length(f"l_{name}", min=1, max=44) for name in ("comment", "shipmode", "shipinstruct")]
+    rules += [expect.NullRatio(f"l_{name}", max=0.01) for name in ("comment", "shipdate", "tax")]
+    rules += [expect.Mean(f"l_{name}", above=0) for name in ("quantity", "extendedprice", "discount")]
+    rules += [expect.StdDev(f"l_{name}", above=0) for name in ("quantity", "extendedprice")]
+    rules += [expect.DistinctCount(f"l_{name}", max=10) for name in ("shipmode", "returnflag")]
+    rules += [
+        expect.Values("l_returnflag", ["A", "N", "R"]),
+        expect.Values("l_linestatus", ["F", "O"]),
+        expect.Values("l_shipmode", ["AIR", "FOB", "MAIL", "RAIL", "REG AIR", "SHIP", "TRUCK"]),
+        expect.Values("l_shipinstruct", ["COLLECT COD", "DELIVER IN PERSON", "NONE", "TAKE BACK RETURN"]),
+        expect.Pattern("l_shipmode", "[A-Z ]+"),
+        expect.Pattern("l_comment", "[A-Za-z ,.;:!?-]+"),
+        expect.ValueShare("l_returnflag", "R", max=0.3),
+        expect.Quantile("l_quantity", min=20, max=30),
+        expect.Minimum("l_shipdate", min="1992-01-01"),
+        expect.Maximum("l_extendedprice", max=200_000),
+    ]
+    assert len(rules) == 50
+    return rules
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+
+    spark = get_session(delta=True)
+    parquet, delta = tpch(options.scale) / "lineitem.parquet", DATA / f"lineitem-delta-{options.scale:g}"
+    frame = spark.read.parquet(str(parquet))
+    if not delta.exists():
+        frame.write.format("delta").save(str(delta))
+    rules = fifty_rules(frame.columns)
+    contenders = {
+        "profile": sp.profile,
+        "check": lambda source: sp.check(source, rules),
+        "check, keep_rows=False": lambda source: sp.check(source, rules, keep_rows=False),
+    }
+    for work in contenders.values():
+        work(frame.sample(0.1, seed=1))
+    print(f"lineitem at scale {options.scale:g}: {frame.count():,} rows; {describe_machine(spark)}")
+    for label, source in {"Delta": delta, "Parquet": parquet, "DataFrame": frame}.items():
+        seconds = {name: [] for name in contenders}
+        for _ in range(options.rounds):  # in turns, so that a noisy spell hits all of them
+            for name, work in contenders.items():
+                seconds[name].append(timed(lambda work=work, source=source: work(source))[0])
+                sp.release()
+        peer = statistics.median(seconds["profile"])
+        for name, times in seconds.items():
+            median, each = statistics.median(times), ", ".join(f"{time:.1f}" for time in times)
+            print(f"{label:<10}{name:<24}{median:6.1f} s {median / peer:5.2f} times the profile   ({each})", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,12 @@
+"""`spark-submit jobs/suggest.py SOURCE [OPTIONS]`, with the options of `spark-profiler suggest`."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    # From this folder, profile.py would hide the standard library's `profile`, which PySpark imports.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
+
+    from spark_profiler.cli import main
+
+    main(["suggest", *sys.argv[1:]])

@@ -1,0 +1,118 @@
+"""`sp.check` and `sp.suggest`."""
+
+import uuid
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Unpack
+
+from msgspec.structs import replace
+
+from spark_profiler.api.opening import Clock, SourceLike, Wanted, identity_of, opened
+from spark_profiler.api.rules import Rules, RulesLike, rules_of
+from spark_profiler.api.verdict import Verdict
+from spark_profiler.engine.control import Control, Progress
+from spark_profiler.engine.sources.options import ReadArguments
+from spark_profiler.engine.sql import not_filtered_by
+from spark_profiler.model.requests import Request, with_ids
+from spark_profiler.model.rules import Inclusion, Rule, texts_of, with_names
+from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.model.version import __version__
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column as Expression
+
+    from spark_profiler.engine.sources.snapshot import Snapshot
+    from spark_profiler.model.profiles import Run
+
+
+def check(
+    source: SourceLike,
+    rules: RulesLike,
+    *,
+    where: "str | Expression | None" = None,
+    keep_rows: bool = True,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ReadArguments],
+) -> Verdict:
+    """Judge a table by some rules, on exact figures, and part its rows into `good` and `quarantine`.
+
+    Args:
+        rules: Rules of `sp.expect`, or the path of a YAML file.
+        where: A condition that picks the rows.
+        keep_rows: False gives the verdict alone, which spares copying a source of files.
+    """
+    named, clock = with_names(rules_of(rules)), Clock()
+    supersets = {
+        identity_of(r.superset): r.superset for r in named if isinstance(r, Inclusion) and r.superset is not None
+    }
+    if not options:
+        supersets.pop(identity_of(source), None)  # it is the same snapshot
+    wanted = [
+        Wanted(source, options, not_filtered_by(where, texts_of(named))),
+        *(Wanted(one, {}) for one in supersets.values()),
+    ]
+    with opened(wanted, timeout, progress) as ((whole, *others), control):
+        snapshots = {identity_of(source): whole} | dict(zip(supersets, others, strict=True))
+        bound = _with_supersets(named, snapshots)
+        return _check(whole.where(where), bound, keep_rows, control, clock)
+
+
+def suggest(
+    source: SourceLike,
+    *,
+    where: "str | Expression | None" = None,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ReadArguments],
+) -> Rules:
+    """A draft to review: rules that this table passes, with room for more data like it."""
+    with opened([Wanted(source, options)], timeout, progress) as ((whole,), control):
+        from spark_profiler.checks.suggesting import draft_rules
+
+        snapshot = whole.where(where).pinned(None)
+        rows, drafts = draft_rules(snapshot, lambda asked: _profile(snapshot, asked, False, control).tables[0], control)
+        # Drafts rest on estimates, and on Python's idea of a letter. The check has the last word.
+        verdict = _check(snapshot, with_names(rule for rule, _ in drafts), False, control, Clock())
+    kept = [draft for draft, outcome in zip(drafts, verdict, strict=True) if outcome.passed]
+    rules = Rules(rule for rule, _ in kept)
+    rules.heading = [f"Drafted from {rows:,} rows of {snapshot.source.table}. Comments say what was seen there."]
+    rules.remarks = kept
+    return rules
+
+
+def _check(snapshot: "Snapshot", rules: Sequence[Rule], keep_rows: bool, control: Control, clock: Clock) -> Verdict:
+    from spark_profiler.checks import runner
+
+    found = runner.check(snapshot, rules, keep_rows, lambda rows, asked: _profile(rows, asked, True, control), control)
+    size = found.row_count, len(snapshot.frame.columns)
+    run = CheckRun(
+        str(uuid.uuid4()),
+        snapshot.source,
+        *size,
+        found.outcomes,
+        clock.started_at,
+        clock.seconds,
+        found.scans,
+        __version__,
+    )
+    return Verdict(run, snapshot.frame.sparkSession, found.parted)
+
+
+def _profile(snapshot: "Snapshot", requests: Sequence[Request], exact: bool, control: Control) -> "Run":
+    from spark_profiler.api.running import run_on
+
+    return run_on(snapshot, with_ids(replace(one, table=snapshot.source.table) for one in requests), exact, control)[0]
+
+
+def _with_supersets(rules: Sequence[Rule], snapshots: dict[object, "Snapshot"]) -> list[Rule]:
+    """Each superset is read for the strength and again for the rows, so it is pinned."""
+    inclusions = {rule.name: rule for rule in rules if isinstance(rule, Inclusion) and rule.superset is not None}
+    frames = {}
+    for key in dict.fromkeys(identity_of(rule.superset) for rule in inclusions.values()):
+        own = (rule for rule in inclusions.values() if identity_of(rule.superset) == key)
+        names = [name for rule in own for name in rule.superset_columns or rule.columns]
+        frames[key] = snapshots[key].pinned(snapshots[key].positions(names)).handed_out()
+    return [
+        replace(r, superset=frames[identity_of(inclusions[r.name].superset)]) if r.name in inclusions else r
+        for r in rules
+    ]

@@ -1,0 +1,56 @@
+"""`sp.Rules`: a list of rules that is read from YAML, and written to it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from spark_profiler.engine.files import PathLike, folder_of, read_file, write_file
+from spark_profiler.formats.rules import check_rules, read_rules, write_rules
+from spark_profiler.formats.typed.reader import Reader
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.requests import BaseRequest
+from spark_profiler.model.rules import Rule
+
+
+class Rules(list[Rule]):
+    """Takes rules of `sp.expect`, and mappings in the form that YAML has."""
+
+    def __init__(self, rules: Iterable[Rule | Mapping[str, Any]] = ()) -> None:
+        given = list(rules)
+        if odd := [one for one in given if not isinstance(one, Rule | Mapping)]:
+            what = "asks for a profile, and is no rule" if isinstance(odd[0], BaseRequest) else "is not a rule"
+            raise RequestError(f"{odd[0]!r:.60} {what}; pass a list such as [sp.expect.NotNull('id')].")
+        reader = Reader("rules", None)
+        parsed = [reader.read(one, Rule, number, "the rule") for number, one in enumerate(given, 1)]
+        reader.finish()
+        super().__init__(parsed)
+        self.heading: Sequence[str] = ()
+        self.remarks: list[tuple[Rule, str]] = []
+
+    @classmethod
+    def load(cls, path: PathLike, params: Mapping[str, object] | None = None) -> Self:
+        """From YAML. `params` fill each `${name}`, and `${here}` is the file's folder."""
+        values = {name: str(value) for name, value in (params or {}).items()} | {"here": folder_of(path)}
+        return cls(read_rules(read_file(path), os.fspath(path), values))
+
+    def to_yaml(self) -> str:
+        remarks = {id(rule): remark for rule, remark in self.remarks}
+        return write_rules(((rule, remarks.get(id(rule), "")) for rule in self), self.heading)
+
+    def write(self, path: PathLike, overwrite: bool = False) -> None:
+        write_file(path, self.to_yaml().encode(), overwrite)
+
+    def __str__(self) -> str:
+        return self.to_yaml()
+
+
+RulesLike = PathLike | Rule | Mapping[str, Any] | Iterable[Rule | Mapping[str, Any]]
+
+
+def rules_of(given: RulesLike) -> Rules:
+    if isinstance(given, str | os.PathLike):
+        return Rules.load(given)
+    if isinstance(given, Mapping):
+        given = given.get("rules", [given])
+    check_rules(rules := Rules(given if isinstance(given, Iterable) else [given]))  # type: ignore[arg-type]
+    return rules

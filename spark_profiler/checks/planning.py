@@ -1,0 +1,108 @@
+"""Rules bound to a table's columns. Whatever does not fit is refused here, before the first scan."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column as Expression
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_profiler.checks.figures import SharedRequests
+from spark_profiler.checks.predicates import ColumnRule, counted, whole
+from spark_profiler.discovery.operands import is_comparable
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.expressions import type_of
+from spark_profiler.engine.failures import SPARK_ERRORS, summary
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.model import rules as expect
+from spark_profiler.model.columns import MOMENTS, NUMBERS, Column, column_finder, is_repeated, resolve_columns
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.requests import WILDCARD, named_columns
+from spark_profiler.model.rules import Rule, spelled_names
+
+
+class Plan:
+    """`rules` are those that can be judged. `absent` has the others, by name, with the column that they miss."""
+
+    def __init__(self, snapshot: Snapshot, rules: Sequence[Rule]) -> None:
+        self.columns = Columns(snapshot.frame.schema).all
+        if not self.columns:
+            raise SourceError(f"{snapshot.source} has no columns; check the source.")
+        # A column that a schema rule expects was not mistyped: the data lacks it, and that is for the gate to say.
+        expected = (name for rule in rules if isinstance(rule, expect.Schema) for name in rule.types)
+        find = column_finder(self.columns)
+        missing = {name.casefold() for name in expected if not find(name)}
+        self.absent = {
+            rule.name: name
+            for rule in rules
+            for name in (spelled_names([name]) for name in rule.column_names)
+            if name.casefold() in missing
+        }
+        self.rules = [rule for rule in rules if rule.name not in self.absent]
+        self.requests = SharedRequests(self.rules)
+        names = [name for rule in self.rules for name in rule.column_names]
+        names += (name for request in self.requests.all for name in named_columns(request))
+        self._positions = resolve_columns(self.columns, dict.fromkeys(names), str(snapshot.source))
+        for rule in self.rules:
+            self._check_types(rule)
+        self.conditions = [rule for rule in self.rules if isinstance(rule, expect.Condition)]
+        for rule in self.conditions:
+            if not isinstance(kind := type_of(snapshot.frame, rule.sql), T.BooleanType):
+                raise RequestError(
+                    f"The condition {rule.sql} gives {kind.simpleString()}; write one that is true or false."
+                )
+        _check_patterns(snapshot.frame, [rule for rule in self.rules if isinstance(rule, expect.Pattern)])
+        self.counted: dict[str, Expression] = {
+            rule.name: counted(rule, self.value_of(rule), self.columns_of(rule)[0][1])
+            for rule in self.rules
+            if isinstance(rule, ColumnRule)
+        }
+
+    @property
+    def positions(self) -> list[int]:
+        """Of the columns that the rules name."""
+        return list(self._positions.values())
+
+    @property
+    def needed(self) -> list[int]:
+        """Of the columns that scans will read."""
+        fields = ("column", "columns", "determinant", "dependent")
+        asked = [getattr(request, field, None) for request in self.requests.all for field in fields]
+        has_wildcard = any(WILDCARD in (one if isinstance(one, tuple) else (one,)) for one in asked)
+        is_own_superset = any(getattr(request, "superset", "") is None for request in self.requests.all)
+        return list(range(len(self.columns))) if has_wildcard or is_own_superset else self.positions
+
+    def columns_of(self, rule: Rule) -> list[tuple[int, Column]]:
+        return [(self._positions[name], self.columns[self._positions[name]]) for name in rule.column_names]
+
+    def value_of(self, rule: ColumnRule) -> str:
+        return f"s{self._positions[rule.column]}"
+
+    def _check_types(self, rule: Rule) -> None:
+        for _, column in self.columns_of(rule):
+            place, kind = f"{rule.name}: {column.name!r}", column.type.kind
+            if is_repeated(column.path) and not isinstance(rule, expect.Figure):
+                raise RequestError(f"{place} has many values in a row; use a condition with forall.")
+            if isinstance(rule, expect.TableRule) and not is_comparable(column):
+                raise RequestError(f"{place} is {column.type.name}, whose values cannot be compared; name its fields.")
+            if isinstance(rule, expect.Figure) and rule.takes != "count":
+                is_number = rule.limits[0].number is not None
+                if kind in (MOMENTS if is_number else NUMBERS):
+                    raise RequestError(f"{place} is {column.type.name}, and {rule.limits[0].text} is not; mend that.")
+
+
+def _check_patterns(frame: DataFrame, rules: Sequence[expect.Pattern]) -> None:
+    """Only Java knows its syntax. Constants are evaluated while the query is planned."""
+
+    def compile_all(some: Sequence[expect.Pattern]) -> None:
+        tests = [F.lit("").rlike(form) for rule in some for regex in rule.regex for form in (regex, whole(regex))]
+        frame.sparkSession.range(1, numPartitions=1).select(F.array(*tests)).collect()
+
+    try:
+        if rules:
+            compile_all(rules)
+    except SPARK_ERRORS as error:
+        if len(rules) > 1:
+            _check_patterns(frame, rules[: len(rules) // 2])
+            _check_patterns(frame, rules[len(rules) // 2 :])
+        raise RequestError(f"{rules[0].name}: Java does not take the regex ({summary(error)}); mend it.") from error

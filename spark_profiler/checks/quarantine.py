@@ -1,0 +1,51 @@
+"""The judged rows, parted by the rules that they break."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyspark.sql import Column as Expression
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.checks.outcomes import reason_of
+from spark_profiler.checks.table import JudgedRows
+from spark_profiler.engine.expressions import any_of
+from spark_profiler.engine.names import free_names
+from spark_profiler.model.rules import Rule
+
+ADDED_COLUMNS = ("_reasons", "_warnings")
+
+Broken = Sequence[tuple[Rule, Expression]]
+
+
+class Parted(NamedTuple):
+    good: DataFrame
+    quarantine: DataFrame
+    rows: DataFrame
+    judged: DataFrame
+
+
+def parted(frame: DataFrame, table: JudgedRows, broken: Broken) -> Parted:
+    """`broken` has only the rules that some row breaks, so a clean table's good rows cost no more than the table."""
+    own, names = table.own, table.names
+    fails, warns = ([pair for pair in broken if pair[0].severity == severity] for severity in ("fail", "warn"))
+    is_bad = any_of([breaks for _, breaks in fails]) if fails else F.lit(False)
+
+    def with_reasons(rows: DataFrame) -> DataFrame:
+        return rows.select(*own, _listed(fails), _listed(warns)).toDF(*names, *free_names(ADDED_COLUMNS, names))
+
+    return Parted(
+        frame.where(~is_bad).select(*own).toDF(*names),
+        with_reasons(frame.where(is_bad)),
+        with_reasons(frame),
+        table.snapshot.handed_out(),
+    )
+
+
+def _listed(broken: Broken) -> Expression:
+    reasons = (
+        F.when(breaks, F.struct(F.lit(rule.name).alias("rule"), F.lit(reason_of(rule)).alias("expected")))
+        for rule, breaks in broken
+    )
+    listed = F.array_compact(F.array(*reasons)) if broken else F.array()
+    return listed.cast("array<struct<rule:string,expected:string>>")

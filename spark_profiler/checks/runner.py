@@ -1,0 +1,121 @@
+"""One check: hold the rows, count, profile what the rules need, decide, and part the rows."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from pyspark.sql import Column as Expression
+from pyspark.sql import functions as F
+
+from spark_profiler.checks import outcomes
+from spark_profiler.checks.counting import Count, count_rows, find_examples
+from spark_profiler.checks.offenders import with_offenders
+from spark_profiler.checks.planning import Plan
+from spark_profiler.checks.quarantine import Parted, parted
+from spark_profiler.checks.readings import typed_columns
+from spark_profiler.checks.table import JudgedRows
+from spark_profiler.engine.casts import written
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.model import rules as expect
+from spark_profiler.model.columns import COUNTABLE
+from spark_profiler.model.profiles import Run
+from spark_profiler.model.requests import Request
+from spark_profiler.model.rules import Rule
+from spark_profiler.model.verdicts import Example, Outcome
+
+Profiler = Callable[[Snapshot, Sequence[Request]], Run]
+"""Gives exact figures."""
+
+
+class Checked(NamedTuple):
+    outcomes: tuple[Outcome, ...]
+    row_count: int
+    scans: int
+    parted: Parted | None
+
+
+def check(snapshot: Snapshot, rules: Sequence[Rule], keeps_rows: bool, profiler: Profiler, control: Control) -> Checked:
+    """The rules have their names, and their supersets are pinned DataFrames."""
+    plan = Plan(snapshot, rules)
+    with Copies("Checking a source that is not a Delta table") as copies:
+        control.step("Holding the rows")
+        typed = typed_columns(snapshot, plan.conditions, profiler)
+        table = JudgedRows(snapshot, plan.conditions, typed, None if keeps_rows else plan.needed, copies)
+        judge = _Judge(plan, table, control)
+        judge.measure(profiler)
+        found = {rule.name: judge.decide(rule) for rule in rules}
+        rows = judge.part(found, copies) if keeps_rows else None
+        if keeps_rows and table.is_copy:
+            copies.keep(table.frame)
+    return Checked(tuple(found.values()), judge.rows, judge.scans, rows)
+
+
+class _Judge:
+    def __init__(self, plan: Plan, table: JudgedRows, control: Control) -> None:
+        self._plan, self._table, self._control = plan, table, control
+        self._frame, self._counted = table.with_values(plan.positions), plan.counted | table.broken
+        self._counts: dict[str, Count] = {}
+        self._examples: dict[str, list[Example]] = {}
+        self._run: Run | None = None
+        self.rows, self.scans = 0, int(table.is_copy)
+
+    def measure(self, profiler: Profiler) -> None:
+        plan = self._plan
+        if plan.requests.all:
+            self._run = profiler(self._table.snapshot, plan.requests.all)
+            self.rows, self.scans = self._run.tables[0].row_count or 0, self.scans + (self._run.scans or 0)
+        of_values = [rule for rule in plan.rules if isinstance(rule, expect.ValueRule)]
+        if self._counted or not self._run:
+            self._scan("Counting")
+            values = {rule.name: plan.value_of(rule) for rule in of_values}
+            self.rows, self._counts = count_rows(self._frame, self._counted, values)
+        broken = {
+            rule.name: (self._counted[rule.name], F.expr(written(plan.value_of(rule), column.type)))
+            for rule in of_values
+            if self._counts[rule.name].hits and (column := plan.columns_of(rule)[0][1]).type.kind in COUNTABLE
+        }
+        if broken:
+            self._scan("Finding examples")
+            self._examples = find_examples(self._frame, broken)
+
+    def decide(self, rule: Rule) -> Outcome:
+        if rule.name in self._plan.absent:
+            return outcomes.no_data(rule, f"there is no column {self._plan.absent[rule.name]}")
+        if isinstance(rule, expect.Schema):
+            return outcomes.of_schema(rule, self._plan.columns)
+        if isinstance(rule, expect.RowCount):
+            return outcomes.of_figure(rule, self.rows)
+        if not (self.rows or isinstance(rule, expect.CountRule)):
+            return outcomes.no_data(rule, "there are no rows")
+        if isinstance(rule, expect.NullRatio | expect.ValueShare):
+            return outcomes.of_share(rule, *self._counts[rule.name])
+        if isinstance(rule, expect.RowRule):
+            return outcomes.of_rows(rule, *self._counts[rule.name], self._examples.get(rule.name, ()))
+        assert self._run
+        return outcomes.of_profile(rule, self._plan.requests.view(rule, self._run))
+
+    def part(self, found: dict[str, Outcome], copies: Copies) -> Parted:
+        frame, broken = self._frame, list[tuple[Rule, Expression]]()
+        for rule in self._plan.rules:
+            if isinstance(rule, expect.TableRule) and found[rule.name].violations:
+                self._scan("Finding the rows that break a rule")
+                flag, superset = f"t{len(broken)}", getattr(rule, "superset", None)
+                superset = self._table.snapshot.frame if superset is None else superset
+                frame = with_offenders(frame, self._frame, rule, self._plan.columns_of(rule), superset, flag, copies)
+                broken.append((rule, F.col(flag).isNotNull()))
+            elif self._names_rows(rule):
+                broken.append((rule, self._counted[rule.name]))
+        return parted(frame, self._table, broken)
+
+    def _names_rows(self, rule: Rule) -> bool:
+        """A null ratio allows some NULLs, so they are at fault only once there are too many."""
+        hits = self._counts.get(rule.name, Count(0, 0)).hits
+        if hits and isinstance(rule, expect.NullRatio):
+            return not all(limit.is_lower or limit.allows(Fraction(hits, self.rows)) for limit in rule.limits)
+        return bool(hits) and isinstance(rule, expect.RowRule)
+
+    def _scan(self, step: str) -> None:
+        self._control.step(step)
+        self.scans += 1

@@ -1,0 +1,121 @@
+"""`spark-profiler check` and `suggest`."""
+
+from pathlib import PurePath
+from typing import Annotated
+
+import typer
+
+from spark_profiler.api import checking, profiling
+from spark_profiler.api.notifying import notify
+from spark_profiler.api.rules import Rules
+from spark_profiler.cli.options import (
+    OUT,
+    WHAT,
+    Delta,
+    Json,
+    Overwrite,
+    Params,
+    Source,
+    Text,
+    Timeout,
+    Where,
+    distinct_pairs,
+    option,
+    read_options,
+    reads_source,
+)
+from spark_profiler.cli.outputs import Outputs
+from spark_profiler.cli.row_outputs import RowOutputs
+from spark_profiler.cli.shell import Settings, Verbose, reporting, say
+from spark_profiler.engine.files import check_writable
+from spark_profiler.engine.session import get_session
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.formats.channels import read_channels
+from spark_profiler.model.errors import OutputError, RequestError
+from spark_profiler.model.rules import Inclusion
+from spark_profiler.viewer.text import counted
+
+NOTIFY = "Notifications"
+
+
+@reads_source
+def check(
+    context: typer.Context,
+    source: Source,
+    rules: Annotated[str, option(WHAT, "The rules, as YAML.", metavar="FILE")],
+    param: Params = None,
+    where: Where = None,
+    timeout: Timeout = None,
+    good: Annotated[Text, option(OUT, "Write the rows that break no rule.", "--good", "--out", metavar="PLACE")] = None,
+    quarantine: Annotated[Text, option(OUT, "Write the others, with their reasons.", metavar="PLACE")] = None,
+    junit: Annotated[Text, option(OUT, "Write JUnit XML; - is standard output.", metavar="FILE")] = None,
+    json: Json = None,
+    delta: Delta = None,
+    overwrite: Overwrite = False,
+    channels: Annotated[Text, option(NOTIFY, "YAML with an email or a webhook.", "--notify", metavar="FILE")] = None,
+    attach_profile: Annotated[bool, option(NOTIFY, "Send a profile, with data values.", "--attach-profile")] = False,
+    conf: Settings = None,
+    verbose: Verbose = False,
+) -> None:
+    """Judge a table by rules, and quarantine the rows that break them. The exit status is 1 if a rule fails."""
+    with reporting(verbose):
+        params = distinct_pairs("param", param)
+        asked, told = Rules.load(rules, params), read_channels(channels, params) if channels else []
+        if attach_profile and not told:
+            raise RequestError("--attach-profile needs --notify.")
+        supersets = {rule.superset: ReadOptions() for rule in asked if isinstance(rule, Inclusion) and rule.superset}
+        reports = Outputs({"junit": junit, "json": json}, delta, ["verdicts"], overwrite, source)
+        sources = supersets | {source: ReadOptions.parse(read_options(context))}
+        outputs = RowOutputs([good, quarantine], overwrite, sources, [delta])
+        with outputs.working(conf, verbose) as progress:
+            reports.check_on(get_session())
+            keep_rows = bool(good or quarantine or attach_profile)
+            verdict = checking.check(
+                source,
+                asked,
+                where=where,
+                keep_rows=keep_rows,
+                timeout=timeout,
+                progress=progress,
+                **read_options(context),
+            )
+            reports.show(verdict, verdict.summary())  # first, so that nothing which follows can hide it
+            if told and not verdict.passed:
+                profile = profiling.profile(verdict.judged, progress=progress) if attach_profile else None
+                for channel in notify(verdict, told, profile=profile):
+                    say(f"Sent {channel}")
+            reports.write(verdict, progress)
+            reports.say_written()
+            if quarantine:
+                outputs.write(quarantine, verdict.quarantine, progress)
+            if good:
+                outputs.write(good, verdict.good, progress)
+    raise typer.Exit(0 if verdict.passed else 1)
+
+
+@reads_source
+def suggest(
+    context: typer.Context,
+    source: Source,
+    out: Annotated[Text, option(OUT, "Write the rules as YAML. Default: standard output.", metavar="FILE")] = None,
+    overwrite: Overwrite = False,
+    where: Where = None,
+    timeout: Timeout = None,
+    conf: Settings = None,
+    verbose: Verbose = False,
+) -> None:
+    """Draft rules that this table passes, with room for more data like it."""
+    with reporting(verbose):
+        if out := None if out == "-" else out:
+            if PurePath(out).suffix.lower() not in (".yaml", ".yml"):
+                raise OutputError(f"Rules are YAML; end the name of {out} with .yaml.")
+            check_writable(out, overwrite)
+        with RowOutputs([], overwrite, {source: ReadOptions.parse(read_options(context))}).working(
+            conf, verbose
+        ) as bar:
+            rules = checking.suggest(source, where=where, timeout=timeout, progress=bar, **read_options(context))
+        if out:
+            rules.write(out, overwrite)
+            say(f"Wrote {counted(len(rules), 'rule')} to {out}")
+        else:
+            typer.echo(rules.to_yaml().encode(), nl=False)

@@ -1,0 +1,39 @@
+"""What can be told from the text of a user's SQL."""
+
+import re
+from collections.abc import Sequence
+
+from spark_profiler.engine.names import quote_name
+
+_PURE = re.compile(
+    "abs|and|array|array_contains|between|bigint|boolean|case|cast|ceil|coalesce|concat|contains|date|date_add|"
+    "date_diff|date_sub|datediff|day|decimal|double|else|endswith|exists|floor|forall|greatest|if|in|instr|int|"
+    "isnan|isnotnull|isnull|least|left|length|like|lower|ltrim|month|not|nullif|or|regexp_extract|regexp_like|"
+    "regexp_replace|replace|right|rlike|round|rtrim|size|split|startswith|string|substr|substring|then|to_date|trim|"
+    "try_cast|try_divide|try_to_number|upper|when|year"
+)
+_UNSTEADY = re.compile(
+    r"\b(select|table|from|values|current_\w+|localtimestamp|(session_)?user|now|today|yesterday|tomorrow)\b|/\*|--|`\s*\("
+)
+
+
+def is_repeatable(expression: str) -> bool:
+    """True only if it surely gives a row the same value every time: it reads no clock, dice, table or UDF."""
+    text = expression.lower()
+    return not _UNSTEADY.search(text) and all(map(_PURE.fullmatch, re.findall(r"([\w.]+)\s*\(", text)))
+
+
+def computes_with(expression: str, name: str) -> bool:
+    """Whether it seems to take the column for a number or a date."""
+    column = rf"(?:{re.escape(quote_name(name))}|(?<![\w'`]){re.escape(name)}(?![\w'`]))"
+    ordering = r"<=(?!>)|>=|<(?![=>])|(?<![<=])>|[-+*/%]|\bbetween\b"
+    before = rf"(?:{ordering}|\bbetween\b.*\band|\b(?:abs|round|greatest|least|date_?diff|year|month)\s*\((?:[^()]*,)?)"
+    after = rf"(?:{ordering}|not\s+between\b|(?:!?=|<>|(?:not\s+)?in\s*\()\s*(?:-?\d|date\b|timestamp\b))"
+    return bool(re.search(rf"(?is){before}\s*{column}|{column}\s*{after}", expression))
+
+
+def not_filtered_by(condition: object, names: Sequence[str]) -> list[str]:
+    """Those that may stay text without changing which rows the condition picks."""
+    if isinstance(condition, str | None):
+        return [name for name in names if not computes_with(condition or "", name)]
+    return [name for name in names if name.casefold() not in str(condition).casefold()]

@@ -1,0 +1,54 @@
+"""Rules as YAML."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from spark_profiler.formats.typed.reader import Reader, line_of
+from spark_profiler.formats.typed.writer import comment, entry, settings_of
+from spark_profiler.formats.xpath import Query
+from spark_profiler.formats.yaml import read_yaml
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.rules import Rule, XPath, with_names
+
+FORMAT = 1
+
+
+class File(Struct, forbid_unknown_fields=True):
+    """Rules for spark-profiler check."""
+
+    rules: Annotated[Sequence[Rule], Meta(min_length=1)]
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        check_rules(self.rules)
+
+
+def check_rules(rules: Sequence[Rule]) -> None:
+    """What can be told without the table."""
+    if not rules:
+        raise RequestError("There are no rules; give at least one.")
+    for rule in with_names(rules):
+        if isinstance(rule, XPath):
+            Query(rule.expression).check_as(rule)
+
+
+def check_format(tree: object, name: str, newest: int) -> None:
+    if isinstance(tree, Mapping) and (found := str(tree.get("format") or newest)) != str(newest):
+        place = f"{name}:{line_of(tree, 'format', 1)}"
+        raise RequestError(f"{place}: the format is {found}, and this release reads {newest}; upgrade spark_profiler.")
+
+
+def read_rules(content: bytes, name: str, params: Mapping[str, str]) -> Sequence[Rule]:
+    tree, reader = read_yaml(content, name), Reader(name, params)
+    check_format(tree, name, FORMAT)
+    file = reader.read({"rules": tree} if isinstance(tree, list) else tree, File)
+    reader.finish()
+    return file.rules
+
+
+def write_rules(rules: Iterable[tuple[Rule, str]], heading: Iterable[str] = ()) -> str:
+    """Each rule comes with a remark."""
+    entries = (entry(settings_of(rule), remark) for rule, remark in rules)
+    return f"{comment(heading)}format: {FORMAT}\nrules:\n{''.join(entries)}"

@@ -1,0 +1,1 @@
+"""YAML files whose form is that of our structs: rules and jobs."""

@@ -1,0 +1,218 @@
+"""A YAML tree as structs. Every fault is gathered, with its line."""
+
+import re
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from difflib import get_close_matches
+from functools import cache
+from typing import Any
+
+import msgspec.inspect as types
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+from ruamel.yaml.comments import CommentedSeq, TaggedScalar
+
+from spark_profiler.conversion.dates import LAYOUTS, read_dates
+from spark_profiler.engine.sources.databases import is_secret
+from spark_profiler.formats.typed.variables import filled
+from spark_profiler.formats.yaml import word_of
+from spark_profiler.model.errors import FileError, RequestError, UsageError
+from spark_profiler.model.limits import LIMITS, moment_in, number_in
+
+_MOST_SHOWN = 20
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_LISTS = types.ListType | types.VarTupleType | types.CollectionType
+
+
+class Reader:
+    """`params` fill each `${name}`. Without them, text is left as it is."""
+
+    def __init__(self, file: str, params: Mapping[str, str] | None) -> None:
+        self._file, self._params = file, params
+        self._faults: list[tuple[int, str]] = []
+
+    def fault(self, line: int, text: object) -> None:
+        self._faults.append((line, " ".join(str(text).splitlines()).rstrip(".") + "."))
+
+    def finish(self) -> None:
+        """Raise all the faults at once."""
+        faults = sorted(dict.fromkeys(self._faults), key=lambda fault: fault[0])
+        lines = [f"{self._file}{f':{line}' * bool(line)}: {text}" for line, text in faults[:_MOST_SHOWN]]
+        lines += [f"And {len(faults) - _MOST_SHOWN:,} more."] * (len(faults) > _MOST_SHOWN)
+        if lines:
+            raise FileError("\n".join(lines))
+
+    def read(self, node: Any, kind: Any, line: int = 1, label: str = "the file") -> Any:
+        """None if it has a fault."""
+        before = len(self._faults)
+        value = self._value(node, _described(kind), line, label, "")
+        return value if len(self._faults) == before else None
+
+    def _value(self, node: Any, kind: types.Type, line: int, label: str, role: str) -> Any:
+        try:
+            if isinstance(node, TaggedScalar):
+                raise RequestError(f"{node.tag} is a tag to YAML; put it in quotes")
+            if isinstance(node, Struct):
+                return node
+            choices, role = _choices(kind, role)
+            structs = [choice for choice in choices if isinstance(choice, types.StructType)]
+            if isinstance(node, Mapping) and structs:
+                return self._struct(node, structs, line)
+            match kind := _fitting(node, choices):
+                case types.DictType():
+                    return dict(self._pair(node, key, kind.value_type, line, label, role) for key in node)
+                case types.ListType() | types.VarTupleType() | types.CollectionType():
+                    if type(node) is str and re.search("[,;\n]", node) and label != "regex":
+                        raise RequestError("it is one text with separators; write a list, in [brackets]")
+                    if label == "regex" and _is_character_class(node):
+                        raise RequestError("YAML takes its [ ] for a list; put it in 'single quotes'")
+                    items = node if isinstance(node, list | tuple) else [node]
+                    return [
+                        self._value(item, kind.item_type, line_of(items, index, line), label, role)
+                        for index, item in enumerate(items)
+                        if item is not None
+                    ]
+            if not isinstance(node, str):
+                return node
+            text = str(node) if self._params is None else filled(node, role, self._params)
+            return _scalar(_plain(text) if label in LIMITS or isinstance(kind, types.FloatType) else text, kind, node)
+        except RequestError as error:
+            return self.fault(line, f"{label}: {error}")
+
+    def _pair(self, node: Any, key: Any, kind: types.Type, line: int, label: str, role: str) -> tuple[str, Any]:
+        line = line_of(node, key, line)
+        is_setting = "setting" in (role, _choices(kind, role)[1])
+        if is_setting and is_secret(str(key)):
+            kind, role = types.StrType(), "secret"
+        value = None if self._is_absent(node[key]) else node[key]
+        return self._value(key, types.StrType(), line, label, ""), self._value(value, kind, line, str(key), role)
+
+    def _is_absent(self, node: Any) -> bool:
+        return node is None or (self._params is not None and is_null(node))
+
+    def _struct(self, node: Mapping[Any, Any], structs: list[types.StructType], line: int) -> Any:
+        before, keys = len(self._faults), {word_of(key): key for key in node}
+        if len(keys) < len(node):
+            raise RequestError("a setting is given twice; keep one")
+        struct = structs[0]
+        if tag_field := struct.tag_field:
+            by_tag = {str(one.tag): one for one in structs}
+            if tag_field not in keys:
+                raise RequestError(f"an entry has no {tag_field}; begin it with '{tag_field}:' and {_any_of(by_tag)}")
+            if (tag := word_of(node[key := keys.pop(tag_field)])) not in by_tag:
+                return self.fault(line_of(node, key, line), f"{tag!r:.60} is no {tag_field}; {advice(tag, by_tag)}")
+            struct = by_tag[tag]
+        title, fields = struct.tag or struct.cls.__name__.lower(), {f.encode_name: f for f in struct.fields}
+        values = {}
+        for word, key in keys.items():
+            if word not in fields:
+                self.fault(line_of(node, key, line), f"{title} has no setting {key!r:.60}; {advice(word, fields)}")
+            elif not self._is_absent(node[key]):
+                values[fields[word].name] = self._value(
+                    node[key], fields[word].type, line_of(node, key, line), word, ""
+                )
+        if missing := [word for word, field in fields.items() if field.required and field.name not in values]:
+            self.fault(line, f"{title} needs {' and '.join(missing)}; add it")
+        try:
+            return struct.cls(**values) if len(self._faults) == before else None
+        except UsageError as error:
+            return self.fault(line, error)
+
+
+def is_null(node: Any) -> bool:
+    """Without quotes. In a list of values, these are texts like any other."""
+    return node is None or (type(node) is str and node in ("null", "Null", "NULL", "~"))
+
+
+def line_of(node: Any, key: Any, otherwise: int) -> int:
+    """Of a key in a mapping, or an index in a list. What was merged in, or came from Python, has none of its own."""
+    places = getattr(getattr(node, "lc", None), "data", None) or {}
+    return places[key][0] + 1 if key in places else otherwise
+
+
+def advice(word: str, known: Iterable[str]) -> str:
+    closest = get_close_matches(word, known := list(known), n=1)
+    return f"closest is {closest[0]!r}" if closest else f"write {_any_of(known)}"
+
+
+def _any_of(words: Iterable[object]) -> str:
+    return f"one of {', '.join(map(str, words)):.400}"
+
+
+def _is_character_class(node: Any) -> bool:
+    return isinstance(node, CommentedSeq) and bool(node.fa.flow_style()) and list(map(type, node)) == [str]
+
+
+@cache
+def _described(kind: Any) -> types.Type:
+    return types.type_info(kind)
+
+
+def _choices(kind: types.Type, role: str) -> tuple[list[types.Type], str]:
+    if isinstance(kind, types.Metadata):
+        return _choices(kind.type, (kind.extra or {}).get("text", role))
+    if not isinstance(kind, types.UnionType):
+        return [kind], role
+    members = [_choices(member, role) for member in kind.types if not isinstance(member, types.NoneType)]
+    return [choice for choices, _ in members for choice in choices], max(role for _, role in members)
+
+
+def _fitting(node: Any, choices: list[types.Type]) -> types.Type:
+    """The type that has the node's form. A single value stands for a list of one."""
+    lists = [choice for choice in choices if isinstance(choice, _LISTS)]
+    mappings = [choice for choice in choices if isinstance(choice, types.DictType)]
+    scalars = [c for c in choices if not isinstance(c, _LISTS | types.DictType | types.StructType)]
+    words = [c for c in scalars if isinstance(c, types.LiteralType) and word_of(node) in map(word_of, c.values)]
+    if node is None:
+        raise RequestError("it has no value; give one")
+    fitting: list[Any] = (
+        mappings + lists
+        if isinstance(node, Mapping)
+        else lists
+        if isinstance(node, list | tuple)
+        else words + sorted(scalars, key=lambda scalar: isinstance(scalar, types.LiteralType)) + lists
+    )
+    if not fitting:
+        wanted = "one value, in quotes if it has brackets" if scalars else "a list" if lists else "name: value settings"
+        raise RequestError(f"it has the wrong form; write {wanted}")
+    return fitting[0]
+
+
+def _plain(text: str) -> str:
+    """A number with a decimal comma, or a date in a usual layout, in our spelling. 1,000 is left to be refused."""
+    if re.fullmatch(r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,})) ?%?", text):
+        return text.replace(",", ".")
+    if number_in(text) is not None or moment_in(text):
+        return text
+    readings = (read_dates(pa.array([text.strip()]), layout) for layout in LAYOUTS)
+    meanings = {(int(one.micros[0]), bool(one.has_time[0])) for one in readings if one.valid[0]}
+    if len(meanings) > 1:
+        raise RequestError(f"{text!r} may have the day or the month first; write the year first, as in 2026-01-31")
+    return next((str(np.datetime64(n, "us").astype("M8[us]" if timed else "M8[D]")) for n, timed in meanings), text)
+
+
+def _scalar(text: str, kind: types.Type, typed: str) -> Any:
+    """Messages show what was `typed`, which holds no secret."""
+    match kind:
+        case types.BoolType():
+            if text.strip().lower() not in _TRUTHS:
+                raise RequestError(f"{typed!r:.60} is not true or false; write one of them")
+            return _TRUTHS[text.strip().lower()]
+        case types.LiteralType():
+            by_word = {word_of(value): value for value in kind.values}
+            if word_of(text) not in by_word:
+                raise RequestError(f"{typed!r:.60} is not valid; write {_any_of(kind.values)}")
+            return by_word[word_of(text)]
+        case types.IntType():
+            if not re.fullmatch(r"\s*[-+]?[0-9]{1,30}\s*", text):
+                raise RequestError(f"{typed!r:.60} is not a whole number; write one, without separators")
+            return int(text)
+        case types.FloatType():
+            number = number_in(text if kind.le == 1 else text.removesuffix("%" * (kind.le == 100)))
+            if number is None or (kind.le not in (1, 100) and "%" in text):
+                raise RequestError(f"{typed!r:.60} is not a number; write one such as 0.95")
+            if kind.le == 1 and not Decimal(0) <= number <= 1:
+                raise RequestError(f"{typed!r:.60} is not a share; write one from 0 to 1, or a percentage such as 95%")
+            return float(number)
+    return text

@@ -1,0 +1,1 @@
+"""Job files: a list of calls to the public API."""

@@ -1,0 +1,126 @@
+"""How a job's steps hang together: which earlier results and verdicts each one takes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spark_profiler.formats.typed.reader import advice
+from spark_profiler.job import steps
+from spark_profiler.job.steps import Step
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.rules import with_names
+
+
+@dataclass(eq=False)
+class Planned:
+    """A step, linked to the others.
+
+    `inputs` has the outputs that each name may stand for, the latest first. `lineage` has the steps that its
+    result comes from. `used` are those of its outputs that a later step takes.
+    """
+
+    step: Step
+    line: int
+    inputs: dict[str, list["Output"]] = field(default_factory=dict)
+    conditions: list["Condition"] = field(default_factory=list)
+    lineage: set["Planned"] = field(default_factory=set)
+    used: set[str] = field(default_factory=set)
+    is_attached: bool = False
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.step.call, self.step.name or getattr(self.step, "to", "")]))
+
+    @property
+    def outputs(self) -> Iterator[tuple[str, "Output"]]:
+        """Under each of their names."""
+        step = self.step
+        for number, name in enumerate(step.output_names):
+            if number == 0 and not isinstance(step, steps.Split):
+                yield step.name, Output(self, name)
+            if name:
+                yield f"{step.name}.{name}", Output(self, name)
+
+
+class Output(NamedTuple):
+    maker: Planned
+    name: str
+
+    @property
+    def kind(self) -> str:
+        return "rows" if self.name else {"check": "verdict", "profile": "profile"}.get(self.maker.step.call, "rows")
+
+    @property
+    def is_about_faults(self) -> bool:
+        return isinstance(self.maker.step, steps.Check) and self.name in ("", "quarantine")
+
+
+class Condition(NamedTuple):
+    """That a gate, or one of its rules, has `passed`, `failed`, or either: `done`."""
+
+    text: str
+    gate: Planned
+    rule: str
+    state: str
+
+
+class Names:
+    """What each name stands for, at one place in a job."""
+
+    def __init__(self) -> None:
+        self._outputs: dict[str, list[Output]] = {}
+        self.unread: set[str] = set()  # of steps with faults, so that one fault is not reported again at each use
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._outputs
+
+    def __getitem__(self, name: str) -> list[Output]:
+        if name not in self._outputs and name.partition(".")[0] not in self.unread:
+            hint = advice(name, self._outputs) if self._outputs and "/" not in name else "read it in a step of its own"
+            raise RequestError(f"no earlier step gives {name!r}; {hint}.")
+        return self._outputs.get(name, [])
+
+    def link(self, planned: Planned, name: str) -> None:
+        step, outputs = planned.step, self[name]
+        wanted = next((kind for kind in ("verdict", "profile") if name == getattr(step, kind, None)), "rows")
+        if outputs and outputs[0].kind != wanted and not isinstance(step, steps.Write):
+            raise RequestError(f"{name} is {_a(outputs[0].kind)}, and this takes {_a(wanted)}; name another result.")
+        planned.inputs[name] = outputs
+        for output in outputs:
+            planned.lineage |= {output.maker, *output.maker.lineage}
+            output.maker.is_attached |= wanted == "profile" and step.enabled
+        if outputs and step.enabled:  # an earlier one is taken only now and then, which would not keep its errors
+            outputs[0].maker.used.add(outputs[0].name)
+
+    def add_condition(self, planned: Planned, text: str) -> None:
+        if not (found := re.fullmatch(r"([^.]+)(?:\.(.+))?\.(passed|failed|done)", text.strip(), re.IGNORECASE)):
+            raise RequestError(f"when {text!r} is not understood; write GATE.passed, GATE.failed or GATE.RULE.failed.")
+        name, rule, state = found.groups("")
+        for gate, _ in self[name]:
+            if not isinstance(gate.step, steps.Check):
+                raise RequestError(f"when {text}: {name} is no check; name one.")
+            rules = [one.name for one in with_names(gate.step.rules or ())]
+            if rule and rules and rule not in rules:
+                raise RequestError(f"{name} has no rule {rule!r}; {advice(rule, rules)}.")
+            planned.conditions.append(Condition(text, gate, rule, state.lower()))
+
+    def bind(self, planned: Planned) -> None:
+        """Where a step's own condition skips it, its name keeps the earlier result, as after an `if`."""
+        step = planned.step
+        if not step.output_names:
+            return
+        if not step.name:
+            raise RequestError(f"{step.call} needs a name, by which later steps take its result; add one.")
+        earlier = {name: old for name, old in self._outputs.items() if name.partition(".")[0] == step.name}
+        kinds = {Output(one, "").kind for one in (planned, *(old[0].maker for old in earlier.values()))}
+        if earlier and (len(kinds) > 1 or "verdict" in kinds):
+            raise RequestError(f"{step.name} names an earlier result that this cannot replace; choose another name.")
+        if step.enabled and not step.when:
+            self._outputs = {name: old for name, old in self._outputs.items() if name not in earlier}
+        for name, output in planned.outputs:
+            self._outputs[name] = [output, *self._outputs.get(name, ())]
+
+
+def _a(kind: str) -> str:
+    return kind if kind == "rows" else f"a {kind}"

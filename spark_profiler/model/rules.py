@@ -1,0 +1,388 @@
+"""What to expect of a table. Users know this module as `sp.expect`.
+
+A row rule is met or broken by each row, and passes if at least `strength` of the rows meet it. Any other rule
+holds one figure to the limits `min`, `max`, `above` and `below`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import force_setattr, replace
+
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.fields import Scalar, Sql
+from spark_profiler.model.limits import LIMITS, Limit, moment_in, number_in
+from spark_profiler.model.requests import WILDCARD, ColumnNames, Ignored, Request, Share, check_options
+from spark_profiler.model.values import to_text
+
+Severity = Literal["fail", "warn"]
+Texts = Annotated[Sequence[str], Meta(min_length=1)]
+Scalars = Annotated[Sequence[Scalar], Meta(min_length=1, max_length=10_000)]
+
+_OTHER_NAMES = {"string": "text", "long": "bigint", "short": "smallint", "byte": "tinyint", "real": "float"}
+_TYPE = re.compile(
+    r"any|text|number|integer|(tiny|small|big)?int|float|double|decimal(\(\d+,\d+\))?|boolean|binary|date|time(\(\d\))?"
+    r"|timestamp(_ntz)?|array|map|struct|variant|void|interval\w*|geo(metry|graphy)\(\w+\)"
+)
+
+
+class BaseRule(Struct, frozen=True, kw_only=True, tag_field="rule", forbid_unknown_fields=True, omit_defaults=True):
+    """`name` labels the outcome and the rows' reasons. A rule whose `severity` is "warn" stops nothing."""
+
+    name: str = ""
+    severity: Severity = "fail"
+
+    def __post_init__(self) -> None:
+        for field in ("one_of", "regex"):
+            if isinstance(given := getattr(self, field, None), str | Real | date):
+                force_setattr(self, field, [given])
+        check_options(self)
+        if WILDCARD in self.column_names:
+            raise self._refusal("a rule names its columns, so * stands for none; write a rule for each")
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def column_names(self) -> tuple[ColumnName, ...]:
+        """Those of the checked table."""
+        return (self.column,) if hasattr(self, "column") else tuple(getattr(self, "columns", ()))
+
+    @property
+    def usual_name(self) -> str:
+        return f"{self.kind}({spelled_names(self.column_names)})" if self.column_names else self.kind
+
+    def _refusal(self, fault: str) -> RequestError:
+        return RequestError(f"{self.name or self.usual_name}: {fault}.")
+
+
+class Limited(BaseRule, frozen=True, kw_only=True):
+    """`min` and `max` are allowed themselves, and `above` and `below` are not."""
+
+    takes: ClassVar[Literal["share", "count", "number", "value"]] = "count"
+    needs_limit: ClassVar[bool] = True
+
+    min: Scalar = None
+    max: Scalar = None
+    above: Scalar = None
+    below: Scalar = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.needs_limit and not self.limits:
+            raise self._refusal("it has no limit; give min, max, above or below")
+        for side in (("min", "above"), ("max", "below")):
+            if all(getattr(self, name) is not None for name in side):
+                raise self._refusal(f"{' and '.join(side)} are limits on one side; keep one")
+        values = list(map(self._value_of, self.limits))
+        if len({isinstance(value, Decimal) for value in values}) > 1:
+            raise self._refusal("one limit is a number and the other a date; make them alike")
+        ends = [limit.instant or value for limit, value in zip(self.limits, values, strict=True)]
+        if len(ends) == 2 and ends[0] > ends[1]:
+            raise self._refusal("the lower limit is above the upper one; swap them")
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """The lower one first."""
+        given = ((name, getattr(self, name)) for name in LIMITS)
+        return tuple(Limit(name, text_of(value)) for name, value in given if value is not None)
+
+    def _value_of(self, limit: Limit) -> Any:
+        place, number = f"{limit.kind} {limit.text!r:.60}", number_in(limit.text)
+        if number is None and self.takes == "value" and (moment := moment_in(limit.text)):
+            return moment
+        if number is None:
+            dates = ", or a date such as 2026-01-31" * (self.takes == "value")
+            raise self._refusal(f"{place} is not understood; write a number such as 1234.5{dates}")
+        if self.takes == "share" and not 0 <= number <= 1:
+            raise self._refusal(f"{place} is not a share; write one from 0 to 1, or a percentage such as 20%")
+        if self.takes != "share" and limit.text.strip().endswith("%"):
+            raise self._refusal(f"{place} is a share, and this figure is not; write a plain number")
+        if self.takes == "count" and (number < 0 or "." in limit.text.removesuffix(".0")):
+            raise self._refusal(f"{place} is not a count; write a whole number, without separators")
+        return number
+
+
+class RowCount(Limited, frozen=True, tag="row_count"):
+    """The number of rows."""
+
+
+class NullRatio(Limited, frozen=True, tag="null_ratio"):
+    """NULLs over all rows. If there are too many, their rows are quarantined."""
+
+    takes = "share"
+
+    column: ColumnName
+
+
+class ValueShare(Limited, frozen=True, tag="value_share"):
+    """The rows that have one of these values, over all rows."""
+
+    takes = "share"
+
+    column: ColumnName
+    one_of: Scalars
+    ignore: Ignored = ()
+
+
+class Figure(Limited, frozen=True):
+    """A figure of a column's profile, under the name that it has there."""
+
+    column: ColumnName
+
+
+class NullCount(Figure, frozen=True, tag="null_count"):
+    """The number of NULLs."""
+
+
+class EmptyCount(Figure, frozen=True, tag="empty_count"):
+    """The number of empty texts, arrays, maps or binary values."""
+
+
+class BlankCount(Figure, frozen=True, tag="blank_count"):
+    """The number of texts of white space only."""
+
+
+class NanCount(Figure, frozen=True, tag="nan_count"):
+    """The number of NaNs."""
+
+
+class InfiniteCount(Figure, frozen=True, tag="infinite_count"):
+    """The number of infinite values."""
+
+
+class DistinctCount(Figure, frozen=True, tag="distinct_count"):
+    """The exact number of values, without NULL."""
+
+
+class Minimum(Figure, frozen=True, tag="minimum"):
+    """The least finite value."""
+
+    takes = "value"
+
+
+class Maximum(Figure, frozen=True, tag="maximum"):
+    """The greatest finite value."""
+
+    takes = "value"
+
+
+class Mean(Figure, frozen=True, tag="mean"):
+    """The mean of the finite values."""
+
+    takes = "number"
+
+
+class StdDev(Figure, frozen=True, tag="std_dev"):
+    """The population deviation of the finite values."""
+
+    takes = "number"
+
+
+class Quantile(Figure, frozen=True, tag="quantile"):
+    """The exact quantile at `probability`, by default the median."""
+
+    takes = "value"
+
+    probability: Share = 0.5
+
+
+class XPath(Limited, frozen=True, tag="xpath"):
+    """An expression on the profile's XML. It must be true, or else each value that it selects within the limits.
+
+    `requests` say what to profile. Without them, the column profiles that the expression mentions are made.
+    """
+
+    takes = "value"
+    needs_limit = False
+
+    expression: str
+    requests: Sequence[Request] = ()
+
+
+class Schema(BaseRule, frozen=True, tag="schema"):
+    """The table has these columns, and with `only` no others.
+
+    A type is Spark's name for it, or one of the families any, text, number, integer, decimal and timestamp.
+    """
+
+    types: Annotated[Mapping[str, str], Meta(min_length=1)]
+    only: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, kind in self.wanted.items():
+            if not _TYPE.fullmatch(kind):
+                nested = f"write array, map or struct, and name its parts as {name}[] or {name}.field"
+                advice = nested if "<" in kind else "write one such as text, number, date or bigint"
+                raise self._refusal(f"{self.types[name]!r:.60} is not a type; {advice}")
+
+    @property
+    def wanted(self) -> dict[str, str]:
+        """Each type in one spelling."""
+        plain = {name: "".join(kind.lower().split()) for name, kind in self.types.items()}
+        return {name: _OTHER_NAMES.get(kind, kind) for name, kind in plain.items()}
+
+
+class NotNull(BaseRule, frozen=True, tag="not_null"):
+    """The value is there. With `blanks`, text that is empty or only spaces is missing too."""
+
+    column: ColumnName
+    blanks: bool = False
+    strength: Share = 1
+
+
+class Range(Limited, frozen=True, tag="range"):
+    """The number or date is within the limits. NaN is not, and neither is text that reads as no such value."""
+
+    takes = "value"
+
+    column: ColumnName
+    strength: Share = 1
+
+
+class Length(Limited, frozen=True, tag="length"):
+    """The length is within the limits: of text in characters, and of an array or map in elements."""
+
+    column: ColumnName
+    ignore_trailing_spaces: bool = True
+    strength: Share = 1
+
+
+class Values(BaseRule, frozen=True, tag="values"):
+    """The value is one of these."""
+
+    column: ColumnName
+    one_of: Scalars
+    ignore: Ignored = ()
+    strength: Share = 1
+
+
+class Pattern(BaseRule, frozen=True, tag="pattern"):
+    """The whole text matches a Java regular expression, or one of several."""
+
+    column: ColumnName
+    regex: Texts
+    strength: Share = 1
+
+
+class Condition(BaseRule, frozen=True, tag="condition"):
+    """A SQL condition is true. A row on which it fails breaks it, and without `allow_null` so does a NULL."""
+
+    sql: Sql
+    allow_null: bool = False
+    strength: Share = 1
+
+    @property
+    def usual_name(self) -> str:
+        return " ".join(self.sql.split())
+
+
+class Strength(BaseRule, frozen=True, kw_only=True):
+    """The profile's strength is at least `strength`, or instead more than `above`."""
+
+    strength: Share = 1
+    above: Share | None = None
+    ignore: Ignored = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.above is not None and self.strength != 1:
+            raise self._refusal("strength and above are both lower limits; keep one")
+
+
+class Key(Strength, frozen=True, tag="key"):
+    """The columns tell the rows apart. All the rows of a repeated value break it. NULL equals NULL."""
+
+    columns: ColumnNames
+
+
+class Dependency(Strength, frozen=True, tag="dependency"):
+    """The `determinant` decides the `dependent`. Rows that lack its one most common value break it."""
+
+    determinant: ColumnNames
+    dependent: ColumnName
+
+    @property
+    def column_names(self) -> tuple[ColumnName, ...]:
+        return (*self.determinant, self.dependent)
+
+    @property
+    def usual_name(self) -> str:
+        return f"dependency({spelled_names(self.determinant)} -> {spelled_names([self.dependent])})"
+
+
+class Inclusion(Strength, frozen=True, tag="inclusion"):
+    """The values are among those of the `superset`: a DataFrame, a path, a table's name, or None for the same rows."""
+
+    columns: ColumnNames
+    superset: Any = None
+    superset_columns: Sequence[ColumnName] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.superset, str) and self.superset.lower().startswith("jdbc:"):
+            raise self._refusal("a database needs options; give as the superset what sp.read or a read step gives")
+        if self.superset is None and not self.superset_columns:
+            raise self._refusal("the columns would be compared with themselves; name the superset")
+        if self.superset_columns and len(self.superset_columns) != len(self.columns):
+            raise self._refusal("columns and superset_columns are paired by position, so give as many of each")
+
+
+ValueRule = Range | Length | Values | Pattern
+RowRule = NotNull | ValueRule | Condition
+TableRule = Key | Dependency | Inclusion
+CountRule = NullCount | EmptyCount | BlankCount | NanCount | InfiniteCount | DistinctCount
+FigureRule = CountRule | Minimum | Maximum | Mean | StdDev | Quantile
+Rule = RowRule | TableRule | FigureRule | RowCount | NullRatio | ValueShare | XPath | Schema
+
+
+def text_of(value: object) -> str:
+    """A limit or an allowed value, as it would be typed."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return to_text(float(str(value)))  # numpy's floats have a repr of their own
+    return to_text(value)
+
+
+def spelled_names(names: Iterable[ColumnName]) -> str:
+    return ", ".join(name if isinstance(name, str) else ".".join(name) for name in names)
+
+
+def with_names(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    """The rules, each with a name of its own."""
+    rules, taken = tuple(rules), set()
+    for name in filter(None, (rule.name for rule in rules)):
+        if name in taken:
+            raise RequestError(f"Two rules are named {name!r}; rename one.")
+        taken.add(name)
+
+    def named() -> Iterator[Rule]:
+        for rule in rules:
+            name, number = rule.name or rule.usual_name, 1
+            while not rule.name and name in taken:
+                name = f"{rule.usual_name} {(number := number + 1)}"
+            taken.add(name)
+            yield replace(rule, name=name)
+
+    return tuple(named())
+
+
+def texts_of(rules: Iterable[Rule]) -> list[str]:
+    """The columns whose rules are about the text as it was typed, so that CSV must not give them a type."""
+    names: list[ColumnName] = []
+    types: dict[str, str] = {}
+    for rule in rules:
+        if isinstance(rule, Schema):
+            types |= {name.casefold(): kind for name, kind in rule.wanted.items() if kind != "any"}
+            names += (name for name, kind in rule.wanted.items() if kind == "text")
+        has_codes = any(re.match(r"0\d|\+", text_of(value)) for value in getattr(rule, "one_of", ()))
+        if has_codes or isinstance(rule, Pattern | Length):
+            names += rule.column_names
+    return [name for name in names if isinstance(name, str) and types.get(name.casefold(), "text") == "text"]

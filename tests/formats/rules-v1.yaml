@@ -1,0 +1,27 @@
+format: 1
+rules:
+  - {rule: row_count, min: 1, name: some rows, severity: warn}
+  - {rule: schema, types: {id: integer}, only: true}
+  - {rule: null_ratio, column: a, below: 5%}
+  - {rule: value_share, column: a, one_of: [x], ignore: [case], above: 0.1}
+  - {rule: null_count, column: a, max: 0}
+  - {rule: empty_count, column: a, max: 0}
+  - {rule: blank_count, column: a, max: 0}
+  - {rule: nan_count, column: a, max: 0}
+  - {rule: infinite_count, column: a, max: 0}
+  - {rule: distinct_count, column: a, min: 2}
+  - {rule: minimum, column: a, min: 2026-01-01}
+  - {rule: maximum, column: a, max: 5}
+  - {rule: mean, column: a, min: 1.5}
+  - {rule: std_dev, column: a, max: 1e3}
+  - {rule: quantile, column: a, probability: 0.9, max: 5}
+  - {rule: xpath, expression: //NullCount, max: 0, requests: [{kind: null_ratio, column: a}]}
+  - {rule: not_null, column: [a, b], blanks: true, strength: 99%}
+  - {rule: range, column: a, min: 0, below: 10}
+  - {rule: length, column: a, max: 5, ignore_trailing_spaces: false}
+  - {rule: values, column: a, one_of: [x, y]}
+  - {rule: pattern, column: a, regex: ['\d+', x]}
+  - {rule: condition, sql: a > b, allow_null: true}
+  - {rule: key, columns: [a, b], above: 99%}
+  - {rule: dependency, determinant: [a], dependent: b, strength: 0.9}
+  - {rule: inclusion, columns: [a], superset: "${here}/other.csv", superset_columns: [b]}

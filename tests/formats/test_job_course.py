@@ -1,0 +1,119 @@
+"""Which steps a run takes, and on what. The verdicts are made by hand, so no Spark is needed."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+import spark_profiler as sp
+from spark_profiler.checks.outcomes import outcome
+from spark_profiler.job.course import Course
+from spark_profiler.job.plan import JobPlan
+from spark_profiler.model.rules import with_names
+from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.verdicts import CheckRun
+
+RULES = "rules: [{rule: key, columns: a, name: hard}, {rule: not_null, column: a, name: soft, severity: warn}]"
+START = f"""params: {{day: 1}}
+steps:
+- {{call: read, name: rows, source: "s3://in/rows"}}
+- {{call: check, name: gate, source: rows, where: "a = ${{day}}", {RULES}}}
+"""
+NOTIFY = "call: notify, webhook: {url: '${env:HOOK}'}"
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOOK", "https://example.com")
+
+    def of(*steps, **params):
+        (tmp_path / "job.yaml").write_text(START + "".join(f"- {{{step}}}\n" for step in steps))
+        return JobPlan(tmp_path / "job.yaml", params, "run", is_local=True)
+
+    return of
+
+
+def taken(plan, passing=()):
+    """The titles of the steps that run after the gate, each with the titles of the steps that made its inputs."""
+    course, ran = Course(), {}
+    for planned in plan.steps:
+        if not course.why_skipped(planned):
+            ran[planned.title] = [value for value in course.inputs(planned).values() if isinstance(value, str)]
+            outputs = dict.fromkeys(planned.step.output_names, planned.title)
+            if planned.step.call == "check":
+                found = tuple(
+                    outcome(rule, planned.step.name in passing, "") for rule in with_names(planned.step.rules)
+                )
+                run = CheckRun("", Source(TableName("t")), 1, 1, found, datetime.now(UTC), 0, 1, "")
+                outputs[""] = sp.Verdict(run, None, None)
+            course.record(planned, outputs)
+    return dict(list(ran.items())[2:])
+
+
+def write(source, more=""):
+    return f"call: write, source: {source}, to: 's3://out/{source}', mode: append{more}"
+
+
+def derive(name, source, more=""):
+    return f"call: derive, name: {name}, source: {source}, columns: {{b: a}}{more}"
+
+
+def test_good_rows_do_not_slip_past_a_failed_gate(plan):
+    job = plan(
+        derive("mended", "gate.quarantine"),
+        "call: exact_lookup, name: found, source: mended, reference: rows, on: a",
+        "call: union, name: all, branches: [found, gate.good]",
+        derive("softly", "rows", ", when: gate.soft.failed"),
+        derive("hardly", "rows", ", when: gate.hard.failed"),
+        write("all"),
+        write("gate.good"),
+        write("gate.rows", ", when: gate.done"),
+    )
+    assert list(taken(job)) == ["derive mended", "exact_lookup found", "derive hardly", "write s3://out/gate.rows"]
+    assert {"write s3://out/all", "write s3://out/gate.good"} < set(taken(job, ["gate"]))
+
+
+def test_every_failed_gate_is_told_of(plan):
+    job = plan(
+        "call: profile, name: attached, source: rows",
+        "call: profile, name: other, source: rows",
+        f"call: check, name: second, source: gate.good, when: gate.done, {RULES}",
+        f"{NOTIFY}, name: one, verdict: gate, profile: attached",
+        f"{NOTIFY}, name: two, verdict: second",
+        write("gate.quarantine"),
+        derive("after", "rows", ", when: second.failed"),
+        write("second.good"),
+    )
+    assert taken(job) == {
+        "profile attached": ["read rows"],
+        "check second": ["check gate"],
+        "notify one": ["profile attached"],
+        "notify two": [],
+        "write s3://out/gate.quarantine": ["check gate"],
+        "derive after": ["read rows"],
+    }
+
+
+def test_a_name_keeps_its_earlier_result_only_by_the_steps_own_condition(plan):
+    kept = plan(derive("rows", "gate.good", ", when: gate.passed"), write("rows", ", when: gate.done"))
+    assert (taken(kept), taken(kept, ["gate"])["write s3://out/rows"]) == (
+        {"write s3://out/rows": ["read rows"]},
+        ["derive rows"],
+    )
+    assert taken(plan(derive("rows", "gate.good"), write("rows", ", when: gate.done"))) == {}
+    with pytest.raises(sp.RequestError, match="cannot replace"):
+        plan(f"call: check, name: gate, source: rows, {RULES}")
+
+
+def test_redirected_rows_must_surely_be_used(plan):
+    redirect = derive("t", "rows", ", on_error: redirect")
+    for rest in ([derive("t", "t", ", when: gate.passed"), write("t.errors")], [write("t.errors", ", enabled: false")]):
+        with pytest.raises(sp.RequestError, match="would be lost"):
+            plan(redirect, *rest)
+
+
+def test_other_parameters_make_it_no_retry(plan):
+    jobs = (plan(write("rows"), write("gate.good"), day=day) for day in (1, 2))
+    before, after = zip(*([job.attempt(one, {}).inputs for one in job.steps[2:]] for job in jobs), strict=True)
+    assert (before[0] == before[1], after[0] == after[1]) == (True, False)
+    with pytest.raises(sp.RequestError, match="a name of its own"):
+        plan(*(f"call: write, source: rows, to: {name}, mode: append" for name in ("sales.t", "main.Sales.t")))

@@ -1,0 +1,125 @@
+"""Real servers on loopback: SMTP, HTTP and PostgreSQL."""
+
+import email
+import email.policy
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import tempfile
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+PASSWORD = "p4ss&w0rd;x"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def certified(folder, name="127.0.0.1"):
+    """A server's TLS context, and the file of its authority."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(name).configure_cert(context)
+    authority.cert_pem.write_to_path(file := str(folder / "ca.pem"))
+    return context, file
+
+
+@contextmanager
+def smtp_server(folder, security="starttls", name="127.0.0.1"):
+    messages, logins = [], []
+
+    class Inbox:
+        async def handle_DATA(self, server, session, envelope):
+            messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            return "250 OK"
+
+    def log_in(server, session, envelope, mechanism, login):
+        logins.append(given := login.password.decode())
+        return AuthResult(
+            success=given == PASSWORD, handled=False, message=None if given == PASSWORD else f"535 Not {given}"
+        )
+
+    context, ca_file = certified(folder, name)
+    settings = {
+        "starttls": {"tls_context": context, "require_starttls": True},
+        "tls": {"ssl_context": context, "auth_require_tls": False},
+        "none": {"auth_require_tls": False},
+    }
+    server = Controller(Inbox(), "127.0.0.1", free_port(), authenticator=log_in, **settings[security])
+    server.start()
+    try:
+        yield SimpleNamespace(port=server.port, ca_file=ca_file, messages=messages, logins=logins)
+    finally:
+        server.stop()
+
+
+@contextmanager
+def https_server(folder):
+    """It redirects /moved, and refuses /broken."""
+    requests = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            requests.append(SimpleNamespace(path=self.path, headers=self.headers, json=json.loads(body or "{}")))
+            self.send_response({"/moved": 302, "/broken": 500}.get(self.path, 200), f"at {self.path}")
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    context, ca_file = certified(folder)
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield SimpleNamespace(url=f"https://127.0.0.1:{server.server_port}", ca_file=ca_file, requests=requests)
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def postgres_server():
+    """With the login `reader`, who may only read, and a log of every statement."""
+    if not (found := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
+        pytest.skip("PostgreSQL is not installed; on Debian, apt-get install postgresql")
+    programs, port, user = found[-1].parent, free_port(), "postgres" if os.geteuid() == 0 else None  # it refuses root
+
+    def run(program, *arguments):
+        done = subprocess.run(
+            [programs / program, *map(str, arguments)], user=user, cwd="/", capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+        data, log = Path(folder, "data"), Path(folder, "log")
+        run("initdb", "-D", data, "-U", "owner", "--auth-local=trust", "--auth-host=scram-sha-256", "-E", "UTF8", "-N")
+        settings = f"-p {port} -k {folder} -c listen_addresses=127.0.0.1 -c log_statement=all -c fsync=off"
+        run("pg_ctl", "start", "-w", "-D", data, "-l", log, "-o", settings)
+
+        def sql(text):
+            return run("psql", "-h", folder, "-p", port, "-U", "owner", "-d", "postgres", "-At", "-c", text)
+
+        try:
+            sql(f"CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
+            yield SimpleNamespace(url=f"jdbc:postgresql://127.0.0.1:{port}/postgres", sql=sql, log=log)
+        finally:
+            run("pg_ctl", "stop", "-D", data, "-m", "immediate")
