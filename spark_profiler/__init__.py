@@ -7,6 +7,7 @@ from spark_profiler.api.knowledge import KnowledgeBase
 from spark_profiler.api.loading import read, write
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule, release
 from spark_profiler.api.notifying import notify
+from spark_profiler.api.opening import session
 from spark_profiler.api.packages import profile_tables
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
@@ -14,6 +15,7 @@ from spark_profiler.api.rules import Rules
 from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.steps import LookedUp, convert, derive, exact_lookup, fill_nulls, split, union
 from spark_profiler.api.verdict import Verdict
+from spark_profiler.api.viewing import preview, report, review
 from spark_profiler.job.runner import run
 from spark_profiler.model import rules as expect
 from spark_profiler.model.channels import Email, Webhook
@@ -106,14 +108,18 @@ __all__ = [
     "grouping_rule",
     "load",
     "notify",
+    "preview",
     "profile",
     "profile_tables",
     "read",
     "release",
     "repair",
+    "report",
+    "review",
     "run",
     "sample_percent",
     "sample_rows",
+    "session",
     "split",
     "suggest",
     "suggestions",

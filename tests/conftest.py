@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT
+from reports import chromium, chromium_path
 
 from spark_profiler.engine.session import get_session
 
@@ -39,3 +40,37 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public test data is not at ../shared/data or SPARK_PROFILER_DATA")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not chromium_path():
+        pytest.skip("Chromium is not installed")
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a report, or an address. The test fails on any script error, dialog or request for something else."""
+    faults, contexts = [], []
+
+    def open_page(report, **options):
+        url = report
+        if not isinstance(report, str):
+            report.write(file := tmp_path / f"{len(contexts)}.html")
+            url = file.as_uri()
+        contexts.append(browser.new_context(permissions=["clipboard-read"], **options))
+        page, own = contexts[-1].new_page(), (url.partition("?")[0], "blob:", "data:")
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.goto(url)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults

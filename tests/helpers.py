@@ -32,10 +32,10 @@ def assert_valid(xml):
     XSD.assertValid(etree.fromstring(xml.encode() if isinstance(xml, str) else xml))
 
 
-def plan_for(values, *requests, exact=False):
+def plan_for(values, *requests, exact=False, name="x", masked=False):
     data_type = from_arrow_type(values.type, prefer_timestamp_ntz=True)
-    (column,) = Columns(StructType([StructField("x", data_type)])).all
-    return ColumnPlan(column, with_ids(requests or DEFAULT_REQUESTS), exact)
+    (column,) = Columns(StructType([StructField(name, data_type)])).all
+    return ColumnPlan(column, with_ids(requests or DEFAULT_REQUESTS), exact, masked)
 
 
 def split(values, tasks, seed):
@@ -53,10 +53,10 @@ def state_of(parts, plan):
     return reduce(partial(ColumnState.merge, plan=plan), stored)
 
 
-def profile_values(values, *requests, exact=False, tasks=1, seed=0):
+def profile_values(values, *requests, tasks=1, seed=0, **options):
     """One column's profile, with Arrow doing the sums and sorts that Spark does in a real run."""
     values = values if isinstance(values, pa.Array) else pa.array(values)
-    plan = plan_for(values, *requests, exact=exact)
+    plan = plan_for(values, *requests, **options)
     parts = [[values]] if tasks == 1 else split(values, tasks, seed)
     profile, check = draft(state_of(parts, plan), plan)
     if check is None:

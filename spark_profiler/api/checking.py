@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from spark_profiler.api.opening import Clock, SourceLike, Wanted, identity_of, opened
 from spark_profiler.api.rules import Rules, RulesLike, rules_of
 from spark_profiler.api.verdict import Verdict
+from spark_profiler.checks.masking import with_safe_names
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.engine.sql import not_filtered_by
+from spark_profiler.model.masks import Mask, masked_source
 from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.rules import Inclusion, Rule, texts_of, with_names
 from spark_profiler.model.verdicts import CheckRun
@@ -30,6 +32,7 @@ def check(
     *,
     where: "str | Expression | None" = None,
     keep_rows: bool = True,
+    mask: Mask = (),
     timeout: float | None = None,
     progress: Progress | None = None,
     **options: Unpack[ReadArguments],
@@ -40,20 +43,21 @@ def check(
         rules: Rules of `sp.expect`, or the path of a YAML file.
         where: A condition that picks the rows.
         keep_rows: False gives the verdict alone, which spares copying a source of files.
+        mask: Columns whose values stay out of the verdict and of errors. `good` and `quarantine` keep theirs.
     """
-    named, clock = with_names(rules_of(rules)), Clock()
+    given, clock = rules_of(rules), Clock()
     supersets = {
-        identity_of(r.superset): r.superset for r in named if isinstance(r, Inclusion) and r.superset is not None
+        identity_of(r.superset): r.superset for r in given if isinstance(r, Inclusion) and r.superset is not None
     }
     if not options:
         supersets.pop(identity_of(source), None)  # it is the same snapshot
     wanted = [
-        Wanted(source, options, not_filtered_by(where, texts_of(named))),
+        Wanted(source, options, not_filtered_by(where, texts_of(given)), mask),
         *(Wanted(one, {}) for one in supersets.values()),
     ]
     with opened(wanted, timeout, progress) as ((whole, *others), control):
         snapshots = {identity_of(source): whole} | dict(zip(supersets, others, strict=True))
-        bound = _with_supersets(named, snapshots)
+        bound = _with_supersets(with_names(with_safe_names(given, whole.source.masked)), snapshots)
         return _check(whole.where(where), bound, keep_rows, control, clock)
 
 
@@ -61,12 +65,17 @@ def suggest(
     source: SourceLike,
     *,
     where: "str | Expression | None" = None,
+    mask: Mask = (),
     timeout: float | None = None,
     progress: Progress | None = None,
     **options: Unpack[ReadArguments],
 ) -> Rules:
-    """A draft to review: rules that this table passes, with room for more data like it."""
-    with opened([Wanted(source, options)], timeout, progress) as ((whole,), control):
+    """A draft to review: rules that this table passes, with room for more data like it.
+
+    Args:
+        mask: Columns that get no rule with values or limits, and patterns without literals.
+    """
+    with opened([Wanted(source, options, mask=mask)], timeout, progress) as ((whole,), control):
         from spark_profiler.checks.suggesting import draft_rules
 
         snapshot = whole.where(where).pinned(None)
@@ -87,7 +96,7 @@ def _check(snapshot: "Snapshot", rules: Sequence[Rule], keep_rows: bool, control
     size = found.row_count, len(snapshot.frame.columns)
     run = CheckRun(
         str(uuid.uuid4()),
-        snapshot.source,
+        masked_source(snapshot.source),
         *size,
         found.outcomes,
         clock.started_at,
@@ -101,7 +110,7 @@ def _check(snapshot: "Snapshot", rules: Sequence[Rule], keep_rows: bool, control
 def _profile(snapshot: "Snapshot", requests: Sequence[Request], exact: bool, control: Control) -> "Run":
     from spark_profiler.api.running import run_on
 
-    return run_on(snapshot, with_ids(replace(one, table=snapshot.source.table) for one in requests), exact, control)[0]
+    return run_on(snapshot, with_ids(replace(one, table=snapshot.source.table) for one in requests), exact, control).run
 
 
 def _with_supersets(rules: Sequence[Rule], snapshots: dict[object, "Snapshot"]) -> list[Rule]:

@@ -3,18 +3,23 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
+
+from msgspec.structs import replace
 
 from spark_profiler.api.findings import Dependencies, Keys, Relationships
-from spark_profiler.api.opening import SourceLike, check_timeout, described, session_for, target_of
+from spark_profiler.api.opening import SourceLike, Wanted, check_timeout, opened, target_of
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.session import get_session
-from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.engine.sources.options import ReadArguments
+from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import Mask, mask_names, masked_source, masked_violations, masks_by_table
 from spark_profiler.model.requests import Ignored
-from spark_profiler.model.searches import SAMPLE_ROWS, Search
+from spark_profiler.model.searches import SAMPLE_ROWS, Relationship, Search, SearchRun
+from spark_profiler.model.sources import TableName
 
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
@@ -32,6 +37,7 @@ def find_keys(
     ignore: Ignored = (),
     where: "str | Expression | None" = None,
     exact: bool = False,
+    mask: Mask = (),
     sample_rows: int = SAMPLE_ROWS,
     timeout: float | None = None,
     progress: Progress | None = None,
@@ -46,17 +52,18 @@ def find_keys(
         ignore: Differences between texts that do not count: case, accents, width, kana, trailing_spaces.
         where: A condition that picks the rows.
         exact: Below strength 1, never prune by chance. Otherwise a result is missed less than once in a million.
+        mask: Columns whose values stay out of errors, of a stored filter and of `rows`.
         sample_rows: The most rows on which candidates are tried first. It changes no result, at most their order.
         timeout: Seconds after which the search is cancelled, and raises.
         progress: Called with the current step, and its finished and total tasks.
         read_options: As for `profile`.
     """
     search = Search("keys", max_size, strength, columns or (), ignore, exact, sample_rows)
-    with _searching(source, where, timeout, progress, dict(read_options)) as (snapshot, scanner):
+    with _searching(Wanted(source, read_options, mask=mask), where, timeout, progress) as (snapshot, scanner):
         from spark_profiler.discovery.search import search_keys
 
         found, run = search_keys(snapshot, search, scanner)
-    return Keys(found, run, scanner.spark)
+    return Keys(found, _masked(run), {run.tables[0].name: snapshot})
 
 
 def find_dependencies(
@@ -68,6 +75,7 @@ def find_dependencies(
     ignore: Ignored = (),
     where: "str | Expression | None" = None,
     exact: bool = False,
+    mask: Mask = (),
     sample_rows: int = SAMPLE_ROWS,
     timeout: float | None = None,
     progress: Progress | None = None,
@@ -82,11 +90,11 @@ def find_dependencies(
     The other arguments are those of `find_keys`.
     """
     search = Search("dependencies", max_size, strength, columns or (), ignore, exact, sample_rows)
-    with _searching(source, where, timeout, progress, dict(read_options)) as (snapshot, scanner):
+    with _searching(Wanted(source, read_options, mask=mask), where, timeout, progress) as (snapshot, scanner):
         from spark_profiler.discovery.search import search_dependencies
 
         found, run = search_dependencies(snapshot, search, scanner)
-    return Dependencies(found, run, scanner.spark)
+    return Dependencies(found, _masked(run), {run.tables[0].name: snapshot})
 
 
 def find_relationships(
@@ -96,6 +104,7 @@ def find_relationships(
     tables: Iterable[str] = (),
     ignore: Ignored = (),
     exact: bool = False,
+    mask: Mask = (),
     sample_rows: int = SAMPLE_ROWS,
     timeout: float | None = None,
     progress: Progress | None = None,
@@ -106,11 +115,13 @@ def find_relationships(
         lake: Sources by name, or a folder or schema of tables.
         strength: The least share of a foreign key's rows, NULLs aside, that must have a match.
         tables: The tables to take, if not all.
+        mask: Columns whose orphans are listed without their values: `table.column`, a column of any table, or "*".
         sample_rows: The most rows of each table that help to judge a link. Its figures are always of all rows.
 
     The other arguments are those of `find_keys`.
     """
     search = Search("relationships", None, strength, (), ignore, exact, sample_rows)
+    masked = mask_names(mask)
     check_timeout(timeout)
     if not isinstance(lake, str | os.PathLike | Mapping) or not lake:
         raise RequestError("Pass a folder, a schema, or sources by name, as in {'orders': orders, 'items': items}.")
@@ -120,35 +131,41 @@ def find_relationships(
 
     from spark_profiler.discovery.relationships.search import search_lake
     from spark_profiler.discovery.scans import Scanner
+    from spark_profiler.engine.columns import Columns
     from spark_profiler.engine.failures import explained
     from spark_profiler.engine.sources.lake import open_lake
+    from spark_profiler.engine.sources.snapshot import is_masked
 
     control = Control(spark, timeout, progress)
     scanner, place = Scanner(spark, control), "the tables" if isinstance(lake, Mapping) else str(target_of(lake))
-    with control.watching(), explained(place):
+    with withholding(masked or any(map(is_masked, frames))), control.watching(), explained(place):
         snapshots = open_lake(spark, targets or place, tables, control)
+        masks = masks_by_table({name: Columns(one.frame.schema).all for name, one in snapshots.items()}, masked)
+        snapshots = {name: _in_lake(name, one).masking(masks[name]) for name, one in snapshots.items()}
         found, primary_keys, run = search_lake(snapshots, search, scanner)
-    return Relationships(found, primary_keys, run, spark)
+    return Relationships((_masked_orphans(link, snapshots) for link in found), primary_keys, _masked(run), snapshots)
 
 
 @contextmanager
 def _searching(
-    source: SourceLike,
-    where: "str | Expression | None",
-    timeout: float | None,
-    progress: Progress | None,
-    read_options: dict[str, Any],
+    wanted: Wanted, where: "str | Expression | None", timeout: float | None, progress: Progress | None
 ) -> "Iterator[tuple[Snapshot, Scanner]]":
-    options, target = ReadOptions.parse(read_options), target_of(source)
-    check_timeout(timeout)
-    spark = session_for(target, options)
+    with opened([wanted], timeout, progress) as ((whole,), control):
+        from spark_profiler.discovery.scans import Scanner
 
-    from spark_profiler.discovery.scans import Scanner
-    from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.snapshot import open_source
+        yield whole.where(where), Scanner(whole.frame.sparkSession, control)
 
-    control = Control(spark, timeout, progress)
-    scanner = Scanner(spark, control)
-    with control.watching(), explained(described(target)):
-        control.step("Opening")
-        yield open_source(spark, target, options).where(where), scanner
+
+def _in_lake(name: str, snapshot: "Snapshot") -> "Snapshot":
+    """A DataFrame has no name but that."""
+    is_nameless = snapshot.source.format == "dataframe"
+    return snapshot._replace(source=replace(snapshot.source, table=TableName(name))) if is_nameless else snapshot
+
+
+def _masked(run: SearchRun) -> SearchRun:
+    return replace(run, tables=tuple(replace(table, source=masked_source(table.source)) for table in run.tables))
+
+
+def _masked_orphans(link: Relationship, snapshots: "Mapping[str, Snapshot]") -> Relationship:
+    masked = snapshots[link.table].source.masked
+    return replace(link, orphans=masked_violations(link.orphans, link.columns, masked))

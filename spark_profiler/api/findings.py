@@ -1,31 +1,46 @@
 """What searches return: plain lists of results, which can also show and save themselves."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from spark_profiler.api.drilling import Sources, Trail
 from spark_profiler.api.reports import Report
 from spark_profiler.formats.json import search_json
 from spark_profiler.formats.mermaid import to_mermaid
+from spark_profiler.formats.searches import read_search
 from spark_profiler.formats.table_rows import Tables, dependency_rows, key_rows, relationship_rows
+from spark_profiler.model.search_results import Placed, as_results, as_tables
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
+from spark_profiler.model.sources import TableName
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
     from rich.console import RenderableType
 
-    from spark_profiler.engine.delta_store import DeltaStore
+    from spark_profiler.engine.sources.snapshot import Snapshot
+    from spark_profiler.viewer.html.searches import Searched
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Key | Dependency | Relationship)
 
 
 class Findings(Report, list[T]):
     """`run` says what was searched, and how."""
 
-    suffixes: ClassVar[dict[str, str]] = {".json": "to_json"}
+    suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".html": "to_html"}
 
-    def __init__(self, found: Iterable[T], run: SearchRun, spark: "SparkSession | None") -> None:
+    def __init__(self, found: Iterable[T], run: SearchRun, snapshots: "Mapping[str, Snapshot]") -> None:
+        """`snapshots` has the searched tables by their names, unless this was read from a file."""
         super().__init__(found)
-        self.run, self._spark = run, spark
+        self.run, self._snapshots = run, snapshots
+        self._spark = next((snapshot.frame.sparkSession for snapshot in snapshots.values()), None)
+        self._results: dict[object, Placed] = dict(zip(self, as_results(run, self), strict=True))
+
+    def rows(self, finding: object, source: Sources = None, *, unmask: bool = False) -> "DataFrame":
+        """The rows that break one of these, or those with one orphan's value. See `Profile.rows`."""
+        trail = self.trail()
+        is_own = isinstance(finding, Key | Dependency | Relationship) and finding in self._results
+        line = self._results[finding][1] if is_own else finding
+        return trail.follow(trail.place(line), source, unmasks=unmask).rows
 
     def to_json(self) -> str:
         return search_json(self.run, self._tables())
@@ -33,10 +48,24 @@ class Findings(Report, list[T]):
     def delta_tables(self) -> Iterable[str]:
         return self._tables()
 
-    def add_to(self, store: "DeltaStore") -> None:
-        from spark_profiler.formats.delta import write_search
+    def subject(self) -> "Searched":
+        from spark_profiler.viewer.html.searches import Searched
 
-        write_search(store, self.run, self._tables())
+        extras = {name: vars(self)[name] for name in ("primary_keys", "follows_from") if name in vars(self)}
+        return Searched(self.run, self, [self._results[found] for found in self], **extras)
+
+    def trail(self) -> Trail:
+        origins = {}
+        if self._snapshots:
+            from spark_profiler.drilldown.origins import Origin
+
+            origins = {TableName(name): Origin(one, self._snapshots) for name, one in self._snapshots.items()}
+        return Trail(as_tables(self.run, self._results.values()), lambda _: self.run.search, origins, self._spark)
+
+    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
+        from spark_profiler.formats.delta import search_frames
+
+        return search_frames(spark, self.run, self._tables())
 
     def summary(self) -> "RenderableType":
         """What `print` shows, for a Rich console."""
@@ -49,6 +78,9 @@ class Findings(Report, list[T]):
         from spark_profiler.viewer.text import plain_text
 
         return plain_text(self.summary())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_snapshots": {}}
 
 
 class Keys(Findings[Key]):
@@ -67,9 +99,9 @@ class Dependencies(Findings[Dependency]):
     """Minimal dependencies. `follows_from` says of each whether it merely follows from a "key" or a "constant"."""
 
     def __init__(
-        self, found: Mapping[Dependency, FollowsFrom | None], run: SearchRun, spark: "SparkSession | None"
+        self, found: Mapping[Dependency, FollowsFrom | None], run: SearchRun, snapshots: "Mapping[str, Snapshot]"
     ) -> None:
-        super().__init__(found, run, spark)
+        super().__init__(found, run, snapshots)
         self.follows_from = found
 
     @property
@@ -92,17 +124,22 @@ class Dependencies(Findings[Dependency]):
 class Relationships(Findings[Relationship]):
     """Likely foreign keys. `primary_keys` has the likely primary key of each table that has one."""
 
-    suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".mmd": "to_mermaid"}
+    suffixes: ClassVar[dict[str, str]] = Findings.suffixes | {".mmd": "to_mermaid"}
 
     def __init__(
         self,
         found: Iterable[Relationship],
         primary_keys: Mapping[str, Key],
         run: SearchRun,
-        spark: "SparkSession | None",
+        snapshots: "Mapping[str, Snapshot]",
     ) -> None:
-        super().__init__(found, run, spark)
+        super().__init__(found, run, snapshots)
         self.primary_keys = primary_keys
+
+    @property
+    def tables(self) -> "dict[str, DataFrame]":
+        """The searched tables by name, to profile them for the same report. They keep their versions and masks."""
+        return {name: snapshot.handed_out() for name, snapshot in self._snapshots.items()}
 
     def to_mermaid(self) -> str:
         """An entity-relationship diagram, as GitHub, GitLab and most wikis draw it."""
@@ -115,3 +152,12 @@ class Relationships(Findings[Relationship]):
 
     def _tables(self) -> Tables:
         return key_rows(self.primary_keys.items()) | relationship_rows(self)
+
+
+def saved_findings(content: bytes, file: str) -> Keys | Dependencies | Relationships:
+    saved = read_search(content, file)
+    if saved.run.search.kind == "relationships":
+        return Relationships(saved.relationships, dict(saved.keys), saved.run, {})
+    if saved.run.search.kind == "dependencies":
+        return Dependencies(saved.dependencies, saved.run, {})
+    return Keys((key for _, key in saved.keys), saved.run, {})

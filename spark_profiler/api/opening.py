@@ -13,7 +13,9 @@ from spark_profiler.engine.session import active_session, get_session, is_launch
 from spark_profiler.engine.sources.databases import driver_settings, shown
 from spark_profiler.engine.sources.locate import needs_delta
 from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.masks import Mask, mask_names
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -29,6 +31,7 @@ class Wanted(NamedTuple):
     source: SourceLike
     options: ReadArguments
     as_text: Sequence[str] = ()
+    mask: Mask = ()
 
 
 class Clock:
@@ -38,6 +41,11 @@ class Clock:
     @property
     def seconds(self) -> float:
         return round(time.monotonic() - self._started, 3)
+
+
+def session() -> "SparkSession":
+    """The active SparkSession, or else the local one with Delta that any call would start."""
+    return get_session()
 
 
 def check_timeout(timeout: float | None) -> None:
@@ -86,16 +94,22 @@ def opened(
 ) -> Iterator[tuple[list["Snapshot"], Control]]:
     check_timeout(timeout)
     wanted = [Wanted(*source) for source in sources]
+    masks = [mask_names(one.mask) for one in wanted]
     targets = [(target_of(one.source), ReadOptions.parse(dict(one.options))) for one in wanted]
     first = next((target for target in targets if not isinstance(target[0], str)), targets[0])
     spark = session_for(*first, others=[target for target, _ in targets])
 
     from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.snapshot import open_source
+    from spark_profiler.engine.sources.snapshot import is_masked, open_source
 
     control, tables = Control(spark, timeout, progress), []
-    with control.watching(), explained(" or ".join(dict.fromkeys(described(target) for target, _ in targets))):
-        for (target, options), one in zip(targets, wanted, strict=True):
+    places = " or ".join(dict.fromkeys(described(target) for target, _ in targets))
+    with (
+        withholding(any(masks) or any(is_masked(target) for target, _ in targets)),
+        control.watching(),
+        explained(places),
+    ):
+        for (target, options), one, mask in zip(targets, wanted, masks, strict=True):
             with explained(described(target)):
-                tables.append(open_source(spark, target, options, as_text=one.as_text))
+                tables.append(open_source(spark, target, options, as_text=one.as_text).masking(mask))
         yield tables, control

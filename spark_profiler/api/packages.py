@@ -19,7 +19,9 @@ from spark_profiler.engine.sources.databases import is_database
 from spark_profiler.engine.sources.locate import Location, is_table_name
 from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.engine.sources.storage import is_hidden
+from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import Mask, mask_names, masks_by_table
 from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.sources import TableName
 
@@ -74,6 +76,7 @@ def profile_tables(
     *,
     lake: PathLike | None = None,
     exact: bool = False,
+    mask: Mask = (),
     timeout: float | None = None,
     progress: Progress | None = None,
     **options: Unpack[ReadArguments],
@@ -84,26 +87,34 @@ def profile_tables(
         requests: What `sp.load` gave, or its requests.
         tables: Sources by the names that the requests have for them, with or without a schema.
         lake: A folder, a schema or a JDBC URL that has the other tables under their own names.
+        mask: As for `find_relationships`.
         timeout: Seconds for each table.
     """
     asked, clock = with_ids(requests.requests if isinstance(requests, Profile) else requests), Clock()
     names = tables_of(asked)
-    frames = {
-        text: read(source, **{**options, **({"table": table} if table else {})})  # type: ignore[arg-type]
-        for text, (source, table) in map_tables(names, lake, tables or {}).items()
-    }
+    with withholding(masked := mask_names(mask)):
+        frames = {
+            text: read(source, **{**options, **({"table": table} if table else {})})  # type: ignore[arg-type]
+            for text, (source, table) in map_tables(names, lake, tables or {}).items()
+        }
+
+    from spark_profiler.engine.columns import Columns
+
+    masks = masks_by_table({text: Columns(frame.schema).all for text, frame in frames.items()}, masked)
     done: list[Request] = []
     parts = []
     for text in dict.fromkeys(str(request.table) for request in asked):
         own = [request for request in asked if str(request.table) == text]
         linked = [replace(r, superset=frames[r.superset]) if getattr(r, "superset", None) in frames else r for r in own]  # type: ignore[union-attr]
-        parts.append(profile(frames[text], linked, exact=exact, timeout=timeout, progress=progress))
+        parts.append(profile(frames[text], linked, exact=exact, mask=masks[text], timeout=timeout, progress=progress))
         done += (replace(request, table=names[text]) for request in parts[-1].requests)
     renamed = dict.fromkeys(request.table for request in done)
     found = (replace(p.run.tables[0], source=replace(p.source, table=n)) for p, n in zip(parts, renamed, strict=True))
     effort = {"started_at": clock.started_at, "seconds": clock.seconds, "scans": sum(p.run.scans or 0 for p in parts)}
     run = replace(parts[0].run, run_id=str(uuid.uuid4()), requests=tuple(done), tables=tuple(found), **effort)
-    return Profile(run, parts[0]._spark, {key: rows for part in parts for key, rows in part._whole_lists.items()})
+    whole_lists = {key: rows for part in parts for key, rows in part._whole_lists.items()}
+    origins = {t.source.table: p._origins[p.source.table] for t, p in zip(run.tables, parts, strict=True)}
+    return Profile(run, parts[0]._spark, whole_lists, origins)
 
 
 def _in_lake(name: TableName, lake: str, must_exist: bool) -> Mapped | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
+from spark_profiler.api.drilling import Sources, Trail
 from spark_profiler.api.reports import Report
 from spark_profiler.engine.files import PathLike, read_file
 from spark_profiler.formats.json import from_json, to_json
@@ -20,11 +21,12 @@ from spark_profiler.model.errors import RequestError, UnknownColumnError
 from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
 from spark_profiler.model.requests import Request
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, Skipped
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import Source, TableName
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+    from spark_profiler.drilldown.origins import Origin
     from spark_profiler.engine.delta_store import DeltaStore
 
 
@@ -34,16 +36,17 @@ class Profile(Report):
     A file from SSIS may cover several tables; `table` picks one.
     """
 
-    suffixes: ClassVar[dict[str, str]] = {".xml": "to_xml", ".json": "to_json"}
+    suffixes: ClassVar[dict[str, str]] = {".xml": "to_xml", ".json": "to_json", ".html": "to_html"}
 
     def __init__(
         self,
         run: Run,
         spark: "SparkSession | None" = None,
         whole_lists: "Mapping[tuple[str, str], DataFrame] | None" = None,
+        origins: "Mapping[TableName, Origin] | None" = None,
     ) -> None:
         self.run = run
-        self._spark, self._whole_lists = spark, whole_lists or {}
+        self._spark, self._whole_lists, self._origins = spark, whole_lists or {}, origins or {}
 
     @property
     def requests(self) -> tuple[Request, ...]:
@@ -92,6 +95,25 @@ class Profile(Report):
         """Requests that were not run at all. Each column has its own `skipped` too."""
         return self._table.skipped
 
+    @property
+    def personal_columns(self) -> dict[str, str]:
+        """The columns that look personal, each with the reason. It is a hint, and can be passed on as `mask`."""
+        from spark_profiler.viewer.personal import personal_columns
+
+        return personal_columns(self._table)
+
+    def rows(self, finding: object, source: Sources = None, *, unmask: bool = False) -> "DataFrame":
+        """The rows behind a line of this profile, such as `profile["zip"].nulls`. There are as many as its figure says.
+
+        A Delta table is read at the version that was profiled. If any other source has changed, this raises.
+
+        Args:
+            source: Where the table is, if a saved profile does not say. For several, a mapping by their names.
+            unmask: Leave the values of masked columns as they are.
+        """
+        trail = self.trail()
+        return trail.follow(trail.place(finding), source, unmasks=unmask).rows
+
     def __getitem__(self, name: ColumnName) -> ColumnProfile:
         return self._table[name]
 
@@ -121,10 +143,21 @@ class Profile(Report):
         return profile_tables(self.requests)
 
     def add_to(self, store: "DeltaStore") -> None:
-        from spark_profiler.formats.delta import write_delta
+        for part in self.tables:  # each is a run of its own
+            Report.add_to(part, store)
 
-        for part in self.tables:
-            write_delta(store, part.run, part._whole_lists)
+    def subject(self) -> Run:
+        return self.run
+
+    def trail(self) -> Trail:
+        return Trail(
+            self.run.tables, {request.id: request for request in self.requests}.get, self._origins, self._spark
+        )
+
+    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
+        from spark_profiler.formats.delta import profile_frames, united
+
+        return united({str(p.source.table): profile_frames(spark, p.run, p._whole_lists) for p in self.tables})
 
     def __str__(self) -> str:
         from spark_profiler.viewer.terminal import summary
@@ -152,7 +185,8 @@ class Profile(Report):
         run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.run.run_id} {name!r}"))
         ids = {request.id for request in requests}
         whole_lists = {key: values for key, values in self._whole_lists.items() if key[1] in ids}
-        return Profile(replace(self.run, run_id=run_id, requests=requests, tables=(table,)), self._spark, whole_lists)
+        run = replace(self.run, run_id=run_id, requests=requests, tables=(table,))
+        return Profile(run, self._spark, whole_lists, self._origins)
 
     def _table_names(self) -> str:
         return ", ".join(str(table.source.table) for table in self.run.tables) or "no table"

@@ -10,8 +10,10 @@ from spark_profiler.api.opening import Clock, SourceLike, check_timeout, describ
 from spark_profiler.api.profile import Profile
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
+from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import Column, ColumnType, Kind, display_names, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError
+from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import DEFAULT_REQUESTS, WILDCARD, ColumnRequest, Request, named_columns, with_ids
 from spark_profiler.model.sources import Source
@@ -26,6 +28,7 @@ def profile(
     *,
     where: "str | Expression | None" = None,
     exact: bool = False,
+    mask: Mask = (),
     timeout: float | None = None,
     progress: Progress | None = None,
     **read_options: Unpack[ReadArguments],
@@ -37,11 +40,12 @@ def profile(
         where: A condition that picks the rows.
         exact: Count distinct values and find quantiles exactly, at the cost of a shuffle; and never prune a key
             or dependency by chance.
+        mask: Columns whose values stay out of the results and of errors, or "*" for all.
         timeout: Seconds after which the Spark work is cancelled. None or 0 sets no limit.
         progress: Called with the current step, and its finished and total tasks.
         read_options: `version` or `timestamp` for Delta, `format`, and the CSV options of `docs/sources.md`.
     """
-    asked = _checked(requests)
+    asked, masked = _checked(requests), mask_names(mask)
     options = ReadOptions.parse(dict(read_options))
     check_timeout(timeout)
     target = target_of(source)
@@ -49,7 +53,7 @@ def profile(
 
     from spark_profiler.api.running import run_on
     from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.snapshot import open_source
+    from spark_profiler.engine.sources.snapshot import is_masked, open_source
 
     def check_names(names: Sequence[str], source: Source) -> None:
         paths = [(name,) for name in names]
@@ -58,15 +62,14 @@ def profile(
 
     clock = Clock()
     control = Control(spark, timeout, progress)
-    with control.watching(), explained(described(target)):
+    with withholding(masked or is_masked(target)), control.watching(), explained(described(target)):
         control.step("Opening")
-        whole = open_source(spark, target, options, check_names)
+        whole = open_source(spark, target, options, check_names).masking(masked)
         snapshot = whole.where(where)
-        run, whole_lists = run_on(snapshot, _for_table(asked, snapshot.source), exact, control, (target, whole))
+        run, whole_lists, origin = run_on(snapshot, _for_table(asked, snapshot.source), exact, control, (target, whole))
     _warn_of_skipped(run.tables[0], run.requests)
-    return Profile(
-        replace(run, started_at=clock.started_at, seconds=clock.seconds, timeout=timeout), spark, whole_lists
-    )
+    run = replace(run, started_at=clock.started_at, seconds=clock.seconds, timeout=timeout)
+    return Profile(run, spark, whole_lists, {snapshot.source.table: origin})
 
 
 def _checked(requests: Iterable[Request] | Request | None) -> tuple[Request, ...]:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from pyspark.sql import DataFrame, SparkSession
@@ -9,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_profiler.api.opening import described, identity_of, target_of
 from spark_profiler.discovery.runner import TableRequests
 from spark_profiler.discovery.scans import Scanner
+from spark_profiler.drilldown.origins import Origin
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.failures import explained
@@ -16,6 +18,7 @@ from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.snapshot import DATAFRAME, Snapshot, open_source
 from spark_profiler.model.columns import resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.masks import masked_table
 from spark_profiler.model.profiles import Run, TableProfile
 from spark_profiler.model.requests import ColumnRequest, Request, TableRequest, ValueInclusion, named_columns
 from spark_profiler.model.version import __version__
@@ -24,19 +27,27 @@ from spark_profiler.profiling.runner import WholeLists, profile_columns
 from spark_profiler.profiling.tags import with_tags
 
 
+class Ran(NamedTuple):
+    run: Run
+    whole_lists: WholeLists
+    origin: Origin
+
+
 def run_on(
     snapshot: Snapshot,
     requests: Sequence[Request],
     exact: bool,
     control: Control,
     whole: tuple[DataFrame | str, Snapshot] | None = None,
-) -> tuple[Run, WholeLists]:
+) -> Ran:
     """The requests have their ids. `whole` is the source as it was named, and before its filter."""
     spark = snapshot.frame.sparkSession
     tagged = [with_tags(spark, request) for request in requests]
     saved, supersets = _open_supersets(spark, tagged, snapshot, whole or (snapshot.frame, snapshot))
     table, whole_lists, scans = _run_requests(spark, snapshot, saved, supersets, exact, control)
-    return Run(str(uuid.uuid4()), saved, (table,), scans=scans, exact=exact, profiler_version=__version__), whole_lists
+    run = Run(str(uuid.uuid4()), saved, (masked_table(table),), scans=scans, exact=exact, profiler_version=__version__)
+    shown = {key: values for key, values in whole_lists.items() if key[0] not in snapshot.source.masked}
+    return Ran(run, shown, Origin(snapshot, supersets))
 
 
 def _open_supersets(
@@ -75,7 +86,7 @@ def _run_requests(
     if not columns:
         raise SourceError(f"{source} has no columns; check the source.")
     resolve_columns(columns, (name for request in requests for name in named_columns(request)), source)
-    plans = plan_columns(columns, [r for r in requests if isinstance(r, ColumnRequest)], exact, source)
+    plans = plan_columns(columns, [r for r in requests if isinstance(r, ColumnRequest)], exact, snapshot.source)
     asked = [request for request in requests if isinstance(request, TableRequest)]
     of_table = TableRequests(snapshot, asked, supersets)
     # The column scans notice a change between themselves, but not between them and others.

@@ -14,13 +14,12 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from spark_profiler.checks.quarantine import Parted
-    from spark_profiler.engine.delta_store import DeltaStore
 
 
 class Verdict(Report):
     """True if it `passed`. `verdict[name]` gives one rule's outcome, and iterating gives each rule's."""
 
-    suffixes: ClassVar[dict[str, str]] = {".xml": "to_junit", ".json": "to_json"}
+    suffixes: ClassVar[dict[str, str]] = {".xml": "to_junit", ".json": "to_json", ".html": "to_html"}
 
     def __init__(self, run: CheckRun, spark: "SparkSession | None", parted: "Parted | None") -> None:
         self.run, self._spark, self._parted = run, spark, parted
@@ -93,10 +92,13 @@ class Verdict(Report):
     def delta_tables(self) -> Iterable[str]:
         return ["verdicts"]
 
-    def add_to(self, store: "DeltaStore") -> None:
-        from spark_profiler.formats.delta import write_verdict
+    def subject(self) -> CheckRun:
+        return self.run
 
-        write_verdict(store, self.run)
+    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
+        from spark_profiler.formats.delta import verdict_frames
+
+        return verdict_frames(spark, self.run)
 
     def __getitem__(self, name: str) -> Outcome:
         if not (found := next((outcome for outcome in self.outcomes if outcome.name == name), None)):

@@ -68,7 +68,7 @@ def may_be_key(column: ColumnProfile) -> bool:
 def is_sequence(column: ColumnProfile) -> bool:
     """Nearly unique integers without wide gaps, as a counter gives them."""
     is_counter = column.column.type.kind is Kind.INTEGER and may_be_key(column)
-    return is_counter and column.maximum - column.minimum <= 20 * _filled(column)
+    return is_counter and column.statistics is not None and column.maximum - column.minimum <= 20 * _filled(column)
 
 
 def key_drafts(keys: Sequence[KeyResult], columns: Sequence[ColumnProfile], rows: int) -> Iterator[Draft]:

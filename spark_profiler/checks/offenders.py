@@ -26,11 +26,13 @@ def with_offenders(
     superset: DataFrame,
     flag: str,
     copies: Copies,
+    spares_a_tie: bool = False,
 ) -> DataFrame:
     """`frame` with the column `flag`, which is true where the rule is broken and NULL elsewhere.
 
     It and the plain `rows` have the rule's `columns` as s0 and on, by position. The offending values are kept, so
-    a later change to the superset changes nothing.
+    a later change to the superset changes nothing. With `spares_a_tie`, the least of a dependency's tied values is
+    right, as in a profile.
     """
     names = [f"{flag}_{number}" for number in range(len(columns))]
     forms, known = [own_form(column.type) for _, column in columns], None
@@ -48,7 +50,8 @@ def with_offenders(
         offending = counts.where(is_filled).join(known, names, "left_anti")
     elif isinstance(rule, Dependency):
         # Where two values tie for the most common, neither can be trusted.
-        rank = F.count("*").over(Window.partitionBy(*names[:-1]).orderBy(F.desc("count")))
+        order = [F.desc("count"), *[F.asc_nulls_last(names[-1])] * spares_a_tie]
+        rank = F.count("*").over(Window.partitionBy(*names[:-1]).orderBy(*order))
         offending = counts.withColumn("rank", rank).where("rank > 1")
     else:
         offending = counts.where("count > 1")

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from pyspark.sql import Column as Expression
 from pyspark.sql import functions as F
 
 from spark_profiler.checks import outcomes
 from spark_profiler.checks.counting import Count, count_rows, find_examples
+from spark_profiler.checks.masking import masked_outcome, shown_rule
 from spark_profiler.checks.offenders import with_offenders
 from spark_profiler.checks.planning import Plan
 from spark_profiler.checks.quarantine import Parted, parted
@@ -41,7 +43,7 @@ def check(snapshot: Snapshot, rules: Sequence[Rule], keeps_rows: bool, profiler:
     plan = Plan(snapshot, rules)
     with Copies("Checking a source that is not a Delta table") as copies:
         control.step("Holding the rows")
-        typed = typed_columns(snapshot, plan.conditions, profiler)
+        typed = typed_columns(snapshot.unmasked(), plan.conditions, profiler)
         table = JudgedRows(snapshot, plan.conditions, typed, None if keeps_rows else plan.needed, copies)
         judge = _Judge(plan, table, control)
         judge.measure(profiler)
@@ -59,12 +61,13 @@ class _Judge:
         self._counts: dict[str, Count] = {}
         self._examples: dict[str, list[Example]] = {}
         self._run: Run | None = None
+        self._masked = frozenset(table.snapshot.source.masked)
         self.rows, self.scans = 0, int(table.is_copy)
 
     def measure(self, profiler: Profiler) -> None:
         plan = self._plan
         if plan.requests.all:
-            self._run = profiler(self._table.snapshot, plan.requests.all)
+            self._run = profiler(self._table.snapshot.unmasked(), plan.requests.all)
             self.rows, self.scans = self._run.tables[0].row_count or 0, self.scans + (self._run.scans or 0)
         of_values = [rule for rule in plan.rules if isinstance(rule, expect.ValueRule)]
         if self._counted or not self._run:
@@ -81,6 +84,19 @@ class _Judge:
             self._examples = find_examples(self._frame, broken)
 
     def decide(self, rule: Rule) -> Outcome:
+        outcome = self._outcome(rule)
+        if not self._masked:
+            return outcome
+        shown = replace(outcome, expected=outcomes.expectation_of(self._shown(rule)))
+        return masked_outcome(shown, rule, self._names(rule), self._masked)
+
+    def _shown(self, rule: Rule) -> Rule:
+        return shown_rule(rule, self._names(rule), self._masked) if self._masked else rule
+
+    def _names(self, rule: Rule) -> list[str]:
+        return [] if rule.name in self._plan.absent else [column.name for _, column in self._plan.columns_of(rule)]
+
+    def _outcome(self, rule: Rule) -> Outcome:
         if rule.name in self._plan.absent:
             return outcomes.no_data(rule, f"there is no column {self._plan.absent[rule.name]}")
         if isinstance(rule, expect.Schema):
@@ -107,7 +123,7 @@ class _Judge:
                 broken.append((rule, F.col(flag).isNotNull()))
             elif self._names_rows(rule):
                 broken.append((rule, self._counted[rule.name]))
-        return parted(frame, self._table, broken)
+        return parted(frame, self._table, [(self._shown(rule), breaks) for rule, breaks in broken])
 
     def _names_rows(self, rule: Rule) -> bool:
         """A null ratio allows some NULLs, so they are at fault only once there are too many."""

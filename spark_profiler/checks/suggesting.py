@@ -31,7 +31,8 @@ def draft_rules(
     if not (rows := profile.row_count):
         raise SourceError(f"{snapshot.source} has no rows to draft rules from; name a table that has some.")
     columns = [c for c in profile.columns if not is_repeated(c.column.path) and c.name != WILDCARD]
-    listed = [ValueDistribution(c.name, all_values=True) for c in columns if drafts.may_be_categories(c)]
+    shown = [column for column in columns if column.name not in snapshot.source.masked]
+    listed = [ValueDistribution(c.name, all_values=True) for c in shown if drafts.may_be_categories(c)]
     single = [CandidateKey([c.name], threshold="None", max_violations=0) for c in columns if drafts.may_be_key(c)]
     closer = profiler([*listed, *single]) if listed or single else TableProfile(snapshot.source, rows, ())
     values = {column.name: column.value_distribution.values for column in closer.columns if column.value_distribution}

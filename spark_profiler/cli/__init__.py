@@ -14,6 +14,7 @@ from spark_profiler.cli.profile import profile
 from spark_profiler.cli.sampling import sample
 from spark_profiler.cli.searches import dependencies, keys, relationships
 from spark_profiler.cli.steps import convert, derive, exact_lookup, fill_nulls, split, union
+from spark_profiler.cli.view import view
 from spark_profiler.model.version import __version__
 
 _STEPS = "Everyday steps"
@@ -23,6 +24,7 @@ app.command()(profile)
 app.command("keys")(keys)
 app.command("dependencies")(dependencies)
 app.command()(relationships)
+app.command()(view)
 app.command()(check)
 app.command()(suggest)
 app.command()(run)

@@ -12,7 +12,9 @@ from spark_profiler.cli.options import (
     OUT,
     WHAT,
     Delta,
+    Html,
     Json,
+    Masked,
     Overwrite,
     Params,
     Source,
@@ -50,8 +52,10 @@ def check(
     quarantine: Annotated[Text, option(OUT, "Write the others, with their reasons.", metavar="PLACE")] = None,
     junit: Annotated[Text, option(OUT, "Write JUnit XML; - is standard output.", metavar="FILE")] = None,
     json: Json = None,
+    html: Html = None,
     delta: Delta = None,
     overwrite: Overwrite = False,
+    mask: Masked = None,
     channels: Annotated[Text, option(NOTIFY, "YAML with an email or a webhook.", "--notify", metavar="FILE")] = None,
     attach_profile: Annotated[bool, option(NOTIFY, "Send a profile, with data values.", "--attach-profile")] = False,
     conf: Settings = None,
@@ -64,10 +68,10 @@ def check(
         if attach_profile and not told:
             raise RequestError("--attach-profile needs --notify.")
         supersets = {rule.superset: ReadOptions() for rule in asked if isinstance(rule, Inclusion) and rule.superset}
-        reports = Outputs({"junit": junit, "json": json}, delta, ["verdicts"], overwrite, source)
+        reports = Outputs({"junit": junit, "json": json, "html": html}, delta, ["verdicts"], overwrite, source)
         sources = supersets | {source: ReadOptions.parse(read_options(context))}
         outputs = RowOutputs([good, quarantine], overwrite, sources, [delta])
-        with outputs.working(conf, verbose) as progress:
+        with outputs.working(conf, verbose and not mask) as progress:
             reports.check_on(get_session())
             keep_rows = bool(good or quarantine or attach_profile)
             verdict = checking.check(
@@ -75,6 +79,7 @@ def check(
                 asked,
                 where=where,
                 keep_rows=keep_rows,
+                mask=mask,
                 timeout=timeout,
                 progress=progress,
                 **read_options(context),
@@ -99,6 +104,7 @@ def suggest(
     source: Source,
     out: Annotated[Text, option(OUT, "Write the rules as YAML. Default: standard output.", metavar="FILE")] = None,
     overwrite: Overwrite = False,
+    mask: Masked = None,
     where: Where = None,
     timeout: Timeout = None,
     conf: Settings = None,
@@ -110,10 +116,9 @@ def suggest(
             if PurePath(out).suffix.lower() not in (".yaml", ".yml"):
                 raise OutputError(f"Rules are YAML; end the name of {out} with .yaml.")
             check_writable(out, overwrite)
-        with RowOutputs([], overwrite, {source: ReadOptions.parse(read_options(context))}).working(
-            conf, verbose
-        ) as bar:
-            rules = checking.suggest(source, where=where, timeout=timeout, progress=bar, **read_options(context))
+        options = read_options(context)
+        with RowOutputs([], overwrite, {source: ReadOptions.parse(options)}).working(conf, verbose and not mask) as bar:
+            rules = checking.suggest(source, where=where, mask=mask, timeout=timeout, progress=bar, **options)
         if out:
             rules.write(out, overwrite)
             say(f"Wrote {counted(len(rules), 'rule')} to {out}")

@@ -38,11 +38,12 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="A new folder, or that of an earlier demo.")] = Path("demo"),
     verbose: Verbose = False,
 ) -> None:
-    """Make a small Delta table of orders, and profile it to XML and Delta."""
+    """Make a small Delta table of orders, and profile it to XML, HTML and Delta."""
     with reporting(verbose):
         if folder.exists() and not (folder / _MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
             raise OutputError(f"{folder} holds other files; name a new folder.")
-        orders, xml, tables = (folder.absolute() / name for name in ("orders", "orders.xml", "profiles"))
+        names = "orders", "orders.xml", "orders.html", "profiles"
+        orders, xml, html, tables = (folder.absolute() / name for name in names)
         with progress_bar() as progress:
             progress("Starting Spark", 0, 0)
             spark = start_spark(True, None, verbose)
@@ -54,6 +55,7 @@ def demo(
             found = profiling.profile(orders, progress=progress)
             progress("Writing", 0, 0)
             found.write(xml, overwrite=True)
+            found.write(html, overwrite=True)
             found.to_delta(tables)
         show(summary(found.run))
-        say(f"Wrote {xml} and the Delta tables in {tables}")
+        say(f"Wrote {xml}, {html} and the Delta tables in {tables}")

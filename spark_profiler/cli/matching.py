@@ -39,6 +39,7 @@ Numerals = Annotated[
 Ignore = Annotated[Texts, option(MATCH, "A column's comparison options; repeatable.", metavar="NAME=case,accents")]
 Alias = Annotated[Texts, option(MATCH, "The name of a column's similarity; repeatable.", metavar="NAME=OUTPUT")]
 Delimiters = Annotated[str, option(MATCH, "The characters between words, besides white space.", metavar="TEXT")]
+Review = Annotated[Text, option(OUT, "Write the scores, with examples, for a browser.", metavar="FILE")]
 Exhaustive = Annotated[bool, option(MATCH, "Compare every pair of rows.", "--exhaustive")]
 
 
@@ -58,6 +59,7 @@ def lookup(
     exhaustive: Exhaustive = False,
     index: Annotated[Text, option(MATCH, "A Delta table that keeps the reference's index.", metavar="PLACE")] = None,
     out: Out = None,
+    html: Review = None,
     overwrite: Replace = False,
     select: Annotated[Texts, option(OUT, "Copy this column of the reference; repeatable.", metavar="NAME[=AS]")] = None,
     alias: Alias = None,
@@ -72,11 +74,12 @@ def lookup(
         ours, theirs = read_options(context), reference_options(reference_option)
         copied = dict(map(renamed, select)) if select else None
         sources = {source: ReadOptions.parse(ours), reference: ReadOptions.parse(dict(theirs))}
-        outputs = RowOutputs([out], overwrite, sources, [index])
+        outputs = RowOutputs([out], overwrite, sources, [index], html)
         with outputs.working(conf, verbose) as progress:
             arguments = {**asdict(options), **ours, "reference_options": theirs, "timeout": timeout}
             found = fuzzy_lookup(source, reference, matches, copied, index=index, progress=progress, **arguments)
             outputs.write(out, found, progress)
+            outputs.review(found, progress)
             ((rows, unmatched),) = found.selectExpr("count(*)", "count_if(_Similarity = 0)").collect()
         show_rows(found, out, f"{counted(rows, 'row')}, {unmatched:,} without a match.")
 
@@ -96,6 +99,7 @@ def group(
     exhaustive: Exhaustive = False,
     out: Out = None,
     deduplicated: Annotated[Text, option(OUT, "Write one row for each group.", metavar="PLACE")] = None,
+    html: Review = None,
     overwrite: Replace = False,
     key: Annotated[Text, option(OUT, "A unique column for _key_in and _key_out.", metavar="NAME")] = None,
     alias: Alias = None,
@@ -114,7 +118,7 @@ def group(
         if rules and not deduplicated:
             raise RequestError("--survivor is for the rows of --deduplicated; name that output too.")
         reading = ReadOptions.parse(read_options(context))
-        outputs = RowOutputs([out, deduplicated], overwrite, {source: reading})
+        outputs = RowOutputs([out, deduplicated], overwrite, {source: reading}, report=html)
         with outputs.working(conf, verbose) as progress:
             if deduplicated:
                 _check_survival(source, reading, survival)
@@ -123,6 +127,7 @@ def group(
             outputs.write(out, groups, progress)
             if deduplicated:
                 outputs.write(deduplicated, deduplicate(groups, survival.rules, latest_by), progress)
+            outputs.review(groups, progress)
             ((rows, kept),) = groups.selectExpr("count(*)", "count_if(_key_in = _key_out)").collect()
         summary = f"{counted(rows, 'row')} in {counted(kept, 'group')}. {grouping_rule(groups)}"
         merged = groups.join(groups.where("_key_in != _key_out").select("_key_out"), "_key_out", "semi")

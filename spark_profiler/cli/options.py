@@ -26,6 +26,10 @@ def option(panel: str, help: str, *names: str, metavar: str | None = None) -> An
 SOURCE_HELP = "A table, a JDBC URL, or a path to Delta, Parquet, ORC, JSON Lines or CSV."
 Source = Annotated[str, typer.Argument(help=SOURCE_HELP)]
 Json = Annotated[Text, option(OUT, "Write JSON with every figure; - is standard output.", metavar="FILE")]
+Html = Annotated[Text, option(OUT, "Write a report for a browser; - is standard output.", metavar="FILE")]
+Masked = Annotated[
+    Texts, option(OUT, "Keep this column's values out of all reports, or all; repeatable.", metavar="NAME")
+]
 Delta = Annotated[Text, option(OUT, "Append to Delta tables in a folder or schema.", metavar="DIR")]
 Overwrite = Annotated[bool, option(OUT, "Replace existing files.", "--overwrite")]
 Columns = Annotated[Texts, option(WHAT, "Only this column; repeatable.", metavar="NAME")]

@@ -42,8 +42,13 @@ class Outputs:
         self._files = {kind: path for kind, path in named.items() if path != _STANDARD_OUTPUT}
         self._printed = next(iter(named.keys() - self._files.keys()), None)
         self._delta, self._tables, self._overwrite, self._source = delta, tables, overwrite, source
+        self._spellers: dict[str, Any] = {}
         for path in self._files.values():
             check_writable(path, overwrite)
+
+    def spell(self, kind: str, other: Any) -> None:
+        """Take this format from another result than the rest."""
+        self._spellers[kind] = other
 
     @contextmanager
     def working(
@@ -59,7 +64,7 @@ class Outputs:
         progress("Writing", 0, 0)
         # The files first: they are quick, and keep the results should Delta fail.
         for kind, path in self._files.items():
-            write_file(path, getattr(found, f"to_{kind}")().encode(), self._overwrite)
+            write_file(path, self._text(found, kind).encode(), self._overwrite)
         if self._delta:
             found.to_delta(self._delta)
 
@@ -69,13 +74,16 @@ class Outputs:
 
     def show(self, found: Any, summary: RenderableType) -> None:
         if self._printed:
-            typer.echo(getattr(found, f"to_{self._printed}")().rstrip("\n").encode())
-        else:
+            typer.echo(self._text(found, self._printed).rstrip("\n").encode())
+        elif summary:
             show(summary)
 
     def say_written(self) -> None:
         for path in filter(None, (*self._files.values(), self._delta)):
             say(f"Wrote {path}")
+
+    def _text(self, found: Any, kind: str) -> str:
+        return getattr(self._spellers.get(kind, found), f"to_{kind}")()
 
     def check_on(self, spark: "SparkSession") -> None:
         from spark_profiler.engine.failures import explained

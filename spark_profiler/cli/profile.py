@@ -16,10 +16,12 @@ from spark_profiler.cli.options import (
     Columns,
     Count,
     Delta,
+    Html,
     Ignore,
     Json,
     Lake,
     Map,
+    Masked,
     Number,
     Overwrite,
     Text,
@@ -70,8 +72,10 @@ def profile(
     source: Annotated[Text, typer.Argument(help=SOURCE_HELP, show_default=False)] = None,
     xml: Annotated[Text, option(OUT, "Write SSIS's XML; - is standard output.", metavar="FILE")] = None,
     json: Json = None,
+    html: Html = None,
     delta: Delta = None,
     overwrite: Overwrite = False,
+    mask: Masked = None,
     column: Columns = None,
     only: Annotated[Text, option(WHAT, f"Only these of {','.join(_PROFILES)}.", metavar="LIST")] = None,
     key: Annotated[Texts, option(WHAT, "A candidate key, such as 'a,b' or '*,*'; repeatable.", metavar="A,B")] = None,
@@ -117,13 +121,12 @@ def profile(
             return
         if lake or mapped:
             raise RequestError("--lake and --map name the sources; leave out SOURCE.")
-        outputs = Outputs({"xml": xml, "json": json}, delta, profile_tables(asked), overwrite, source)
+        outputs = Outputs({"xml": xml, "json": json, "html": html}, delta, profile_tables(asked), overwrite, source)
         needed = needs_delta(source, ReadOptions.parse(read_options(context)), is_local(conf))
         reads_others = tag_table or any(isinstance(request, ValueInclusion) for request in asked)
-        with outputs.working(needed or (None if reads_others else needed), conf, verbose) as progress:
-            found = profiling.profile(
-                source, asked, where=where, exact=exact, timeout=timeout, progress=progress, **read_options(context)
-            )
+        with outputs.working(needed or (None if reads_others else needed), conf, verbose and not mask) as progress:
+            how: dict[str, Any] = {"where": where, "exact": exact, "mask": mask, "timeout": timeout}
+            found = profiling.profile(source, asked, progress=progress, **how, **read_options(context))
             outputs.write(found, progress)
         outputs.report(found, summary(found.run))
 
@@ -137,11 +140,12 @@ def _profile_tables(context: typer.Context, saved: Profile | None, timeout: floa
         needs_delta(
             source, ReadOptions.parse(options | {"table": table} if table else options), is_local(given["conf"])
         )
-    files = {"xml": given["xml"], "json": given["json"]}
+    files = {kind: given[kind] for kind in ("xml", "json", "html")}
     outputs = Outputs(files, given["delta"], profile_tables(saved.requests), given["overwrite"], None)
-    with outputs.working(None, given["conf"], given["verbose"], [given["lake"], *tables.values()]) as progress:
-        how = {"lake": given["lake"], "exact": given["exact"], "timeout": timeout, "progress": progress}
-        found = packages.profile_tables(saved, tables, **how, **options)
+    logs = given["verbose"] and not given["mask"]
+    with outputs.working(None, given["conf"], logs, [given["lake"], *tables.values()]) as progress:
+        how = {name: given[name] for name in ("lake", "exact", "mask")}
+        found = packages.profile_tables(saved, tables, timeout=timeout, progress=progress, **how, **options)
         outputs.write(found, progress)
     outputs.report(found, summary(found.run))
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spark_profiler.api.viewing import Review, review
 from spark_profiler.cli.options import OUT, Text, option
 from spark_profiler.cli.shell import is_local, progress_bar, say, show, start_spark
 from spark_profiler.engine.control import Progress
-from spark_profiler.engine.files import place_of
+from spark_profiler.engine.files import check_writable, place_of
 from spark_profiler.engine.sources.databases import shown
 from spark_profiler.engine.sources.locate import format_for_writing, needs_delta
 from spark_profiler.engine.sources.options import ReadOptions
@@ -30,16 +31,26 @@ Replace = Annotated[bool, option(OUT, "Replace an existing output.", "--overwrit
 
 
 class RowOutputs:
-    """`others` are further Delta tables that the command writes, by its own rules."""
+    """`others` are further Delta tables that the command writes, by its own rules. `report` is a file for `review`."""
 
     def __init__(
-        self, outputs: Sequence[Text], overwrite: bool, sources: Mapping[str, ReadOptions], others: Sequence[Text] = ()
+        self,
+        outputs: Sequence[Text],
+        overwrite: bool,
+        sources: Mapping[str, ReadOptions],
+        others: Sequence[Text] = (),
+        report: Text = None,
     ) -> None:
         self._outputs, self._overwrite, self._sources = list(filter(None, outputs)), overwrite, sources
         self._written = [*self._outputs, *filter(None, others)]
         self._places: dict[str, Destination] = {}
-        for one, other in permutations(enumerate([*self._written, *sources]), 2):
-            if min(one[0], other[0]) < len(self._written) and place_of(one[1]).is_relative_to(place_of(other[1])):
+        self._report = report
+        if report:
+            Review.method_for(report)
+            check_writable(report, overwrite)
+        made = [*self._written, *filter(None, [report])]
+        for one, other in permutations(enumerate([*made, *sources]), 2):
+            if min(one[0], other[0]) < len(made) and place_of(one[1]).is_relative_to(place_of(other[1])):
                 raise OutputError("An output lies in the path of a source or of another output; give it its own.")
 
     @contextmanager
@@ -62,13 +73,18 @@ class RowOutputs:
                         raise OutputError(f"{location} exists; pass --overwrite to replace it.")
             with explained(" or ".join(map(shown, self._sources))):
                 yield progress
-        for location in self._outputs:
+        for location in filter(None, (*self._outputs, self._report)):
             say(f"Wrote {location}")
 
     def write(self, location: Text, rows: "DataFrame", progress: Progress) -> None:
         if location:
             progress("Writing", 0, 0)
             self._places[location].write(rows, overwrite=self._overwrite)
+
+    def review(self, matches: "DataFrame", progress: Progress) -> None:
+        if self._report:
+            progress("Picking examples", 0, 0)
+            review(matches).write(self._report, self._overwrite)
 
 
 def show_rows(rows: "DataFrame", out: Text, summary: str) -> None:

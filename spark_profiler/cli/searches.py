@@ -8,13 +8,17 @@ from msgspec.structs import asdict
 
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.findings import Findings
+from spark_profiler.api.profiling import profile
+from spark_profiler.api.viewing import report
 from spark_profiler.cli.options import (
     OUT,
     WHAT,
     Columns,
     Delta,
+    Html,
     Ignore,
     Json,
+    Masked,
     Overwrite,
     Source,
     Text,
@@ -45,8 +49,10 @@ def _table_search(
         context: typer.Context,
         source: Source,
         json: Json = None,
+        html: Html = None,
         delta: Delta = None,
         overwrite: Overwrite = False,
+        mask: Masked = None,
         max_size: Annotated[
             str, option(WHAT, f"The most columns on the left, or any. Default: {usual_size}.", metavar="N")
         ] = str(usual_size),
@@ -62,13 +68,13 @@ def _table_search(
     ) -> None:
         with reporting(verbose):
             search = Search(kind, _size(max_size), strength, column or (), words(ignore), exact, sample_rows)
-            outputs = Outputs({"json": json}, delta, SEARCH_TABLES[search.kind], overwrite, source)
+            outputs = Outputs({"json": json, "html": html}, delta, SEARCH_TABLES[search.kind], overwrite, source)
             needed = needs_delta(source, ReadOptions.parse(read_options(context)), is_local(conf))
-            with outputs.working(needed, conf, verbose) as progress:
+            with outputs.working(needed, conf, verbose and not mask) as progress:
                 options = {name: value for name, value in asdict(search).items() if name != "kind"} | read_options(
                     context
                 )
-                found = find(source, where=where, timeout=timeout, progress=progress, **options)
+                found = find(source, where=where, mask=mask, timeout=timeout, progress=progress, **options)
                 outputs.write(found, progress)
             outputs.report(found, found.summary())
 
@@ -92,8 +98,11 @@ def relationships(
     lake: Annotated[str, typer.Argument(help="A folder of tables, or a schema.")],
     mermaid: Annotated[Text, option(OUT, "Write a Mermaid diagram; - is standard output.", metavar="FILE")] = None,
     json: Json = None,
+    html: Html = None,
     delta: Delta = None,
     overwrite: Overwrite = False,
+    mask: Masked = None,
+    profiles: Annotated[bool, option(OUT, "Profile each table's columns too, for --html.", "--profiles")] = False,
     table: Annotated[Texts, option(WHAT, "Only this table; repeatable.", metavar="NAME")] = None,
     strength: Annotated[float, option(WHAT, "The least share of rows with a match. Default: 0.8.")] = 0.8,
     ignore: Ignore = None,
@@ -105,18 +114,26 @@ def relationships(
 ) -> None:
     """Find the primary and foreign keys of undocumented tables."""
     with reporting(verbose):
+        if profiles and not html:
+            raise RequestError("--profiles is for the report of --html; name that output too.")
         search = Search("relationships", None, strength, (), words(ignore), exact, sample_rows)
-        outputs = Outputs({"mermaid": mermaid, "json": json}, delta, SEARCH_TABLES[search.kind], overwrite, source=None)
-        with outputs.working(None, conf, verbose) as progress:
+        outputs = Outputs(
+            {"mermaid": mermaid, "json": json, "html": html}, delta, SEARCH_TABLES[search.kind], overwrite, source=None
+        )
+        with outputs.working(None, conf, verbose and not mask) as progress:
             found = find_relationships(
                 lake,
                 strength,
                 tables=table or (),
                 ignore=search.ignore,
                 exact=exact,
+                mask=mask,
                 sample_rows=sample_rows,
                 timeout=timeout,
                 progress=progress,
             )
+            if profiles:
+                each = (profile(rows, timeout=timeout, progress=progress) for rows in found.tables.values())
+                outputs.spell("html", report(found, *each))
             outputs.write(found, progress)
         outputs.report(found, found.summary())

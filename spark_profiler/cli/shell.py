@@ -16,6 +16,7 @@ from rich.console import Console, RenderableType
 from spark_profiler.engine.control import Progress, silence_log
 from spark_profiler.engine.session import active_session, get_session, is_launched
 from spark_profiler.engine.sources.databases import driver_settings
+from spark_profiler.engine.withholding import QUERY_LOGGERS
 from spark_profiler.model.errors import FileError, GateError, ProfilerError, ProfilerWarning, RequestError, UsageError
 from spark_profiler.viewer.text import PLAIN_WIDTH
 
@@ -78,7 +79,7 @@ def start_spark(
     spark = get_session(delta, chosen if "spark.jars" in chosen else driver_settings(sources) | chosen, verbose)
     if not verbose:
         silence_log(spark)
-        for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # PySpark logs what it raises
+        for logger in QUERY_LOGGERS:
             logging.getLogger(logger).disabled = True
         logging.getLogger("py4j").setLevel(logging.CRITICAL)
     return spark

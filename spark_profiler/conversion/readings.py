@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -48,20 +48,8 @@ class Evidence(Struct, frozen=True):
         cls, text: pa.Array, weights: NDArray[np.int64], marks: Sequence[str] = MARKS, layouts: Sequence[str] = LAYOUTS
     ) -> Self:
         """Evidence of non-NULL values, each standing for `weights` rows."""
-        total = int(weights.sum())
-        rows = _maybe_typed(text)
-        if not len(rows):
-            return cls(total)
-        text, weights = pc.utf8_trim_whitespace(text.take(rows)), weights[rows]
-        is_boolean = pc.is_in(pc.ascii_lower(text).cast(pa.string()), _BOOLEANS).to_numpy(False)
-        counts = {"boolean ": int(weights[is_boolean].sum())}
-        for mark in marks:
-            counts |= _number_counts(text, weights, mark)
-        is_custom = not set(layouts) <= {*LAYOUTS, *SHORT_YEAR_LAYOUTS}
-        if is_custom or pc.any(pc.match_substring_regex(text, _MAYBE_DATE)).as_py():
-            for layout in layouts:
-                counts |= _date_counts(text, weights, layout)
-        return cls(total, {key: count for key, count in counts.items() if count})
+        counts = ((key, int(weights[rows].sum())) for key, rows in _fitting(text, marks, layouts))
+        return cls(int(weights.sum()), {key: count for key, count in counts if count})
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.total + other.total, dict(Counter(self.counts) + Counter(other.counts)))
@@ -88,6 +76,33 @@ def has_one_type(values: Sequence[str]) -> bool:
     return bool(Evidence.of(pa.array(values, pa.string()), np.ones(len(values), np.int64)).complete_readings())
 
 
+def converts(text: pa.Array, reading: Reading) -> NDArray[np.bool_]:
+    """Which of these values the evidence counts for a reading."""
+    marks, layouts = ([reading.format] * (reading.format in formats) for formats in (MARKS, LAYOUTS))
+    scale = int(reading.type.partition(",")[2].rstrip(")") or -1)
+    fits = np.zeros(len(text), bool)
+    for key, rows in _fitting(text, marks, layouts):
+        name = key.partition(" ")[0]
+        fits[rows] |= _has_room(_shape(name), scale) if "+" in name else name == reading.type
+    return fits
+
+
+def _fitting(text: pa.Array, marks: Sequence[str], layouts: Sequence[str]) -> Iterator[tuple[str, NDArray[np.int64]]]:
+    """Under each key of `Evidence.counts`, the positions of the values that convert."""
+    if not len(rows := _maybe_typed(text)):
+        return
+    text = pc.utf8_trim_whitespace(text.take(rows))
+    yield "boolean ", rows[pc.is_in(pc.ascii_lower(text).cast(pa.string()), _BOOLEANS).to_numpy(False)]
+    for mark in marks:
+        yield from _fitting_numbers(text, rows, mark)
+    is_custom = not set(layouts) <= {*LAYOUTS, *SHORT_YEAR_LAYOUTS}
+    if is_custom or pc.any(pc.match_substring_regex(text, _MAYBE_DATE)).as_py():
+        for layout in layouts:
+            dates = read_dates(text, layout)
+            fits = {"date": ~dates.has_time, "timestamp_ntz": ~dates.has_zone, "timestamp": dates.has_zone}
+            yield from ((f"{name} {layout}", rows[dates.valid & fit]) for name, fit in fits.items())
+
+
 def _maybe_typed(text: pa.Array) -> NDArray[np.int64]:
     rows = np.arange(len(text))
     if not (np.frombuffer(text.buffers()[2] or b"", np.uint8) - np.uint8(ord("0")) < 10).any():
@@ -98,35 +113,37 @@ def _maybe_typed(text: pa.Array) -> NDArray[np.int64]:
     return rows[pc.match_substring_regex(text, _MAYBE_TYPED).to_numpy(zero_copy_only=False)]
 
 
-def _number_counts(text: pa.Array, weights: NDArray[np.int64], mark: str) -> dict[str, int]:
+def _fitting_numbers(text: pa.Array, rows: NDArray[np.int64], mark: str) -> Iterator[tuple[str, NDArray[np.int64]]]:
     numbers = read_numbers(text, mark)
-    counts = {f"double {mark}": int(weights[numbers.fits_double].sum())}
+    yield f"double {mark}", rows[numbers.fits_double]
     fixed = numbers.valid & ~numbers.needs_double
     shapes = numbers.whole_digits * 100 + numbers.scale
     for shape in np.unique(shapes[fixed]).tolist():
-        counts[f"{shape // 100}+{shape % 100} {mark}"] = int(weights[fixed & (shapes == shape)].sum())
+        yield f"{shape // 100}+{shape % 100} {mark}", rows[fixed & (shapes == shape)]
     whole = np.flatnonzero(fixed & (numbers.scale == 0))
     integers = numbers.plain.take(whole).cast(pa.decimal128(MAX_DIGITS, 0))
     for name, limit in _INTEGERS.items():
         low, high = (pa.scalar(bound, integers.type) for bound in (-limit, limit))
         fits = pc.and_(pc.greater_equal(integers, low), pc.less(integers, high)).to_numpy(False)
-        counts[f"{name} {mark}"] = int(weights[whole[fits]].sum())
-    return counts
+        yield f"{name} {mark}", rows[whole[fits]]
 
 
-def _date_counts(text: pa.Array, weights: NDArray[np.int64], layout: str) -> dict[str, int]:
-    dates = read_dates(text, layout)
-    fits = {"date": ~dates.has_time, "timestamp_ntz": ~dates.has_zone, "timestamp": dates.has_zone}
-    return {f"{name} {layout}": int(weights[dates.valid & rows].sum()) for name, rows in fits.items()}
+def _shape(name: str) -> tuple[int, ...]:
+    """A decimal's digits before and after the mark."""
+    return tuple(map(int, name.split("+")))
+
+
+def _has_room(shape: tuple[int, ...], scale: int) -> bool:
+    return shape[1] <= scale and shape[0] + scale <= MAX_DIGITS
 
 
 def _best(options: list[Reading]) -> Reading:
     """The narrowest of the types that convert the most values."""
     by_type = {reading.type: reading for reading in options}
-    shapes = {tuple(map(int, name.split("+"))): r.count for name, r in by_type.items() if "+" in name}
+    shapes = {_shape(name): r.count for name, r in by_type.items() if "+" in name}
     decimals = []
     for scale in sorted({scale for _, scale in shapes}):
-        fit = {s: count for s, count in shapes.items() if s[1] <= scale and s[0] + scale <= MAX_DIGITS}
+        fit = {s: count for s, count in shapes.items() if _has_room(s, scale)}
         precision = max(whole for whole, _ in fit) + scale
         decimals.append(Reading(f"decimal({precision},{scale})", options[0].format, sum(fit.values())))
     narrow = [by_type[name] for name in ("boolean", *_INTEGERS, "date", "timestamp_ntz") if name in by_type]

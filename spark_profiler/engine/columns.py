@@ -56,9 +56,18 @@ class Columns:
         ]
         names = display_names([node.path for node in self._nodes])
         self.all = [
-            Column(name, node.path, _column_type(node.type), node.nullable)
+            Column(name, node.path, column_type(node.type), node.nullable)
             for name, node in zip(names, self._nodes, strict=True)
         ]
+
+    def roots(self, names: Iterable[str]) -> set[int]:
+        """The positions in the schema of the columns that are, or hold, those of these names."""
+        wanted = set(names)
+        return {node.root for node, column in zip(self._nodes, self.all, strict=True) if column.name in wanted}
+
+    def depth(self, position: int) -> int:
+        """How many arrays and maps lie around it."""
+        return sum(isinstance(step, str) for step in self._nodes[position].steps)
 
     def keep(self, frame: DataFrame, positions: Iterable[int]) -> DataFrame:
         """The same columns, but all NULL unless they hold one of these positions."""
@@ -83,7 +92,7 @@ class Columns:
         selected: list[Expression | str] = []
         for position in positions:
             node = self._nodes[position]
-            if not node.steps and _column_type(node.type).kind not in (Kind.SIZED, Kind.OPAQUE):
+            if not node.steps and column_type(node.type).kind not in (Kind.SIZED, Kind.OPAQUE):
                 selected.append(f"c{node.root}")  # a name costs no call to the JVM, which counts on wide tables
             else:
                 selected.append(self.value(position, binary_as_hex).alias(f"n{position}"))
@@ -100,7 +109,7 @@ class Columns:
         return _reach(root, root_type, node.steps, finish)
 
 
-def _column_type(data_type: T.DataType) -> ColumnType:
+def column_type(data_type: T.DataType) -> ColumnType:
     kind = _KINDS.get(type(data_type).__name__, Kind.OPAQUE)
     if isinstance(data_type, T.DecimalType):
         return ColumnType(data_type.simpleString(), kind, data_type.precision, data_type.scale)
@@ -139,14 +148,14 @@ def _reach(value: Expression, data_type: T.DataType, steps: Sequence[int | str],
     if isinstance(step, int):
         return _reach(value.getField(name), inner, rest, finish)
     items = _INTO[step](value)
-    if not rest and _column_type(inner).kind not in (Kind.SIZED, Kind.OPAQUE):
+    if not rest and column_type(inner).kind not in (Kind.SIZED, Kind.OPAQUE):
         return items
     return F.transform(items, lambda item: _reach(item, inner, rest, finish))
 
 
 def _portable(value: Expression, data_type: T.DataType) -> Expression:
     """Of a value that is not counted, only its size or its presence travels."""
-    match _column_type(data_type).kind:
+    match column_type(data_type).kind:
         case Kind.SIZED:  # size(NULL) is -1 unless ANSI mode is on
             return F.when(value.isNotNull(), (F.length if isinstance(data_type, T.BinaryType) else F.size)(value))
         case Kind.OPAQUE:

@@ -68,17 +68,6 @@ class DeltaStore:
             return
         raise OutputError(f"{name} exists and is not a profile table; choose another location.")
 
-    def frame(self, rows: list[dict[str, Any]], schema: dict[str, str]) -> DataFrame:
-        """Rows of the driver, in one file's worth of partitions. A name that a row lacks is NULL.
-
-        They travel as Arrow parcels, which Spark 3.5, classic 4 and Connect all take, whatever their settings.
-        """
-        arrow = pa.schema((name, arrow_type(type_name)) for name, type_name in schema.items())
-        batches = pa.Table.from_pylist(rows, arrow).to_batches(_PARCEL_ROWS)
-        parcels = self.spark.createDataFrame([(batch.serialize().to_pybytes(),) for batch in batches], "parcel binary")
-        ddl = ", ".join(f"{quote_name(name)} {type_name}" for name, type_name in schema.items())
-        return parcels.coalesce(1).mapInArrow(partial(_unpacked, arrow), ddl)
-
     def append(self, table: str, rows: DataFrame, once_per: str) -> None:
         """Append in one commit. Delta skips a second append with the same `once_per`."""
         name = self._name(table)
@@ -99,6 +88,18 @@ class DeltaStore:
 
     def _name(self, table: str) -> str:
         return f"{self.location}.{quote_name(table)}" if self.is_schema else f"{self.location}/{table}"
+
+
+def frame_of(spark: SparkSession, rows: list[dict[str, Any]], schema: dict[str, str]) -> DataFrame:
+    """Rows of the driver, in one file's worth of partitions. A name that a row lacks is NULL.
+
+    They travel as Arrow parcels, which Spark 3.5, classic 4 and Connect all take, whatever their settings.
+    """
+    arrow = pa.schema((name, arrow_type(type_name)) for name, type_name in schema.items())
+    batches = pa.Table.from_pylist(rows, arrow).to_batches(_PARCEL_ROWS)
+    parcels = spark.createDataFrame([(batch.serialize().to_pybytes(),) for batch in batches], "parcel binary")
+    ddl = ", ".join(f"{quote_name(name)} {type_name}" for name, type_name in schema.items())
+    return parcels.coalesce(1).mapInArrow(partial(_unpacked, arrow), ddl)
 
 
 def _unpacked(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -9,6 +9,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
 from spark_profiler.engine.sources.databases import shown
+from spark_profiler.engine.withholding import is_withheld
 from spark_profiler.model.errors import ProfilerError, SetupError, SourceError
 
 SPARK_ERRORS = (PySparkException, Py4JError)
@@ -58,6 +59,7 @@ _KNOWN: tuple[tuple[str, type[ProfilerError], str], ...] = (
         SetupError,
         "This Spark has no connector for {source} ({cause}); add it with --conf spark.jars.packages=...",
     ),
+    (r"\[USER_RAISED_EXCEPTION\] (The filter fails[^.]*\.)", SourceError, "{0}"),
     (
         r"\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|\w*OVERFLOW)\]",
         SourceError,
@@ -77,10 +79,14 @@ def summary(error: BaseException) -> str:
     text = str(error).strip()
     coded = re.findall(r"\[[A-Z_.]{6,}\].*", text)
     line = coded[0] if coded else root_cause(text)
+    if coded and is_withheld():
+        return f"{line.partition(']')[0]}]; mask withholds the rest, which may quote data."
     return re.sub(r"\s*SQLSTATE.*", "", line).strip()[:400]
 
 
 def root_cause(text: str) -> str:
+    if is_withheld():
+        return "".join(re.findall(r"(?m)^(?:Caused by)?:? ?([\w.$]+(?:Exception|Error)): ", text)[-1:]) or "masked"
     causes = re.findall(r"(?m)^(?:Caused by)?:? ?[\w.$]+(?:Exception|Error): (.+)", text)
     return (causes[-1] if causes else text.partition("\n")[0]).strip().rstrip(".")[:200]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from spark_profiler.engine.names import quote_name
+from spark_profiler.model.masks import mentions
 
 _PURE = re.compile(
     "abs|and|array|array_contains|between|bigint|boolean|case|cast|ceil|coalesce|concat|contains|date|date_add|"
@@ -37,3 +38,21 @@ def not_filtered_by(condition: object, names: Sequence[str]) -> list[str]:
     if isinstance(condition, str | None):
         return [name for name in names if not computes_with(condition or "", name)]
     return [name for name in names if name.casefold() not in str(condition).casefold()]
+
+
+def only_compares(condition: str, texts: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether these columns are merely compared with constants, in which no value of theirs can fail.
+
+    Text must meet text, since anything else makes Spark cast it.
+    """
+    text = r"'[^'\\]*'"
+    for names, constant in ((texts, text), (others, rf"(?:(?:date|timestamp)\s*)?{text}|-?\d+(?:\.\d+)?|true|false")):
+        one = rf"\s*(?:{constant})\s*"
+        test = rf"(?:<=>|[<>!=]=?|<>|(?:not\s+)?r?like){one}|(?:not\s+)?in\s*\({one}(?:,{one})*\)|between{one}and{one}"
+        for name in names:
+            column = rf"(?:{re.escape(quote_name(name))}|{re.escape(name)}\b)"
+            whole = (
+                rf"(?i)(^|\(|\b(?:and|or|not)\b)\s*{column}\s*(?:{test}|is\s+(?:not\s+)?null)\s*(?=$|\)|(?:and|or)\b)"
+            )
+            condition = re.sub(whole, r"\1 true ", condition) if name.casefold() in condition.casefold() else condition
+    return not mentions(condition, [*texts, *others])

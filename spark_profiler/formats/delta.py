@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.delta_store import DeltaStore
+from spark_profiler.engine.delta_store import DeltaStore, frame_of
 from spark_profiler.engine.files import PathLike
 from spark_profiler.formats.table_rows import SCHEMAS, Row, Tables, profile_rows, profile_tables
 from spark_profiler.model.columns import NUMBERS
@@ -26,10 +26,13 @@ from spark_profiler.model.results import (
 )
 from spark_profiler.model.searches import SearchRun
 from spark_profiler.model.sources import Source
-from spark_profiler.model.values import Value, to_text
+from spark_profiler.model.values import MASK, Value, to_text
 from spark_profiler.model.verdicts import CheckRun
 
 FORMAT_VERSION = 1
+
+Frames = dict[str, DataFrame]
+"""A run's rows by their table, with `runs` last."""
 
 _KEY = {"run_id": "string", "column_name": "string"}
 TABLES: dict[str, dict[str, str]] = {
@@ -125,7 +128,7 @@ def open_store(spark: SparkSession, location: PathLike, tables: Iterable[str]) -
     return store
 
 
-def write_delta(store: DeltaStore, run: Run, whole_lists: Mapping[tuple[str, str], DataFrame]) -> None:
+def profile_frames(spark: SparkSession, run: Run, whole_lists: Mapping[tuple[str, str], DataFrame]) -> Frames:
     """`run` covers one table."""
     (table,) = run.tables
     rows = profile_rows(table)
@@ -140,16 +143,14 @@ def write_delta(store: DeltaStore, run: Run, whole_lists: Mapping[tuple[str, str
                 rows["patterns"] += (key | row for row in _pattern_rows(result))
             elif (column.name, result.request_id) not in whole_lists:
                 rows["distributions"] += (key | row for row in _distribution_rows(result, column))
-    for name in (*profile_tables(run.requests), "runs"):
-        frame = _frame(store, name, rows, run.run_id)
-        if name == "distributions":
-            for (column_name, request_id), values in whole_lists.items():
-                whole = _whole_list(values, table[column_name], run.run_id, request_id)
-                frame = frame.unionByName(whole, allowMissingColumns=True)
-        _append(store, name, frame, run.run_id)
+    frames = _frames(spark, {name: rows[name] for name in (*profile_tables(run.requests), "runs")}, run.run_id)
+    for (column_name, request_id), values in whole_lists.items():
+        whole = _whole_list(values, table[column_name], run.run_id, request_id)
+        frames["distributions"] = frames["distributions"].unionByName(whole, allowMissingColumns=True)
+    return frames
 
 
-def write_search(store: DeltaStore, run: SearchRun, found: Tables) -> None:
+def search_frames(spark: SparkSession, run: SearchRun, found: Tables) -> Frames:
     row = _run_row(run, [run.search]) | {"exact": run.search.exact}
     if run.search.kind == "relationships":
         versions = (
@@ -159,27 +160,37 @@ def write_search(store: DeltaStore, run: SearchRun, found: Tables) -> None:
     else:
         (table,) = run.tables
         row |= _source_row(table.source, []) | {"row_count": table.row_count, "column_count": len(table.types)}
-    _append_all(store, found | {"runs": [row]}, run.run_id)
+    return _frames(spark, found | {"runs": [row]}, run.run_id)
 
 
-def write_verdict(store: DeltaStore, run: CheckRun) -> None:
+def verdict_frames(spark: SparkSession, run: CheckRun) -> Frames:
     figures = {"row_count": run.row_count, "column_count": run.column_count, "exact": True}
     row = _run_row(run, [{"kind": "check"}]) | _source_row(run.source, []) | figures
     outcomes = [asdict(one) | {"position": n, "status": one.status} for n, one in enumerate(run.outcomes, 1)]
-    _append_all(store, {"verdicts": outcomes, "runs": [row]}, run.run_id)
+    return _frames(spark, {"verdicts": outcomes, "runs": [row]}, run.run_id)
 
 
-def _append_all(store: DeltaStore, rows: Tables, run_id: str) -> None:
-    for name in rows:
-        _append(store, name, _frame(store, name, rows, run_id), run_id)
+def united(runs: Mapping[str, Frames]) -> Frames:
+    """The runs of several tables by their names, which each row then gets."""
+    if len(runs) == 1:
+        return next(iter(runs.values()))
+    whole: Frames = {}
+    for table, frames in runs.items():
+        for name, frame in frames.items():
+            named = frame.withColumn("table_name", F.lit(table))
+            whole[name] = whole[name].unionByName(named) if name in whole else named
+    return whole
 
 
-def _frame(store: DeltaStore, name: str, rows: Tables, run_id: str) -> DataFrame:
-    return store.frame([row | {"run_id": run_id} for row in rows[name]], TABLES[name])
+def append_run(store: DeltaStore, frames: Frames, run_id: str) -> None:
+    for name, frame in frames.items():
+        store.append(name, frame, once_per=f"spark-profiler-{run_id}")
 
 
-def _append(store: DeltaStore, name: str, frame: DataFrame, run_id: str) -> None:
-    store.append(name, frame, once_per=f"spark-profiler-{run_id}")
+def _frames(spark: SparkSession, tables: Tables, run_id: str) -> Frames:
+    return {
+        name: frame_of(spark, [row | {"run_id": run_id} for row in rows], TABLES[name]) for name, rows in tables.items()
+    }
 
 
 def _run_row(run: Run | SearchRun | CheckRun, requests: object) -> Row:
@@ -201,12 +212,13 @@ def _source_row(source: Source, notes: list[str]) -> Row:
         "source_version": source.version,
         "source_id": source.table_id or None,
         "row_filter": source.where or None,
-        "notes": " ".join((*source.notes, *notes)) or None,
+        "notes": " ".join((*source.notes, *notes, *[f"Masked: {', '.join(source.masked)}."] * bool(source.masked)))
+        or None,
     }
 
 
 def _number(value: Value, column: ColumnProfile) -> float | None:
-    return float(value) if column.column.type.kind in NUMBERS and value is not None else None
+    return float(value) if column.column.type.kind in NUMBERS and value not in (None, MASK) else None
 
 
 def _column_row(column: ColumnProfile) -> Row:

@@ -1,7 +1,8 @@
 """A run as versioned JSON, which holds every figure."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
@@ -18,6 +19,7 @@ from spark_profiler.model.values import Value, from_text, to_text
 
 FORMAT, SEARCH_FORMAT, FORMAT_VERSION = "spark-profiler/profile", "spark-profiler/search", 1
 
+T = TypeVar("T")
 K = TypeVar("K", KeyResult, InclusionResult)
 Convert = Callable[[Value, Kind], Value]
 
@@ -45,16 +47,32 @@ def spelled_json(document: object) -> str:
 
 
 def from_json(content: bytes, file: str) -> Run:
+    with decoding(content, file, FORMAT, _Document) as saved:
+        return _map_run(saved.run, _read)
+
+
+def format_of(content: bytes) -> str:
+    """Empty if it is none of ours."""
+    try:
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=_Label).format
+    except (msgspec.MsgspecError, ValueError):
+        return ""
+
+
+@contextmanager
+def decoding(content: bytes, file: str, wanted: str, shape: type[T]) -> Iterator[T]:
+    """What goes wrong in making sense of it is the file's fault too."""
     try:
         text = content.decode("utf-8-sig")
         label = msgspec.json.decode(text, type=_Label)
-        if label.format != FORMAT:
+        if label.format != wanted:
             raise ValueError(f"its format is {label.format!r}")
         if label.format_version > FORMAT_VERSION:
             raise SourceError(f"{file} has format version {label.format_version}; upgrade spark_profiler to read it.")
-        return _map_run(msgspec.json.decode(text, type=_Document).run, _read)
+        yield msgspec.json.decode(text, type=shape)
     except (msgspec.MsgspecError, ValueError, KeyError, ArithmeticError) as error:
-        raise SourceError(f"{file} is not a saved profile in UTF-8 JSON ({error}); check the file.") from None
+        what = wanted.partition("/")[2]
+        raise SourceError(f"{file} is not a saved {what} in UTF-8 JSON ({error}); check the file.") from None
 
 
 def _write(value: Value, kind: Kind) -> Value:

@@ -6,7 +6,7 @@ import msgspec
 from lxml import etree
 from msgspec.structs import replace
 
-from spark_profiler.formats.json import FORMAT_VERSION, spelled_json
+from spark_profiler.formats.json import FORMAT_VERSION, decoding, spelled_json
 from spark_profiler.formats.ssis.vocabulary import escape
 from spark_profiler.model.verdicts import CheckRun, Outcome
 
@@ -18,8 +18,17 @@ _WITHHELD = "a value outside the limits"
 _WITHOUT_VALUES = {"values": "the allowed values", "pattern": "the pattern", "value_share": "a share within the limits"}
 
 
+class _Document(msgspec.Struct):
+    run: CheckRun
+
+
 def verdict_json(run: CheckRun) -> str:
     return spelled_json({"format": FORMAT, "format_version": FORMAT_VERSION, "passed": run.passed, "run": run})
+
+
+def read_verdict(content: bytes, file: str) -> CheckRun:
+    with decoding(content, file, FORMAT, _Document) as saved:
+        return saved.run
 
 
 def verdict_junit(run: CheckRun) -> str:

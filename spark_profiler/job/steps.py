@@ -79,6 +79,7 @@ class Profile(BaseStep, frozen=True, tag="profile"):
     requests_file: str | None = None
     where: Sql | None = None
     exact: bool | None = None
+    mask: Sequence[str] | None = None
     timeout: float | None = None
 
 
@@ -91,6 +92,7 @@ class Check(BaseStep, frozen=True, tag="check"):
     rules: Sequence[Rule] | None = None
     rules_file: str | None = None
     where: Sql | None = None
+    mask: Sequence[str] | None = None
     timeout: float | None = None
 
 

@@ -58,6 +58,18 @@ class Conversion(Struct, frozen=True):
     format: str = ""
 
 
+class Part(Struct, frozen=True):
+    """Rows that a figure `of` some result counts, for `Profile.rows`. `count` is None if the profile does not say."""
+
+    of: object
+    name: str
+    count: int | None
+
+
+def _part(name: str, figure: str = "") -> property:
+    return property(lambda self: Part(self, name, getattr(self, figure) if figure else None))
+
+
 class BaseResult(Struct, frozen=True, kw_only=True, tag_field="kind"):
     request_id: str = ""
 
@@ -78,6 +90,11 @@ class NullRatioResult(BaseResult, frozen=True, tag="null_ratio"):
     nan_count: int | None = None
     infinite_count: int | None = None
     stand_ins: tuple[ValueCount, ...] = ()
+
+    empty = _part("empty", "empty_count")
+    blank = _part("blank", "blank_count")
+    nan = _part("nan", "nan_count")
+    infinite = _part("infinite", "infinite_count")
 
     def map_values(self, convert: Convert) -> Self:
         return replace(self, stand_ins=_map_counts(self.stand_ins, convert))
@@ -106,6 +123,9 @@ class StatisticsResult(BaseResult, frozen=True, tag="statistics"):
     quantile_error: float = 0.0
     histogram: tuple[Bin, ...] = ()
 
+    lowest = _part("lowest")
+    highest = _part("highest")
+
     def map_values(self, convert: Convert) -> Self:
         return replace(
             self,
@@ -127,6 +147,8 @@ class ValueResult(BaseResult, frozen=True, tag="value_distribution"):
     distinct_error: float = 0.0
     values_cut: int = 0
 
+    repeated = _part("repeated")
+
     @property
     def is_exact(self) -> bool:
         return not (self.distinct_error or self.values_cut)
@@ -142,6 +164,8 @@ class PatternResult(BaseResult, frozen=True, tag="pattern"):
     uncovered_count: int | None = None
     conversion: Conversion | None = None
     sampled: bool = False
+
+    uncovered = _part("uncovered", "uncovered_count")
 
     @property
     def is_exact(self) -> bool:
@@ -182,6 +206,12 @@ class KeyResult(BaseResult, frozen=True, tag="candidate_key"):
     violations: tuple[KeyViolation, ...] = ()
     violating_values: int | None = None
 
+    def offending_rows(self, rows: int | None) -> int | None:
+        """Of so many rows, those that share their value with another."""
+        if rows is None or self.violating_values is None:
+            return 0 if self.holds else None
+        return round(rows * (1 - self.strength)) + self.violating_values
+
 
 class DependencyViolation(Struct, frozen=True):
     """A determinant value with several dependent values.
@@ -196,6 +226,9 @@ class DependencyViolation(Struct, frozen=True):
     violation_count: int
     offending: tuple[ValueCount, ...] = ()
 
+    supporting = _part("supporting", "support_count")
+    violating = _part("violating", "violation_count")
+
 
 class DependencyResult(BaseResult, frozen=True, tag="functional_dependency"):
     """`strength` is the share of rows that have their determinant's most common dependent value."""
@@ -206,6 +239,13 @@ class DependencyResult(BaseResult, frozen=True, tag="functional_dependency"):
     holds: bool
     violations: tuple[DependencyViolation, ...] = ()
     violating_values: int | None = None
+
+    def offending_rows(self, rows: int | None) -> int | None:
+        """Of so many rows, those without their determinant's most common dependent value."""
+        is_rounded = self.violating_values is None  # as in the XML, whose seven digits give the count of few rows only
+        if rows is None or (is_rounded and rows > 2_000_000):
+            return 0 if self.holds else None
+        return round(rows * (1 - self.strength))
 
 
 class InclusionResult(BaseResult, frozen=True, tag="value_inclusion"):
@@ -221,6 +261,12 @@ class InclusionResult(BaseResult, frozen=True, tag="value_inclusion"):
     count: int | None = None
     missing_count: int | None = None
     key_strength: float | None = None
+
+    def offending_rows(self, rows: int | None) -> int | None:
+        return 0 if self.holds else self.missing_count
+
+
+TableResult = KeyResult | DependencyResult | InclusionResult
 
 
 def _map_counts(counts: tuple[ValueCount, ...], convert: Convert) -> tuple[ValueCount, ...]:

@@ -23,7 +23,10 @@ class TableName(Struct, frozen=True, omit_defaults=True):
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
-    """What was read. `notes` say how a file was understood, and what was left out of it."""
+    """What was read. `notes` say how a file was understood, and what was left out of it.
+
+    `options` are those given for CSV, as JSON. `masked` are the columns whose values no result may hold.
+    """
 
     table: TableName
     format: str = ""
@@ -34,6 +37,14 @@ class Source(Struct, frozen=True, omit_defaults=True):
     table_id: str = ""
     where: str = ""
     notes: tuple[str, ...] = ()
+    options: str = ""
+    masked: tuple[str, ...] = ()
+
+    @property
+    def address(self) -> str | None:
+        """What opens it again. Our XML has that where SSIS's has the name of a server."""
+        is_ours = "/" in self.server or self.server == ".".join(filter(None, (self.database, str(self.table))))
+        return self.location or (self.server if is_ours else None)
 
     def __str__(self) -> str:
         return self.location or str(self.table)

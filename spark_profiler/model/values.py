@@ -25,6 +25,9 @@ STAND_INS = (
 )
 """Texts that often stand for NULL, in lower case."""
 
+MASK = "***"
+"""Stands for any value of a masked column, whatever its type."""
+
 MICROS_PER_DAY = 86_400_000_000
 
 
@@ -62,6 +65,8 @@ def to_text(value: Value) -> str:
 
 def from_text(text: str, kind: Kind) -> Value:
     match kind:
+        case _ if text == MASK:
+            return text
         case Kind.BOOLEAN:
             return {"true": True, "1": True, "false": False, "0": False}[text.strip().lower()]
         case Kind.INTEGER:

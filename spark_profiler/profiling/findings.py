@@ -45,6 +45,9 @@ from spark_profiler.profiling.sketches.stand_ins import stand_in_words
 from spark_profiler.profiling.sketches.summaries import Figures, Summary, finite_part, trimming
 from spark_profiler.profiling.state import ColumnState
 
+NOTATIONS = {".": "", ",": "decimal comma"}
+"""What a conversion's format calls each decimal mark."""
+
 
 def findings(state: ColumnState, plan: ColumnPlan) -> ColumnProfile:
     """One result per request. After an overflow, lists and patterns are empty until `settle` fills them."""
@@ -59,8 +62,8 @@ def findings(state: ColumnState, plan: ColumnPlan) -> ColumnProfile:
 
 def _result(request: ColumnRequest, state: ColumnState, figures: Figures, plan: ColumnPlan) -> ColumnResult:
     column, values = plan.column.type, state.values
-    if not plan.applies(request):
-        return Skipped(request.title, f"does not apply to {column.name.partition('<')[0]} columns")
+    if reason := plan.why_skipped(request):
+        return Skipped(request.title, reason)
     if isinstance(request, NullRatio):
         return _nulls(state, figures, column)
     if values is None:
@@ -88,7 +91,7 @@ def _result(request: ColumnRequest, state: ColumnState, figures: Figures, plan: 
     assert figures.evidence is not None
     result = PatternResult((), state.count - state.nulls, _conversion(figures.evidence))
     if isinstance(values, TextCounts):
-        candidates = infer(as_examples(values.values, values.counts), request)
+        candidates = infer(as_examples(values.values, values.counts), request, masked=plan.masked)
         matches, _ = count_matches(as_text(values.values), values.counts, candidates)
         return with_patterns(result, choose(candidates, matches, request))
     return result
@@ -146,7 +149,7 @@ def _conversion(evidence: Evidence) -> Conversion:
     best = next(iter(evidence.readings()), None)
     if best is None or 2 * best.count < evidence.total:
         return Conversion("string", 0)
-    spelling = {".": "", ",": "decimal comma"}.get(best.format, best.format)
+    spelling = NOTATIONS.get(best.format, best.format)
     return Conversion(best.type, evidence.total - best.count, spelling)
 
 

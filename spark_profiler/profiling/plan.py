@@ -15,6 +15,7 @@ from spark_profiler.model.requests import (
     Statistics,
     ValueDistribution,
 )
+from spark_profiler.model.sources import Source
 
 R = TypeVar("R", bound=ColumnRequest)
 
@@ -33,9 +34,16 @@ class ColumnPlan(Struct, frozen=True):
     column: Column
     requests: tuple[ColumnRequest, ...]
     exact: bool = False
+    masked: bool = False
 
     def applies(self, request: ColumnRequest) -> bool:
-        return self.column.type.kind in _APPLIES_TO[type(request)]
+        return not self.why_skipped(request)
+
+    def why_skipped(self, request: ColumnRequest) -> str:
+        """Every statistic is a value, or gives one away."""
+        if self.column.type.kind not in _APPLIES_TO[type(request)]:
+            return f"does not apply to {self.column.type.name.partition('<')[0]} columns"
+        return "the column is masked" if self.masked and isinstance(request, Statistics) else ""
 
     @property
     def folded(self) -> list[ValueDistribution]:
@@ -47,17 +55,18 @@ class ColumnPlan(Struct, frozen=True):
 
 
 def plan_columns(
-    columns: Sequence[Column], requests: Sequence[ColumnRequest], exact: bool, source: str
+    columns: Sequence[Column], requests: Sequence[ColumnRequest], exact: bool, source: Source
 ) -> dict[int, ColumnPlan]:
     """Plans by column position, for the columns that some request covers."""
     by_name = [request for request in requests if request.column != WILDCARD]
-    positions = resolve_columns(columns, (request.column for request in by_name), source)
+    positions = resolve_columns(columns, (request.column for request in by_name), str(source))
     named: dict[int, list[ColumnRequest]] = {}
     for request in by_name:
         named.setdefault(positions[request.column], []).append(request)
     wildcards = [request for request in requests if request.column == WILDCARD]
+    masked = set(source.masked)
     return {
-        position: ColumnPlan(column, (*named.get(position, ()), *wildcards), exact)
+        position: ColumnPlan(column, (*named.get(position, ()), *wildcards), exact, column.name in masked)
         for position, column in enumerate(columns)
         if wildcards or position in named
     }

@@ -111,7 +111,7 @@ def _check(summary: Summary, state: ColumnState, plan: ColumnPlan) -> Check:
         entries, weights = summary.sample.weighted(summary.frequent)
         examples = as_examples(entries.values, entries.counts, weights)
         trials = (
-            Trial(infer(examples, request, _SPARE_PATTERNS), request.coverage >= _STRAYS_FROM_COVERAGE)
+            Trial(infer(examples, request, _SPARE_PATTERNS, plan.masked), request.coverage >= _STRAYS_FROM_COVERAGE)
             for request in plan.asks(Pattern)
         )
         check = replace(check, trials=tuple(trials))
@@ -131,7 +131,7 @@ def settle(profile: ColumnProfile, plan: ColumnPlan, check: Check, answers: Answ
             result = replace(result, quantiles=quantiles, quantile_error=0.0)
         elif isinstance(request, Pattern) and isinstance(result, PatternResult) and check.trials:
             slot = plan.asks(Pattern).index(request)
-            result = with_patterns(result, _settle_patterns(request, check.trials[slot], slot, answers))
+            result = with_patterns(result, _settle_patterns(request, check.trials[slot], slot, answers, plan.masked))
         results.append(result)
     return replace(profile, results=tuple(results))
 
@@ -145,7 +145,9 @@ def settle_values(result: ValueResult, floor: int, check: Check, answers: Answer
     )
 
 
-def _settle_patterns(request: Pattern, trial: Trial, slot: int, answers: Answers) -> tuple[PatternCount, ...]:
+def _settle_patterns(
+    request: Pattern, trial: Trial, slot: int, answers: Answers, masked: bool
+) -> tuple[PatternCount, ...]:
     matches = Counter({int(bits, 16): count for bits, count in answers[Part.MATCHES, slot].items()})
     candidates, strays = trial.candidates, answers.get((Part.STRAYS, slot), {})
     unmatched = unmatched_rows(matches)
@@ -155,7 +157,7 @@ def _settle_patterns(request: Pattern, trial: Trial, slot: int, answers: Answers
         # Every value that the candidates miss is at hand, so patterns for those need no further scan.
         values, counts = pa.array(list(strays), pa.large_binary()), np.array(list(strays.values()))
         share = min(100, max(1, math.ceil(100 * missing / unmatched)))
-        extra = infer(as_examples(values, counts), replace(request, coverage=share, max_patterns=room))
+        extra = infer(as_examples(values, counts), replace(request, coverage=share, max_patterns=room), masked=masked)
         found, _ = count_matches(as_text(values), counts, extra)
         matches = extend(matches, len(candidates), found, len(extra))
         return choose([*candidates, *extra], matches, request, keep_all=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
+from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, Search, SearchRun
 from spark_profiler.viewer.text import counted, grid, heading, listed, printable, spelled_counts, spelled_strength
 
 _MOST_KEYS, _MOST_DETERMINANTS = 15, 30
@@ -86,8 +86,12 @@ def relationships_summary(
 
 
 def _opening(run: SearchRun, outcome: str) -> Iterator[RenderableType]:
-    (table,), search = run.tables, run.search
+    (table,) = run.tables
     yield from heading(table.source, table.row_count, len(table.types), run.scans, run.seconds)
+    yield Text(f"{outcome} {searched_for(run.search)}")
+
+
+def searched_for(search: Search) -> str:
     size = "any size" if search.max_size is None else f"up to {counted(search.max_size, 'column')}"
     strength = f", at a strength of {search.strength:g} or more" * (search.strength < 1)
-    yield Text(f"{outcome} of {size}{strength}" + f", ignoring {', '.join(search.ignore)}" * bool(search.ignore))
+    return f"of {size}{strength}" + f", ignoring {', '.join(search.ignore)}" * bool(search.ignore)

@@ -29,17 +29,18 @@ def table_results(table: TableProfile, requests: Sequence[Request]) -> Iterator[
             title, columns, violations = _described(found)
             shown.add_row(title, Text(printable(columns)), spelled_strength(found.strength), Text(violations, "yellow"))
         yield from ("", shown, "")
-    results = (*table.keys, *table.dependencies, *table.inclusions, *table.skipped)
-    if more := len(results) - len(table.skipped) - len(lines):
+    if more := len(table.keys) + len(table.dependencies) + len(table.inclusions) - len(lines):
         yield Text(f"{more:,} more results are in the XML, JSON and Delta outputs.")
-    answered = {result.request_id for result in results}
+    yield from (Text(printable(text), "yellow") for text in unanswered(table, requests))
+
+
+def unanswered(table: TableProfile, requests: Sequence[Request]) -> Iterator[str]:
+    answered = {result.request_id for result in (*table.keys, *table.dependencies, *table.inclusions, *table.skipped)}
     for request in requests:
         is_ours = request.table == table.source.table and "" not in answered  # SSIS leaves some results unlabelled
         if isinstance(request, TableRequest) and is_ours and request.id not in answered:
-            label = f"{request.title} ({printable(request.id)})"
-            yield Text(
-                f"{label}: no candidate reaches the threshold; threshold None (--strength 0) shows all.", "yellow"
-            )
+            label = f"{request.title} ({request.id})"
+            yield f"{label}: no candidate reaches the threshold; threshold None (--strength 0) shows all."
 
 
 def _described(found: KeyResult | InclusionResult | DependencyResult) -> tuple[str, str, str]:

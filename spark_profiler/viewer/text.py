@@ -12,7 +12,7 @@ from rich.text import Text
 
 from spark_profiler.model.results import KeyViolation
 from spark_profiler.model.sources import Source
-from spark_profiler.model.values import Value, to_text
+from spark_profiler.model.values import MASK, Value, to_text
 
 PLAIN_WIDTH, SHOWN = 140, 3
 _VALUE_WIDTH = 30
@@ -32,6 +32,7 @@ def heading(
         columns and counted(columns, "column"),
         source.format if source.version is None else f"{source.format} version {source.version}",
         source.where and f"where {source.where}",
+        source.masked and f"{counted(len(source.masked), 'column')} masked",
         scans and f"{counted(scans, 'scan')} in {seconds:.1f} s",
     ]
     yield Text.assemble((printable(str(source)), "bold"), ": ", printable(", ".join(map(str, filter(None, facts)))))
@@ -69,7 +70,7 @@ def spelled_strength(strength: float) -> str:
 def spelled(value: Value) -> str:
     if value is None:
         return "NULL"
-    if isinstance(value, str):
+    if isinstance(value, str) and value != MASK:
         return f'"{cut(printable(value[: _VALUE_WIDTH + 1]), _VALUE_WIDTH)}"'
     text = to_text(value)
     return text.replace("T", " ").replace("+00:00", " UTC") if isinstance(value, datetime) else text

@@ -56,7 +56,7 @@ def test_all_faults_come_at_once_with_their_lines(faults):
 - {call: convert, name: typed2, source: rows, casts: {a: integr}}
 - {call: write, source: rows, to: a.csv, mode: overwrite}
 - {call: cleanse, name: clean, source: rows, kb: none.yaml, domains: {a: A}}
-- {call: write, source: gate, to: gate.html}
+- {call: write, source: gate, to: gate.xlsx}
 - {call: fuzzy_group, source: rows, on: a}
 """
     expected = {
@@ -72,7 +72,7 @@ def test_all_faults_come_at_once_with_their_lines(faults):
         "17": "not a type",
         "18": "path of the source",
         "19": "none.yaml cannot be read",
-        "20": "format of gate.html",
+        "20": "format of gate.xlsx",
         "21": "needs a name",
     }
     found = faults(job)

@@ -1,7 +1,6 @@
-"""The docs' Python and SQL, and the notebook, run as written."""
+"""The docs' Python and SQL run as written."""
 
 import re
-import runpy
 import shutil
 
 import pytest
@@ -37,11 +36,6 @@ def test_python_examples(page, in_a_copy):
 def test_the_knowledge_base_example(tmp_path):
     (tmp_path / "kb.yaml").write_text(*code_blocks(ROOT / "docs/knowledge.md", "yaml"))
     assert sp.KnowledgeBase.load(tmp_path / "kb.yaml")["Place"].domains == ("City", "Country")
-
-
-def test_the_notebook(spark, in_a_copy):
-    runpy.run_path(str(ROOT / "notebooks/profile_a_table.py"))
-    assert spark.read.format("delta").load(str(in_a_copy / "demo/profiles/runs")).count() == 2
 
 
 def test_sql_examples_show_only_whole_runs(spark, demo):

@@ -88,7 +88,9 @@ class Rows:
             except pa.ArrowInvalid as error:
                 if "Empty CSV file" not in str(error):
                     self.check_strictly()
-                    raise SourceError(f"{self.file} is not valid CSV ({reason(error):.200}); mend it.") from error
+                    # Arrow goes on to quote the row, and a task cannot know whether that is masked.
+                    fault = ": ".join(str(error).split(": ")[:2])
+                    raise SourceError(f"{self.file} is not valid CSV ({fault:.200}); mend it.") from None
 
     @contextmanager
     def _data_lines(self) -> Iterator[TextIO]:
@@ -140,7 +142,7 @@ class Rows:
         cells = [cell for cell in last.split(self.layout.dialect.delimiter) if cell.strip(' "\r\n')]
         if self.options.footer_rows is None and len(cells) > 1 and _TOTAL.match(cells[0]):
             raise SourceError(
-                f"The last row of {self.file} starts with {cells[0]!r}; pass footer_rows=1 to leave it out, or"
+                f"The last row of {self.file} looks like a total; pass footer_rows=1 to leave it out, or"
                 " footer_rows=0 if it is data."
             )
         if self.options.empty_rows == "keep":

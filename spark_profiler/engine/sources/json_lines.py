@@ -11,6 +11,7 @@ from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.errors import SourceError
 
 _KEY = r'"([^"\\]+)"\s*:'
@@ -30,7 +31,9 @@ def configure(
     text_keys = {field.name for field in _fields(schema) if isinstance(field.dataType, T.StringType)}
     faults = _survey(spark.read.text(paths, wholetext=is_document), keys)
     if faults["crowded"]:
-        raise SourceError(f"{name} is not one JSON object per line (see {faults['crowded']!r}); mend that line.")
+        raise SourceError(
+            f"{name} is not one JSON object per line (see {quotable(repr(faults['crowded']))}); mend that line."
+        )
     if other := faults["other_case"]:
         (known, *_) = (key for key in keys if key.lower() == other.lower())
         raise SourceError(

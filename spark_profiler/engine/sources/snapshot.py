@@ -5,12 +5,14 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import msgspec
 from msgspec.structs import replace
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.csv.source import read_csv
 from spark_profiler.engine.csv.table import CsvTable
+from spark_profiler.engine.expressions import bracketed, succeeds
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.names import quote_name, split_name
@@ -22,12 +24,16 @@ from spark_profiler.engine.sources.jdbc import read_database
 from spark_profiler.engine.sources.locate import Location, is_table_name, locate, locate_here
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.storage import SparkStorage
-from spark_profiler.engine.sql import is_repeatable, not_filtered_by
-from spark_profiler.model.columns import ColumnName, resolve_columns
+from spark_profiler.engine.sql import is_repeatable, not_filtered_by, only_compares
+from spark_profiler.model.columns import ColumnName, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.masks import masked_columns, mentions
 from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.values import MASK
 
 DATAFRAME = "DataFrame"  # the name of a source that has none
+
+_FAILS = "The filter fails on some row, whose values mask withholds; mend it, as with try_cast."
 
 CheckNames = Callable[[Sequence[str], Source], None]
 """Gets the column names of a CSV file or a database before they are read, and may refuse them."""
@@ -74,6 +80,18 @@ class Snapshot(NamedTuple):
         purpose = "Reading a DataFrame, view or filtered table more than once"
         return Snapshot(materialise(needed, purpose, "save it as a Delta table first"), self.source, is_held=True)
 
+    def masking(self, names: Sequence[ColumnName]) -> "Snapshot":
+        """With these columns noted as masked, besides any that are so already."""
+        if not names:
+            return self
+        columns = Columns(self.frame.schema).all
+        return self._replace(
+            source=replace(self.source, masked=masked_columns(columns, [*self.source.masked, *names], self.source))
+        )
+
+    def unmasked(self) -> "Snapshot":
+        return self._replace(source=replace(self.source, masked=()))
+
     def where(self, condition: str | Column | None) -> "Snapshot":
         if condition is None:
             return self
@@ -81,20 +99,35 @@ class Snapshot(NamedTuple):
             frame = self.frame.where(condition)
             frame.schema  # noqa: B018 (Connect resolves names only when asked)
         except SPARK_ERRORS as error:
-            raise RequestError(f"The filter {condition} is not valid: {summary(error)}") from error
+            text = MASK if mentions(str(condition), self.source.masked) else condition
+            raise RequestError(f"The filter {text} is not valid: {summary(error)}") from error
+        if isinstance(condition, str) and self._could_log_masked_values(condition):
+            frame = self.frame.where(f"if({succeeds(condition)}, {bracketed(condition)}, raise_error('{_FAILS}'))")
         text = f"({self.source.where}) AND ({condition})" if self.source.where else str(condition)
         is_held = self.is_held and _is_steady(str(condition))
         again = partial(self._filtered_again, condition) if self.as_typed else None
         return Snapshot(frame, replace(self.source, where=text), is_held, again)
 
+    def _could_log_masked_values(self, condition: str) -> bool:
+        """Spark logs the value on which an expression fails. Preventing that costs the skipping of files."""
+        masked = {name for name in self.source.masked if mentions(condition, [name])}
+        kinds = {c.name: c.type.kind for c in Columns(self.frame.schema).all if c.name in masked} if masked else {}
+        texts = [name for name, kind in kinds.items() if kind is Kind.TEXT]
+        return bool(kinds) and not only_compares(condition, texts, list(kinds.keys() - texts))
+
     def _filtered_again(self, condition: str | Column, names: Sequence[str]) -> "Snapshot":
         assert self.as_typed
-        return self.as_typed(not_filtered_by(condition, names)).where(condition)
+        return self.as_typed(not_filtered_by(condition, names)).masking(self.source.masked).where(condition)
 
 
 def _is_steady(condition: str) -> bool:
     """A filter may ask for the time. The text of a Column does not say all that it does."""
     return "Column<" not in condition and is_repeatable(condition)
+
+
+def is_masked(source: DataFrame | str) -> bool:
+    """Rows that were handed out keep their mask."""
+    return not isinstance(source, str) and source in _handed_out and bool(_handed_out[source].source.masked)
 
 
 def open_source(
@@ -111,7 +144,8 @@ def open_source(
             raise SourceError("A streaming DataFrame has no end; profile each batch in foreachBatch.")
         known = _handed_out.get(source) or Snapshot(source, Source(TableName(DATAFRAME), "dataframe"))
         typed = {name.casefold() for name, kind in source.dtypes if kind != "string"} if known.as_typed else set()
-        return known.as_typed(as_text) if known.as_typed and typed & set(map(str.casefold, as_text)) else known
+        is_retyped = typed & set(map(str.casefold, as_text))
+        return known.as_typed(as_text).masking(known.source.masked) if known.as_typed and is_retyped else known
     if is_database(source):
         options.check_apply_to("jdbc", source)
         return Snapshot(*read_database(spark, source, options, check_names), is_held=True)
@@ -142,9 +176,9 @@ def _open_csv(
     if check_names:
         check_names(table.names, source)
     frame, notes = read_csv(spark, table)
-    return Snapshot(
-        frame, replace(source, notes=notes), as_typed=partial(_open_csv, spark, location, options, source, None)
-    )
+    given = msgspec.json.encode(table.options).decode()
+    described = replace(source, notes=notes, options=given * (given != "{}"))
+    return Snapshot(frame, described, as_typed=partial(_open_csv, spark, location, options, source, None))
 
 
 def _open_table(spark: SparkSession, name: str, options: ReadOptions) -> Snapshot:

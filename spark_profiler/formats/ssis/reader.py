@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from lxml import etree
 from lxml.etree import _Element as Element
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 
 from spark_profiler.formats.ssis.vocabulary import (
     COMPARE_FLAGS,
+    MASK_INSTRUCTION,
     NAMESPACE,
     REQUEST_FORMS,
     SQL_KINDS,
@@ -114,7 +116,7 @@ class _Table:
 
 
 def from_xml(content: bytes, file: str) -> Run:
-    root = _parse(content, file)
+    root, masked = _parse(content, file)
     given = root.child("DataProfileInput")
     requests: list[Request] = []
     for node in given.items("Requests"):
@@ -128,6 +130,8 @@ def from_xml(content: bytes, file: str) -> Run:
                 _add_result(node, tables, all_values)
     for name in (request.table for request in requests if request.table):
         tables.setdefault(name, _Table(Source(name)))
+    for name, table in tables.items():
+        table.source = replace(table.source, masked=masked.get(str(name), ()))
     # The same file is the same run, so writing it to Delta twice adds nothing.
     run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, content.hex()))
     finished = tuple(table.finished() for table in tables.values())
@@ -147,22 +151,24 @@ def _leniently(node: _Node) -> Iterator[None]:
 
 def parse_xml(content: bytes, file: str) -> Element:
     """Without entities, and without the network."""
-    parser = etree.XMLParser(
-        resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True, remove_pis=True
-    )
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True)
     try:
         root = etree.fromstring(_FALSE_UTF16.sub(b"", content), parser)
     except etree.XMLSyntaxError as error:
         raise SourceError(f"{file} is not well-formed XML ({error.msg}); mend the file.") from None
     if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
         raise SourceError(f"{file} has a DOCTYPE, whose entities are not read; remove it.")
+    etree.strip_tags(root, etree.PI)
     return root
 
 
-def _parse(content: bytes, file: str) -> _Node:
+def _parse(content: bytes, file: str) -> tuple[_Node, dict[str, tuple[str, ...]]]:
+    """The root, and the masked columns of each table."""
     if (root := parse_xml(content, file)).tag != f"{{{NAMESPACE}}}DataProfile":
         raise SourceError(f"{file} is not an SSIS data profile; its root must be DataProfile in {NAMESPACE}.")
-    return _Node(root, file)
+    notes = (one.text or "" for one in root.itersiblings(preceding=True) if one.target == MASK_INSTRUCTION)  # type: ignore[attr-defined]
+    masked = (map(unquote, note.split(" ")) for note in notes)
+    return _Node(root, file), {table: tuple(columns) for table, *columns in masked}
 
 
 def _source(node: _Node, tag: str) -> Source:

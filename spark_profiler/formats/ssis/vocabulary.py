@@ -20,9 +20,10 @@ from spark_profiler.model.requests import (
     ValueDistribution,
     ValueInclusion,
 )
-from spark_profiler.model.values import Value, from_text, to_text
+from spark_profiler.model.values import MASK, Value, from_text, to_text
 
 NAMESPACE = "http://schemas.microsoft.com/sqlserver/2008/DataDebugger/"
+MASK_INSTRUCTION = "spark-profiler-masked"  # SSIS has no element for that, and passes over an instruction
 NOT_APPLICABLE = 255
 
 # XML 1.0 cannot hold these characters, so they are written as .NET's XmlConvert does: _x0000_. Text that
@@ -209,6 +210,8 @@ def sql_type(column: ColumnType) -> tuple[str, int, int]:
 
 
 def write_value(value: Value, column: ColumnType) -> str:
+    if isinstance(value, str):  # as a masked value is, whatever the type
+        return value
     name, text = sql_type(column)[0], to_text(value)
     if column.kind is Kind.BOOLEAN:
         return text.capitalize()
@@ -224,4 +227,4 @@ def write_value(value: Value, column: ColumnType) -> str:
 
 def read_value(text: str, column: ColumnType) -> Value:
     value = from_text(text, column.kind)
-    return float(np.float32(value)) if column.name == "Real" else value
+    return float(np.float32(value)) if column.name == "Real" and value != MASK else value

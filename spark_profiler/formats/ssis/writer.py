@@ -3,12 +3,14 @@
 import math
 import uuid
 from collections.abc import Iterable, Sequence
+from urllib.parse import quote
 
 from lxml import etree
 from lxml.etree import _Element as Element
 
 from spark_profiler.formats.ssis.vocabulary import (
     COMPARE_FLAGS,
+    MASK_INSTRUCTION,
     NAMESPACE,
     REQUEST_FORMS,
     escape,
@@ -72,7 +74,9 @@ def to_xml(run: Run) -> str:
     _mark_comparisons(profiles, run.requests)
     # lxml escapes every > in text and attributes, so only the ends of empty elements are replaced.
     body = etree.tostring(root, encoding="unicode", pretty_print=True).replace("/>", " />")
-    return '<?xml version="1.0"?>\n' + body.rstrip("\n")
+    masked = [(str(table.source.table), *table.source.masked) for table in run.tables if table.source.masked]
+    notes = (f"<?{MASK_INSTRUCTION} {' '.join(quote(name, safe='') for name in names)}?>\n" for names in masked)
+    return '<?xml version="1.0"?>\n' + "".join(notes) + body.rstrip("\n")
 
 
 def _add(parent: Element, tag: str, text: object = "", **attributes: object) -> Element:

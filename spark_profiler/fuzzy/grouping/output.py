@@ -4,24 +4,20 @@ from collections.abc import Sequence
 
 import msgspec
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from spark_profiler.fuzzy.notes import note_of, with_note
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import GroupingRule
 
 KEY_IN, KEY_OUT, SCORE = "_key_in", "_key_out", "_score"
-_NOTE = "spark_profiler"  # in a column's metadata, which Delta and Parquet keep
 
 
 def described(groups: DataFrame, added: Sequence[str], rule: GroupingRule) -> DataFrame:
-    note = {_NOTE: msgspec.json.encode({"rule": rule, "added": added}).decode()}
-    names = groups.columns
-    columns = (F.col(f"c{p}").alias(name, metadata=note) if name == SCORE else f"c{p}" for p, name in enumerate(names))
-    return groups.toDF(*(f"c{position}" for position in range(len(names)))).select(*columns).toDF(*names)
+    return with_note(groups, SCORE, {"rule": rule, "added": added})
 
 
 def rule_of(groups: DataFrame) -> GroupingRule:
-    if not (note := _note(groups)):
+    if not (note := note_of(groups, SCORE)):
         raise RequestError("These rows do not say how they were grouped; pass those of fuzzy_group, with _score.")
     return msgspec.convert(note["rule"], GroupingRule)
 
@@ -32,9 +28,4 @@ def added_to(groups: DataFrame) -> set[str]:
         raise RequestError(f"These rows have no {' or '.join(missing)}; pass the result of fuzzy_group.")
     later = groups.columns[groups.columns.index(KEY_IN) :]
     named = (name for name in later if name.endswith("_clean") or name.startswith("_Similarity_"))
-    return {KEY_IN, KEY_OUT, SCORE, *_note(groups).get("added", named)}
-
-
-def _note(groups: DataFrame) -> dict[str, list[str]]:
-    notes = (field.metadata.get(_NOTE) for field in groups.schema.fields if field.name == SCORE)
-    return msgspec.json.decode(next(notes, None) or "{}")
+    return {KEY_IN, KEY_OUT, SCORE, *note_of(groups, SCORE).get("added", named)}

@@ -15,9 +15,12 @@ from spark_profiler.fuzzy.blocking import reach_of_lookup
 from spark_profiler.fuzzy.candidates import all_pairs, candidates, postings, spread
 from spark_profiler.fuzzy.lookup.index import Index, Reference, build, saved
 from spark_profiler.fuzzy.lookup.scoring import Scoring, scored, scored_by_column
+from spark_profiler.fuzzy.notes import with_note
 from spark_profiler.fuzzy.sides import Side, delimiters_by_column, spellings
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.matches import Lookup, Match
+
+SIMILARITY = "_Similarity"
 
 # Confidence is a softmax over the rivals, and over "none of them", which scores as a middling pair does.
 _RIVALS, _SHARPNESS, _NO_MATCH = 10, 22, 0.5
@@ -38,7 +41,8 @@ def look_up(
     theirs = Side(reference, [match.reference or match.column for match in on])
     chosen = list(range(len(theirs.names))) if select is None else theirs.positions(list(select))
     usual = ours.names_for_copies(theirs.names)
-    added = [*(usual if select is None else select.values()), "_Similarity", "_Confidence", *ours.similarity_names(on)]
+    copied = list(usual if select is None else select.values())
+    added = [*copied, SIMILARITY, "_Confidence", *ours.similarity_names(on)]
     ours.check_free(added, "rename one, with select or with alias")
     least = [match.min_similarity for match in on if not match.exact]
 
@@ -59,7 +63,12 @@ def look_up(
         output = inputs.join(matches, F.col("spelling") == F.col("input"), "left").select(
             *ours.own, *(f"r{number}" for number in range(len(chosen))), *(F.coalesce(f, F.lit(0.0)) for f in figures)
         )
-        return copies.result(output).toDF(*ours.names, *added)
+        result = copies.result(output).toDF(*ours.names, *added)
+    copies_of = dict(zip(chosen, copied, strict=True))
+    compared = [
+        (ours.names[one], copies_of.get(other)) for one, other in zip(ours.matched, theirs.matched, strict=True)
+    ]
+    return with_note(result, SIMILARITY, {"pairs": compared, "copied": copied, "threshold": lookup.threshold})
 
 
 def _pairs(wanted: DataFrame, count: int, index: Index, lookup: Lookup) -> DataFrame:

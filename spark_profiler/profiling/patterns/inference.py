@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from spark_profiler.model.requests import Pattern
 from spark_profiler.profiling.patterns.rules import Rule, fold
 from spark_profiler.profiling.patterns.slots import Fitter, Use, Uses
@@ -38,24 +40,35 @@ class Candidate(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def infer(examples: Sequence[Example], request: Pattern, spares: int = 0) -> list[Candidate]:
+def infer(examples: Sequence[Example], request: Pattern, spares: int = 0, masked: bool = False) -> list[Candidate]:
     """The patterns that reach the coverage on the examples, then up to `spares` for the rest of them.
 
-    Spares make up for a sample's error, once the real counts are known.
+    Spares make up for a sample's error, once the real counts are known. The patterns of a `masked` column spell out no
+    letter or digit, and marks only among those.
     """
     examples = sorted(examples)  # so that no tie depends on the order of the rows
     total = _weight(examples)
-    rules = _cover(examples, request, total, total * request.coverage / 100, request.max_patterns)
+    fitter = Fitter(replace(request, tags={}) if masked else request, total, trim=True, masked=masked)
+    rules = _cover(examples, fitter, total * request.coverage / 100, request.max_patterns)
     rest = _without(examples, rules)
     if rest and (room := min(spares, request.max_patterns - len(rules))):
-        rules += _cover(rest, request, total, 0.9 * _weight(rest), room)
-    return [Candidate(rule.regex, rule.tags) for rule in rules]
+        rules += _cover(rest, fitter, 0.9 * _weight(rest), room)
+    return [Candidate(_without_marks(rule) if masked else rule.regex, rule.tags) for rule in rules]
 
 
-def _cover(examples: list[Example], request: Pattern, total: float, need: float, room: int) -> list[Rule]:
+def _without_marks(rule: Rule) -> str:
+    """Where marks are all there is, as with + and -, they are the value and not its shape."""
+    texts = [example.text for example in rule.examples]
+    if not "".join(texts).strip() or any(character.isalnum() for text in texts for character in text):
+        return rule.regex
+    return r"[^\p{L}\d]" + "+*"["" in texts]
+
+
+def _cover(examples: list[Example], trimming: Fitter, need: float, room: int) -> list[Rule]:
     need = max(need * (1 - 1e-12), 1e-9)  # sums of floats
-    fitters = Fitter(request, total, trim=True), Fitter(request, total, trim=False)
-    if not request.tags and (categories := _categories(examples, fitters[0], need)):
+    request, total = trimming.request, trimming.column_weight
+    fitters = trimming, Fitter(request, total, trim=False, masked=trimming.masked)
+    if not (request.tags or trimming.masked) and (categories := _categories(examples, fitters[0], need)):
         return [categories]
     kept: list[Rule] = []
     best: list[Rule] = []

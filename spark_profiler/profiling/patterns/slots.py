@@ -41,6 +41,7 @@ class Fitter:
     request: Pattern
     column_weight: float
     trim: bool
+    masked: bool = False
 
     def fit(self, slot: Slot, uses: Uses, open_ended: bool = False) -> Fit:
         kind, detail = slot
@@ -52,7 +53,7 @@ class Fitter:
             return syntax.named_group(detail, choice), uses
         if uses.keys() == {""}:
             return "", uses
-        if kind != GAP and not open_ended and (literal := self._literals(uses)):
+        if kind != GAP and not (open_ended or self.masked) and (literal := self._literals(uses)):
             return literal
         uses = self._with_usual_marks(uses)
         characters = set().union(*uses)
@@ -135,7 +136,10 @@ class Fitter:
             cases = {unicodedata.category(letter) for letter in letters}
             one_case = self.request.case_sensitive and cases in ({"Lu"}, {"Ll"})
             classes.insert(0, rf"\p{{{cases.pop() if one_case else 'L'}}}")
-        return syntax.character_class(classes + [r"\p{M}"] * bool(accents), characters - letters - accents - _DIGITS)
+        marks = characters - letters - accents - _DIGITS
+        if self.masked and not all(map(str.isascii, marks)):  # such as emoji, and the digits of other scripts
+            classes, marks = [*classes, syntax.NOT_ASCII], set(filter(str.isascii, marks))
+        return syntax.character_class(classes + [r"\p{M}"] * bool(accents), marks)
 
     def _lengths(self, uses: Uses, is_number: bool, is_word: bool) -> list[tuple[int, int | None]]:
         shares = _shares(uses, lambda text: [len(text)])

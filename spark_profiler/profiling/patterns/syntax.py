@@ -5,6 +5,8 @@ import string
 import unicodedata
 from collections.abc import Iterable
 
+NOT_ASCII = r"\x80-\x{10FFFF}"
+
 _NAMED = {"\t": r"\t", "\n": r"\n", "\r": r"\r"}
 _ATOM = re.compile(r"\\p\{\w+\}|\\x\{\w+\}|\\x..|\\.|\(\?i:|\(\?<\w+>|.", re.DOTALL)
 
@@ -25,7 +27,7 @@ def _escape(character: str, special: str) -> str:
 def character_class(classes: Iterable[str], characters: Iterable[str] = ()) -> str:
     """One character: any of `classes` (such as `\\d` or `a-f`) or `characters`."""
     classes, characters = list(classes), sorted(characters)
-    if len(classes) + len(characters) == 1 and all(name.startswith("\\") for name in classes):
+    if len(classes) + len(characters) == 1 and all(name.startswith((r"\d", r"\p")) for name in classes):
         return classes[0] if classes else escape(characters[0])
     return "[" + "".join(classes) + escape("".join(characters), r"\^-[]&") + "]"
 

@@ -170,12 +170,16 @@ def trimming(request: LengthDistribution) -> str:
     return "leading" * request.ignore_leading_spaces + "trailing" * request.ignore_trailing_spaces
 
 
-def _lengths(text: pa.Array, counts: Counts, request: LengthDistribution) -> KeyCounts:
+def lengths_of(text: pa.Array, request: LengthDistribution) -> Counts:
     if request.ignore_leading_spaces:
         text = pc.ascii_ltrim(text, " ")
     if request.ignore_trailing_spaces:
         text = pc.ascii_rtrim(text, " ")
-    lengths = (pc.binary_length if is_ascii(text) else pc.utf8_length)(text).to_numpy()
+    return (pc.binary_length if is_ascii(text) else pc.utf8_length)(text).to_numpy()
+
+
+def _lengths(text: pa.Array, counts: Counts, request: LengthDistribution) -> KeyCounts:
+    lengths = lengths_of(text, request)
     if lengths.max(initial=0) <= len(lengths):
         totals = np.bincount(lengths, counts).astype(np.int64)  # exact below 2 ** 53 rows
         return KeyCounts(np.flatnonzero(totals), totals[totals > 0])

@@ -1,0 +1,1 @@
+"""From a line of a profile to the rows behind it."""

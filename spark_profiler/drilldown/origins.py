@@ -1,0 +1,47 @@
+"""The rows that a profile was made of: still at hand, or opened again from what a saved one says."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.engine.sources.databases import is_database
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.snapshot import Snapshot, open_source
+from spark_profiler.engine.sql import is_repeatable
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.sources import Source
+from spark_profiler.model.values import MASK
+
+SOURCE_HINT = "pass it as source= (--source)"
+
+
+class Origin(NamedTuple):
+    """A table's rows, and those of its inclusions' supersets by the id of their request."""
+
+    snapshot: Snapshot
+    supersets: Mapping[str, Snapshot]
+
+
+def reopened(spark: SparkSession, source: Source, given: DataFrame | str | None = None) -> Snapshot:
+    """At the version and under the filter that were profiled. `given` says where the table is now."""
+    target = source.address if given is None else given
+    if target is None or (given is None and is_database(str(target))):
+        raise RequestError(f"The profile does not say where the rows of {source.table} are; {SOURCE_HINT}.")
+    options = msgspec.json.decode(source.options or "{}") if isinstance(target, str) else {}
+    is_csv = given is None or str(target).lower().endswith(source.location.lower().rpartition(".")[2])
+    snapshot = open_source(spark, target, ReadOptions.parse(options if is_csv else {}))
+    if source.version is not None and isinstance(target, str):
+        if snapshot.source.table_id == source.table_id:
+            snapshot = open_source(spark, target, ReadOptions(version=source.version))
+        elif given is None:
+            raise SourceError(f"{source} has been made anew since it was profiled; profile it again.")
+    if not source.where:
+        return snapshot
+    # That also keeps a file from somebody else from running code through its filter.
+    if source.where != MASK and "Column<" not in source.where and is_repeatable(source.where):
+        return snapshot.where(source.where)
+    if given is None:
+        raise RequestError(f"The filter on {source} cannot be run again; pick the same rows, and {SOURCE_HINT}.")
+    return snapshot

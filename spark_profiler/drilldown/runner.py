@@ -1,0 +1,163 @@
+"""One drill-down: find the rows, and make sure that they are as many as the profile says."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.checks.offenders import with_offenders
+from spark_profiler.drilldown.conditions import condition_of
+from spark_profiler.drilldown.values import Constants
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.excerpts import hidden
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.model import requests as ask
+from spark_profiler.model import rules as expect
+from spark_profiler.model.columns import Column, ColumnName, is_repeated, resolve_columns
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.masks import masked_columns
+from spark_profiler.model.places import Place
+from spark_profiler.model.profiles import TableProfile
+from spark_profiler.model.requests import WILDCARD, Ignored, Request
+from spark_profiler.model.results import (
+    DependencyResult,
+    DependencyViolation,
+    InclusionResult,
+    KeyResult,
+    KeyViolation,
+    NullRatioResult,
+    TableResult,
+    ValueCount,
+)
+
+
+class Asked(NamedTuple):
+    """`is_trusted` says that the snapshot surely has the rows that were profiled. `profiler` masks nothing."""
+
+    place: Place
+    request: object
+    snapshot: Snapshot
+    is_trusted: bool
+    superset: Callable[[], DataFrame]
+    profiler: Callable[[Request], TableProfile]
+
+    @property
+    def ignore(self) -> Ignored:
+        return getattr(self.request, "ignore", ())
+
+
+class Drilled(NamedTuple):
+    """`about` are the positions of the columns that the finding is about, and `masked` the names of those hidden."""
+
+    rows: DataFrame
+    total: int | None
+    about: list[int]
+    masked: list[str]
+
+
+def drill(asked: Asked, holds: bool, unmasks: bool = False) -> Drilled:
+    """With `holds`, rows that might change are copied, so that those which were counted are those returned."""
+    place, snapshot = asked.place, asked.snapshot
+    table, names = Columns(snapshot.frame.schema), snapshot.frame.columns
+    found = resolve_columns(table.all, [column.name for column in place.columns], str(snapshot.source))
+    positions = [found[column.name] for column in place.columns]
+    masked = table.roots(masked_columns(table.all, place.table.source.masked, snapshot.source))
+    own = [f"c{position}" for position in range(len(names))]
+    with Copies("Drilling into a source that is not a Delta table") as copies:
+        rows, is_sure = _rows(asked, table, positions, copies)
+        rows = rows.select(
+            *(hidden(F.col(n)).alias(n) if p in masked and not unmasks else n for p, n in enumerate(own))
+        )
+        count, is_copy = place.figure, holds and not snapshot.is_lasting
+        rows = copies.step(rows) if is_copy else rows
+        if count is not None and not (is_sure and asked.is_trusted) and (now := rows.count()) != count:
+            raise _changed(snapshot, f"it has {now:,} such rows, and the profile says {count:,}")
+        if is_copy:
+            copies.keep(rows)
+    about = sorted(table.roots(table.all[position].name for position in positions))
+    roots = [column.name for column in table.all if len(column.path) == 1]
+    return Drilled(rows.toDF(*names), count, about, [roots[position] for position in masked if not unmasks])
+
+
+def _rows(asked: Asked, table: Columns, positions: list[int], copies: Copies) -> tuple[DataFrame, bool]:
+    """With the table's columns as c0 and on; and whether nothing but a change of the source could make them wrong."""
+    place, line = asked.place, asked.place.at()
+    frame = asked.snapshot.frame.toDF(*(f"c{position}" for position in range(len(asked.snapshot.frame.columns))))
+    as_hex = isinstance(place.result, TableResult)
+    frame = frame.select("*", *(table.value(position, as_hex).alias(f"s{position}") for position in set(positions)))
+    columns = [(position, table.all[position]) for position in positions]
+    for position, _ in columns:  # a row comes once for each of its elements, as the profile counted them
+        for _ in range(table.depth(position)):
+            frame = frame.withColumn(f"s{position}", F.explode(f"s{position}"))
+    if isinstance(line, TableResult) or place.part == "repeated":
+        return _offenders(asked, frame, columns, copies), not isinstance(line, InclusionResult)
+    has_values = isinstance(line, ValueCount | KeyViolation | DependencyViolation)
+    is_secret = has_values and any(column.name in place.table.source.masked for column in place.columns)
+    constants, named = Constants(is_secret), [(f"s{position}", column) for position, column in columns]
+    condition = condition_of(_unmasked(asked) if is_secret else place, named, asked.ignore, constants)
+    return constants.beside(frame).where(condition), not (is_secret or constants.are_ambiguous)
+
+
+def _offenders(asked: Asked, frame: DataFrame, columns: Sequence[tuple[int, Column]], copies: Copies) -> DataFrame:
+    result, names = asked.place.result, _names(asked.place.columns)
+    rule: expect.TableRule = expect.Key(names, ignore=asked.ignore)
+    superset = frame
+    if isinstance(result, DependencyResult):
+        rule = expect.Dependency(names[:-1] or names, names[-1], ignore=asked.ignore)
+    elif isinstance(result, InclusionResult):
+        rule, superset = (
+            expect.Inclusion(names, None, _names(result.superset_columns), ignore=asked.ignore),
+            asked.superset(),
+        )
+    elif not isinstance(result, KeyResult):
+        if is_repeated(columns[0][1].path):
+            raise RequestError(f"{names[0]!r} has many values in a row; pass one of its listed values.")
+        frame = frame.where(F.col(f"s{columns[0][0]}").isNotNull())
+    return with_offenders(frame, frame, rule, columns, superset, "is_found", copies, spares_a_tie=True).where(
+        "is_found"
+    )
+
+
+def _unmasked(asked: Asked) -> Place:
+    """A masked profile has no values to look for. Lists come in a fixed order, so making it again tells them."""
+    place, result, names = asked.place, asked.place.result, _names(asked.place.columns)
+    request: Request
+    if isinstance(result, TableResult):
+        options = {"threshold": "None", "max_violations": len(result.violations), "ignore": asked.ignore}
+        if isinstance(result, InclusionResult):
+            sides = names, asked.superset(), _names(result.superset_columns)
+            request = ask.ValueInclusion(*sides, key_threshold="None", **options)  # type: ignore[arg-type]
+        elif isinstance(result, DependencyResult):
+            request = ask.FunctionalDependency(names[:-1], names[-1], **options)  # type: ignore[arg-type]
+        else:
+            request = ask.CandidateKey(names, **options)  # type: ignore[arg-type]
+    elif isinstance(result, NullRatioResult):
+        request = ask.NullRatio(names[0])
+    else:
+        known = asked.request if isinstance(asked.request, ask.ValueDistribution) else ask.ValueDistribution()
+        request = replace(known, column=names[0])
+    again = asked.profiler(request)
+    results = [
+        *(r for column in again.columns for r in column.results),
+        *again.keys,
+        *again.dependencies,
+        *again.inclusions,
+    ]
+    try:
+        (twin := place._replace(result=results[0])).at()
+    except (IndexError, AttributeError):
+        raise _changed(asked.snapshot, "it no longer has this line") from None
+    return twin
+
+
+def _names(columns: Sequence[Column]) -> list[ColumnName]:
+    return [column.path if column.name == WILDCARD else column.name for column in columns]
+
+
+def _changed(snapshot: Snapshot, how: str) -> SourceError:
+    return SourceError(
+        f"{snapshot.source} is not as it was profiled: {how}; profile it again, or name the right source."
+    )

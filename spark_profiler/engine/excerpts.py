@@ -1,0 +1,60 @@
+"""A DataFrame's first rows as text. Spark cuts them, so that little reaches the driver whatever they hold."""
+
+from collections.abc import Collection, Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_profiler.engine.casts import written
+from spark_profiler.engine.columns import Columns, column_type
+from spark_profiler.model.excerpts import Excerpt, Field
+from spark_profiler.model.values import MASK
+
+_MOST_COLUMNS, _MOST_CELLS, _MOST_CHARACTERS = 200, 50_000, 2_000_000
+_SHORTEST_CUT, _LONGEST_CUT = 40, 1000
+
+
+def excerpt_of(
+    frame: DataFrame, rows: int, masked: Collection[str] = (), first: Sequence[int] = (), total: int | None = None
+) -> Excerpt:
+    """The columns at the positions `first` lead. `total` is the number of rows, if that is known."""
+    fields, hidden = frame.schema.fields, Columns(frame.schema).roots(masked) if masked else ()
+    positions = list(dict.fromkeys([*first, *range(len(fields))]))[:_MOST_COLUMNS]
+    rows = min(rows, _MOST_CELLS // max(len(positions), 1))
+    width = min(_LONGEST_CUT, max(_SHORTEST_CUT, _MOST_CHARACTERS // max(rows * len(positions), 1)))
+    cells = (as_shown(f"c{p}", fields[p].dataType, width, p in hidden) for p in positions)
+    found = frame.toDF(*(f"c{position}" for position in range(len(fields)))).select(*cells).limit(rows + 1).collect()
+    return Excerpt(
+        [Field(fields[p].name, column_type(fields[p].dataType), p in hidden) for p in positions],
+        [[decoded(cell, width) for cell in row] for row in found[:rows]],
+        len(found) if len(found) <= rows else total,
+        len(fields),
+    )
+
+
+def as_shown(name: str, kind: T.DataType, width: int, is_masked: bool) -> Column:
+    """The column of this plain name as bytes, for `decoded`. A timestamp says which zone it is in."""
+    value = F.col(name)
+    if is_masked:
+        text = hidden(value)
+    elif isinstance(kind, T.BinaryType):
+        text = F.hex(F.substring(value, 1, width))
+    elif isinstance(kind, T.TimestampType):
+        text = F.concat(
+            value.cast("string"), F.lit(" "), F.replace(F.date_format(value, "XXX"), F.lit("Z"), F.lit("UTC"))
+        )
+    elif isinstance(kind, T.StructType):  # a cast would leave out the names of its fields
+        text = F.to_json(value, {"ignoreNullFields": "false"})
+    else:
+        text = F.expr(written(name, column_type(kind)))
+    return F.substring(text, 1, width + 1).cast("binary")
+
+
+def hidden(value: Column) -> Column:
+    return F.when(value.isNotNull(), MASK)
+
+
+def decoded(cell: bytes | bytearray | None, width: int) -> str | None:
+    text = None if cell is None else bytes(cell).decode(errors="backslashreplace")
+    return text if text is None or len(text) <= width else text[:width] + "…"

@@ -1,0 +1,63 @@
+"""A search's findings as a profile would hold them, so that one report and one drill-down serve both."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
+
+from msgspec.structs import replace
+
+from spark_profiler.model.columns import Column, ColumnType, Kind
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.profiles import TableProfile
+from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, TableResult
+from spark_profiler.model.searches import Dependency, Key, Relationship, SearchedTable, SearchRun
+from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.steps import type_named
+
+Placed = tuple[str, TableResult]
+"""A result, and the name of its table. An inclusion's `request_id` is the name of its superset."""
+
+
+def as_results(run: SearchRun, findings: Iterable[Key | Dependency | Relationship]) -> Iterator[Placed]:
+    tables, first = {table.name: table for table in run.tables}, run.tables[0]
+    for found in findings:
+        figures = found.strength, found.strength == 1
+        if isinstance(found, Key):
+            yield first.name, KeyResult(_columns(first, found.columns), *figures)
+        elif isinstance(found, Dependency):
+            *determinant, dependent = _columns(first, (*found.determinant, found.dependent))
+            yield first.name, DependencyResult(tuple(determinant), dependent, *figures)
+        else:
+            ours, theirs = tables[found.table], tables[found.referenced_table]
+            sides = _columns(ours, found.columns), _source(theirs), _columns(theirs, found.referenced_columns)
+            missing = found.orphan_count
+            yield (
+                ours.name,
+                InclusionResult(*sides, *figures, found.orphans, missing_count=missing, request_id=theirs.name),
+            )
+
+
+def as_tables(run: SearchRun, results: Collection[Placed]) -> list[TableProfile]:
+    field = "inclusions" if run.search.kind == "relationships" else run.search.kind
+    return [
+        replace(
+            TableProfile(_source(table), table.row_count, ()),
+            **{field: tuple(result for name, result in results if name == table.name)},
+        )
+        for table in run.tables
+    ]
+
+
+def _source(table: SearchedTable) -> Source:
+    return replace(table.source, table=TableName(table.name))
+
+
+def _columns(table: SearchedTable, names: Sequence[str]) -> tuple[Column, ...]:
+    return tuple(Column(name, (name,), _type(table.types.get(name, "string"))) for name in names)
+
+
+@cache
+def _type(name: str) -> ColumnType:
+    try:
+        return type_named(name)
+    except RequestError:
+        return ColumnType(name, Kind.OPAQUE)

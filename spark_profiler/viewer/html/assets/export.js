@@ -1,0 +1,36 @@
+// Cells that leave the page stay text in a spreadsheet.
+
+function exported(cell, separator) {
+  if (cell?.style === "null") return "";
+  const isCount = cell?.drill && cell.sort !== undefined;
+  let text = isCount ? String(cell.sort) : (cell?.style === "estimate" ? "~" : "") + textOf(cell);
+  const isNumber = cell?.style === "number" && Number.isFinite(Number(text));
+  if (!isNumber && /^[\t\r]|^\s*[-+=@]/.test(text)) text = `'${text}`;
+  const needsQuotes = text.includes(separator) || /["\r\n;]/.test(text) || (!text && cell?.style === "value");
+  return needsQuotes ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+const delimited = (rows, separator) =>
+  rows.map((row) => row.map((cell) => exported(cell, separator)).join(separator)).join("\r\n");
+
+// The clipboard's own interface is refused in a notebook's frame.
+function copyButton(label, text) {
+  return button(label, ({ currentTarget }) => {
+    const put = (event) => {
+      event.clipboardData.setData("text/plain", text());
+      event.preventDefault();
+    };
+    document.addEventListener("copy", put);
+    currentTarget.textContent = document.execCommand("copy") ? "Copied" : "Copying is not allowed";
+    document.removeEventListener("copy", put);
+    setTimeout(() => (currentTarget.textContent = label), 1500);
+  });
+}
+
+function csvButton(name, rows) {
+  return button("CSV", () => {
+    const href = URL.createObjectURL(new Blob(["\ufeff", delimited(rows(), ",")], { type: "text/csv" }));
+    h("a", { href, download: `${name}.csv` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  });
+}

@@ -1,0 +1,144 @@
+"""Keys, dependencies and inclusions: a line for each, and a page for its violations."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from spark_profiler.model.columns import Column
+from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, KeyViolation, TableResult
+from spark_profiler.viewer.html.blocks import Block, Cell, Content, Grid, Heading, Note, Page, Section, Tiles
+from spark_profiler.viewer.html.cells import (
+    figures,
+    filled_grid,
+    joined,
+    left_out,
+    phrase,
+    share_cell,
+    strength_cell,
+    value_cell,
+)
+from spark_profiler.viewer.html.table import ShownTable
+
+_MOST_RESULTS, _MOST_CELLS, _LEAST_LINES = 2000, 40_000, 3
+_WORDS = {
+    KeyResult: ("Keys", "keys", "Rows that share a value", "Repeated values"),
+    DependencyResult: ("Dependencies", "dependencies", "Violating rows", "Violated values"),
+    InclusionResult: ("Inclusions", "inclusions", "Orphan rows", "Missing values"),
+}
+
+
+class Constraint(NamedTuple):
+    """A result, its `path` in Python, and the id of its page if it has violations to list."""
+
+    table: ShownTable
+    result: TableResult
+    path: str
+    page: str
+
+    @property
+    def title(self) -> str:
+        match self.result:
+            case KeyResult(columns=columns):
+                return _names(columns)
+            case DependencyResult(determinant=determinant, dependent=dependent):
+                return f"{_names(determinant) or 'Nothing'} → {dependent.name}"
+        found = self.result
+        return f"{_names(found.columns)} → {found.superset.table} ({_names(found.superset_columns)})"
+
+    @property
+    def link(self) -> Cell:
+        return Cell(self.title, "name", page=self.page)
+
+    @property
+    def rows(self) -> Content:
+        count = self.result.offending_rows(self.table.profile.row_count)
+        return self.table.drills.counted(count, self.result, self.path)
+
+    @property
+    def examples(self) -> Content:
+        result, source = self.result, self.table.source
+        columns = result.determinant if isinstance(result, DependencyResult) else result.columns
+        shown: list[Content] = []
+        for one in result.violations[: 3 if len(columns) == 1 else 1]:
+            values = one.values if isinstance(one, KeyViolation) else one.determinant
+            row = joined(value_cell(value, column, source) for value, column in zip(values, columns, strict=True))
+            shown.append(row if len(columns) == 1 else phrase("(", row, ")"))
+        return joined([*shown, *["…"] * (len(result.violations) > len(shown))])
+
+
+def constraints_of(table: ShownTable) -> list[Constraint]:
+    """The broken ones first, since they are what is kept of a very long list."""
+    profile, found = table.profile, []
+    lists = (
+        ("candidate_keys", profile.keys),
+        ("dependencies", profile.dependencies),
+        ("inclusions", profile.inclusions),
+    )
+    for name, results in lists:
+        ranked = sorted(enumerate(results), key=lambda pair: pair[1].holds)  # type: ignore[attr-defined]
+        for number, result in ranked[: max(_LEAST_LINES, int(_MOST_RESULTS * table.share))]:
+            page = f"{table.page}{name[0]}{name[1]}{number}" * bool(result.violations)  # type: ignore[attr-defined]
+            found.append(Constraint(table, result, f"{table.path}.{name}[{number}]", page))  # type: ignore[arg-type]
+    return found
+
+
+def constraint_sections(table: ShownTable, constraints: Sequence[Constraint]) -> Iterator[Section]:
+    totals = map(len, (table.profile.keys, table.profile.dependencies, table.profile.inclusions))
+    for (kind, (title, noun, rows, values)), total in zip(_WORDS.items(), totals, strict=True):
+        if own := [one for one in constraints if isinstance(one.result, kind)]:
+            headings = [Heading("Columns"), *figures("Strength", rows), Heading(values, minor=True)]
+            lines = [[one.link, strength_cell(one.result.strength), one.rows, one.examples] for one in own]
+            yield Section(title, [filled_grid(headings, lines, noun, first=20), *left_out(total - len(own), noun)])
+
+
+def violation_pages(constraints: Sequence[Constraint], share: float, listed: str = "violations") -> Iterator[Page]:
+    """`listed` is what Python calls a result's violations."""
+    broken = [one for one in constraints if one.page]
+    for one in broken:
+        result, (_, _, rows, values) = one.result, _WORDS[type(one.result)]
+        width = len(result.determinant) + 8 if isinstance(result, DependencyResult) else len(result.columns) + 1
+        most = max(_LEAST_LINES, int(_MOST_CELLS * share / len(broken) / width))
+        tiles: list[tuple[str, Content]] = [("Strength", strength_cell(result.strength)), (rows, one.rows)]
+        tiles += [(values, result.violating_values)] * (result.violating_values is not None)
+        blocks: list[Block] = [_violations(one, most, listed), *left_out(len(result.violations) - most, "violations")]
+        if (result.violating_values or 0) > len(result.violations):
+            blocks.append(Note(Cell(f"The profile lists the {len(result.violations):,} with the most rows.", "dim")))
+        kind = {KeyResult: "key", DependencyResult: "dependency", InclusionResult: "inclusion"}[type(result)]
+        facts = [f"{kind.capitalize()} of {one.table.name}"]
+        yield Page(one.page, one.title, [Tiles(tiles), Section(values, blocks)], facts, one.table.page, kind)
+
+
+def _violations(constraint: Constraint, most: int, listed: str) -> Grid:
+    result, source, drills = constraint.result, constraint.table.source, constraint.table.drills
+    rows: list[list[Content]] = []
+    if not isinstance(result, DependencyResult):
+        for number, found in enumerate(result.violations[:most]):
+            values = (value_cell(value, c, source) for value, c in zip(found.values, result.columns, strict=True))
+            rows.append([*values, drills.counted(found.count, found, f"{constraint.path}.{listed}[{number}]")])
+        return Grid([*(Heading(column.name) for column in result.columns), *figures("Rows")], rows, "values")
+    for number, broken in enumerate(result.violations[:most]):
+        path = f"{constraint.path}.{listed}[{number}]"
+        others = [
+            phrase(
+                value_cell(item.value, result.dependent, source),
+                " ×",
+                drills.counted(item.count, item, f"{path}.offending[{place}]"),
+            )
+            for place, item in enumerate(broken.offending[:3])
+        ]
+        rows.append(
+            [
+                *(value_cell(v, c, source) for v, c in zip(broken.determinant, result.determinant, strict=True)),
+                value_cell(broken.dependent, result.dependent, source),
+                drills.counted(broken.support_count, broken.supporting, f"{path}.supporting"),
+                drills.counted(broken.violation_count, broken.violating, f"{path}.violating"),
+                share_cell(broken.support_count, broken.support_count + broken.violation_count),
+                joined([*others, *["…"] * (len(broken.offending) > 3)]),
+            ]
+        )
+    names = [*(column.name for column in result.determinant), f"Usual {result.dependent.name}"]
+    headings = [*map(Heading, names), *figures("Supporting", "Violating", "Support"), Heading("Other values")]
+    return filled_grid(headings, rows, "values")
+
+
+def _names(columns: Sequence[Column]) -> str:
+    return ", ".join(column.name for column in columns)

@@ -1,0 +1,148 @@
+"""Profiles, verdicts and searches put together as one document."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from spark_profiler.model.profiles import Run
+from spark_profiler.model.results import InclusionResult, TableResult
+from spark_profiler.model.sources import Source
+from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.viewer.html.attention import Notice, column_notices, constraint_notice, grouped, table_notices
+from spark_profiler.viewer.html.blocks import Block, Cell, Content, Document, Note, Page, Section, Tiles
+from spark_profiler.viewer.html.column import column_page
+from spark_profiler.viewer.html.columns import overview
+from spark_profiler.viewer.html.constraints import constraint_sections, constraints_of, violation_pages
+from spark_profiler.viewer.html.drills import Drills
+from spark_profiler.viewer.html.lake import Lake
+from spark_profiler.viewer.html.searches import Searched, search_section
+from spark_profiler.viewer.html.table import ShownTable
+from spark_profiler.viewer.html.verdicts import verdict_notices, verdict_section
+from spark_profiler.viewer.table_results import unanswered
+from spark_profiler.viewer.text import counted, percent
+
+Subject = Run | CheckRun | Searched
+
+_HOME = "home"
+
+
+class _Chapter(NamedTuple):
+    """What a table, a verdict or a search adds: to the alerts, to a page, and as pages of its own."""
+
+    notices: list[Notice]
+    sections: list[Block]
+    pages: list[Page]
+
+
+def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
+    drills = Drills()
+    runs = [subject for subject in subjects if isinstance(subject, Run)]
+    checks = [subject for subject in subjects if isinstance(subject, CheckRun)]
+    searches = [subject for subject in subjects if isinstance(subject, Searched)]
+    lake = Lake([table for run in runs for table in run.tables], searches)
+    tables = _shown_tables(runs, drills, is_alone=len(lake.members) == 1)
+
+    parts = [_Chapter(list(verdict_notices(run)), [verdict_section(run)], []) for run in checks]
+    parts += (_search_chapter(searched, f"s{number}", drills) for number, searched in enumerate(searches))
+    rest = _Chapter(*([item for part in parts for item in part[field]] for field in range(3)))  # type: ignore[arg-type]
+    if len(lake.members) > 1:
+        return Document([*_lake_pages(lake, tables, rest), *rest.pages]), drills
+    if tables:
+        own = _table_chapter(tables[0])
+        both = _Chapter(rest.notices + own.notices, own.sections + rest.sections, [])
+        return Document([_table_page(tables[0], both, parent=""), *own.pages, *rest.pages]), drills
+    # These open on their own list, which has what went wrong first.
+    headed = [(run.source, run.row_count, run.started_at) for run in checks]
+    headed += ((one.run.tables[0].source, one.run.tables[0].row_count, one.run.started_at) for one in searches)
+    if not headed:
+        return Document([Page(_HOME, "No tables", [Note("This profile has no requests and no results.")])]), drills
+    source, rows, started_at = headed[0]
+    home = Page(_HOME, str(source.table), rest.sections, [counted(rows, "row"), *_facts(source, started_at)])
+    lines = sum(len(run.outcomes) + 5 for run in checks) + sum(len(one.found) + 5 for one in searches)
+    return Document([home, *rest.pages], lines), drills
+
+
+def _shown_tables(runs: Sequence[Run], drills: Drills, is_alone: bool) -> list[ShownTable]:
+    width = sum(len(table.columns) + 1 for run in runs for table in run.tables)
+    shown: list[ShownTable] = []
+    for run in runs:
+        for number, table in enumerate(run.tables):
+            path = "profile" if len(run.tables) == 1 else f"profile.tables[{number}]"
+            page = _HOME if is_alone else f"t{len(shown)}"
+            shown.append(ShownTable(table, run, page, path, drills, (len(table.columns) + 1) / width))
+    return shown
+
+
+def _lake_pages(lake: Lake, tables: Sequence[ShownTable], rest: _Chapter) -> list[Page]:
+    notices, pages = list(rest.notices), list[Page]()
+    for table, member in zip(tables, lake.profiled, strict=True):
+        table.name = member.name
+        chapter = _table_chapter(table)
+        member.page, member.alerts = table.page, len(chapter.notices)
+        notices += (notice.within(table.name) for notice in chapter.notices)
+        pages += (_table_page(table, chapter, _HOME), *chapter.pages)
+    sections = [Section("Relationships", lake.diagram())] if lake.links else []
+    sections.append(Section("Tables", [lake.grid()]))
+    return [Page(_HOME, lake.name, [lake.tiles(), _attention(notices), *sections, *rest.sections]), *pages]
+
+
+def _table_page(table: ShownTable, chapter: _Chapter, parent: str) -> Page:
+    blocks = [*_opening(table), _attention(chapter.notices), *chapter.sections]
+    return Page(table.page, table.name, blocks, _facts(table.source, table.run.started_at), parent, "table")
+
+
+def _table_chapter(table: ShownTable) -> _Chapter:
+    constraints = constraints_of(table)
+    notices, pages = list(table_notices(table, constraints)), []
+    for column in table.profile.columns:
+        own = list(column_notices(table, column))
+        notices += own
+        pages.append(column_page(table, column, grouped(own, with_subjects=False)))
+    sections: list[Block] = [Section("Columns", overview(table))] if table.profile.columns else []
+    sections += constraint_sections(table, constraints)
+    remarks = [f"{item.profile} was skipped: {item.reason}." for item in table.profile.skipped]
+    sections += (Note(Cell(text, "dim")) for text in (*remarks, *unanswered(table.profile, table.run.requests)))
+    return _Chapter(notices, sections, [*pages, *violation_pages(constraints, table.share)])
+
+
+def _search_chapter(searched: Searched, label: str, drills: Drills) -> _Chapter:
+    constraints = searched.constraints(_HOME, label, drills)
+    links = [one for one in constraints if isinstance(one.result, InclusionResult) and not one.result.holds]
+    notices = [constraint_notice(one).within(one.table.name) for one in links]
+    return _Chapter(notices, [search_section(searched, constraints)], list(violation_pages(links, 1, "orphans")))
+
+
+def _attention(notices: Sequence[Notice]) -> Section:
+    return Section("Needs attention", grouped(notices) or [Note(Cell("Nothing stands out.", "good"))])
+
+
+def _opening(table: ShownTable) -> Iterator[Block]:
+    profile = table.profile
+    tiles: list[tuple[str, Content]] = [("Rows", "not counted" if profile.row_count is None else profile.row_count)]
+    tiles += [("Columns", len(profile.columns))] * bool(profile.columns)
+    counts = [(column.null_count, column.count) for column in profile.columns if len(column.column.path) == 1]
+    if counts and all(nulls is not None and count for nulls, count in counts):
+        nulls, cells = (sum(filter(None, side)) for side in zip(*counts, strict=True))
+        tiles += [("Columns with NULLs", sum(bool(n) for n, _ in counts)), ("NULL cells", percent(nulls / cells))]
+    lists: dict[str, Sequence[TableResult]] = {
+        "Keys": profile.keys,
+        "Dependencies": profile.dependencies,
+        "Inclusions": profile.inclusions,
+    }
+    for label, results in lists.items():
+        if results:
+            tiles.append((f"{label} that hold", f"{sum(result.holds for result in results):,} of {len(results):,}"))
+    yield Tiles(tiles)
+    yield from (Note(Cell(note, "dim")) for note in table.source.notes)
+
+
+def _facts(source: Source, started_at: datetime | None) -> list[Content]:
+    place = source.location or ".".join(filter(None, (source.server, source.database)))
+    facts: list[Content] = [
+        place,
+        source.format if source.version is None else f"Delta version {source.version}",
+        source.where and Cell(f"where {source.where}", "code"),
+        len(source.masked) and f"{counted(len(source.masked), 'column')} masked",
+        f"{started_at:%Y-%m-%d %H:%M} UTC" if started_at else None,
+    ]
+    return list(filter(None, facts))

@@ -1,0 +1,46 @@
+"""A table as its part of a report sees it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from spark_profiler.model.columns import Column
+from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.requests import Request
+from spark_profiler.viewer.html.blocks import Cell, Content
+from spark_profiler.viewer.html.cells import joined
+from spark_profiler.viewer.html.drills import Drills
+from spark_profiler.viewer.personal import personal_columns
+
+
+class ShownTable:
+    """`page` is the id of its page, and `path` its profile as Python. `share` is its part of the report's room."""
+
+    def __init__(self, profile: TableProfile, run: Run, page: str, path: str, drills: Drills, share: float) -> None:
+        self.profile, self.run, self.source = profile, run, profile.source
+        self.page, self.path, self.drills, self.share = page, path, drills, share
+        self.name = str(profile.source.table)
+        self._pages = {column.name: f"{page}c{number}" for number, column in enumerate(profile.columns)}
+
+    @cached_property
+    def requests(self) -> dict[str, Request]:
+        return {request.id: request for request in self.run.requests}
+
+    @cached_property
+    def personal(self) -> dict[str, str]:
+        return personal_columns(self.profile)
+
+    def page_of(self, column: ColumnProfile | Column) -> str:
+        return self._pages.get(column.name, "")
+
+    def link(self, column: ColumnProfile | Column) -> Cell:
+        return Cell(column.name, "name", page=self.page_of(column))
+
+    def links(self, columns: Sequence[Column]) -> Content:
+        return joined(map(self.link, columns))
+
+    def path_of(self, column: ColumnProfile, result: object) -> str:
+        own = f"{self.path}[{column.name!r}]"
+        for name in ("nulls", "length_distribution", "statistics", "value_distribution", "pattern"):
+            if getattr(column, name) is result:
+                return f"{own}.{name}"
+        return f"{own}.results[{[id(one) for one in column.results].index(id(result))}]"

@@ -1,0 +1,83 @@
+"""Serves one report to this machine. A request needs the token, and can name nothing but a finding's number."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Callable
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Lock
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from spark_profiler.model.errors import ProfilerError, RequestError
+from spark_profiler.viewer.html.blocks import Block, Cell, Document, Note
+from spark_profiler.viewer.html.drills import Drills
+from spark_profiler.viewer.html.page import to_json, to_page
+
+Fetch = Callable[[object], list[Block]]
+"""Shows a finding's rows."""
+
+_LOOPBACK = "127.0.0.1"
+
+
+class ReportServer(ThreadingHTTPServer):
+    def __init__(self, document: Document, drills: Drills, fetch: Fetch, port: int = 0) -> None:
+        self.page, self.token = to_page(document, "live").encode(), secrets.token_urlsafe(24)
+        self._drills, self._fetch, self._turn = drills, fetch, Lock()
+        self.prepare: Callable[[], object] = lambda: None
+        """Called before each fetch, so that Spark need not start until the first."""
+        try:
+            super().__init__((_LOOPBACK, port), _Handler)
+        except (OSError, OverflowError) as error:
+            raise RequestError(f"The port {port} cannot be used ({error}); name another, or none.") from None
+
+    @property
+    def url(self) -> str:
+        return f"http://{_LOOPBACK}:{self.server_port}/?token={self.token}"
+
+    def rows(self, number: int) -> list[Block] | None:
+        """None if there is no such finding."""
+        if number >= self._drills.count:
+            return None
+        with self._turn:
+            try:
+                self.prepare()
+                return self._fetch(self._drills[number])
+            except ProfilerError as error:
+                return [Note(Cell(str(error), "bad"))]
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A traceback could quote data. The page says that it got no answer."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ReportServer
+    timeout = 60
+
+    def do_GET(self) -> None:
+        url = urlsplit(self.path)
+        token = parse_qs(url.query).get("token", [""])[0]
+        # The port may differ, behind a tunnel. Another name means that some site's DNS points here.
+        is_local = re.fullmatch(rf"({re.escape(_LOOPBACK)}|localhost)(:\d+)?", self.headers.get("Host", ""))
+        if not (is_local and hmac.compare_digest(token.encode(), self.server.token.encode())):
+            self.send_error(HTTPStatus.FORBIDDEN, explain="Open the whole address that spark-profiler view printed")
+        elif url.path == "/":
+            self._send("text/html", self.server.page)
+        elif (asked := re.fullmatch(r"/rows/([0-9]{1,12})", url.path)) and (rows := self.server.rows(int(asked[1]))):
+            self._send("application/json", to_json(rows).encode())
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _send(self, kind: str, content: bytes) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Content-Security-Policy", "frame-ancestors 'none'")
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Every address holds the token."""
