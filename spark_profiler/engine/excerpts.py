@@ -1,5 +1,6 @@
 """A DataFrame's first rows as text. Spark cuts them, so that little reaches the driver whatever they hold."""
 
+import codecs
 from collections.abc import Collection, Sequence
 
 from pyspark.sql import Column, DataFrame
@@ -11,7 +12,7 @@ from spark_profiler.engine.columns import Columns, column_type
 from spark_profiler.model.excerpts import Excerpt, Field
 from spark_profiler.model.values import MASK
 
-_MOST_COLUMNS, _MOST_CELLS, _MOST_CHARACTERS = 200, 50_000, 2_000_000
+_MOST_COLUMNS, _MOST_CELLS, _MOST_BYTES = 200, 50_000, 2_000_000
 _SHORTEST_CUT, _LONGEST_CUT = 40, 1000
 
 
@@ -22,7 +23,7 @@ def excerpt_of(
     fields, hidden = frame.schema.fields, Columns(frame.schema).roots(masked) if masked else ()
     positions = list(dict.fromkeys([*first, *range(len(fields))]))[:_MOST_COLUMNS]
     rows = min(rows, _MOST_CELLS // max(len(positions), 1))
-    width = min(_LONGEST_CUT, max(_SHORTEST_CUT, _MOST_CHARACTERS // max(rows * len(positions), 1)))
+    width = min(_LONGEST_CUT, max(_SHORTEST_CUT, _MOST_BYTES // max(rows * len(positions), 1)))
     cells = (as_shown(f"c{p}", fields[p].dataType, width, p in hidden) for p in positions)
     found = frame.toDF(*(f"c{position}" for position in range(len(fields)))).select(*cells).limit(rows + 1).collect()
     return Excerpt(
@@ -48,7 +49,7 @@ def as_shown(name: str, kind: T.DataType, width: int, is_masked: bool) -> Column
         text = F.to_json(value, {"ignoreNullFields": "false"})
     else:
         text = F.expr(written(name, column_type(kind)))
-    return F.substring(text, 1, width + 1).cast("binary")
+    return F.substring(text.cast("binary"), 1, width + 1)  # cutting text that is not UTF-8 would read past its end
 
 
 def hidden(value: Column) -> Column:
@@ -56,5 +57,7 @@ def hidden(value: Column) -> Column:
 
 
 def decoded(cell: bytes | bytearray | None, width: int) -> str | None:
-    text = None if cell is None else bytes(cell).decode(errors="backslashreplace")
-    return text if text is None or len(text) <= width else text[:width] + "…"
+    if cell is None:
+        return None
+    is_whole = len(cell) <= width
+    return codecs.utf_8_decode(bytes(cell[:width]), "backslashreplace", is_whole)[0] + "…" * (not is_whole)

@@ -15,7 +15,7 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.excerpts import Field, Texts
 from spark_profiler.model.reviews import STEPS, Matched, Member, Reviewed, Sides
 
-_PER_STEP, _MEMBERS, _MOST_FIELDS, _OTHER_FIELDS, _WIDTH = 4, 6, 12, 3, 120
+_PER_STEP, _MEMBERS, _MOST_FIELDS, _OTHER_FIELDS, _WIDTH = 4, 6, 12, 3, 200
 
 Pair = tuple[str | None, str | None]
 """A column of the matched row, and its counterpart of the canonical or reference row."""

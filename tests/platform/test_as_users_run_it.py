@@ -62,7 +62,9 @@ def test_an_install_outside_the_checkout_runs_the_main_job(route, tmp_path):
     run(home / "bin/spark-profiler", "demo", cwd=tmp_path, PATH=os.environ["PATH"])
     assert sp.load(tmp_path / "demo/orders.xml").row_count == 20_000
     assert len(delta_rows(tmp_path / "demo/profiles/runs")) == 1
-    assert {"py.typed", "data-profile.xsd"} <= {path.name for path in home.glob("lib/*/*/spark_profiler/**/*")}
+    assert {"py.typed", "data-profile.xsd", "report.css"} <= {
+        path.name for path in home.glob("lib/*/*/spark_profiler/**/*")
+    }
     shutil.rmtree(home)
 
 
@@ -73,7 +75,7 @@ def test_the_docs_shell_commands(tmp_path):
     run("spark-profiler", "demo", cwd=tmp_path)
     for page in (
         ROOT / "README.md",
-        *(ROOT / f"docs/{name}.md" for name in ("running", "grouping", "cleansing", "checks", "jobs")),
+        *(ROOT / f"docs/{name}.md" for name in ("running", "reports", "grouping", "cleansing", "checks", "jobs")),
     ):
         for block in code_blocks(page, "sh"):
             if "dev.py" not in block:  # CI itself starts with that one

@@ -13,9 +13,10 @@ from reports import drills_of
 
 import spark_profiler as sp
 
+TEXTS = "NULL, '', ' \\t', '\u3000', 'N/A', 'ab ', ' ab', 'Ab', 'ab', 'it''s 😀', 'a\\n', string(X'61E9')"
 COLUMNS = {
     "id": "id",
-    "`a.b`": "array(NULL, '', ' \\t', '\u3000', 'N/A', 'ab ', ' ab', 'Ab', 'ab', 'it''s 😀', 'a\\n', string(X'61E9'))[id % 12]",
+    "`a.b`": f"array({TEXTS})[id % 12]",
     "n": "CASE WHEN id < 4 THEN array('two', '1,5', '2.25', '3000000000')[id] ELSE string(id % 7) END",
     "f": "array(float(0.1), float('NaN'), float('inf'), float('-0.0'), float(0), NULL, float(id))[id % 7]",
     "d": "CAST(if(id = 0, -9999, id / 8) AS decimal(38, 10))",
@@ -80,7 +81,7 @@ def test_every_kind_of_finding(profile, configure):
     lines = [f"{text}.length_distribution.lengths[2]", f"{text}.pattern.patterns[0]", f"{text}.pattern.uncovered"]
     lines += ["profile['d'].statistics.histogram[-1]", f"{key}.violations[0]", f"{inclusion}.violations[0]"]
     lines += (f"{dependency}.violations[0].{part}" for part in ("supporting", "violating", "offending[0]"))
-    calls |= {path: eval(path).count for path in lines}
+    calls |= {path: eval(path, {"profile": profile}).count for path in lines}
     calls |= {
         key: 60,
         dependency: round(60 * (1 - eval(dependency).strength)),
@@ -171,6 +172,7 @@ def test_a_click_in_the_served_report_shows_the_rows(profile, visit):
         try:
             page = visit(server.url)
             page.get_by_role("table").get_by_role("link", name="zip", exact=True).click()
+            expect(page.get_by_role("heading", level=1)).to_have_text("zip")
             page.get_by_role("row", name="NULL").get_by_role("button").click()
             dialog = page.get_by_role("dialog")
             expect(dialog).to_contain_text("4 rows.", timeout=60_000)

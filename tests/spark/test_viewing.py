@@ -63,5 +63,5 @@ def test_a_profile_of_several_tables_as_a_dataframe(spark, shared):
     profile = sp.load(shared / "ssis/samples/system_tables.xml")
     rows = profile.to_dataframe().where("column_name = 'name' AND null_count > 0").select("table_name", "null_count")
     assert rows.collect() == [("dbo.spt_values", 2048)]
-    with pytest.raises(sp.RequestError, match="choose from .*patterns"):
+    with pytest.raises(sp.RequestError, match=r"choose from .*patterns"):
         profile.to_dataframe("colums")

@@ -84,13 +84,14 @@ def test_search_and_sort_cover_the_columns_that_are_not_drawn(visit):
 def test_the_five_column_profiles(visit, orders):
     page = visit(orders)
     page.get_by_role("table").get_by_role("link", name="zip", exact=True).first.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("zip")
     assert rows(section(page, "Nulls")) == [["NULL", "5", "5.0%"], ["N/A may stand for NULL", "2", "2.0%"]]
     assert rows(section(page, "Lengths")) == [["3", "2", "2.1%"], ["5", "93", "97.9%"]]
     assert rows(section(page, "Values"))[0] == ["10001", "10", "10.0%"]
     assert rows(section(page, "Patterns")) == [[r"^\d{5}$", "93", "97.9%"], ["No pattern", "2", "2.1%"]]
-    for _ in range(2):
+    for name in ("state", "amount"):
         page.get_by_role("link", name="Next").click()
-        page.wait_for_timeout(50)
+        expect(page.get_by_role("heading", level=1)).to_have_text(name)
     statistics = section(page, "Statistics")
     assert statistics.locator("dd").all_inner_texts()[:3] == ["3600", "9801", "6,453.5"]
     statistics.get_by_text("As a table").click()

@@ -8,12 +8,12 @@ let currentPage;
 
 // In a notebook the address and the history are the notebook's.
 function go(id) {
-  if (mode === "frame") show(id);
-  else location.hash = id;
+  show(id);
+  if (mode !== "frame") location.hash = id;
 }
 
 function linkTo(id) {
-  if (mode !== "frame") return { href: `#${id}` };
+  if (mode !== "frame") return { href: `#${id}`, onclick: (event) => event.ctrlKey || event.metaKey || show(id) };
   return { role: "link", tabindex: 0, onclick: () => go(id), onkeydown: ({ key }) => key === "Enter" && go(id) };
 }
 
@@ -55,6 +55,7 @@ function drawPage(page) {
 }
 
 function show(id) {
+  if (currentPage === (pages.get(id) ?? home)) return;
   const left = drawnPages.get(currentPage);
   if (left) Object.assign(left, { scroll: scrollY, focus: document.activeElement });
   document.querySelector("dialog")?.close();
