@@ -9,13 +9,15 @@ from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, 
 from spark_profiler.api.notifying import notify
 from spark_profiler.api.opening import session
 from spark_profiler.api.packages import profile_tables
+from spark_profiler.api.previewing import preview
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
+from spark_profiler.api.reviewing import review
 from spark_profiler.api.rules import Rules
 from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.steps import LookedUp, convert, derive, exact_lookup, fill_nulls, split, union
 from spark_profiler.api.verdict import Verdict
-from spark_profiler.api.viewing import preview, report, review
+from spark_profiler.api.viewing import report
 from spark_profiler.job.runner import run
 from spark_profiler.model import rules as expect
 from spark_profiler.model.channels import Email, Webhook

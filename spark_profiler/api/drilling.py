@@ -37,7 +37,7 @@ class Trail(NamedTuple):
             raise not_a_finding(finding)
         return place
 
-    def follow(self, place: Place, sources: Sources, *, holds: bool = True, unmasks: bool = False) -> "Drilled":
+    def follow(self, place: Place, sources: Sources, *, keeps: bool = True, unmasks: bool = False) -> "Drilled":
         source = place.table.source
         given = _given(sources, source, is_own=True)
         spark = getattr(given, "sparkSession", None) or self.spark or get_session()
@@ -63,7 +63,7 @@ class Trail(NamedTuple):
             snapshot = origin.snapshot if origin and given is None else reopened(spark, source, given)
             is_trusted = bool(origin) and given is None and snapshot.is_lasting
             request = self.request_of(place.result.request_id)
-            return drill(Asked(place, request, snapshot, is_trusted, superset, profiler), holds, unmasks)
+            return drill(Asked(place, request, snapshot, is_trusted, superset, profiler), keeps, unmasks)
 
 
 def _given(sources: Sources, source: Source, is_own: bool) -> "DataFrame | str | None":

@@ -18,7 +18,7 @@ from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.snapshot import DATAFRAME, Snapshot, open_source
 from spark_profiler.model.columns import resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.masks import masked_table
+from spark_profiler.model.masks import masked_requests, masked_table
 from spark_profiler.model.profiles import Run, TableProfile
 from spark_profiler.model.requests import ColumnRequest, Request, TableRequest, ValueInclusion, named_columns
 from spark_profiler.model.version import __version__
@@ -45,6 +45,7 @@ def run_on(
     tagged = [with_tags(spark, request) for request in requests]
     saved, supersets = _open_supersets(spark, tagged, snapshot, whole or (snapshot.frame, snapshot))
     table, whole_lists, scans = _run_requests(spark, snapshot, saved, supersets, exact, control)
+    saved = masked_requests(saved, table)
     run = Run(str(uuid.uuid4()), saved, (masked_table(table),), scans=scans, exact=exact, profiler_version=__version__)
     shown = {key: values for key, values in whole_lists.items() if key[0] not in snapshot.source.masked}
     return Ran(run, shown, Origin(snapshot, supersets))

@@ -1,6 +1,6 @@
 """A check of masked columns. Their values are in what was found, and may well be in the rules too."""
 
-import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
@@ -11,23 +11,19 @@ from spark_profiler.model.rules import Rule
 from spark_profiler.model.values import MASK
 from spark_profiler.model.verdicts import NO_DATA, Example, Outcome
 
-# Names in backticks stay. Texts, comments and numbers go.
-_TOKEN = re.compile(
-    r"""(`[^`]*`)|\b[rR]'[^']*'|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|--[^\n]*|/\*.*?\*/|\b\d[\w.]*""", re.DOTALL
-)
 
-
-def without_literals(sql: str, masked: Collection[str]) -> str:
-    return _TOKEN.sub(lambda found: found[1] or MASK, sql) if mentions(sql, masked) else sql
+def shown_sql(sql: str, masked: Collection[str]) -> str:
+    """Any constant in it may be a value, so only the masked columns that it names are told."""
+    named = [name for name in masked if mentions(sql, [name])] if mentions(sql, masked) else []
+    return f"condition({', '.join(named[:5])})" if named else sql
 
 
 def with_safe_names(rules: Iterable[Rule], masked: Collection[str]) -> Iterator[Rule]:
     """A condition is named by its SQL, unless it has a name."""
-    taken: dict[str, int] = {}
+    taken: Counter[str] = Counter()
     for rule in rules:
-        if isinstance(rule, expect.Condition) and not rule.name and mentions(rule.sql, masked):
-            name = " ".join(without_literals(rule.sql, masked).split())
-            taken[name] = taken.get(name, 0) + 1
+        if isinstance(rule, expect.Condition) and not rule.name and (name := shown_sql(rule.sql, masked)) != rule.sql:
+            taken[name] += 1
             rule = replace(rule, name=name + f" {taken[name]}" * (taken[name] > 1))
         yield rule
 
@@ -35,7 +31,7 @@ def with_safe_names(rules: Iterable[Rule], masked: Collection[str]) -> Iterator[
 def shown_rule(rule: Rule, own: Collection[str], masked: Collection[str]) -> Rule:
     """The rule as it may be spelled out. `own` are the names of its columns."""
     if isinstance(rule, expect.Condition):
-        return replace(rule, sql=without_literals(rule.sql, masked))
+        return replace(rule, sql=shown_sql(rule.sql, masked))
     if any(name in masked for name in own):
         if isinstance(rule, expect.Values | expect.ValueShare):
             return replace(rule, one_of=[MASK])

@@ -49,7 +49,7 @@ class Plan:
         for rule in self.conditions:
             if not isinstance(kind := type_of(snapshot.frame, rule.sql), T.BooleanType):
                 raise RequestError(
-                    f"The condition {rule.sql} gives {kind.simpleString()}; write one that is true or false."
+                    f"The condition {rule.name} gives {kind.simpleString()}; write one that is true or false."
                 )
         _check_patterns(snapshot.frame, [rule for rule in self.rules if isinstance(rule, expect.Pattern)])
         self.counted: dict[str, Expression] = {

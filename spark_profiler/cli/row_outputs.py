@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spark_profiler.api.viewing import Review, review
+from spark_profiler.api.reviewing import Review, review
 from spark_profiler.cli.options import OUT, Text, option
 from spark_profiler.cli.shell import is_local, progress_bar, say, show, start_spark
 from spark_profiler.engine.control import Progress

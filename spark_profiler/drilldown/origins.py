@@ -1,11 +1,13 @@
 """The rows that a profile was made of: still at hand, or opened again from what a saved one says."""
 
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import msgspec
 from pyspark.sql import DataFrame, SparkSession
 
+from spark_profiler.engine.session import time_zone
 from spark_profiler.engine.sources.databases import is_database
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.snapshot import Snapshot, open_source
@@ -29,9 +31,11 @@ def reopened(spark: SparkSession, source: Source, given: DataFrame | str | None 
     target = source.address if given is None else given
     if target is None or (given is None and is_database(str(target))):
         raise RequestError(f"The profile does not say where the rows of {source.table} are; {SOURCE_HINT}.")
-    options = msgspec.json.decode(source.options or "{}") if isinstance(target, str) else {}
-    is_csv = given is None or str(target).lower().endswith(source.location.lower().rpartition(".")[2])
-    snapshot = open_source(spark, target, ReadOptions.parse(options if is_csv else {}))
+    is_alike = isinstance(target, str) and PurePosixPath(target).suffix == PurePosixPath(source.location).suffix
+    options = msgspec.json.decode(source.options or "{}") if is_alike else {}
+    if given is None and source.format in ("parquet", "orc", "json", "csv"):
+        options["format"] = source.format
+    snapshot = open_source(spark, target, ReadOptions.parse(options))
     if source.version is not None and isinstance(target, str):
         if snapshot.source.table_id == source.table_id:
             snapshot = open_source(spark, target, ReadOptions(version=source.version))
@@ -41,6 +45,10 @@ def reopened(spark: SparkSession, source: Source, given: DataFrame | str | None 
         return snapshot
     # That also keeps a file from somebody else from running code through its filter.
     if source.where != MASK and "Column<" not in source.where and is_repeatable(source.where):
+        if source.time_zone not in ("", time_zone(spark)):
+            raise RequestError(
+                f"The filter on {source} ran in {source.time_zone}; set spark.sql.session.timeZone to that."
+            )
         return snapshot.where(source.where)
     if given is None:
         raise RequestError(f"The filter on {source} cannot be run again; pick the same rows, and {SOURCE_HINT}.")

@@ -58,8 +58,8 @@ class Drilled(NamedTuple):
     masked: list[str]
 
 
-def drill(asked: Asked, holds: bool, unmasks: bool = False) -> Drilled:
-    """With `holds`, rows that might change are copied, so that those which were counted are those returned."""
+def drill(asked: Asked, keeps: bool, unmasks: bool = False) -> Drilled:
+    """With `keeps`, rows that might change are copied, so that those which were counted are those returned."""
     place, snapshot = asked.place, asked.snapshot
     table, names = Columns(snapshot.frame.schema), snapshot.frame.columns
     found = resolve_columns(table.all, [column.name for column in place.columns], str(snapshot.source))
@@ -71,10 +71,13 @@ def drill(asked: Asked, holds: bool, unmasks: bool = False) -> Drilled:
         rows = rows.select(
             *(hidden(F.col(n)).alias(n) if p in masked and not unmasks else n for p, n in enumerate(own))
         )
-        count, is_copy = place.figure, holds and not snapshot.is_lasting
+        count, is_copy = place.figure, keeps and not snapshot.is_lasting
         rows = copies.step(rows) if is_copy else rows
         if count is not None and not (is_sure and asked.is_trusted) and (now := rows.count()) != count:
             raise _changed(snapshot, f"it has {now:,} such rows, and the profile says {count:,}")
+        size = None if count is not None or asked.is_trusted else place.table.row_count
+        if size is not None and (now := snapshot.frame.count()) != size:
+            raise _changed(snapshot, f"it has {now:,} rows, and the profile says {size:,}")
         if is_copy:
             copies.keep(rows)
     about = sorted(table.roots(table.all[position].name for position in positions))
@@ -159,5 +162,5 @@ def _names(columns: Sequence[Column]) -> list[ColumnName]:
 
 def _changed(snapshot: Snapshot, how: str) -> SourceError:
     return SourceError(
-        f"{snapshot.source} is not as it was profiled: {how}; profile it again, or name the right source."
+        f"{snapshot.source} is not as it was profiled: {how}; profile it again, or pass the rows that were."
     )

@@ -1,6 +1,7 @@
 """A DataFrame's first rows as text. Spark cuts them, so that little reaches the driver whatever they hold."""
 
 import codecs
+import re
 from collections.abc import Collection, Sequence
 
 from pyspark.sql import Column, DataFrame
@@ -14,6 +15,8 @@ from spark_profiler.model.values import MASK
 
 _MOST_COLUMNS, _MOST_CELLS, _MOST_BYTES = 200, 50_000, 2_000_000
 _SHORTEST_CUT, _LONGEST_CUT = 40, 1000
+_MOMENT = "yyyy-MM-dd HH:mm:ss.SSSSSS"
+_AS_JSON = {"ignoreNullFields": "false", "timestampFormat": f"{_MOMENT}XXX", "timestampNTZFormat": _MOMENT}
 
 
 def excerpt_of(
@@ -39,6 +42,8 @@ def as_shown(name: str, kind: T.DataType, width: int, is_masked: bool) -> Column
     value = F.col(name)
     if is_masked:
         text = hidden(value)
+    elif re.search(r"geo(metry|graphy)\(", kind.simpleString()):  # Spark cannot spell these
+        text = F.when(value.isNotNull(), f"<{kind.typeName()}>")
     elif isinstance(kind, T.BinaryType):
         text = F.hex(F.substring(value, 1, width))
     elif isinstance(kind, T.TimestampType):
@@ -46,7 +51,7 @@ def as_shown(name: str, kind: T.DataType, width: int, is_masked: bool) -> Column
             value.cast("string"), F.lit(" "), F.replace(F.date_format(value, "XXX"), F.lit("Z"), F.lit("UTC"))
         )
     elif isinstance(kind, T.StructType):  # a cast would leave out the names of its fields
-        text = F.to_json(value, {"ignoreNullFields": "false"})
+        text = F.to_json(value, _AS_JSON)
     else:
         text = F.expr(written(name, column_type(kind)))
     return F.substring(text.cast("binary"), 1, width + 1)  # cutting text that is not UTF-8 would read past its end

@@ -13,6 +13,7 @@ from pyspark.sql import types as T
 
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.errors import RequestError, SetupError
 
 _ANSI = "spark.sql.ansi.enabled"
@@ -39,9 +40,9 @@ def type_of(frame: DataFrame, expression: str) -> T.DataType:
         fields = frame.select(F.expr(expression)).schema.fields
         frame.selectExpr("*", f"array({bracketed(expression)})").schema  # noqa: B018 (refuses what changes the rows)
     except SPARK_ERRORS as error:
-        raise RequestError(f"The expression {expression} is not valid: {summary(error)}") from error
+        raise RequestError(f"The expression {quotable(expression)} is not valid: {summary(error)}") from error
     if len(fields) != 1:
-        raise RequestError(f"The expression {expression} is not one value; name a column.")
+        raise RequestError(f"The expression {quotable(expression)} is not one value; name a column.")
     return fields[0].dataType
 
 

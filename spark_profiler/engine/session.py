@@ -88,6 +88,10 @@ def setting(spark: "SparkSession", name: str) -> str | None:
         return None
 
 
+def time_zone(spark: "SparkSession") -> str:
+    return setting(spark, "spark.sql.session.timeZone") or ""
+
+
 def result_limit(spark: "SparkSession") -> float:
     """The most bytes that one action may bring to the driver."""
     size = re.fullmatch(r"(\d+)([kmgt]?)i?b?", (setting(spark, "spark.driver.maxResultSize") or "").strip().lower())

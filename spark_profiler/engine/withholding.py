@@ -18,7 +18,7 @@ def is_withheld() -> bool:
 
 def quotable(text: str) -> str:
     """For a message that would show a piece of the data."""
-    return "a text that mask withholds" if is_withheld() else text
+    return "that mask withholds" if is_withheld() else text
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from spark_profiler.model.columns import Column, ColumnName
 from spark_profiler.model.errors import RequestError, UnknownColumnError, no_such_column
 from spark_profiler.model.profiles import ColumnProfile, TableProfile
-from spark_profiler.model.requests import WILDCARD
+from spark_profiler.model.requests import WILDCARD, Pattern, Request
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, KeyViolation
 from spark_profiler.model.sources import Source
 from spark_profiler.model.values import MASK, Value
@@ -86,6 +86,12 @@ def masked_source(source: Source) -> Source:
     return replace(source, where=MASK) if mentions(source.where, source.masked) else source
 
 
+def masked_requests(requests: Iterable[Request], table: TableProfile) -> tuple[Request, ...]:
+    """A pattern's terms may be the very values."""
+    used = {r.request_id for column in table.columns if column.name in table.source.masked for r in column.results}
+    return tuple(replace(r, tags={}) if isinstance(r, Pattern) and r.id in used else r for r in requests)
+
+
 def masked_table(table: TableProfile) -> TableProfile:
     """Statistics and the literals of patterns are not removed here: for a masked column they are never made."""
     if not (masked := frozenset(table.source.masked)):
@@ -96,7 +102,7 @@ def masked_table(table: TableProfile) -> TableProfile:
         columns=tuple(_masked_column(column) if column.name in masked else column for column in table.columns),
         keys=tuple(_masked_key(key, masked) for key in table.keys),
         dependencies=tuple(_masked_dependency(dependency, masked) for dependency in table.dependencies),
-        inclusions=tuple(_masked_key(replace(i, superset=masked_source(i.superset)), masked) for i in table.inclusions),
+        inclusions=tuple(_masked_inclusion(inclusion, masked) for inclusion in table.inclusions),
     )
 
 
@@ -112,6 +118,14 @@ def _masked_column(column: ColumnProfile) -> ColumnProfile:
 
 def _masked_key(key: K, masked: Collection[str]) -> K:
     return replace(key, violations=masked_violations(key.violations, [column.name for column in key.columns], masked))
+
+
+def _masked_inclusion(inclusion: InclusionResult, masked: Collection[str]) -> InclusionResult:
+    """The superset has the same values as a masked subset, so its filter may quote them."""
+    pairs = zip(inclusion.columns, inclusion.superset_columns, strict=True)
+    alike = [*masked, *inclusion.superset.masked, *(theirs.name for ours, theirs in pairs if ours.name in masked)]
+    where = MASK if mentions(inclusion.superset.where, alike) else inclusion.superset.where
+    return _masked_key(replace(inclusion, superset=replace(inclusion.superset, where=where)), masked)
 
 
 def _masked_dependency(dependency: DependencyResult, masked: Collection[str]) -> DependencyResult:

@@ -25,7 +25,8 @@ class TableName(Struct, frozen=True, omit_defaults=True):
 class Source(Struct, frozen=True, omit_defaults=True):
     """What was read. `notes` say how a file was understood, and what was left out of it.
 
-    `options` are those given for CSV, as JSON. `masked` are the columns whose values no result may hold.
+    `options` are those given for CSV, as JSON. `time_zone` is that of a filter on timestamps. `masked` are the columns
+    whose values no result may hold.
     """
 
     table: TableName
@@ -38,6 +39,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     where: str = ""
     notes: tuple[str, ...] = ()
     options: str = ""
+    time_zone: str = ""
     masked: tuple[str, ...] = ()
 
     @property

@@ -46,9 +46,11 @@ class ReportServer(ThreadingHTTPServer):
                 return self._fetch(self._drills[number])
             except ProfilerError as error:
                 return [Note(Cell(str(error), "bad"))]
+            except Exception as error:  # whose text could quote masked data
+                return [Note(Cell(f"This failed with {type(error).__name__}; the call above shows why.", "bad"))]
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A traceback could quote data. The page says that it got no answer."""
+        """What is left to go wrong is a browser that hung up."""
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -78,7 +78,7 @@ def test_every_kind_of_finding(profile, configure):
         "profile['a.b']",
         *(f"profile.{n}[0]" for n in ("candidate_keys", "dependencies", "inclusions")),
     )
-    lines = [f"{text}.length_distribution.lengths[2]", f"{text}.pattern.patterns[0]", f"{text}.pattern.uncovered"]
+    lines = [f"{text}.length_distribution.lengths[2]", f"{text}.pattern.patterns[0]", "profile['n'].pattern.uncovered"]
     lines += ["profile['d'].statistics.histogram[-1]", f"{key}.violations[0]", f"{inclusion}.violations[0]"]
     lines += (f"{dependency}.violations[0].{part}" for part in ("supporting", "violating", "offending[0]"))
     calls |= {path: eval(path, {"profile": profile}).count for path in lines}
@@ -105,24 +105,33 @@ def test_whatever_can_be_clicked_in_the_report(table, configure, mask):
     assert_counts(profile, dict(ends[::3] if mask else ends))
 
 
-def test_a_delta_table_is_read_at_its_version_also_by_a_saved_profile(spark, tmp_path):
+def test_a_delta_table_is_read_at_its_version_also_by_a_saved_profile(spark, tmp_path, configure):
     path = str(tmp_path / "t")
-    spark.sql("SELECT id, nullif(id % 2, 0) AS odd FROM range(10)").write.format("delta").save(path)
-    live = sp.profile(path, sp.NullRatio("odd"), where="id < 6")
+    spark.sql("SELECT id, nullif(id % 2, 0) AS odd, timestamp_seconds(id) AS at FROM range(10)").write.format(
+        "delta"
+    ).save(path)
+    configure("spark.sql.session.timeZone", "UTC")
+    live = sp.profile(path, sp.NullRatio("odd"), where="at < '1970-01-01 00:00:06'")
     live.write(tmp_path / "p.json")
     spark.sql("SELECT 1L AS id, bigint(NULL) AS odd").write.format("delta").mode("append").save(path)
     for profile in (live, sp.load(tmp_path / "p.json")):
-        assert sorted(profile.rows(profile["odd"].nulls).collect()) == [(0, None), (2, None), (4, None)]
+        assert sorted(row.id for row in profile.rows(profile["odd"].nulls).collect()) == [0, 2, 4]
+    configure("spark.sql.session.timeZone", "Asia/Tokyo")
+    with pytest.raises(sp.RequestError, match="ran in UTC"):
+        profile.rows(profile["odd"].nulls)
 
 
 def test_files_that_changed_are_refused_and_rows_that_were_returned_stay(spark, tmp_path):
     (file := tmp_path / "t.csv").write_text("a;b\n1;x\n2;?\n3;?\n")
-    profile = pickle.loads(pickle.dumps(sp.profile(file, sp.NullRatio(), null_values=["?"])))
+    profile = pickle.loads(pickle.dumps(sp.profile(file, null_values=["?"])))
     rows = profile.rows(profile["b"].nulls)
     file.write_text("a;b\n1;x\n2;y\n3;?\n")
     assert rows.collect() == [(2, None), (3, None)]
     with pytest.raises(sp.SourceError, match="it has 1 such rows, and the profile says 2"):
         profile.rows(profile["b"].nulls)
+    file.write_text("a;b\n1;x\n1;y\n")
+    with pytest.raises(sp.SourceError, match="it has 2 rows, and the profile says 3"):
+        profile.rows(profile["a"].statistics.lowest)
 
 
 def test_what_has_no_rows_is_refused(profile, shared):

@@ -32,7 +32,8 @@ def test_a_profile_keeps_its_counts_and_shapes_and_no_value(spark):
     requests = [
         *(sp.NullRatio(), sp.LengthDistribution(), sp.Statistics(), sp.ValueDistribution(), sp.Pattern()),
         *(sp.CandidateKey(["secret", "pin"], **loose), sp.FunctionalDependency("pin", "id", **loose)),
-        sp.ValueInclusion("pin", None, "id", **loose),
+        sp.ValueInclusion("pin", sp.read(spark.range(2).toDF("n"), where=f"n <> {NUMBER}"), "n", **loose),
+        sp.Pattern("home.tags[]", tags={"known": [MARKER]}),
     ]
     profile = sp.profile(spark.sql(ROWS), requests, where=f"secret = '{MARKER}'", mask=MASK)
     secret = profile["secret"]
@@ -78,6 +79,9 @@ def test_an_error_and_its_causes_quote_nothing(spark, tmp_path, caplog):
         with pytest.raises(sp.SourceError, match="mask withholds") as caught:
             sp.profile(source, sp.NullRatio(), where=where, mask="secret")
         assert_clean(*traceback.format_exception(caught.value), caplog.text)
+    with pytest.raises(sp.RequestError, match="is not valid") as caught:
+        sp.check(rows, expect.Condition(f"secret = '{MARKER}' AND typo"), mask="secret")
+    assert_clean(caught.value)
 
 
 @pytest.mark.platform

@@ -26,6 +26,7 @@ def test_an_excerpt_spells_every_type_and_stays_small(spark, configure):
         "INTERVAL 2 DAYS": "INTERVAL '2' DAY",
         "DATE '+12000-01-01'": "+12000-01-01",
         "0.00000001BD": "0.00000001",
+        "struct(TIMESTAMP_NTZ '2026-01-01 00:00:00.123456' AS at)": '{"at":"2026-01-01 00:00:00.123456"}',
         "NULL": None,
         "repeat('x', 10000000)": "x" * 1000 + "…",
     }

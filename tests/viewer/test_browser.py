@@ -11,7 +11,7 @@ from reports import HOSTILE, profile_of
 
 import spark_profiler as sp
 from spark_profiler.api.findings import Relationships
-from spark_profiler.api.viewing import Review
+from spark_profiler.api.reviewing import Review
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
 from spark_profiler.model.results import (
@@ -146,7 +146,7 @@ def test_both_themes_fit_a_narrow_screen(visit, orders, scheme):
     assert is_dark() == (scheme == "dark")
     page.get_by_role("button", name="Light or dark").click()
     assert is_dark() == (scheme == "light")
-    for place in ("home", "homec0", "homec2", "homede0"):
+    for place in ("home", "homec0", "homec2", "homev1"):
         page.evaluate("(id) => show(id)", place)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -178,6 +178,16 @@ def test_hostile_text_stays_text_on_every_page_and_in_every_export(visit):
     page.get_by_role("button", name="Copy").click()
     copied = page.evaluate("navigator.clipboard.readText()")
     assert [row[0] for row in csv.reader(io.StringIO(copied), delimiter="\t")][1:6] == inert[:5]
+
+
+def test_an_export_has_the_cells_without_their_tags_and_keeps_codes_whole(visit):
+    page = visit(profile_of({"zip": [f"{n % 12:05}" for n in range(1200)], "n": range(-1, 1199)}))
+    page.get_by_role("searchbox").fill("zip")
+    page.get_by_role("button", name="Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()").splitlines()[1] == "1\tzip\tstring\t0%\t12\t00000 8.3%"
+    page.evaluate("show('homec0')")
+    page.get_by_role("button", name="Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()").splitlines()[1] == "'00000\t100\t8.3%"
 
 
 def test_a_real_ssis_file_of_several_tables(visit, shared):

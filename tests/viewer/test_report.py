@@ -37,24 +37,25 @@ def test_it_opens_on_what_needs_attention_and_on_nothing_else():
         "country": ["NO"] * 200,
         "born": [date(1900, 1, 1) if n < 10 else date(1980, 1, 1) + timedelta(n) for n in N],
         "code": [f"A-{n:04}" if n % 3 else f"{n:06}" for n in N],
-        "quantity": ["two" if n < 4 else str(n % 9) for n in N],
+        "quantity": ["two" if n < 4 else "-999" if n < 10 else str(n % 9) for n in N],
         "status": ["shiped" if n < 3 else ["shipped", "pending"][n % 2] for n in N],
         "ratio": [float("nan") if n == 7 else n / 7 for n in N],
         "prose": [f"{words[n % 5]} {words[n // 5 % 5]} {words[n // 25 % 5]}" for n in N],
         "rare_category": ["violet" if n < 2 else ["red", "green"][n % 2] for n in N],
+        "country_of": ["Iceland" if n < 2 else ["Ireland", "Zone A", "Zone B"][(n > 90) + (n > 195)] for n in N],
         "amount": [n * 3 for n in N],
     }
     alerts = alerts_of(profile_of(columns))
     assert {title: set(subjects) for title, subjects in alerts.items()} == {
         "Near keys with duplicates": {"order_id"},
         "Mostly NULL": {"sparse"},
-        "Stand-ins for NULL": {"born"},
+        "Stand-ins for NULL": {"born", "quantity"},
         "Mixed formats": {"code", "quantity", "status"},
         "Not finite": {"ratio"},
         "Constant": {"country"},
         "May be personal": {"born"},
     }
-    assert alerts["Mixed formats"]["status"] == "shiped beside shipped"
+    assert alerts["Mixed formats"]["status"] == "shiped may be a misspelling of shipped"
     assert alerts["Near keys with duplicates"]["order_id"] == "198 distinct values in 200 rows"
 
 
@@ -96,7 +97,7 @@ def test_each_call_in_a_report_of_ssis_names_the_line_that_was_clicked(shared, f
     profile = sp.load(shared / "ssis" / file)
     _, drills = compose([profile.run])
     clicked = list(drills_of(profile))
-    assert bool(clicked) == file.endswith(".xml")
+    assert bool(clicked) == (document_of(profile)["pages"][0]["title"] != "No results") == file.endswith(".xml")
     for number, path, count in random.Random(1).sample(clicked, min(len(clicked), 300)):
         finding = eval(path)
         assert finding is drills[number] or finding == drills[number]

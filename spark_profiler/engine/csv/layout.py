@@ -200,8 +200,8 @@ def _refuse_doubtful_header(header: _Record, below: list[_Record], file: str, ch
     are_years = all(re.fullmatch(r"(19|20)\d\d", value) for value in values) and not _is_typed(header.cells[:1])
     if values and not (are_years and len(set(values)) > 1):
         raise SourceError(
-            f"Line {header.first_line} of {file} holds {quotable(repr(values[0]))}, which looks like data; pass"
-            " header_row with the header's line, or 0 if there is none."
+            f"Line {header.first_line} of {file} holds the value {quotable(repr(values[0]))}, which looks like"
+            " data; pass header_row with the header's line, or 0 if there is none."
         )
     for position, record in enumerate(below[:_PREAMBLE_LINES] if check_next else ()):
         is_set_apart = position > 0 and not below[position - 1].filled

@@ -32,7 +32,7 @@ def configure(
     faults = _survey(spark.read.text(paths, wholetext=is_document), keys)
     if faults["crowded"]:
         raise SourceError(
-            f"{name} is not one JSON object per line (see {quotable(repr(faults['crowded']))}); mend that line."
+            f"{name} is not one JSON object per line (see the line {quotable(repr(faults['crowded']))}); mend it."
         )
     if other := faults["other_case"]:
         (known, *_) = (key for key in keys if key.lower() == other.lower())

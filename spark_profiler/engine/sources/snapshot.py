@@ -16,7 +16,7 @@ from spark_profiler.engine.expressions import bracketed, succeeds
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.names import quote_name, split_name
-from spark_profiler.engine.session import require_delta
+from spark_profiler.engine.session import require_delta, time_zone
 from spark_profiler.engine.sources import delta
 from spark_profiler.engine.sources.databases import is_database
 from spark_profiler.engine.sources.file_tables import read_files
@@ -104,9 +104,11 @@ class Snapshot(NamedTuple):
         if isinstance(condition, str) and self._could_log_masked_values(condition):
             frame = self.frame.where(f"if({succeeds(condition)}, {bracketed(condition)}, raise_error('{_FAILS}'))")
         text = f"({self.source.where}) AND ({condition})" if self.source.where else str(condition)
+        timed = [name for name, kind in self.frame.dtypes if "timestamp" in kind]
+        zone = time_zone(self.frame.sparkSession) if mentions(text, timed) or "timestamp" in text.lower() else ""
         is_held = self.is_held and _is_steady(str(condition))
         again = partial(self._filtered_again, condition) if self.as_typed else None
-        return Snapshot(frame, replace(self.source, where=text), is_held, again)
+        return Snapshot(frame, replace(self.source, where=text, time_zone=zone), is_held, again)
 
     def _could_log_masked_values(self, condition: str) -> bool:
         """Spark logs the value on which an expression fails. Preventing that costs the skipping of files."""

@@ -12,7 +12,7 @@ from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import WILDCARD, TableRequest
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, NullRatioResult, PatternResult
 from spark_profiler.viewer.html.blocks import Alert, Alerts, Cell, Content, Level
-from spark_profiler.viewer.html.cells import cut, joined, phrase, strength_cell, value_cell
+from spark_profiler.viewer.html.cells import cut, joined, pattern_share, phrase, strength_cell, value_cell
 from spark_profiler.viewer.html.constraints import Constraint
 from spark_profiler.viewer.html.table import ShownTable
 from spark_profiler.viewer.text import counted, percent
@@ -115,6 +115,13 @@ def _of_nulls(table: ShownTable, column: ColumnProfile, nulls: NullRatioResult, 
         ("Stand-ins for NULL", value_cell(item.value, column.column, table.source), item.count, item, f"stand_ins[{n}]")
         for n, item in enumerate(nulls.stand_ins[:2])
     ]
+    if others := sum(item.count for item in nulls.stand_ins[2:]):
+        yield (
+            "Stand-ins for NULL",
+            f"{len(nulls.stand_ins) - 2:,} others in {percent(others / count)}",
+            None,
+            others / count,
+        )
     if column.column.type.kind is Kind.TEXT:
         lines.append(("Stand-ins for NULL", "Empty text", nulls.empty_count, nulls.empty, "empty"))
     lines.append(("Stand-ins for NULL", "Only spaces", nulls.blank_count, nulls.blank, "blank"))
@@ -154,16 +161,25 @@ def _of_spellings(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
     values = [] if column.name in table.source.masked else result.values
     plain = [" ".join(item.value.casefold().split()) for item in values]
     for number, (item, text) in enumerate(zip(values, plain, strict=True)):
-        may_be_slip = len(text) >= _SLIP_LETTERS and text.replace(" ", "").isalpha()
         for usual, its in zip(values[:number], plain, strict=False):
-            is_slip = (
-                may_be_slip and usual.count >= _RARER * item.count and OSA.distance(text, its, score_cutoff=1) == 1
-            )
+            is_slip = usual.count >= _RARER * item.count and _is_slip(text, its)
             if text and (text == its or is_slip):
                 spellings = [value_cell(one.value, column.column, table.source) for one in (item, usual)]
                 rows = table.drills.counted(item.count, item, f"{table.path_of(column, result)}.values[{number}]")
-                yield "Mixed formats", joined(spellings, " beside "), rows, item.count / (column.count or 1)
+                yield (
+                    "Mixed formats",
+                    joined(spellings, " may be a misspelling of "),
+                    rows,
+                    item.count / (column.count or 1),
+                )
                 return
+
+
+def _is_slip(text: str, usual: str) -> bool:
+    """A letter dropped, added or swapped in a long word. Another letter too often makes another word: Iceland."""
+    words = set(text.split()) ^ set(usual.split())
+    is_long = all(len(word) >= _SLIP_LETTERS and word.isalpha() for word in words)
+    return is_long and OSA.distance(text, usual) == 1 and (len(text) != len(usual) or sorted(text) == sorted(usual))
 
 
 def _of_formats(table: ShownTable, column: ColumnProfile, result: PatternResult) -> Iterator[_Found]:
@@ -171,23 +187,31 @@ def _of_formats(table: ShownTable, column: ColumnProfile, result: PatternResult)
     path, patterns, conversion = table.path_of(column, result), result.patterns, result.conversion
     filled = (result.uncovered_count or 0) + sum(item.count or 0 for item in patterns)
     nulls = column.nulls or NullRatioResult(0)
-    explained = sum(item.count for item in nulls.stand_ins) + (nulls.empty_count or 0) + (nulls.blank_count or 0)
+    # A stand-in has its own alert. One that is a number or a date, such as -999, may well convert and match.
+    wordless = sum(item.count for item in nulls.stand_ins if not any(map(str.isdigit, item.value)))
+    explained = wordless + (nulls.empty_count or 0) + (nulls.blank_count or 0)
     formats = [item for item in patterns if not _PROSE.search(item.regex) or "@" in item.regex.partition("]")[2]]
     if conversion and conversion.type != "string" and conversion.failures <= (1 - _NEARLY) * filled:
-        kind = Cell(conversion.type, "code")
+        share = conversion.failures / filled
+        detail = phrase("Converts to ", Cell(conversion.type, "code"), f", except in {percent(share)}" * bool(share))
+        rows = table.drills.counted(conversion.failures, conversion, f"{path}.conversion") or None
+        yield (
+            "Mixed formats" if conversion.failures > explained else "Text that holds another type",
+            detail,
+            rows,
+            share,
+        )
         if conversion.failures > explained:
-            detail = phrase("Converts to ", kind, f", except in {percent(conversion.failures / filled)}")
-            rows = table.drills.counted(conversion.failures, conversion, f"{path}.conversion")
-            yield "Mixed formats", detail, rows, conversion.failures / filled
             return
-        yield "Text that holds another type", phrase("Converts to ", kind), None, 0
     is_word_list = not any(re.search(r"\\[dpw]|\[", item.regex) for item in patterns)  # whose rare words are no fault
     if is_word_list or sum(item.share for item in formats) < _FORMATTED:
         return
-    shown = joined(phrase(Cell(cut(item.regex, 60), "code"), f" {percent(item.share)}") for item in patterns[:2])
+    shown = [
+        phrase(Cell(cut(item.regex, 60), "code"), " ", pattern_share(item, result.sampled)) for item in patterns[:2]
+    ]
     if len(patterns) > 1:
         more = f" and {len(patterns) - 2} more" * (len(patterns) > 2)
-        yield "Mixed formats", phrase(shown, more), None, 1 - max(item.share for item in patterns)
+        yield "Mixed formats", phrase(joined(shown), more), None, 1 - max(item.share for item in patterns)
     elif (strays := result.uncovered_count or 0) > explained:
         rows = table.drills.counted(strays, result.uncovered, f"{path}.uncovered")
         detail = phrase(f"{percent(strays / filled)} do not match ", Cell(cut(patterns[0].regex, 60), "code"))

@@ -76,8 +76,8 @@ class Grid(Block, frozen=True):
 class Bars(Block, frozen=True):
     """A list of counts out of a `total`, as a table and perhaps as a `chart` above it.
 
-    With `edges`, each count lies between two labels. `drill` leads to the list, in which the lines have these
-    `positions` if some were left out.
+    In a chart of ranges or integers, each count lies between two labels. `drill` leads to the list, in which the lines
+    have these `positions` if some were left out.
     """
 
     heading: str
@@ -86,8 +86,8 @@ class Bars(Block, frozen=True):
     total: int | None
     drill: Drill
     style: Style = ""
-    chart: bool = False
-    edges: bool = False
+    chart: Literal["", "points", "ranges", "integers"] = ""
+    unit: str = "row"
     positions: Sequence[int] = ()
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from spark_profiler.model.columns import NUMBERS, Kind, is_repeated
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import ValueDistribution
@@ -38,6 +40,7 @@ from spark_profiler.viewer.html.cells import (
     cut,
     figures,
     left_out,
+    pattern_share,
     phrase,
     rounded,
     share_cell,
@@ -125,7 +128,8 @@ class _Writer:
             sum(item.count for item in items),
             self._drills.each(items, f"{path}.lengths"),
             "number",
-            chart=len(kept) > 6,
+            chart="points" if len(kept) > 6 else "",
+            unit=self.unit,
             positions=kept if len(kept) < len(items) else (),
         )
         ends = ["leading"] * result.ignore_leading_spaces + ["trailing"] * result.ignore_trailing_spaces
@@ -139,7 +143,7 @@ class _Writer:
         if labels:
             counts, drill = [item.count for item in result.values], self._drills.each(result.values, f"{path}.values")
             style = value_style(self._column, self._table.source)
-            yield Bars("Value", labels, counts[: len(labels)], self._profile.count, drill, style)
+            yield Bars("Value", labels, counts[: len(labels)], self._profile.count, drill, style, unit=self.unit)
         request, said = self._table.requests.get(result.request_id), []
         if isinstance(request, ValueDistribution):
             if len(result.values) + result.values_cut < result.distinct_count:
@@ -159,9 +163,7 @@ class _Writer:
         regexes = _fitting((cut(item.regex, 400) for item in result.patterns), _PATTERN_BYTES * self._share)
         rows: list[list[Content]] = []
         for number, (regex, item) in enumerate(zip(regexes, result.patterns, strict=False)):
-            text = percent(item.share) if item.count is not None else f"{item.share:.0%}"
-            tip = "SSIS estimated this from a sample." * result.sampled
-            share = Cell(text, "estimate" if result.sampled else "", item.share, round(item.share, 3), tip=tip)
+            share = replace(pattern_share(item, result.sampled), bar=round(item.share, 3))
             label = phrase(Cell(regex, "code"), *(Cell(tag, "tag") for tag in item.tags))
             rows.append([label, self._drills.counted(item.count, item, f"{path}.patterns[{number}]"), share])
         if result.uncovered_count:
@@ -184,13 +186,12 @@ class _Writer:
         moments = (("Mean", result.mean), ("Deviation", result.std_dev))
         yield Tiles(tiles + [(label, rounded(figure)) for label, figure in moments if figure is not None])
         if bins := result.histogram:
-            is_whole = self._column.type.kind is Kind.INTEGER and max(-result.minimum, result.maximum) < 10**7
-            labels = [self._edge(edge) for edge in (*(item.lower for item in bins), bins[-1].upper)]
-            if is_whole:
-                lasts = [*(item.upper - 1 for item in bins[:-1]), bins[-1].upper]
-                labels = [f"{b.lower}" + f" to {last}" * (last != b.lower) for b, last in zip(bins, lasts, strict=True)]
+            is_whole = self._column.type.kind is Kind.INTEGER and max(-result.minimum, result.maximum) < 2**52
+            edges = [self._edge(edge) for edge in (*(item.lower for item in bins), bins[-1].upper)]
             counts, drill = [item.count for item in bins], self._drills.each(bins, f"{path}.histogram")
-            yield Bars("Range", labels, counts, sum(counts), drill, chart=True, edges=not is_whole)
+            yield Bars(
+                "Range", edges, counts, sum(counts), drill, chart="integers" if is_whole else "ranges", unit=self.unit
+            )
         yield from self._spread(result)
         if result.quantiles:
             bound = f"Estimates, each within {result.quantile_error:.2%} of its rank. exact=True finds them exactly."

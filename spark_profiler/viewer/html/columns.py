@@ -1,10 +1,19 @@
 """The overview of a table's columns."""
 
 from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.results import ValueResult
+from spark_profiler.model.results import DISTINCT_ERROR, ValueResult
 from spark_profiler.model.values import MASK
 from spark_profiler.viewer.html.blocks import Block, Cell, Content, Heading, Note
-from spark_profiler.viewer.html.cells import cut, filled_grid, phrase, share_cell, spark, value_style, value_text
+from spark_profiler.viewer.html.cells import (
+    cut,
+    filled_grid,
+    pattern_share,
+    phrase,
+    share_cell,
+    spark,
+    value_style,
+    value_text,
+)
 from spark_profiler.viewer.html.table import ShownTable
 from spark_profiler.viewer.text import percent
 
@@ -17,7 +26,7 @@ _HEADINGS = (
     Heading("Distribution", minor=True),
     Heading("Summary", minor=True),
 )
-_SHORT, _COMMON = 28, 0.05
+_SHORT, _COMMON = 32, 0.05
 
 
 def overview(table: ShownTable) -> list[Block]:
@@ -33,8 +42,9 @@ def overview(table: ShownTable) -> list[Block]:
         ]
         for number, column in enumerate(table.profile.columns, 1)
     ]
-    has_estimates = any(c.value_distribution and c.value_distribution.distinct_error for c in table.profile.columns)
-    legend = Note(phrase(Cell("marks an estimate", "estimate"), Cell(". Every other figure is exact.", "dim")))
+    has_estimates = not all(result.is_exact for column in table.profile.columns for result in column.results)
+    bound = f"; a distinct count is within {DISTINCT_ERROR:.0%}. Every other figure is exact."
+    legend = Note(phrase(Cell("marks an estimate", "estimate"), Cell(bound, "dim")))
     return [filled_grid(_HEADINGS, rows, "columns"), *[legend] * has_estimates]
 
 
@@ -76,7 +86,7 @@ def _summary(table: ShownTable, column: ColumnProfile) -> Content:
         return phrase(short(values[0].value), Cell(f" {percent(values[0].count / column.count)}", "dim"))
     if column.pattern and column.pattern.patterns:
         first = column.pattern.patterns[0]
-        return phrase(Cell(cut(first.regex, 2 * _SHORT), "code"), Cell(f" {percent(first.share)}", "dim"))
+        return phrase(Cell(cut(first.regex, 2 * _SHORT), "code"), " ", pattern_share(first, column.pattern.sampled))
     if lengths := column.length_distribution:
         ends = dict.fromkeys((lengths.min_length, lengths.max_length))
         return Cell("length " + " to ".join(map(str, ends)), "dim")

@@ -67,17 +67,17 @@ class Constraint(NamedTuple):
 
 def constraints_of(table: ShownTable) -> list[Constraint]:
     """The broken ones first, since they are what is kept of a very long list."""
-    profile, found = table.profile, []
-    lists = (
-        ("candidate_keys", profile.keys),
-        ("dependencies", profile.dependencies),
-        ("inclusions", profile.inclusions),
-    )
-    for name, results in lists:
-        ranked = sorted(enumerate(results), key=lambda pair: pair[1].holds)  # type: ignore[attr-defined]
+    profile, found = table.profile, list[Constraint]()
+    lists: dict[str, Sequence[TableResult]] = {
+        "candidate_keys": profile.keys,
+        "dependencies": profile.dependencies,
+        "inclusions": profile.inclusions,
+    }
+    for name, results in lists.items():
+        ranked = sorted(enumerate(results), key=lambda pair: pair[1].holds)
         for number, result in ranked[: max(_LEAST_LINES, int(_MOST_RESULTS * table.share))]:
-            page = f"{table.page}{name[0]}{name[1]}{number}" * bool(result.violations)  # type: ignore[attr-defined]
-            found.append(Constraint(table, result, f"{table.path}.{name}[{number}]", page))  # type: ignore[arg-type]
+            page = f"{table.page}v{len(found)}" * bool(result.violations)
+            found.append(Constraint(table, result, f"{table.path}.{name}[{number}]", page))
     return found
 
 

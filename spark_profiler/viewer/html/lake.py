@@ -1,5 +1,6 @@
 """Several tables: their list, and the diagram of their keys."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -20,20 +21,15 @@ _NAME, _MOST_LINKS, _LIKELY = 32, 600, 0.8
 
 @dataclass(eq=False)
 class Member:
-    """Only a table that was profiled has a `page` and `alerts`."""
+    """Only a table that was profiled has a `page`, and counts of `columns` and `alerts`."""
 
     name: str
     source: Source
     rows: int | None
-    columns: int | None
+    columns: int | None = None
     key: Sequence[str] = ()
     page: str = ""
     alerts: int | None = None
-
-    def is_at(self, source: Source) -> bool:
-        if self.source.location and source.location:
-            return self.source.location == source.location
-        return str(source.table) in (self.name, str(self.source.table))
 
 
 class _ForeignKey(NamedTuple):
@@ -49,17 +45,22 @@ class Lake:
         self.members: list[Member] = []
         self.profiled: list[Member] = []
         self.links: list[_ForeignKey] = []
+        self._names: set[str] = set()
+        self._by_place: dict[str, list[Member]] = defaultdict(list)
         for searched in searches:
             self._add_search(searched)
+        taken: set[Member] = set()
         for table in profiles:
-            known = (m for m in self.members if m not in self.profiled and m.is_at(table.source))
-            member = next(known, None) or self._add(str(table.source.table), table.source, table.row_count, None)
-            member.columns = member.columns or len(table.columns) or None
+            member = self._member(str(table.source.table), table.source, table.row_count, taken)
+            member.columns = len(table.columns) or None
             self.profiled.append(member)
         for table, member in zip(profiles, self.profiled, strict=True):
             for result in (one for one in table.inclusions if one.strength >= _LIKELY):
-                if referenced := next((m for m in self.members if m.is_at(result.superset)), None):
-                    self.links.append(_ForeignKey(member, referenced, result))
+                if referenced := self.at(result.superset):
+                    self.links.append(_ForeignKey(member, referenced[0], result))
+
+    def at(self, source: Source) -> list[Member]:
+        return self._by_place.get(source.location or str(source.table), [])
 
     @property
     def name(self) -> str:
@@ -116,21 +117,24 @@ class Lake:
         return [lay_out(boxes, arrows), Note(Cell(legend, "dim"))]
 
     def _add_search(self, searched: Searched) -> None:
-        named: dict[str, Member] = {}
+        named, taken = dict[str, Member](), set[Member]()
         for table in searched.run.tables:
-            known = (m for m in self.members if m not in named.values() and m.is_at(table.source))
-            named[table.name] = next(known, None) or self._add(
-                table.name, table.source, table.row_count, len(table.types)
-            )
+            named[table.name] = self._member(table.name, table.source, table.row_count, taken)
             if key := searched.primary_keys.get(table.name):
                 named[table.name].key = key.columns
         for found, (_, result) in zip(searched.found, searched.results, strict=True):
             if isinstance(found, Relationship) and isinstance(result, InclusionResult):
                 self.links.append(_ForeignKey(named[found.table], named[found.referenced_table], result))
 
-    def _add(self, name: str, source: Source, rows: int | None, columns: int | None) -> Member:
-        taken, free, number = {member.name for member in self.members}, name, 1
-        while free in taken:
-            free = f"{name} ({(number := number + 1)})"
-        self.members.append(Member(free, source, rows, columns))
-        return self.members[-1]
+    def _member(self, name: str, source: Source, rows: int | None, taken: set[Member]) -> Member:
+        """The one at this source that is not `taken` yet, or else a new one."""
+        if not (member := next((one for one in self.at(source) if one not in taken), None)):
+            free, number = name, 1
+            while free in self._names:
+                free = f"{name} ({(number := number + 1)})"
+            self._names.add(free)
+            self.members.append(member := Member(free, source, rows))
+            for place in {source.location, str(source.table)} - {""}:
+                self._by_place[place].append(member)
+        taken.add(member)
+        return member

@@ -36,15 +36,20 @@ class _Chapter(NamedTuple):
 
 def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
     drills = Drills()
-    runs = [subject for subject in subjects if isinstance(subject, Run)]
+    runs = [subject for subject in subjects if isinstance(subject, Run) and _has_results(subject)]
     checks = [subject for subject in subjects if isinstance(subject, CheckRun)]
     searches = [subject for subject in subjects if isinstance(subject, Searched)]
     lake = Lake([table for run in runs for table in run.tables], searches)
     tables = _shown_tables(runs, drills, is_alone=len(lake.members) == 1)
 
-    parts = [_Chapter(list(verdict_notices(run)), [verdict_section(run)], []) for run in checks]
-    parts += (_search_chapter(searched, f"s{number}", drills) for number, searched in enumerate(searches))
-    rest = _Chapter(*([item for part in parts for item in part[field]] for field in range(3)))  # type: ignore[arg-type]
+    rest = _Chapter([], [], [])
+    for run in checks:
+        notices = verdict_notices(run)
+        is_own = len(lake.members) == 1 and lake.at(run.source)
+        rest.notices.extend(notices if is_own else (notice.within(str(run.source.table)) for notice in notices))
+        rest.sections.append(verdict_section(run))
+    for number, searched in enumerate(searches):
+        _add_search(rest, searched, f"s{number}", drills)
     if len(lake.members) > 1:
         return Document([*_lake_pages(lake, tables, rest), *rest.pages]), drills
     if tables:
@@ -55,11 +60,17 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
     headed = [(run.source, run.row_count, run.started_at) for run in checks]
     headed += ((one.run.tables[0].source, one.run.tables[0].row_count, one.run.started_at) for one in searches)
     if not headed:
-        return Document([Page(_HOME, "No tables", [Note("This profile has no requests and no results.")])]), drills
+        return Document(
+            [Page(_HOME, "No results", [Note("This has only requests, as a package does. Run them to get a profile.")])]
+        ), drills
     source, rows, started_at = headed[0]
     home = Page(_HOME, str(source.table), rest.sections, [counted(rows, "row"), *_facts(source, started_at)])
     lines = sum(len(run.outcomes) + 5 for run in checks) + sum(len(one.found) + 5 for one in searches)
     return Document([home, *rest.pages], lines), drills
+
+
+def _has_results(run: Run) -> bool:
+    return any(t.row_count is not None or t.columns or t.keys or t.dependencies or t.inclusions for t in run.tables)
 
 
 def _shown_tables(runs: Sequence[Run], drills: Drills, is_alone: bool) -> list[ShownTable]:
@@ -105,11 +116,12 @@ def _table_chapter(table: ShownTable) -> _Chapter:
     return _Chapter(notices, sections, [*pages, *violation_pages(constraints, table.share)])
 
 
-def _search_chapter(searched: Searched, label: str, drills: Drills) -> _Chapter:
+def _add_search(chapter: _Chapter, searched: Searched, label: str, drills: Drills) -> None:
     constraints = searched.constraints(_HOME, label, drills)
     links = [one for one in constraints if isinstance(one.result, InclusionResult) and not one.result.holds]
-    notices = [constraint_notice(one).within(one.table.name) for one in links]
-    return _Chapter(notices, [search_section(searched, constraints)], list(violation_pages(links, 1, "orphans")))
+    chapter.notices.extend(constraint_notice(one).within(one.table.name) for one in links)
+    chapter.sections.append(search_section(searched, constraints))
+    chapter.pages.extend(violation_pages(links, 1, "orphans"))
 
 
 def _attention(notices: Sequence[Notice]) -> Section:

@@ -18,11 +18,15 @@ _WORDS, _ALIKE = re.compile(r"(\w+)"), 0.5
 def review_document(found: Reviewed) -> Document:
     if found.is_grouping:
         title, noun = "Fuzzy groups", "duplicate"
-        tiles = [("Rows", found.rows), ("Groups", found.rows - found.matches), ("Duplicates", found.matches)]
+        tiles = [("Rows", found.rows), ("Canonical rows", found.rows - found.matches), ("Duplicates", found.matches)]
         said = "Each duplicate is scored against its group's canonical row, and shown below that."
     else:
         title, noun = "Fuzzy matches", "match"
-        tiles = [("Rows", found.rows), ("Matched", found.matches), ("Without a match", found.rows - found.matches)]
+        tiles = [
+            ("Result rows", found.rows),
+            ("With a match", found.matches),
+            ("Without a match", found.rows - found.matches),
+        ]
         said = "Each input is shown below the reference row that it matched."
     limit = [("Threshold", f"{found.threshold:g}")] if found.threshold else []
     lower = " To see lower scores, run again with a lower threshold." * bool(found.threshold)

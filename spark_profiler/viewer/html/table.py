@@ -1,13 +1,11 @@
 """A table as its part of a report sees it."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 from spark_profiler.model.columns import Column
 from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
 from spark_profiler.model.requests import Request
-from spark_profiler.viewer.html.blocks import Cell, Content
-from spark_profiler.viewer.html.cells import joined
+from spark_profiler.viewer.html.blocks import Cell
 from spark_profiler.viewer.html.drills import Drills
 from spark_profiler.viewer.personal import personal_columns
 
@@ -34,9 +32,6 @@ class ShownTable:
 
     def link(self, column: ColumnProfile | Column) -> Cell:
         return Cell(column.name, "name", page=self.page_of(column))
-
-    def links(self, columns: Sequence[Column]) -> Content:
-        return joined(map(self.link, columns))
 
     def path_of(self, column: ColumnProfile, result: object) -> str:
         own = f"{self.path}[{column.name!r}]"

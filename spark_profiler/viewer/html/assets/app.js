@@ -63,6 +63,7 @@ function show(id) {
   if (!drawnPages.has(currentPage)) drawnPages.set(currentPage, drawPage(currentPage));
   const { node, scroll, focus } = drawnPages.get(currentPage);
   main.replaceChildren(node);
+  document.title = [...new Set([currentPage, home])].map((page) => page.title).join(" · ");
   // Taking the focus at the start would take it from a notebook's cell.
   if (left) (node.contains(focus) ? focus : node.querySelector("h1")).focus({ preventScroll: true });
   scrollTo(0, scroll);

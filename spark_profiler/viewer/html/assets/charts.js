@@ -17,38 +17,43 @@ function ticksOf(labels, last, offset) {
   return [[0, labels[0]], ...between, [1, last]];
 }
 
-function bars({ heading, labels, counts, total, drill: [number, path], style, chart, edges, positions }) {
-  const last = counts.length - 1;
-  const most = Math.max(...counts);
+function barLabel(labels, place, chart) {
+  const [lower, upper, isLast] = [labels[place], labels[place + 1], place === labels.length - 2];
+  if (chart === "ranges") return `${lower} to ${isLast ? "" : "under "}${upper}`;
+  const top = String(upper - !isLast);
+  return chart === "integers" && top !== lower ? `${lower} to ${top}` : lower;
+}
+
+function bars({ heading, labels, counts, total, drill: [number, path], style, chart, unit, positions }) {
+  const areBins = chart && chart !== "points";
   const lines = counts.map((count, place) => {
     const position = positions?.[place] ?? place;
-    const text = edges ? `${labels[place]} to ${place < last ? "under " : ""}${labels[place + 1]}` : labels[place];
     return [
-      { text, style, sort: heading === "Range" ? place : undefined },
+      { text: barLabel(labels, place, chart), style, sort: areBins ? place : undefined },
       count && { text: grouped(count), sort: count, drill: [number + position, `${path}[${position}]`] },
-      total ? { text: percent(count / total), sort: count, bar: count / most } : null,
+      total ? { text: percent(count / total), sort: count, bar: count / total } : null,
     ];
   });
-  const headings = [{ text: heading }, { text: "Rows", figure: true }, { text: "Share", figure: true }];
-  const table = () => grid({ headings, rows: lines, first: 10, noun: lines.length > 10 && !chart ? "values" : "" });
-  if (!chart) return table();
+  const units = unit === "element" ? "Elements" : "Rows";
+  const headings = [{ text: heading }, { text: units, figure: true }, { text: "Share", figure: true }];
+  const table = grid({ headings, rows: lines, first: 10, noun: lines.length > 10 && !chart ? "values" : "" });
+  if (!chart) return table;
 
   let drawn = lines.map(([{ text }, cell], place) => [
     counts[place],
     `${text}: ${grouped(counts[place])}`,
-    () => cell && openRows(cell.drill, `Rows for ${heading} ${text}`),
+    () => cell && openRows(cell.drill, `${units} for ${heading} ${text}`),
   ]);
-  let starts = labels.slice(0, counts.length).map((label) => label.split(" to ")[0]);
+  let starts = labels.slice(0, counts.length);
   const span = labels.at(-1) - labels[0];
-  if (heading === "Length" && span <= 150) {
-    const byLength = new Map(drawn.map((bar, place) => [labels[place] - labels[0], bar]));
-    drawn = Array.from({ length: span + 1 }, (_, length) => byLength.get(length) ?? [0]);
-    starts = drawn.map((_, length) => String(Number(labels[0]) + length));
+  if (!areBins && span <= 150) {
+    const byPoint = new Map(drawn.map((bar, place) => [labels[place] - labels[0], bar]));
+    drawn = Array.from({ length: span + 1 }, (_, point) => byPoint.get(point) ?? [0]);
+    starts = drawn.map((_, point) => String(Number(labels[0]) + point));
   }
-  const areRanges = edges || labels.some((label) => label.includes(" to "));
-  const ticks = ticksOf(starts, labels.at(-1).split(" to ").at(-1), areRanges ? 0 : 0.5);
-  const details = h("details", {}, h("summary", {}, "As a table"), table());
-  return [columnChart(drawn, ticks), details];
+  const arePoints = !areBins || (chart === "integers" && span < counts.length);
+  const ticks = ticksOf(starts, labels.at(-1), arePoints ? 0.5 : 0);
+  return [columnChart(drawn, ticks), h("details", {}, h("summary", {}, "As a table"), table)];
 }
 
 function spread({ box: [start, stop], middle, ends, caption, estimate }) {

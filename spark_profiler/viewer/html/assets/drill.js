@@ -14,7 +14,7 @@ async function openRows([number, path], about) {
   const close = button("Close", () => dialog.close());
   const title = h("h2", { id: "rows-title" }, legible(`${currentPage.title} · ${about}`));
   const code = h("div", { class: "call" }, h("code", {}, call), copyButton("Copy call", () => call));
-  const hint = ["Run this in Python for a DataFrame of the rows. ", h("code", {}, "spark-profiler view"), " shows them here."];
+  const hint = ["Run this on the results of this table for a DataFrame of the rows. ", h("code", {}, "spark-profiler view"), " shows them here."];
   const body = h("div", { "aria-live": "polite" }, h("p", { class: "dim" }, mode === "live" ? "Asking Spark…" : hint));
   const dialog = h("dialog", { "aria-labelledby": "rows-title", onclose: () => dialog.remove() });
   document.body.append(fill(dialog, {}, [h("header", {}, title, close), code, body]));

@@ -1,11 +1,17 @@
 // Cells that leave the page stay text in a spreadsheet.
 
+function plainText(cell) {
+  if (cell?.parts) return cell.parts.map(plainText).join("");
+  return cell?.style === "tag" ? "" : (cell?.style === "estimate" ? "~" : "") + textOf(cell);
+}
+
 function exported(cell, separator) {
   if (cell?.style === "null") return "";
   const isCount = cell?.drill && cell.sort !== undefined;
-  let text = isCount ? String(cell.sort) : (cell?.style === "estimate" ? "~" : "") + textOf(cell);
+  let text = isCount ? String(cell.sort) : plainText(cell);
   const isNumber = cell?.style === "number" && Number.isFinite(Number(text));
-  if (!isNumber && /^[\t\r]|^\s*[-+=@]/.test(text)) text = `'${text}`;
+  const wouldChange = cell?.style === "value" && /^(0\d+|\d{12,}|\d+e\d+)$/i.test(text);
+  if (wouldChange || (!isNumber && /^[\t\r]|^\s*[-+=@]/.test(text))) text = `'${text}`;
   const needsQuotes = text.includes(separator) || /["\r\n;]/.test(text) || (!text && cell?.style === "value");
   return needsQuotes ? `"${text.replaceAll('"', '""')}"` : text;
 }

@@ -22,11 +22,13 @@ function sorted(rows, place, direction) {
   return keyed.map(([, row]) => row);
 }
 
+const searched = (cell) => (typeof cell === "number" ? `${cell} ${grouped(cell)}` : textOf(cell));
+
 const columnClass = ({ figure, minor, marked }) =>
   [figure && "figure", minor && "minor", marked && "marked"].filter(Boolean).join(" ");
 
 function gridRow(row, headings) {
-  const label = textOf(row[0]);
+  const label = plainText(row[0]);
   const about = (heading) => `${heading.text} for ${headings[0].text} ${label}`;
   return h("tr", {}, row.map((cell, n) => h("td", { class: columnClass(headings[n]) }, draw(cell, about(headings[n])))));
 }
@@ -48,7 +50,7 @@ function grid({ headings, rows, noun, first = 100 }) {
   }
 
   function refresh() {
-    if (words.length) texts ??= new Map(rows.map((row) => [row, row.map(textOf).join("\n").toLowerCase()]));
+    if (words.length) texts ??= new Map(rows.map((row) => [row, row.map(searched).join("\n").toLowerCase()]));
     found = words.length ? ordered.filter((row) => words.every((word) => texts.get(row).includes(word))) : ordered;
     const all = `${grouped(rows.length)} ${noun}`;
     status.textContent = words.length ? `${grouped(found.length)} of ${all}` : rows.length > first ? all : "";
@@ -75,7 +77,11 @@ function grid({ headings, rows, noun, first = 100 }) {
     words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     refresh();
   });
-  const shown = () => [headings.map(({ text }) => text), ...found];
+  const hasText = (_, place) => !rows.some((row) => row[place]?.spark);
+  const shown = () => {
+    const kept = headings.map(hasText);
+    return [headings.map(({ text }) => text), ...found].map((row) => row.filter((_, place) => kept[place]));
+  };
   const tools = [search, status, copyButton("Copy", () => delimited(shown(), "\t")), csvButton(noun, shown)];
   more.append(button("", () => extend(200)));
   refresh();

@@ -1,0 +1,49 @@
+"""`sp.preview`."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from spark_profiler.api.opening import Wanted, opened
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import Mask
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+MOST_ROWS, _PRINTED_ROWS, _SHOWN_ROWS = 10_000, 20, 100
+
+
+def preview(df: "DataFrame", rows: int | None = None, *, title: str = "Preview", mask: Mask = ()) -> "DataFrame":
+    """Show the first rows, and return `df` itself: in a chain, write `.transform(sp.preview)`.
+
+    Args:
+        rows: At most this many. By default 100 in a notebook, and 20 in a terminal.
+        mask: Columns whose values are not shown.
+    """
+    if not hasattr(df, "sparkSession") or df.isStreaming:
+        raise RequestError(
+            "A preview is of a DataFrame that is not a stream; for a path or a table, use sp.read first."
+        )
+    if rows is not None and not (isinstance(rows, int) and 0 < rows <= MOST_ROWS):
+        raise RequestError(f"rows={rows!r} is not valid; pass a number from 1 to {MOST_ROWS:,}.")
+    title = str(title or "Preview")
+    ipython = sys.modules.get("IPython")
+    is_notebook = hasattr(ipython and ipython.get_ipython(), "kernel")
+    with opened([Wanted(df, {}, mask=mask)]) as ((snapshot,), _):
+        from spark_profiler.engine.excerpts import excerpt_of
+
+        excerpt = excerpt_of(df, rows or (_SHOWN_ROWS if is_notebook else _PRINTED_ROWS), snapshot.source.masked)
+
+    from spark_profiler.viewer.html.page import to_frame
+    from spark_profiler.viewer.html.rows import preview_document
+    from spark_profiler.viewer.rows import excerpt_summary
+    from spark_profiler.viewer.text import PLAIN_WIDTH, plain_text
+
+    text = plain_text(excerpt_summary(excerpt, title, PLAIN_WIDTH))
+    if is_notebook:
+        bundle = {"text/html": to_frame(preview_document(excerpt, title)), "text/plain": text}
+        sys.modules["IPython.display"].display(bundle, raw=True)
+    else:
+        print(text)
+    return df
