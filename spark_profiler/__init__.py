@@ -2,10 +2,14 @@
 
 from spark_profiler.api.checking import check, suggest
 from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, suggestions
+from spark_profiler.api.comparison import Comparison, compare
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
+from spark_profiler.api.history import History
 from spark_profiler.api.knowledge import KnowledgeBase
+from spark_profiler.api.lakes import profile_lake
 from spark_profiler.api.loading import read, write
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule, release
+from spark_profiler.api.merging import merge
 from spark_profiler.api.notifying import notify
 from spark_profiler.api.opening import session
 from spark_profiler.api.packages import profile_tables
@@ -56,6 +60,7 @@ __all__ = [
     "CandidateKey",
     "Cast",
     "ColumnProfile",
+    "Comparison",
     "CompositeDomain",
     "Condition",
     "CrossRule",
@@ -66,6 +71,7 @@ __all__ = [
     "FunctionalDependency",
     "GateError",
     "GroupingRule",
+    "History",
     "Key",
     "KnowledgeBase",
     "LengthDistribution",
@@ -95,6 +101,7 @@ __all__ = [
     "__version__",
     "check",
     "cleanse",
+    "compare",
     "convert",
     "deduplicate",
     "derive",
@@ -109,9 +116,11 @@ __all__ = [
     "fuzzy_lookup",
     "grouping_rule",
     "load",
+    "merge",
     "notify",
     "preview",
     "profile",
+    "profile_lake",
     "profile_tables",
     "read",
     "release",

@@ -37,11 +37,11 @@ def chromium():
         yield playwright.chromium.launch(executable_path=chromium_path(), args=quiet)
 
 
-def profile_of(columns, name="t", mask=(), **results):
+def profile_of(columns, name="t", mask=(), requests=DEFAULT_REQUESTS, **results):
     """`results` are keys, dependencies and inclusions."""
-    profiles = tuple(profile_values(pa.array(v), name=n, masked=n in mask) for n, v in columns.items())
+    profiles = tuple(profile_values(pa.array(v), *requests, name=n, masked=n in mask) for n, v in columns.items())
     table = TableProfile(Source(TableName(name), masked=tuple(mask)), profiles[0].count, profiles, **results)
-    return sp.Profile(Run("run", with_ids(DEFAULT_REQUESTS), (masked_table(table),)))
+    return sp.Profile(Run("run", with_ids(requests), (masked_table(table),)))
 
 
 def document_of(report):

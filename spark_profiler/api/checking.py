@@ -6,16 +6,21 @@ from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
+from spark_profiler.api.comparison import Comparable
 from spark_profiler.api.opening import Clock, SourceLike, Wanted, identity_of, opened
+from spark_profiler.api.profile import Profile, is_saved, load
 from spark_profiler.api.rules import Rules, RulesLike, rules_of
 from spark_profiler.api.verdict import Verdict
 from spark_profiler.checks.masking import with_safe_names
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.engine.sql import not_filtered_by
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, masked_source
+from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import Request, with_ids
-from spark_profiler.model.rules import Inclusion, Rule, texts_of, with_names
+from spark_profiler.model.rules import ChangeRule, Inclusion, Rule, spelled_names, texts_of, with_names
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.version import __version__
 
@@ -31,6 +36,7 @@ def check(
     rules: RulesLike,
     *,
     where: "str | Expression | None" = None,
+    baseline: "Comparable | None" = None,
     keep_rows: bool = True,
     mask: Mask = (),
     timeout: float | None = None,
@@ -42,10 +48,14 @@ def check(
     Args:
         rules: Rules of `sp.expect`, or the path of a YAML file.
         where: A condition that picks the rows.
+        baseline: What the rules on changes compare with: a profile, a saved one, or a table.
         keep_rows: False gives the verdict alone, which spares copying a source of files.
         mask: Columns whose values stay out of the verdict and of errors. `good` and `quarantine` keep theirs.
     """
     given, clock = rules_of(rules), Clock()
+    changes = [rule for rule in given if isinstance(rule, ChangeRule)]
+    if changes and baseline is None:
+        raise RequestError(f"{changes[0].usual_name} needs something to compare with; pass baseline= (--baseline).")
     supersets = {
         identity_of(r.superset): r.superset for r in given if isinstance(r, Inclusion) and r.superset is not None
     }
@@ -58,7 +68,8 @@ def check(
     with opened(wanted, timeout, progress) as ((whole, *others), control):
         snapshots = {identity_of(source): whole} | dict(zip(supersets, others, strict=True))
         bound = _with_supersets(with_names(with_safe_names(given, whole.source.masked)), snapshots)
-        return _check(whole.where(where), bound, keep_rows, control, clock)
+        before = _baseline(baseline, changes, control) if changes and baseline is not None else None
+        return _check(whole.where(where), bound, keep_rows, control, clock, before)
 
 
 def suggest(
@@ -89,10 +100,19 @@ def suggest(
     return rules
 
 
-def _check(snapshot: "Snapshot", rules: Sequence[Rule], keep_rows: bool, control: Control, clock: Clock) -> Verdict:
+def _check(
+    snapshot: "Snapshot",
+    rules: Sequence[Rule],
+    keep_rows: bool,
+    control: Control,
+    clock: Clock,
+    baseline: TableProfile | None = None,
+) -> Verdict:
     from spark_profiler.checks import runner
 
-    found = runner.check(snapshot, rules, keep_rows, lambda rows, asked: _profile(rows, asked, True, control), control)
+    found = runner.check(
+        snapshot, rules, keep_rows, lambda rows, asked, by: _profile(rows, asked, True, control, by), control, baseline
+    )
     size = found.row_count, len(snapshot.frame.columns)
     run = CheckRun(
         str(uuid.uuid4()),
@@ -107,10 +127,33 @@ def _check(snapshot: "Snapshot", rules: Sequence[Rule], keep_rows: bool, control
     return Verdict(run, snapshot.frame.sparkSession, found.parted)
 
 
-def _profile(snapshot: "Snapshot", requests: Sequence[Request], exact: bool, control: Control) -> "Run":
+def _baseline(baseline: Comparable, rules: Sequence[Rule], control: Control) -> TableProfile:
+    """Of a table, only what the rules need is profiled."""
+    from spark_profiler.checks.figures import requests_of
+
+    if isinstance(baseline, Profile) or is_saved(baseline):
+        return (baseline if isinstance(baseline, Profile) else load(baseline)).only_table  # type: ignore[arg-type]
+    with opened([Wanted(baseline, {})]) as ((snapshot,), _):
+        known = [rule for rule in rules if snapshot.having([spelled_names([name]) for name in rule.column_names])]
+        asked = sorted({one for rule in known for one in requests_of(rule)}, key=_most_telling_first)
+        if not asked:
+            return TableProfile(snapshot.source, snapshot.frame.count(), ())
+        return _profile(snapshot, asked, True, control).tables[0]
+
+
+def _most_telling_first(request: Request) -> tuple[bool, str]:
+    """A column's own result of a kind is the first."""
+    return not (getattr(request, "all_values", False) or getattr(request, "quantiles", ())), repr(request)
+
+
+def _profile(
+    snapshot: "Snapshot", requests: Sequence[Request], exact: bool, control: Control, by: Sequence[ColumnName] = ()
+) -> "Run":
     from spark_profiler.api.running import run_on
 
-    return run_on(snapshot, with_ids(replace(one, table=snapshot.source.table) for one in requests), exact, control).run
+    return run_on(
+        snapshot, with_ids(replace(one, table=snapshot.source.table) for one in requests), exact, control, by=by
+    ).run
 
 
 def _with_supersets(rules: Sequence[Rule], snapshots: dict[object, "Snapshot"]) -> list[Rule]:

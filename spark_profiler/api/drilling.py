@@ -56,8 +56,10 @@ class Trail(NamedTuple):
                 return origin.supersets[result.request_id].handed_out()
             return reopened(spark, result.superset, other).handed_out()
 
-        def profiler(request: Request) -> TableProfile:
-            return run_on(snapshot.unmasked(), with_ids([request]), False, Control(spark, None, None)).run.tables[0]
+        def profiler(request: Request, by: Sequence[str]) -> TableProfile:
+            return run_on(
+                snapshot.unmasked(), with_ids([request]), False, Control(spark, None, None), by=by
+            ).run.tables[0]
 
         with withholding(source.masked), explained(source if given is None else "the source"):
             snapshot = origin.snapshot if origin and given is None else reopened(spark, source, given)

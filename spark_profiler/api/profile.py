@@ -2,14 +2,16 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
 from spark_profiler.api.drilling import Sources, Trail
 from spark_profiler.api.reports import Report
-from spark_profiler.engine.files import PathLike, read_file
+from spark_profiler.engine.files import PathLike, filesystem, local_path, read_file
+from spark_profiler.engine.sources.locate import is_data_file
 from spark_profiler.formats.json import from_json, to_json
 from spark_profiler.formats.ssis.packages import is_package, package_run, read_package
 from spark_profiler.formats.ssis.reader import from_xml
@@ -18,10 +20,11 @@ from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.formats.xpath import Answer, Query
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError, UnknownColumnError
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, Failure, Run, TableProfile, Update
 from spark_profiler.model.requests import Request
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, Skipped
 from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.values import Value
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -47,6 +50,15 @@ class Profile(Report):
     ) -> None:
         self.run = run
         self._spark, self._whole_lists, self._origins = spark, whole_lists or {}, origins or {}
+        self._parts: list[Profile] = []
+
+    @classmethod
+    def of_parts(cls, run: Run, parts: Sequence["Profile"]) -> "Profile":
+        """Of several tables, each of which stays the run that it was."""
+        origins = {name: origin for part in parts for name, origin in part._origins.items()}
+        whole = cls(run, parts[0]._spark, None, origins)
+        whole._parts = list(parts)
+        return whole
 
     @property
     def requests(self) -> tuple[Request, ...]:
@@ -56,7 +68,7 @@ class Profile(Report):
     @property
     def tables(self) -> list["Profile"]:
         """A profile for each table."""
-        return [self] if len(self.run.tables) == 1 else list(map(self._narrowed, self.run.tables))
+        return self._parts or ([self] if len(self.run.tables) == 1 else list(map(self._narrowed, self.run.tables)))
 
     def table(self, name: str) -> "Profile":
         """The profile of one table, named with or without its schema."""
@@ -67,40 +79,58 @@ class Profile(Report):
 
     @property
     def source(self) -> Source:
-        return self._table.source
+        return self.only_table.source
 
     @property
     def row_count(self) -> int | None:
         """None only if SSIS wrote the file without counting."""
-        return self._table.row_count
+        return self.only_table.row_count
 
     @property
     def columns(self) -> tuple[ColumnProfile, ...]:
-        return self._table.columns
+        return self.only_table.columns
 
     @property
     def candidate_keys(self) -> tuple[KeyResult, ...]:
-        return self._table.keys
+        return self.only_table.keys
 
     @property
     def dependencies(self) -> tuple[DependencyResult, ...]:
-        return self._table.dependencies
+        return self.only_table.dependencies
 
     @property
     def inclusions(self) -> tuple[InclusionResult, ...]:
-        return self._table.inclusions
+        return self.only_table.inclusions
 
     @property
     def skipped(self) -> tuple[Skipped, ...]:
         """Requests that were not run at all. Each column has its own `skipped` too."""
-        return self._table.skipped
+        return self.only_table.skipped
+
+    @property
+    def groups(self) -> dict[Value, "Profile"]:
+        """A profile for each group of `by`, by its value: a tuple if there are several columns, and None for NULL."""
+        return {
+            table.group if len(table.group) > 1 else table.group[0]: self._narrowed(table, table.group)
+            for table in self.only_table.groups
+        }
+
+    @property
+    def update(self) -> Update | None:
+        """What a history read to make this profile, and why."""
+        return self.only_table.update
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """The tables of a lake that could not be profiled."""
+        return self.run.failures
 
     @property
     def personal_columns(self) -> dict[str, str]:
         """The columns that look personal, each with the reason. It is a hint, and can be passed on as `mask`."""
         from spark_profiler.viewer.personal import personal_columns
 
-        return personal_columns(self._table)
+        return personal_columns(self.only_table)
 
     def rows(self, finding: object, source: Sources = None, *, unmask: bool = False) -> "DataFrame":
         """The rows behind a line of this profile, such as `profile["zip"].nulls`. There are as many as its figure says.
@@ -115,7 +145,7 @@ class Profile(Report):
         return trail.follow(trail.place(finding), source, unmasks=unmask).rows
 
     def __getitem__(self, name: ColumnName) -> ColumnProfile:
-        return self._table[name]
+        return self.only_table[name]
 
     def __contains__(self, name: ColumnName) -> bool:
         try:
@@ -140,7 +170,7 @@ class Profile(Report):
         return Query(expression).on(self.to_xml())
 
     def delta_tables(self) -> Iterable[str]:
-        return profile_tables(self.requests)
+        return profile_tables(self.requests, any(table.groups for table in self.run.tables))
 
     def add_to(self, store: "DeltaStore") -> None:
         for part in self.tables:  # each is a run of its own
@@ -174,17 +204,17 @@ class Profile(Report):
         return Profile, (self.run,)  # a session cannot be pickled
 
     @property
-    def _table(self) -> TableProfile:
+    def only_table(self) -> TableProfile:
         if len(self.run.tables) != 1:
             raise RequestError(f"This profile covers {self._table_names()}; pick one with profile.table(name).")
         return self.run.tables[0]
 
-    def _narrowed(self, table: TableProfile) -> "Profile":
+    def _narrowed(self, table: TableProfile, group: tuple[Value, ...] = ()) -> "Profile":
         name = table.source.table
         requests = tuple(request for request in self.requests if request.table == name)
-        run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.run.run_id} {name!r}"))
+        run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.run.run_id} {name!r}{group or ''}"))
         ids = {request.id for request in requests}
-        whole_lists = {key: values for key, values in self._whole_lists.items() if key[1] in ids}
+        whole_lists = {key: values for key, values in self._whole_lists.items() if key[1] in ids and not group}
         run = replace(self.run, run_id=run_id, requests=requests, tables=(table,))
         return Profile(run, self._spark, whole_lists, self._origins)
 
@@ -205,3 +235,19 @@ def load(path: PathLike, task: str | None = None) -> Profile:
     # SSIS's files often have no suffix, so the content decides.
     is_json = content.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{") or file.lower().endswith(".json")
     return Profile((from_json if is_json else from_xml)(content, file))
+
+
+def is_saved(source: object) -> bool:
+    """Whether it is a saved result. JSON may also be a table, and SSIS's files often have no suffix."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    location = os.fspath(source)
+    if location.lower().endswith((".xml", ".dtsx")):
+        return True
+    path = local_path(location)
+    if location.lower().endswith(".json") or (path and path.is_file() and not is_data_file(location)):
+        files, name = filesystem(location)
+        with suppress(OSError), files.open_input_stream(name) as file:
+            head = file.read(4096).replace(b"\0", b"")
+            return any(sign in head for sign in (b"spark-profiler/", b"DataProfile"))
+    return False

@@ -13,6 +13,7 @@ from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import Column, ColumnType, Kind, display_names, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError
+from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import DEFAULT_REQUESTS, WILDCARD, ColumnRequest, Request, named_columns, with_ids
@@ -27,8 +28,10 @@ def profile(
     requests: Iterable[Request] | Request | None = None,
     *,
     where: "str | Expression | None" = None,
+    by: By = None,
     exact: bool = False,
     mask: Mask = (),
+    mergeable: bool = False,
     timeout: float | None = None,
     progress: Progress | None = None,
     **read_options: Unpack[ReadArguments],
@@ -38,14 +41,16 @@ def profile(
     Args:
         requests: What to find out. None asks for the five column profiles of every column.
         where: A condition that picks the rows.
+        by: Columns whose every value gets column profiles of its own, besides those of all rows.
         exact: Count distinct values and find quantiles exactly, at the cost of a shuffle; and never prune a key
             or dependency by chance.
         mask: Columns whose values stay out of the results and of errors, or "*" for all.
+        mergeable: Keep the columns' states, so that `sp.merge` needs no rows, even of a saved profile.
         timeout: Seconds after which the Spark work is cancelled. None or 0 sets no limit.
         progress: Called with the current step, and its finished and total tasks.
         read_options: `version` or `timestamp` for Delta, `format`, and the CSV options of `docs/sources.md`.
     """
-    asked, masked = _checked(requests), mask_names(mask)
+    asked, masked, grouped = checked_requests(requests), mask_names(mask), by_names(by)
     options = ReadOptions.parse(dict(read_options))
     check_timeout(timeout)
     target = target_of(source)
@@ -54,25 +59,32 @@ def profile(
     from spark_profiler.api.running import run_on
     from spark_profiler.engine.failures import explained
     from spark_profiler.engine.sources.snapshot import is_masked, open_source
+    from spark_profiler.history.keeping import Keeper
+    from spark_profiler.profiling.runner import profile_columns
 
     def check_names(names: Sequence[str], source: Source) -> None:
         paths = [(name,) for name in names]
         columns = list(map(Column, display_names(paths), paths, [ColumnType("string", Kind.TEXT)] * len(paths)))
-        resolve_columns(columns, (name for r in _for_table(asked, source) for name in named_columns(r)), str(source))
+        resolve_columns(columns, (name for r in requests_for(asked, source) for name in named_columns(r)), str(source))
 
-    clock = Clock()
+    clock, keeper = Clock(), Keeper() if mergeable else None
     control = Control(spark, timeout, progress)
     with withholding(masked or is_masked(target)), control.watching(), explained(described(target)):
         control.step("Opening")
         whole = open_source(spark, target, options, check_names).masking(masked)
         snapshot = whole.where(where)
-        run, whole_lists, origin = run_on(snapshot, _for_table(asked, snapshot.source), exact, control, (target, whole))
-    _warn_of_skipped(run.tables[0], run.requests)
+        own = requests_for(asked, snapshot.source)
+        run, whole_lists, origin = run_on(
+            snapshot, own, exact, control, (target, whole), grouped, keeper or profile_columns
+        )
+    if keeper:
+        run = replace(run, tables=(replace(run.tables[0], states=keeper.states),))
+    warn_of_skipped(run.tables[0], run.requests)
     run = replace(run, started_at=clock.started_at, seconds=clock.seconds, timeout=timeout)
     return Profile(run, spark, whole_lists, {snapshot.source.table: origin})
 
 
-def _checked(requests: Iterable[Request] | Request | None) -> tuple[Request, ...]:
+def checked_requests(requests: Iterable[Request] | Request | None) -> tuple[Request, ...]:
     if requests is None:
         return DEFAULT_REQUESTS
     asked = tuple(requests) if isinstance(requests, Iterable) and not isinstance(requests, str) else (requests,)
@@ -84,7 +96,7 @@ def _checked(requests: Iterable[Request] | Request | None) -> tuple[Request, ...
     return asked
 
 
-def _for_table(requests: Sequence[Request], source: Source) -> tuple[Request, ...]:
+def requests_for(requests: Sequence[Request], source: Source) -> tuple[Request, ...]:
     """Saved requests of one table run on any source. Of several tables', those of the source's name run."""
     tables = list(dict.fromkeys(str(request.table) for request in requests if request.table))
     if len(tables) > 1:
@@ -98,7 +110,7 @@ def _for_table(requests: Sequence[Request], source: Source) -> tuple[Request, ..
     return with_ids(replace(request, table=source.table) for request in requests)
 
 
-def _warn_of_skipped(table: TableProfile, requests: Sequence[Request]) -> None:
+def warn_of_skipped(table: TableProfile, requests: Sequence[Request]) -> None:
     """A wildcard skips what does not apply as a matter of course. A request by name deserves a word."""
     named = {r.id for r in requests if isinstance(r, ColumnRequest) and r.column != WILDCARD}
     skipped = [(item, "") for item in table.skipped]

@@ -16,14 +16,15 @@ from spark_profiler.engine.control import Control
 from spark_profiler.engine.failures import explained
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.snapshot import DATAFRAME, Snapshot, open_source
-from spark_profiler.model.columns import resolve_columns
+from spark_profiler.model.columns import ColumnName, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.groups import by_positions
 from spark_profiler.model.masks import masked_requests, masked_table
 from spark_profiler.model.profiles import Run, TableProfile
 from spark_profiler.model.requests import ColumnRequest, Request, TableRequest, ValueInclusion, named_columns
 from spark_profiler.model.version import __version__
 from spark_profiler.profiling.plan import plan_columns
-from spark_profiler.profiling.runner import WholeLists, profile_columns
+from spark_profiler.profiling.runner import ColumnProfiler, WholeLists, profile_columns
 from spark_profiler.profiling.tags import with_tags
 
 
@@ -39,12 +40,14 @@ def run_on(
     exact: bool,
     control: Control,
     whole: tuple[DataFrame | str, Snapshot] | None = None,
+    by: Sequence[ColumnName] = (),
+    profiler: ColumnProfiler = profile_columns,
 ) -> Ran:
     """The requests have their ids. `whole` is the source as it was named, and before its filter."""
     spark = snapshot.frame.sparkSession
     tagged = [with_tags(spark, request) for request in requests]
     saved, supersets = _open_supersets(spark, tagged, snapshot, whole or (snapshot.frame, snapshot))
-    table, whole_lists, scans = _run_requests(spark, snapshot, saved, supersets, exact, control)
+    table, whole_lists, scans = _run_requests(snapshot, saved, supersets, exact, control, by, profiler)
     saved = masked_requests(saved, table)
     run = Run(str(uuid.uuid4()), saved, (masked_table(table),), scans=scans, exact=exact, profiler_version=__version__)
     shown = {key: values for key, values in whole_lists.items() if key[0] not in snapshot.source.masked}
@@ -75,12 +78,13 @@ def _open_supersets(
 
 
 def _run_requests(
-    spark: SparkSession,
     snapshot: Snapshot,
     requests: Sequence[Request],
     supersets: Mapping[str, Snapshot],
     exact: bool,
     control: Control,
+    by: Sequence[ColumnName],
+    profiler: ColumnProfiler,
 ) -> tuple[TableProfile, WholeLists, int]:
     """The results, the lists that were cut, and the number of scans. Every request is checked first."""
     columns, source = Columns(snapshot.frame.schema).all, str(snapshot.source)
@@ -89,15 +93,21 @@ def _run_requests(
     resolve_columns(columns, (name for request in requests for name in named_columns(request)), source)
     plans = plan_columns(columns, [r for r in requests if isinstance(r, ColumnRequest)], exact, snapshot.source)
     asked = [request for request in requests if isinstance(request, TableRequest)]
+    grouped = by_positions(columns, by, snapshot.source.masked, source)
+    if grouped and not plans:
+        raise RequestError("Only column profiles are made by group; ask for one, or add those columns to the key.")
     of_table = TableRequests(snapshot, asked, supersets)
     # The column scans notice a change between themselves, but not between them and others.
     if plans and (asked or any(plan.folded for plan in plans.values())):
-        snapshot = snapshot.pinned({*plans, *of_table.positions})
+        snapshot = snapshot.pinned({*plans, *grouped, *of_table.positions})
 
-    table, whole_lists, scanner = TableProfile(snapshot.source, None, ()), WholeLists(), Scanner(spark, control)
+    table, whole_lists = TableProfile(snapshot.source, None, ()), WholeLists()
+    scanner = Scanner(snapshot.frame.sparkSession, control)
     if plans:
-        rows, profiles, whole_lists, scanner.scans = profile_columns(snapshot, plans, control)
-        table = TableProfile(snapshot.source, rows, tuple(profiles))
+        rows, profiles, whole_lists, scanner.scans, groups = profiler(snapshot, plans, grouped, control)
+        table = TableProfile(snapshot.source, rows, tuple(profiles), by=tuple(columns[p] for p in grouped))
+        parts = (replace(table, row_count=count, columns=tuple(own), group=values) for values, count, own in groups)
+        table = replace(table, groups=tuple(parts))
     if asked:
         table = of_table.run(snapshot, scanner, exact, table)
     return table, whole_lists, scanner.scans

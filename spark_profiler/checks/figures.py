@@ -8,7 +8,7 @@ from spark_profiler.formats.xpath import Query
 from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
 from spark_profiler.model.profiles import Run, TableProfile
-from spark_profiler.model.requests import Request
+from spark_profiler.model.requests import PERCENTILES, Request
 from spark_profiler.model.results import BaseResult
 from spark_profiler.model.verdicts import EXAMPLES
 
@@ -17,6 +17,18 @@ def requests_of(rule: expect.Rule) -> tuple[Request, ...]:
     match rule:
         case expect.DistinctCount():
             return (ask.ValueDistribution(rule.column, threshold=1),)
+        case expect.NullRatioChange():
+            return (ask.NullRatio(rule.column),)
+        case expect.MeanChange():
+            return (ask.Statistics(rule.column, quantiles=()),)
+        case expect.Psi() | expect.Ks():
+            return (
+                ask.NullRatio(rule.column),
+                ask.Statistics(rule.column, PERCENTILES),
+                ask.ValueDistribution(rule.column),
+            )
+        case expect.NewValues() | expect.VanishedValues():
+            return ask.NullRatio(rule.column), ask.ValueDistribution(rule.column, all_values=True)
         case expect.Quantile():
             return (ask.Statistics(rule.column, quantiles=(rule.probability,)),)
         case expect.Minimum() | expect.Maximum() | expect.Mean() | expect.StdDev():
@@ -67,4 +79,4 @@ def _narrowed(table: TableProfile, ids: Mapping[str, str]) -> TableProfile:
 
     columns = tuple(replace(column, results=results) for column in table.columns if (results := own(column.results)))
     parts = {name: own(getattr(table, name)) for name in ("keys", "dependencies", "inclusions", "skipped")}
-    return replace(table, columns=columns, **parts)
+    return replace(table, columns=columns, groups=tuple(_narrowed(group, ids) for group in table.groups), **parts)

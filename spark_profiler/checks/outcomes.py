@@ -60,7 +60,7 @@ def expectation_of(rule: Rule) -> str:
     if isinstance(rule, expect.Schema):
         return f"{len(rule.types):,} columns with their types" + ", and no others" * rule.only
     limits = rule.limits
-    if rule.takes == "share":
+    if rule.takes in ("share", "change"):
         limits = tuple(Limit(limit.kind, spelled_share(Fraction(limit.number or 0))) for limit in limits)
     what = f"{spelled_share(_typed(rule.probability))} quantile " if isinstance(rule, expect.Quantile) else ""
     return what + (spelled_limits(limits) or "true")
@@ -76,6 +76,15 @@ def no_data(rule: Rule, why: str) -> Outcome:
     return outcome(rule, False, f"{NO_DATA}: {why}")
 
 
+def of_counts(rule: Rule, rows: int, count: tuple[int, int] | None, examples: Sequence[Example] = ()) -> Outcome:
+    """`count` has the hits of the rule's condition, and the rows that it judged."""
+    if isinstance(rule, expect.RowCount):
+        return of_figure(rule, rows)
+    assert count
+    assert isinstance(rule, expect.NullRatio | expect.ValueShare | expect.RowRule)
+    return of_rows(rule, *count, examples) if isinstance(rule, expect.RowRule) else of_share(rule, *count)
+
+
 def of_rows(rule: expect.RowRule, broken: int, judged: int, examples: Sequence[Example]) -> Outcome:
     """A column of only NULLs has no value that could break its rule."""
     strength = Fraction(judged - broken, judged) if judged else Fraction(1)
@@ -89,14 +98,14 @@ def of_rows(rule: expect.RowRule, broken: int, judged: int, examples: Sequence[E
 def of_share(rule: expect.NullRatio | expect.ValueShare, hits: int, rows: int) -> Outcome:
     share = Fraction(hits, rows)
     found = f"{spelled_share(share)} ({hits:,} of {rows:,})"
-    return outcome(rule, _allowed(rule, share), found, figure=float(share), count=rows)
+    return outcome(rule, allowed(rule, share), found, figure=float(share), count=rows)
 
 
 def of_figure(rule: expect.Limited, figure: Value) -> Outcome:
     is_number = isinstance(figure, int | float | Decimal)
     found = f"{figure:,}" if rule.takes == "count" else to_text(figure)
     figures = {"figure": float(figure) if is_number else None, "shows_data": rule.takes == "value"}
-    return outcome(rule, _allowed(rule, figure), found, **figures)  # type: ignore[arg-type]
+    return outcome(rule, allowed(rule, figure), found, **figures)  # type: ignore[arg-type]
 
 
 def of_profile(rule: Rule, run: Run) -> Outcome:
@@ -183,7 +192,7 @@ def _of_xpath(rule: expect.XPath, run: Run) -> Outcome:
     )
 
 
-def _allowed(rule: expect.Limited, figure: Value) -> bool:
+def allowed(rule: expect.Limited, figure: Value) -> bool:
     answers = [limit.allows(figure) for limit in rule.limits]
     if None in answers:
         raise RequestError(f"{rule.name}: {rule.limits[0].text} is not of the column's type; give a limit that is.")

@@ -15,8 +15,17 @@ from spark_profiler.engine.expressions import type_of
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model import rules as expect
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Column, column_finder, is_repeated, resolve_columns
+from spark_profiler.model.columns import (
+    MOMENTS,
+    NUMBERS,
+    Column,
+    ColumnName,
+    column_finder,
+    is_repeated,
+    resolve_columns,
+)
 from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.groups import by_positions
 from spark_profiler.model.requests import WILDCARD, named_columns
 from spark_profiler.model.rules import Rule, spelled_names
 
@@ -39,8 +48,11 @@ class Plan:
             if name.casefold() in missing
         }
         self.rules = [rule for rule in rules if rule.name not in self.absent]
-        self.requests = SharedRequests(self.rules)
-        names = [name for rule in self.rules for name in rule.column_names]
+        self.grouped = {rule.by: [one for one in self.rules if one.by == rule.by] for rule in self.rules if rule.by}
+        self.requests = SharedRequests(rule for rule in self.rules if not rule.by)
+        for by in self.grouped:
+            by_positions(self.columns, by, snapshot.source.masked, str(snapshot.source))
+        names = [name for rule in self.rules for name in (*rule.column_names, *rule.by)]
         names += (name for request in self.requests.all for name in named_columns(request))
         self._positions = resolve_columns(self.columns, dict.fromkeys(names), str(snapshot.source))
         for rule in self.rules:
@@ -73,7 +85,10 @@ class Plan:
         return list(range(len(self.columns))) if has_wildcard or is_own_superset else self.positions
 
     def columns_of(self, rule: Rule) -> list[tuple[int, Column]]:
-        return [(self._positions[name], self.columns[self._positions[name]]) for name in rule.column_names]
+        return self.named(rule.column_names)
+
+    def named(self, names: Sequence[ColumnName]) -> list[tuple[int, Column]]:
+        return [(self._positions[name], self.columns[self._positions[name]]) for name in names]
 
     def value_of(self, rule: ColumnRule) -> str:
         return f"s{self._positions[rule.column]}"
@@ -81,7 +96,7 @@ class Plan:
     def _check_types(self, rule: Rule) -> None:
         for _, column in self.columns_of(rule):
             place, kind = f"{rule.name}: {column.name!r}", column.type.kind
-            if is_repeated(column.path) and not isinstance(rule, expect.Figure):
+            if is_repeated(column.path) and not isinstance(rule, expect.Figure | expect.Change):
                 raise RequestError(f"{place} has many values in a row; use a condition with forall.")
             if isinstance(rule, expect.TableRule) and not is_comparable(column):
                 raise RequestError(f"{place} is {column.type.name}, whose values cannot be compared; name its fields.")

@@ -7,6 +7,7 @@ import typer
 
 from spark_profiler.cli.checks import check, suggest
 from spark_profiler.cli.cleansing import cleanse, knowledge, repair
+from spark_profiler.cli.compare import compare, merge
 from spark_profiler.cli.demo import demo
 from spark_profiler.cli.jobs import migrate, run, schema
 from spark_profiler.cli.matching import group, lookup
@@ -25,6 +26,8 @@ app.command("keys")(keys)
 app.command("dependencies")(dependencies)
 app.command()(relationships)
 app.command()(view)
+app.command()(compare)
+app.command()(merge)
 app.command()(check)
 app.command()(suggest)
 app.command()(run)

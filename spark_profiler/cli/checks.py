@@ -7,6 +7,7 @@ import typer
 
 from spark_profiler.api import checking, profiling
 from spark_profiler.api.notifying import notify
+from spark_profiler.api.profile import is_saved
 from spark_profiler.api.rules import Rules
 from spark_profiler.cli.options import (
     OUT,
@@ -46,6 +47,9 @@ def check(
     source: Source,
     rules: Annotated[str, option(WHAT, "The rules, as YAML.", metavar="FILE")],
     param: Params = None,
+    baseline: Annotated[
+        Text, option(WHAT, "A saved profile or a table, for rules on changes.", metavar="PLACE")
+    ] = None,
     where: Where = None,
     timeout: Timeout = None,
     good: Annotated[Text, option(OUT, "Write the rows that break no rule.", "--good", "--out", metavar="PLACE")] = None,
@@ -70,6 +74,7 @@ def check(
         supersets = {rule.superset: ReadOptions() for rule in asked if isinstance(rule, Inclusion) and rule.superset}
         reports = Outputs({"junit": junit, "json": json, "html": html}, delta, ["verdicts"], overwrite, source)
         sources = supersets | {source: ReadOptions.parse(read_options(context))}
+        sources |= {baseline: ReadOptions()} if baseline and baseline != source and not is_saved(baseline) else {}
         outputs = RowOutputs([good, quarantine], overwrite, sources, [delta])
         with outputs.working(conf, verbose and not mask) as progress:
             reports.check_on(get_session())
@@ -78,6 +83,7 @@ def check(
                 source,
                 asked,
                 where=where,
+                baseline=baseline,
                 keep_rows=keep_rows,
                 mask=mask,
                 timeout=timeout,

@@ -37,7 +37,9 @@ Where = Annotated[Text, option(WHAT, "A condition that picks the rows.", metavar
 Ignore = Annotated[Text, option(WHAT, f"In comparing texts, any of {','.join(get_args(Ignorable))}.", metavar="LIST")]
 Timeout = Annotated[Number, option(WHAT, "Cancel the work after this long.", metavar="SECONDS")]
 Params = Annotated[Texts, option(WHAT, "A value for ${NAME} in the file; repeatable.", metavar="NAME=VALUE")]
-Lake = Annotated[Text, option(READ, "A folder, schema or JDBC URL with the saved requests' tables.", metavar="PLACE")]
+Lake = Annotated[
+    Text, option(READ, "A folder or schema, to profile all its tables, or those of --requests.", metavar="PLACE")
+]
 Map = Annotated[Texts, option(READ, "The source of one of them; repeatable.", "--map", metavar="TABLE=SOURCE")]
 ReferenceOption = Annotated[
     Texts, option(READ, "A Source or CSV option for the reference; repeatable.", metavar="NAME=VALUE")

@@ -2,12 +2,16 @@
 
 import re
 import warnings
+from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 from msgspec.structs import replace
 
 from spark_profiler.api import packages, profiling
+from spark_profiler.api.history import History
+from spark_profiler.api.lakes import profile_lake
 from spark_profiler.api.profile import Profile, load
 from spark_profiler.cli.options import (
     OUT,
@@ -40,7 +44,7 @@ from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting
 from spark_profiler.engine.sources.locate import needs_delta
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.formats.table_rows import profile_tables
-from spark_profiler.model.errors import ProfilerWarning, RequestError
+from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
 from spark_profiler.model.requests import (
     WILDCARD,
     CandidateKey,
@@ -53,7 +57,7 @@ from spark_profiler.model.requests import (
     ValueDistribution,
     ValueInclusion,
 )
-from spark_profiler.viewer.terminal import summary
+from spark_profiler.viewer.terminal import lake_summary, summary
 
 _PROFILES = {
     "nulls": NullRatio,
@@ -76,6 +80,10 @@ def profile(
     delta: Delta = None,
     overwrite: Overwrite = False,
     mask: Masked = None,
+    incremental: Annotated[
+        bool, option(OUT, "Keep a history in --delta, and read only what is new.", "--incremental")
+    ] = False,
+    mergeable: Annotated[bool, option(OUT, "Put the states in --json, for the command merge.", "--mergeable")] = False,
     column: Columns = None,
     only: Annotated[Text, option(WHAT, f"Only these of {','.join(_PROFILES)}.", metavar="LIST")] = None,
     key: Annotated[Texts, option(WHAT, "A candidate key, such as 'a,b' or '*,*'; repeatable.", metavar="A,B")] = None,
@@ -91,6 +99,7 @@ def profile(
     lake: Lake = None,
     mapped: Map = None,
     where: Where = None,
+    by: Annotated[Texts, option(WHAT, "Also profile each value of this column; repeatable.", metavar="NAME")] = None,
     ignore: Ignore = None,
     exact: Annotated[bool, option(WHAT, "No estimates, at the cost of a shuffle.", "--exact")] = False,
     timeout: Timeout = None,
@@ -116,25 +125,52 @@ def profile(
         saved = _saved_requests(given) if requests else None
         asked = saved.requests if saved else [*_column_requests(given), *_table_requests(given)]
         timeout = saved.run.timeout if saved and timeout is None else timeout
+        if incremental and (mergeable or not delta or (saved and not source)):
+            raise RequestError(
+                "--incremental needs --delta, and goes without --mergeable and the tables of --requests."
+            )
+        if not source and (by or mergeable or where or not (saved or (lake and not mapped))):
+            raise RequestError(
+                "Name a SOURCE. Only --lake and --map need none, and they take no --where, --by or --mergeable."
+            )
         if not source:
-            _profile_tables(context, saved, timeout)
+            _profile_tables(context, saved, timeout) if saved else _profile_lake(context, asked)
             return
         if lake or mapped:
             raise RequestError("--lake and --map name the sources; leave out SOURCE.")
-        outputs = Outputs({"xml": xml, "json": json, "html": html}, delta, profile_tables(asked), overwrite, source)
+        outputs = Outputs(
+            {"xml": xml, "json": json, "html": html}, delta, profile_tables(asked, bool(by)), overwrite, source
+        )
         needed = needs_delta(source, ReadOptions.parse(read_options(context)), is_local(conf))
         reads_others = tag_table or any(isinstance(request, ValueInclusion) for request in asked)
         with outputs.working(needed or (None if reads_others else needed), conf, verbose and not mask) as progress:
-            how: dict[str, Any] = {"where": where, "exact": exact, "mask": mask, "timeout": timeout}
-            found = profiling.profile(source, asked, progress=progress, **how, **read_options(context))
+            how: dict[str, Any] = {"where": where, "by": by, "exact": exact, "mask": mask or None, "timeout": timeout}
+            work: Any = (
+                History(delta).update if incremental and delta else partial(profiling.profile, mergeable=mergeable)
+            )
+            found = work(source, asked, progress=progress, **how, **read_options(context))
             outputs.write(found, progress)
         outputs.report(found, summary(found.run))
 
 
-def _profile_tables(context: typer.Context, saved: Profile | None, timeout: float | None) -> None:
+def _profile_lake(context: typer.Context, asked: Sequence[Request]) -> None:
+    given = context.params
+    if options := read_options(context):
+        raise RequestError(f"--{min(options).replace('_', '-')} is for one table; name that as SOURCE.")
+    files = {kind: given[kind] for kind in ("xml", "json", "html")}
+    outputs = Outputs(files, given["delta"], profile_tables(asked), given["overwrite"], None)
+    work: Any = History(given["delta"]).update_lake if given["incremental"] else profile_lake
+    with outputs.working(None, given["conf"], given["verbose"] and not given["mask"]) as progress:
+        how = {"exact": given["exact"], "mask": given["mask"] or None, "timeout": given["timeout"]}
+        found = work(given["lake"], asked, progress=progress, **how)
+        outputs.write(found, progress)
+    outputs.report(found, lake_summary(found.run))
+    if found.failures:
+        raise SourceError(f"{', '.join(one.table for one in found.failures):.300} could not be profiled; see above.")
+
+
+def _profile_tables(context: typer.Context, saved: Profile, timeout: float | None) -> None:
     given, options = context.params, read_options(context)
-    if not saved or given["where"]:
-        raise RequestError("Name a SOURCE. Only --requests, with --lake or --map and without --where, needs none.")
     tables = distinct_pairs("map", given["mapped"])
     for source, table in packages.map_tables(packages.tables_of(saved.requests), given["lake"], tables).values():
         needs_delta(

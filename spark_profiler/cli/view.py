@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from spark_profiler.api import profiling
+from spark_profiler.api.profile import is_saved
 from spark_profiler.api.viewing import Combined, report
 from spark_profiler.cli.options import (
     OUT,
@@ -24,12 +25,9 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.outputs import Outputs
 from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting, say, start_spark
-from spark_profiler.engine.files import filesystem, local_path
-from spark_profiler.engine.sources.locate import is_data_file, needs_delta
+from spark_profiler.engine.sources.locate import needs_delta
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import RequestError
-
-_SIGNS = (b"spark-profiler/", b"DataProfile")
 
 
 @reads_source
@@ -52,7 +50,7 @@ def view(
     with reporting(verbose):
         if source and mapped:
             raise RequestError("--source is for one table and --map for several; keep one.")
-        is_table = len(results) == 1 and not _is_saved(results[0])
+        is_table = len(results) == 1 and not is_saved(results[0])
         outputs = Outputs({"html": html}, None, [], overwrite, results[0] if is_table else None)
         if is_table:
             needed = needs_delta(results[0], ReadOptions.parse(read_options(context)), is_local(conf))
@@ -76,16 +74,3 @@ def view(
                 webbrowser.open(server.url)
             with suppress(KeyboardInterrupt):
                 server.serve_forever()
-
-
-def _is_saved(location: str) -> bool:
-    """JSON may also be a table, and SSIS's files often have no suffix."""
-    if location.lower().endswith((".xml", ".dtsx")):
-        return True
-    path = local_path(location)
-    if location.lower().endswith(".json") or (path and path.is_file() and not is_data_file(location)):
-        files, name = filesystem(location)
-        with suppress(OSError), files.open_input_stream(name) as file:
-            head = file.read(4096).replace(b"\0", b"")
-            return any(sign in head for sign in _SIGNS)
-    return False

@@ -35,14 +35,16 @@ from spark_profiler.model.results import (
 
 
 class Asked(NamedTuple):
-    """`is_trusted` says that the snapshot surely has the rows that were profiled. `profiler` masks nothing."""
+    """`is_trusted` says that the snapshot surely has the rows that were profiled. `profiler` takes a `by` too,
+    and masks nothing.
+    """
 
     place: Place
     request: object
     snapshot: Snapshot
     is_trusted: bool
     superset: Callable[[], DataFrame]
-    profiler: Callable[[Request], TableProfile]
+    profiler: Callable[[Request, Sequence[str]], TableProfile]
 
     @property
     def ignore(self) -> Ignored:
@@ -75,7 +77,7 @@ def drill(asked: Asked, keeps: bool, unmasks: bool = False) -> Drilled:
         rows = copies.step(rows) if is_copy else rows
         if count is not None and not (is_sure and asked.is_trusted) and (now := rows.count()) != count:
             raise _changed(snapshot, f"it has {now:,} such rows, and the profile says {count:,}")
-        size = None if count is not None or asked.is_trusted else place.table.row_count
+        size = None if count is not None or asked.is_trusted or place.table.group else place.table.row_count
         if size is not None and (now := snapshot.frame.count()) != size:
             raise _changed(snapshot, f"it has {now:,} rows, and the profile says {size:,}")
         if is_copy:
@@ -89,6 +91,11 @@ def _rows(asked: Asked, table: Columns, positions: list[int], copies: Copies) ->
     """With the table's columns as c0 and on; and whether nothing but a change of the source could make them wrong."""
     place, line = asked.place, asked.place.at()
     frame = asked.snapshot.frame.toDF(*(f"c{position}" for position in range(len(asked.snapshot.frame.columns))))
+    if place.table.group:
+        constants, by = Constants(False), resolve_columns(table.all, [c.name for c in place.table.by], "the source")
+        frame = frame.select("*", *(table.value(p, False).alias(f"g{p}") for p in by.values()))
+        for position, value in zip(by.values(), place.table.group, strict=True):
+            frame = frame.where(constants.equals(f"g{position}", table.all[position], value))
     as_hex = isinstance(place.result, TableResult)
     frame = frame.select("*", *(table.value(position, as_hex).alias(f"s{position}") for position in set(positions)))
     columns = [(position, table.all[position]) for position in positions]
@@ -142,7 +149,8 @@ def _unmasked(asked: Asked) -> Place:
     else:
         known = asked.request if isinstance(asked.request, ask.ValueDistribution) else ask.ValueDistribution()
         request = replace(known, column=names[0])
-    again = asked.profiler(request)
+    again = asked.profiler(request, [column.name for column in place.table.by] * bool(place.table.group))
+    again = next((group for group in again.groups if repr(group.group) == repr(place.table.group)), again)
     results = [
         *(r for column in again.columns for r in column.results),
         *again.keys,

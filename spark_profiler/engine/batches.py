@@ -13,15 +13,17 @@ import pyarrow as pa
 Batches = Iterator[pa.RecordBatch]
 
 # Larger batches spread the cost per call, and repeat more values. A worker may have only 1 GB.
-_GATHER_ROWS, _GATHER_BYTES = 1 << 17, 96 << 20
+GATHER_ROWS, _GATHER_BYTES = 1 << 17, 96 << 20
 
 
-def gather(batches: Iterable[pa.RecordBatch], most_bytes: int = _GATHER_BYTES) -> Iterator[list[pa.RecordBatch]]:
+def gather(
+    batches: Iterable[pa.RecordBatch], most_bytes: int = _GATHER_BYTES, most_rows: int = GATHER_ROWS
+) -> Iterator[list[pa.RecordBatch]]:
     held, rows, size = [], 0, 0
     for batch in batches:
         held.append(batch)
         rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        if rows >= _GATHER_ROWS or size >= most_bytes:
+        if rows >= most_rows or size >= most_bytes:
             yield held
             held.clear()
             rows = size = 0

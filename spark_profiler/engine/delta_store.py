@@ -1,7 +1,7 @@
 """A place for Delta tables of results: a folder, or a schema of the catalog."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -61,24 +61,31 @@ class DeltaStore:
         """Refuse a table of that name that is not ours."""
         name = self._name(table)
         if self.has(table):
-            found = self.spark.table(name) if self.is_schema else self.spark.read.format("delta").load(name)
-            if set(columns) <= set(found.columns):
+            if set(columns) <= set(self.read(table).columns):
                 return
         elif self.is_schema or not storage_for(self.spark, name).files(name):
             return
         raise OutputError(f"{name} exists and is not a profile table; choose another location.")
 
-    def append(self, table: str, rows: DataFrame, once_per: str) -> None:
+    def read(self, table: str) -> DataFrame:
+        name = self._name(table)
+        return self.spark.table(name) if self.is_schema else self.spark.read.format("delta").load(name)
+
+    def append(self, table: str, rows: DataFrame, once_per: str = "", partition_by: Sequence[str] = ()) -> None:
         """Append in one commit. Delta skips a second append with the same `once_per`."""
         name = self._name(table)
-        writer = rows.write.format("delta").mode("append").options(txnAppId=once_per, txnVersion=0)
+        writer, creator = (one.write.format("delta").mode("append") for one in (rows, rows.limit(0)))
+        if partition_by:
+            writer, creator = writer.partitionBy(*partition_by), creator.partitionBy(*partition_by)
+        if once_per:
+            writer = writer.options(txnAppId=once_per, txnVersion=0)
         if self.mark and table == "runs":
             writer = writer.options(**self.mark.delta_options)
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 if self.is_schema and not self.spark.catalog.tableExists(name):
                     # Creating a table does not record the transaction, so it gets no rows.
-                    rows.limit(0).write.format("delta").mode("append").saveAsTable(name)
+                    creator.saveAsTable(name)
                 (writer.saveAsTable if self.is_schema else writer.save)(name)
                 return
             except SPARK_ERRORS as error:

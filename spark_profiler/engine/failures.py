@@ -10,13 +10,14 @@ from pyspark.errors import PySparkException
 
 from spark_profiler.engine.sources.databases import shown
 from spark_profiler.engine.withholding import is_withheld
-from spark_profiler.model.errors import ProfilerError, SetupError, SourceError
+from spark_profiler.model.errors import ProfilerError, RequestError, SetupError, SourceError
 
 SPARK_ERRORS = (PySparkException, Py4JError)
 
 # A pattern in Spark's message, the error to raise, and its text. The first match counts.
 _KNOWN: tuple[tuple[str, type[ProfilerError], str], ...] = (
     (r"(?m)^\s*spark_profiler\.model\.errors\.SourceError: (.*)", SourceError, "{0}"),
+    (r"(?m)^\s*spark_profiler\.model\.errors\.RequestError: (.*)", RequestError, "{0}"),
     (
         r"ModuleNotFoundError: No module named '(\w+)",
         SetupError,

@@ -4,7 +4,7 @@ No transaction spans tables, so `runs` is written last, and a run counts only on
 is made once per run, so a retry finishes a failed write and duplicates nothing.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec.structs import asdict
@@ -13,9 +13,13 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.delta_store import DeltaStore, frame_of
 from spark_profiler.engine.files import PathLike
-from spark_profiler.formats.table_rows import SCHEMAS, Row, Tables, profile_rows, profile_tables
+from spark_profiler.formats.comparisons import comparison_rows
+from spark_profiler.formats.table_rows import GROUP_TABLES, SCHEMAS, Row, Tables, profile_rows, profile_tables
+from spark_profiler.model.changes import Compared
 from spark_profiler.model.columns import NUMBERS
-from spark_profiler.model.profiles import ColumnProfile, Run
+from spark_profiler.model.errors import OutputError
+from spark_profiler.model.groups import group_label
+from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
 from spark_profiler.model.results import (
     ColumnResult,
     LengthResult,
@@ -64,6 +68,8 @@ TABLES: dict[str, dict[str, str]] = {
         "conversion_format": "string",
         "conversion_failures": "bigint",
         "skipped": "string",
+        "value_count_error": "bigint",
+        "pattern_count_error": "bigint",
     },
     "distributions": _KEY
     | {
@@ -99,6 +105,9 @@ TABLES: dict[str, dict[str, str]] = {
         "violations": "bigint",
         "count": "bigint",
     },
+    "changes": _KEY
+    | {"position": "bigint", "table_name": "string", "kind": "string", "summary": "string", "importance": "double"},
+    "shifts": _KEY | {"table_name": "string", "psi": "double", "ks": "double"},
     "runs": {
         "run_id": "string",
         "started_at": "timestamp",
@@ -119,12 +128,21 @@ TABLES: dict[str, dict[str, str]] = {
         "format_version": "bigint",
     },
 }
+_GROUP = {"group_by": "array<string>", "group_values": "array<string>"}
+TABLES |= {grouped: _GROUP | TABLES[name] for name, grouped in GROUP_TABLES.items()}
 
 
 def open_store(spark: SparkSession, location: PathLike, tables: Iterable[str]) -> DeltaStore:
     store = DeltaStore.at(spark, location)
     for table in (*tables, "runs"):
         store.check(table, list(TABLES[table]))
+    if (
+        store.has("runs")
+        and (newest := store.read("runs").agg(F.max("format_version")).collect()[0][0] or 0) > FORMAT_VERSION
+    ):
+        raise OutputError(
+            f"The tables in {location} have format version {newest}; upgrade spark_profiler to add to them."
+        )
     return store
 
 
@@ -132,9 +150,28 @@ def profile_frames(spark: SparkSession, run: Run, whole_lists: Mapping[tuple[str
     """`run` covers one table."""
     (table,) = run.tables
     rows = profile_rows(table)
-    notes = [f"{item.profile} was skipped: {item.reason}." for item in table.skipped]
+    notes = [f"{item.profile} was skipped: {item.reason}." for item in table.skipped] + [str(table.update)] * bool(
+        table.update
+    )
+    notes += [f"The group {group_label(table.group)}."] * bool(table.group)
     figures = {"row_count": table.row_count, "column_count": len(table.columns), "exact": run.exact}
     rows["runs"] = [_run_row(run, run.requests) | _source_row(table.source, notes) | figures]
+    rows |= _column_tables(table, whole_lists)
+    for group in table.groups:
+        texts = [None if value is None else to_text(value) for value in group.group]
+        own = {"group_by": [column.name for column in group.by], "group_values": texts}
+        for name, lines in _column_tables(group, {}).items():
+            rows[GROUP_TABLES[name]] += (own | line for line in lines)
+    names = profile_tables(run.requests, bool(table.groups))
+    frames = _frames(spark, {name: rows[name] for name in (*names, "runs")}, run.run_id)
+    for (column_name, request_id), values in whole_lists.items():
+        whole = _whole_list(values, table[column_name], run.run_id, request_id)
+        frames["distributions"] = frames["distributions"].unionByName(whole, allowMissingColumns=True)
+    return frames
+
+
+def _column_tables(table: TableProfile, whole_lists: Container[tuple[str, str]]) -> Tables:
+    rows: Tables = {name: [] for name in GROUP_TABLES}
     for position, column in enumerate(table.columns, 1):
         rows["columns"].append({"column_name": column.name, "position": position} | _column_row(column))
         for result in column.results:
@@ -143,11 +180,7 @@ def profile_frames(spark: SparkSession, run: Run, whole_lists: Mapping[tuple[str
                 rows["patterns"] += (key | row for row in _pattern_rows(result))
             elif (column.name, result.request_id) not in whole_lists:
                 rows["distributions"] += (key | row for row in _distribution_rows(result, column))
-    frames = _frames(spark, {name: rows[name] for name in (*profile_tables(run.requests), "runs")}, run.run_id)
-    for (column_name, request_id), values in whole_lists.items():
-        whole = _whole_list(values, table[column_name], run.run_id, request_id)
-        frames["distributions"] = frames["distributions"].unionByName(whole, allowMissingColumns=True)
-    return frames
+    return rows
 
 
 def search_frames(spark: SparkSession, run: SearchRun, found: Tables) -> Frames:
@@ -168,6 +201,15 @@ def verdict_frames(spark: SparkSession, run: CheckRun) -> Frames:
     row = _run_row(run, [{"kind": "check"}]) | _source_row(run.source, []) | figures
     outcomes = [asdict(one) | {"position": n, "status": one.status} for n, one in enumerate(run.outcomes, 1)]
     return _frames(spark, {"verdicts": outcomes, "runs": [row]}, run.run_id)
+
+
+def comparison_frames(spark: SparkSession, run: Compared) -> Frames:
+    row = _run_row(run, [{"kind": "compare"}])
+    if len(run.tables) == 1:
+        before, after = run.tables[0].before, run.tables[0].after
+        version = f" at version {before.source.version}" * (before.source.version is not None)
+        row |= _source_row(after.source, [f"Compared with {before.source}{version}."]) | {"row_count": after.row_count}
+    return _frames(spark, comparison_rows(run) | {"runs": [row]}, run.run_id)
 
 
 def united(runs: Mapping[str, Frames]) -> Frames:
@@ -193,10 +235,10 @@ def _frames(spark: SparkSession, tables: Tables, run_id: str) -> Frames:
     }
 
 
-def _run_row(run: Run | SearchRun | CheckRun, requests: object) -> Row:
+def _run_row(run: Run | SearchRun | CheckRun | Compared, requests: object) -> Row:
     return {
         "started_at": run.started_at,
-        "scans": run.scans,
+        "scans": getattr(run, "scans", None),
         "seconds": run.seconds,
         "requests": msgspec.json.encode(requests).decode(),
         "profiler_version": run.profiler_version or None,
@@ -233,7 +275,11 @@ def _column_row(column: ColumnProfile) -> Row:
     if nulls := column.nulls:
         row |= {name: getattr(nulls, name) for name in nulls.__struct_fields__ if name.endswith("_count")}
     if values := column.value_distribution:
-        row |= {"distinct_count": values.distinct_count, "distinct_error": values.distinct_error}
+        row |= {
+            "distinct_count": values.distinct_count,
+            "distinct_error": values.distinct_error,
+            "value_count_error": values.count_error,
+        }
     if statistics := column.statistics:
         row |= {
             "min_value": to_text(statistics.minimum),
@@ -245,7 +291,11 @@ def _column_row(column: ColumnProfile) -> Row:
             "quantile_error": statistics.quantile_error,
         }
     if pattern := column.pattern:
-        row |= {"pattern_coverage": pattern.coverage, "uncovered_count": pattern.uncovered_count}
+        row |= {
+            "pattern_coverage": pattern.coverage,
+            "uncovered_count": pattern.uncovered_count,
+            "pattern_count_error": pattern.count_error,
+        }
         if conversion := pattern.conversion:
             row |= {
                 "converts_to": conversion.type,

@@ -90,6 +90,8 @@ def _map_run(run: Run, convert: Convert) -> Run:
         return replace(
             found,
             columns=tuple(_map_column(column, convert) for column in found.columns),
+            group=_map_row(found.group, found.by, convert) if found.group else (),
+            groups=tuple(map(table, found.groups)),
             keys=tuple(_map_key(key, convert) for key in found.keys),
             dependencies=tuple(_map_dependency(dependency, convert) for dependency in found.dependencies),
             inclusions=tuple(_map_key(inclusion, convert) for inclusion in found.inclusions),

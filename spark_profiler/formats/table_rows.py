@@ -52,6 +52,7 @@ SEARCH_TABLES = {
     "dependencies": ("dependencies",),
     "relationships": ("keys", "relationships", "violations"),
 }
+GROUP_TABLES = {name: f"group_{name}" for name in ("columns", "distributions", "patterns")}
 _REQUEST_TABLES: dict[type, str] = {
     CandidateKey: "keys",
     FunctionalDependency: "dependencies",
@@ -59,13 +60,13 @@ _REQUEST_TABLES: dict[type, str] = {
 }
 
 
-def profile_tables(requests: Iterable[Request]) -> list[str]:
+def profile_tables(requests: Iterable[Request], is_grouped: bool = False) -> list[str]:
     """The tables that these requests write, even if they find nothing."""
     names: list[str] = []
     for request in requests:
         name = _REQUEST_TABLES.get(type(request))
         names += (name, "violations") if name else ("columns", "distributions", "patterns")
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys([*names, *GROUP_TABLES.values()] if is_grouped else names))
 
 
 def profile_rows(table: TableProfile) -> Tables:

@@ -78,8 +78,10 @@ class Profile(BaseStep, frozen=True, tag="profile"):
     requests: Sequence[Request] | None = None
     requests_file: str | None = None
     where: Sql | None = None
+    by: Sequence[str] | None = None
     exact: bool | None = None
     mask: Sequence[str] | None = None
+    mergeable: bool | None = None
     timeout: float | None = None
 
 
@@ -92,6 +94,7 @@ class Check(BaseStep, frozen=True, tag="check"):
     rules: Sequence[Rule] | None = None
     rules_file: str | None = None
     where: Sql | None = None
+    baseline: Place | None = None
     mask: Sequence[str] | None = None
     timeout: float | None = None
 

@@ -51,7 +51,7 @@ class Limit(NamedTuple):
     def allows(self, figure: Value) -> bool | None:
         """None if one is a number and the other is not."""
         if isinstance(figure, date | np.datetime64):
-            return bool(self.compare(_ticks(figure), _ticks(self.instant))) if self.instant else None
+            return bool(self.compare(as_ticks(figure), as_ticks(self.instant))) if self.instant else None
         if self.number is None or not isinstance(figure, int | float | Decimal | Fraction):
             return None
         # A float counts as the decimal that it prints as, so that 0.1 is at most 0.1.
@@ -92,5 +92,5 @@ def spelled_share(share: Fraction | float) -> str:
     return next(text for text in texts if text != "100" or share == 1) + "%"
 
 
-def _ticks(moment: Value) -> np.datetime64:
+def as_ticks(moment: Value) -> np.datetime64:
     return np.datetime64(moment.replace(tzinfo=None) if isinstance(moment, datetime) else moment, "us")

@@ -10,7 +10,15 @@ from spark_profiler.model.columns import Column, ColumnName
 from spark_profiler.model.errors import RequestError, UnknownColumnError, no_such_column
 from spark_profiler.model.profiles import ColumnProfile, TableProfile
 from spark_profiler.model.requests import WILDCARD, Pattern, Request
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, KeyViolation
+from spark_profiler.model.results import (
+    DependencyResult,
+    InclusionResult,
+    KeyResult,
+    KeyViolation,
+    PatternResult,
+    Skipped,
+    StatisticsResult,
+)
 from spark_profiler.model.sources import Source
 from spark_profiler.model.values import MASK, Value
 
@@ -100,6 +108,7 @@ def masked_table(table: TableProfile) -> TableProfile:
         table,
         source=masked_source(table.source),
         columns=tuple(_masked_column(column) if column.name in masked else column for column in table.columns),
+        groups=tuple(map(masked_table, table.groups)),
         keys=tuple(_masked_key(key, masked) for key in table.keys),
         dependencies=tuple(_masked_dependency(dependency, masked) for dependency in table.dependencies),
         inclusions=tuple(_masked_inclusion(inclusion, masked) for inclusion in table.inclusions),
@@ -149,3 +158,24 @@ def _masked_row(values: Sequence[Value], names: Sequence[str], masked: Collectio
     return tuple(
         MASK if name in masked and value is not None else value for value, name in zip(values, names, strict=True)
     )
+
+
+def masked_later(table: TableProfile, names: Collection[str]) -> TableProfile:
+    """Masks a profile that was made without. Its patterns may hold literals, so they go with the statistics."""
+    if not (new := set(names) - set(table.source.masked)):
+        return table
+    source = replace(table.source, masked=(*table.source.masked, *sorted(new)))
+    columns = tuple(_without_values(column) if column.name in new else column for column in table.columns)
+    groups = (
+        () if any(column.name in new for column in table.by) else tuple(masked_later(g, names) for g in table.groups)
+    )
+    return masked_table(replace(table, source=source, columns=columns, groups=groups, states=b""))
+
+
+def _without_values(column: ColumnProfile) -> ColumnProfile:
+    titles = {StatisticsResult: "Statistics", PatternResult: "Pattern"}
+    results = (
+        Skipped(titles[type(one)], "the column is masked", request_id=one.request_id) if type(one) in titles else one
+        for one in column.results
+    )
+    return replace(column, results=tuple(results))

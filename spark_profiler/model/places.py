@@ -48,6 +48,8 @@ class Place(NamedTuple):
     def figure(self) -> int | None:
         """How many rows there must be. None if the profile does not say."""
         line = self.at()
+        if getattr(self.result, "count_error", 0) and not isinstance(line, Conversion):
+            return None
         if self.part:
             return getattr(line, self.part).count
         if isinstance(line, TableResult):
@@ -65,7 +67,7 @@ def place_of(finding: object, tables: Iterable[TableProfile]) -> Place | None:
         raise RequestError(
             f"A whole {type(finding).__name__} has no rows of its own; pass one of its lines, {_EXAMPLE}."
         )
-    for table in tables:
+    for table in (part for whole in tables for part in (whole, *whole.groups)):
         for columns, result in _results(table):
             if (steps := next(_ways(result, line), None)) is not None:
                 return Place(table, columns, result, steps, part)

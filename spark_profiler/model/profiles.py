@@ -106,8 +106,24 @@ class ColumnProfile(Struct, frozen=True):
         return self.statistics.std_dev if self.statistics else None
 
 
+class Update(Struct, frozen=True):
+    """What a history read to bring a profile up to date, and why. A source without files has None for `files`."""
+
+    reason: str
+    files_read: int | None
+    files: int | None
+    is_new: bool = True
+
+    def __str__(self) -> str:
+        read = "" if self.files is None else f"Read {self.files_read:,} of {self.files:,} files. "
+        return f"{read}{self.reason}"
+
+
 class TableProfile(Struct, frozen=True):
-    """The results for one table. `skipped` holds the requests that gave no result for any column."""
+    """The results for one table. `skipped` holds the requests that gave no result for any column.
+
+    Each of its `groups` has the same `by`, and those columns' values in `group`. `states` make it mergeable.
+    """
 
     source: Source
     row_count: int | None
@@ -116,6 +132,11 @@ class TableProfile(Struct, frozen=True):
     dependencies: tuple[DependencyResult, ...] = ()
     inclusions: tuple[InclusionResult, ...] = ()
     skipped: tuple[Skipped, ...] = ()
+    by: tuple[Column, ...] = ()
+    group: tuple[Value, ...] = ()
+    groups: "tuple[TableProfile, ...]" = ()
+    states: bytes = b""
+    update: Update | None = None
 
     def __getitem__(self, name: ColumnName) -> ColumnProfile:
         found = find_columns([profile.column for profile in self.columns], name)
@@ -126,8 +147,15 @@ class TableProfile(Struct, frozen=True):
         return self.columns[found[0]]
 
 
+class Failure(Struct, frozen=True):
+    """A table of a lake that could not be profiled."""
+
+    table: str
+    message: str
+
+
 class Run(Struct, frozen=True):
-    """One execution of some requests. Ours cover one table; an SSIS file may cover several."""
+    """One execution of some requests, on one table or on several."""
 
     run_id: str
     requests: tuple[Request, ...]
@@ -138,3 +166,4 @@ class Run(Struct, frozen=True):
     exact: bool | None = None
     timeout: float | None = None
     profiler_version: str = ""
+    failures: tuple[Failure, ...] = ()

@@ -16,6 +16,7 @@ WILDCARD = "*"
 DELIMITERS = " \t\r\n"
 SYMBOLS = ",.;:-\"'`~=&/\\@!?()<>[]{}|#*^%"
 MAX_TERMS = 10_000
+PERCENTILES = tuple(percent / 100 for percent in range(1, 100))
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Threshold = Literal["None", "Specified", "Exact"]

@@ -13,6 +13,8 @@ from spark_profiler.model.values import Value
 DISTINCT_ERROR = 0.01
 """The relative bound of an estimated distinct count. It is about 3.5 standard errors."""
 
+MOST_MIXES = 12
+
 Convert = Callable[[Value], Value]
 
 
@@ -48,6 +50,15 @@ class PatternCount(Struct, frozen=True):
     share: float
     count: int | None = None
     tags: tuple[str, ...] = ()
+
+
+class Mix(Struct, frozen=True):
+    """The values that have just these kinds of characters: A, a and 9 for ASCII's letters and digits, each mark
+    for itself, and é for all others. Unlike patterns, mixes can be compared between profiles.
+    """
+
+    characters: str
+    count: int
 
 
 class Conversion(Struct, frozen=True):
@@ -139,37 +150,46 @@ class StatisticsResult(BaseResult, frozen=True, tag="statistics"):
 class ValueResult(BaseResult, frozen=True, tag="value_distribution"):
     """Values with their exact counts, most frequent first. `values_cut` more met the request.
 
-    `distinct_error` is the relative bound of `distinct_count`, and 0 when that is exact.
+    `distinct_error` is the relative bound of `distinct_count`, and 0 when that is exact. Only in a merged or
+    incremental profile may a value have up to `count_error` more rows than it is listed with, or than 0 if it is not.
     """
 
     distinct_count: int
     values: tuple[ValueCount, ...] = ()
     distinct_error: float = 0.0
     values_cut: int = 0
+    count_error: int = 0
 
     repeated = _part("repeated")
 
     @property
     def is_exact(self) -> bool:
-        return not (self.distinct_error or self.values_cut)
+        return not (self.distinct_error or self.values_cut or self.count_error)
 
     def map_values(self, convert: Convert) -> Self:
         return replace(self, values=_map_counts(self.values, convert))
 
 
 class PatternResult(BaseResult, frozen=True, tag="pattern"):
-    """`sampled` is true only of SSIS's own results: our counts always come from every row."""
+    """`sampled` is true only of SSIS's own results. `mixes` are the most common.
+
+    In a merged or incremental profile, counts may be off by `count_error`, and the patterns may be `carried` over
+    from the parts: a fresh profile might word them otherwise.
+    """
 
     patterns: tuple[PatternCount, ...]
     uncovered_count: int | None = None
     conversion: Conversion | None = None
     sampled: bool = False
+    mixes: tuple[Mix, ...] = ()
+    count_error: int = 0
+    carried: bool = False
 
     uncovered = _part("uncovered", "uncovered_count")
 
     @property
     def is_exact(self) -> bool:
-        return not self.sampled
+        return not (self.sampled or self.count_error or self.carried)
 
     @property
     def coverage(self) -> float:

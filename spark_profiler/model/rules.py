@@ -22,6 +22,7 @@ from spark_profiler.model.requests import WILDCARD, ColumnNames, Ignored, Reques
 from spark_profiler.model.values import to_text
 
 Severity = Literal["fail", "warn"]
+Takes = Literal["share", "count", "number", "value", "change"]
 Texts = Annotated[Sequence[str], Meta(min_length=1)]
 Scalars = Annotated[Sequence[Scalar], Meta(min_length=1, max_length=10_000)]
 
@@ -33,16 +34,22 @@ _TYPE = re.compile(
 
 
 class BaseRule(Struct, frozen=True, kw_only=True, tag_field="rule", forbid_unknown_fields=True, omit_defaults=True):
-    """`name` labels the outcome and the rows' reasons. A rule whose `severity` is "warn" stops nothing."""
+    """`name` labels the outcome and the rows' reasons. A rule whose `severity` is "warn" stops nothing.
+
+    With `by`, it must hold among the rows of each value of those columns.
+    """
 
     name: str = ""
     severity: Severity = "fail"
+    by: Sequence[ColumnName] = ()
 
     def __post_init__(self) -> None:
         for field in ("one_of", "regex"):
             if isinstance(given := getattr(self, field, None), str | Real | date):
                 force_setattr(self, field, [given])
         check_options(self)
+        if self.by and isinstance(self, Strength | XPath | Schema | Change):
+            raise self._refusal("this rule is of the whole table; leave out by, or add those columns to a key's own")
         if WILDCARD in self.column_names:
             raise self._refusal("a rule names its columns, so * stands for none; write a rule for each")
 
@@ -66,7 +73,7 @@ class BaseRule(Struct, frozen=True, kw_only=True, tag_field="rule", forbid_unkno
 class Limited(BaseRule, frozen=True, kw_only=True):
     """`min` and `max` are allowed themselves, and `above` and `below` are not."""
 
-    takes: ClassVar[Literal["share", "count", "number", "value"]] = "count"
+    takes: ClassVar[Takes] = "count"
     needs_limit: ClassVar[bool] = True
 
     min: Scalar = None
@@ -103,8 +110,10 @@ class Limited(BaseRule, frozen=True, kw_only=True):
             raise self._refusal(f"{place} is not understood; write a number such as 1234.5{dates}")
         if self.takes == "share" and not 0 <= number <= 1:
             raise self._refusal(f"{place} is not a share; write one from 0 to 1, or a percentage such as 20%")
-        if self.takes != "share" and limit.text.strip().endswith("%"):
+        if self.takes not in ("share", "change") and limit.text.strip().endswith("%"):
             raise self._refusal(f"{place} is a share, and this figure is not; write a plain number")
+        if self.takes == "change" and abs(number) >= 1 and not limit.text.strip().endswith("%"):
+            raise self._refusal(f"{place} could mean {limit.text}% or {100 * number:f}%; write the one that you mean")
         if self.takes == "count" and (number < 0 or "." in limit.text.removesuffix(".0")):
             raise self._refusal(f"{place} is not a count; write a whole number, without separators")
         return number
@@ -336,12 +345,67 @@ class Inclusion(Strength, frozen=True, tag="inclusion"):
             raise self._refusal("columns and superset_columns are paired by position, so give as many of each")
 
 
+class Change(Limited, frozen=True):
+    """A figure against that of the check's baseline. A fall is negative."""
+
+    takes: ClassVar[Takes] = "change"
+
+
+class RowCountChange(Change, frozen=True, tag="row_count_change"):
+    """The growth of the rows, as a share of the baseline's."""
+
+
+class NullRatioChange(Change, frozen=True, tag="null_ratio_change"):
+    """The rise of the null ratio: 2% is two points."""
+
+    column: ColumnName
+
+
+class MeanChange(Change, frozen=True, tag="mean_change"):
+    """The rise of the mean, as a share of the baseline's."""
+
+    column: ColumnName
+
+
+class Psi(Change, frozen=True, tag="psi"):
+    """The population stability index, over categories or over the bins that both histograms have."""
+
+    takes = "number"
+
+    column: ColumnName
+
+
+class Ks(Change, frozen=True, tag="ks"):
+    """The Kolmogorov-Smirnov distance, as far as the baseline's histogram and quantiles prove it."""
+
+    takes = "number"
+
+    column: ColumnName
+
+
+class NewValues(Change, frozen=True, tag="new_values"):
+    """The number of values that the baseline lacks."""
+
+    takes = "count"
+
+    column: ColumnName
+
+
+class VanishedValues(Change, frozen=True, tag="vanished_values"):
+    """The number of the baseline's values that are gone."""
+
+    takes = "count"
+
+    column: ColumnName
+
+
+ChangeRule = RowCountChange | NullRatioChange | MeanChange | Psi | Ks | NewValues | VanishedValues
 ValueRule = Range | Length | Values | Pattern
 RowRule = NotNull | ValueRule | Condition
 TableRule = Key | Dependency | Inclusion
 CountRule = NullCount | EmptyCount | BlankCount | NanCount | InfiniteCount | DistinctCount
 FigureRule = CountRule | Minimum | Maximum | Mean | StdDev | Quantile
-Rule = RowRule | TableRule | FigureRule | RowCount | NullRatio | ValueShare | XPath | Schema
+Rule = RowRule | TableRule | FigureRule | RowCount | NullRatio | ValueShare | XPath | Schema | ChangeRule
 
 
 def text_of(value: object) -> str:
@@ -365,9 +429,10 @@ def with_names(rules: Iterable[Rule]) -> tuple[Rule, ...]:
 
     def named() -> Iterator[Rule]:
         for rule in rules:
-            name, number = rule.name or rule.usual_name, 1
+            usual = rule.usual_name + f" by {spelled_names(rule.by)}" * bool(rule.by)
+            name, number = rule.name or usual, 1
             while not rule.name and name in taken:
-                name = f"{rule.usual_name} {(number := number + 1)}"
+                name = f"{usual} {(number := number + 1)}"
             taken.add(name)
             yield replace(rule, name=name)
 

@@ -39,6 +39,7 @@ from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches
 from spark_profiler.profiling.patterns.tokens import Example
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.sketches.alphabets import mixes_of
 from spark_profiler.profiling.sketches.frequent import LONG_BYTES
 from spark_profiler.profiling.sketches.quantiles import Quantiles, rank_of
 from spark_profiler.profiling.sketches.stand_ins import stand_in_words
@@ -89,7 +90,10 @@ def _result(request: ColumnRequest, state: ColumnState, figures: Figures, plan: 
                 ranked_values(zip(listed.as_bytes().to_pylist(), listed.counts.tolist(), strict=True), column),
             )
     assert figures.evidence is not None
-    result = PatternResult((), state.count - state.nulls, _conversion(figures.evidence))
+    assert not isinstance(values, KeyCounts)
+    mixes = mixes_of(values.alphabets if isinstance(values, Summary) else values)
+    shown = tuple(mix for mix in mixes if not plan.masked or mix.characters[:1].isalnum())  # marks alone are a value
+    result = PatternResult((), state.count - state.nulls, _conversion(figures.evidence), mixes=shown)
     if isinstance(values, TextCounts):
         candidates = infer(as_examples(values.values, values.counts), request, masked=plan.masked)
         matches, _ = count_matches(as_text(values.values), values.counts, candidates)

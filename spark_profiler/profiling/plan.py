@@ -50,6 +50,11 @@ class ColumnPlan(Struct, frozen=True):
         """The requests that compare texts loosely. They have a scan of their own."""
         return [r for r in self.asks(ValueDistribution) if r.ignore] if self.column.type.kind is Kind.TEXT else []
 
+    @property
+    def is_mergeable(self) -> bool:
+        """A state holds values and their hashes, so a masked column keeps none."""
+        return not (self.masked or self.folded)
+
     def asks(self, kind: type[R]) -> list[R]:
         return [request for request in self.requests if isinstance(request, kind) and self.applies(request)]
 

@@ -1,24 +1,29 @@
 """Column requests: scan, and verify what overflowed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.errors import ProfilerError
+from spark_profiler.model.groups import most_groups, too_many_groups
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.requests import ValueDistribution
-from spark_profiler.model.results import ValueResult
+from spark_profiler.model.results import Skipped, ValueResult
+from spark_profiler.model.values import Value
+from spark_profiler.profiling.batches import Slot
 from spark_profiler.profiling.findings import floor_of
 from spark_profiler.profiling.folded import folded_totals
+from spark_profiler.profiling.groups import TOTAL, Grouping, in_order
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.scans import answers_from, first_scan, summed_tallies, whole_list
-from spark_profiler.profiling.settling import settle, settle_values
+from spark_profiler.profiling.scans import Selected, answers_from, first_scan, verifying_scan, whole_list
+from spark_profiler.profiling.settling import Draft, settle, settle_values
 from spark_profiler.profiling.verification import MAX_LISTED, Check, saw_same_values
 
 WholeLists = dict[tuple[str, str], DataFrame]
@@ -26,53 +31,97 @@ WholeLists = dict[tuple[str, str], DataFrame]
 
 
 class Scanned(NamedTuple):
+    """Each of the `groups` has its values, its rows and its columns."""
+
     rows: int
     columns: list[ColumnProfile]
     whole_lists: WholeLists
     scans: int
+    groups: Sequence[tuple[tuple[Value, ...], int, list[ColumnProfile]]] = ()
 
 
-def profile_columns(snapshot: Snapshot, by_position: Mapping[int, ColumnPlan], control: Control) -> Scanned:
+ColumnProfiler = Callable[[Snapshot, Mapping[int, ColumnPlan], Sequence[int], Control], Scanned]
+
+
+def select(frame: DataFrame, by_position: Mapping[int, ColumnPlan], by: Sequence[int], most: int) -> Selected:
+    """`by` are the positions of the columns that make at `most` so many groups."""
+    table, positions = Columns(frame.schema), [*by_position, *by]
+    chosen = table.select(frame, positions)
+    chosen = chosen.toDF(*(f"c{number}" for number in range(len(positions)))) if by else chosen
+    return Selected(chosen, list(by_position.values()), Grouping([table.all[p] for p in by], most * bool(by)))
+
+
+def profile_columns(
+    snapshot: Snapshot, by_position: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
+) -> Scanned:
     """If a plan has `folded` requests, the snapshot must be pinned."""
-    selected = Columns(snapshot.frame.schema).select(snapshot.frame, by_position)
-    plans = list(by_position.values())
-    plain = [replace(plan, requests=tuple(r for r in plan.requests if r not in plan.folded)) for plan in plans]
-    scanned = _scan(selected, plain, control)
+    whole = select(snapshot.frame, by_position, by, most_groups(len(by_position)))
+    plans = list(whole.plans)
+    plain = whole._replace(
+        plans=[replace(p, requests=tuple(r for r in p.requests if r not in p.folded)) for p in plans]
+    )
+    if by and snapshot.is_pinned:
+        _refuse_many_groups(plain, control)
+    scanned = _scan(plain, control)
     if scanned is None:
         # Copying every DataFrame beforehand would slow the many that never change, for the few that do.
         control.step("Copying a source that changed")
-        copy = materialise(selected, "A source that changes between scans", "save it as a table first")
-        if (scanned := _scan(copy, plain, control)) is None:
+        copy = materialise(whole.frame, "A source that changes between scans", "save it as a table first")
+        if (scanned := _scan(plain._replace(frame=copy), control)) is None:
             raise ProfilerError(f"Two scans of one copy of {snapshot.source} disagree; please report this.")
         scanned = scanned._replace(scans=scanned.scans + 3)
-    return _with_folded(scanned, selected, plans, control) if any(plan.folded for plan in plans) else scanned
+    return _with_folded(scanned, whole.frame, plans, control) if any(plan.folded for plan in plans) else scanned
 
 
-def _scan(selected: DataFrame, plans: list[ColumnPlan], control: Control) -> Scanned | None:
-    """None if the verifying scan saw other values than the first."""
+def _refuse_many_groups(selected: Selected, control: Control) -> None:
+    """A task stops at once if it sees too many. But of a partitioned table each sees few, until all is scanned."""
+    control.step("Counting groups")
+    frame, most = selected.only([], is_grouped=True).frame, selected.grouping.most
+    ((count,),) = frame.agg(F.approx_count_distinct(F.xxhash64(*frame.columns), 0.02)).collect()
+    if count > 1.2 * most + 10:
+        raise too_many_groups(most)
+
+
+def _scan(selected: Selected, control: Control) -> Scanned | None:
     control.step("Scanning")
-    rows, drafts = first_scan(selected, plans)
-    profiles = [draft.profile for draft in drafts]
-    checks = {index: draft.check for index, draft in enumerate(drafts) if draft.check}
-    if not checks:
-        return Scanned(rows, profiles, {}, scans=1)
+    rows, drafts = first_scan(selected)
+    if not (settled := settled_drafts(selected, drafts, control)):
+        return None
+    profiles, whole_lists, scans = settled
 
+    def columns(group: bytes) -> list[ColumnProfile]:
+        return [profiles[Slot(group, index)] for index in range(len(selected.plans))]
+
+    keys = sorted(rows.keys() - {TOTAL}, key=in_order)
+    groups = [(selected.grouping.values(key), rows[key], columns(key)) for key in keys]
+    return Scanned(rows[TOTAL], columns(TOTAL), whole_lists, 1 + scans, groups)
+
+
+def settled_drafts(
+    selected: Selected, drafts: Mapping[Slot, Draft], control: Control
+) -> tuple[dict[Slot, ColumnProfile], WholeLists, int] | None:
+    """The profiles, the total's cut lists, and the scans made. None if verifying saw other values than the drafts."""
+    profiles = {slot: draft.profile for slot, draft in drafts.items()}
+    if not (checks := {slot: draft.check for slot, draft in drafts.items() if draft.check}):
+        return profiles, {}, 0
     control.step("Verifying")
-    names = selected.columns
-    overflowed = selected.select(*(names[index] for index in checks))
-    totals = summed_tallies(overflowed, [plans[index] for index in checks], list(checks.values()))
-    answers, totals = answers_from(totals, list(checks.values()))
-    if not all(map(saw_same_values, checks.values(), answers)):
+    answers, totals = verifying_scan(selected, checks)
+    if not all(map(saw_same_values, checks.values(), answers.values())):
         return None
     whole_lists = {}
-    for slot, (index, check) in enumerate(checks.items()):
-        plan = plans[index]
-        profiles[index] = settle(profiles[index], plan, check, answers[slot])
-        for request, result in zip(plan.requests, profiles[index].results, strict=True):
-            if isinstance(request, ValueDistribution) and isinstance(result, ValueResult) and result.values_cut:
+    for number, (slot, check) in enumerate(checks.items()):
+        plan = selected.plans[slot.column]
+        profiles[slot] = settle(profiles[slot], plan, check, answers[slot])
+        for request, result in zip(plan.requests, profiles[slot].results, strict=True):
+            if (
+                isinstance(request, ValueDistribution)
+                and isinstance(result, ValueResult)
+                and result.values_cut
+                and slot.group == TOTAL
+            ):
                 floor = floor_of(request, check.count)
-                whole_lists[plan.column.name, request.id] = whole_list(totals, slot, floor, plan.column.type)
-    return Scanned(rows, profiles, whole_lists, scans=2)
+                whole_lists[plan.column.name, request.id] = whole_list(totals, number, floor, plan.column.type)
+    return profiles, whole_lists, 1
 
 
 def _with_folded(scanned: Scanned, selected: DataFrame, plans: list[ColumnPlan], control: Control) -> Scanned:
@@ -94,4 +143,7 @@ def _with_folded(scanned: Scanned, selected: DataFrame, plans: list[ColumnPlan],
         profiles[index] = replace(profiles[index], results=tuple(results))
         if result.values_cut:
             whole_lists[column.name, request.id] = whole_list(totals, slot, check.floors[0], column.type)
-    return Scanned(scanned.rows, profiles, whole_lists, scanned.scans + 1)
+        skipped = Skipped(request.title, "texts are compared loosely in the total only", request_id=request.id)
+        for *_, own in scanned.groups:
+            own[index] = replace(own[index], results=(*own[index].results, skipped))
+    return scanned._replace(columns=profiles, whole_lists=whole_lists, scans=scanned.scans + 1)

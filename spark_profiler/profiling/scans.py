@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -11,65 +12,93 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from spark_profiler.engine.batches import Batches, gather, opened, sealed
+from spark_profiler.engine.batches import Batches, opened, sealed
 from spark_profiler.engine.lanes import Lanes
 from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import ColumnType
+from spark_profiler.model.groups import too_many_groups
 from spark_profiler.model.values import to_text
-from spark_profiler.profiling.batches import ROWS, column_pieces, fold_states
+from spark_profiler.profiling.batches import ROWS, Slot, fold_states, slot_pieces
+from spark_profiler.profiling.groups import TOTAL, Grouping
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.settling import Draft, draft
 from spark_profiler.profiling.state import ColumnState
-from spark_profiler.profiling.verification import TALLIES, Answer, Check, Part, Tallier, conclude, thin
+from spark_profiler.profiling.verification import TALLIES, Answer, Answers, Check, Part, Tallier, conclude, thin
 
-_PARCEL_SCHEMA = pa.schema([("column", pa.int32()), ("parcel", pa.binary())])
-_PARCELS = from_arrow_schema(_PARCEL_SCHEMA)
+_PARCEL_SCHEMA = pa.schema([("column", pa.int32()), ("group", pa.binary()), ("parcel", pa.binary())])
+PARCELS = from_arrow_schema(_PARCEL_SCHEMA)
 _TALLIES = from_arrow_schema(TALLIES)
 _LABEL = ("column", "part", "slot")
 _SEND_BYTES = 4 << 20
 
 
-def first_scan(selected: DataFrame, plans: Sequence[ColumnPlan]) -> tuple[int, list[Draft]]:
-    """The row count and a draft per column. States are merged and finished in Spark, not on the driver."""
-    states = _map_columns(selected, plans, partial(_states, plans), _PARCELS)
+class Selected(NamedTuple):
+    """A column for each plan, and then those of the grouping."""
+
+    frame: DataFrame
+    plans: Sequence[ColumnPlan]
+    grouping: Grouping = Grouping()
+
+    def only(self, indexes: Sequence[int], is_grouped: bool) -> "Selected":
+        names = self.frame.columns
+        frame = self.frame.select(*(names[index] for index in indexes), *names[len(self.plans) :] * is_grouped)
+        return Selected(frame, [self.plans[index] for index in indexes], self.grouping if is_grouped else Grouping())
+
+    def mapped(self, work: Callable[[Batches], Batches], schema: StructType) -> DataFrame:
+        lanes, packed = Lanes.pack(self.frame.columns, [*(plan.column for plan in self.plans), *self.grouping.columns])
+        return self.frame.selectExpr(*packed).mapInArrow(lambda batches: work(lanes.unpack(batches)), schema)
+
+
+def scanned_states(selected: Selected, with_total: bool = True) -> DataFrame:
+    """Each task's states, as PARCELS."""
+    return selected.mapped(partial(_states, selected.plans, selected.grouping, with_total), PARCELS)
+
+
+def first_scan(selected: Selected) -> tuple[dict[bytes, int], dict[Slot, Draft]]:
+    """The rows of each group, and a draft per slot. States are merged and finished in Spark, not on the driver."""
+    plans, most = selected.plans, selected.grouping.most
     # Sorting the states too makes even the estimates the same on every run.
-    by_column = states.repartition("column").sortWithinPartitions("column", "parcel")
-    found = {
-        row.column: opened(row.parcel) for row in by_column.mapInArrow(partial(_drafts, plans), _PARCELS).collect()
-    }
-    return found.get(ROWS, 0), [found.get(i) or draft(ColumnState(), plan) for i, plan in enumerate(plans)]
+    by_slot = scanned_states(selected).repartition("column", "group").sortWithinPartitions("column", "group", "parcel")
+    finished = by_slot.mapInArrow(partial(_drafts, plans), PARCELS)
+    if most:  # each task may have seen few groups, and all together too many
+        finished = finished.repartition(1).limit((most + 1) * (len(plans) + 1) + 1)
+    found = {Slot(bytes(row.group), row.column): opened(row.parcel) for row in finished.collect()}
+    if len({slot.group for slot in found}) > most + 1:
+        raise too_many_groups(most)
+    rows = {TOTAL: 0} | {slot.group: count for slot, count in found.items() if slot.column == ROWS}
+    slots = (Slot(group, index) for group in rows for index in range(len(plans)))
+    return rows, {slot: found.get(slot) or draft(ColumnState(), plans[slot.column]) for slot in slots}
 
 
-def _map_columns(
-    selected: DataFrame, plans: Sequence[ColumnPlan], work: Callable[[Batches], Batches], schema: StructType
-) -> DataFrame:
-    lanes, packed = Lanes.pack(selected.columns, [plan.column for plan in plans])
-    return selected.selectExpr(*packed).mapInArrow(lambda batches: work(lanes.unpack(batches)), schema)
+def _states(plans: Sequence[ColumnPlan], grouping: Grouping, with_total: bool, batches: Batches) -> Batches:
+    return parcels((slot, state.to_bytes()) for slot, state in fold_states(batches, plans, grouping, with_total))
 
 
-def _states(plans: Sequence[ColumnPlan], batches: Batches) -> Batches:
-    return _parcels((index, state.to_bytes()) for index, state in fold_states(batches, plans))
+def merged_states(batches: Batches, plans: Sequence[ColumnPlan]) -> Iterator[tuple[Slot, ColumnState]]:
+    """One for each slot, from parcels that are sorted by slot."""
+    rows = (row for batch in batches for row in zip(batch[0].to_pylist(), batch[1].to_pylist(), batch[2], strict=True))
+    for (index, group), own in groupby(rows, key=itemgetter(0, 1)):
+        states = (ColumnState.from_bytes(parcel.as_py()) for *_, parcel in own)
+        yield Slot(group, index), reduce(partial(ColumnState.merge, plan=plans[index]), states)
 
 
 def _drafts(plans: Sequence[ColumnPlan], batches: Batches) -> Batches:
-    def finished() -> Iterator[tuple[int, bytes]]:
-        parcels = ((c, p) for batch in batches for c, p in zip(batch[0].to_pylist(), batch[1], strict=True))
-        for index, group in groupby(parcels, key=itemgetter(0)):
-            states = (ColumnState.from_bytes(parcel.as_py()) for _, parcel in group)
-            if index == ROWS:
-                yield index, sealed(sum(state.count for state in states))
-            else:
-                merged = reduce(partial(ColumnState.merge, plan=plans[index]), states)
-                yield index, sealed(draft(merged, plans[index]))
-
-    return _parcels(finished())
+    return parcels(
+        (slot, sealed(state.count if slot.column == ROWS else draft(state, plans[slot.column])))
+        for slot, state in merged_states(batches, plans)
+    )
 
 
-def summed_tallies(selected: DataFrame, plans: Sequence[ColumnPlan], checks: Sequence[Check]) -> DataFrame:
-    """The verifying scan."""
-    tallies = _map_columns(selected, plans, partial(_tallies, plans, checks), _TALLIES)
-    return tallies.groupBy(*_LABEL, "key").agg(F.sum("count").alias("count"))
+def verifying_scan(selected: Selected, checks: Mapping[Slot, Check]) -> tuple[dict[Slot, Answers], DataFrame]:
+    """The answers, and the summed tallies, whose `column` is the number of the check."""
+    indexes = sorted({slot.column for slot in checks})
+    few = selected.only(indexes, is_grouped=any(slot.group != TOTAL for slot in checks))
+    renumbered = {Slot(slot.group, indexes.index(slot.column)): check for slot, check in checks.items()}
+    tallies = few.mapped(partial(_tallies, few.plans, few.grouping, renumbered), _TALLIES)
+    totals = tallies.groupBy(*_LABEL, "key").agg(F.sum("count").alias("count"))
+    answers, totals = answers_from(totals, list(checks.values()))
+    return dict(zip(checks, answers, strict=True)), totals
 
 
 def answers_from(totals: DataFrame, checks: Sequence[Check]) -> tuple[list[dict[tuple[int, int], Answer]], DataFrame]:
@@ -80,22 +109,22 @@ def answers_from(totals: DataFrame, checks: Sequence[Check]) -> tuple[list[dict[
     thinned = totals.sortWithinPartitions(*_LABEL).mapInArrow(partial(thin, checks=by_index), _TALLIES)
     by_label = thinned.repartition(*_LABEL).sortWithinPartitions(*_LABEL, "key")
     answers: list[dict[tuple[int, int], Answer]] = [{} for _ in checks]
-    for row in by_label.mapInArrow(partial(_answers, by_index), _PARCELS).collect():
+    for row in by_label.mapInArrow(partial(_answers, by_index), PARCELS).collect():
         part, slot, answer = opened(row.parcel)
         answers[row.column][part, slot] = answer
     return answers, totals
 
 
-def _tallies(plans: Sequence[ColumnPlan], checks: Sequence[Check], batches: Batches) -> Batches:
-    talliers = list(map(Tallier, range(len(plans)), plans, checks))
-    for gathered in gather(batches):
-        for index, tallier in enumerate(talliers):
-            for piece in column_pieces(gathered, index):
-                yield from pa.Table.from_batches(list(tallier.tally(piece))).combine_chunks().to_batches()
+def _tallies(
+    plans: Sequence[ColumnPlan], grouping: Grouping, checks: Mapping[Slot, Check], batches: Batches
+) -> Batches:
+    talliers = {slot: Tallier(number, plans[slot.column], checks[slot]) for number, slot in enumerate(checks)}
+    for slot, piece in slot_pieces(batches, len(plans), grouping, talliers):
+        yield from pa.Table.from_batches(list(talliers[slot].tally(piece))).combine_chunks().to_batches()
 
 
 def _answers(checks: Mapping[int, Check], batches: Batches) -> Batches:
-    return _parcels((label[0], sealed((*label[1:], answer))) for label, answer in conclude(batches, checks))
+    return parcels((Slot(TOTAL, label[0]), sealed((*label[1:], answer))) for label, answer in conclude(batches, checks))
 
 
 def whole_list(totals: DataFrame, index: int, floor: int, column: ColumnType) -> DataFrame:
@@ -114,10 +143,10 @@ def _spelled(column: ColumnType, batches: Batches) -> Batches:
         yield pa.RecordBatch.from_pydict({"value": pa.array(values, pa.string()), "count": batch["count"]})
 
 
-def _parcels(items: Iterable[tuple[int, bytes]]) -> Batches:
+def parcels(items: Iterable[tuple[Slot, bytes]]) -> Batches:
     held, size = [], 0
-    for index, parcel in items:
-        held.append({"column": index, "parcel": parcel})
+    for slot, parcel in items:
+        held.append({"column": slot.column, "group": slot.group, "parcel": parcel})
         if (size := size + len(parcel)) >= _SEND_BYTES:
             yield pa.RecordBatch.from_pylist(held, _PARCEL_SCHEMA)
             held, size = [], 0

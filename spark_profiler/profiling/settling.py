@@ -47,7 +47,7 @@ from spark_profiler.profiling.verification import (
 )
 
 _SPARE_PATTERNS = 2
-_STRAYS_FROM_COVERAGE = 99  # past this, the formats that count are too rare for a sample to show
+STRAYS_FROM_COVERAGE = 99  # past this, the formats that count are too rare for a sample to show
 
 
 class Draft(NamedTuple):
@@ -111,7 +111,7 @@ def _check(summary: Summary, state: ColumnState, plan: ColumnPlan) -> Check:
         entries, weights = summary.sample.weighted(summary.frequent)
         examples = as_examples(entries.values, entries.counts, weights)
         trials = (
-            Trial(infer(examples, request, _SPARE_PATTERNS, plan.masked), request.coverage >= _STRAYS_FROM_COVERAGE)
+            Trial(infer(examples, request, _SPARE_PATTERNS, plan.masked), request.coverage >= STRAYS_FROM_COVERAGE)
             for request in plan.asks(Pattern)
         )
         check = replace(check, trials=tuple(trials))

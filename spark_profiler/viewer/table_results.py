@@ -37,7 +37,8 @@ def table_results(table: TableProfile, requests: Sequence[Request]) -> Iterator[
 def unanswered(table: TableProfile, requests: Sequence[Request]) -> Iterator[str]:
     answered = {result.request_id for result in (*table.keys, *table.dependencies, *table.inclusions, *table.skipped)}
     for request in requests:
-        is_ours = request.table == table.source.table and "" not in answered  # SSIS leaves some results unlabelled
+        # SSIS leaves some results unlabelled, and a group has none.
+        is_ours = request.table == table.source.table and "" not in answered and not table.group
         if isinstance(request, TableRequest) and is_ours and request.id not in answered:
             label = f"{request.title} ({request.id})"
             yield f"{label}: no candidate reaches the threshold; threshold None (--strength 0) shows all."

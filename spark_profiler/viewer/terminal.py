@@ -9,19 +9,43 @@ from rich.text import Text
 from spark_profiler.model.columns import is_repeated
 from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
 from spark_profiler.viewer.table_results import table_results
-from spark_profiler.viewer.text import SHOWN, counted, cut, grid, heading, percent, printable, spelled
+from spark_profiler.viewer.text import SHOWN, counted, cut, grid, heading, percent, printable, spelled, spelled_row
 
-_MOST_COLUMNS, _REGEX_WIDTH = 200, 200
+_MOST_COLUMNS, _MOST_GROUPS, _REGEX_WIDTH = 200, 20, 200
 
 
 def summary(run: Run) -> RenderableType:
     return Group(*(part for table in run.tables for part in _table(table, run)))
 
 
+def lake_summary(run: Run) -> RenderableType:
+    shown = grid("Table", "Rows", "Columns", "", figures={"Rows", "Columns"})
+    for table in run.tables:
+        name = Text(printable(str(table.source.table)), "bold")
+        shown.add_row(
+            name, f"{table.row_count or 0:,}", f"{len(table.columns):,}", Text(str(table.update or ""), "dim")
+        )
+    for failure in run.failures:
+        shown.add_row(Text(printable(failure.table), "bold"), "", "", Text("could not be profiled", "red"))
+    return Group(Text(f"{counted(len(run.tables), 'table')} in {run.seconds:.1f} s"), "", shown)
+
+
+def _groups(table: TableProfile) -> Iterator[RenderableType]:
+    shown = grid(printable(", ".join(column.name for column in table.by)).replace("[", r"\["), "Rows", figures={"Rows"})
+    for group in sorted(table.groups, key=lambda group: -(group.row_count or 0))[:_MOST_GROUPS]:
+        shown.add_row(Text(spelled_row(group.group)), f"{group.row_count:,}")
+    said = f"The profiles of the {counted(len(table.groups), 'group')} are in the HTML, JSON and Delta outputs."
+    yield from (shown, "", Text(said, "dim"))
+
+
 def _table(table: TableProfile, run: Run) -> Iterator[RenderableType]:
     yield from heading(table.source, table.row_count, len(table.columns), run.scans, run.seconds)
+    if table.update:
+        yield Text(str(table.update), "dim")
     if table.columns:
         yield from _columns(table)
+    if table.groups:
+        yield from _groups(table)
     yield from table_results(table, run.requests)
 
 
@@ -91,6 +115,9 @@ def _warnings(column: ColumnProfile) -> Iterator[str]:
             yield f"converts to {conversion.type}{spelling}" + f", except {conversion.failures:,}" * bool(
                 conversion.failures
             )
+    for what, result in (("values", column.value_distribution), ("patterns", column.pattern)):
+        if result and result.count_error:
+            yield f"counts of {what} are within {result.count_error:,}"
     if (values := column.value_distribution) and values.values_cut:
         yield f"list of values cut by {values.values_cut:,} (whole in Delta)"
 

@@ -183,13 +183,13 @@ def test_moving_table(spark, tmp_path, monkeypatch, given_as):
     path = str(tmp_path / "moving")
     spark.range(20_000).selectExpr("if(id < 100, 'old', string(id)) AS x").write.format("delta").save(path)
     spark.sql(f"CREATE TABLE moving_{given_as} USING delta LOCATION '{path}'")
-    verify = runner.summed_tallies
+    verify = runner.verifying_scan
 
     def commit_then_verify(*arguments):
         spark.range(500).selectExpr("'old' AS x").write.format("delta").mode("append").save(path)
         return verify(*arguments)
 
-    monkeypatch.setattr(runner, "summed_tallies", commit_then_verify)
+    monkeypatch.setattr(runner, "verifying_scan", commit_then_verify)
     source = {"path": path, "table": f"moving_{given_as}", "DataFrame": spark.read.format("delta").load(path)}
     profile = sp.profile(source[given_as])
     # A DataFrame cannot be pinned. The change is noticed, and the run starts again on a copy.

@@ -52,6 +52,16 @@ def open_lake(
     return snapshots
 
 
+def sources_in(spark: SparkSession, lake: str, names: Iterable[str]) -> dict[str, list[str]]:
+    """By name, the sources of all its tables or of those that are named. Several under one name are a fault."""
+    return _chosen(_listed(spark, lake), [names] if isinstance(names, str) else list(names))
+
+
+def is_document(spark: SparkSession, source: str) -> bool:
+    """Whether it is one JSON value, as notes and settings are."""
+    return source.lower().endswith(".json") and open_source(spark, source, ReadOptions()).frame.limit(2).count() < 2
+
+
 def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
     """The sources of each name. In a folder, each data file and each subfolder with data is a table."""
     if is_table_name(lake):

@@ -131,7 +131,8 @@ def locate(storage: Storage, path: str, wanted: Format | None) -> Location:
     if location.is_literal and (plain := location.plain_subfolders()):
         raise SourceError(
             f"{path} has the subfolder {plain[0]!r}, which is not a partition (key=value); name one table's"
-            " folder, or a pattern such as FOLDER/*/*.parquet if they all belong to one table."
+            " folder, or a pattern such as FOLDER/*/*.parquet if they all belong to one table. --lake takes a folder"
+            " of tables."
         )
     layouts = {tuple(location.partition(file)): file for file in location.one_file_per_folder()}
     if len(layouts) > 1:  # and of these it would read only some

@@ -89,6 +89,11 @@ class Snapshot(NamedTuple):
             source=replace(self.source, masked=masked_columns(columns, [*self.source.masked, *names], self.source))
         )
 
+    def having(self, names: Sequence[str]) -> list[str]:
+        """Those that are columns of it."""
+        known = {column.name.casefold() for column in Columns(self.frame.schema).all} if names else set()
+        return [name for name in names if name.casefold() in known]
+
     def unmasked(self) -> "Snapshot":
         return self._replace(source=replace(self.source, masked=()))
 
@@ -125,6 +130,12 @@ class Snapshot(NamedTuple):
 def _is_steady(condition: str) -> bool:
     """A filter may ask for the time. The text of a Column does not say all that it does."""
     return "Column<" not in condition and is_repeatable(condition)
+
+
+def known_as(rows: DataFrame, where: str | None) -> tuple[str, str]:
+    """The location and the whole filter of rows that were handed out. Any others have no location."""
+    source = _handed_out[rows].source if rows in _handed_out else Source(TableName(""))
+    return source.location, f"({source.where}) AND ({where})" if source.where and where else source.where or where or ""
 
 
 def is_masked(source: DataFrame | str) -> bool:

@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -82,12 +83,12 @@ def choose(
     candidates: Sequence[Candidate], matches: Matches, request: Pattern, keep_all: bool = False
 ) -> tuple[PatternCount, ...]:
     """The first candidates that reach the coverage, written so that no value matches two of them."""
-    total = matches.total()
+    return written(needed(candidates, matches, request, keep_all), matches)
 
-    def rows(having: int, lacking: int = 0) -> int:
-        """Rows that match every candidate of `having`, and none of `lacking`."""
-        return sum(n for found, n in matches.items() if found & having == having and not found & lacking)
 
+def needed(candidates: Sequence[Candidate], matches: Matches, request: Pattern, keep_all: bool) -> dict[int, Candidate]:
+    """By their bits."""
+    total, rows = matches.total(), partial(_rows, matches)
     chosen: dict[int, Candidate] = {}
     for position, candidate in enumerate(candidates):
         reached = chosen and total - rows(0, sum(chosen)) >= rows_needed(request, total)
@@ -99,7 +100,11 @@ def choose(
         is_needless = not rows(bit, others) or (others and total - rows(0, others) >= rows_needed(request, total))
         if is_needless and rows(bit) < total / 2 and not chosen[bit].tags:
             del chosen[bit]
+    return chosen
 
+
+def written(chosen: Mapping[int, Candidate], matches: Matches) -> tuple[PatternCount, ...]:
+    total, rows = matches.total(), partial(_rows, matches)
     # Java's $ also matches before a last line break.
     end = r"\z" if rows(LINE_END) else "$"
     patterns = []
@@ -109,3 +114,8 @@ def choose(
         count = rows(bit, sum(earlier))
         patterns.append(PatternCount(f"^{guards}{candidate.regex}{end}", count / total, count, candidate.tags))
     return tuple(sorted(patterns, key=lambda pattern: -pattern.share))
+
+
+def _rows(matches: Matches, having: int, lacking: int = 0) -> int:
+    """Rows that match every candidate of `having`, and none of `lacking`."""
+    return sum(n for found, n in matches.items() if found & having == having and not found & lacking)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from spark_profiler.engine.arrays import Counts, byte_spans
+from spark_profiler.model.results import MOST_MIXES, Mix
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, sum_runs
 
 MAX_COUNTED = 64
@@ -29,6 +30,12 @@ _OTHER = 1 << (_LENGTH_BITS + len(_FAMILIES))
 _BIT_OF = {ord(character): 1 << bit for bit, family in enumerate(_FAMILIES, _LENGTH_BITS) for character in family}
 _BITS = np.array([_BIT_OF.get(byte, _OTHER) for byte in range(256)], np.int64)
 _MAX_CELLS, _SLICE_BYTES = 16_384, 1 << 16
+_KINDS = {
+    "A": _BIT_OF[ord("A")] | _BIT_OF[ord("Z")],
+    "a": _BIT_OF[ord("a")] | _BIT_OF[ord("z")],
+    "9": _BIT_OF[ord("9")],
+}
+_KINDS |= {"é": _OTHER} | {mark: _BIT_OF[ord(mark)] for mark in f"{string.punctuation} \t"}
 
 
 class Alphabets(Struct, frozen=True):
@@ -41,21 +48,7 @@ class Alphabets(Struct, frozen=True):
 
     @classmethod
     def of(cls, values: TextCounts) -> Self:
-        offsets, data = byte_spans(values.values)
-        lengths = np.diff(offsets)
-        keys = np.minimum(lengths, MAX_COUNTED + 1)
-        filled = np.flatnonzero(lengths)
-        starts = np.append(offsets[filled], len(data))
-        cuts = np.unique(np.searchsorted(starts, [*range(0, len(data), _SLICE_BYTES), len(data)])).tolist()
-        for first, stop in pairwise(cuts):
-            bits = _BITS.take(data[starts[first] : starts[stop]])
-            found = np.bitwise_or.reduceat(bits, starts[first:stop] - starts[first])
-            if found.max() >= _OTHER:
-                return cls(None)
-            keys[filled[first:stop]] |= found
-        order = np.argsort(keys)
-        runs, counts = sum_runs(keys[order], values.counts[order])
-        return cls._bounded(KeyCounts(keys[order[runs]], counts))
+        return cls._bounded(_cells(values, _OTHER))
 
     def merge(self, other: Self) -> Self:
         if self.cells is None or other.cells is None:
@@ -63,8 +56,8 @@ class Alphabets(Struct, frozen=True):
         return self._bounded(self.cells.merge(other.cells))
 
     @classmethod
-    def _bounded(cls, cells: KeyCounts) -> Self:
-        return cls(cells if len(cells) <= _MAX_CELLS else None)
+    def _bounded(cls, cells: KeyCounts | None) -> Self:
+        return cls(cells if cells is not None and len(cells) <= _MAX_CELLS else None)
 
     def likenesses(self) -> tuple[pa.Array, Counts] | None:
         """Per cell, a text that matches the same free-text patterns as its rows, and their number."""
@@ -75,3 +68,37 @@ class Alphabets(Struct, frozen=True):
             characters = "".join(family[0] for bit, family in enumerate(_FAMILIES, _LENGTH_BITS) if key >> bit & 1)
             texts.append(characters.ljust(key % 2**_LENGTH_BITS, characters[:1] or " "))
         return pa.array(texts, pa.large_string()), self.cells.counts
+
+
+def mixes_of(values: TextCounts | Alphabets | None) -> tuple[Mix, ...]:
+    cells = _cells(values, 2 * _OTHER) if isinstance(values, TextCounts) else values and values.cells
+    if not isinstance(cells, KeyCounts):
+        return ()
+    kinds = ((cells.keys[:, None] & np.array(list(_KINDS.values()))) != 0) @ (1 << np.arange(len(_KINDS)))
+    summed = _summed(kinds, cells.counts)
+    first = summed.take(np.argsort(-summed.counts, kind="stable")[:MOST_MIXES])
+    texts = ("".join(kind for bit, kind in enumerate(_KINDS) if key >> bit & 1) for key in first.keys.tolist())
+    return tuple(map(Mix, texts, first.counts.tolist()))
+
+
+def _cells(values: TextCounts, limit: int) -> KeyCounts | None:
+    """None as soon as some value's bits reach the limit."""
+    offsets, data = byte_spans(values.values)
+    lengths = np.diff(offsets)
+    keys = np.minimum(lengths, MAX_COUNTED + 1)
+    filled = np.flatnonzero(lengths)
+    starts = np.append(offsets[filled], len(data))
+    cuts = np.unique(np.searchsorted(starts, [*range(0, len(data), _SLICE_BYTES), len(data)])).tolist()
+    for first, stop in pairwise(cuts):
+        bits = _BITS.take(data[starts[first] : starts[stop]])
+        found = np.bitwise_or.reduceat(bits, starts[first:stop] - starts[first])
+        if found.max() >= limit:
+            return None
+        keys[filled[first:stop]] |= found
+    return _summed(keys, values.counts)
+
+
+def _summed(keys: Counts, counts: Counts) -> KeyCounts:
+    order = np.argsort(keys)
+    runs, totals = sum_runs(keys[order], counts[order])
+    return KeyCounts(keys[order[runs]], totals)

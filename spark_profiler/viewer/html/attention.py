@@ -17,9 +17,10 @@ from spark_profiler.viewer.html.constraints import Constraint
 from spark_profiler.viewer.html.table import ShownTable
 from spark_profiler.viewer.text import counted, percent
 
-FAILED, WARNED = "Failed rules", "Rules that warn"
+FAILED, WARNED, UNREAD = "Failed rules", "Rules that warn", "Could not be profiled"
 _LEVELS: dict[str, Level] = {
     FAILED: "bad",
+    UNREAD: "bad",
     "No rows": "bad",
     "Orphans": "bad",
     "Near keys with duplicates": "bad",
@@ -141,7 +142,7 @@ def _of_values(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
     values, filled = column.value_distribution, (column.count or 0) - (column.null_count or 0)
     if not values or values.distinct_error or filled < 2:
         return
-    if values.distinct_count == 1:
+    if values.distinct_count == 1 and not (table.profile.group and column.column in table.profile.by):
         value = value_cell(values.values[0].value, column.column, table.source) if values.values else "one value"
         yield "Constant", phrase("Always ", value, " where it is not NULL" * bool(column.null_count)), None, 0
     is_checked = any([one.name for one in key.columns] == [column.name] for key in table.profile.keys)
@@ -206,13 +207,11 @@ def _of_formats(table: ShownTable, column: ColumnProfile, result: PatternResult)
     is_word_list = not any(re.search(r"\\[dpw]|\[", item.regex) for item in patterns)  # whose rare words are no fault
     if is_word_list or sum(item.share for item in formats) < _FORMATTED:
         return
-    shown = [
-        phrase(Cell(cut(item.regex, 60), "code"), " ", pattern_share(item, result.sampled)) for item in patterns[:2]
-    ]
+    shown = [phrase(Cell(cut(item.regex, 60), "code"), " ", pattern_share(item, result)) for item in patterns[:2]]
     if len(patterns) > 1:
         more = f" and {len(patterns) - 2} more" * (len(patterns) > 2)
         yield "Mixed formats", phrase(joined(shown), more), None, 1 - max(item.share for item in patterns)
-    elif (strays := result.uncovered_count or 0) > explained:
+    elif (strays := result.uncovered_count or 0) > explained and not result.count_error:
         rows = table.drills.counted(strays, result.uncovered, f"{path}.uncovered")
         detail = phrase(f"{percent(strays / filled)} do not match ", Cell(cut(patterns[0].regex, 60), "code"))
         yield "Mixed formats", detail, rows, strays / filled

@@ -88,6 +88,7 @@ class Bars(Block, frozen=True):
     style: Style = ""
     chart: Literal["", "points", "ranges", "integers"] = ""
     unit: str = "row"
+    estimate: bool = False
     positions: Sequence[int] = ()
 
 
@@ -99,6 +100,15 @@ class Spread(Block, frozen=True):
     ends: tuple[str, str]
     caption: str
     estimate: bool = False
+
+
+class Trend(Block, frozen=True):
+    """A figure over time."""
+
+    title: str
+    labels: Sequence[str]
+    points: Sequence[float | None]
+    is_share: bool = False
 
 
 class Alert(Part, frozen=True, array_like=True):

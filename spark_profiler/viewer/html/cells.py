@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 
 from spark_profiler.model.columns import NUMBERS, Column, Kind
-from spark_profiler.model.results import PatternCount
+from spark_profiler.model.results import PatternCount, PatternResult
 from spark_profiler.model.sources import Source
 from spark_profiler.model.values import MASK, Value, to_text
 from spark_profiler.viewer.html.blocks import Cell, Content, Grid, Heading, Note, Style
@@ -51,12 +51,13 @@ def share_cell(count: int, total: int | None) -> Cell | None:
     return Cell(percent(count / total), sort=count / total, bar=round(count / total, 3)) if total else None
 
 
-def pattern_share(pattern: PatternCount, is_sampled: bool) -> Cell:
+def pattern_share(pattern: PatternCount, result: PatternResult) -> Cell:
     """SSIS gives whole percentages."""
     text = f"{pattern.share:.0%}" if pattern.count is None else percent(pattern.share)
-    return Cell(
-        text, "estimate" if is_sampled else "", pattern.share, tip="SSIS estimated this from a sample." * is_sampled
+    tip = "SSIS estimated this from a sample." * result.sampled + f"Within {result.count_error:,} rows." * bool(
+        result.count_error
     )
+    return Cell(text, "estimate" if tip else "", pattern.share, tip=tip)
 
 
 def strength_cell(strength: float) -> Cell:

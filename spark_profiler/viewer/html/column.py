@@ -55,9 +55,10 @@ from spark_profiler.viewer.text import percent
 # What all the lists of values, of lengths and of patterns in a report may take. Wide tables get shorter lists.
 _VALUE_BYTES, _LENGTHS, _PATTERN_BYTES = 2_000_000, 60_000, 1_000_000
 _LEAST_LINES, _LINE_BYTES = 3, 10
+_EXACT = "An update with exact=True counts again."
 
 
-def column_page(table: ShownTable, column: ColumnProfile, alerts: Sequence[Alerts]) -> Page:
+def column_page(table: ShownTable, column: ColumnProfile, alerts: Sequence[Alerts], more: Sequence[Block]) -> Page:
     writer = _Writer(table, column)
     cards = [Section(title, list(blocks)) for title, blocks in writer.cards()]
     reasons = dict.fromkeys(one.reason for one in column.skipped if not one.reason.startswith("does not apply"))
@@ -71,7 +72,7 @@ def column_page(table: ShownTable, column: ColumnProfile, alerts: Sequence[Alert
         "NULL": None if column.null_ratio is None else percent(column.null_ratio),
         "Distinct": distinct_cell(column.value_distribution) if column.value_distribution else None,
     }
-    blocks = [Tiles([tile for tile in tiles.items() if tile[1] is not None]), *alerts, Cards(cards), *notes]
+    blocks = [Tiles([tile for tile in tiles.items() if tile[1] is not None]), *alerts, *more, Cards(cards), *notes]
     return Page(table.page_of(column), column.name, blocks, parent=table.page, kind="column")
 
 
@@ -143,13 +144,24 @@ class _Writer:
         if labels:
             counts, drill = [item.count for item in result.values], self._drills.each(result.values, f"{path}.values")
             style = value_style(self._column, self._table.source)
-            yield Bars("Value", labels, counts[: len(labels)], self._profile.count, drill, style, unit=self.unit)
+            yield Bars(
+                "Value",
+                labels,
+                counts[: len(labels)],
+                self._profile.count,
+                drill,
+                style,
+                unit=self.unit,
+                estimate=bool(result.count_error),
+            )
         request, said = self._table.requests.get(result.request_id), []
         if isinstance(request, ValueDistribution):
             if len(result.values) + result.values_cut < result.distinct_count:
                 share = f"more than {100 * request.threshold:g}% of the {self.unit}s"
                 said.append(f"Only values on {share} are listed." if labels else f"No value is on {share}.")
             said += [f"Ignoring {', '.join(request.ignore).replace('_', ' ')}."] * bool(request.ignore)
+        if result.count_error:
+            said.append(f"Each value may have up to {result.count_error:,} more {self.unit}s. {_EXACT}")
         if result.values_cut:
             said.append(f"The list was cut by {result.values_cut:,} values, which to_delta writes.")
         if said:
@@ -163,12 +175,20 @@ class _Writer:
         regexes = _fitting((cut(item.regex, 400) for item in result.patterns), _PATTERN_BYTES * self._share)
         rows: list[list[Content]] = []
         for number, (regex, item) in enumerate(zip(regexes, result.patterns, strict=False)):
-            share = replace(pattern_share(item, result.sampled), bar=round(item.share, 3))
+            share = replace(pattern_share(item, result), bar=round(item.share, 3))
             label = phrase(Cell(regex, "code"), *(Cell(tag, "tag") for tag in item.tags))
             rows.append([label, self._drills.counted(item.count, item, f"{path}.patterns[{number}]"), share])
         if result.uncovered_count:
             rows.append(self._line("No pattern", result.uncovered_count, result.uncovered, f"{path}.uncovered", total))
+        if result.count_error:
+            rows = [
+                [label, *(replace(c, style="estimate") if isinstance(c, Cell) else c for c in rest)]
+                for label, *rest in rows
+            ]
         yield self._grid("Regular expression", rows)
+        said = [f"Counts are within {result.count_error:,}."] * bool(result.count_error)
+        said += ["The patterns are carried over from earlier rows."] * result.carried
+        yield from [Note(Cell(" ".join([*said, _EXACT]), "dim"))] * bool(said)
         yield from left_out(len(result.patterns) - len(regexes), "patterns")
         if (conversion := result.conversion) and conversion.type != "string":
             failures = self._drills.counted(conversion.failures, conversion, f"{path}.conversion")

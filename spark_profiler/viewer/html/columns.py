@@ -38,7 +38,7 @@ def overview(table: ShownTable) -> list[Block]:
             None if column.null_count is None else share_cell(column.null_count, column.count),
             distinct_cell(column.value_distribution) if column.value_distribution else None,
             _chart(column),
-            _summary(table, column),
+            summary(table, column),
         ]
         for number, column in enumerate(table.profile.columns, 1)
     ]
@@ -73,7 +73,7 @@ def _chart(column: ColumnProfile) -> Cell | None:
     return None
 
 
-def _summary(table: ShownTable, column: ColumnProfile) -> Content:
+def summary(table: ShownTable, column: ColumnProfile, prefers_pattern: bool = False) -> Content:
     def short(value: object) -> Cell:
         return Cell(cut(value_text(value, column.column), _SHORT), value_style(column.column, table.source))
 
@@ -81,12 +81,13 @@ def _summary(table: ShownTable, column: ColumnProfile) -> Content:
         return short(column.minimum)
     if column.statistics:
         return phrase(short(column.minimum), Cell(" to ", "dim"), short(column.maximum))
-    values = column.value_distribution.values if column.value_distribution else ()
+    listed = None if prefers_pattern and column.pattern else column.value_distribution
+    values = listed.values if listed and not listed.count_error else ()
     if values and column.count and values[0].count > max(1, _COMMON * column.count) and values[0].value != MASK:
         return phrase(short(values[0].value), Cell(f" {percent(values[0].count / column.count)}", "dim"))
     if column.pattern and column.pattern.patterns:
         first = column.pattern.patterns[0]
-        return phrase(Cell(cut(first.regex, 2 * _SHORT), "code"), " ", pattern_share(first, column.pattern.sampled))
+        return phrase(Cell(cut(first.regex, 2 * _SHORT), "code"), " ", pattern_share(first, column.pattern))
     if lengths := column.length_distribution:
         ends = dict.fromkeys((lengths.min_length, lengths.max_length))
         return Cell("length " + " to ".join(map(str, ends)), "dim")

@@ -4,16 +4,26 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from spark_profiler.model.changes import Compared
 from spark_profiler.model.profiles import Run
 from spark_profiler.model.results import InclusionResult, TableResult
 from spark_profiler.model.sources import Source
 from spark_profiler.model.verdicts import CheckRun
-from spark_profiler.viewer.html.attention import Notice, column_notices, constraint_notice, grouped, table_notices
-from spark_profiler.viewer.html.blocks import Block, Cell, Content, Document, Note, Page, Section, Tiles
+from spark_profiler.viewer.html.attention import (
+    UNREAD,
+    Notice,
+    column_notices,
+    constraint_notice,
+    grouped,
+    table_notices,
+)
+from spark_profiler.viewer.html.blocks import Alert, Block, Cell, Content, Document, Note, Page, Section, Tiles
 from spark_profiler.viewer.html.column import column_page
 from spark_profiler.viewer.html.columns import overview
+from spark_profiler.viewer.html.comparisons import comparison_parts, described
 from spark_profiler.viewer.html.constraints import constraint_sections, constraints_of, violation_pages
 from spark_profiler.viewer.html.drills import Drills
+from spark_profiler.viewer.html.groups import across_groups, groups_section
 from spark_profiler.viewer.html.lake import Lake
 from spark_profiler.viewer.html.searches import Searched, search_section
 from spark_profiler.viewer.html.table import ShownTable
@@ -21,7 +31,7 @@ from spark_profiler.viewer.html.verdicts import verdict_notices, verdict_section
 from spark_profiler.viewer.table_results import unanswered
 from spark_profiler.viewer.text import counted, percent
 
-Subject = Run | CheckRun | Searched
+Subject = Run | CheckRun | Searched | Compared
 
 _HOME = "home"
 
@@ -39,6 +49,7 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
     runs = [subject for subject in subjects if isinstance(subject, Run) and _has_results(subject)]
     checks = [subject for subject in subjects if isinstance(subject, CheckRun)]
     searches = [subject for subject in subjects if isinstance(subject, Searched)]
+    comparisons = [subject for subject in subjects if isinstance(subject, Compared)]
     lake = Lake([table for run in runs for table in run.tables], searches)
     tables = _shown_tables(runs, drills, is_alone=len(lake.members) == 1)
 
@@ -50,12 +61,24 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
         rest.sections.append(verdict_section(run))
     for number, searched in enumerate(searches):
         _add_search(rest, searched, f"s{number}", drills)
+    for number, compared in enumerate(comparisons):
+        sections, pages = comparison_parts(compared, _HOME, f"d{number}")
+        rest.sections.extend(sections)
+        rest.pages.extend(pages)
+    rest.notices.extend(Notice(UNREAD, Alert(Cell(f.table, "name"), f.message)) for run in runs for f in run.failures)
     if len(lake.members) > 1:
         return Document([*_lake_pages(lake, tables, rest), *rest.pages]), drills
     if tables:
         own = _table_chapter(tables[0])
         both = _Chapter(rest.notices + own.notices, own.sections + rest.sections, [])
         return Document([_table_page(tables[0], both, parent=""), *own.pages, *rest.pages]), drills
+    if comparisons:
+        (first, *others) = comparisons[0].tables or [None]
+        sides = (
+            [f"Before: {described(first.before)}", f"After: {described(first.after)}"] if first and not others else []
+        )
+        title = f"Changes in {first.after.source.table}" if first and not others else "Changes"
+        return Document([Page(_HOME, title, rest.sections, sides), *rest.pages]), drills
     # These open on their own list, which has what went wrong first.
     headed = [(run.source, run.row_count, run.started_at) for run in checks]
     headed += ((one.run.tables[0].source, one.run.tables[0].row_count, one.run.started_at) for one in searches)
@@ -97,19 +120,26 @@ def _lake_pages(lake: Lake, tables: Sequence[ShownTable], rest: _Chapter) -> lis
     return [Page(_HOME, lake.name, [lake.tiles(), _attention(notices), *sections, *rest.sections]), *pages]
 
 
-def _table_page(table: ShownTable, chapter: _Chapter, parent: str) -> Page:
+def _table_page(table: ShownTable, chapter: _Chapter, parent: str, kind: str = "table") -> Page:
     blocks = [*_opening(table), _attention(chapter.notices), *chapter.sections]
-    return Page(table.page, table.name, blocks, _facts(table.source, table.run.started_at), parent, "table")
+    return Page(table.page, table.name, blocks, _facts(table.source, table.run.started_at), parent, kind)
 
 
 def _table_chapter(table: ShownTable) -> _Chapter:
     constraints = constraints_of(table)
-    notices, pages = list(table_notices(table, constraints)), []
-    for column in table.profile.columns:
+    notices, pages, groups = list(table_notices(table, constraints)), list[Page](), table.groups()
+    for position, column in enumerate(table.profile.columns):
         own = list(column_notices(table, column))
         notices += own
-        pages.append(column_page(table, column, grouped(own, with_subjects=False)))
+        pages.append(
+            column_page(table, column, grouped(own, with_subjects=False), across_groups(table, groups, position))
+        )
     sections: list[Block] = [Section("Columns", overview(table))] if table.profile.columns else []
+    if groups:
+        chapters = {group: _table_chapter(group) for group in groups if group.page}
+        sections.append(groups_section(table, groups, [len(chapters[g].notices) if g.page else None for g in groups]))
+        for group, chapter in chapters.items():
+            pages += (_table_page(group, chapter, table.page, "group"), *chapter.pages)
     sections += constraint_sections(table, constraints)
     remarks = [f"{item.profile} was skipped: {item.reason}." for item in table.profile.skipped]
     sections += (Note(Cell(text, "dim")) for text in (*remarks, *unanswered(table.profile, table.run.requests)))
@@ -145,7 +175,9 @@ def _opening(table: ShownTable) -> Iterator[Block]:
         if results:
             tiles.append((f"{label} that hold", f"{sum(result.holds for result in results):,} of {len(results):,}"))
     yield Tiles(tiles)
-    yield from (Note(Cell(note, "dim")) for note in table.source.notes)
+    yield from (
+        Note(Cell(note, "dim")) for note in (*table.source.notes, *[str(profile.update)] * bool(profile.update))
+    )
 
 
 def _facts(source: Source, started_at: datetime | None) -> list[Content]:

@@ -3,11 +3,15 @@
 from functools import cached_property
 
 from spark_profiler.model.columns import Column
+from spark_profiler.model.groups import group_label
 from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
 from spark_profiler.model.requests import Request
 from spark_profiler.viewer.html.blocks import Cell
+from spark_profiler.viewer.html.cells import cut
 from spark_profiler.viewer.html.drills import Drills
 from spark_profiler.viewer.personal import personal_columns
+
+_GROUP_PAGES = 1200
 
 
 class ShownTable:
@@ -17,7 +21,22 @@ class ShownTable:
         self.profile, self.run, self.source = profile, run, profile.source
         self.page, self.path, self.drills, self.share = page, path, drills, share
         self.name = str(profile.source.table)
-        self._pages = {column.name: f"{page}c{number}" for number, column in enumerate(profile.columns)}
+        self._pages = {column.name: f"{page}c{number}" for number, column in enumerate(profile.columns) if page}
+
+    def groups(self) -> list["ShownTable"]:
+        """The largest have pages, and share half the room."""
+        groups, width = self.profile.groups, len(self.profile.columns)
+        most = int(_GROUP_PAGES * self.share / (width + 1))
+        paged = set(sorted(range(len(groups)), key=lambda number: -(groups[number].row_count or 0))[:most])
+        shown = []
+        for number, group in enumerate(groups):
+            key = group.group if len(group.group) > 1 else group.group[0]
+            is_literal = all(isinstance(value, str | int | None) for value in group.group)
+            path = f"{self.path}.groups[{key!r}]" if is_literal else f"[*{self.path}.groups.values()][{number}]"
+            page, share = f"{self.page}g{number}" * (number in paged), self.share / 2 / max(len(paged), 1)
+            shown.append(ShownTable(group, self.run, page, path, self.drills, share))
+            shown[-1].name = cut(group_label(group.group)) or "(empty)"
+        return shown
 
     @cached_property
     def requests(self) -> dict[str, Request]:

@@ -27,6 +27,7 @@ const BLOCKS = {
   grid,
   scores,
   spread,
+  trend,
   note: ({ content }) => h("p", {}, draw(content, textOf(content))),
   tiles: ({ items }) =>
     h("dl", { class: "tiles" }, items.map(([label, cell]) => h("div", {}, h("dt", {}, label), h("dd", {}, draw(cell, label))))),

@@ -44,7 +44,7 @@ function draw(cell, about) {
   const looks = { class: cell.style, title: cell.tip };
   let node = h("bdi", looks, inner);
   if (cell.page) node = pageLink(cell.page, inner, looks);
-  if (cell.drill) node = button(inner, () => openRows(cell.drill, about), { class: "drill", title: "Show these rows" });
+  if (cell.drill) node = button(inner, () => openRows(cell.drill, about), { class: `drill ${cell.style || ""}`, title: "Show these rows" });
   if (cell.bar === undefined) return node;
   const bar = h("span", { class: cell.sort ? "bar some" : "bar", style: { "--share": cell.bar } });
   return h("span", { class: "share" }, node, bar);

@@ -24,14 +24,14 @@ function barLabel(labels, place, chart) {
   return chart === "integers" && top !== lower ? `${lower} to ${top}` : lower;
 }
 
-function bars({ heading, labels, counts, total, drill: [number, path], style, chart, unit, positions }) {
+function bars({ heading, labels, counts, total, drill: [number, path], style, chart, unit, estimate, positions }) {
   const areBins = chart && chart !== "points";
   const lines = counts.map((count, place) => {
     const position = positions?.[place] ?? place;
     return [
       { text: barLabel(labels, place, chart), style, sort: areBins ? place : undefined },
-      count && { text: grouped(count), sort: count, drill: [number + position, `${path}[${position}]`] },
-      total ? { text: percent(count / total), sort: count, bar: count / total } : null,
+      count && { text: grouped(count), style: estimate && "estimate", sort: count, drill: [number + position, `${path}[${position}]`] },
+      total ? { text: percent(count / total), style: estimate && "estimate", sort: count, bar: count / total } : null,
     ];
   });
   const units = unit === "element" ? "Elements" : "Rows";
@@ -60,4 +60,19 @@ function spread({ box: [start, stop], middle, ends, caption, estimate }) {
   const line = h("div", { class: "line", style: { "--start": start, "--stop": stop, "--middle": middle } });
   const label = h("span", { class: estimate && "estimate" }, estimate ? `≈ ${caption}` : caption);
   return h("div", { class: "spread" }, line, h("div", { class: "axis" }, h("span", {}, ends[0]), label, h("span", {}, ends[1])));
+}
+
+function trend({ title, labels, points, is_share: isShare }) {
+  const spelled = (point) => (isShare ? percent(point) : point.toLocaleString("en-US", { maximumSignificantDigits: 15 }));
+  const known = points.map((point, place) => [place, point]).filter(([, point]) => point !== null);
+  const [low, high] = [Math.min, Math.max].map((pick) => pick(...known.map(([, point]) => point)));
+  const x = (place) => `${(100 * place) / (points.length - 1)}%`;
+  const y = (point) => (high > low ? 56 - (50 * (point - low)) / (high - low) : 31);
+  const line = ([place, point], n) => svg("line", { x1: x(known[n][0]), y1: y(known[n][1]), x2: x(place), y2: y(point) });
+  const dot = ([place, point]) =>
+    svg("circle", { cx: x(place), cy: y(point), r: 3 }, svg("title", {}, `${labels[place]}: ${spelled(point)}`));
+  const range = high > low ? `${spelled(low)} to ${spelled(high)}, now ${spelled(known.at(-1)[1])}` : `always ${spelled(low)}`;
+  const top = h("div", { class: "axis" }, h("strong", {}, title), h("span", {}, range));
+  const ends = h("div", { class: "axis" }, h("span", {}, labels[0]), h("span", {}, labels.at(-1)));
+  return h("div", { class: "trend" }, top, svg("svg", { role: "img", "aria-label": range }, known.slice(1).map(line), known.map(dot)), ends);
 }

@@ -10,7 +10,7 @@ async function fetchRows(number) {
 }
 
 async function openRows([number, path], about) {
-  const call = `${path.match(/^\w+/)[0]}.rows(${path})`;
+  const call = `${path.match(/\w+/)[0]}.rows(${path})`;
   const close = button("Close", () => dialog.close());
   const title = h("h2", { id: "rows-title" }, legible(`${currentPage.title} · ${about}`));
   const code = h("div", { class: "call" }, h("code", {}, call), copyButton("Copy call", () => call));

@@ -8,7 +8,7 @@ function plainText(cell) {
 function exported(cell, separator) {
   if (cell?.style === "null") return "";
   const isCount = cell?.drill && cell.sort !== undefined;
-  let text = isCount ? String(cell.sort) : plainText(cell);
+  let text = isCount ? `${cell.style === "estimate" ? "~" : ""}${cell.sort}` : plainText(cell);
   const isNumber = cell?.style === "number" && Number.isFinite(Number(text));
   const wouldChange = cell?.style === "value" && /^(0\d+|\d{12,}|\d+e\d+)$/i.test(text);
   if (wouldChange || (!isNumber && /^[\t\r]|^\s*[-+=@]/.test(text))) text = `'${text}`;

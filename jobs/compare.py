@@ -1,0 +1,12 @@
+"""`spark-submit jobs/compare.py SOURCE [OPTIONS]`, with the options of `spark-profiler compare`."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    # From this folder, profile.py would hide the standard library's `profile`, which PySpark imports.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
+
+    from spark_profiler.cli import main
+
+    main(["compare", *sys.argv[1:]])

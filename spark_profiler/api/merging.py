@@ -1,0 +1,70 @@
+"""`sp.merge`."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+from msgspec.structs import replace
+
+from spark_profiler.api.opening import Clock
+from spark_profiler.api.profile import Profile, load
+from spark_profiler.api.profiling import profile, requests_for
+from spark_profiler.engine.files import PathLike
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.profiles import Run
+from spark_profiler.model.requests import ColumnRequest, TableRequest
+from spark_profiler.model.results import Skipped
+from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.version import __version__
+
+
+def merge(profiles: Iterable[Profile | PathLike]) -> Profile:
+    """The profile of all the rows of some profiles, which have the same columns and requests.
+
+    Those made with `mergeable=True` need neither their rows nor Spark, and may be saved ones. Others are made again
+    from their sources.
+    """
+    from spark_profiler.history.merging import check_alike, merged
+    from spark_profiler.profiling.plan import plan_columns
+
+    if isinstance(profiles, Profile | str) or not (
+        parts := [p if isinstance(p, Profile) else load(p) for p in profiles]
+    ):
+        raise RequestError("Pass a list of profiles, or of their files.")
+    clock, tables = Clock(), [part.only_table for part in parts]
+    check_alike(tables)
+    if len({part.run.run_id for part in parts}) < len(parts):
+        raise RequestError("One profile is there twice, so its rows would count twice; pass each once.")
+    names = {table.source.table for table in tables}
+    notes = (f"Merged from {len(parts):,} profiles.",)
+    source = Source(names.pop() if len(names) == 1 else TableName("merged"), "merged", notes=notes)
+    requests, *others = (requests_for(part.requests, source) for part in parts)
+    if any(other != requests for other in others):
+        raise RequestError("These profiles answer different requests; make them with the same.")
+    if not all(table.states for table in tables):
+        return _made_again(parts)
+    columns = [column.column for column in tables[0].columns]
+    plans = plan_columns(columns, [one for one in requests if isinstance(one, ColumnRequest)], False, source)
+    skipped = (
+        Skipped(r.title, "it needs the rows of all parts", request_id=r.id)
+        for r in requests
+        if isinstance(r, TableRequest)
+    )
+    table = replace(merged(tables, list(plans.values()), source), skipped=tuple(skipped))
+    return Profile(
+        Run(str(uuid.uuid4()), requests, (table,), clock.started_at, clock.seconds, 0, False, None, __version__)
+    )
+
+
+def _made_again(parts: Sequence[Profile]) -> Profile:
+    origins = [part.trail().origins.get(part.source.table) for part in parts]
+    if not all(origins):
+        raise RequestError("A saved profile merges only with its states; make each with mergeable=True (--mergeable).")
+    frames = [origin.snapshot.frame for origin in origins if origin]
+    first, masked = parts[0], [name for part in parts for name in part.source.masked]
+    by = [column.name for column in first.only_table.by]
+    united = reduce(lambda one, other: one.unionByName(other), frames)
+    whole = profile(united, first.requests, by=by, exact=bool(first.run.exact), mask=masked)
+    if whole.row_count != sum(part.row_count or 0 for part in parts):
+        raise SourceError("A source has changed since it was profiled; make the profiles with mergeable=True.")
+    return whole

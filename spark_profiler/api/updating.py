@@ -1,0 +1,168 @@
+"""One update of a history: find what has changed, read no more than that, and store the result."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.api.opening import Clock, described
+from spark_profiler.api.profile import Profile
+from spark_profiler.api.profiling import requests_for, warn_of_skipped
+from spark_profiler.api.running import run_on
+from spark_profiler.drilldown.origins import Origin
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.failures import explained
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.sources.snapshot import Snapshot, is_masked, open_source
+from spark_profiler.engine.withholding import withholding
+from spark_profiler.history.listing import UNCHANGED, Listing, appended, listed
+from spark_profiler.history.manifest import Manifest, Segment
+from spark_profiler.history.store import Head, Store
+from spark_profiler.history.updating import StatesLost, Updater
+from spark_profiler.model.columns import ColumnName, find_columns
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import masked_source, mentions
+from spark_profiler.model.profiles import Run, TableProfile, Update
+from spark_profiler.model.requests import ColumnRequest, Request, TableRequest
+from spark_profiler.model.sources import TableName
+from spark_profiler.profiling.runner import profile_columns
+
+
+class Asked(NamedTuple):
+    """A `mask` of None is that of the last update."""
+
+    target: DataFrame | str
+    options: ReadOptions
+    requests: Sequence[Request]
+    name: str | None
+    where: str | None
+    by: Sequence[ColumnName]
+    exact: bool
+    mask: Sequence[ColumnName] | None
+    timeout: float | None
+
+    @property
+    def needs_only_states(self) -> bool:
+        is_plain = all(isinstance(one, ColumnRequest) and not getattr(one, "ignore", ()) for one in self.requests)
+        return is_plain and not (self.by or self.exact or self.mask) and self.options == ReadOptions()
+
+
+def update(spark: SparkSession, store: Store, asked: Asked, control: Control) -> Profile:
+    clock = Clock()
+    with explained(store.location):
+        head = store.head()
+    kept_mask = head.run.tables[0].source.masked if head and asked.mask is None else ()
+    is_secret = asked.mask or kept_mask or is_masked(asked.target)
+    with withholding(is_secret), Copies("A history") as copies, explained(described(asked.target)):
+        if head and head.manifest and isinstance(asked.target, str) and asked.needs_only_states and not is_secret:
+            with suppress(StatesLost):
+                if listing := appended(spark, head.manifest, asked.target):
+                    empty = Snapshot(spark.createDataFrame([], listing.layout.fields), listing.layout.source)
+                    return _Update(store, head, asked, control, copies, clock).run(empty, listing)
+        with control.watching():
+            control.step("Opening")
+            whole = open_source(spark, asked.target, asked.options)
+            whole = whole.masking([*(asked.mask or ()), *whole.having(kept_mask)])
+            listing = listed(whole, head and head.manifest)
+        return _Update(store, head, asked, control, copies, clock).run(whole, listing)
+
+
+class _Update(NamedTuple):
+    store: Store
+    head: Head | None
+    asked: Asked
+    control: Control
+    copies: Copies
+    clock: Clock
+
+    def run(self, whole: Snapshot, listing: Listing | None) -> Profile:
+        asked, spark, is_partial = self.asked, whole.frame.sparkSession, bool(listing and listing.is_partial)
+        if asked.name:
+            whole = whole._replace(source=replace(whole.source, table=TableName(asked.name)))
+        snapshot = whole.where(asked.where)
+        if mentions(snapshot.source.where, snapshot.source.masked):
+            if not asked.name:  # or the history would keep a hash of the filter
+                raise RequestError("The filter names a masked column, so the history cannot go by it; pass name=.")
+            listing = None
+        listing = listing if snapshot.is_pinned else None
+        requests = requests_for(asked.requests, snapshot.source)
+        origins = {} if is_partial else {snapshot.source.table: Origin(snapshot, {})}
+        if self.head and listing and self._is_unchanged(self.head, snapshot, requests, listing):
+            files = sum(len(segment.file_ids) for segment in self.head.manifest.segments) if self.head.manifest else 0
+            return Profile(
+                _as_of(self.head.run, snapshot, Update(UNCHANGED, 0, files, is_new=False)), spark, None, origins
+            )
+
+        is_divisible = listing and not asked.by and snapshot.source.format in ("delta", "parquet", "orc")
+        updater = None
+        if listing and is_divisible:
+            updater = Updater(
+                self.store, self.head, listing, None if is_partial else whole.frame, asked.where, self.copies
+            )
+        with self.control.watching():
+            how = (asked.target, whole), asked.by, updater or profile_columns
+            run, lists, origin = run_on(snapshot, requests, asked.exact, self.control, *how)
+        if updater and any(isinstance(request, TableRequest) for request in requests):
+            updater.note("Keys, dependencies and inclusions were checked on all rows.")
+        warn_of_skipped(run.tables[0], run.requests)
+        origins = {} if is_partial else {snapshot.source.table: origin}
+        done = (updater and updater.update) or self._read_whole(snapshot, listing)
+        if self.head and not listing and _figures(self.head.run) == _figures(run):
+            return Profile(_as_of(self.head.run, snapshot, replace(done, is_new=False)), spark, None, origins)
+
+        run = replace(_as_of(run, snapshot, done), started_at=self.clock.started_at, timeout=asked.timeout)
+        manifest = (updater and updater.manifest) or (listing and Manifest(listing.layout, "", _as_one(listing), {}))
+        self.store.add(
+            replace(run, seconds=self.clock.seconds), self.head, manifest, updater.states if updater else None
+        )
+        return Profile(replace(run, seconds=self.clock.seconds), spark, lists, origins)
+
+    def _is_unchanged(self, head: Head, snapshot: Snapshot, requests: Sequence[Request], listing: Listing) -> bool:
+        """A superset or a table of tags may have changed by itself."""
+        (table,), source = head.run.tables, snapshot.source
+        reads_others = any(
+            getattr(one, "superset", None) is not None or getattr(one, "tag_table", "") for one in requests
+        )
+        by = [find_columns(table.by, name) for name in self.asked.by]
+        return (
+            listing.usable(head.manifest, bool(source.time_zone))[1] == UNCHANGED
+            and not reads_others
+            and tuple(requests) == head.run.requests
+            and (head.run.exact or not self.asked.exact)
+            and by == [[place] for place in range(len(table.by))]
+            and (source.masked, source.where, source.options)
+            == (table.source.masked, table.source.where, table.source.options)
+        )
+
+    def _read_whole(self, snapshot: Snapshot, listing: Listing | None) -> Update:
+        if not listing:
+            return Update(
+                "The source or its filter cannot be followed by its files, so all rows were read.", None, None
+            )
+        if self.asked.by:
+            reason = "Groups have no states."
+        elif snapshot.source.format in ("csv", "json"):
+            reason = "The types of CSV and JSON depend on all their rows, so they have no states."
+        else:
+            reason = "None of what was asked for has states."
+        return Update(reason, len(listing.files), len(listing.files))
+
+
+def _as_one(listing: Listing) -> tuple[Segment]:
+    """Without states, the files still tell that nothing has changed."""
+    return (Segment("", b"".join(listing.files)),)
+
+
+def _as_of(run: Run, snapshot: Snapshot, done: Update) -> Run:
+    (table,), source = run.tables, masked_source(snapshot.source)
+    groups = tuple(replace(group, source=source) for group in table.groups)
+    return replace(run, tables=(replace(table, source=source, groups=groups, update=done),))
+
+
+def _figures(run: Run) -> str:
+    """As text, in which NaN equals itself."""
+    table: TableProfile = replace(run.tables[0], update=None)
+    return repr((table, run.requests))

@@ -1,0 +1,36 @@
+"""A comparison as rows, and as JSON."""
+
+from msgspec.structs import asdict
+
+from spark_profiler.formats.json import FORMAT_VERSION, spelled_json
+from spark_profiler.formats.table_rows import Tables
+from spark_profiler.model.changes import Compared
+
+FORMAT = "spark-profiler/comparison"
+
+
+def comparison_rows(run: Compared) -> Tables:
+    changes = [
+        asdict(change) | {"position": position, "table_name": change.table, "column_name": change.column or None}
+        for position, change in enumerate(run.changes, 1)
+    ]
+    shifts = [
+        {"table_name": str(table.after.source.table), "column_name": shift.column, "psi": shift.psi, "ks": shift.ks}
+        for table in run.tables
+        for shift in table.shifts
+    ]
+    return {"changes": changes, "shifts": shifts}
+
+
+def comparison_json(run: Compared) -> str:
+    """Without the profiles, which have a format of their own."""
+    tables = [
+        {
+            "before": {"source": table.before.source, "row_count": table.before.row_count},
+            "after": {"source": table.after.source, "row_count": table.after.row_count},
+            "added_rows": table.added_rows,
+            "shifts": table.shifts,
+        }
+        for table in run.tables
+    ]
+    return spelled_json({"format": FORMAT, "format_version": FORMAT_VERSION, "run": asdict(run) | {"tables": tables}})

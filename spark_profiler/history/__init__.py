@@ -1,0 +1,1 @@
+"""Profiles over time: merged, brought up to date from new files, and compared."""

@@ -1,0 +1,1 @@
+"""What changed between two profiles, beyond what chance would explain."""

@@ -1,0 +1,178 @@
+"""A table's files, and which of them have changed since a history last saw it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+from pyspark.sql import SparkSession
+
+from spark_profiler.engine.failures import SPARK_ERRORS
+from spark_profiler.engine.files import local_path
+from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.session import time_zone
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.engine.sources.storage import escape_glob, exists_here, has_glob
+from spark_profiler.history.log import Commit, Log
+from spark_profiler.history.manifest import DataFile, Layout, Manifest, Segment, file_id, intact, plain_path
+
+# Those that leave a data file a plain Parquet file with the table's columns. Any other may not.
+_HARMLESS = {
+    *("appendOnly", "invariants", "checkConstraints", "changeDataFeed", "generatedColumns", "allowColumnDefaults"),
+    *("identityColumns", "deletionVectors", "rowTracking", "timestampNtz", "domainMetadata", "v2Checkpoint"),
+    *("clustering", "inCommitTimestamp", "vacuumProtocolCheck", "checkpointProtection", "columnMapping"),
+}
+UNCHANGED = "Nothing has changed."
+
+
+class Listing(NamedTuple):
+    """`touched` files may give other rows than they did; None says that any may. `why` says what happened.
+
+    If it `is_partial`, only the new files are listed, and the others are as they were.
+    """
+
+    layout: Layout
+    files: Mapping[bytes, DataFile]
+    touched: Collection[bytes] | None = ()
+    why: str = ""
+    is_partial: bool = False
+
+    def usable(self, before: Manifest | None, has_timed_filter: bool) -> tuple[Sequence[Segment], str]:
+        """The segments whose rows are as they were, and what has happened."""
+        if not before:
+            return (), "There were no stored states."
+        if self.touched is None:
+            return (), self.why
+        if before.layout.schema != self.layout.schema:
+            return (), "The schema changed."
+        if before.layout.time_zone != self.layout.time_zone and (has_timed_filter or self.layout.has_timed_partitions):
+            return (), "The time zone changed."
+        kept = before.segments if self.is_partial else intact(before.segments, self.files, self.touched)
+        if len(kept) < len(before.segments):
+            return kept, f"{self.why or 'Files were removed.'} The files that shared their states were read again."
+        return kept, "Only those are new." if self.unread(kept) else UNCHANGED
+
+    def unread(self, kept: Sequence[Segment]) -> dict[bytes, DataFile]:
+        known = {file for segment in kept for file in segment.file_ids}
+        return {one: file for one, file in self.files.items() if one not in known}
+
+
+def appended(spark: SparkSession, before: Manifest, target: str) -> Listing | None:
+    """From the log alone, if all that has happened to a Delta table on this machine is that files were added."""
+    layout = before.layout
+    if not (layout.is_plain and layout.source.version is not None and str(local_path(target)) == layout.root):
+        return None
+    if not (found := Log(spark, layout.root).since(layout.source.version)):
+        return None
+    own, *commits = found
+    if own.mark != layout.mark or any(commit.removed or commit.alters_table for commit in commits):
+        return None
+    files, known = _added(commits, layout.root), {one for segment in before.segments for one in segment.file_ids}
+    if not known.isdisjoint(files) or any(file.partition is None for file in files.values()):
+        return None
+    last = found[-1]
+    now = replace(
+        layout, source=replace(layout.source, version=last.version), mark=last.mark, time_zone=time_zone(spark)
+    )
+    return Listing(now, files, is_partial=True)
+
+
+def listed(snapshot: Snapshot, before: Manifest | None) -> Listing | None:
+    """None if the source is not made of files that can be told apart."""
+    source = snapshot.source
+    if snapshot.is_held or source.where or "_metadata" in map(str.lower, snapshot.frame.columns):
+        return None
+    layout = Layout(
+        replace(source, masked=()),
+        snapshot.frame.schema.json(),
+        time_zone(snapshot.frame.sparkSession),
+        source.location,
+    )
+    if source.format == "delta":
+        return _of_delta(snapshot, layout, before.layout if before else None)
+    return _of_files(snapshot, layout) if source.format in ("parquet", "orc", "json", "csv") else None
+
+
+def _of_files(snapshot: Snapshot, layout: Layout) -> Listing | None:
+    """A file that was written over has another size or time."""
+    root = layout.root
+    reader = snapshot.frame.sparkSession.read.format("binaryFile").option("recursiveFileLookup", True)
+    found = reader.load(escape_glob(root) if exists_here(root) and not has_glob(root) else root)
+    rows = found.selectExpr("_metadata.file_path", "length", "unix_micros(modificationTime)").collect()
+    if snapshot.source.format != "csv":  # the snapshot has fixed its list
+        read = set(map(plain_path, snapshot.frame.inputFiles()))
+        rows = [row for row in rows if plain_path(row[0]) in read]
+    files = {file_id(path, root, size, time): DataFile(unquote(path)) for path, size, time in rows}
+    return Listing(layout, files, why="Files were replaced or removed.") if len(files) == len(rows) else None
+
+
+def _of_delta(snapshot: Snapshot, layout: Layout, before: Layout | None) -> Listing | None:
+    spark, source = snapshot.frame.sparkSession, snapshot.source
+    is_path = "/" in source.location and not source.table.schema
+    table = quote_name("delta", source.location) if is_path else quote_name(*split_name(source.location) or [])
+    (detail,) = spark.sql(f"DESCRIBE DETAIL {table}").collect()
+    features = set(detail.asDict().get("tableFeatures") or ())
+    is_mapped = (detail.properties or {}).get("delta.columnMapping.mode", "none") != "none"
+    root = (detail.location or "").removeprefix("file:")
+    log, version = Log(spark, root), source.version or 0
+    own = log.commits([version])
+    layout = replace(
+        layout,
+        root=root,
+        partition_columns=tuple(detail.partitionColumns),
+        is_plain=bool(own) and features <= _HARMLESS and not is_mapped and '"void"' not in layout.schema,
+        can_hide=bool({"deletionVectors", "columnMapping"} & features) or is_mapped or not features <= _HARMLESS,
+        mark=own[0].mark if own else "",
+    )
+    is_bare = layout.is_plain and not (layout.partition_columns or layout.can_hide)
+    paths = snapshot.frame.inputFiles()
+    files = {file_id(path, root): DataFile(path, {} if is_bare and "%" not in path else None) for path in paths}
+    if len(files) < len(paths) or not (files or snapshot.frame.isEmpty()):  # Spark lists them as best it can
+        return None
+    if not before or before.source.version is None:
+        return Listing(layout, files)
+    if before.source.table_id != source.table_id:
+        return Listing(layout, files, None, "The table was made anew.")
+
+    first, last = sorted((before.source.version, version))
+    can_hide = layout.can_hide or before.can_hide
+    if (commits := log.commits(range(first + 1, last + 1))) is None:
+        is_sure = not can_hide or _only_appends(spark, table, first, last)
+        why = f"The log since version {first} has expired or cannot be read."
+        return Listing(layout, files, () if is_sure else None, why)
+    if can_hide and any(commit.alters_table for commit in commits) and (is_mapped or not before.is_plain):
+        return Listing(layout, files, None, "The table was altered, so a column's name may now mean another.")
+    changing = [commit for commit in commits if commit.removed]
+    why = "".join(f"{commit.operation} in version {commit.version} changed files." for commit in changing[-1:])
+    touched = {file_id(action.path, root) for commit in commits for action in (*commit.added, *commit.removed)}
+    if version < before.source.version:
+        return Listing(layout, files, touched, f"Version {version} is older than the last one profiled.")
+    added = _added(commits, root)
+    if not added.keys() <= files.keys():
+        return Listing(layout, files, None, "The log does not name the files as Spark does.")
+    return Listing(layout, files | added if layout.is_plain else files, touched, why)
+
+
+def _added(commits: Sequence[Commit], root: str) -> dict[bytes, DataFile]:
+    """Those that are still there."""
+    files: dict[bytes, DataFile] = {}
+    for commit in commits:
+        for action in commit.removed:
+            files.pop(file_id(action.path, root), None)
+        for action in commit.added:
+            path = unquote(action.path)
+            whole = path if path.startswith("/") or ":/" in action.path else f"{root}/{path}"
+            files[file_id(action.path, root)] = DataFile(
+                whole, None if action.deletion_vector else action.partition_values or {}
+            )
+    return files
+
+
+def _only_appends(spark: SparkSession, table: str, first: int, last: int) -> bool:
+    with suppress(*SPARK_ERRORS):
+        appends = (
+            f"version > {first} AND version <= {last} AND isBlindAppend AND operation IN ('WRITE', 'STREAMING UPDATE')"
+        )
+        return spark.sql(f"DESCRIBE HISTORY {table}").where(appends).count() == last - first
+    return False

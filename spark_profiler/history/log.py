@@ -1,0 +1,110 @@
+"""A Delta table's commits, read from its log: no SQL tells which files a commit touched.
+
+Asking Delta anything makes it rebuild the table's state, which takes longer than profiling a small append.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from pyspark.sql import SparkSession
+
+from spark_profiler.engine.failures import SPARK_ERRORS
+from spark_profiler.engine.sources.storage import LocalStorage, escape_glob, storage_for
+
+MOST_COMMITS = 5000
+
+
+class FileAction(Struct, rename="camel"):
+    path: str
+    data_change: bool = True
+    partition_values: dict[str, str | None] | None = None
+    deletion_vector: dict[str, Any] | None = None
+
+
+class _Info(Struct):
+    operation: str = ""
+
+
+class _Action(Struct, rename="camel"):
+    add: FileAction | None = None
+    remove: FileAction | None = None
+    commit_info: _Info | None = None
+    meta_data: msgspec.Raw = msgspec.Raw()
+    protocol: msgspec.Raw = msgspec.Raw()
+
+
+class Commit(NamedTuple):
+    """Its `mark` tells it from the commit with that number of a table that was made anew."""
+
+    version: int
+    mark: str
+    operation: str
+    added: list[FileAction]
+    removed: list[FileAction]
+    alters_table: bool
+
+
+class Log:
+    """`root` is the table's folder, not URL-encoded."""
+
+    def __init__(self, spark: SparkSession, root: str) -> None:
+        self._spark, self._folder = spark, f"{root}/_delta_log"
+        is_local = root.startswith("/") and isinstance(storage_for(spark, root), LocalStorage)
+        self._local = Path(self._folder) if is_local else None
+
+    def commits(self, versions: Sequence[int]) -> list[Commit] | None:
+        """None unless all can be read: they expire, and a catalog may forbid it."""
+        with suppress(OSError, KeyError, msgspec.MsgspecError, *SPARK_ERRORS):
+            if len(versions) <= MOST_COMMITS:
+                contents = self._contents(list(map(_name, versions)))
+                return [_commit(version, contents[_name(version)]) for version in versions]
+        return None
+
+    def since(self, version: int) -> list[Commit] | None:
+        """That commit and all later ones, of a table on this machine."""
+        if not (folder := self._local):
+            return None
+        return self.commits(list(takewhile(lambda number: (folder / _name(number)).exists(), count(version))))
+
+    def backwards(self) -> Iterator[Commit]:
+        """From the newest, as far as they go, of a table on this machine."""
+        newest = (
+            max((int(file.stem) for file in self._local.glob("[0-9]" * 20 + ".json")), default=-1)
+            if self._local
+            else -1
+        )
+        for version in range(newest, max(-1, newest - MOST_COMMITS), -1):
+            if not (found := self.commits([version])):
+                return
+            yield found[0]
+
+    def _contents(self, names: Sequence[str]) -> dict[str, bytes]:
+        if self._local:
+            return {name: (self._local / name).read_bytes() for name in names}
+        files = self._spark.read.format("binaryFile").load([escape_glob(f"{self._folder}/{name}") for name in names])
+        return {row.path.rpartition("/")[2]: bytes(row.content) for row in files.select("path", "content").collect()}
+
+
+def _name(version: int) -> str:
+    return f"{version:020}.json"
+
+
+def _commit(version: int, content: bytes) -> Commit:
+    actions = _DECODER.decode_lines(content)
+    return Commit(
+        version,
+        hashlib.sha256(content).hexdigest(),
+        next((action.commit_info.operation for action in actions if action.commit_info), "") or "A commit",
+        [action.add for action in actions if action.add],
+        [action.remove for action in actions if action.remove],
+        any(bytes(part) not in (b"", b"null") for action in actions for part in (action.meta_data, action.protocol)),
+    )
+
+
+_DECODER = msgspec.json.Decoder(_Action)

@@ -1,0 +1,91 @@
+"""The rows of some of a table's files, each with the number of its segment."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import and_
+from urllib.parse import quote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from spark_profiler.engine.expressions import own_prefix
+from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.sources.locate import Location
+from spark_profiler.engine.sources.storage import escape_glob
+from spark_profiler.history.listing import Listing
+from spark_profiler.history.manifest import DataFile, Layout, file_id
+
+UNKNOWN = -2
+"""The number of the rows of a file that was not listed under any of Spark's spellings."""
+
+_LEFT_OUT = -1
+_KEPT_BY_JAVA = "/:@!$&'()*+,;=~"
+
+
+def labelled_rows(
+    spark: SparkSession, whole: DataFrame | None, listing: Listing, segments: Sequence[Sequence[bytes]]
+) -> DataFrame:
+    """The table's columns, and then the number. `whole` is the table, unless the listing is partial."""
+    layout, numbers = listing.layout, {file: number for number, files in enumerate(segments) for file in files}
+    wanted, prefix = [listing.files[file] for file in numbers], own_prefix()
+    schema, partition = layout.fields, list[str]()
+    is_all = whole is not None and len(wanted) == len(listing.files)
+    paths = [escape_glob(file.path) for file in wanted]
+    if whole is not None and is_all:
+        frame = whole
+    elif layout.source.format != "delta":
+        reader = spark.read.format(layout.source.format).options(ignoreCorruptFiles=False, ignoreMissingFiles=False)
+        root = Location(layout.root, "parquet", is_literal=any(layout.root in file.path for file in wanted)).root
+        frame = reader.schema(schema).option("basePath", root).load(paths)
+    elif all(file.partition is not None for file in wanted):
+        partition = list(layout.partition_columns)
+        stored = StructType([field for field in schema if field.name not in partition])
+        options = {"ignoreCorruptFiles": False, "ignoreMissingFiles": False, "recursiveFileLookup": True}
+        frame = spark.read.options(**options).schema(stored).parquet(*paths)
+    else:
+        assert whole is not None
+        frame = _within_partitions(whole, layout, {file: listing.files[file] for file in numbers})
+        numbers = dict.fromkeys(listing.files, _LEFT_OUT) | numbers
+    columns = [F.col(quote_name(field.name)) for field in schema]
+    if set(numbers.values()) == {0} and not partition:
+        return frame.select(*columns, F.lit(0).alias(prefix))
+
+    rows = [
+        (path, number, [(file.partition or {}).get(name) or None for name in partition])
+        for one, number in numbers.items()
+        for file in [listing.files[one]]
+        for path in _spellings(file.path)
+    ]
+    names = [f"{prefix}{name}" for name in ("path", "number", "values")]
+    files = spark.createDataFrame(rows, "a string, b int, c array<string>").toDF(*names)
+    joined = frame.withColumn(names[0], F.col("_metadata.file_path")).join(F.broadcast(files), names[0], "left")
+    for place, name in enumerate(partition):
+        columns[schema.names.index(name)] = F.get(names[2], place).cast(schema[name].dataType).alias(name)
+    return joined.select(*columns, F.coalesce(names[1], F.lit(UNKNOWN)).alias(prefix)).where(F.col(prefix) != _LEFT_OUT)
+
+
+def _within_partitions(whole: DataFrame, layout: Layout, wanted: Mapping[bytes, DataFile]) -> DataFrame:
+    """Delta skips files by partition, but not by path. Folders name partitions only by custom, so that is checked."""
+    seen: dict[str, set[str | None]] = {name: set() for name in layout.partition_columns}
+    for file in wanted.values():
+        values = Location(layout.root, "delta").partition(file.path)
+        for name, known in seen.items():
+            known.add(values.get(name))
+    tests = [F.lit(True)]
+    for name, known in seen.items():
+        column, kind = F.col(quote_name(name)), whole.schema[name].dataType.simpleString()
+        texts = (F.expr(f"try_cast(string(X'{text.encode().hex()}') AS {kind})") for text in known if text is not None)
+        tests.append(column.isin(list(texts)) | (column.isNull() & F.lit(None in known)))
+    narrowed = whole.where(reduce(and_, tests))
+    is_enough = seen and wanted.keys() <= {file_id(path, layout.root) for path in narrowed.inputFiles()}
+    return narrowed if is_enough else whole
+
+
+def _spellings(path: str) -> set[str]:
+    """As `_metadata.file_path` may have it, whether this one is URL-encoded or not."""
+    bare = re.sub("^file:(//(?=/))?", "", path)
+    escaped = re.sub(r"[^\w]", lambda found: quote(found[0], _KEPT_BY_JAVA) if found[0].isascii() else found[0], bare)
+    forms = {bare, escaped, quote(bare, _KEPT_BY_JAVA)}
+    return {scheme + form for form in forms for scheme in (("file:", "file://") if bare.startswith("/") else ("",))}

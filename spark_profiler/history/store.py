@@ -1,0 +1,163 @@
+"""The Delta table of a history. An update is one append, so it is whole or absent, and needs nothing of another's."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import msgspec
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.delta_store import DeltaStore
+from spark_profiler.engine.failures import SPARK_ERRORS
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.sources.storage import escape_glob
+from spark_profiler.formats.json import from_json, to_json
+from spark_profiler.history.log import Log
+from spark_profiler.history.manifest import Manifest
+from spark_profiler.model.errors import OutputError, SourceError
+from spark_profiler.model.profiles import Run
+
+TABLE, FORMAT_VERSION = "history", 1
+SCHEMA = {
+    "series": "string",
+    "kind": "string",
+    "run_id": "string",
+    "sequence": "bigint",
+    "format_version": "bigint",
+    "segment": "string",
+    "position": "int",
+    "state": "binary",
+    "started_at": "timestamp",
+    "table_name": "string",
+    "source": "string",
+    "source_version": "bigint",
+    "row_count": "bigint",
+    "reason": "string",
+    "profile": "string",
+}
+RUN, MANIFEST, TOTAL, SEGMENT = "run", "manifest", "total", "segment"
+
+_TIDY_EVERY, _SPARED = 32, 2
+
+
+class Head(NamedTuple):
+    """A series' last update. `files` hold its total states, if the log told."""
+
+    sequence: int
+    run: Run
+    manifest: Manifest | None
+    files: Sequence[str] = ()
+
+
+class Store:
+    """One series of it: the updates of one table."""
+
+    def __init__(self, spark: SparkSession, location: PathLike, series: str) -> None:
+        self._spark, self._store, self._series = spark, DeltaStore.at(spark, location), series
+        self.location = self._store.location
+        self._root = None if self._store.is_schema else f"{self._store.location}/{TABLE}"
+
+    def head(self) -> Head | None:
+        with suppress(OSError, KeyError):  # such as files that were vacuumed meanwhile
+            if head := self._head_from_log():
+                return head
+        self._store.check(TABLE, list(SCHEMA))
+        if not self._store.has(TABLE):
+            return None
+        rows = self._rows(RUN, MANIFEST).orderBy(*map(F.desc, ("sequence", "run_id", "kind"))).limit(2).collect()
+        own = [row.asDict() for row in rows if row.run_id == rows[0].run_id]
+        return self._head({row["kind"]: row for row in own}) if rows else None
+
+    def runs(self, last: int | None) -> list[Run]:
+        """The oldest first. Of two updates at once that saw the same rows, one counts."""
+        if not self._store.has(TABLE):
+            return []
+        alike = self._rows(RUN).groupBy("sequence", "source_version", "row_count")
+        rows = alike.agg(F.max_by(F.struct("run_id", "format_version", "profile"), "run_id").alias("run"))
+        newest = rows.orderBy(F.desc("sequence"), F.desc("source_version"))
+        found = (newest if last is None else newest.limit(last)).toLocalIterator()
+        return [self._run(row.run.asDict()) for row in found][::-1]
+
+    def total(self, head: Head) -> DataFrame:
+        """States, as `position`, `segment` and `state`."""
+        if head.files:
+            rows = self._spark.read.schema("position int, state binary").parquet(*map(escape_glob, head.files))
+        else:
+            rows = self._rows(TOTAL).where(F.col("run_id") == head.run.run_id)
+        return rows.select("position", F.lit(TOTAL).alias("segment"), "state")
+
+    def segments(self, ids: Iterable[str]) -> DataFrame:
+        return self._rows(SEGMENT).where(F.col("segment").isin(list(ids))).select("position", "segment", "state")
+
+    def add(self, run: Run, head: Head | None, manifest: Manifest | None, states: DataFrame | None) -> None:
+        """`states` have a `kind` too."""
+        (table,), sequence = run.tables, head.sequence + 1 if head else 0
+        source = table.source
+        facts = (run.started_at, str(source.table), str(source), source.version, table.row_count, str(table.update))
+        rows = [(RUN, None, *facts, to_json(run))]
+        rows += [(MANIFEST, msgspec.msgpack.encode(manifest), *[None] * 7)] if manifest else []  # type: ignore[list-item]
+        names = ["kind", "state", *list(SCHEMA)[-7:]]
+        frame = self._spark.createDataFrame(rows, ", ".join(f"{name} {SCHEMA[name]}" for name in names)).coalesce(1)
+        frame = frame.unionByName(states, allowMissingColumns=True) if states else frame
+        same = {"series": self._series, "run_id": run.run_id, "sequence": sequence, "format_version": FORMAT_VERSION}
+        columns = (
+            (F.col(name) if name in frame.columns else F.lit(same.get(name))).cast(kind).alias(name)
+            for name, kind in SCHEMA.items()
+        )
+        self._store.append(TABLE, frame.select(*columns), partition_by=("series", "kind"))
+        if head and not set(source.masked) <= set(head.run.tables[0].source.masked):
+            self._tidy(sequence, manifest)  # the old states hold what is now masked
+        elif sequence % _TIDY_EVERY == _TIDY_EVERY - 1:
+            self._tidy(sequence - _SPARED, manifest)
+
+    def _tidy(self, before: int, manifest: Manifest | None) -> None:
+        """Drop the states that are out of use. If that fails, or an update at once misses some, no figure suffers."""
+        table, own = self._store.table(TABLE), f"series = '{self._series}'"
+        live = ", ".join(f"'{uuid.UUID(one.id)}'" for one in (manifest.segments if manifest else ()) if one.id) or "''"
+        is_unused = f"kind <> '{RUN}' AND sequence < {before} AND (kind <> '{SEGMENT}' OR segment NOT IN ({live}))"
+        with suppress(*SPARK_ERRORS):
+            self._spark.sql(f"DELETE FROM {table} WHERE {own} AND {is_unused}").collect()
+            self._spark.sql(f"OPTIMIZE {table} WHERE {own} AND kind = '{RUN}'").collect()
+
+    def _rows(self, *kinds: str) -> DataFrame:
+        return self._store.read(TABLE).where((F.col("series") == self._series) & F.col("kind").isin(*kinds))
+
+    def _head_from_log(self) -> Head | None:
+        """Without asking Delta, which takes seconds. Anything but a plain append in the way leaves it to Delta."""
+        for commit in Log(self._spark, self._root).backwards() if self._root else ():
+            if commit.removed or (commit.alters_table and commit.version):
+                return None
+            own = [one for one in commit.added if (one.partition_values or {}).get("series") == self._series]
+            files: dict[str | None, list[str]] = {}
+            for action in own:
+                files.setdefault((action.partition_values or {})["kind"], []).append(
+                    f"{self._root}/{unquote(action.path)}"
+                )
+            if files:
+                rows = {kind: list(_read(files.get(kind, ()))) for kind in (RUN, MANIFEST)}
+                head = self._head({kind: one[0] for kind, one in rows.items() if one}) if len(rows[RUN]) == 1 else None
+                return head and head._replace(files=files.get(TOTAL, ()))
+        return None
+
+    def _head(self, rows: dict[str, dict[str, Any]]) -> Head | None:
+        if RUN not in rows:
+            return None
+        run, state = self._run(rows[RUN]), rows.get(MANIFEST, {}).get("state")
+        return Head(rows[RUN]["sequence"], run, msgspec.msgpack.decode(state, type=Manifest) if state else None)
+
+    def _run(self, row: dict[str, Any]) -> Run:
+        place = f"The history in {self._store.location}"
+        if row["format_version"] > FORMAT_VERSION:
+            raise SourceError(f"{place} has format version {row['format_version']}; upgrade spark_profiler to use it.")
+        if not row["profile"]:
+            raise OutputError(f"{place} has a run without a profile; delete that row.")
+        return from_json(row["profile"].encode(), place)
+
+
+def _read(files: Iterable[str]) -> Iterator[dict[str, Any]]:
+    for file in files:
+        yield from pq.ParquetFile(file).read(["sequence", "format_version", "state", "profile"]).to_pylist()

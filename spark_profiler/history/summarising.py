@@ -1,0 +1,183 @@
+"""The scan of new rows into states, and their merging with stored ones, as Spark jobs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+import pyarrow as pa
+from msgspec.structs import replace
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.batches import Batches, opened, sealed
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.sources.snapshot import Snapshot
+from spark_profiler.history.combining import Combined, best_known, combine
+from spark_profiler.history.formats import Formats, Tried
+from spark_profiler.history.store import SEGMENT, TOTAL
+from spark_profiler.model.errors import SourceError
+from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.profiling.batches import ROWS, Slot
+from spark_profiler.profiling.groups import TOTAL as ALL_ROWS
+from spark_profiler.profiling.groups import Grouping
+from spark_profiler.profiling.patterns.inference import Candidate
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.runner import WholeLists, select, settled_drafts
+from spark_profiler.profiling.scans import Selected, scanned_states, verifying_scan
+from spark_profiler.profiling.settling import Draft
+from spark_profiler.profiling.state import ColumnState
+from spark_profiler.profiling.verification import Check, Part, Trial
+
+_ANSWER = "answer"
+_SCHEMA = pa.schema([("kind", pa.string()), ("position", pa.int32()), ("segment", pa.string()), ("state", pa.binary())])
+
+Matched = Mapping[int, Sequence[Sequence[Tried]]]
+"""By column and then by pattern request, how the rows of a part matched."""
+
+
+class Stored(NamedTuple):
+    """`states` have a `position`, a `segment` and a `state`. `formats` and `matched` are those of the manifest."""
+
+    states: DataFrame
+    formats: Mapping[int, Sequence[Formats]]
+    matched: Mapping[str, Matched]
+
+
+class Summarised(NamedTuple):
+    """`rows` has each part's count. `states` are those to store: the totals, and the new segments'.
+
+    `tried` has the matches of the new segments, where their states cannot tell them.
+    """
+
+    rows: dict[str, int]
+    combined: list[Combined]
+    profiles: list[ColumnProfile]
+    formats: dict[int, list[Formats]]
+    tried: dict[str, dict[int, list[Tried]]]
+    states: DataFrame
+    scans: int
+
+
+def summarise(
+    plans: Sequence[ColumnPlan],
+    selected: Selected | None,
+    ids: Sequence[str],
+    stored: Stored | None,
+    copies: Copies,
+    control: Control,
+) -> Summarised:
+    """`selected` are the new rows, grouped by their segment's place among the `ids`."""
+    control.step("Scanning")
+    parts = [stored.states.select("position", F.lit(None).cast("binary"), "segment", "state")] if stored else []
+    if selected:
+        new = scanned_states(selected, with_total=False)
+        parts.append(new.select("column", "group", F.lit(None).cast("string"), "parcel"))
+    united = reduce(DataFrame.union, parts).toDF("position", "key", "segment", "state")
+    earlier = {position: [one.chosen for one in own] for position, own in (stored.formats if stored else {}).items()}
+    by_column = united.repartition("position").sortWithinPartitions("position", "segment", "key", "state")
+    work = partial(_merged, plans, selected and selected.grouping, ids, earlier)
+    merged = copies.step(by_column.mapInArrow(work, "kind string, position int, segment string, state binary"))
+    answers = {row.position: opened(row.state) for row in merged.where(F.col("kind") == _ANSWER).collect()}
+    rows, keys = answers.get(ROWS, ({}, {}))
+    combined = [answers.get(position) or combine({}, plan, ())[1] for position, plan in enumerate(plans)]
+
+    tried = _matched_anew(selected, keys, combined, control) if selected else {}
+    profiles, formats = [], {}
+    for position, (plan, one) in enumerate(zip(plans, combined, strict=True)):
+        known = []
+        for slot, request in enumerate(one.open):
+            each: list[Tried] = []
+            for label, from_state in request.tried.items():
+                anew = [[part] for part in tried.get(label, {}).get(position, ())]
+                kept = anew or (stored.matched.get(label, {}).get(position) if stored else None)
+                each += best_known(from_state, kept[slot] if kept else (), request.candidates)
+            known.append(Formats(tuple(earlier[position][slot]) if position in earlier else (), tuple(each)))
+        profile, formats[position] = one.finished(plan, known)
+        profiles.append(profile)
+    formats = {position: own for position, own in formats.items() if own}
+    states = merged.where(F.col("kind") != _ANSWER)
+    return Summarised(rows, combined, profiles, formats, tried, states, bool(selected) + bool(tried))
+
+
+def _matched_anew(
+    selected: Selected, keys: Mapping[str, bytes], combined: Sequence[Combined], control: Control
+) -> dict[str, dict[int, list[Tried]]]:
+    """A second look at the new rows, for the segments that overflowed."""
+    checks = {
+        Slot(key, position): Check(0, 0, trials=tuple(Trial(request.candidates, False) for request in one.open))
+        for position, one in enumerate(combined)
+        for label, key in keys.items()
+        if any(label in r.tried and len(r.tried[label].regexes) < len(r.candidates) for r in one.open)
+    }
+    if not checks:
+        return {}
+    control.step("Matching patterns")
+    answers, labels = verifying_scan(selected, checks)[0], {key: label for label, key in keys.items()}
+    tried: dict[str, dict[int, list[Tried]]] = {}
+    for slot, check in checks.items():
+        tried.setdefault(labels[slot.group], {})[slot.column] = [
+            Tried(
+                tuple(candidate.regex for candidate in trial.candidates),
+                {bits.decode(): rows for bits, rows in answers[slot].get((Part.MATCHES, number), {}).items()},
+            )
+            for number, trial in enumerate(check.trials)
+        ]
+    return tried
+
+
+def _merged(
+    plans: Sequence[ColumnPlan],
+    grouping: Grouping | None,
+    ids: Sequence[str],
+    earlier: Mapping[int, Sequence[Sequence[Candidate]]],
+    batches: Batches,
+) -> Batches:
+    def column(position: int, rows: Iterator[tuple]) -> Iterator[tuple[str, int, str | None, bytes]]:  # type: ignore[type-arg]
+        plan, keys = plans[position], dict[str, bytes]()
+        parts: dict[str, ColumnState] = {}
+        for (key, label), own in groupby(rows, key=itemgetter(1, 2)):
+            state = reduce(
+                partial(ColumnState.merge, plan=plan), (ColumnState.from_bytes(row[3].as_py()) for row in own)
+            )
+            if key is not None:
+                assert grouping
+                (number,) = grouping.values(key)
+                label = ids[number] if number >= 0 else ""
+                keys[label] = key
+                yield SEGMENT, position, label, state.to_bytes()
+            parts[label] = state
+        if position == ROWS:
+            total = ColumnState(sum(state.count for state in parts.values()))
+            answer: object = {label: state.count for label, state in parts.items()}, keys
+        else:
+            total, answer = combine(parts, plan, earlier.get(position, ()))
+        yield TOTAL, position, None, total.to_bytes()
+        yield _ANSWER, position, None, sealed(answer)
+
+    rows = (row for b in batches for row in zip(*(one.to_pylist() for one in b.columns[:3]), b[3], strict=True))
+    for position, own in groupby(rows, key=itemgetter(0)):
+        for row in column(position, own):
+            yield pa.RecordBatch.from_pylist([dict(zip(_SCHEMA.names, row, strict=True))], _SCHEMA)
+
+
+def verified(
+    snapshot: Snapshot, plans: Mapping[int, ColumnPlan], summary: Summarised, control: Control
+) -> tuple[list[ColumnProfile], WholeLists, int]:
+    """Exact, as a fresh profile is. Patterns that are so already need no look at the rows."""
+    drafts = {}
+    for index, (one, profile) in enumerate(zip(summary.combined, summary.profiles, strict=True)):
+        drafted, check = one.draft
+        patterns = [result for result in profile.results if hasattr(result, "patterns")]
+        if check and all(result.is_exact for result in patterns) and not any(trial.strays for trial in check.trials):
+            results = (
+                ours if ours in patterns else its for ours, its in zip(profile.results, drafted.results, strict=True)
+            )
+            drafted = replace(drafted, results=tuple(results))
+            check = replace(check, trials=()) if check.floors or check.brackets else None
+        drafts[Slot(ALL_ROWS, index)] = Draft(drafted, check)
+    if not (settled := settled_drafts(select(snapshot.frame, plans, (), 0), drafts, control)):
+        raise SourceError(f"{snapshot.source} changed while it was read, or a file was replaced unseen; run again.")
+    return list(settled[0].values()), settled[1], settled[2]
