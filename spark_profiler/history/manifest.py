@@ -14,7 +14,7 @@ from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.model.sources import Source
 
 _ID_BYTES = 12
-_MOST_SEGMENTS, _MOST_STATES, _LEAST_SEGMENTS = 256, 8192, 8
+_MOST_SEGMENTS, _MOST_STATES = 256, 8192
 
 
 class Layout(Struct, frozen=True):
@@ -98,7 +98,5 @@ def in_segments(files: Mapping[bytes, DataFile], columns: int) -> list[Sequence[
         folders.setdefault(file.path.rpartition("/")[0], []).append(one)
     most = max(1, min(_MOST_SEGMENTS, _MOST_STATES // max(columns, 1)))
     units = list(folders.values())
-    if len(units) == 1:
-        units, most = [[one] for one in units[0]], min(most, _LEAST_SEGMENTS, -(-len(files) // 4))
     step = -(-len(units) // most) if units else 1
     return [[one for unit in units[start : start + step] for one in unit] for start in range(0, len(units), step)]

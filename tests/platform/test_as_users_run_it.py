@@ -75,7 +75,10 @@ def test_the_docs_shell_commands(tmp_path):
     run("spark-profiler", "demo", cwd=tmp_path)
     for page in (
         ROOT / "README.md",
-        *(ROOT / f"docs/{name}.md" for name in ("running", "reports", "grouping", "cleansing", "checks", "jobs")),
+        *(
+            ROOT / f"docs/{name}.md"
+            for name in ("running", "reports", "compare", "grouping", "cleansing", "checks", "jobs")
+        ),
     ):
         for block in code_blocks(page, "sh"):
             if "dev.py" not in block:  # CI itself starts with that one

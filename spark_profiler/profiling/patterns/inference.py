@@ -6,8 +6,10 @@ between steady marks; and free text. A format that is common at one level keeps 
 rest of the column moves on. Candidates only propose: `matching` counts them on the real values.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -29,6 +31,8 @@ _MAX_CATEGORIES = 24
 _OWN_PATTERN_SHARE = 0.15
 _FOLDING_ROOM = 3  # rules tried per pattern allowed, since folding may join them
 _MAX_REFITS = 6
+_NEARLY = 1 - 1e-9  # sums of floats
+_DIGIT = re.compile("[0-9]")
 
 Members = list[tuple[Example, Sequence[str]]]
 
@@ -71,21 +75,32 @@ def _cover(examples: list[Example], trimming: Fitter, need: float, room: int) ->
     if not (request.tags or trimming.masked) and (categories := _categories(examples, fitters[0], need)):
         return [categories]
     kept: list[Rule] = []
-    best: list[Rule] = []
+    fallbacks: list[Callable[[], list[Rule]]] = []
+    is_wordy = not (request.case_sensitive or any(map(_DIGIT.search, (example.text for example in examples))))
+    common: list[Rule] = []
     for level in ("tokens", "codes", "anchors", "whole"):
+        if level == "codes" and is_wordy and not common:  # it would cut the same examples in the same way
+            continue
         groups = _group(examples, _cutter(level, request, examples), with_long=level == "whole")
+        lacking, left = need - _covered(kept), room - len(kept)
+        is_in_reach = (
+            sum(one.weight for _, members in groups[: _FOLDING_ROOM * left] for one, _ in members) >= lacking * _NEARLY
+        )
         for fitter in fitters:
-            rules, reached = _choose(groups, fitter, need - _covered(kept), room - len(kept))
+            attempt = cache(partial(_choose, groups, fitter, lacking, left))
+            fallbacks.append(partial(lambda first, attempt: first + attempt()[0], list(kept), attempt))
+            if not (fitter.trim or is_in_reach):  # of use only if no level reaches the coverage
+                continue
+            rules, reached = attempt()
             if reached:
                 if level == "tokens" and len(rules) > 2:
                     return kept + (_as_codes(examples, fitter, need, len(rules) // 3) or rules)
                 return kept + rules
-            best = max(best, kept + rules, key=_covered)
             if fitter.trim:
                 common = [rule for rule in rules if rule.weight >= _OWN_PATTERN_SHARE * total]
         kept += common[: room - len(kept) - 1]
         examples = _without(examples, kept)
-    return best
+    return max((fallback() for fallback in fallbacks), key=_covered)
 
 
 def _cutter(level: str, request: Pattern, examples: list[Example]) -> Cutter:

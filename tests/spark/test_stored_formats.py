@@ -1,0 +1,51 @@
+"""What format 1 stored must open in every later release. Never make these samples again; add a newer set beside them."""
+
+import shutil
+
+import pytest
+from helpers import ROOT
+
+import spark_profiler as sp
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/formats/stored-v1.zip", tmp_path)
+    return tmp_path
+
+
+def test_saved_results_and_states(stored):
+    verdict, keys = sp.report(stored / "verdict.json", stored / "keys.json").results
+    assert (verdict["not_null(n)"].violations, keys) == (2525, [sp.Key(("code",), 1.0)])
+    merged = sp.merge([stored / "mergeable.json"])
+    assert (merged.row_count, merged["n"].null_count, merged["n"].mean) == (8, 2, 2)
+    (newer := stored / "newer.json").write_text(
+        (stored / "verdict.json").read_text().replace('version": 1', 'version": 2')
+    )
+    with pytest.raises(sp.SourceError, match="format version 2; upgrade"):
+        sp.report(newer)
+
+
+@pytest.mark.platform
+def test_a_history_goes_on_and_its_tables_take_more_runs(spark, stored):
+    spark.sql("SELECT 'ORD-99999' AS code, 7L AS n").write.format("delta").mode("append").save(str(stored / "orders"))
+    profile = sp.History(stored / "profiles").update(stored / "orders", name="orders")
+    assert (profile.update.files_read, profile.row_count, profile["code"].pattern.patterns[0].count) == (
+        1,
+        10_101,
+        10_101,
+    )
+    assert profile["code"].distinct_count == sp.profile(stored / "orders")["code"].distinct_count
+    profile.to_delta(stored / "profiles")
+    runs = f"delta.`{stored}/profiles/runs`"
+    assert sorted(row.row_count for row in spark.table(runs).collect()) == [10_100, 10_101]
+    spark.sql(f"UPDATE {runs} SET format_version = 2")
+    with pytest.raises(sp.OutputError, match="format version 2; upgrade"):
+        profile.to_delta(stored / "profiles")
+
+
+@pytest.mark.platform
+def test_a_fuzzy_index_is_used_as_it_is(spark, stored):
+    found = sp.fuzzy_lookup(spark.sql("SELECT 'Globx' AS name"), stored / "firms", "name", index=stored / "index")
+    assert found.head().reference_name == "Globex"
+    assert len(list((stored / "index/_delta_log").glob("*.json"))) == 1
