@@ -121,7 +121,9 @@ def compare(
     return compared(profiles[0], profiles[1], masked)
 
 
-def compared(before: Profile, after: Profile, mask: Sequence[ColumnName], history: Sequence[Run] = ()) -> Comparison:
+def compared(
+    before: Profile, after: Profile, mask: Sequence[ColumnName], history: Sequence[Run] = (), is_append: bool = False
+) -> Comparison:
     from spark_profiler.history.comparing.tables import Side, compare_tables
 
     clock, sides = Clock(), [{str(t.source.table): t for t in one.run.tables} for one in (before, after)]
@@ -146,7 +148,9 @@ def compared(before: Profile, after: Profile, mask: Sequence[ColumnName], histor
         old, new = sides[0][name], sides[1][name]
         hidden = {*old.source.masked, *new.source.masked, *masked_columns(columns[name], masks[name], name)}
         table, found = compare_tables(
-            Side(masked_later(old, hidden), before.requests), Side(masked_later(new, hidden), after.requests)
+            Side(masked_later(old, hidden), before.requests),
+            Side(masked_later(new, hidden), after.requests),
+            is_append or _has_only_grown(old, new, after._spark or before._spark),
         )
         tables.append(table)
         changes += found
@@ -161,6 +165,15 @@ def compared(before: Profile, after: Profile, mask: Sequence[ColumnName], histor
         tuple(map(_moment, history)),
     )
     return Comparison(run, after._spark or before._spark)
+
+
+def _has_only_grown(before: TableProfile, after: TableProfile, spark: "SparkSession | None") -> bool:
+    if not (before.source.table_id and (after.row_count or 0) > (before.row_count or 0)):
+        return False
+
+    from spark_profiler.history.listing import has_only_grown
+
+    return has_only_grown(spark, before.source, after.source)
 
 
 def _closer_look(before: Profile, after: Profile) -> list[Request]:

@@ -93,7 +93,10 @@ class History:
         return each_table(get_session(delta=True), lake, tables, mask, progress, one)
 
     def profiles(self, source: SourceLike, *, where: str | None = None, last: int | None = None) -> list[Profile]:
-        """The stored profiles of a table, or of a `name`, with the oldest first. All have the mask of the newest."""
+        """The stored profiles of a table, or of a `name`, with the oldest first.
+
+        All have the mask of the newest, and a column that is gone stays masked.
+        """
         from spark_profiler.engine.failures import explained
 
         is_text = isinstance(source, str)
@@ -103,7 +106,9 @@ class History:
         ]
         with explained(self.location):
             runs = next(filter(None, (store.runs(last) for store, _ in stores)), list[Run]())
-        masked = runs[-1].tables[0].source.masked if runs else ()
+        masked = {name for run in runs for name in run.tables[0].source.masked}
+        for newest in (run.tables[0] for run in runs[-1:]):
+            masked = {*newest.source.masked, *masked - {column.name for column in newest.columns}}
         return [Profile(replace(run, tables=(masked_later(run.tables[0], masked),)), stores[0][1]) for run in runs]
 
     def compare(self, source: SourceLike, *, where: str | None = None, back: int = 1) -> Comparison:
@@ -116,7 +121,8 @@ class History:
                 f"{self.location} has {len(profiles)} profiles of {described(target_of(source))}, and this needs"
                 f" {back + 1}; update it first."
             )
-        return compared(profiles[-1 - back], profiles[-1], (), [profile.run for profile in profiles])
+        is_append = all(one.update and one.update.is_append for one in profiles[-back:])
+        return compared(profiles[-1 - back], profiles[-1], (), [profile.run for profile in profiles], is_append)
 
     def _store(
         self, source: SourceLike, name: str | None, where: str | None, options: ReadOptions

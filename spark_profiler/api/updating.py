@@ -17,8 +17,9 @@ from spark_profiler.engine.failures import explained
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.sources.snapshot import Snapshot, is_masked, open_source
+from spark_profiler.engine.sql import names_only
 from spark_profiler.engine.withholding import withholding
-from spark_profiler.history.listing import UNCHANGED, Listing, appended, listed
+from spark_profiler.history.listing import Listing, listed, unopened
 from spark_profiler.history.manifest import Manifest, Segment
 from spark_profiler.history.store import Head, Store
 from spark_profiler.history.updating import StatesLost, Updater
@@ -26,7 +27,7 @@ from spark_profiler.model.columns import ColumnName, find_columns
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import masked_source, mentions
 from spark_profiler.model.profiles import Run, TableProfile, Update
-from spark_profiler.model.requests import ColumnRequest, Request, TableRequest
+from spark_profiler.model.requests import WILDCARD, ColumnRequest, Request, TableRequest
 from spark_profiler.model.sources import TableName
 from spark_profiler.profiling.runner import profile_columns
 
@@ -54,18 +55,21 @@ def update(spark: SparkSession, store: Store, asked: Asked, control: Control) ->
     clock = Clock()
     with explained(store.location):
         head = store.head()
-    kept_mask = head.run.tables[0].source.masked if head and asked.mask is None else ()
-    is_secret = asked.mask or kept_mask or is_masked(asked.target)
+    kept_mask = head.mask if head and asked.mask is None else ()
+    asked = asked._replace(mask=asked.mask or kept_mask)
+    is_secret = asked.mask or is_masked(asked.target)
     with withholding(is_secret), Copies("A history") as copies, explained(described(asked.target)):
         if head and head.manifest and isinstance(asked.target, str) and asked.needs_only_states and not is_secret:
             with suppress(StatesLost):
-                if listing := appended(spark, head.manifest, asked.target):
+                if listing := unopened(spark, head.manifest, asked.target):
                     empty = Snapshot(spark.createDataFrame([], listing.layout.fields), listing.layout.source)
                     return _Update(store, head, asked, control, copies, clock).run(empty, listing)
         with control.watching():
             control.step("Opening")
             whole = open_source(spark, asked.target, asked.options)
-            whole = whole.masking([*(asked.mask or ()), *whole.having(kept_mask)])
+            if gone := set(kept_mask) - {WILDCARD, *whole.having(kept_mask)}:  # renamed, it would be stored in clear
+                raise RequestError(f"The masked column {min(gone)!r} is gone from {whole.source}; pass the mask anew.")
+            whole = whole.masking(asked.mask or ())
             listing = listed(whole, head and head.manifest)
         return _Update(store, head, asked, control, copies, clock).run(whole, listing)
 
@@ -87,16 +91,22 @@ class _Update(NamedTuple):
             if not asked.name:  # or the history would keep a hash of the filter
                 raise RequestError("The filter names a masked column, so the history cannot go by it; pass name=.")
             listing = None
-        listing = listing if snapshot.is_pinned else None
+        if not (snapshot.is_pinned and names_only(snapshot.source.where, snapshot.frame.columns)):
+            listing = None
         requests = requests_for(asked.requests, snapshot.source)
         origins = {} if is_partial else {snapshot.source.table: Origin(snapshot, {})}
-        if self.head and listing and self._is_unchanged(self.head, snapshot, requests, listing):
-            files = sum(len(segment.file_ids) for segment in self.head.manifest.segments) if self.head.manifest else 0
-            return Profile(
-                _as_of(self.head.run, snapshot, Update(UNCHANGED, 0, files, is_new=False)), spark, None, origins
-            )
+        before, masks_all = self.head and self.head.manifest, WILDCARD in (asked.mask or ())
+        is_append = bool(listing and listing.is_append(before, bool(snapshot.source.time_zone)))
+        has_same_rows = before and listing and is_append and not listing.unread(before.segments)
+        last = self.head if self.head and masks_all == (WILDCARD in self.head.mask) else None
+        if last and has_same_rows and self._asks_the_same(last, snapshot, requests):
+            files = sum(len(segment.file_ids) for segment in before.segments) if before else 0
+            done = Update("Nothing has changed.", 0, files, is_new=False, masks_all=masks_all)
+            return Profile(_as_of(last.run, snapshot, done), spark, None, origins)
 
         is_divisible = listing and not asked.by and snapshot.source.format in ("delta", "parquet", "orc")
+        if is_partial and not is_divisible:
+            raise StatesLost
         updater = None
         if listing and is_divisible:
             updater = Updater(
@@ -110,8 +120,9 @@ class _Update(NamedTuple):
         warn_of_skipped(run.tables[0], run.requests)
         origins = {} if is_partial else {snapshot.source.table: origin}
         done = (updater and updater.update) or self._read_whole(snapshot, listing)
-        if self.head and not listing and _figures(self.head.run) == _figures(run):
-            return Profile(_as_of(self.head.run, snapshot, replace(done, is_new=False)), spark, None, origins)
+        done = replace(done, is_append=is_append, masks_all=masks_all)
+        if last and not listing and _figures(last.run) == _figures(run):
+            return Profile(_as_of(last.run, snapshot, replace(done, is_new=False)), spark, None, origins)
 
         run = replace(_as_of(run, snapshot, done), started_at=self.clock.started_at, timeout=asked.timeout)
         manifest = (updater and updater.manifest) or (listing and Manifest(listing.layout, "", _as_one(listing), {}))
@@ -120,7 +131,7 @@ class _Update(NamedTuple):
         )
         return Profile(replace(run, seconds=self.clock.seconds), spark, lists, origins)
 
-    def _is_unchanged(self, head: Head, snapshot: Snapshot, requests: Sequence[Request], listing: Listing) -> bool:
+    def _asks_the_same(self, head: Head, snapshot: Snapshot, requests: Sequence[Request]) -> bool:
         """A superset or a table of tags may have changed by itself."""
         (table,), source = head.run.tables, snapshot.source
         reads_others = any(
@@ -128,8 +139,7 @@ class _Update(NamedTuple):
         )
         by = [find_columns(table.by, name) for name in self.asked.by]
         return (
-            listing.usable(head.manifest, bool(source.time_zone))[1] == UNCHANGED
-            and not reads_others
+            not reads_others
             and tuple(requests) == head.run.requests
             and (head.run.exact or not self.asked.exact)
             and by == [[place] for place in range(len(table.by))]

@@ -1,7 +1,7 @@
 """What can be told from the text of a user's SQL."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from spark_profiler.engine.names import quote_name
 from spark_profiler.model.masks import mentions
@@ -16,12 +16,27 @@ _PURE = re.compile(
 _UNSTEADY = re.compile(
     r"\b(select|table|from|values|current_\w+|localtimestamp|(session_)?user|now|today|yesterday|tomorrow)\b|/\*|--|`\s*\("
 )
+_KEYWORDS = re.compile(
+    "as|distinct|div|end|escape|false|float|ilike|integer|interval|is|long|null|regexp|smallint|timestamp(_ntz)?|"
+    "tinyint|true|(year|month|week|day|hour|minute|second)s?"
+)
 
 
 def is_repeatable(expression: str) -> bool:
     """True only if it surely gives a row the same value every time: it reads no clock, dice, table or UDF."""
     text = expression.lower()
     return not _UNSTEADY.search(text) and all(map(_PURE.fullmatch, re.findall(r"([\w.]+)\s*\(", text)))
+
+
+def names_only(expression: str, names: Iterable[str]) -> bool:
+    """True only if every name in it is one of these. Any other may be a variable of the session."""
+    bare = re.sub(r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"", "''", expression.casefold())
+    words = re.findall(r"(?<![\w.])(?:`((?:[^`]|``)+)`|([^\W\d]\w*))", re.sub(r"\.`(?:[^`]|``)+`", "", bare))
+    known = {name.casefold() for name in names}
+    return all(
+        (quoted.replace("``", "`") or word) in known or _PURE.fullmatch(word) or _KEYWORDS.fullmatch(word)
+        for quoted, word in words
+    )
 
 
 def computes_with(expression: str, name: str) -> bool:

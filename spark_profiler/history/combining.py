@@ -49,10 +49,17 @@ class Combined(NamedTuple):
     bounded: ColumnProfile
     open: list[Open]
 
-    def finished(self, plan: ColumnPlan, known: Sequence[Formats]) -> tuple[ColumnProfile, list[Formats]]:
-        """`known` has, for each open request, how all the parts matched."""
+    def finished(
+        self, plan: ColumnPlan, earlier: Sequence[Sequence[Candidate]], matched: Mapping[str, Sequence[Sequence[Tried]]]
+    ) -> tuple[ColumnProfile, list[Formats]]:
+        """`matched` has, by part and open request, how its rows matched. It serves where the state cannot tell."""
         results, kept = list(self.bounded.results), []
-        for request, one, formats in zip(plan.asks(Pattern), self.open, known, strict=False):
+        for slot, (request, one) in enumerate(zip(plan.asks(Pattern), self.open, strict=False)):
+            tried: list[Tried] = []
+            for part, from_state in one.tried.items():
+                stored = matched[part][slot] if matched.get(part) else ()
+                tried += stored if stored and len(from_state.regexes) < len(one.candidates) else [from_state]
+            formats = Formats(tuple(earlier[slot]) if earlier else (), tuple(tried))
             place = plan.requests.index(request)
             drafted = results[place]
             assert isinstance(drafted, PatternResult)
@@ -82,11 +89,6 @@ def combine(
     return total, Combined(drafted, replace(drafted.profile, results=tuple(results)), opened)
 
 
-def best_known(from_state: Tried, stored: Sequence[Tried], candidates: Sequence[Candidate]) -> list[Tried]:
-    """Of one part."""
-    return list(stored) if stored and len(from_state.regexes) < len(candidates) else [from_state]
-
-
 def _doubt(request: Pattern, result: PatternResult) -> float:
     """Patterns that no part has tried count no rows, and leave the coverage short."""
     covered = sum(pattern.count or 0 for pattern in result.patterns)
@@ -94,13 +96,14 @@ def _doubt(request: Pattern, result: PatternResult) -> float:
 
 
 def _bounded_values(result: ValueResult, summary: Summary, floor: int, plan: ColumnPlan) -> ValueResult:
-    """Every value that may pass the threshold. Of a long one only an outline is known, so it counts as cut."""
+    """The known values that may pass the threshold. Of a long one there is only an outline, so it counts as cut."""
     error, known = summary.frequent.error, summary.frequent.entries
     likely = known.take(known.counts + error > floor)
     whole = likely.take(as_mask(pc.less_equal(pc.binary_length(likely.values), LONG_BYTES)))
     listed = ranked_values(zip(whole.values.to_pylist(), whole.counts.tolist(), strict=True), plan.column.type)
     listed, is_doubtful = listed[:MAX_LISTED], bool(len(likely.counts)) or error > floor
-    return replace(result, values=listed, values_cut=len(likely.counts) - len(listed), count_error=error * is_doubtful)
+    passing = max(len(likely.counts), 0 if floor else result.distinct_count)
+    return replace(result, values=listed, values_cut=passing - len(listed), count_error=error * is_doubtful)
 
 
 def _tried(state: ColumnState, candidates: Sequence[Candidate]) -> Tried:

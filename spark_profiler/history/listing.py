@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec.structs import replace
-from pyspark.sql import SparkSession
+from pyspark.sql import Row, SparkSession
 
 from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.engine.files import local_path
@@ -16,6 +16,7 @@ from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.engine.sources.storage import escape_glob, exists_here, has_glob
 from spark_profiler.history.log import Commit, Log
 from spark_profiler.history.manifest import DataFile, Layout, Manifest, Segment, file_id, intact, plain_path
+from spark_profiler.model.sources import Source
 
 # Those that leave a data file a plain Parquet file with the table's columns. Any other may not.
 _HARMLESS = {
@@ -23,7 +24,6 @@ _HARMLESS = {
     *("identityColumns", "deletionVectors", "rowTracking", "timestampNtz", "domainMetadata", "v2Checkpoint"),
     *("clustering", "inCommitTimestamp", "vacuumProtocolCheck", "checkpointProtection", "columnMapping"),
 }
-UNCHANGED = "Nothing has changed."
 
 
 class Listing(NamedTuple):
@@ -51,24 +51,52 @@ class Listing(NamedTuple):
         kept = before.segments if self.is_partial else intact(before.segments, self.files, self.touched)
         if len(kept) < len(before.segments):
             return kept, f"{self.why or 'Files were removed.'} The files that shared their states were read again."
-        return kept, "Only those are new." if self.unread(kept) else UNCHANGED
+        return kept, "Only those are new." if self.unread(kept) else "No file has changed."
+
+    def is_append(self, before: Manifest | None, has_timed_filter: bool) -> bool:
+        """Whether all the rows of then are still there, as they were."""
+        if not (before and self.touched is not None and before.layout.schema == self.layout.schema):
+            return False
+        return len(self.usable(before, has_timed_filter)[0]) == len(before.segments)
 
     def unread(self, kept: Sequence[Segment]) -> dict[bytes, DataFile]:
         known = {file for segment in kept for file in segment.file_ids}
         return {one: file for one, file in self.files.items() if one not in known}
 
 
-def appended(spark: SparkSession, before: Manifest, target: str) -> Listing | None:
-    """From the log alone, if all that has happened to a Delta table on this machine is that files were added."""
+def unopened(spark: SparkSession, before: Manifest, target: str) -> Listing | None:
+    """What can be told without opening a table on this machine, which takes seconds, and for CSV and JSON a scan."""
     layout = before.layout
-    if not (layout.is_plain and layout.source.version is not None and str(local_path(target)) == layout.root):
+    if str(local_path(target)) != layout.root or layout.source.options:
+        return None
+    known = {one for segment in before.segments for one in segment.file_ids}
+    if layout.source.format == "delta":
+        return _appended(spark, layout, known)
+    with suppress(*SPARK_ERRORS):
+        if {file_id(path, layout.root, *traits) for path, *traits in _files_under(spark, layout.root)} == known:
+            return Listing(replace(layout, time_zone=time_zone(spark)), {}, is_partial=True)
+    return None
+
+
+def has_only_grown(spark: SparkSession | None, before: Source, after: Source) -> bool:
+    """Whether a Delta table's log proves that no row was deleted or changed between two versions."""
+    if before.version is None or after.version is None or before.table_id != after.table_id:
+        return False
+    if (commits := Log(spark, after.location).commits(range(before.version + 1, after.version + 1))) is None:
+        return bool(spark and _only_appends(spark, _delta_name(after), before.version, after.version))
+    return bool(commits) and not any(action.data_change for commit in commits for action in commit.removed)
+
+
+def _appended(spark: SparkSession, layout: Layout, known: set[bytes]) -> Listing | None:
+    """From the log alone, if all that has happened is that files were added."""
+    if not layout.is_plain or layout.source.version is None:
         return None
     if not (found := Log(spark, layout.root).since(layout.source.version)):
         return None
     own, *commits = found
     if own.mark != layout.mark or any(commit.removed or commit.alters_table for commit in commits):
         return None
-    files, known = _added(commits, layout.root), {one for segment in before.segments for one in segment.file_ids}
+    files = _added(commits, layout.root)
     if not known.isdisjoint(files) or any(file.partition is None for file in files.values()):
         return None
     last = found[-1]
@@ -97,9 +125,7 @@ def listed(snapshot: Snapshot, before: Manifest | None) -> Listing | None:
 def _of_files(snapshot: Snapshot, layout: Layout) -> Listing | None:
     """A file that was written over has another size or time."""
     root = layout.root
-    reader = snapshot.frame.sparkSession.read.format("binaryFile").option("recursiveFileLookup", True)
-    found = reader.load(escape_glob(root) if exists_here(root) and not has_glob(root) else root)
-    rows = found.selectExpr("_metadata.file_path", "length", "unix_micros(modificationTime)").collect()
+    rows = _files_under(snapshot.frame.sparkSession, root)
     if snapshot.source.format != "csv":  # the snapshot has fixed its list
         read = set(map(plain_path, snapshot.frame.inputFiles()))
         rows = [row for row in rows if plain_path(row[0]) in read]
@@ -107,10 +133,20 @@ def _of_files(snapshot: Snapshot, layout: Layout) -> Listing | None:
     return Listing(layout, files, why="Files were replaced or removed.") if len(files) == len(rows) else None
 
 
+def _files_under(spark: SparkSession, root: str) -> list[Row]:
+    reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
+    found = reader.load(escape_glob(root) if exists_here(root) and not has_glob(root) else root)
+    return found.selectExpr("_metadata.file_path", "length", "unix_micros(modificationTime)").collect()
+
+
+def _delta_name(source: Source) -> str:
+    is_path = "/" in source.location and not source.table.schema
+    return quote_name("delta", source.location) if is_path else quote_name(*split_name(source.location) or [])
+
+
 def _of_delta(snapshot: Snapshot, layout: Layout, before: Layout | None) -> Listing | None:
     spark, source = snapshot.frame.sparkSession, snapshot.source
-    is_path = "/" in source.location and not source.table.schema
-    table = quote_name("delta", source.location) if is_path else quote_name(*split_name(source.location) or [])
+    table = _delta_name(source)
     (detail,) = spark.sql(f"DESCRIBE DETAIL {table}").collect()
     features = set(detail.asDict().get("tableFeatures") or ())
     is_mapped = (detail.properties or {}).get("delta.columnMapping.mode", "none") != "none"
@@ -134,6 +170,8 @@ def _of_delta(snapshot: Snapshot, layout: Layout, before: Layout | None) -> List
         return Listing(layout, files)
     if before.source.table_id != source.table_id:
         return Listing(layout, files, None, "The table was made anew.")
+    if before.mark and any(commit.mark != before.mark for commit in log.commits([before.source.version]) or ()):
+        return Listing(layout, files, None, "The log is not the one that was read before, as in a restored copy.")
 
     first, last = sorted((before.source.version, version))
     can_hide = layout.can_hide or before.can_hide

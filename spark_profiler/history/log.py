@@ -51,11 +51,11 @@ class Commit(NamedTuple):
 
 
 class Log:
-    """`root` is the table's folder, not URL-encoded."""
+    """`root` is the table's folder, not URL-encoded. Without Spark, only one on this machine can be read."""
 
-    def __init__(self, spark: SparkSession, root: str) -> None:
+    def __init__(self, spark: SparkSession | None, root: str) -> None:
         self._spark, self._folder = spark, f"{root}/_delta_log"
-        is_local = root.startswith("/") and isinstance(storage_for(spark, root), LocalStorage)
+        is_local = root.startswith("/") and (not spark or isinstance(storage_for(spark, root), LocalStorage))
         self._local = Path(self._folder) if is_local else None
 
     def commits(self, versions: Sequence[int]) -> list[Commit] | None:
@@ -87,6 +87,8 @@ class Log:
     def _contents(self, names: Sequence[str]) -> dict[str, bytes]:
         if self._local:
             return {name: (self._local / name).read_bytes() for name in names}
+        if not self._spark:
+            return {}
         files = self._spark.read.format("binaryFile").load([escape_glob(f"{self._folder}/{name}") for name in names])
         return {row.path.rpartition("/")[2]: bytes(row.content) for row in files.select("path", "content").collect()}
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from spark_profiler.history.combining import best_known, combine
+from spark_profiler.history.combining import combine
 from spark_profiler.history.formats import Formats, joined
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.profiles import TableProfile
@@ -37,12 +37,8 @@ def merged(tables: Sequence[TableProfile], plans: Sequence[ColumnPlan], source: 
         known = [part.formats for part in parts.values() if part.formats]
         earlier = [joined(*(one.chosen for one in each)) for each in zip(*known, strict=True)]
         total, combined = combine({n: ColumnState.from_bytes(part.state) for n, part in parts.items()}, plan, earlier)
-        formats = []
-        for slot, request in enumerate(combined.open):
-            stored = {n: part.formats[slot].tried if part.formats else () for n, part in parts.items()}
-            tried = (one for n, own in request.tried.items() for one in best_known(own, stored[n], request.candidates))
-            formats.append(Formats(tuple(earlier[slot]) if earlier else (), tuple(tried)))
-        profile, formats = combined.finished(plan, formats)
+        matched = {name: [one.tried for one in part.formats] for name, part in parts.items()}
+        profile, formats = combined.finished(plan, earlier, matched)
         profiles.append(profile)
         states.append(Kept(total.to_bytes(), formats))
     rows = sum(table.row_count or 0 for table in tables)

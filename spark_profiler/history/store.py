@@ -1,8 +1,10 @@
 """The Delta table of a history. An update is one append, so it is whole or absent, and needs nothing of another's."""
 
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -18,8 +20,9 @@ from spark_profiler.engine.sources.storage import escape_glob
 from spark_profiler.formats.json import from_json, to_json
 from spark_profiler.history.log import Log
 from spark_profiler.history.manifest import Manifest
-from spark_profiler.model.errors import OutputError, SourceError
+from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceError
 from spark_profiler.model.profiles import Run
+from spark_profiler.model.requests import WILDCARD
 
 TABLE, FORMAT_VERSION = "history", 1
 SCHEMA = {
@@ -41,7 +44,7 @@ SCHEMA = {
 }
 RUN, MANIFEST, TOTAL, SEGMENT = "run", "manifest", "total", "segment"
 
-_TIDY_EVERY, _SPARED = 32, 2
+_TIDY_EVERY, _SPARED, _AT_ONCE = 32, 2, 4
 
 
 class Head(NamedTuple):
@@ -51,6 +54,11 @@ class Head(NamedTuple):
     run: Run
     manifest: Manifest | None
     files: Sequence[str] = ()
+
+    @property
+    def mask(self) -> tuple[str, ...]:
+        (table,) = self.run.tables
+        return (WILDCARD,) if table.update and table.update.masks_all else table.source.masked
 
 
 class Store:
@@ -62,15 +70,19 @@ class Store:
         self._root = None if self._store.is_schema else f"{self._store.location}/{TABLE}"
 
     def head(self) -> Head | None:
+        """Of updates at once, the one that masks most."""
         with suppress(OSError, KeyError):  # such as files that were vacuumed meanwhile
             if head := self._head_from_log():
                 return head
         self._store.check(TABLE, list(SCHEMA))
         if not self._store.has(TABLE):
             return None
-        rows = self._rows(RUN, MANIFEST).orderBy(*map(F.desc, ("sequence", "run_id", "kind"))).limit(2).collect()
-        own = [row.asDict() for row in rows if row.run_id == rows[0].run_id]
-        return self._head({row["kind"]: row for row in own}) if rows else None
+        newest = self._rows(RUN, MANIFEST).orderBy(*map(F.desc, ("sequence", "run_id"))).limit(2 * _AT_ONCE).collect()
+        updates: dict[str, dict[str, dict[str, Any]]] = {}
+        for row in (row for row in newest if row.sequence == newest[0].sequence):
+            updates.setdefault(row.run_id, {})[row.kind] = row.asDict()
+        heads = filter(None, map(self._head, updates.values()))
+        return max(heads, key=lambda one: (WILDCARD in one.mask, len(one.mask)), default=None)
 
     def runs(self, last: int | None) -> list[Run]:
         """The oldest first. Of two updates at once that saw the same rows, one counts."""
@@ -110,38 +122,47 @@ class Store:
         )
         self._store.append(TABLE, frame.select(*columns), partition_by=("series", "kind"))
         if head and not set(source.masked) <= set(head.run.tables[0].source.masked):
-            self._tidy(sequence, manifest)  # the old states hold what is now masked
+            if not self._tidy(sequence, manifest):  # the old states hold what is now masked
+                text = f"The unmasked states of {source} could not be deleted from {self.location}; delete them."
+                warnings.warn(text, ProfilerWarning, stacklevel=2)
         elif sequence % _TIDY_EVERY == _TIDY_EVERY - 1:
             self._tidy(sequence - _SPARED, manifest)
 
-    def _tidy(self, before: int, manifest: Manifest | None) -> None:
+    def _tidy(self, before: int, manifest: Manifest | None) -> bool:
         """Drop the states that are out of use. If that fails, or an update at once misses some, no figure suffers."""
         table, own = self._store.table(TABLE), f"series = '{self._series}'"
         live = ", ".join(f"'{uuid.UUID(one.id)}'" for one in (manifest.segments if manifest else ()) if one.id) or "''"
         is_unused = f"kind <> '{RUN}' AND sequence < {before} AND (kind <> '{SEGMENT}' OR segment NOT IN ({live}))"
+        is_deleted = False
         with suppress(*SPARK_ERRORS):
             self._spark.sql(f"DELETE FROM {table} WHERE {own} AND {is_unused}").collect()
+            is_deleted = True
             self._spark.sql(f"OPTIMIZE {table} WHERE {own} AND kind = '{RUN}'").collect()
+        return is_deleted
 
     def _rows(self, *kinds: str) -> DataFrame:
         return self._store.read(TABLE).where((F.col("series") == self._series) & F.col("kind").isin(*kinds))
 
     def _head_from_log(self) -> Head | None:
-        """Without asking Delta, which takes seconds. Anything but a plain append in the way leaves it to Delta."""
+        """Without asking Delta, which takes seconds. Updates that overtook each other are left to it."""
+        last, *earlier = list(islice(self._appended(), 2)) or [None]
+        is_in_order = last and all(one and one.sequence < last.sequence for one in earlier)
+        return last if is_in_order else None
+
+    def _appended(self) -> Iterator[Head | None]:
+        """The updates from the newest back, with None for anything but a plain append."""
         for commit in Log(self._spark, self._root).backwards() if self._root else ():
             if commit.removed or (commit.alters_table and commit.version):
-                return None
-            own = [one for one in commit.added if (one.partition_values or {}).get("series") == self._series]
+                yield None
+                return
             files: dict[str | None, list[str]] = {}
-            for action in own:
-                files.setdefault((action.partition_values or {})["kind"], []).append(
-                    f"{self._root}/{unquote(action.path)}"
-                )
+            for action in commit.added:
+                if (partition := action.partition_values or {}).get("series") == self._series:
+                    files.setdefault(partition["kind"], []).append(f"{self._root}/{unquote(action.path)}")
             if files:
                 rows = {kind: list(_read(files.get(kind, ()))) for kind in (RUN, MANIFEST)}
                 head = self._head({kind: one[0] for kind, one in rows.items() if one}) if len(rows[RUN]) == 1 else None
-                return head and head._replace(files=files.get(TOTAL, ()))
-        return None
+                yield head and head._replace(files=files.get(TOTAL, ()))
 
     def _head(self, rows: dict[str, dict[str, Any]]) -> Head | None:
         if RUN not in rows:

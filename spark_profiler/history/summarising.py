@@ -15,7 +15,7 @@ from spark_profiler.engine.batches import Batches, opened, sealed
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.sources.snapshot import Snapshot
-from spark_profiler.history.combining import Combined, best_known, combine
+from spark_profiler.history.combining import Combined, combine
 from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.history.store import SEGMENT, TOTAL
 from spark_profiler.model.errors import SourceError
@@ -87,15 +87,11 @@ def summarise(
     tried = _matched_anew(selected, keys, combined, control) if selected else {}
     profiles, formats = [], {}
     for position, (plan, one) in enumerate(zip(plans, combined, strict=True)):
-        known = []
-        for slot, request in enumerate(one.open):
-            each: list[Tried] = []
-            for label, from_state in request.tried.items():
-                anew = [[part] for part in tried.get(label, {}).get(position, ())]
-                kept = anew or (stored.matched.get(label, {}).get(position) if stored else None)
-                each += best_known(from_state, kept[slot] if kept else (), request.candidates)
-            known.append(Formats(tuple(earlier[position][slot]) if position in earlier else (), tuple(each)))
-        profile, formats[position] = one.finished(plan, known)
+        matched: dict[str, Sequence[Sequence[Tried]]] = {
+            **{part: own.get(position, ()) for part, own in (stored.matched if stored else {}).items()},
+            **{part: [[each] for each in own[position]] for part, own in tried.items() if own.get(position)},
+        }
+        profile, formats[position] = one.finished(plan, earlier.get(position, ()), matched)
         profiles.append(profile)
     formats = {position: own for position, own in formats.items() if own}
     states = merged.where(F.col("kind") != _ANSWER)

@@ -107,12 +107,17 @@ class ColumnProfile(Struct, frozen=True):
 
 
 class Update(Struct, frozen=True):
-    """What a history read to bring a profile up to date, and why. A source without files has None for `files`."""
+    """What a history read to bring a profile up to date, and why. A source without files has None for `files`.
+
+    If it `is_append`, all the old files are as they were. `masks_all` tells the next update to mask new columns too.
+    """
 
     reason: str
     files_read: int | None
     files: int | None
     is_new: bool = True
+    is_append: bool = False
+    masks_all: bool = False
 
     def __str__(self) -> str:
         read = "" if self.files is None else f"Read {self.files_read:,} of {self.files:,} files. "

@@ -62,11 +62,19 @@ class Mix(Struct, frozen=True):
 
 
 class Conversion(Struct, frozen=True):
-    """The Spark type that a text column's values convert to, and how many non-NULL values do not."""
+    """The Spark type that a text column's values convert to, and how many non-NULL values do not.
+
+    `other_format` reads as many dates, as where no day is past the 12th.
+    """
 
     type: str
     failures: int
     format: str = ""
+    other_format: str = ""
+
+    @property
+    def formats(self) -> list[str]:
+        return list(filter(None, (self.format, self.other_format)))
 
 
 class Part(Struct, frozen=True):

@@ -150,11 +150,14 @@ def ranked_values(counts: Iterable[tuple[bytes, int]], column: ColumnType) -> tu
 
 def _conversion(evidence: Evidence) -> Conversion:
     """The type that most values convert to, or text if no type takes half of them."""
-    best = next(iter(evidence.readings()), None)
+    best, second, *_ = *evidence.readings(), None, None
     if best is None or 2 * best.count < evidence.total:
         return Conversion("string", 0)
     spelling = NOTATIONS.get(best.format, best.format)
-    return Conversion(best.type, evidence.total - best.count, spelling)
+    is_tied = (
+        second and best.type.startswith(("date", "time")) and (second.type, second.count) == (best.type, best.count)
+    )
+    return Conversion(best.type, evidence.total - best.count, spelling, second.format if second and is_tied else "")
 
 
 def as_examples(values: pa.Array, counts: Counts, weights: list[float] | None = None) -> list[Example]:

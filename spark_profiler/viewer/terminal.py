@@ -111,7 +111,7 @@ def _warnings(column: ColumnProfile) -> Iterator[str]:
         if pattern.uncovered_count:
             yield f"{pattern.uncovered_count:,} in no pattern"
         if (conversion := pattern.conversion) and conversion.type != "string":
-            spelling = f" ({conversion.format})" * bool(conversion.format)
+            spelling = f" ({' or '.join(conversion.formats)})" * bool(conversion.format)
             yield f"converts to {conversion.type}{spelling}" + f", except {conversion.failures:,}" * bool(
                 conversion.failures
             )

@@ -133,17 +133,55 @@ def test_a_key_that_was_asked_for_broke_even_if_it_fell_below_the_threshold():
     assert sp.compare(before, plain) == []
 
 
-def test_in_a_table_that_only_grew_the_new_rows_are_judged():
+def versions(folder, removes, *sides):
+    """Profiles of two versions of a Delta table, of which only the log's last commit is there."""
+    (folder / "_delta_log").mkdir(parents=True)
+    (folder / "_delta_log" / f"{1:020}.json").write_text('{"add":{"path":"b"}}' + '\n{"remove":{"path":"a"}}' * removes)
+    return [
+        with_table(profile, source=replace(profile.source, location=str(folder), table_id="t", version=version))
+        for version, profile in enumerate(map(profile_of, sides))
+    ]
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(1, []), (100, [("scale", True)])])
+def test_in_a_table_that_only_grew_the_new_rows_are_judged(tmp_path, factor, expected):
     random = np.random.default_rng(1)
     old, new = random.normal(100, 10, 100_000), random.normal(100, 10, 1000)
+    sides = ({"amount": one, "id": range(len(one))} for one in (old, np.concatenate([old, new * factor])))
+    changes = sp.compare(*versions(tmp_path, False, *sides))
+    assert [(change.kind, change.summary.endswith("among the new rows")) for change in changes] == expected
 
-    def version(amounts):
-        profile = profile_of({"amount": amounts, "id": range(len(amounts))})
-        return with_table(profile, source=replace(profile.source, location="/lake/t"))
 
-    assert sp.compare(version(old), version(np.concatenate([old, new]))) == []
-    (change,) = sp.compare(version(old), version(np.concatenate([old, new * 100])))
-    assert (change.kind, change.summary.endswith("among the new rows")) == ("scale", True)
+def test_a_larger_sample_is_not_taken_for_an_append(tmp_path):
+    sides = [{"status": ["open"] * 500 + ["done"] * done} for done in (9500, 9900)]
+    assert sp.compare(*versions(tmp_path / "overwritten", True, *sides)) == []
+    assert sp.compare(*versions(tmp_path / "appended", False, *sides))[0].summary.startswith('Absent: "open"')
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_luck_makes_no_key_and_closes_no_list(seed):
+    random = np.random.default_rng(seed)
+    kinds = [*random.choice(["a", "b", "c"], 399), "rare"]
+    table = pa.table({"city_id": random.integers(0, 20_000, 400), "kind": kinds})
+    assert sp.compare(*map(profiled, halves(table, seed))) == []
+
+
+def test_unique_amounts_are_no_counter_and_a_few_wild_values_matter():
+    random = np.random.default_rng(1)
+    cents, sizes = random.integers(10**5, 10**7, (2, 5000)), random.normal(100, 10, (2, 5000))
+    sizes[1, :100] *= 1000
+    before, after = {"cents": cents[0], "size": sizes[0]}, {"cents": cents[1] * 100, "size": sizes[1], "new": sizes[0]}
+    assert found(sp.compare(profile_of(before), profile_of(after))) == [
+        *(("scale", "cents"), ("distribution", "size"), ("schema", "new"))
+    ]
+
+
+@pytest.mark.parametrize(("last_day", "expected"), [(12, []), (28, [("format", "day")])])
+def test_day_and_month_that_swap_are_seen_unless_one_side_could_be_either(last_day, expected):
+    def side(layout, days):
+        return profile_of({"day": [f"{date(2026, 1 + n % 12, 1 + n // 12 % days):{layout}}" for n in N]})
+
+    assert found(sp.compare(side("%d/%m/%Y", last_day), side("%m/%d/%Y", 28))) == expected
 
 
 def test_what_either_side_masks_is_masked_in_both():

@@ -128,6 +128,7 @@ def test_stand_ins_are_counted_exactly_after_overflow():
         (["2024-02-29", "2023-02-29", "2023-01-31"], Conversion("date", 1, "yyyy-MM-dd")),
         (["31/01/2024 10:00", "01/02/2024"], Conversion("timestamp_ntz", 0, "dd/MM/yyyy")),
         (["2024-01-01T10:00:00Z", "2024-01-01 10:00:00.5+05:30"], Conversion("timestamp", 0, "yyyy-MM-dd")),
+        (["03/01/2024", "01/02/2024"], Conversion("date", 0, "dd/MM/yyyy", "MM/dd/yyyy")),
         (["007", "07", "7"], Conversion("string", 0)),
         (["+4420", "12E3", "9" * 39], Conversion("string", 0)),
     ],

@@ -9,7 +9,8 @@ import pytest
 import regex
 from helpers import plan_for, profile_values, state_of
 
-from spark_profiler.history.combining import best_known, combine
+from spark_profiler.engine.sql import names_only
+from spark_profiler.history.combining import combine
 from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.profiling.batches import ROWS, fold_states
 from spark_profiler.profiling.groups import TOTAL, Grouping
@@ -25,12 +26,11 @@ def appended(batches):
     parts, formats = {}, Formats()
     for batch in map(pa.array, batches):
         total, combined = combine(parts | {"new": state_of([[batch]], plan)}, plan, [formats.chosen])
-        known = []
+        matched = {"old": [formats.tried]}
         for request in combined.open:
             matches, _ = count_matches(batch.cast(pa.large_string()), np.ones(len(batch), np.int64), request.candidates)
-            old = best_known(request.tried["old"], formats.tried, request.candidates) if parts else []
-            known.append(Formats(formats.chosen, (*old, Tried.of((c.regex for c in request.candidates), matches))))
-        profile, kept = combined.finished(plan, known)
+            matched["new"] = [[Tried.of((c.regex for c in request.candidates), matches)]]
+        profile, kept = combined.finished(plan, [formats.chosen], matched)
         parts, formats = {"old": total}, kept[0] if kept else Formats()
     return profile
 
@@ -78,7 +78,7 @@ def test_parts_that_never_saw_each_others_patterns_fall_back_on_the_sample():
     batches = [[f"{prefix}-{n:06}" for n in range(15_000)] for prefix in ("ORD", "1/2")]
     plan = plan_for(pa.array(batches[0]))
     _, combined = combine({str(n): state_of([[pa.array(batch)]], plan) for n, batch in enumerate(batches)}, plan, ())
-    profile, _ = combined.finished(plan, [Formats((), tuple(combined.open[0].tried.values()))])
+    profile, _ = combined.finished(plan, (), {})
     assert_within_bounds(profile, batches[0] + batches[1])
     assert 0 < profile.pattern.count_error < 0.06 * 30_000
 
@@ -97,3 +97,17 @@ def test_one_pass_gives_each_group_and_the_total(seed):
     for label, key in groups.items():
         own = [row["x"] for row in table.to_pylist() if repr(row["by"]).lstrip("-") == label]
         assert (states[key, ROWS].count, draft(states[key, 0], plan).profile) == (len(own), profile_values(own))
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_closed"),
+    [
+        ("X > 1e3 AND s.`a b`.c IS NOT NULL AND `a``b` LIKE 'cutoff\\' x'", True),
+        ("cast(x AS timestamp) < DATE '2026-01-01' + INTERVAL 2 DAYS", True),
+        ("x > cutoff", False),
+        ("x > `cutoff`", False),
+        ("x > session.x", False),
+    ],
+)
+def test_a_filter_with_a_variable_is_not_followed(condition, is_closed):
+    assert names_only(condition, ["x", "s", "a`b"]) is is_closed

@@ -25,3 +25,10 @@ rules:
   - {rule: key, columns: [a, b], above: 99%}
   - {rule: dependency, determinant: [a], dependent: b, strength: 0.9}
   - {rule: inclusion, columns: [a], superset: "${here}/other.csv", superset_columns: [b]}
+  - {rule: row_count_change, min: -5%}
+  - {rule: null_ratio_change, column: a, max: 2%}
+  - {rule: mean_change, column: a, min: -10%, max: 10%}
+  - {rule: psi, column: a, max: 0.2}
+  - {rule: ks, column: a, max: 0.1}
+  - {rule: new_values, column: a, max: 0}
+  - {rule: vanished_values, column: a, max: 0}

@@ -1,6 +1,7 @@
 """After whatever is done to a table, its incremental profile equals a fresh one."""
 
 import random
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from reports import document_of, parts_of
 import spark_profiler as sp
 from spark_profiler.cli import main
 from spark_profiler.engine.delta_store import DeltaStore
+from spark_profiler.history.store import Store
 
 ROWS = """SELECT id, nullif(id % 7, 0) AS n, concat('c', id % 11) AS code, array(id % 2) AS tags,
     array('a b%', 'é/=', NULL)[id % 3] AS part FROM range({}, {}, 1, 1)"""
@@ -41,6 +43,7 @@ def test_increments(spark, tmp_path):
     (tmp_path / "aside").rename(tmp_path / "t/day=1")
     assert (second.row_count, second["x"].null_count, second["x"].distinct_count, second["x"].mean) == (5, 1, 3, 3)
     assert str(second.update) == "Read 1 of 2 files. Only those are new."
+    assert history.compare(path).run.tables[0].added_rows == 2
     assert (again.run.run_id, again.columns, again.update.is_new) == (second.run.run_id, second.columns, False)
     assert len(list((tmp_path / "history/history/_delta_log").glob("*.json"))) == 2
 
@@ -198,6 +201,51 @@ def test_what_overflowed_has_bounds_unless_it_is_read_again(spark, tmp_path):
     assert b"hot" not in states
     assert b"Zqxjk" not in states
     assert "hot" not in "".join(one.to_json() for one in history.profiles("followed.orders"))
+
+
+@pytest.mark.platform
+def test_a_mask_outlasts_changes_of_the_schema_and_a_slower_update(spark, tmp_path, monkeypatch):
+    path, history = tmp_path / "t.csv", sp.History(tmp_path / "history")
+    path.write_text("n,name\n1,Zqx\n")
+    history.update(path)
+    add = Store.add
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        history.update(path, mask="name")
+        add(*arguments)
+
+    path.write_text("n,name\n2,Zqx\n")
+    monkeypatch.setattr(Store, "add", overtaken)
+    history.update(path)
+    assert history.update(path).source.masked == ("name",)
+
+    path.write_text("n,renamed\n3,Wvk\n")
+    with pytest.raises(sp.RequestError, match="'name' is gone"):
+        history.update(path)
+    history.update(path, mask="*")
+    path.write_text("n,renamed,more\n4,Wvk,Jjq\n")
+    assert history.update(path).source.masked == ("n", "renamed", "more")
+    assert not re.search("Zqx|Wvk|Jjq", "".join(one.to_json() for one in history.profiles(path)))
+
+
+@pytest.mark.platform
+def test_what_only_seems_unchanged(spark, tmp_path, monkeypatch):
+    features = {"delta.enableDeletionVectors": "true"}, ()
+    table, history = Table(spark, str(tmp_path / "t"), random.Random(1), features), sp.History(tmp_path / "history")
+    shutil.copytree(table.path, tmp_path / "copy")
+    for folder, row in ((table.path, 1), (tmp_path / "copy", 2)):
+        spark.sql(f"DELETE FROM delta.`{folder}` WHERE id = {row}")
+        assert history.update(folder, name="t").columns == sp.profile(folder).columns
+
+    for cutoff in (10, 20):
+        spark.sql(f"DECLARE OR REPLACE VARIABLE cutoff = {cutoff}")
+        assert history.update(table.path, where="id >= cutoff").row_count == 30 - cutoff
+
+    (tmp_path / "t.csv").write_text("n\n1\n")
+    history.update(tmp_path / "t.csv")
+    monkeypatch.delattr("spark_profiler.api.updating.open_source")  # which reads a CSV file for its types
+    assert not history.update(tmp_path / "t.csv").update.is_new
 
 
 @pytest.mark.platform

@@ -1,4 +1,4 @@
-"""What format 1 stored must open in every later release. Never make these samples again; add a newer set beside them."""
+"""What format 1 stored must open in every later release. Never make these samples again; add newer ones."""
 
 import shutil
 

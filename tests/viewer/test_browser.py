@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 from reports import HOSTILE, profile_of
 
 import spark_profiler as sp
+from spark_profiler.api.comparison import compared
 from spark_profiler.api.findings import Relationships
 from spark_profiler.api.reviewing import Review
 from spark_profiler.model.columns import Column, ColumnType, Kind
@@ -214,6 +216,29 @@ def test_in_a_notebook_it_leaves_the_page_alone(visit, orders, tmp_path):
     expect(second.get_by_role("heading", level=1)).to_have_text("orders")
     assert page.evaluate("[location.href, history.length, getComputedStyle(document.body).margin]") == before
     assert before[2] == "8px"
+
+
+def test_a_comparison_leads_from_a_change_to_both_sides_and_the_trend(visit):
+    days = [profile_of({"x": [None if n < nulls else n % 2 for n in N] * 10}) for nulls in (0, 2, 50)]
+    page = visit(compared(days[1], days[2], (), [day.run for day in days]))
+    assert rows(section(page, "Changes"))[0][1:] == ["x", "NULLs rose from 2.0% to 50.0%"]
+    section(page, "Changes").get_by_role("link").click()
+    assert ["NULL", "2.0%", "50.0%"] in rows(section(page, "Figures"))
+    assert page.get_by_role("img", name="0% to 50.0%, now 50.0%").locator("circle").count() == 3
+
+
+def test_a_column_across_its_groups(visit):
+    total, *parts = (profile_of({"zip": zips}) for zips in (["12345", "1 A", "2 B"], ["12345"], ["1 A", "2 B"]))
+    by = (Column("country", ("country",), TEXT),)
+    groups = tuple(
+        replace(part.only_table, by=by, group=(name,)) for part, name in zip(parts, ("US", None), strict=True)
+    )
+    page = visit(sp.Profile(replace(total.run, tables=(replace(total.only_table, by=by, groups=groups),))))
+    section(page, "Columns").get_by_role("link", name="zip").click()
+    assert [row[:2] for row in rows(section(page, "By group"))] == [["US", "1"], ["NULL", "2"]]
+    page.get_by_role("link", name="US").click()
+    section(page, "Patterns").get_by_role("button", name="1").click()
+    expect(page.get_by_role("dialog")).to_contain_text("profile.rows(profile.groups['US']['zip'].pattern.patterns[0])")
 
 
 def test_moving_the_threshold_of_a_review(visit):

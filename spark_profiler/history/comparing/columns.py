@@ -7,17 +7,17 @@ from typing import Any
 
 from spark_profiler.discovery.names import column_names
 from spark_profiler.history.comparing import tallies
-from spark_profiler.history.comparing.tallies import Pair, Tallies, Tally, chance, distance, effect, stability
+from spark_profiler.history.comparing.tallies import RISK, Pair, Tallies, Tally, chance, distance, effect, stability
 from spark_profiler.model.changes import Change, ChangeKind, Share, Shift
 from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
 from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.values import to_text
-from spark_profiler.viewer.text import percent, spelled
+from spark_profiler.viewer.text import counted, percent, spelled
 
 _LEAST_POINTS, _LEAST_FOLD = 0.01, 5
 _LEAST_KS, _LEAST_PSI, _LEAST_FACTOR = 0.05, 0.05, 1.15
 _TEXT_CATEGORIES, _NUMBER_CATEGORIES, _CLOSED = 1000, 30, 30
-_SHOWN, _MOST_SHARES = 3, 25
+_SHOWN, _MOST_SHARES, _GAPS = 3, 25, 4
 _SYNTAX = re.compile(r"\(\?!.*?(?:\$|\\z)\)|\(\?i:|\(\?<\w+>|\[(?:\\.|[^\]\\])*\]|\\[px]\{\w+\}|\\x..|\\.|\{[\d,]+\}")
 _KINDS = {"A": "capitals", "a": "small letters", "9": "digits", "é": "other characters", " ": "spaces", "\t": "tabs"}
 
@@ -77,11 +77,13 @@ class ColumnJudge:
             kind, self._pair.after.name, summary + ", among the new rows" * bool(is_new), round(importance, 4)
         )
 
-    def _rise(self, key: Any, old: Tally, new: Tally, tests: int = 1) -> tuple[float, float] | None:
+    def _rise(self, key: Any, old: Tally, new: Tally, risk: float = 0) -> tuple[float, float] | None:
         """A key's shares, if it has surely grown. One that is not listed gets the benefit of the doubt."""
         was, now = old.counts.get(key, old.ceiling), new.counts.get(key, 0)
         shares = was / old.total, now / new.total
-        return shares if shares[1] > shares[0] and chance(was, old.total, now, new.total) < self._risk / tests else None
+        return (
+            shares if shares[1] > shares[0] and chance(was, old.total, now, new.total) < (risk or self._risk) else None
+        )
 
     def _absences(self) -> Iterator[Change]:
         kinds: dict[ChangeKind, tuple[Any, str]] = {
@@ -102,7 +104,7 @@ class ColumnJudge:
         if not (is_categorical(self._pair) and (found := self._pair.tallies(tallies.values))):
             return
         old, new = found
-        # A short list in which no value is rare does not gain one by chance.
+        # A short list in which no value is rare seldom gains one by chance, so it takes less proof.
         is_closed = (
             self._pair.before.column.type.kind is Kind.TEXT and not old.ceiling and min(old.counts.values()) >= _CLOSED
         )
@@ -112,13 +114,16 @@ class ColumnJudge:
                 key
                 for key in _by_size(having)
                 if key not in lacking.counts
-                and (self._rise(key, lacking, having, len(having.counts)) or (is_closed and having is new))
+                and self._rise(
+                    key, lacking, having, RISK if is_closed and having is new else self._risk / len(having.counts)
+                )
             ]
             if keys:
                 shares = [having.counts[key] / having.total for key in keys]
                 texts = [f"{spelled(key)} ({percent(share)})" for key, share in zip(keys, shares, strict=True)]
-                what, then = ("New", "was") if having is new else ("Vanished", "is now")
-                doubt = f", or {then} at most {percent(lacking.ceiling / lacking.total)}" * bool(lacking.ceiling)
+                gone = "Absent" if new.is_of_new_rows else "Vanished"
+                what, then = ("New", "had") if having is new else (gone, "now has")
+                doubt = f", or {then} at most {counted(lacking.ceiling, 'row')}" * bool(lacking.ceiling)
                 importance = (0.55 if having is new else 0.6) + 0.3 * effect(0, min(1, sum(shares)))
                 yield self._change(kind, f"{what}{doubt}: {_few(texts)}", importance, new)
 
@@ -127,7 +132,7 @@ class ColumnJudge:
         if sides := pair.tallies(tallies.mixes):
             old, new = sides
             for mix in new.counts:
-                shares = self._rise(mix, old, new, len(new.counts))
+                shares = self._rise(mix, old, new, self._risk / len(new.counts))
                 if mix and shares and shares[1] >= max(_LEAST_FOLD * shares[0], _LEAST_POINTS / 10):
                     most = "at most " * (mix not in old.counts and bool(old.ceiling))
                     text = f"Values of {_described(mix)} rose from {most}{percent(shares[0])} to {percent(shares[1])}"
@@ -147,7 +152,7 @@ class ColumnJudge:
         doubt = old.count_error / rows[0] + new.count_error / rows[1]
         if old.conversion and new.conversion and old.conversion.failures < rows[0] / 100:
             dates = [c for c in (old.conversion, new.conversion) if c.type.startswith(("date", "timestamp"))]
-            if dates[:1] == [old.conversion] and not _same_dates(old.conversion.format, new.conversion.format):
+            if dates[:1] == [old.conversion] and set(old.conversion.formats).isdisjoint(new.conversion.formats):
                 yield 1, f"The text no longer reads as dates in {old.conversion.format}"
         regexes = [{item.regex for item in side.patterns} for side in (old, new)]
         if regexes[0] == regexes[1]:
@@ -204,7 +209,7 @@ class ColumnJudge:
             figures = ", ".join(
                 f"{name} {figure:.2f}" for name, figure in (("PSI", psi), ("KS", ks)) if figure is not None
             )
-            size = min(1, max(2 * (ks or 0), beyond_chance / 2))
+            size = min(1, max(2 * (ks or 0), beyond_chance / 2, self._leap()))
             text = f"The distribution shifted ({figures}){self._largest_move(found)}"
             yield self._change("distribution", text, (0.3 + 0.4 * size) * (0.4 if moves_on else 1), found[1])
 
@@ -224,6 +229,11 @@ class ColumnJudge:
         shares = {key: [side.counts.get(key, 0) / side.total for side in found] for key in keys}
         key = max(keys, key=lambda key: abs(shares[key][1] - shares[key][0]))
         return f": {spelled(key)} went from {' to '.join(map(percent, shares[key]))}"
+
+    def _leap(self) -> float:
+        """A few wild values hardly show in the ranks, but move the mean or the deviation by old deviations."""
+        (mean, deviation), (new_mean, new_deviation) = self._moments() or [(0, 0)] * 2
+        return max(abs(new_mean - mean), abs(new_deviation - deviation) / 2) / deviation if deviation else 0
 
     def _is_far(self, found: Tallies) -> bool:
         """The critical distance of Kolmogorov and Smirnov."""
@@ -254,9 +264,13 @@ class ColumnJudge:
         return found if len(found) == 2 and all(math.isfinite(x) for side in found for x in side) else None
 
     def _is_counter(self) -> bool:
+        """By its name, or as unique numbers that leave few gaps. Amounts in cents are unique too, but far apart."""
         column = self._pair.before
-        is_unique = (column.distinct_count or 0) >= 0.95 * (column.count or math.inf)
-        return column.column.type.kind is Kind.INTEGER and (is_unique or is_identifier(column))
+        if column.column.type.kind is not Kind.INTEGER:
+            return False
+        distinct, ends = column.distinct_count or 0, column.statistics
+        span = float(tallies.along(ends.maximum)) - float(tallies.along(ends.minimum)) if ends and distinct else 0
+        return is_identifier(column) or (distinct >= 0.95 * (column.count or math.inf) and span <= _GAPS * distinct)
 
 
 def is_identifier(column: ColumnProfile) -> bool:
@@ -265,11 +279,6 @@ def is_identifier(column: ColumnProfile) -> bool:
 
 def _matters(low: float, high: float) -> bool:
     return high - low >= _LEAST_POINTS or high >= _LEAST_FOLD * low
-
-
-def _same_dates(layout: str, other: str) -> bool:
-    """Where no day is past the 12th, a profile cannot tell the day from the month."""
-    return re.sub("dd|MM", "", layout) == re.sub("dd|MM", "", other)
 
 
 def _by_size(*sides: Tally) -> list[Any]:

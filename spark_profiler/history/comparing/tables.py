@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from spark_profiler.discovery.names import column_names, table_stem
 from spark_profiler.history.comparing import tallies
-from spark_profiler.history.comparing.columns import ColumnJudge, is_identifier, shift_of
-from spark_profiler.history.comparing.tallies import Pair, chance
+from spark_profiler.history.comparing.columns import ColumnJudge, shift_of
+from spark_profiler.history.comparing.tallies import RISK, Pair, chance
 from spark_profiler.model.changes import Change, ChangeKind, ComparedTable
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.places import columns_of
@@ -15,11 +16,8 @@ from spark_profiler.model.requests import WILDCARD, ColumnRequest, Request, Tabl
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, TableResult
 from spark_profiler.viewer.text import percent
 
-RISK = 0.005
-"""The chance of any false alarm between two samples of one table."""
-
 _TESTS = 6  # of each column
-_LEAST_GROWTH, _LEAST_LOSS, _LEAST_KEY_ROWS = 0.5, 0.05, 30
+_LEAST_GROWTH, _LEAST_LOSS, _LEAST_KEY_ROWS, _SURE_KEY_ROWS = 0.5, 0.05, 30, 1000
 _KINDS: dict[type, tuple[ChangeKind, float]] = {
     KeyResult: ("key", 0.88),
     InclusionResult: ("inclusion", 0.8),
@@ -50,25 +48,26 @@ class Side:
         return type(result), frozenset(names), other, tuple(ignore)
 
 
-def compare_tables(before: Side, after: Side) -> tuple[ComparedTable, list[Change]]:
+def compare_tables(before: Side, after: Side, is_append: bool) -> tuple[ComparedTable, list[Change]]:
+    """`is_append` takes proof: counts that all rose may as well be those of a larger sample."""
     pairs = [Pair(column, after.columns[name]) for name, column in before.columns.items() if name in after.columns]
-    added = _added_rows(before.table, after.table, pairs)
+    added = _added_rows(before.table, after.table, pairs) if is_append else None
     pairs = [pair._replace(has_grown=bool(added)) for pair in pairs]
     shifts, risk = tuple(map(shift_of, pairs)), RISK / (_TESTS * len(pairs) + 1)
     changes = [*_schema(before, after), *_rows(before.table, after.table, risk), *_constraints(before, after, risk)]
     checked = {next(iter(names)) for kind, names, *_ in before.results if kind is KeyResult and len(names) == 1}  # type: ignore[call-overload,arg-type]
     for pair, shift in zip(pairs, shifts, strict=True):
         changes += ColumnJudge(pair, shift, risk).changes()
-        changes += () if pair.before.name in checked else _uniqueness(pair, risk)
+        changes += () if pair.before.name in checked else _uniqueness(pair, before.table.source.table.name, risk)
     name = str(after.table.source.table)
     return ComparedTable(before.table, after.table, shifts, added), [replace(one, table=name) for one in changes]
 
 
 def _added_rows(before: TableProfile, after: TableProfile, pairs: Sequence[Pair]) -> int | None:
-    """If this is the same table with more rows, and no count has fallen."""
-    old, new = before.source, after.source
-    is_same = old.location and (old.location, old.table_id, old.where) == (new.location, new.table_id, new.where)
-    if not (is_same and before.row_count and (after.row_count or 0) > before.row_count):
+    """None if a count has fallen, as it may under a filter that asks for the time."""
+    if not (
+        before.source.where == after.source.where and before.row_count and (after.row_count or 0) > before.row_count
+    ):
         return None
     for pair in pairs:
         sides = [pair.tallies(tally) for tally in (tallies.nulls, tallies.values, tallies.lengths)] + [pair.bins()]
@@ -168,7 +167,7 @@ def _is_implied(old: TableResult, after: Side) -> bool:
     )
 
 
-def _uniqueness(pair: Pair, risk: float) -> Iterator[Change]:
+def _uniqueness(pair: Pair, table: str, risk: float) -> Iterator[Change]:
     """A key that nobody asked about, from the distinct counts."""
     old, new = pair.before.value_distribution, pair.after.value_distribution
     rows = tallies.filled(pair.before) or 0, tallies.filled(pair.after) or 0
@@ -181,9 +180,10 @@ def _uniqueness(pair: Pair, risk: float) -> Iterator[Change]:
         return
     # Among more rows, chance repeats grow with their square.
     expected = (was + 1) * max(1, rows[1] / rows[0]) ** 2
-    if (not was and is_identifier(pair.before)) or (
-        now > expected and chance(round(expected), rows[1], now, rows[1]) < risk
-    ):
+    # A foreign key of a small table may be unique by luck.
+    (name,) = column_names([pair.before.name])
+    is_key = name.is_identifier and (name.stem in ("", table_stem(table)) or rows[0] >= _SURE_KEY_ROWS)
+    if (not was and is_key) or (now > expected and chance(round(expected), rows[1], now, rows[1]) < risk):
         unique, least = ("nearly unique", "at least ") if old.distinct_error or new.distinct_error else ("unique", "")
         yield Change(
             "key", pair.after.name, f"It was {unique}, and now {least}{now:,} rows repeat another", _KINDS[KeyResult][1]

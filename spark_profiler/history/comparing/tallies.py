@@ -16,6 +16,9 @@ from spark_profiler.model.profiles import ColumnProfile
 from spark_profiler.model.results import MOST_MIXES, StatisticsResult
 from spark_profiler.model.values import MASK, Value, to_text
 
+RISK = 0.005
+"""The chance of any false alarm between two samples of one table."""
+
 
 class Tally(NamedTuple):
     """Some of a `total` by key. A key that is not listed has at most `ceiling`, which is 0 if all are."""

@@ -192,7 +192,7 @@ class _Writer:
         yield from left_out(len(result.patterns) - len(regexes), "patterns")
         if (conversion := result.conversion) and conversion.type != "string":
             failures = self._drills.counted(conversion.failures, conversion, f"{path}.conversion")
-            spelling = f" ({conversion.format})" * bool(conversion.format)
+            spelling = f" ({' or '.join(conversion.formats)})" * bool(conversion.format)
             rest = [", except in ", failures, f" {self.unit}{'s' * (conversion.failures > 1)}"]
             kind = Cell(conversion.type, "code")
             yield Note(phrase("The text converts to ", kind, spelling, *rest * bool(conversion.failures), "."))

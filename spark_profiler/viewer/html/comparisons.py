@@ -99,7 +99,7 @@ def _opening(run: Compared) -> Iterator[Block]:
         [("Rows before", table.before.row_count), ("Rows after", table.after.row_count), ("Changes", len(run.changes))]
     )
     if table.added_rows:
-        text = f"No count has fallen, so distributions are those of the {table.added_rows:,} new rows against the old."
+        text = f"Rows were only added, so distributions are those of the {table.added_rows:,} new rows against the old."
         yield Note(Cell(text, "dim"))
 
 
@@ -152,7 +152,12 @@ def _cards(
         yield Section("Patterns", [Grid([Heading("Regular expression"), *figures(*_SIDES)], patterns)])
     if len(moments) > 2:
         series = zip(*(moment.columns.get(shift.column, (None,) * 3) for moment in moments), strict=True)
-        yield Section("Trend", list(_trends(moments, list(zip(("NULL", "Distinct", "Mean"), series, strict=True)))))
+        yield Section(
+            "Trend",
+            list(
+                _trends(moments, list(zip(("NULL", "Distinct, an estimate above 10,000", "Mean"), series, strict=True)))
+            ),
+        )
 
 
 def _figures(column: ColumnProfile, table: TableProfile) -> dict[str, Content]:
