@@ -36,13 +36,15 @@ def main():
             seconds, profile = timed(work)
         times.setdefault(name, []).append(seconds)
         print(f"  {name}: {seconds:.1f} s, {memory['peak'] >> 20} MiB a worker at most. {profile.update or ''}")
+        return profile
 
     if arguments.only != "groups":
         measure("first update", lambda: history.update(path))
     for number in range(arguments.rounds):
         if arguments.only != "groups":
             base.sample(0.01, number).coalesce(2).write.format("delta").mode("append").save(path)
-            measure("update", lambda: history.update(path))
+            update = measure("update", lambda: history.update(path)).update
+            assert update.files_read == 2, update
             measure("update without a change", lambda: history.update(path))
         measure("full profile", lambda: sp.profile(path))
         if arguments.only != "updates":

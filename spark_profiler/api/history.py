@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack
 
@@ -90,7 +91,12 @@ class History:
         def one(source: str, masked: Mask) -> Profile:
             return self.update(source, asked, exact=exact, mask=None if mask is None else masked, timeout=timeout)
 
-        return each_table(get_session(delta=True), lake, tables, mask, progress, one)
+        def is_data(source: str) -> bool:
+            """The history may lie in the lake."""
+            own = _normal(str(target_of(self.location)), ReadOptions())
+            return _normal(source, ReadOptions()) not in (own, f"{own}/history", f"{own}.history")
+
+        return each_table(get_session(delta=True), lake, tables, mask, progress, one, is_data)
 
     def profiles(self, source: SourceLike, *, where: str | None = None, last: int | None = None) -> list[Profile]:
         """The stored profiles of a table, or of a `name`, with the oldest first.
@@ -138,11 +144,16 @@ class History:
         place, picked = (target, where) if isinstance(target, str) else known_as(target, where)
         if not (name or place):
             raise RequestError("A DataFrame has no name for the history to know it by; pass name=.")
-        identity = ("name", name) if name else (_normal(place, options), " ".join((picked or "").split()))
+        identity = ("name", name) if name else (_normal(place, options), _spaced(picked or ""))
         return Store(spark, self.location, hashlib.sha256(repr(identity).encode()).hexdigest()[:32]), spark
 
     def __repr__(self) -> str:
         return f"<History at {self.location}>"
+
+
+def _spaced(condition: str) -> str:
+    """White space counts only within quotes."""
+    return re.sub(r"""((['"`])(?:\\.|(?!\2).)*\2)|\s+""", lambda found: found[1] or " ", condition.strip())
 
 
 def _normal(place: str, options: ReadOptions) -> str:

@@ -62,6 +62,7 @@ def each_table(
     mask: Mask,
     progress: Progress | None,
     work: Callable[[str, Mask], Profile],
+    is_wanted: Callable[[str], bool] = bool,
 ) -> Profile:
     from spark_profiler.engine.columns import Columns
     from spark_profiler.engine.failures import explained
@@ -70,7 +71,7 @@ def each_table(
 
     clock, names, failures = Clock(), mask_names(mask), dict[str, Failure]()
     with explained(place := str(target_of(lake))):
-        sources = sources_in(spark, place, tables)
+        sources = {name: own for name, own in sources_in(spark, place, tables).items() if is_wanted(own[0])}
 
     def attempt(name: str, step: Callable[[str], T]) -> T | None:
         """What would stop every table stops them all."""

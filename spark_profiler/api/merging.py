@@ -33,8 +33,11 @@ def merge(profiles: Iterable[Profile | PathLike]) -> Profile:
         raise RequestError("Pass a list of profiles, or of their files.")
     clock, tables = Clock(), [part.only_table for part in parts]
     check_alike(tables)
-    if len({part.run.run_id for part in parts}) < len(parts):
-        raise RequestError("One profile is there twice, so its rows would count twice; pass each once.")
+    batches = tuple(batch for part in parts for batch in part.run.batches or [part.run.run_id])
+    if len(set(batches)) < len(batches):
+        raise RequestError("One profile is there twice, perhaps merged, so its rows would count twice; pass each once.")
+    if len({tuple(column.name for column in table.by) for table in tables}) > 1:
+        raise RequestError("These profiles are grouped by different columns; make them with the same.")
     names = {table.source.table for table in tables}
     notes = (f"Merged from {len(parts):,} profiles.",)
     source = Source(names.pop() if len(names) == 1 else TableName("merged"), "merged", notes=notes)
@@ -42,7 +45,9 @@ def merge(profiles: Iterable[Profile | PathLike]) -> Profile:
     if any(other != requests for other in others):
         raise RequestError("These profiles answer different requests; make them with the same.")
     if not all(table.states for table in tables):
-        return _made_again(parts)
+        whole = _made_again(parts)
+        whole.run = replace(whole.run, batches=batches)
+        return whole
     columns = [column.column for column in tables[0].columns]
     plans = plan_columns(columns, [one for one in requests if isinstance(one, ColumnRequest)], False, source)
     skipped = (
@@ -52,7 +57,19 @@ def merge(profiles: Iterable[Profile | PathLike]) -> Profile:
     )
     table = replace(merged(tables, list(plans.values()), source), skipped=tuple(skipped))
     return Profile(
-        Run(str(uuid.uuid4()), requests, (table,), clock.started_at, clock.seconds, 0, False, None, __version__)
+        Run(
+            str(uuid.uuid4()),
+            requests,
+            (table,),
+            clock.started_at,
+            clock.seconds,
+            0,
+            False,
+            None,
+            __version__,
+            (),
+            batches,
+        )
     )
 
 

@@ -38,8 +38,12 @@ def of_change(rule: expect.ChangeRule, before: TableProfile, after: TableProfile
 
 
 def _relative(rule: expect.ChangeRule, old: float | None, new: float | None) -> Outcome:
-    if old is None or new is None or not (old or old == new):
-        return outcomes.no_data(rule, "the baseline's figure is missing or 0, or this one is missing")
+    if old is None or new is None:
+        return outcomes.no_data(
+            rule, f"the {'baseline' if old is None else 'table'} has no such figure; text has no mean"
+        )
+    if not (old or old == new):
+        return outcomes.no_data(rule, "the baseline's figure is 0")
     change = (Fraction(new) - Fraction(old)) / Fraction(abs(old) or 1)
     ends = f" ({old:,} to {new:,})" * isinstance(rule, expect.RowCountChange)
     return outcomes.outcome(rule, outcomes.allowed(rule, change), _signed(change) + ends, figure=float(change))

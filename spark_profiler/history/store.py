@@ -85,12 +85,13 @@ class Store:
         return max(heads, key=lambda one: (WILDCARD in one.mask, len(one.mask)), default=None)
 
     def runs(self, last: int | None) -> list[Run]:
-        """The oldest first. Of two updates at once that saw the same rows, one counts."""
+        """The oldest first. Of two updates at once that saw the same rows, the one that masks most counts."""
         if not self._store.has(TABLE):
             return []
         alike = self._rows(RUN).groupBy("sequence", "source_version", "row_count")
-        rows = alike.agg(F.max_by(F.struct("run_id", "format_version", "profile"), "run_id").alias("run"))
-        newest = rows.orderBy(F.desc("sequence"), F.desc("source_version"))
+        mask = F.length(F.get_json_object("profile", "$.run.tables[0].source.masked")).alias("mask")
+        rows = alike.agg(F.max(F.struct(mask, "run_id", "format_version", "profile")).alias("run"))
+        newest = rows.orderBy(F.desc("sequence"), F.desc("run.mask"), F.desc("source_version"))
         found = (newest if last is None else newest.limit(last)).toLocalIterator()
         return [self._run(row.run.asDict()) for row in found][::-1]
 

@@ -160,7 +160,7 @@ class Failure(Struct, frozen=True):
 
 
 class Run(Struct, frozen=True):
-    """One execution of some requests, on one table or on several."""
+    """One execution of some requests, on one table or on several. A merged one has the run ids of its `batches`."""
 
     run_id: str
     requests: tuple[Request, ...]
@@ -172,3 +172,4 @@ class Run(Struct, frozen=True):
     timeout: float | None = None
     profiler_version: str = ""
     failures: tuple[Failure, ...] = ()
+    batches: tuple[str, ...] = ()

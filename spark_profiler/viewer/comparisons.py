@@ -11,7 +11,7 @@ _MOST = 50
 
 def comparison_summary(run: Compared) -> RenderableType:
     parts: list[RenderableType] = []
-    if is_one := len(run.tables) == 1:
+    if is_one := len(run.tables) == 1 and all(c.table == str(run.tables[0].after.source.table) for c in run.changes):
         for side in (run.tables[0].before, run.tables[0].after):
             parts += heading(side.source, side.row_count, len(side.columns), None, None)
     table = grid("Importance", "Where", "Change", figures={"Importance"})

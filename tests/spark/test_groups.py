@@ -51,7 +51,7 @@ def test_rules_by_group(addresses):
     rules = [
         expect.NullRatio("zip", max="5%"),
         expect.NullRatio("zip", max="5%", by="country"),
-        expect.RowCount(min=50, by=["country", "day"]),
+        expect.RowCount(min=50, by=["country", "day", "Country"]),
         expect.Minimum("id", min=1, by="country"),
         expect.Pattern("zip", r"\d{4} AB", strength=0.6, by="country", severity="warn"),
     ]
@@ -77,6 +77,11 @@ def test_saved_batches_merge_into_the_profile_of_all(addresses, tmp_path):
     assert sp.merge(map(sp.profile, batches)).columns == whole.columns
     with pytest.raises(sp.RequestError, match="there twice"):
         sp.merge([tmp_path / "0.json"] * 2)
+    sp.merge(sorted(tmp_path.iterdir())).write(tmp_path / "total.json")
+    with pytest.raises(sp.RequestError, match="there twice"):
+        sp.merge([tmp_path / "total.json", tmp_path / "1.json"])
+    with pytest.raises(sp.RequestError, match="grouped by different"):
+        sp.merge([whole, sp.profile(addresses, by="country")])
 
 
 def test_rules_on_changes(addresses):

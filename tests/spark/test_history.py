@@ -11,6 +11,7 @@ from reports import document_of, parts_of
 import spark_profiler as sp
 from spark_profiler.cli import main
 from spark_profiler.engine.delta_store import DeltaStore
+from spark_profiler.engine.sources.storage import SparkStorage
 from spark_profiler.history.store import Store
 
 ROWS = """SELECT id, nullif(id % 7, 0) AS n, concat('c', id % 11) AS code, array(id % 2) AS tags,
@@ -242,6 +243,10 @@ def test_what_only_seems_unchanged(spark, tmp_path, monkeypatch):
         spark.sql(f"DECLARE OR REPLACE VARIABLE cutoff = {cutoff}")
         assert history.update(table.path, where="id >= cutoff").row_count == 30 - cutoff
 
+    assert len(history.profiles(table.path, where=" id  >=\ncutoff")) == 2
+    history.update(table.path, where="part = 'a b%'")
+    assert history.profiles(table.path, where="part = 'a  b%'") == []
+
     (tmp_path / "t.csv").write_text("n\n1\n")
     history.update(tmp_path / "t.csv")
     monkeypatch.delattr("spark_profiler.api.updating.open_source")  # which reads a CSV file for its types
@@ -281,15 +286,17 @@ def test_updates_that_die_or_run_at_once_and_states_that_are_lost(spark, tmp_pat
 def test_a_lake_in_one_command(spark, tmp_path, capsys):
     lake = tmp_path / "lake"
     Table(spark, str(lake / "orders"), random.Random(1), ({}, ()))
+    spark.sql(f"CREATE TABLE delta.`{lake}/empty` (x int) USING delta")
+    assert SparkStorage(spark).delta_tables(str(lake)) == {"empty", "orders"}
     (lake / "people.csv").write_text("name,age\nAda,36\n")
     (lake / "broken.parquet").write_text("PAR1 and no more")
-    command = ["profile", "--lake", str(lake), "--incremental", "--delta", str(tmp_path / "profiles"), "--overwrite"]
+    command = ["profile", "--lake", str(lake), "--incremental", "--delta", str(lake / "profiles"), "--overwrite"]
     for expected in ("no stored states", "Nothing has changed"):
         with pytest.raises(SystemExit) as stop:
             main([*command, "--json", str(tmp_path / "lake.json"), "--mask", "people.name"])
         printed = capsys.readouterr()
         assert (stop.value.code, expected in printed.out, "broken was left out" in printed.err) == (2, True, True)
     saved = sp.load(tmp_path / "lake.json")
-    assert [(one.row_count, one.update.files_read) for one in saved.tables] == [(30, 0), (1, 0)]
-    assert (saved.failures[0].table, "Ada" in saved.to_json()) == ("broken", False)
-    assert spark.read.format("delta").load(str(tmp_path / "profiles/runs")).count() == 2
+    assert [(one.row_count, one.update.files_read) for one in saved.tables] == [(0, 0), (30, 0), (1, 0)]
+    assert ([one.table for one in saved.failures], "Ada" in saved.to_json()) == (["broken"], False)
+    assert spark.read.format("delta").load(str(lake / "profiles/runs")).count() == 3

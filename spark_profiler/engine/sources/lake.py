@@ -63,7 +63,7 @@ def is_document(spark: SparkSession, source: str) -> bool:
 
 
 def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
-    """The sources of each name. In a folder, each data file and each subfolder with data is a table."""
+    """The sources of each name. In a folder, each data file and each subfolder with data or a Delta log is a table."""
     if is_table_name(lake):
         schema = quote_name(*split_name(lake) or [lake])
         if not spark.catalog.databaseExists(schema):
@@ -83,6 +83,7 @@ def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
     }
     if storage.is_delta(root) or is_data_file(root) or any(map(_PART_OF_TABLE.search, entries)):
         raise SourceError(f"{lake} is one table; name the folder or schema that holds the tables.")
+    entries |= {name for name in storage.delta_tables(root) if not is_hidden(name)}
     if not entries:
         raise missing(lake)
     by_name = defaultdict(list)

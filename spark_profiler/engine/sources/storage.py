@@ -40,6 +40,10 @@ class LocalStorage:
     def is_delta(self, folder: str) -> bool:
         return os.path.isdir(Path(folder, "_delta_log"))  # noqa: PTH112 (Path's raises without permission)
 
+    def delta_tables(self, folder: str) -> set[str]:
+        """The names of those directly in it. An empty one has no data file to be found by."""
+        return {log.parent.name for log in Path(folder).glob("*/_delta_log")}
+
     def files(self, location: str) -> list[str]:
         """The data files of a file, folder or glob."""
         found = []
@@ -81,6 +85,14 @@ class SparkStorage:
             return bool(self._list(f"{escape_glob(folder)}/_delta_log/*.json"))
         except SPARK_ERRORS as error:  # Databricks refuses to list a Delta table as anything else
             return "DELTA_INVALID_FORMAT" in str(error)
+
+    def delta_tables(self, folder: str) -> set[str]:
+        from spark_profiler.engine.failures import SPARK_ERRORS
+
+        with suppress(*SPARK_ERRORS):
+            logs = self._list(f"{escape_glob(folder.rstrip('/'))}/*/_delta_log/*.json")
+            return {unquote(log).split("/")[-3] for log in logs}
+        return set()
 
     def files(self, location: str) -> list[str]:
         from pyspark.errors import AnalysisException
