@@ -40,7 +40,8 @@ def test_groups_of_several_columns_in_a_saved_profile_and_its_report(addresses, 
 
 
 def test_too_many_groups_are_refused(spark, addresses):
-    for rows in (spark.range(10**12), spark.range(1500, numPartitions=2)):
+    # Spark may hear of a refusal only when a task has sent all its rows, so the tasks are of a real size.
+    for rows in (spark.range(10**10, numPartitions=2000), spark.range(1500, numPartitions=2)):
         with pytest.raises(sp.RequestError, match="more than 1,000 groups"):
             sp.profile(rows, sp.NullRatio(), by="id")
     with pytest.raises(sp.RequestError, match="is masked, and a group is named by its value"):
