@@ -29,7 +29,6 @@ class Group(NamedTuple):
 
 def key_of(by: By, name: Callable[[int], str] = "s{}".format) -> Expression:
     """As text, an hour at the end of summer time would be two."""
-    by = list(dict(by).items())
     cells = (f"unix_micros({name(p)})" if c.type.kind is Kind.TIMESTAMP else _plain(name(p), c) for p, c in by)
     return F.to_json(F.array(*(F.expr(f"hex(binary(string({cell})))") for cell in cells)))
 
@@ -40,7 +39,6 @@ def count_groups(
     """As `count_rows` does for all rows."""
     sums = [F.count(F.when(condition, 1)) for condition in conditions.values()]
     sums += (F.count(values.get(name, "*")) for name in conditions)
-    by = list(dict(by).items())
     keys = (F.expr(_plain(f"s{position}", column)).alias(f"g{position}") for position, column in by)
     counted = frame.groupBy(*keys).agg(F.count("*").alias("n"), *(one.alias(f"n{n}") for n, one in enumerate(sums)))
     label = F.concat_ws(", ", *(F.expr(f"coalesce({written(f'g{p}', column.type)}, 'NULL')") for p, column in by))

@@ -105,7 +105,7 @@ class _Judge:
             return
         self._scan("Counting by group")
         columns, conditions = (
-            self._plan.named(by),
+            list(dict(self._plan.named(by)).items()),  # a column may be named twice
             {r.name: self._counted[r.name] for r in rules if r.name in self._counted},
         )
         values = {rule.name: self._plan.value_of(rule) for rule in rules if isinstance(rule, expect.ValueRule)}
