@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from spark_profiler.engine.csv.table import CsvTable
-from spark_profiler.engine.sources.locate import Location
-from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.sources.csv.table import CsvTable
+from spark_profiler.sources.locate import Location
+from spark_profiler.sources.options import ReadOptions
 
 _FOLDER = tempfile.TemporaryDirectory()
 _OPTIONS: list[dict[str, Any]] = [

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.conversion import parsing
-from spark_profiler.conversion.notations import notation_of
-from spark_profiler.conversion.readings import MARKS, Evidence, convert, converts
-from spark_profiler.conversion.spellings import Spellings
 from spark_profiler.model.steps import type_named
+from spark_profiler.parsing import parsing
+from spark_profiler.parsing.notations import notation_of
+from spark_profiler.parsing.readings import MARKS, Evidence, convert, converts
+from spark_profiler.parsing.spellings import Spellings
 
 _TYPES = [type_named(name) for name in ("int", "decimal(38,10)", "double", "float", "date", "timestamp", "boolean")]
 

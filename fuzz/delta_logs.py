@@ -10,10 +10,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spark_profiler.engine.direct.delta_log import commit_name, replay
-from spark_profiler.engine.direct.files import Doubt, doubting
-from spark_profiler.engine.direct.tables import files_of_version
-from spark_profiler.engine.direct.values import partition_value
+from spark_profiler.sources.direct.delta_log import commit_name, replay
+from spark_profiler.sources.direct.files import DirectReadUnsupported, doubting
+from spark_profiler.sources.direct.tables import files_of_version
+from spark_profiler.sources.direct.values import partition_value
 
 _FOLDER = tempfile.TemporaryDirectory()
 
@@ -27,12 +27,12 @@ def parse(data: bytes) -> None:
         data = b""
     for version, commit in enumerate(data.split(b"\f")[:4]):
         (log / commit_name(version)).write_bytes(commit)
-    with suppress(Doubt):  # which leaves the table to Spark
+    with suppress(DirectReadUnsupported):  # which leaves the table to Spark
         table = files_of_version(_FOLDER.name, replay(_FOLDER.name, None))
         partitions = [column for column in table.columns.values() if column.is_partition]
         for file in table.files:
             for column in partitions:
-                with suppress(Doubt), doubting("a partition's value"):  # as a task reads it
+                with suppress(DirectReadUnsupported), doubting("a partition's value"):  # as a task reads it
                     partition_value(file.partition, column)
 
 

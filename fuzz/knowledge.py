@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from spark_profiler.api.knowledge import KnowledgeBase
 from spark_profiler.cleansing.reviews import Review, reviewed
 from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
+from spark_profiler.results.knowledge import KnowledgeBase
 
 SAMPLE = Path(__file__).parents[1] / "tests/formats/knowledge-v1.yaml"
 

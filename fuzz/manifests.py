@@ -6,11 +6,11 @@ from pyspark.sql.types import StructType
 from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.history.listing import Listing
 from spark_profiler.history.manifest import DataFile, Layout, Manifest, Segment, read_manifest
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 
 FILE = b"123456789012"
 SCHEMA = StructType().add("x", "string").add("day", "timestamp").json()
-LAYOUT = Layout(Source(TableName("t"), "delta", "/t", version=1), SCHEMA, "UTC", "/t", ("day",))
+LAYOUT = Layout(SourceInfo(TableName("t"), "delta", "/t", version=1), SCHEMA, "UTC", "/t", ("day",))
 
 
 def parse(data: bytes) -> None:

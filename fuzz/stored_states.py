@@ -8,12 +8,12 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.history.merging import Kept, merged, packed
 from spark_profiler.model.profiles import ColumnProfile, TableProfile
 from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.summaries import Summary
 from spark_profiler.profiling.state import ColumnState
 
-SOURCE = Source(TableName("t"))
+SOURCE = SourceInfo(TableName("t"))
 SAMPLES = [pa.array([1, 2, 2, None]), pa.array([0.5, float("nan")]), pa.array(["ab", "é-1", "", None])]
 
 

@@ -5,23 +5,18 @@ from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, su
 from spark_profiler.api.comparison import Comparison, compare
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.history import History
-from spark_profiler.api.knowledge import KnowledgeBase
 from spark_profiler.api.lakes import profile_lake
 from spark_profiler.api.loading import read, write
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
 from spark_profiler.api.merging import merge
 from spark_profiler.api.notifying import notify
-from spark_profiler.api.opening import session
 from spark_profiler.api.packages import profile_tables
 from spark_profiler.api.previewing import preview
-from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile
 from spark_profiler.api.reviewing import review
-from spark_profiler.api.rules import Rules
 from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.scratch import clean, release
 from spark_profiler.api.steps import LookedUp, convert, derive, exact_lookup, fill_nulls, split, union
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.api.viewing import report
 from spark_profiler.job.runner import run
 from spark_profiler.model import rules as expect
@@ -56,6 +51,11 @@ from spark_profiler.model.requests import (
 from spark_profiler.model.searches import Dependency, Key, Relationship
 from spark_profiler.model.steps import Cast
 from spark_profiler.model.version import __version__
+from spark_profiler.results.knowledge import KnowledgeBase
+from spark_profiler.results.profile import Profile, load
+from spark_profiler.results.rules import Rules
+from spark_profiler.results.verdict import Verdict
+from spark_profiler.sources.opening import session
 
 __all__ = [
     "CandidateKey",

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from spark_profiler.conversion.readings import arrow_type
-from spark_profiler.engine.csv.table import CsvTable
-from spark_profiler.engine.csv.types import CsvSchema
-from spark_profiler.engine.sources.locate import locate_here
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import SourceError
+from spark_profiler.parsing.readings import arrow_type
+from spark_profiler.sources.csv.table import CsvTable
+from spark_profiler.sources.csv.types import CsvSchema
+from spark_profiler.sources.locate import locate_here
+from spark_profiler.sources.options import ReadOptions
 
 
 class Read(NamedTuple):

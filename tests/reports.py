@@ -11,9 +11,9 @@ from playwright.sync_api import sync_playwright
 
 import spark_profiler as sp
 from spark_profiler.model.masks import masked_table
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 
 HOSTILE = [
     "</script><script>alert(1)</script>",
@@ -40,8 +40,8 @@ def chromium():
 def profile_of(columns, name="t", mask=(), requests=DEFAULT_REQUESTS, **results):
     """`results` are keys, dependencies and inclusions."""
     profiles = tuple(profile_values(pa.array(v), *requests, name=n, masked=n in mask) for n, v in columns.items())
-    table = TableProfile(Source(TableName(name), masked=tuple(mask)), profiles[0].count, profiles, **results)
-    return sp.Profile(Run("run", with_ids(requests), (masked_table(table),)))
+    table = TableProfile(SourceInfo(TableName(name), masked=tuple(mask)), profiles[0].count, profiles, **results)
+    return sp.Profile(ProfileRun("run", with_ids(requests), (masked_table(table),)))
 
 
 def document_of(report):

@@ -8,15 +8,10 @@ from typing import TYPE_CHECKING, Unpack
 from msgspec.structs import replace
 
 from spark_profiler.api.comparison import Comparable
-from spark_profiler.api.opening import Clock, SourceLike, Wanted, identity_of, opened
-from spark_profiler.api.profile import Profile, is_saved, load
-from spark_profiler.api.rules import Rules, RulesLike, rules_of
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.checks.masking import with_safe_names
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, masked_source
@@ -26,12 +21,17 @@ from spark_profiler.model.rules import ChangeRule, Inclusion, Rule, spelled_name
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.version import __version__
+from spark_profiler.results.profile import Profile, is_saved, load
+from spark_profiler.results.rules import Rules, RulesLike, rules_of
+from spark_profiler.results.verdict import Verdict
+from spark_profiler.sources.opening import Clock, SourceLike, Wanted, identity_of, opened
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
 
-    from spark_profiler.engine.sources.snapshot import Snapshot
-    from spark_profiler.model.profiles import Run
+    from spark_profiler.model.profiles import ProfileRun
+    from spark_profiler.sources.source import Source
 
 
 @takes_scratch
@@ -112,7 +112,7 @@ def suggest(
 
 
 def _check(
-    snapshot: "Snapshot",
+    snapshot: "Source",
     rules: Sequence[Rule],
     keep_rows: bool,
     control: Control,
@@ -160,16 +160,16 @@ def _most_telling_first(request: Request) -> tuple[bool, str]:
 
 
 def _profile(
-    snapshot: "Snapshot", requests: Sequence[Request], exact: bool, control: Control, by: Sequence[ColumnName] = ()
-) -> "Run":
-    from spark_profiler.api.running import run_on
+    snapshot: "Source", requests: Sequence[Request], exact: bool, control: Control, by: Sequence[ColumnName] = ()
+) -> "ProfileRun":
+    from spark_profiler.profiling.requests import run_on
 
     return run_on(
         snapshot, with_ids(replace(one, table=snapshot.source.table) for one in requests), exact, control, by=by
     ).run
 
 
-def _with_supersets(rules: Sequence[Rule], whole: "Snapshot", snapshots: dict[object, "Snapshot"]) -> list[Rule]:
+def _with_supersets(rules: Sequence[Rule], whole: "Source", snapshots: dict[object, "Source"]) -> list[Rule]:
     """Each superset is read for the strength and again for the rows, so it is pinned."""
     from spark_profiler.checks.text_columns import with_types
 

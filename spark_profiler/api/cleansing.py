@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from spark_profiler.api.knowledge import KnowledgeBase
-from spark_profiler.api.opening import SourceLike, Wanted, opened, opened_rows
 from spark_profiler.api.profiling import profile
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import Cleansing, CompositeDomain
 from spark_profiler.model.repairs import Repairing
 from spark_profiler.model.requests import FunctionalDependency, NullRatio, Pattern
 from spark_profiler.model.searches import Dependency
+from spark_profiler.results.knowledge import KnowledgeBase
+from spark_profiler.sources.opening import SourceLike, Wanted, opened, opened_rows
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -71,7 +71,7 @@ def cleanse(
     with opened_rows(sources, timeout, progress) as (tables, control):
         from spark_profiler.cleansing.domains import runner
         from spark_profiler.cleansing.domains.slots import slots_of
-        from spark_profiler.engine.rows import Rows
+        from spark_profiler.sources.rows import Rows
 
         rows, *others = map(Rows, tables)
         slots, groups = slots_of(rows, kb.knowledge, dict(domains.items()), aliases or {})
@@ -83,7 +83,7 @@ def suggestions(cleansed: SourceLike, *, scratch: PathLike | None = None) -> "Da
     """The near matches and New values in a result of `cleanse`, to review. `KnowledgeBase.accept` takes them back."""
     with opened([Wanted(cleansed, {})]) as (tables, _):
         from spark_profiler.cleansing.domains import suggestions
-        from spark_profiler.engine.rows import Rows
+        from spark_profiler.sources.rows import Rows
 
         return suggestions.suggestions(Rows(tables[0]))
 
@@ -106,7 +106,7 @@ def discover_knowledge(
     with opened([Wanted(source, options, columns)], timeout, progress) as (tables, control):
         from spark_profiler.cleansing.domains.drafting import draft
         from spark_profiler.engine.materialise import Copies
-        from spark_profiler.engine.rows import Rows
+        from spark_profiler.sources.rows import Rows
 
         rows = Rows(tables[0])
         named = rows.plain_positions(columns)
@@ -164,7 +164,7 @@ def repair(
     with opened_rows(sources, timeout, progress) as (tables, control):
         from spark_profiler.cleansing.repair.runner import Repair
         from spark_profiler.engine.materialise import Copies
-        from spark_profiler.engine.rows import Rows
+        from spark_profiler.sources.rows import Rows
 
         rows, *others = map(Rows, tables)
         by_name, positions = dict(zip(references, others, strict=True)), rows.plain_positions(list(domains))

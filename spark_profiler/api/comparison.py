@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 from msgspec.structs import replace
 
 from spark_profiler.api.loading import read
-from spark_profiler.api.opening import Clock, SourceLike
-from spark_profiler.api.profile import Profile, is_saved, load
 from spark_profiler.api.profiling import checked_requests, profile
-from spark_profiler.api.reports import Report
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
@@ -21,7 +18,7 @@ from spark_profiler.model.changes import Change, Compared, Moment, Shift
 from spark_profiler.model.columns import ColumnName, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, is_named, mask_names, masked_columns, masked_later, masks_by_table
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.model.requests import (
     DEFAULT_REQUESTS,
     PERCENTILES,
@@ -31,6 +28,9 @@ from spark_profiler.model.requests import (
     ValueDistribution,
 )
 from spark_profiler.model.version import __version__
+from spark_profiler.results.profile import Profile, is_saved, load
+from spark_profiler.results.report import Report
+from spark_profiler.sources.opening import Clock, SourceLike
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -65,7 +65,7 @@ class Comparison(Report, list[Change]):
 
     def summary(self) -> "RenderableType":
         """What `print` shows, for a Rich console."""
-        from spark_profiler.viewer.comparisons import comparison_summary
+        from spark_profiler.reports.comparisons import comparison_summary
 
         return comparison_summary(self.run)
 
@@ -81,7 +81,7 @@ class Comparison(Report, list[Change]):
         return comparison_frames(spark, self.run)
 
     def __str__(self) -> str:
-        from spark_profiler.viewer.text import plain_text
+        from spark_profiler.reports.text import plain_text
 
         return plain_text(self.summary())
 
@@ -129,9 +129,13 @@ def compare(
 
 
 def compared(
-    before: Profile, after: Profile, mask: Sequence[ColumnName], history: Sequence[Run] = (), is_append: bool = False
+    before: Profile,
+    after: Profile,
+    mask: Sequence[ColumnName],
+    history: Sequence[ProfileRun] = (),
+    is_append: bool = False,
 ) -> Comparison:
-    from spark_profiler.history.comparing.tables import Side, compare_tables
+    from spark_profiler.drift.tables import Side, compare_tables
 
     clock, sides = Clock(), [{str(t.source.table): t for t in one.run.tables} for one in (before, after)]
     if len(sides[0]) == len(sides[1]) == 1:
@@ -205,7 +209,7 @@ def _closer_look(before: Profile, after: Profile) -> list[Request]:
 
 
 def _is_key_like(column: ColumnProfile) -> bool:
-    from spark_profiler.history.comparing.columns import is_identifier
+    from spark_profiler.drift.columns import is_identifier
 
     return is_identifier(column) and not column.null_count
 
@@ -220,7 +224,7 @@ def _joined(first: Profile, closer: Profile) -> Profile:
     return Profile(replace(first.run, requests=(*first.requests, *closer.requests), tables=(table,)), first._spark)
 
 
-def _moment(run: Run) -> Moment:
+def _moment(run: ProfileRun) -> Moment:
     (table,) = run.tables
     figures = {
         column.name: (column.null_ratio, column.distinct_count, _finite(column.mean)) for column in table.columns

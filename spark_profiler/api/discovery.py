@@ -7,13 +7,10 @@ from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
-from spark_profiler.api.findings import Dependencies, Keys, Relationships
-from spark_profiler.api.opening import SourceLike, Wanted, check_timeout, opened, target_of
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.session import get_session
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
@@ -21,12 +18,15 @@ from spark_profiler.model.masks import Mask, mask_names, masked_source, masked_v
 from spark_profiler.model.requests import Ignored
 from spark_profiler.model.searches import SAMPLE_ROWS, Relationship, Search, SearchRun
 from spark_profiler.model.sources import TableName
+from spark_profiler.results.findings import Dependencies, Keys, Relationships
+from spark_profiler.sources.opening import SourceLike, Wanted, check_timeout, opened, target_of
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
 
     from spark_profiler.discovery.scans import Scanner
-    from spark_profiler.engine.sources.snapshot import Snapshot
+    from spark_profiler.sources.source import Source
 
 
 @takes_scratch
@@ -143,8 +143,8 @@ def find_relationships(
     from spark_profiler.drilldown.changes import with_files_digest
     from spark_profiler.engine.columns import Columns
     from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.lake import open_lake
-    from spark_profiler.engine.sources.snapshot import is_masked
+    from spark_profiler.sources.lake import open_lake
+    from spark_profiler.sources.source import is_masked
 
     control = Control(spark, timeout, progress)
     scanner, place = Scanner(spark, control), "the tables" if isinstance(lake, Mapping) else str(target_of(lake))
@@ -161,7 +161,7 @@ def find_relationships(
 @contextmanager
 def _searching(
     wanted: Wanted, where: "str | Expression | None", timeout: float | None, progress: Progress | None
-) -> "Iterator[tuple[Snapshot, Scanner]]":
+) -> "Iterator[tuple[Source, Scanner]]":
     with opened([wanted], timeout, progress) as ((whole,), control):
         from spark_profiler.discovery.scans import Scanner
         from spark_profiler.drilldown.changes import with_files_digest
@@ -169,7 +169,7 @@ def _searching(
         yield with_files_digest(whole).where(where), Scanner(whole.frame.sparkSession, control)
 
 
-def _in_lake(name: str, snapshot: "Snapshot") -> "Snapshot":
+def _in_lake(name: str, snapshot: "Source") -> "Source":
     """A DataFrame has no name but that."""
     is_nameless = snapshot.source.format == "dataframe"
     return snapshot._replace(source=replace(snapshot.source, table=TableName(name))) if is_nameless else snapshot
@@ -179,6 +179,6 @@ def _masked(run: SearchRun) -> SearchRun:
     return replace(run, tables=tuple(replace(table, source=masked_source(table.source)) for table in run.tables))
 
 
-def _masked_orphans(link: Relationship, snapshots: "Mapping[str, Snapshot]") -> Relationship:
+def _masked_orphans(link: Relationship, snapshots: "Mapping[str, Source]") -> Relationship:
     masked = snapshots[link.table].source.masked
     return replace(link, orphans=masked_violations(link.orphans, link.columns, masked))

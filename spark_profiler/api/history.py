@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Unpack
 
 from spark_profiler.api.comparison import Comparison, compared
 from spark_profiler.api.lakes import each_table
-from spark_profiler.api.opening import SourceLike, check_timeout, described, target_of
-from spark_profiler.api.profile import Profile
 from spark_profiler.api.profiling import checked_requests
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Control, Progress
+from spark_profiler.engine.databases import driver_settings
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.session import get_session
-from spark_profiler.engine.sources.databases import driver_settings
-from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.requests import Request
+from spark_profiler.results.profile import Profile
+from spark_profiler.sources.opening import SourceLike, check_timeout, described, target_of
+from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -7,21 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TYPE_CHECKING, TypeVar
 
-from spark_profiler.api.opening import Clock, check_timeout, target_of
-from spark_profiler.api.profile import Profile
 from spark_profiler.api.profiling import checked_requests, profile
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.session import get_session
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import Column, ColumnName
 from spark_profiler.model.errors import OutputError, ProfilerError, ProfilerWarning, SetupError, SourceError
 from spark_profiler.model.masks import Mask, mask_names, masks_by_table
-from spark_profiler.model.profiles import Failure, Run
+from spark_profiler.model.profiles import Failure, ProfileRun
 from spark_profiler.model.requests import WILDCARD, Request
 from spark_profiler.model.version import __version__
+from spark_profiler.results.profile import Profile
+from spark_profiler.sources.opening import Clock, check_timeout, target_of
+from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -70,8 +70,8 @@ def each_table(
 ) -> Profile:
     from spark_profiler.engine.columns import Columns
     from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.lake import is_document, sources_in
-    from spark_profiler.engine.sources.snapshot import open_source
+    from spark_profiler.sources.lake import is_document, sources_in
+    from spark_profiler.sources.source import open_source
 
     clock, names, failures = Clock(), mask_names(mask), dict[str, Failure]()
     with withholding(names), explained(place := str(target_of(lake))):
@@ -116,7 +116,7 @@ def each_table(
         warnings.warn(f"{failure.table} was left out: {failure.message}", ProfilerWarning, stacklevel=4)
     if not parts:
         raise SourceError(f"{place} holds no table that can be profiled; see the warnings.")
-    run = Run(
+    run = ProfileRun(
         str(uuid.uuid4()),
         tuple(request for part in parts for request in part.requests),
         tuple(part.run.tables[0] for part in parts),

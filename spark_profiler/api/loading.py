@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Unpack
 
 import msgspec
 
-from spark_profiler.api.opening import SourceLike, opened_rows
-from spark_profiler.api.profile import Profile
-from spark_profiler.api.reports import Report
 from spark_profiler.engine.calls import takes_scratch
-from spark_profiler.engine.file_marks import marking, marks_beside
 from spark_profiler.engine.files import PathLike, check_outlives_driver, check_writable, file_exists, write_file
-from spark_profiler.engine.marks import Inputs, Mark
-from spark_profiler.engine.places import check_is_place, check_outside_sources, format_of_rows
-from spark_profiler.engine.places import is_file as is_file
 from spark_profiler.engine.session import active_session
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.errors import OutputError, ProfilerWarning, RequestError
 from spark_profiler.model.loads import Load, Mode, Written
+from spark_profiler.results.profile import Profile
+from spark_profiler.results.report import Report
+from spark_profiler.sinks.file_marks import marking, marks_beside
+from spark_profiler.sinks.marks import Inputs, Mark
+from spark_profiler.sinks.places import check_is_place, check_outside_sources, format_of_rows
+from spark_profiler.sinks.places import is_file as is_file
+from spark_profiler.sources.opening import SourceLike, opened_rows
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from spark_profiler.engine.delta_store import DeltaStore
+    from spark_profiler.sinks.delta_store import DeltaStore
 
 _ABOUT_THE_RUN = ("run_id", "started_at", "seconds", "scans", "timeout", "profiler_version")
 
@@ -77,8 +77,8 @@ def write(
         is_written = (_to_file if is_file(to) else _to_store)(source, to, load, mark)
     else:
         with opened_rows([(source, ReadArguments())]) as ((snapshot,), _):
-            from spark_profiler.engine.destination import Destination
-            from spark_profiler.engine.loading import load_rows
+            from spark_profiler.sinks.destination import Destination
+            from spark_profiler.sinks.writing import load_rows
 
             check_outside_sources(to, [one.location for one in snapshot.lineage if one.location], may_be_source=True)
             is_written = load_rows(snapshot, Destination.at(snapshot.frame.sparkSession, to), load, mark)
@@ -121,7 +121,7 @@ def is_file_due(to: PathLike, load: Load, mark: Mark | None) -> bool:
 
 def is_store_due(store: "DeltaStore", load: Load, mark: Mark | None) -> bool:
     """The same for the Delta tables of reports."""
-    from spark_profiler.engine.table_marks import marks_in_table
+    from spark_profiler.sinks.table_marks import marks_in_table
 
     if not store.has("runs"):
         return True

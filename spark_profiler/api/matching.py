@@ -4,14 +4,14 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from spark_profiler.api.opening import SourceLike, Wanted, opened, opened_rows
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, GroupingRule, Lookup, Match, Survival, Survivor
+from spark_profiler.sources.opening import SourceLike, Wanted, opened, opened_rows
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

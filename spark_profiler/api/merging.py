@@ -6,18 +6,18 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from spark_profiler.api.opening import Clock
-from spark_profiler.api.profile import Profile, load
 from spark_profiler.api.profiling import profile, requests_for
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.requests import ColumnRequest, TableRequest
 from spark_profiler.model.results import Skipped
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import MASK
 from spark_profiler.model.version import __version__
+from spark_profiler.results.profile import Profile, load
+from spark_profiler.sources.opening import Clock
 
 
 def merge(profiles: Iterable[Profile | PathLike]) -> Profile:
@@ -43,7 +43,7 @@ def merge(profiles: Iterable[Profile | PathLike]) -> Profile:
         raise RequestError("These profiles are grouped by different columns; make them with the same.")
     names = {table.source.table for table in tables}
     notes = (f"Merged from {len(parts):,} profiles.",)
-    source = Source(names.pop() if len(names) == 1 else TableName("merged"), "merged", notes=notes)
+    source = SourceInfo(names.pop() if len(names) == 1 else TableName("merged"), "merged", notes=notes)
     requests, *others = (requests_for(part.requests, source) for part in parts)
     if any(other != requests for other in others):
         raise RequestError("These profiles answer different requests; make them with the same.")
@@ -60,7 +60,7 @@ def merge(profiles: Iterable[Profile | PathLike]) -> Profile:
     )
     table = replace(merged(tables, list(plans.values()), source), skipped=tuple(skipped))
     return Profile(
-        Run(
+        ProfileRun(
             str(uuid.uuid4()),
             requests,
             (table,),

@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from spark_profiler.api.profile import Profile
-from spark_profiler.api.verdict import Verdict
-from spark_profiler.engine.messages import SENDING_ERRORS, post, send_mail, why_unsent
 from spark_profiler.formats.notices import Notice, error_notice
 from spark_profiler.formats.verdicts import notice as verdict_notice
 from spark_profiler.formats.webhooks import webhook_body
 from spark_profiler.model.channels import Channel, Email
 from spark_profiler.model.errors import ProfilerWarning, RequestError, without
+from spark_profiler.results.profile import Profile
+from spark_profiler.results.verdict import Verdict
+from spark_profiler.sinks.messages import SENDING_ERRORS, post, send_mail, why_unsent
 
 
 def notify(

@@ -8,22 +8,22 @@ from typing import Any, NamedTuple, Unpack
 from msgspec.structs import replace
 
 from spark_profiler.api.loading import read
-from spark_profiler.api.opening import Clock, SourceLike
-from spark_profiler.api.profile import Profile
 from spark_profiler.api.profiling import profile
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
+from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import PathLike, local_path
 from spark_profiler.engine.names import quote_name
-from spark_profiler.engine.sources.databases import is_database
-from spark_profiler.engine.sources.locate import Location, is_table_name
-from spark_profiler.engine.sources.options import ReadArguments
-from spark_profiler.engine.sources.storage import LocalStorage, is_hidden
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names, masks_by_table
 from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.sources import TableName
+from spark_profiler.results.profile import Profile
+from spark_profiler.sources.locate import Location, is_table_name
+from spark_profiler.sources.opening import Clock, SourceLike
+from spark_profiler.sources.options import ReadArguments
+from spark_profiler.sources.storage import LocalStorage, is_hidden
 
 
 class Mapped(NamedTuple):

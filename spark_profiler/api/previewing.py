@@ -3,9 +3,9 @@
 import sys
 from typing import TYPE_CHECKING
 
-from spark_profiler.api.opening import Wanted, opened
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask
+from spark_profiler.sources.opening import Wanted, opened
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -35,10 +35,10 @@ def preview(df: "DataFrame", rows: int | None = None, *, title: str = "Preview",
 
         excerpt = excerpt_of(df, rows or (_SHOWN_ROWS if is_notebook else _PRINTED_ROWS), snapshot.source.masked)
 
-    from spark_profiler.viewer.html.page import to_frame
-    from spark_profiler.viewer.html.rows import preview_document
-    from spark_profiler.viewer.rows import excerpt_summary
-    from spark_profiler.viewer.text import PLAIN_WIDTH, plain_text
+    from spark_profiler.reports.html.page import to_frame
+    from spark_profiler.reports.html.rows import preview_document
+    from spark_profiler.reports.rows import excerpt_summary
+    from spark_profiler.reports.text import PLAIN_WIDTH, plain_text
 
     text = plain_text(excerpt_summary(excerpt, title, PLAIN_WIDTH))
     if is_notebook:

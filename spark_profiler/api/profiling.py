@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
-from spark_profiler.api.opening import Clock, SourceLike, check_timeout, described, session_for, target_of
-from spark_profiler.api.profile import Profile
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Control, Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import Column, ColumnType, Kind, display_names, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError
@@ -19,8 +16,11 @@ from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import DEFAULT_REQUESTS, WILDCARD, ColumnRequest, Request, named_columns, with_ids
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.usage import columns_in_use
+from spark_profiler.results.profile import Profile
+from spark_profiler.sources.opening import Clock, SourceLike, check_timeout, described, session_for, target_of
+from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
@@ -62,14 +62,14 @@ def profile(
     target = target_of(source)
     spark = session_for(target, options)
 
-    from spark_profiler.api.running import run_on
     from spark_profiler.drilldown.changes import with_files_digest
     from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.snapshot import is_masked, open_source
     from spark_profiler.history.keeping import Keeper
+    from spark_profiler.profiling.requests import run_on
     from spark_profiler.profiling.runner import profile_columns
+    from spark_profiler.sources.source import is_masked, open_source
 
-    def check_names(names: Sequence[str], source: Source) -> None:
+    def check_names(names: Sequence[str], source: SourceInfo) -> None:
         paths = [(name,) for name in names]
         columns = list(map(Column, display_names(paths), paths, [ColumnType("string", Kind.TEXT)] * len(paths)))
         resolve_columns(columns, (name for r in requests_for(asked, source) for name in named_columns(r)), str(source))
@@ -105,7 +105,7 @@ def checked_requests(requests: Iterable[Request] | Request | None) -> tuple[Requ
     return asked
 
 
-def requests_for(requests: Sequence[Request], source: Source) -> tuple[Request, ...]:
+def requests_for(requests: Sequence[Request], source: SourceInfo) -> tuple[Request, ...]:
     """Saved requests of one table run on any source. Of several tables', those of the source's name run."""
     tables = list(dict.fromkeys(str(request.table) for request in requests if request.table))
     if len(tables) > 1:

@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING, Unpack
 
-from spark_profiler.api.opening import SourceLike, Wanted, opened
-from spark_profiler.api.reports import Shown
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.masks import Mask
 from spark_profiler.model.reviews import STEPS, Reviewed
+from spark_profiler.results.report import Shown
+from spark_profiler.sources.opening import SourceLike, Wanted, opened
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-    from spark_profiler.viewer.html.blocks import Document
+    from spark_profiler.reports.html.blocks import Document
 
 
 class Review(Shown):
@@ -34,7 +34,7 @@ class Review(Shown):
         return self._spark.createDataFrame(rows, "threshold double, matches bigint")
 
     def _document(self) -> "Document":
-        from spark_profiler.viewer.html.review import review_document
+        from spark_profiler.reports.html.review import review_document
 
         return review_document(self.found)
 

@@ -5,12 +5,12 @@ import secrets
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self, Unpack
 
-from spark_profiler.api.opening import SourceLike, opened_rows
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.samples import Sampling
+from spark_profiler.sources.opening import SourceLike, opened_rows
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -91,7 +91,7 @@ def _sample(
     source: SourceLike, options: ReadArguments, sampling: Sampling, timeout: float | None, progress: Progress | None
 ) -> Sample:
     with opened_rows([(source, options)], timeout, progress) as (tables, control):
-        from spark_profiler.engine.rows import Rows
-        from spark_profiler.sampling.runner import sample
+        from spark_profiler.sources.rows import Rows
+        from spark_profiler.transforms.sampling.runner import sample
 
         return Sample(*sample(Rows(tables[0]), sampling, control), sampling.seed)

@@ -5,19 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from spark_profiler.api.opening import SourceLike, Wanted, opened_rows
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.options import ReadArguments
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import Ignored
 from spark_profiler.model.steps import Cast, Disposition, Join, OnConflict, check_disposition, type_named
+from spark_profiler.sources.opening import SourceLike, Wanted, opened_rows
+from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from spark_profiler.engine.rows import Rows
+    from spark_profiler.sources.rows import Rows
 
 Names = str | Sequence[str] | Mapping[str, str]
 
@@ -83,7 +83,7 @@ def convert(
     listed = [cast.with_defaults(locale=locale, on_error=on_error, on_truncation=on_truncation) for cast in listed]
     as_text = [cast.column for cast in listed if cast.format or cast.locale or type_named(cast.to).kind is Kind.TEXT]
     with _tables(Wanted(source, options, as_text)) as (rows,):
-        from spark_profiler.cleansing.steps import conversion
+        from spark_profiler.transforms import conversion
 
         return Routed(*conversion.convert(rows, listed))
 
@@ -107,7 +107,7 @@ def derive(
     check_disposition("on_error", on_error)
     _check_expressions(columns)
     with _tables((source, options)) as (rows,):
-        from spark_profiler.cleansing.steps import expressions
+        from spark_profiler.transforms import expressions
 
         return Routed(*expressions.derive(rows, columns, list(_mapped(drop)), on_error))
 
@@ -135,7 +135,7 @@ def split(
     if default in conditions:
         raise RequestError(f"{default!r} names a condition and the default output; rename one.")
     with _tables((source, options)) as (rows,):
-        from spark_profiler.cleansing.steps import expressions
+        from spark_profiler.transforms import expressions
 
         frames, errors = expressions.split(rows, conditions, on_null, on_error)
     branches = Branches(zip([*conditions, default], frames, strict=True))
@@ -173,7 +173,7 @@ def exact_lookup(
     check_disposition("on_conflict", on_conflict, OnConflict)
     join = Join(_mapped(on), None if select is None else _mapped(select), ignore, prefer)
     with _tables((source, options), (reference, reference_options or {})) as (rows, known):
-        from spark_profiler.cleansing.steps.lookup import look_up
+        from spark_profiler.transforms.lookup import look_up
 
         return Matched(*look_up(rows, known, join, no_match, on_conflict))
 
@@ -199,7 +199,7 @@ def fill_nulls(
         rows,
         *references,
     ):
-        from spark_profiler.cleansing.steps.defaults import Found, fill
+        from spark_profiler.transforms.defaults import Found, fill
 
         found = {
             name: Found(known, Join(_mapped(one.on), {one.column or name: name}, one.ignore), one.otherwise)
@@ -227,7 +227,7 @@ def union(
     if not named:
         raise RequestError("A union needs a branch; pass at least one.")
     with _tables(*((source, ReadArguments()) for source in named.values())) as tables:
-        from spark_profiler.cleansing.steps import union
+        from spark_profiler.transforms import union
 
         return union.union(dict(zip(named, tables, strict=True)), label)
 
@@ -249,6 +249,6 @@ def _check_expressions(expressions: Mapping[str, str]) -> None:
 @contextmanager
 def _tables(*sources: Wanted | tuple[SourceLike, ReadArguments]) -> Iterator[list["Rows"]]:
     with opened_rows(sources) as (snapshots, _):
-        from spark_profiler.engine.rows import Rows
+        from spark_profiler.sources.rows import Rows
 
         yield list(map(Rows, snapshots))

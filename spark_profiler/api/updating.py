@@ -7,17 +7,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_profiler.api.opening import Clock, described
-from spark_profiler.api.profile import Profile
 from spark_profiler.api.profiling import requests_for, warn_of_skipped
-from spark_profiler.api.running import run_on
 from spark_profiler.drilldown.changes import with_files_digest
 from spark_profiler.drilldown.origins import Origin
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.failures import explained
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.sources.options import ReadOptions
-from spark_profiler.engine.sources.snapshot import Snapshot, is_masked, open_source
 from spark_profiler.engine.sql import names_only
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.history.listing import Listing, listed, unopened
@@ -28,11 +23,16 @@ from spark_profiler.history.updating import StatesLost, Updater
 from spark_profiler.model.columns import ColumnName, find_columns
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import masked_source, mentions
-from spark_profiler.model.profiles import Run, TableProfile, Update
+from spark_profiler.model.profiles import ProfileRun, TableProfile, Update
 from spark_profiler.model.requests import WILDCARD, ColumnRequest, Request, TableRequest
 from spark_profiler.model.sources import TableName
 from spark_profiler.model.version import __version__
+from spark_profiler.profiling.requests import run_on
 from spark_profiler.profiling.runner import profile_columns
+from spark_profiler.results.profile import Profile
+from spark_profiler.sources.opening import Clock, described
+from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.source import Source, is_masked, open_source
 
 
 class Asked(NamedTuple):
@@ -67,7 +67,7 @@ def update(spark: SparkSession, series: Series, asked: Asked, control: Control) 
             with suppress(StatesLost):
                 if listing := unopened(spark, head.manifest, asked.target):
                     source = replace(listing.layout.source, files_digest=head.run.tables[0].source.files_digest)
-                    empty = Snapshot(spark.createDataFrame([], listing.layout.fields), source)
+                    empty = Source(spark.createDataFrame([], listing.layout.fields), source)
                     return _Update(store, head, asked, control, copies, clock).run(empty, listing)
         with control.watching():
             control.step("Opening")
@@ -88,7 +88,7 @@ class _Update(NamedTuple):
     copies: Copies
     clock: Clock
 
-    def run(self, whole: Snapshot, listing: Listing | None) -> Profile:
+    def run(self, whole: Source, listing: Listing | None) -> Profile:
         asked, spark, is_partial = self.asked, whole.frame.sparkSession, bool(listing and listing.is_partial)
         if asked.name:
             whole = whole._replace(source=replace(whole.source, table=TableName(asked.name)))
@@ -139,7 +139,7 @@ class _Update(NamedTuple):
         )
         return Profile(replace(run, seconds=self.clock.seconds), spark, lists, origins)
 
-    def _asks_the_same(self, head: Head, snapshot: Snapshot, requests: Sequence[Request]) -> bool:
+    def _asks_the_same(self, head: Head, snapshot: Source, requests: Sequence[Request]) -> bool:
         """A superset or a table of tags may have changed by itself."""
         (table,), source = head.run.tables, snapshot.source
         reads_others = any(
@@ -157,7 +157,7 @@ class _Update(NamedTuple):
             == (table.source.masked, table.source.where, table.source.options)
         )
 
-    def _read_whole(self, snapshot: Snapshot, listing: Listing | None) -> Update:
+    def _read_whole(self, snapshot: Source, listing: Listing | None) -> Update:
         if not listing:
             return Update(
                 "The source or its filter cannot be followed by its files, so all rows were read.", None, None
@@ -176,13 +176,13 @@ def _as_one(listing: Listing) -> tuple[Segment]:
     return (Segment("", b"".join(listing.files)),)
 
 
-def _as_of(run: Run, snapshot: Snapshot, done: Update) -> Run:
+def _as_of(run: ProfileRun, snapshot: Source, done: Update) -> ProfileRun:
     (table,), source = run.tables, masked_source(snapshot.source)
     groups = tuple(replace(group, source=source) for group in table.groups)
     return replace(run, tables=(replace(table, source=source, groups=groups, update=done),))
 
 
-def _figures(run: Run) -> str:
+def _figures(run: ProfileRun) -> str:
     """As text, in which NaN equals itself."""
     table: TableProfile = replace(run.tables[0], update=None, route=None)
     return repr((table, run.requests))

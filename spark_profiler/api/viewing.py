@@ -6,23 +6,23 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from spark_profiler.api.drilling import Sources
-from spark_profiler.api.findings import saved_findings
-from spark_profiler.api.profile import load
-from spark_profiler.api.reports import Report, Shown
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.engine.files import PathLike, read_file
-from spark_profiler.engine.sources.locate import is_data_file
 from spark_profiler.formats.json import SEARCH_FORMAT, format_of
 from spark_profiler.formats.verdicts import FORMAT as VERDICT_FORMAT
 from spark_profiler.formats.verdicts import read_verdict
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.places import not_a_finding, place_of
+from spark_profiler.results.drilling import Sources
+from spark_profiler.results.findings import saved_findings
+from spark_profiler.results.profile import load
+from spark_profiler.results.report import Report, Shown
+from spark_profiler.results.verdict import Verdict
+from spark_profiler.sources.locate import is_data_file
 
 if TYPE_CHECKING:
     from spark_profiler.drilldown.runner import Drilled
-    from spark_profiler.viewer.html.blocks import Block, Document
-    from spark_profiler.viewer.server import ReportServer
+    from spark_profiler.reports.html.blocks import Block, Document
+    from spark_profiler.reports.server import ReportServer
 
 _SERVED_ROWS = 500
 
@@ -36,8 +36,8 @@ class Combined(Shown):
 
     def server(self, source: Sources = None, port: int = 0) -> "ReportServer":
         """Bound to loopback, and ready to `serve_forever`. `source` is as for `Profile.rows`."""
-        from spark_profiler.viewer.html.report import compose
-        from spark_profiler.viewer.server import ReportServer
+        from spark_profiler.reports.html.report import compose
+        from spark_profiler.reports.server import ReportServer
 
         document, drills = compose([result.subject() for result in self.results])
         return ReportServer(document, drills, partial(self._first_rows, source), partial(self._csv_lines, source), port)
@@ -45,7 +45,7 @@ class Combined(Shown):
     def _first_rows(self, source: Sources, finding: object, export: str) -> list["Block"]:
         with self._drilled(source, finding) as found:
             from spark_profiler.engine.excerpts import excerpt_of
-            from spark_profiler.viewer.html.rows import rows_blocks
+            from spark_profiler.reports.html.rows import rows_blocks
 
             excerpt = excerpt_of(found.rows, _SERVED_ROWS, found.masked, found.about, found.total)
         return rows_blocks(excerpt, len(found.about), export)
@@ -72,7 +72,7 @@ class Combined(Shown):
         raise not_a_finding(finding)
 
     def _document(self) -> "Document":
-        from spark_profiler.viewer.html.report import compose
+        from spark_profiler.reports.html.report import compose
 
         return compose([result.subject() for result in self.results])[0]
 

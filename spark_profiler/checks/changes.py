@@ -3,9 +3,9 @@
 from fractions import Fraction
 
 from spark_profiler.checks import outcomes
-from spark_profiler.history.comparing import tallies
-from spark_profiler.history.comparing.columns import shift_of
-from spark_profiler.history.comparing.tallies import Pair
+from spark_profiler.drift import tallies
+from spark_profiler.drift.columns import shift_of
+from spark_profiler.drift.tallies import Pair
 from spark_profiler.model import rules as expect
 from spark_profiler.model.errors import UnknownColumnError
 from spark_profiler.model.limits import spelled_share

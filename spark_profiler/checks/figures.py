@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from spark_profiler.formats.xpath import Query
 from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.requests import PERCENTILES, Request
 from spark_profiler.model.results import BaseResult
 from spark_profiler.model.verdicts import EXAMPLES
@@ -61,7 +61,7 @@ class SharedRequests:
     def all(self) -> tuple[Request, ...]:
         return tuple(self._by_form.values())
 
-    def view(self, rule: expect.Rule, run: Run) -> Run:
+    def view(self, rule: expect.Rule, run: ProfileRun) -> ProfileRun:
         """The run as if only this rule's requests had been made."""
         own, saved = self._own[rule.name], {request.id: request for request in run.requests}
         ids = {shared: request.id for shared, request in own.items()}

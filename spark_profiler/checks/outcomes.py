@@ -13,7 +13,7 @@ from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import NUMBERS, Column, Kind, column_finder
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.limits import Limit, moment_in, number_in, spelled_limits, spelled_share
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult
 from spark_profiler.model.rules import Rule, spelled_names, text_of
 from spark_profiler.model.values import Value, to_text
@@ -108,7 +108,7 @@ def of_figure(rule: expect.Limited, figure: Value) -> Outcome:
     return outcome(rule, allowed(rule, figure), found, **figures)  # type: ignore[arg-type]
 
 
-def of_profile(rule: Rule, run: Run) -> Outcome:
+def of_profile(rule: Rule, run: ProfileRun) -> Outcome:
     """`run` has this rule's requests alone."""
     (table,) = run.tables
     if isinstance(rule, expect.XPath):
@@ -174,7 +174,7 @@ def _of_strength(rule: expect.TableRule, table: TableProfile) -> Outcome:
     )
 
 
-def _of_xpath(rule: expect.XPath, run: Run) -> Outcome:
+def _of_xpath(rule: expect.XPath, run: ProfileRun) -> Outcome:
     if not run.tables[0].row_count:
         return no_data(rule, "there are no rows")
     answer = Query(rule.expression).on(to_xml(run))

@@ -17,9 +17,6 @@ from spark_profiler.engine.casts import TEXT, converted
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import type_of
 from spark_profiler.engine.regexes import find_invalid_regex
-from spark_profiler.engine.retyping import retyped
-from spark_profiler.engine.rows import Rows
-from spark_profiler.engine.sources.snapshot import Snapshot, snapshot_of
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import (
@@ -36,6 +33,9 @@ from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.groups import by_positions
 from spark_profiler.model.requests import WILDCARD, named_columns
 from spark_profiler.model.rules import Rule, spelled_names
+from spark_profiler.sources.retyping import retyped
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source, source_of
 
 
 class Plan:
@@ -44,7 +44,7 @@ class Plan:
     `compared_as` has, for a text column with bad cells, the type by which its other cells are equal or not.
     """
 
-    def __init__(self, snapshot: Snapshot, rules: Sequence[Rule]) -> None:
+    def __init__(self, snapshot: Source, rules: Sequence[Rule]) -> None:
         self.columns = Columns(snapshot.frame.schema).all
         if not self.columns:
             raise SourceError(f"{snapshot.source} has no columns; check the source.")
@@ -121,7 +121,7 @@ class Plan:
             if position in compared and (kind := column.likely_type)
         }
 
-    def _with_comparable_superset(self, rule: Rule, snapshot: Snapshot) -> Rule:
+    def _with_comparable_superset(self, rule: Rule, snapshot: Source) -> Rule:
         """Where a bad cell left its column as text, the superset's numbers or dates become text too."""
         if not isinstance(rule, expect.Inclusion):
             return rule
@@ -129,7 +129,7 @@ class Plan:
         spoiled = {p for p in ours if p in self.text_columns and self.text_columns[p].origin.has_bad_cells}
         if not spoiled:
             return rule
-        superset = snapshot if rule.superset is None else snapshot_of(rule.superset)
+        superset = snapshot if rule.superset is None else source_of(rule.superset)
         theirs, names = Rows(superset), rule.superset_columns or rule.columns
         texts = {}
         for position, name in zip(ours, names, strict=True):
@@ -138,9 +138,7 @@ class Plan:
                     self.compared_as[position] = theirs.type(found)
                     texts[theirs.own[found]] = F.expr(converted(theirs.own[found], theirs.type(found), TEXT))
         frame = theirs.frame.select(*(texts.get(name, name) for name in theirs.own)).toDF(*theirs.names)
-        return (
-            replace(rule, superset=Snapshot(frame, superset.source, superset.is_held).handed_out()) if texts else rule
-        )
+        return replace(rule, superset=Source(frame, superset.source, superset.is_held).handed_out()) if texts else rule
 
     def columns_of(self, rule: Rule) -> list[tuple[int, Column]]:
         return self.named(rule.column_names)

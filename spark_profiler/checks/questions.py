@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 
 from spark_profiler.checks.figures import requests_of
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.rules import Rule
 from spark_profiler.model.sql import parse_expression
 from spark_profiler.model.usage import columns_in_use, is_among
+from spark_profiler.sources.source import Source
 
 _ON_NULLS = expect.NotNull | expect.NullRatio | expect.NullCount | expect.NullRatioChange
 _NULL_TESTS = ("is", "nullsafeeq", "nullsafeneq", "coalesce", "nvl2")
 
 
-def require_types(snapshot: Snapshot, rules: Sequence[Rule]) -> None:
+def require_types(snapshot: Source, rules: Sequence[Rule]) -> None:
     """Refuse a column whose format is in question, if some rule needs its values."""
     snapshot.require_types(lambda name: any(_needs_values(rule, name) for rule in rules))
 
 
-def null_question(snapshot: Snapshot, rule: Rule) -> str | None:
+def null_question(snapshot: Source, rule: Rule) -> str | None:
     """Why a rule on NULLs cannot be judged: its column has a word that exports write for NULL, but that may be text."""
     for name, origin in zip(snapshot.frame.columns, snapshot.origins, strict=True) if snapshot.spelled else ():
         if origin and origin.null_words and _counts_nulls(rule, name):

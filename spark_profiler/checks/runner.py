@@ -21,16 +21,16 @@ from spark_profiler.checks.table import JudgedRows
 from spark_profiler.engine.casts import written
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import COUNTABLE, ColumnName
 from spark_profiler.model.groups import group_label
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.requests import Request
 from spark_profiler.model.rules import Rule
 from spark_profiler.model.verdicts import Example, Outcome
+from spark_profiler.sources.source import Source
 
-Profiler = Callable[[Snapshot, Sequence[Request], Sequence[ColumnName]], Run]
+Profiler = Callable[[Source, Sequence[Request], Sequence[ColumnName]], ProfileRun]
 """Gives exact figures, also by the groups of some columns."""
 
 
@@ -42,7 +42,7 @@ class Checked(NamedTuple):
 
 
 def check(
-    snapshot: Snapshot,
+    snapshot: Source,
     rules: Sequence[Rule],
     keeps_rows: bool,
     profiler: Profiler,
@@ -70,7 +70,7 @@ class _Judge:
         self._frame, self._counted = table.with_values(plan.positions), plan.counted | table.broken
         self._counts: dict[str, Count] = {}
         self._examples: dict[str, list[Example]] = {}
-        self._run: Run | None = None
+        self._run: ProfileRun | None = None
         self._masked = frozenset(table.snapshot.source.masked)
         self.rows, self.scans = 0, int(table.is_copy)
 

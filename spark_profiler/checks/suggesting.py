@@ -10,7 +10,6 @@ from spark_profiler.discovery.scans import Scanner
 from spark_profiler.discovery.search import search_keys
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Control
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind, is_repeated
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.profiles import ColumnProfile, TableProfile
@@ -18,13 +17,14 @@ from spark_profiler.model.requests import WILDCARD, CandidateKey, Request, Value
 from spark_profiler.model.results import KeyResult
 from spark_profiler.model.rules import Key, RowCount
 from spark_profiler.model.searches import SAMPLE_ROWS, Search
+from spark_profiler.sources.source import Source
 
 _MOST_KEY_COLUMNS = 30
 _TRENDING = 0.8
 
 
 def draft_rules(
-    snapshot: Snapshot, profiler: Callable[[Sequence[Request]], TableProfile], control: Control
+    snapshot: Source, profiler: Callable[[Sequence[Request]], TableProfile], control: Control
 ) -> tuple[int, list[Draft]]:
     """The row count and the drafts. The snapshot is pinned."""
     profile = profiler(drafts.REQUESTS)
@@ -49,7 +49,7 @@ def draft_rules(
     return rows, found
 
 
-def _composite_key(snapshot: Snapshot, columns: Sequence[ColumnProfile], control: Control) -> list[KeyResult]:
+def _composite_key(snapshot: Source, columns: Sequence[ColumnProfile], control: Control) -> list[KeyResult]:
     """The likeliest."""
     kinds = MOMENTS | {Kind.TEXT, Kind.INTEGER}
     usable = {c.name: c.column for c in columns if c.column.type.kind in kinds and not c.null_count}
@@ -60,7 +60,7 @@ def _composite_key(snapshot: Snapshot, columns: Sequence[ColumnProfile], control
     return [KeyResult(tuple(usable[name] for name in key.columns), 1, True) for key in found[:1] if key.columns]
 
 
-def _growing(snapshot: Snapshot, columns: Sequence[ColumnProfile]) -> set[str]:
+def _growing(snapshot: Source, columns: Sequence[ColumnProfile]) -> set[str]:
     """Numbers that rise or fall with the table's first date, or with its first counter."""
     plain = {p: c for p, c in enumerate(columns) if not is_repeated(c.column.path) and c.statistics}
     numbers = [position for position, column in plain.items() if column.column.type.kind in NUMBERS]

@@ -11,16 +11,16 @@ from spark_profiler.engine.casts import TEXT
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import ansi_mode, bracketed, is_ansi, own_prefix, succeeds
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.rows import Rows
-from spark_profiler.engine.sources.snapshot import Snapshot, snapshot_of
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.rules import Condition
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source, source_of
 
 
 class JudgedRows:
     """The table's columns are c0 and on. `broken` says which rows break each condition."""
 
-    def __init__(self, snapshot: Snapshot, plan: Plan, keeps_rows: bool, copies: Copies) -> None:
+    def __init__(self, snapshot: Source, plan: Plan, keeps_rows: bool, copies: Copies) -> None:
         """Unless it `keeps_rows` to hand out, a copy has only the columns that scans will read."""
         rows, conditions, prepared = Rows(snapshot), plan.conditions, plan.prepared
         needed, self.rows = None if keeps_rows else plan.needed, rows
@@ -46,11 +46,11 @@ class JudgedRows:
         seen = {column.name: column.compared for column in self._with_bad_cells.values()}
         named = self._judged.select(*(seen.get(name, name) for name in rows.own)).toDF(*rows.names)
         list_files = None if self.is_copy else snapshot.list_files
-        self.snapshot = Snapshot(named, snapshot.source, is_held=True, list_files=list_files)
+        self.snapshot = Source(named, snapshot.source, is_held=True, list_files=list_files)
 
     def handed_out(self) -> DataFrame:
         """All the rows. As the source of another call they keep the table's name and version."""
-        result = snapshot_of(self.rows.with_own_columns(self.frame))
+        result = source_of(self.rows.with_own_columns(self.frame))
         return result._replace(
             source=self.snapshot.source, is_held=True, list_files=self.snapshot.list_files
         ).handed_out()

@@ -10,15 +10,15 @@ from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.conversion.readings import MARKS, Reading
 from spark_profiler.engine.casts import TEXT, converted
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.retyping import comparable_value, typed_value
-from spark_profiler.engine.sources.snapshot import Snapshot
-from spark_profiler.engine.sources.spellings import Notations, Origin
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.readings import MARKS, Reading
+from spark_profiler.sources.retyping import comparable_value, typed_value
+from spark_profiler.sources.source import Source
+from spark_profiler.sources.spellings import Notations, Origin
 
 
 class Typed(NamedTuple):
@@ -86,7 +86,7 @@ class TextColumn(NamedTuple):
         return self.origin.reading
 
 
-def text_columns(snapshot: Snapshot) -> dict[int, TextColumn]:
+def text_columns(snapshot: Source) -> dict[int, TextColumn]:
     """By their positions among all columns and fields."""
     if not snapshot.spelled:
         return {}
@@ -98,7 +98,7 @@ def text_columns(snapshot: Snapshot) -> dict[int, TextColumn]:
     }
 
 
-def with_types(snapshot: Snapshot, positions: Collection[int]) -> Snapshot:
+def with_types(snapshot: Source, positions: Collection[int]) -> Source:
     """Those of these columns that a bad cell left as text get their type, and that cell becomes NULL."""
     chosen = (column for position, column in text_columns(snapshot).items() if position in positions)
     typed = {column.name: values.value for column in chosen if (values := column.for_equality())}

@@ -3,7 +3,7 @@
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_profiler.conversion.notations import Notation, places_of
+from spark_profiler.parsing.notations import Notation, places_of
 
 
 def number_written(value: Column, layout: str, notation: Notation) -> Column:

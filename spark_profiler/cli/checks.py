@@ -8,9 +8,6 @@ import typer
 
 from spark_profiler.api import checking, profiling
 from spark_profiler.api.notifying import notify, telling_of_errors
-from spark_profiler.api.profile import is_saved
-from spark_profiler.api.rules import Rules
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.cli.options import (
     OUT,
     WHAT,
@@ -33,16 +30,19 @@ from spark_profiler.cli.outputs import Outputs
 from spark_profiler.cli.row_outputs import RowOutputs
 from spark_profiler.cli.shell import Settings, Verbose, reporting, say
 from spark_profiler.engine.control import Progress
+from spark_profiler.engine.databases import shown
 from spark_profiler.engine.files import check_writable
-from spark_profiler.engine.places import check_apart
 from spark_profiler.engine.session import get_session
-from spark_profiler.engine.sources.databases import shown
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.formats.channels import read_channels
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import OutputError, RequestError
 from spark_profiler.model.rules import Inclusion
-from spark_profiler.viewer.text import counted
+from spark_profiler.reports.text import counted
+from spark_profiler.results.profile import is_saved
+from spark_profiler.results.rules import Rules
+from spark_profiler.results.verdict import Verdict
+from spark_profiler.sinks.places import check_apart
+from spark_profiler.sources.options import ReadOptions
 
 NOTIFY = "Notifications"
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spark_profiler.api import cleansing as api
-from spark_profiler.api.knowledge import KnowledgeBase
 from spark_profiler.cli.options import (
     OUT,
     Columns,
@@ -23,10 +22,11 @@ from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.scratch import with_scratch
 from spark_profiler.cli.shell import Settings, Verbose, reporting, say
 from spark_profiler.engine.files import check_writable
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import CompositeDomain, Status
-from spark_profiler.viewer.text import counted
+from spark_profiler.reports.text import counted
+from spark_profiler.results.knowledge import KnowledgeBase
+from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

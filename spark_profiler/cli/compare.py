@@ -8,7 +8,6 @@ import typer
 from spark_profiler.api import comparison, merging
 from spark_profiler.api.history import History
 from spark_profiler.api.loading import read
-from spark_profiler.api.profile import is_saved, load
 from spark_profiler.cli.options import (
     OUT,
     READ,
@@ -28,13 +27,14 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.outputs import Outputs
 from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting
-from spark_profiler.engine.sources.databases import is_database
-from spark_profiler.engine.sources.locate import needs_delta
-from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import TableRequest
-from spark_profiler.viewer.terminal import summary
+from spark_profiler.reports.terminal import summary
+from spark_profiler.results.profile import is_saved, load
+from spark_profiler.sources.locate import needs_delta
+from spark_profiler.sources.options import ReadOptions
 
 
 @reads_source

@@ -10,7 +10,7 @@ from spark_profiler.cli.shell import Verbose, progress_bar, reporting, say, show
 from spark_profiler.engine.class_archive import make_archive
 from spark_profiler.engine.session import active_session
 from spark_profiler.model.errors import OutputError
-from spark_profiler.viewer.terminal import summary
+from spark_profiler.reports.terminal import summary
 
 _ROWS = 20_000
 _MARKER = ".spark-profiler-demo"

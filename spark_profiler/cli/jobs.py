@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from spark_profiler.api.profile import Profile
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.cli.options import OUT, WHAT, Lake, Map, Overwrite, Params, Text, distinct_pairs, option
 from spark_profiler.cli.shell import Settings, Verbose, is_local, progress_bar, reporting, say, show, start_spark
 from spark_profiler.engine.files import check_writable, read_file, write_file
@@ -20,8 +18,10 @@ from spark_profiler.job.steps import Job
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.loads import Written
-from spark_profiler.viewer.terminal import summary
-from spark_profiler.viewer.text import counted, printable
+from spark_profiler.reports.terminal import summary
+from spark_profiler.reports.text import counted, printable
+from spark_profiler.results.profile import Profile
+from spark_profiler.results.verdict import Verdict
 
 
 class FileKind(StrEnum):

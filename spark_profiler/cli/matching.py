@@ -6,7 +6,6 @@ import typer
 from msgspec.structs import asdict
 
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
-from spark_profiler.api.opening import session_for
 from spark_profiler.cli.options import (
     OUT,
     ReferenceOption,
@@ -24,10 +23,11 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, Lookup, Match, Survival
-from spark_profiler.viewer.text import counted
+from spark_profiler.reports.text import counted
+from spark_profiler.sources.opening import session_for
+from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -160,8 +160,8 @@ def _describe_choices(found: "DataFrame") -> str:
 
 def _check_survival(source: str, options: ReadOptions, survival: Survival) -> None:
     """Before the grouping, which may take hours."""
-    from spark_profiler.engine.sources.snapshot import open_source
     from spark_profiler.fuzzy.grouping.survivors import checked
+    from spark_profiler.sources.source import open_source
 
     checked(open_source(session_for(source, options), source, options, passes_rows=True), survival)
 

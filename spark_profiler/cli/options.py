@@ -8,10 +8,10 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from spark_profiler.engine.sources.options import ReadArguments, ReadOptions
 from spark_profiler.formats.yaml import shown_key
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import Ignorable
+from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 Text = str | None
 Texts = list[str] | None

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from spark_profiler.cli.shell import progress_bar, say, show, start_spark
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import check_outlives_driver, check_writable, write_file
-from spark_profiler.engine.places import check_apart, check_outside_sources, is_same_place
+from spark_profiler.sinks.places import check_apart, check_outside_sources, is_same_place
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

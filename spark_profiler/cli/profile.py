@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from spark_profiler.api import packages, profiling
 from spark_profiler.api.history import History
 from spark_profiler.api.lakes import profile_lake
-from spark_profiler.api.profile import Profile, load
 from spark_profiler.cli.options import (
     OUT,
     SOURCE_HELP,
@@ -41,8 +40,6 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.outputs import Outputs
 from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting
-from spark_profiler.engine.sources.locate import needs_delta
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
 from spark_profiler.model.requests import (
@@ -57,7 +54,10 @@ from spark_profiler.model.requests import (
     ValueDistribution,
     ValueInclusion,
 )
-from spark_profiler.viewer.terminal import lake_summary, summary
+from spark_profiler.reports.terminal import lake_summary, summary
+from spark_profiler.results.profile import Profile, load
+from spark_profiler.sources.locate import needs_delta
+from spark_profiler.sources.options import ReadOptions
 
 _PROFILES = {
     "nulls": NullRatio,

@@ -12,15 +12,15 @@ from spark_profiler.api.reviewing import Review, review
 from spark_profiler.cli.options import OUT, Text, option, with_options
 from spark_profiler.cli.shell import is_local, progress_bar, say, show, start_spark
 from spark_profiler.engine.control import Progress
+from spark_profiler.engine.databases import shown
 from spark_profiler.engine.files import check_writable
-from spark_profiler.engine.places import check_apart, check_outside_sources, format_of_rows
-from spark_profiler.engine.sources.databases import shown
-from spark_profiler.engine.sources.locate import needs_delta
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.loads import Load
-from spark_profiler.viewer.rows import first_rows
-from spark_profiler.viewer.text import printable
+from spark_profiler.reports.rows import first_rows
+from spark_profiler.reports.text import printable
+from spark_profiler.sinks.places import check_apart, check_outside_sources, format_of_rows
+from spark_profiler.sources.locate import needs_delta
+from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -87,9 +87,9 @@ class RowOutputs:
             progress("Starting Spark", 0, 0)
             spark = start_spark(any(needs) or (None if None in needs else False), settings, verbose, self._sources)
 
-            from spark_profiler.engine.destination import Destination
             from spark_profiler.engine.failures import explained
-            from spark_profiler.engine.loading import is_due
+            from spark_profiler.sinks.destination import Destination
+            from spark_profiler.sinks.writing import is_due
 
             for location in self._outputs:
                 with explained(location):

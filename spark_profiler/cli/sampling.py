@@ -19,9 +19,9 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.samples import Sampling
-from spark_profiler.viewer.text import counted
+from spark_profiler.reports.text import counted
+from spark_profiler.sources.options import ReadOptions
 
 WHAT = "What to draw"
 

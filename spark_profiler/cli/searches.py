@@ -7,7 +7,6 @@ import typer
 from msgspec.structs import asdict
 
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
-from spark_profiler.api.findings import Findings
 from spark_profiler.api.profiling import profile
 from spark_profiler.api.viewing import report
 from spark_profiler.cli.options import (
@@ -32,11 +31,12 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.outputs import Outputs
 from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting
-from spark_profiler.engine.sources.locate import needs_delta
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.formats.table_rows import SEARCH_TABLES
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.searches import SAMPLE_ROWS, Search
+from spark_profiler.results.findings import Findings
+from spark_profiler.sources.locate import needs_delta
+from spark_profiler.sources.options import ReadOptions
 
 Exact = Annotated[bool, option(WHAT, "Below strength 1, never prune by chance.", "--exact")]
 SampleRows = Annotated[int, option(WHAT, "Rows to try candidates on first. No figure rests on them.", metavar="N")]

@@ -14,11 +14,11 @@ import typer
 from rich.console import Console, RenderableType
 
 from spark_profiler.engine.control import Progress, silence_log
+from spark_profiler.engine.databases import driver_settings
 from spark_profiler.engine.session import active_session, get_session, is_launched
-from spark_profiler.engine.sources.databases import driver_settings
 from spark_profiler.engine.withholding import QUERY_LOGGERS
 from spark_profiler.model.errors import FileError, GateError, ProfilerError, ProfilerWarning, RequestError, UsageError
-from spark_profiler.viewer.text import PLAIN_WIDTH
+from spark_profiler.reports.text import PLAIN_WIDTH
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

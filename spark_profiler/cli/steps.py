@@ -24,10 +24,10 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, Disposition, OnConflict
-from spark_profiler.viewer.text import counted, printable
+from spark_profiler.reports.text import counted, printable
+from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from spark_profiler.api import profiling
-from spark_profiler.api.profile import is_saved
 from spark_profiler.api.viewing import Combined, report
 from spark_profiler.cli.options import (
     OUT,
@@ -25,9 +24,10 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.outputs import Outputs
 from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting, say, start_spark
-from spark_profiler.engine.sources.locate import needs_delta
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.errors import RequestError
+from spark_profiler.results.profile import is_saved
+from spark_profiler.sources.locate import needs_delta
+from spark_profiler.sources.options import ReadOptions
 
 
 @reads_source

@@ -15,8 +15,8 @@ from spark_profiler.discovery.parcels import PARCELS, pack, unpack
 from spark_profiler.engine.batches import MOST_TASKS, Batches, gather
 from spark_profiler.engine.casts import converted
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.lanes import Lanes
 from spark_profiler.engine.materialise import materialise
+from spark_profiler.engine.packing import PackedColumns
 from spark_profiler.model.columns import Column, Kind
 
 SPARK_PARCELS = from_arrow_schema(PARCELS)
@@ -50,7 +50,7 @@ class PinnedRows:
         """`work` gets blocks of these columns, with a random `share` of the rows."""
         operands = {number: self._operands[number] for number in columns}
         described = [Column("", ("",), operand.form) for operand in operands.values()]
-        lanes, packed = Lanes.pack([f"o{number}" for number in operands], described)
+        lanes, packed = PackedColumns.pack([f"o{number}" for number in operands], described)
         frame = self._frame if share >= 1 else self._frame.sample(share, _SEED)
         rows = frame.selectExpr(*packed).coalesce(MOST_TASKS)  # the driver keeps a record of each task's shuffle
         return rows.mapInArrow(partial(_from_lanes, lanes, operands, work), SPARK_PARCELS)
@@ -87,7 +87,7 @@ def _total(array: str, term: str) -> str:
     return f"aggregate({array}, 0L, (total, x) -> total + coalesce({term}, 0))"
 
 
-def _from_lanes(lanes: Lanes, operands: dict[int, Operand], work: Work, batches: Batches) -> Batches:
+def _from_lanes(lanes: PackedColumns, operands: dict[int, Operand], work: Work, batches: Batches) -> Batches:
     def blocks() -> Iterator[Block]:
         for gathered in gather(lanes.unpack(batches)):
             parts = [list(map(comparable, batch.columns, operands.values())) for batch in gathered]

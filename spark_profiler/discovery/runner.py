@@ -17,7 +17,6 @@ from spark_profiler.discovery.tables import Table
 from spark_profiler.discovery.tallies import Tallied, Tally
 from spark_profiler.discovery.verification import measure
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import TableRequest, ValueInclusion, has_wildcard, least_strength
 from spark_profiler.model.results import (
@@ -28,6 +27,7 @@ from spark_profiler.model.results import (
     Skipped,
     ValueCount,
 )
+from spark_profiler.sources.source import Source
 
 
 @dataclass
@@ -41,7 +41,7 @@ class _Results:
 class TableRequests:
     """Making it checks the requests. `supersets` has the other table of each inclusion request, by its id."""
 
-    def __init__(self, snapshot: Snapshot, requests: Sequence[TableRequest], supersets: Mapping[str, Snapshot]) -> None:
+    def __init__(self, snapshot: Source, requests: Sequence[TableRequest], supersets: Mapping[str, Source]) -> None:
         distinct = {id(one): one for one in (snapshot, *supersets.values())}
         subjects = {
             key: Subject(position, str(one.source), Operands(Columns(one.frame.schema).all))
@@ -61,7 +61,7 @@ class TableRequests:
         """The profiled table's columns that the requests read."""
         return {operand.position for operand in self._operands.all}
 
-    def run(self, snapshot: Snapshot, scanner: Scanner, exact: bool, profile: TableProfile) -> TableProfile:
+    def run(self, snapshot: Source, scanner: Scanner, exact: bool, profile: TableProfile) -> TableProfile:
         """`profile` with the results added."""
         snapshots, results = [snapshot, *self._others], _Results()
         for subject in self._subjects:
@@ -112,7 +112,7 @@ class TableRequests:
                 results.dependencies.append(replace(dependency, request_id=asked.id, meets_threshold=meets_threshold))
 
     def _run_inclusion(
-        self, plan: InclusionPlan, tables: list[Table], snapshot: Snapshot, scanner: Scanner, results: _Results
+        self, plan: InclusionPlan, tables: list[Table], snapshot: Source, scanner: Scanner, results: _Results
     ) -> None:
         request, superset, operands = plan.request, plan.superset, self._operands
         scanner.step(f"Inclusion in {snapshot.source.table}")

@@ -19,13 +19,13 @@ from spark_profiler.discovery.operands import Operand, comparable
 from spark_profiler.discovery.parcels import PARCELS, by_bucket, pack, unpack
 from spark_profiler.discovery.rows import SPARK_PARCELS, CopiedRows, PinnedRows, as_parcels
 from spark_profiler.discovery.tables import BUCKET_BYTES, BUCKET_ROWS, Route, Table, exchange_here
-from spark_profiler.engine.batches import Batches, opened, sealed
+from spark_profiler.engine.batches import Batches, deserialise, serialise
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.session import result_limit
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.errors import SetupError
 from spark_profiler.model.searches import SAMPLE_ROWS, Search, SearchedTable, SearchRun
 from spark_profiler.model.version import __version__
+from spark_profiler.sources.source import Source
 
 SAMPLE_BYTES, _LOCAL_BYTES = 32 << 20, 64 << 20
 
@@ -51,7 +51,7 @@ class Scanner:
 
     def open(
         self,
-        snapshot: Snapshot,
+        snapshot: Source,
         operands: Sequence[Operand],
         sample_rows: int = SAMPLE_ROWS,
         sample_bytes: int = SAMPLE_BYTES,
@@ -105,7 +105,7 @@ class Scanner:
             received = parcels.mapInArrow(partial(_receive, some), _SUMMARIES)
             by_route = received.repartition("route").sortWithinPartitions("route")
             for row in by_route.mapInArrow(partial(_merge, some), _SUMMARIES).collect():
-                summaries[row.route] = opened(row.summary)
+                summaries[row.route] = deserialise(row.summary)
         return list(summaries.values())
 
     def _sent(self, tables: Sequence[Table], routes: Routes) -> DataFrame:
@@ -156,10 +156,10 @@ def _receive(routes: Routes, batches: Batches) -> Batches:
 
 
 def _merge(routes: Routes, batches: Batches) -> Batches:
-    return _merged(routes, ((row["route"], opened(row["summary"])) for batch in batches for row in batch.to_pylist()))
+    return _merged(routes, ((row["route"], deserialise(row["summary"])) for batch in batches for row in batch.to_pylist()))
 
 
 def _merged(routes: Routes, summaries: Iterable[tuple[int, Any]]) -> Batches:
     for number, run in groupby(summaries, key=itemgetter(0)):
         summary = reduce(routes[number].merge, map(itemgetter(1), run))
-        yield pa.RecordBatch.from_pylist([{"route": number, "summary": sealed(summary)}], _SUMMARY_SCHEMA)
+        yield pa.RecordBatch.from_pylist([{"route": number, "summary": serialise(summary)}], _SUMMARY_SCHEMA)

@@ -14,10 +14,10 @@ from spark_profiler.discovery.spaces import MOST_EXACT, Space
 from spark_profiler.discovery.tables import Table
 from spark_profiler.discovery.verification import Candidate
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.columns import is_repeated, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Search, SearchedTable, SearchRun
+from spark_profiler.sources.source import Source
 
 
 class _Searched(NamedTuple):
@@ -31,12 +31,12 @@ class _Searched(NamedTuple):
     def strength(self, candidate: Candidate) -> float:
         return (self.table.rows - self.errors[candidate]) / self.table.rows
 
-    def run(self, snapshot: Snapshot, search: Search, scanner: Scanner) -> SearchRun:
+    def run(self, snapshot: Source, search: Search, scanner: Scanner) -> SearchRun:
         source = snapshot.source
         return scanner.record(search, [SearchedTable(str(source.table), source, self.table.rows, self.operands.types)])
 
 
-def search_keys(snapshot: Snapshot, search: Search, scanner: Scanner) -> tuple[list[Key], SearchRun]:
+def search_keys(snapshot: Source, search: Search, scanner: Scanner) -> tuple[list[Key], SearchRun]:
     """The keys, with the likely primary key first."""
     found = _search(snapshot, search, scanner, for_keys=True)
     traits = traits_of(found.table, found.operands, snapshot.source.table.name)
@@ -46,7 +46,7 @@ def search_keys(snapshot: Snapshot, search: Search, scanner: Scanner) -> tuple[l
 
 
 def search_dependencies(
-    snapshot: Snapshot, search: Search, scanner: Scanner
+    snapshot: Source, search: Search, scanner: Scanner
 ) -> tuple[dict[Dependency, FollowsFrom | None], SearchRun]:
     """The dependencies, with the most telling first."""
     found = _search(snapshot, search, scanner, for_keys=False)
@@ -58,7 +58,7 @@ def search_dependencies(
     return dependencies, found.run(snapshot, search, scanner)
 
 
-def _search(snapshot: Snapshot, search: Search, scanner: Scanner, for_keys: bool) -> _Searched:
+def _search(snapshot: Source, search: Search, scanner: Scanner, for_keys: bool) -> _Searched:
     operands = _operands(snapshot, search)
     numbers = tuple(range(len(operands.all)))
     most = min(search.max_size or len(numbers), len(numbers))
@@ -79,7 +79,7 @@ def _search(snapshot: Snapshot, search: Search, scanner: Scanner, for_keys: bool
     return _Searched(table, operands, errors)
 
 
-def _operands(snapshot: Snapshot, search: Search) -> Operands:
+def _operands(snapshot: Source, search: Search) -> Operands:
     columns = Columns(snapshot.frame.schema).all
     if search.columns:
         positions = sorted(set(resolve_columns(columns, search.columns, str(snapshot.source)).values()))

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from pyspark.sql import SparkSession
 
 from spark_profiler.engine.files import local_path
-from spark_profiler.engine.sources.snapshot import Snapshot
-from spark_profiler.engine.sources.storage import LocalStorage, storage_for, unreadable
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
+from spark_profiler.sources.source import Source
+from spark_profiler.sources.storage import LocalStorage, storage_for, unreadable
 
 
-def with_files_digest(snapshot: Snapshot) -> Snapshot:
+def with_files_digest(snapshot: Source) -> Source:
     """The snapshot, whose source now records the state of its files if it has any."""
     if snapshot.source.format not in ("parquet", "orc", "json", "csv"):
         return snapshot
@@ -20,7 +20,7 @@ def with_files_digest(snapshot: Snapshot) -> Snapshot:
     return snapshot._replace(source=replace(snapshot.source, files_digest=digest))
 
 
-def have_files_changed(spark: SparkSession, source: Source) -> bool:
+def have_files_changed(spark: SparkSession, source: SourceInfo) -> bool:
     return bool(source.files_digest) and _files_digest(spark, source.address or "") != source.files_digest
 
 

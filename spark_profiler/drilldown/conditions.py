@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from pyspark.sql import Column as Expression
 from pyspark.sql import functions as F
 
-from spark_profiler.conversion.readings import Reading, converts
 from spark_profiler.drilldown.values import Constants, compared
 from spark_profiler.engine.arrays import Mask, as_mask, as_text
 from spark_profiler.engine.expressions import any_of
@@ -32,6 +31,7 @@ from spark_profiler.model.results import (
     ValueCount,
 )
 from spark_profiler.model.values import Value
+from spark_profiler.parsing.readings import Reading, converts
 from spark_profiler.profiling.findings import NOTATIONS
 from spark_profiler.profiling.sketches.summaries import lengths_of
 

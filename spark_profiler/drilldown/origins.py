@@ -7,14 +7,14 @@ from typing import NamedTuple
 import msgspec
 from pyspark.sql import DataFrame, SparkSession
 
+from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.session import time_zone
-from spark_profiler.engine.sources.databases import is_database
-from spark_profiler.engine.sources.options import ReadOptions
-from spark_profiler.engine.sources.snapshot import Snapshot, open_source
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK
+from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.source import Source, open_source
 
 SOURCE_HINT = "pass it as source= (--source)"
 
@@ -22,11 +22,11 @@ SOURCE_HINT = "pass it as source= (--source)"
 class Origin(NamedTuple):
     """A table's rows, and those of its inclusions' supersets by the id of their request."""
 
-    snapshot: Snapshot
-    supersets: Mapping[str, Snapshot]
+    snapshot: Source
+    supersets: Mapping[str, Source]
 
 
-def reopened(spark: SparkSession, source: Source, given: DataFrame | str | None = None) -> Snapshot:
+def reopened(spark: SparkSession, source: SourceInfo, given: DataFrame | str | None = None) -> Source:
     """At the version and under the filter that were profiled. `given` says where the table is now."""
     target = source.address if given is None else given
     if target is None or (given is None and is_database(str(target))):

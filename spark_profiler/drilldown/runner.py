@@ -13,7 +13,6 @@ from spark_profiler.drilldown.values import Constants
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.excerpts import hidden
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import Column, ColumnName, is_repeated, resolve_columns
@@ -32,6 +31,7 @@ from spark_profiler.model.results import (
     TableResult,
     ValueCount,
 )
+from spark_profiler.sources.source import Source
 
 
 class Asked(NamedTuple):
@@ -41,7 +41,7 @@ class Asked(NamedTuple):
 
     place: Place
     request: object
-    snapshot: Snapshot
+    snapshot: Source
     is_trusted: bool
     superset: Callable[[], DataFrame]
     profiler: Callable[[Request, Sequence[str]], TableProfile]
@@ -171,7 +171,7 @@ def _names(columns: Sequence[Column]) -> list[ColumnName]:
     return [column.path if column.name == WILDCARD else column.name for column in columns]
 
 
-def _changed(snapshot: Snapshot, how: str) -> SourceError:
+def _changed(snapshot: Source, how: str) -> SourceError:
     return SourceError(
         f"{snapshot.source} is not as it was profiled: {how}; profile it again, or pass the rows that were."
     )

@@ -56,10 +56,10 @@ def batch_of(*columns: Any) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(columns), list(map(str, range(len(columns)))))
 
 
-def sealed(result: object) -> bytes:
+def serialise(result: object) -> bytes:
     """Results go from our tasks straight to our driver and are never stored, so pickle will do."""
     return zlib.compress(pickle.dumps(result), 1)
 
 
-def opened(parcel: bytes) -> Any:
+def deserialise(parcel: bytes) -> Any:
     return pickle.loads(zlib.decompress(parcel))

@@ -10,7 +10,7 @@ import pyspark
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
-from spark_profiler.engine.sources.databases import shown
+from spark_profiler.engine.databases import shown
 from spark_profiler.engine.withholding import is_withheld
 from spark_profiler.model.errors import OutputError, ProfilerError, RequestError, SetupError, SourceError
 

@@ -11,7 +11,6 @@ from msgspec.structs import asdict
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.delta_store import DeltaStore, frame_of
 from spark_profiler.engine.files import PathLike
 from spark_profiler.formats.comparisons import comparison_rows
 from spark_profiler.formats.table_rows import GROUP_TABLES, SCHEMAS, Row, Tables, profile_rows, profile_tables
@@ -19,7 +18,7 @@ from spark_profiler.model.changes import Compared
 from spark_profiler.model.columns import NUMBERS
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.groups import group_label
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.model.results import (
     ColumnResult,
     LengthResult,
@@ -29,9 +28,10 @@ from spark_profiler.model.results import (
     ValueResult,
 )
 from spark_profiler.model.searches import SearchRun
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK, Value, to_text
 from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.sinks.delta_store import DeltaStore, frame_of
 
 FORMAT_VERSION = 1
 
@@ -146,7 +146,7 @@ def open_store(spark: SparkSession, location: PathLike, tables: Iterable[str]) -
     return store
 
 
-def profile_frames(spark: SparkSession, run: Run, whole_lists: Mapping[tuple[str, str], DataFrame]) -> Frames:
+def profile_frames(spark: SparkSession, run: ProfileRun, whole_lists: Mapping[tuple[str, str], DataFrame]) -> Frames:
     """`run` covers one table."""
     (table,) = run.tables
     rows = profile_rows(table)
@@ -235,7 +235,7 @@ def _frames(spark: SparkSession, tables: Tables, run_id: str) -> Frames:
     }
 
 
-def _run_row(run: Run | SearchRun | CheckRun | Compared, requests: object) -> Row:
+def _run_row(run: ProfileRun | SearchRun | CheckRun | Compared, requests: object) -> Row:
     return {
         "started_at": run.started_at,
         "scans": getattr(run, "scans", None),
@@ -246,7 +246,7 @@ def _run_row(run: Run | SearchRun | CheckRun | Compared, requests: object) -> Ro
     }
 
 
-def _source_row(source: Source, notes: list[str]) -> Row:
+def _source_row(source: SourceInfo, notes: list[str]) -> Row:
     return {
         "table_name": str(source.table),
         "source": str(source),

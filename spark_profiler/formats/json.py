@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from spark_profiler.formats.table_rows import Tables
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.errors import OutputError, SourceError
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, StatisticsResult, ValueCount
 from spark_profiler.model.searches import SearchRun
 from spark_profiler.model.values import Value, from_text, to_text
@@ -30,10 +30,10 @@ class _Label(Struct):
 
 
 class _Document(_Label):
-    run: Run
+    run: ProfileRun
 
 
-def to_json(run: Run) -> str:
+def to_json(run: ProfileRun) -> str:
     return spelled_json(_Document(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
 
 
@@ -49,7 +49,7 @@ def spelled_json(document: object) -> str:
         raise OutputError("A text has half of a UTF-16 character, which JSON cannot hold; save it as XML.") from None
 
 
-def from_json(content: bytes, file: str) -> Run:
+def from_json(content: bytes, file: str) -> ProfileRun:
     with decoding(content, file, FORMAT, _Document) as saved:
         return _map_run(saved.run, _read)
 
@@ -94,7 +94,7 @@ def _read(value: Value, kind: Kind) -> Value:
     return value
 
 
-def _map_run(run: Run, convert: Convert) -> Run:
+def _map_run(run: ProfileRun, convert: Convert) -> ProfileRun:
     def table(found: TableProfile) -> TableProfile:
         return replace(
             found,

@@ -7,17 +7,17 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.rows import Rows
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.fuzzy.records import normalised
 from spark_profiler.fuzzy.stand_ins.known import StandIns
 from spark_profiler.fuzzy.stand_ins.survey import is_stand_in
 from spark_profiler.model.columns import NUMBERS, ColumnName
 from spark_profiler.model.matches import Match
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source
 
 
 class Side(Rows):
-    def __init__(self, snapshot: Snapshot, matched: Sequence[ColumnName]) -> None:
+    def __init__(self, snapshot: Source, matched: Sequence[ColumnName]) -> None:
         super().__init__(snapshot)
         self.matched = self.plain_positions(matched)
         self.kinds = list(map(self.kind, self.matched))

@@ -7,10 +7,8 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Control
-from spark_profiler.engine.direct.files import FileTable
 from spark_profiler.engine.expressions import own_prefix
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.history.merging import Kept, packed
 from spark_profiler.history.store import TOTAL
 from spark_profiler.history.summarising import summarise_by_best_route, verified
@@ -18,6 +16,8 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.runner import Scanned, select
 from spark_profiler.profiling.state import ColumnState
+from spark_profiler.sources.direct.files import FileTable
+from spark_profiler.sources.source import Source
 
 
 class Keeper:
@@ -26,7 +26,7 @@ class Keeper:
     states = b""
 
     def __call__(
-        self, snapshot: Snapshot, plans: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
+        self, snapshot: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
     ) -> Scanned:
         if by or not all(plan.is_mergeable for plan in plans.values()):
             raise RequestError("States hold plain values of all rows, so mergeable goes without mask, by and ignore.")

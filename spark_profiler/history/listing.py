@@ -8,16 +8,16 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 from pyspark.sql import Row, SparkSession
 
-from spark_profiler.engine.direct.delta_log import HARMLESS_FEATURES
 from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import time_zone
-from spark_profiler.engine.sources.snapshot import Snapshot
-from spark_profiler.engine.sources.storage import LocalStorage, escape_glob, exists_here, has_glob, storage_for
 from spark_profiler.history.log import Commit, Log
 from spark_profiler.history.manifest import DataFile, Layout, Manifest, Segment, file_id, intact, plain_path
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
+from spark_profiler.sources.direct.delta_log import HARMLESS_FEATURES
+from spark_profiler.sources.source import Source
+from spark_profiler.sources.storage import LocalStorage, escape_glob, exists_here, has_glob, storage_for
 
 # Commits that add rows, rearrange them or change settings. None hides a row of a file that stays.
 _KEEPS_ROWS = """
@@ -83,7 +83,7 @@ def unopened(spark: SparkSession, before: Manifest, target: str) -> Listing | No
     return None
 
 
-def has_only_grown(spark: SparkSession | None, before: Source, after: Source) -> bool:
+def has_only_grown(spark: SparkSession | None, before: SourceInfo, after: SourceInfo) -> bool:
     """Whether a Delta table's log proves that no row was deleted or changed between two versions."""
     if before.version is None or after.version is None or before.table_id != after.table_id:
         return False
@@ -113,7 +113,7 @@ def _appended(spark: SparkSession, layout: Layout, known: set[bytes]) -> Listing
     return Listing(now, files, is_partial=True)
 
 
-def listed(snapshot: Snapshot, before: Manifest | None) -> Listing | None:
+def listed(snapshot: Source, before: Manifest | None) -> Listing | None:
     """None if the source is not made of files that can be told apart."""
     source = snapshot.source
     if (
@@ -134,7 +134,7 @@ def listed(snapshot: Snapshot, before: Manifest | None) -> Listing | None:
     return _of_files(snapshot, layout) if source.format in ("parquet", "orc", "json", "csv") else None
 
 
-def _of_files(snapshot: Snapshot, layout: Layout) -> Listing | None:
+def _of_files(snapshot: Source, layout: Layout) -> Listing | None:
     """A file that was written over has another size or time."""
     root = layout.root
     rows = _files_under(snapshot.frame.sparkSession, root)
@@ -151,12 +151,12 @@ def _files_under(spark: SparkSession, root: str) -> list[Row]:
     return found.selectExpr("_metadata.file_path", "length", "unix_micros(modificationTime)").collect()
 
 
-def _delta_name(source: Source) -> str:
+def _delta_name(source: SourceInfo) -> str:
     is_path = "/" in source.location and not source.table.schema
     return quote_name("delta", source.location) if is_path else quote_name(*split_name(source.location) or [])
 
 
-def _of_delta(snapshot: Snapshot, layout: Layout, before: Layout | None) -> Listing | None:
+def _of_delta(snapshot: Source, layout: Layout, before: Layout | None) -> Listing | None:
     spark, source = snapshot.frame.sparkSession, snapshot.source
     table = _delta_name(source)
     (detail,) = spark.sql(f"DESCRIBE DETAIL {table}").collect()

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import msgspec
 from pyspark.sql import SparkSession
 
-from spark_profiler.engine.direct.delta_log import MOST_COMMITS, FileAction, actions_in, commit_name, newest_logged
-from spark_profiler.engine.direct.files import Doubt
 from spark_profiler.engine.failures import SPARK_ERRORS
-from spark_profiler.engine.sources.storage import LocalStorage, escape_glob, storage_for
+from spark_profiler.sources.direct.delta_log import MOST_COMMITS, FileAction, actions_in, commit_name, newest_logged
+from spark_profiler.sources.direct.files import DirectReadUnsupported
+from spark_profiler.sources.storage import LocalStorage, escape_glob, storage_for
 
 
 class Commit(NamedTuple):
@@ -63,7 +63,7 @@ class Log:
         """None if it cannot be told, which leaves the question to Delta. A checkpoint counts without its commit."""
         try:
             return newest_logged(str(self._local.parent)) if self._local else None
-        except Doubt:
+        except DirectReadUnsupported:
             return None
 
     def _contents(self, names: Sequence[str]) -> dict[str, bytes]:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from pyspark.sql.types import StructType, TimestampType
 
 from spark_profiler.history.formats import Formats, Tried
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 
 _ID_BYTES = 12
 _MOST_SEGMENTS, _MOST_STATES = 256, 8192
@@ -27,7 +27,7 @@ class Layout(Struct, frozen=True):
     timestamp means.
     """
 
-    source: Source
+    source: SourceInfo
     schema: str
     time_zone: str
     root: str = ""

@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from spark_profiler.engine.delta_store import DeltaStore
 from spark_profiler.formats.table_rows import GROUP_TABLES
 from spark_profiler.history.store import TABLE, Store
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import masked_later, masked_requests
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.values import MASK
+from spark_profiler.sinks.delta_store import DeltaStore
 
 _RETENTION, _AT_ONCE = "delta.deletedFileRetentionDuration", "interval 0 seconds"
 
 
-def hidden_columns(runs: Iterable[Run], newest: Run) -> set[str]:
+def hidden_columns(runs: Iterable[ProfileRun], newest: ProfileRun) -> set[str]:
     """The newest run's masked columns, and those that are gone and were masked, or may be masked under a new name."""
     (table,) = newest.tables
     masked, masks_all = set(table.source.masked), bool(table.update and table.update.masks_all)
@@ -28,13 +28,13 @@ def hidden_columns(runs: Iterable[Run], newest: Run) -> set[str]:
     return hidden
 
 
-def with_mask(run: Run, hidden: Collection[str]) -> Run:
+def with_mask(run: ProfileRun, hidden: Collection[str]) -> ProfileRun:
     table = masked_later(run.tables[0], hidden)
     requests = masked_requests(run.requests, table, {}) if table.source.masked else run.requests
     return replace(run, tables=(table,), requests=requests)
 
 
-def purge(store: Store, newest: Run) -> int:
+def purge(store: Store, newest: ProfileRun) -> int:
     """The runs themselves are replaced last, so that a purge that is killed can be run again."""
     runs = list(store.every_run())
     if not (hidden := hidden_columns(runs, newest)):
@@ -59,13 +59,13 @@ def _named_columns(table: TableProfile) -> set[str]:
     return {column.name for column in columns}
 
 
-def _has_values(run: Run, hidden: Collection[str]) -> bool:
+def _has_values(run: ProfileRun, hidden: Collection[str]) -> bool:
     (table,) = run.tables
     has_open_column = bool(_named_columns(table).intersection(hidden) - set(table.source.masked))
     return has_open_column or masked_later(table, hidden).source.where != table.source.where
 
 
-def _purge_profile_tables(tables: DeltaStore, runs: Collection[Run], hidden: Collection[str]) -> None:
+def _purge_profile_tables(tables: DeltaStore, runs: Collection[ProfileRun], hidden: Collection[str]) -> None:
     """The command also writes each run to the usual tables beside the history."""
     spark = tables.spark
     of_runs = f"run_id IN ({_texts(run.run_id for run in runs)})"

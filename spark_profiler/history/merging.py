@@ -10,7 +10,7 @@ from spark_profiler.history.combining import combine
 from spark_profiler.history.formats import Formats, joined
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.state import ColumnState, using_stored_states
 
@@ -28,13 +28,13 @@ def packed(columns: Sequence[Kept]) -> bytes:
     return bytes([FORMAT_VERSION]) + zlib.compress(msgspec.msgpack.encode(columns), 1)
 
 
-def merged(tables: Sequence[TableProfile], plans: Sequence[ColumnPlan], source: Source) -> TableProfile:
+def merged(tables: Sequence[TableProfile], plans: Sequence[ColumnPlan], source: SourceInfo) -> TableProfile:
     """The tables have the columns of the plans, in any order."""
     with using_stored_states():
         return _merged(tables, plans, source)
 
 
-def _merged(tables: Sequence[TableProfile], plans: Sequence[ColumnPlan], source: Source) -> TableProfile:
+def _merged(tables: Sequence[TableProfile], plans: Sequence[ColumnPlan], source: SourceInfo) -> TableProfile:
     kept = [dict(zip((column.column.path for column in t.columns), _unpacked(t), strict=True)) for t in tables]
     profiles, states = [], []
     for plan in plans:

@@ -11,15 +11,15 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StringType, StructField, StructType
 
-from spark_profiler.engine.direct.files import Doubt, FileTable
-from spark_profiler.engine.direct.tables import of_added
 from spark_profiler.engine.expressions import own_prefix
 from spark_profiler.engine.names import quote_name
-from spark_profiler.engine.sources.locate import Location
-from spark_profiler.engine.sources.snapshot import Snapshot
-from spark_profiler.engine.sources.storage import escape_glob
 from spark_profiler.history.listing import Listing
 from spark_profiler.history.manifest import DataFile, file_id, plain_path
+from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
+from spark_profiler.sources.direct.tables import of_added
+from spark_profiler.sources.locate import Location
+from spark_profiler.sources.source import Source
+from spark_profiler.sources.storage import escape_glob
 
 UNKNOWN = -2
 """The number of the rows of a file that was not listed under any of Spark's spellings."""
@@ -84,7 +84,7 @@ def labelled_rows(
     return LabelledRows(labelled.where(F.col(prefix) != _LEFT_OUT), opened)
 
 
-def labelled_files(snapshot: Snapshot, listing: Listing, segments: Sequence[Sequence[bytes]], name: str) -> FileTable:
+def labelled_files(snapshot: Source, listing: Listing, segments: Sequence[Sequence[bytes]], name: str) -> FileTable:
     """The same for the direct route, with the number under this `name`."""
     layout = listing.layout
     if listing.is_partial and not snapshot.source.where:
@@ -94,7 +94,7 @@ def labelled_files(snapshot: Snapshot, listing: Listing, segments: Sequence[Sequ
         table = snapshot.files()
     ids = {plain_path(file.path): one for one, file in listing.files.items()}
     if len(ids) < len(listing.files) or sorted(plain_path(file.path) for file in table.files) != sorted(ids):
-        raise Doubt("the history lists other files than pyarrow would read")
+        raise DirectReadUnsupported("the history lists other files than pyarrow would read")
     numbers = _numbers(segments)
     return table.numbered(name, lambda file: numbers.get(ids[plain_path(file.path)]))
 

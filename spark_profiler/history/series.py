@@ -9,15 +9,15 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.delta_store import DeltaStore
+from spark_profiler.engine.databases import dialect_of, is_database, shown, shown_by_first_release
 from spark_profiler.engine.files import PathLike, local_path
-from spark_profiler.engine.sources.databases import dialect_of, is_database, shown, shown_by_first_release
-from spark_profiler.engine.sources.jdbc import QUERY
-from spark_profiler.engine.sources.locate import is_table_name
-from spark_profiler.engine.sources.options import ReadOptions
-from spark_profiler.engine.sources.snapshot import known_as
 from spark_profiler.history.store import RUN, TABLE, Store
 from spark_profiler.model.errors import RequestError
+from spark_profiler.sinks.delta_store import DeltaStore
+from spark_profiler.sources.jdbc import QUERY
+from spark_profiler.sources.locate import is_table_name
+from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.source import known_as
 
 
 class Series(NamedTuple):

@@ -15,16 +15,16 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.delta_store import DeltaStore, frame_of
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text, root_cause
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.sources.storage import escape_glob
 from spark_profiler.formats.json import from_json, to_json
 from spark_profiler.history.log import Log
 from spark_profiler.history.manifest import Manifest, read_manifest
 from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceError
-from spark_profiler.model.profiles import Run
+from spark_profiler.model.profiles import ProfileRun
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.sinks.delta_store import DeltaStore, frame_of
+from spark_profiler.sources.storage import escape_glob
 
 TABLE, FORMAT_VERSION = "history", 1
 SCHEMA = {
@@ -57,7 +57,7 @@ class Head(NamedTuple):
     """
 
     sequence: int
-    run: Run
+    run: ProfileRun
     manifest: Manifest | None
     files: Sequence[str] = ()
     is_damaged: bool = False
@@ -97,7 +97,7 @@ class Store:
             head = self._head_from_rows(RUN)
         return head and head._replace(is_damaged=True)
 
-    def runs(self, last: int | None) -> list[Run]:
+    def runs(self, last: int | None) -> list[ProfileRun]:
         """The oldest first. Of two updates at once that saw the same rows, the one that masks most counts."""
         if not self.tables.has(TABLE):
             return []
@@ -109,7 +109,7 @@ class Store:
             found = (newest if last is None else newest.limit(last)).toLocalIterator()
             return [self._run(row.run.asDict()) for row in found][::-1]
 
-    def every_run(self) -> Iterator[Run]:
+    def every_run(self) -> Iterator[ProfileRun]:
         """In no order, and with those that another update overtook."""
         with self._reading_runs():
             for row in self._rows(RUN).select("format_version", "profile").toLocalIterator():
@@ -134,7 +134,7 @@ class Store:
     def segments(self, ids: Iterable[str]) -> DataFrame:
         return self._rows(SEGMENT).where(F.col("segment").isin(list(ids))).select("position", "segment", "state")
 
-    def add(self, run: Run, head: Head | None, manifest: Manifest | None, states: DataFrame | None) -> None:
+    def add(self, run: ProfileRun, head: Head | None, manifest: Manifest | None, states: DataFrame | None) -> None:
         """`states` have a `kind` too."""
         (table,), sequence = run.tables, head.sequence + 1 if head else 0
         source = table.source
@@ -167,7 +167,7 @@ class Store:
         with suppress(*SPARK_ERRORS):  # Another update may be in the way. The next one to meet the damage tries again.
             self._delete(f"kind <> '{RUN}'")
 
-    def replace_runs(self, runs: Mapping[str, Run]) -> None:
+    def replace_runs(self, runs: Mapping[str, ProfileRun]) -> None:
         """Store these in the place of the runs with their ids, and drop the states of those."""
         ids = ", ".join(f"'{uuid.UUID(run_id)}'" for run_id in runs)
         try:
@@ -257,7 +257,7 @@ class Store:
         run, state = self._run(rows[RUN]), rows.get(MANIFEST, {}).get("state")
         return Head(rows[RUN]["sequence"], run, read_manifest(state) if state else None)
 
-    def _run(self, row: dict[str, Any]) -> Run:
+    def _run(self, row: dict[str, Any]) -> ProfileRun:
         place = f"The history in {self.tables.location}"
         if row["format_version"] > FORMAT_VERSION:
             raise SourceError(f"{place} has format version {row['format_version']}; upgrade spark_profiler to use it.")

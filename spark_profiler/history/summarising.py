@@ -12,11 +12,9 @@ from msgspec.structs import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.batches import Batches, opened, sealed
+from spark_profiler.engine.batches import Batches, deserialise, serialise
 from spark_profiler.engine.control import Control
-from spark_profiler.engine.direct.files import Doubt, FileTable
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.history.combining import Combined, combine
 from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.history.store import SEGMENT, TOTAL
@@ -32,6 +30,8 @@ from spark_profiler.profiling.scans import Selected, scanned_states, verifying_s
 from spark_profiler.profiling.settling import Draft
 from spark_profiler.profiling.state import ColumnState, using_stored_states
 from spark_profiler.profiling.verification import Check, Part, Trial, rows_seen
+from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
+from spark_profiler.sources.source import Source
 
 _ANSWER = "answer"
 _SCHEMA = pa.schema([("kind", pa.string()), ("position", pa.int32()), ("segment", pa.string()), ("state", pa.binary())])
@@ -99,9 +99,9 @@ def summarise(
     by_column = united.repartition("position").sortWithinPartitions("position", "segment", "key", "state")
     work = partial(_merged, plans, selected and selected.grouping, ids, earlier, stored is not None)
     merged = copies.step(by_column.mapInArrow(work, "kind string, position int, segment string, state binary"))
-    answers = {row.position: opened(row.state) for row in merged.where(F.col("kind") == _ANSWER).collect()}
+    answers = {row.position: deserialise(row.state) for row in merged.where(F.col("kind") == _ANSWER).collect()}
     if DOUBT in answers:
-        raise Doubt(answers[DOUBT])
+        raise DirectReadUnsupported(answers[DOUBT])
     rows, keys = answers.get(ROWS, ({}, {}))
     found: list[tuple[dict[str, int], Combined]] = [
         answers.get(position) or ({}, combine({}, plan, ())[1]) for position, plan in enumerate(plans)
@@ -143,7 +143,7 @@ def _matched_anew(
     tried: dict[str, dict[int, list[Tried]]] = {}
     for slot, check in checks.items():
         if selected.files and rows_seen(answers[slot]) != rows[labels[slot.group]]:
-            raise Doubt("pyarrow could not read a file again")
+            raise DirectReadUnsupported("pyarrow could not read a file again")
         tried.setdefault(labels[slot.group], {})[slot.column] = [
             Tried(
                 tuple(candidate.regex for candidate in trial.candidates),
@@ -164,7 +164,7 @@ def _merged(
 ) -> Batches:
     def column(position: int, rows: Iterator[tuple]) -> Iterator[tuple[str, int, str | None, bytes]]:  # type: ignore[type-arg]
         if position == DOUBT:
-            yield _ANSWER, position, None, sealed(min(row[1] for row in rows).decode())
+            yield _ANSWER, position, None, serialise(min(row[1] for row in rows).decode())
             return
         plan, keys = plans[position], dict[str, bytes]()
         parts: dict[str, ColumnState] = {}
@@ -187,7 +187,7 @@ def _merged(
             total, combined = combine(parts, plan, earlier.get(position, ()))
             answer = counts, combined
         yield TOTAL, position, None, total.to_bytes()
-        yield _ANSWER, position, None, sealed(answer)
+        yield _ANSWER, position, None, serialise(answer)
 
     rows = (row for b in batches for row in zip(*(one.to_pylist() for one in b.columns[:3]), b[3], strict=True))
     for position, own in groupby(rows, key=itemgetter(0)):
@@ -197,7 +197,7 @@ def _merged(
 
 
 def verified(
-    snapshot: Snapshot, plans: Mapping[int, ColumnPlan], summary: Summarised, control: Control
+    snapshot: Source, plans: Mapping[int, ColumnPlan], summary: Summarised, control: Control
 ) -> tuple[list[ColumnProfile], WholeLists, int]:
     """Exact, as a fresh profile is. Patterns that are so already need no look at the rows."""
     drafts = {}

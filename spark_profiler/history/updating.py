@@ -16,7 +16,6 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.history.listing import Listing
 from spark_profiler.history.manifest import Manifest, Segment, in_segments
 from spark_profiler.history.reading import is_read_as_parquet, labelled_files, labelled_rows
@@ -27,6 +26,7 @@ from spark_profiler.model.profiles import Update
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.runner import Scanned, profile_columns, select
 from spark_profiler.profiling.state import UNUSABLE_STATE
+from spark_profiler.sources.source import Source
 
 
 class _Merged(NamedTuple):
@@ -61,7 +61,7 @@ class Updater:
         self.found_damage = False
 
     def __call__(
-        self, snapshot: Snapshot, by_position: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
+        self, snapshot: Source, by_position: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
     ) -> Scanned:
         plans = {position: plan for position, plan in by_position.items() if plan.is_mergeable}
         others = {position: plan for position, plan in by_position.items() if position not in plans}
@@ -80,7 +80,7 @@ class Updater:
         if self.update:
             self.update = replace(self.update, reason=f"{self.update.reason} {text}")
 
-    def _from_states(self, snapshot: Snapshot, plans: Mapping[int, ColumnPlan], control: Control) -> Scanned:
+    def _from_states(self, snapshot: Source, plans: Mapping[int, ColumnPlan], control: Control) -> Scanned:
         listing, requests, before = (
             self._listing,
             _mark(plans, snapshot.source.where),
@@ -117,7 +117,7 @@ class Updater:
         return Scanned(rows, profiles, lists, summary.scans + scans, route=summary.route)
 
     def _with_kept_states(
-        self, snapshot: Snapshot, plans: Mapping[int, ColumnPlan], kept: Sequence[Segment], control: Control
+        self, snapshot: Source, plans: Mapping[int, ColumnPlan], kept: Sequence[Segment], control: Control
     ) -> _Merged | None:
         """None if the stored states do not serve."""
         listing, unread = self._listing, self._listing.unread(kept)
@@ -147,7 +147,7 @@ class Updater:
 
     def _summarise(
         self,
-        snapshot: Snapshot,
+        snapshot: Source,
         plans: Mapping[int, ColumnPlan],
         listing: Listing,
         kept: Sequence[Segment],
@@ -159,7 +159,7 @@ class Updater:
         (stored, expected), opened = self._stored(kept), sum(map(len, unread))
         if unread or not kept:
             labelled = labelled_rows(spark, self._whole, listing, unread or [[]])
-            rows = Snapshot(labelled.frame, replace(snapshot.source, where="")).where(self._where).frame
+            rows = Source(labelled.frame, replace(snapshot.source, where="")).where(self._where).frame
             selected = select(rows, plans, [len(Columns(rows.schema).all) - 1], len(unread) + 1)
             files = partial(labelled_files, snapshot, listing, unread, rows.columns[-1])
             summary = summarise_by_best_route(files, selected, ids, stored, self._copies, control)

@@ -10,12 +10,12 @@ from msgspec.structs import asdict, replace
 
 from spark_profiler.api import checking, cleansing, loading, matching, notifying, profiling, sampling
 from spark_profiler.api import steps as everyday
-from spark_profiler.api.knowledge import KnowledgeBase
-from spark_profiler.engine.marks import Inputs
 from spark_profiler.formats.typed.fractions import OpenSql
 from spark_profiler.job import steps
 from spark_profiler.job.steps import Step
 from spark_profiler.model.knowledge import CompositeDomain
+from spark_profiler.results.knowledge import KnowledgeBase
+from spark_profiler.sinks.marks import Inputs
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     function.__name__: function

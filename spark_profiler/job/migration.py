@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from spark_profiler.api.packages import Mapped, map_tables, tables_of
-from spark_profiler.engine.sources.databases import has_secret, is_database
+from spark_profiler.engine.databases import has_secret, is_database
 from spark_profiler.formats.ssis.packages import Package, Task, read_package
 from spark_profiler.formats.typed.variables import literal
 from spark_profiler.formats.typed.writer import Template, comment, entry, mapping

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_profiler.api.loading import check_destination, is_file_due, is_store_due, mark_of
-from spark_profiler.api.profile import Profile
-from spark_profiler.api.reports import Report
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.engine.files import check_outlives_driver
-from spark_profiler.engine.marks import Mark
-from spark_profiler.engine.places import check_apart, check_outside_sources, is_file, is_same_place
 from spark_profiler.job import steps
 from spark_profiler.job.calls import Attempt, mark_name
 from spark_profiler.job.flow import Planned
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.loads import Load
+from spark_profiler.results.profile import Profile
+from spark_profiler.results.report import Report
+from spark_profiler.results.verdict import Verdict
+from spark_profiler.sinks.marks import Mark
+from spark_profiler.sinks.places import check_apart, check_outside_sources, is_file, is_same_place
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -54,10 +54,10 @@ class Target(NamedTuple):
 
     def check_on(self, spark: "SparkSession") -> bool:
         """Refuses what only Spark can judge. False if the write would be skipped, as one that this run has made."""
-        from spark_profiler.engine.destination import Destination
         from spark_profiler.engine.failures import explained
-        from spark_profiler.engine.loading import is_due
         from spark_profiler.formats.delta import open_store
+        from spark_profiler.sinks.destination import Destination
+        from spark_profiler.sinks.writing import is_due
 
         with explained(to := self.step.to):
             if self.is_store:
@@ -69,9 +69,9 @@ class Target(NamedTuple):
 
     def earlier_versions(self, spark: "SparkSession") -> list[int]:
         """The versions of a Delta table that earlier attempts of this write made and no RESTORE undid, ascending."""
-        from spark_profiler.engine.destination import Destination
         from spark_profiler.engine.failures import explained
-        from spark_profiler.engine.retries import earlier_writes
+        from spark_profiler.sinks.destination import Destination
+        from spark_profiler.sinks.retries import earlier_writes
 
         if not self.mark or self.report or is_file(self.step.to):
             return []

@@ -11,14 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from spark_profiler.api.loading import is_file
-from spark_profiler.api.profile import load
-from spark_profiler.api.rules import Rules
+from spark_profiler.engine.databases import is_database, without_secrets
 from spark_profiler.engine.files import PathLike, folder_of, read_file
-from spark_profiler.engine.marks import Inputs
-from spark_profiler.engine.places import overlaps
-from spark_profiler.engine.sources.databases import is_database, without_secrets
-from spark_profiler.engine.sources.locate import is_table_name, needs_delta
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.formats.rules import check_format
 from spark_profiler.formats.typed.reader import Reader, line_of, unknown_setting
@@ -31,6 +25,12 @@ from spark_profiler.job.outputs import Target
 from spark_profiler.job.params import read_params
 from spark_profiler.job.steps import FORMAT, Step
 from spark_profiler.model.errors import RequestError, UsageError
+from spark_profiler.results.profile import load
+from spark_profiler.results.rules import Rules
+from spark_profiler.sinks.marks import Inputs
+from spark_profiler.sinks.places import overlaps
+from spark_profiler.sources.locate import is_table_name, needs_delta
+from spark_profiler.sources.options import ReadOptions
 
 _MOST_STEPS = 1_000
 

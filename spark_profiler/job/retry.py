@@ -5,12 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from spark_profiler.api.knowledge import KnowledgeBase
 from spark_profiler.api.loading import read
-from spark_profiler.api.opening import Wanted, opened
-from spark_profiler.engine.marks import Inputs
-from spark_profiler.engine.places import is_same_place, overlaps
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.formats.knowledge import write_knowledge
 from spark_profiler.job import steps
 from spark_profiler.job.calls import Attempt, outside_supersets
@@ -20,6 +15,11 @@ from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.steps import Step
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.loads import Written
+from spark_profiler.results.knowledge import KnowledgeBase
+from spark_profiler.sinks.marks import Inputs
+from spark_profiler.sinks.places import is_same_place, overlaps
+from spark_profiler.sources.opening import Wanted, opened
+from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -66,7 +66,7 @@ class Retry:
 
     def note_result(self, planned: Planned, result: Any) -> None:
         from spark_profiler.engine.failures import explained
-        from spark_profiler.engine.fingerprints import fingerprint
+        from spark_profiler.sinks.fingerprints import fingerprint
 
         if isinstance(planned.step, steps.Read) and planned in self._feeding:
             with explained(planned.title):
@@ -143,7 +143,7 @@ def _is_open(step: Step) -> bool:
 
 def _outside_inputs(step: Step) -> Iterator[str]:
     """What it reads by itself, and not from an earlier step."""
-    from spark_profiler.engine.fingerprints import fingerprint
+    from spark_profiler.sinks.fingerprints import fingerprint
 
     tables = [Wanted(superset, {}) for superset in outside_supersets(step)]
     if path := getattr(step, "kb", None):

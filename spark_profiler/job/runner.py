@@ -7,12 +7,11 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from spark_profiler.api.notifying import send
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
+from spark_profiler.engine.databases import driver_settings
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.session import active_session, get_session, is_launched
-from spark_profiler.engine.sources.databases import driver_settings
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.formats.verdicts import notice
 from spark_profiler.job import steps
@@ -24,7 +23,8 @@ from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.retry import Retry
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import ProfilerError, ProfilerWarning, RequestError
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.results.verdict import Verdict
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -201,9 +201,9 @@ class _Runner:
 
 def _lasting(rows: "DataFrame") -> "DataFrame":
     from spark_profiler.engine.failures import explained
-    from spark_profiler.engine.sources.snapshot import snapshot_of
+    from spark_profiler.sources.source import source_of
 
-    if (snapshot := snapshot_of(rows)).is_lasting:
+    if (snapshot := source_of(rows)).is_lasting:
         return rows
     with explained(snapshot.source):
         return snapshot.copied(None, is_returned=True).handed_out()
@@ -211,15 +211,15 @@ def _lasting(rows: "DataFrame") -> "DataFrame":
 
 def _named(planned: Planned, outputs: dict[str, Any], inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Rows go by the job's name for them. Those that are known to stay as they are need no copy in the next step."""
-    from spark_profiler.engine.sources.snapshot import snapshot_of
+    from spark_profiler.sources.source import source_of
 
     if isinstance(planned.step, steps.Read):
         return outputs
-    is_held = not isinstance(planned.step, steps.View) or all(snapshot_of(rows).is_lasting for rows in inputs.values())
+    is_held = not isinstance(planned.step, steps.View) or all(source_of(rows).is_lasting for rows in inputs.values())
     names = {output.name: name for name, output in reversed(list(planned.outputs))}
 
     def named(key: str, rows: "DataFrame") -> "DataFrame":
-        source = Source(TableName(names[key]), "dataframe")
-        return snapshot_of(rows)._replace(source=source, is_held=is_held).handed_out()
+        source = SourceInfo(TableName(names[key]), "dataframe")
+        return source_of(rows)._replace(source=source, is_held=is_held).handed_out()
 
     return {key: named(key, value) if hasattr(value, "sparkSession") else value for key, value in outputs.items()}

@@ -10,7 +10,6 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import fields
 
-from spark_profiler.engine.sources.options import ReadOptions
 from spark_profiler.model.channels import Channel, Email, Webhook
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.fields import Place, Sql
@@ -19,6 +18,7 @@ from spark_profiler.model.matches import Match, Survivor
 from spark_profiler.model.requests import Ignored, Request, Share
 from spark_profiler.model.rules import Rule
 from spark_profiler.model.steps import Cast, Disposition, OnConflict
+from spark_profiler.sources.options import ReadOptions
 
 FORMAT = 1
 

@@ -19,7 +19,7 @@ from spark_profiler.model.results import (
     Skipped,
     StatisticsResult,
 )
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.sql import names_in
 from spark_profiler.model.values import MASK, Value
 
@@ -97,13 +97,13 @@ def _first_word(name: str) -> str:
     return re.split(r"[.\[{]| \(\d+\)$", name.replace("`", ""))[0]
 
 
-def masked_source(source: Source) -> Source:
+def masked_source(source: SourceInfo) -> SourceInfo:
     """A filter on a masked column may quote its values."""
     return replace(source, where=MASK) if mentions(source.where, source.masked) else source
 
 
 def masked_requests(
-    requests: Iterable[Request], table: TableProfile, supersets: Mapping[str, Source]
+    requests: Iterable[Request], table: TableProfile, supersets: Mapping[str, SourceInfo]
 ) -> tuple[Request, ...]:
     """A pattern's terms, and the filter on an inclusion's superset, may be the very values."""
     used = {r.request_id for column in table.columns if column.name in table.source.masked for r in column.results}

@@ -20,7 +20,7 @@ from spark_profiler.model.results import (
     StatisticsResult,
     ValueResult,
 )
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import Value
 
 R = TypeVar("R", bound=ColumnResult)
@@ -140,7 +140,7 @@ class TableProfile(Struct, frozen=True):
     Each of its `groups` has the same `by`, and those columns' values in `group`. `states` make it mergeable.
     """
 
-    source: Source
+    source: SourceInfo
     row_count: int | None
     columns: tuple[ColumnProfile, ...]
     keys: tuple[KeyResult, ...] = ()
@@ -170,7 +170,7 @@ class Failure(Struct, frozen=True):
     message: str
 
 
-class Run(Struct, frozen=True):
+class ProfileRun(Struct, frozen=True):
     """One execution of some requests, on one table or on several. A merged one has the run ids of its `batches`."""
 
     run_id: str

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spark_profiler.model.columns import Column
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import Value
 
 DISTINCT_ERROR = 0.01
@@ -285,7 +285,7 @@ class InclusionResult(BaseResult, frozen=True, tag="value_inclusion"):
     """`strength` is the share of the `count` rows without a NULL whose values the superset has."""
 
     columns: tuple[Column, ...]
-    superset: Source
+    superset: SourceInfo
     superset_columns: tuple[Column, ...]
     strength: float
     holds: bool

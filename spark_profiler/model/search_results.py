@@ -10,7 +10,7 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, TableResult
 from spark_profiler.model.searches import Dependency, Key, Relationship, SearchedTable, SearchRun
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.steps import type_named
 
 Placed = tuple[str, TableResult]
@@ -51,7 +51,7 @@ def as_tables(run: SearchRun, results: Collection[Placed]) -> list[TableProfile]
     ]
 
 
-def _source(table: SearchedTable) -> Source:
+def _source(table: SearchedTable) -> SourceInfo:
     return replace(table.source, table=TableName(table.name))
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.requests import Ignored, check_options
 from spark_profiler.model.results import KeyViolation
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 
 SAMPLE_ROWS = 250_000
 
@@ -69,7 +69,7 @@ class SearchedTable(Struct, frozen=True):
     """`types` has the Spark type of each column that was compared."""
 
     name: str
-    source: Source
+    source: SourceInfo
     row_count: int
     types: dict[str, str]
 

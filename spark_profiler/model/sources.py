@@ -22,7 +22,7 @@ class TableName(Struct, frozen=True, omit_defaults=True):
         return f"{self.schema}.{self.name}" if self.schema else self.name
 
 
-class Source(Struct, frozen=True, omit_defaults=True):
+class SourceInfo(Struct, frozen=True, omit_defaults=True):
     """What was read. `notes` say how a file was understood, and what was left out of it.
 
     `options` are those given for CSV, as JSON. `time_zone` is that of a filter on timestamps. `masked` are the columns

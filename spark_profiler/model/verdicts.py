@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from spark_profiler.model.rules import Severity
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 
 NO_DATA, EXAMPLES = "no data", 3
 Status = Literal["passed", "warned", "failed"]
@@ -53,7 +53,7 @@ class CheckRun(Struct, frozen=True):
     """One execution of some rules on one snapshot."""
 
     run_id: str
-    source: Source
+    source: SourceInfo
     row_count: int
     column_count: int
     outcomes: tuple[Outcome, ...]

@@ -7,7 +7,6 @@ from fractions import Fraction
 import pyarrow as pa
 from msgspec.structs import replace
 
-from spark_profiler.conversion.readings import Evidence
 from spark_profiler.engine.arrays import Counts, as_text
 from spark_profiler.engine.sort_keys import decode, decode_bytes
 from spark_profiler.model.columns import ColumnType, Kind
@@ -34,6 +33,7 @@ from spark_profiler.model.results import (
     ValueCount,
     ValueResult,
 )
+from spark_profiler.parsing.readings import Evidence
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches

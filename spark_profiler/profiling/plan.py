@@ -15,7 +15,7 @@ from spark_profiler.model.requests import (
     Statistics,
     ValueDistribution,
 )
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 
 R = TypeVar("R", bound=ColumnRequest)
 
@@ -60,7 +60,7 @@ class ColumnPlan(Struct, frozen=True):
 
 
 def plan_columns(
-    columns: Sequence[Column], requests: Sequence[ColumnRequest], exact: bool, source: Source
+    columns: Sequence[Column], requests: Sequence[ColumnRequest], exact: bool, source: SourceInfo
 ) -> dict[int, ColumnPlan]:
     """Plans by column position, for the columns that some request covers."""
     by_name = [request for request in requests if request.column != WILDCARD]

@@ -10,10 +10,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Control
-from spark_profiler.engine.direct.files import Doubt, FileTable
-from spark_profiler.engine.direct.tasks import FileScan
 from spark_profiler.engine.materialise import materialise
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.errors import ProfilerError
 from spark_profiler.model.groups import most_groups, too_many_groups
 from spark_profiler.model.profiles import ColumnProfile, Route
@@ -28,6 +25,9 @@ from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.scans import Selected, answers_from, first_scan, verifying_scan, whole_list
 from spark_profiler.profiling.settling import Draft, settle, settle_values
 from spark_profiler.profiling.verification import MAX_BRACKETED, MAX_LISTED, Check, Part, saw_same_values
+from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
+from spark_profiler.sources.direct.tasks import FileScan
+from spark_profiler.sources.source import Source
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class Scanned(NamedTuple):
     route: Route | None = None
 
 
-ColumnProfiler = Callable[[Snapshot, Mapping[int, ColumnPlan], Sequence[int], Control], Scanned]
+ColumnProfiler = Callable[[Source, Mapping[int, ColumnPlan], Sequence[int], Control], Scanned]
 
 
 def select(frame: DataFrame, by_position: Mapping[int, ColumnPlan], by: Sequence[int], most: int) -> Selected:
@@ -58,7 +58,7 @@ def select(frame: DataFrame, by_position: Mapping[int, ColumnPlan], by: Sequence
 
 
 def profile_columns(
-    snapshot: Snapshot, by_position: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
+    snapshot: Source, by_position: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
 ) -> Scanned:
     """If a plan has `folded` requests, the snapshot must be pinned."""
     whole = select(snapshot.frame, by_position, by, most_groups(len(by_position)))
@@ -83,7 +83,7 @@ def profile_columns(
 def by_best_route(
     list_files: Callable[[], FileTable], selected: Selected, scan: Callable[[Selected], T]
 ) -> tuple[T, Route]:
-    """The files hold the rows of `selected`. Listing them or scanning them may raise a `Doubt`.
+    """The files hold the rows of `selected`. Listing them or scanning them may raise a `DirectReadUnsupported`.
 
     `scan` gives None if two of its passes saw different values.
     """
@@ -92,7 +92,7 @@ def by_best_route(
         if (found := scan(selected._replace(files=files))) is not None:
             return found, Route("direct")
         reason = "two direct scans disagreed"
-    except Doubt as doubt:
+    except DirectReadUnsupported as doubt:
         reason = str(doubt)
     return scan(selected), Route("dataframe", reason)
 

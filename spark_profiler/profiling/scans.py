@@ -14,11 +14,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from spark_profiler.engine.batches import MOST_TASKS, Batches, opened, sealed
-from spark_profiler.engine.direct.files import Doubt
-from spark_profiler.engine.direct.tasks import FileScan, Work
-from spark_profiler.engine.lanes import Lanes
+from spark_profiler.engine.batches import MOST_TASKS, Batches, deserialise, serialise
 from spark_profiler.engine.materialise import materialise
+from spark_profiler.engine.packing import PackedColumns
 from spark_profiler.engine.session import is_local
 from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import Column, ColumnType
@@ -30,6 +28,8 @@ from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.settling import Draft, draft
 from spark_profiler.profiling.state import ColumnState
 from spark_profiler.profiling.verification import TALLIES, Answer, Answers, Check, Part, Tallier, conclude, thin
+from spark_profiler.sources.direct.files import DirectReadUnsupported
+from spark_profiler.sources.direct.tasks import FileScan, Work
 
 _PARCEL_SCHEMA = pa.schema([("column", pa.int32()), ("group", pa.binary()), ("parcel", pa.binary())])
 PARCELS = from_arrow_schema(_PARCEL_SCHEMA)
@@ -63,7 +63,7 @@ class Selected(NamedTuple):
     def mapped(self, work: Work, schema: StructType) -> DataFrame:
         if self.files:
             return self.files.mapped(work, schema, len(self.grouping.columns))
-        (lanes, packed), band = Lanes.pack(self.frame.columns, self.columns), range(len(self.plans))
+        (lanes, packed), band = PackedColumns.pack(self.frame.columns, self.columns), range(len(self.plans))
         rows = self.frame.selectExpr(*packed).coalesce(MOST_TASKS)
         return rows.mapInArrow(lambda batches: work(band, lanes.unpack(batches)), schema)
 
@@ -86,9 +86,9 @@ def first_scan(selected: Selected) -> tuple[dict[bytes, int], dict[Slot, Draft]]
     finished = by_slot.mapInArrow(partial(_drafts, plans), PARCELS)
     if most:  # each task may have seen few groups, and all together too many
         finished = finished.repartition(1).sortWithinPartitions("column").limit((most + 1) * (len(plans) + 1) + 1)
-    found = {Slot(bytes(row.group), row.column): opened(row.parcel) for row in finished.collect()}
+    found = {Slot(bytes(row.group), row.column): deserialise(row.parcel) for row in finished.collect()}
     if doubts := [slot.group.decode() for slot in found if slot.column == DOUBT]:
-        raise Doubt(min(doubts))
+        raise DirectReadUnsupported(min(doubts))
     if len({slot.group for slot in found}) > most + 1:
         raise too_many_groups(most)
     rows = {TOTAL: 0} | {slot.group: count for slot, count in found.items() if slot.column == ROWS}
@@ -107,7 +107,7 @@ def _states(
             for (group, column), state in states
             if column != ROWS or not band.start
         )
-    except Doubt as doubt:
+    except DirectReadUnsupported as doubt:
         yield from parcels([(Slot(str(doubt).encode(), DOUBT), ColumnState().to_bytes())])
 
 
@@ -125,7 +125,7 @@ def merged_states(batches: Batches, plans: Sequence[ColumnPlan]) -> Iterator[tup
 
 def _drafts(plans: Sequence[ColumnPlan], batches: Batches) -> Batches:
     return parcels(
-        (slot, sealed(state.count if slot.column < 0 else draft(state, plans[slot.column])))
+        (slot, serialise(state.count if slot.column < 0 else draft(state, plans[slot.column])))
         for slot, state in merged_states(batches, plans)
     )
 
@@ -150,7 +150,7 @@ def answers_from(totals: DataFrame, checks: Sequence[Check]) -> tuple[list[dict[
     by_label = thinned.repartition(*_LABEL).sortWithinPartitions(*_LABEL, "key")
     answers: list[dict[tuple[int, int], Answer]] = [{} for _ in checks]
     for row in by_label.mapInArrow(partial(_answers, by_index), PARCELS).collect():
-        part, slot, answer = opened(row.parcel)
+        part, slot, answer = deserialise(row.parcel)
         answers[row.column][part, slot] = answer
     return answers, totals
 
@@ -163,13 +163,13 @@ def _tallies(
         for number, slot in enumerate(checks)
         if slot.column in band
     }
-    with suppress(Doubt):  # the witnesses will show that rows are missing
+    with suppress(DirectReadUnsupported):  # the witnesses will show that rows are missing
         for slot, piece in slot_pieces(batches, len(band), grouping, talliers):
             yield from pa.Table.from_batches(list(talliers[slot].tally(piece))).combine_chunks().to_batches()
 
 
 def _answers(checks: Mapping[int, Check], batches: Batches) -> Batches:
-    return parcels((Slot(TOTAL, label[0]), sealed((*label[1:], answer))) for label, answer in conclude(batches, checks))
+    return parcels((Slot(TOTAL, label[0]), serialise((*label[1:], answer))) for label, answer in conclude(batches, checks))
 
 
 def whole_list(totals: DataFrame, index: int, floor: int, column: ColumnType) -> DataFrame:

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.sources.options import ReadOptions
-from spark_profiler.engine.sources.snapshot import open_source
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import MAX_TERMS, Pattern, Request
+from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.source import open_source
 
 
 def with_tags(spark: SparkSession, request: Request) -> Request:

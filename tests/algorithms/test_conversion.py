@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from spark_profiler.conversion.dates import read_dates
-from spark_profiler.conversion.readings import Evidence, Reading, convert
+from spark_profiler.parsing.dates import read_dates
+from spark_profiler.parsing.readings import Evidence, Reading, convert
 
 
 def converted(values, **formats):

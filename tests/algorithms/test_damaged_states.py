@@ -15,10 +15,10 @@ from spark_profiler.history.formats import Tried
 from spark_profiler.history.manifest import Layout, Manifest, Segment, read_manifest
 from spark_profiler.history.merging import Kept, merged, packed
 from spark_profiler.model.profiles import ColumnProfile, TableProfile
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.profiling.state import ColumnState
 
-SOURCE = Source(TableName("t"), "delta")
+SOURCE = SourceInfo(TableName("t"), "delta")
 TEXTS = pa.array(["ab", "cde", None])
 STATE = state_of([[TEXTS]], plan_for(TEXTS)).to_bytes()
 SEGMENT = Segment("123e4567-e89b-12d3-a456-426614174000", bytes(12), 3, {0: [Tried(("^a$",), {"2": 3})]})

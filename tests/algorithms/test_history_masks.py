@@ -7,15 +7,15 @@ import pytest
 from helpers import profile_values
 
 from spark_profiler.history.masking import hidden_columns, with_mask
-from spark_profiler.model.profiles import Run, TableProfile, Update
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.profiles import ProfileRun, TableProfile, Update
+from spark_profiler.model.sources import SourceInfo, TableName
 
 
 def run_of(names, masked="", masks_all=False):
     columns = tuple(profile_values(pa.array([f"secret of {name}"]), name=name) for name in names.split())
-    source = Source(TableName("t"), masked=tuple(masked.split()))
+    source = SourceInfo(TableName("t"), masked=tuple(masked.split()))
     table = TableProfile(source, 1, columns, update=Update("", None, None, masks_all=masks_all))
-    return Run("id", (), (table,), datetime.now(UTC))
+    return ProfileRun("id", (), (table,), datetime.now(UTC))
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,12 @@ import pytest
 from helpers import plan_for
 
 import spark_profiler as sp
-from spark_profiler.engine.direct.files import DataFile, Stored
-from spark_profiler.engine.direct.reading import Reader, Split
 from spark_profiler.profiling.batches import MAX_TEXT_BYTES, fold_states
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.groups import Grouping
 from spark_profiler.profiling.sketches.alphabets import mixes_of
+from spark_profiler.sources.direct.files import DataFile, Stored
+from spark_profiler.sources.direct.reading import Reader, Split
 
 ENCODINGS = {
     "dictionary": {"dictionary_pagesize_limit": 1 << 24},

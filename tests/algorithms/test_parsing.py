@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.conversion.notations import notation_of
-from spark_profiler.conversion.parsing import parse
 from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.notations import notation_of
+from spark_profiler.parsing.parsing import parse
 
 
 def parsed(texts, to, *formats, locale=None, rounds=False):

@@ -3,7 +3,7 @@ import pytest
 import spark_profiler as sp
 from spark_profiler.model.columns import Column, ColumnType, Kind, display_names
 from spark_profiler.model.requests import with_ids
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.profiling.plan import plan_columns
 
 COLUMNS = [Column(name, (name,), ColumnType("string", Kind.TEXT)) for name in ("zip_code", "City", "ab", "AB")]
@@ -40,17 +40,19 @@ def test_ids_are_numbered_as_ssis_does():
 
 
 def test_letter_case_counts_only_where_it_must():
-    assert list(plan_columns(COLUMNS, [sp.NullRatio("city"), sp.NullRatio("AB")], False, Source(TableName("t")))) == [
+    assert list(
+        plan_columns(COLUMNS, [sp.NullRatio("city"), sp.NullRatio("AB")], False, SourceInfo(TableName("t")))
+    ) == [
         1,
         3,
     ]
     with pytest.raises(sp.RequestError, match="'ab' or 'AB'"):
-        plan_columns(COLUMNS, [sp.NullRatio("Ab")], False, Source(TableName("t")))
+        plan_columns(COLUMNS, [sp.NullRatio("Ab")], False, SourceInfo(TableName("t")))
 
 
 def test_all_missing_columns_are_named_together():
     with pytest.raises(sp.UnknownColumnError, match=r"'zipcode' in t; closest is 'zip_code'.*'Cty'.*'City'"):
-        plan_columns(COLUMNS, [sp.NullRatio("zipcode"), sp.Pattern("Cty")], False, Source(TableName("t")))
+        plan_columns(COLUMNS, [sp.NullRatio("zipcode"), sp.Pattern("Cty")], False, SourceInfo(TableName("t")))
 
 
 def test_every_path_gets_a_name_of_its_own():

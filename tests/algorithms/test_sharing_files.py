@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from spark_profiler.engine.direct.files import DataFile, Stored
-from spark_profiler.engine.direct.reading import Reader
-from spark_profiler.engine.direct.tasks import shared_out
+from spark_profiler.sources.direct.files import DataFile, Stored
+from spark_profiler.sources.direct.reading import Reader
+from spark_profiler.sources.direct.tasks import shared_out
 
 
 @pytest.mark.parametrize("seed", range(8))

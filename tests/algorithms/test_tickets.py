@@ -9,7 +9,7 @@ from scipy.stats import chisquare, hypergeom
 
 from spark_profiler.engine.batches import batch_of
 from spark_profiler.engine.hashing import hash_words
-from spark_profiler.sampling.tickets import band_around, crated, drawn
+from spark_profiler.transforms.sampling.tickets import band_around, crated, drawn
 
 
 def winners(values, wanted, seed, tasks=1, buckets=1):

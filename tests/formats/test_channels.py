@@ -17,9 +17,9 @@ import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.api.notifying import telling_of_errors
 from spark_profiler.checks import outcomes
-from spark_profiler.engine import messages
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.sinks import messages
 
 SLACK = "/services/T0001/B0001/s3cretkey"
 TEAMS = "/workflows/0a1b/triggers/manual/paths/invoke?api-version=1&sig=s3cretkey"
@@ -30,7 +30,7 @@ TOKEN = "t0ken" * 120
 
 def verdict_of(*found):
     found = found or (outcomes.of_figure(expect.RowCount(min=5, name=NAME), 3),)
-    source = Source(TableName("orders"), "delta", "/lake/orders")
+    source = SourceInfo(TableName("orders"), "delta", "/lake/orders")
     return sp.Verdict(CheckRun("id", source, 3, 1, found, datetime.now(UTC), 0.5, 1, "0"), None, None)
 
 

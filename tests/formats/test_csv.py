@@ -12,7 +12,7 @@ import pytest
 from csv_files import read_csv
 
 import spark_profiler as sp
-from spark_profiler.engine.csv import rows as csv_rows
+from spark_profiler.sources.csv import rows as csv_rows
 
 HEADER = ["id", "name", "amount", "day", "zip"]
 ROWS = [

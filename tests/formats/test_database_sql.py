@@ -8,10 +8,10 @@ import sqlglot
 from sqlglot import exp
 
 import spark_profiler as sp
-from spark_profiler.engine.sources.dialects import ORACLE, SQL_SERVER, Dialect
-from spark_profiler.engine.sources.jdbc import advice_on, cuts_between, ranges_between
-from spark_profiler.engine.sources.transact_sql import split_query
 from spark_profiler.model.columns import Kind
+from spark_profiler.sources.dialects import ORACLE, SQL_SERVER, Dialect
+from spark_profiler.sources.jdbc import advice_on, cuts_between, ranges_between
+from spark_profiler.sources.transact_sql import split_query
 
 
 @pytest.mark.parametrize(

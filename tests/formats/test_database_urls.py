@@ -6,7 +6,7 @@ import random
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.engine.sources.databases import secret_values, shown, shown_by_first_release, without_secrets
+from spark_profiler.engine.databases import secret_values, shown, shown_by_first_release, without_secrets
 
 ORACLE = "jdbc:oracle:thin:@(DESCRIPTION=(ADDRESS=(PROTOCOL=TCP)(HOST={})(PORT=1521))(CONNECT_DATA=(SERVICE_NAME={})))"
 URLS = [

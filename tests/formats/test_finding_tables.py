@@ -10,13 +10,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.engine.direct.delta_log import commit_name, newest_logged, replay
-from spark_profiler.engine.direct.files import DataFile, Doubt, Stored
-from spark_profiler.engine.direct.reading import Reader, Split
-from spark_profiler.engine.direct.tables import files_of_version
-from spark_profiler.engine.sources.locate import locate_here
-from spark_profiler.engine.sources.unrelated import refuse_unrelated
 from spark_profiler.engine.withholding import withholding
+from spark_profiler.sources.direct.delta_log import commit_name, newest_logged, replay
+from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, Stored
+from spark_profiler.sources.direct.reading import Reader, Split
+from spark_profiler.sources.direct.tables import files_of_version
+from spark_profiler.sources.locate import locate_here
+from spark_profiler.sources.unrelated import refuse_unrelated
 
 
 def touch(folder, *names, content=b"PAR1"):
@@ -135,13 +135,13 @@ def test_a_commit_may_have_no_operation(tmp_path):
 
 @pytest.mark.parametrize("commit", ['{"commitInfo": 5}', '{"add": {"pa', '{"x":' + "[" * 100_000])
 def test_a_commit_that_we_cannot_read_is_left_to_spark(tmp_path, commit):
-    with pytest.raises(Doubt):
+    with pytest.raises(DirectReadUnsupported):
         replay(log_of(tmp_path, commit), None)
 
 
 @pytest.mark.parametrize("schema", ["", "[]", '{"fields": [{}]}'])
 def test_a_schema_that_we_cannot_read_is_left_to_spark(tmp_path, schema):
-    with pytest.raises(Doubt):
+    with pytest.raises(DirectReadUnsupported):
         files_of_version(root := log_of(tmp_path, schema=schema), replay(root, None))
 
 
@@ -149,7 +149,7 @@ def test_a_schema_that_we_cannot_read_is_left_to_spark(tmp_path, schema):
 def test_a_checkpoint_after_the_last_commit_is_not_overlooked(tmp_path, name):
     touch(tmp_path / "_delta_log", f"{2:020}.{name}")
     assert newest_logged(log_of(tmp_path)) == 2
-    with pytest.raises(Doubt):
+    with pytest.raises(DirectReadUnsupported):
         replay(str(tmp_path), None)
 
 
@@ -167,7 +167,7 @@ def test_a_partition_value_outside_its_type_is_left_to_spark(tmp_path, kind, lar
     column = Stored("n", kind, is_partition=True)
     assert read_directly(file, column, n=str(largest)) == [largest]
     for text in (str(largest + 1), ""):
-        with pytest.raises(Doubt):
+        with pytest.raises(DirectReadUnsupported):
             read_directly(file, column, n=text)
 
 
@@ -183,5 +183,5 @@ def test_an_encrypted_column_is_left_to_spark(tmp_path):
         encryption.KmsConnectionConfig(), settings
     )
     pq.write_table(pa.table({"secret": ["x"] * 5000}), file := tmp_path / "a.parquet", encryption_properties=properties)
-    with pytest.raises(Doubt, match="encrypted"):
+    with pytest.raises(DirectReadUnsupported, match="encrypted"):
         read_directly(file, Stored("secret", "string"))

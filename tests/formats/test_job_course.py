@@ -11,7 +11,7 @@ from spark_profiler.checks.outcomes import outcome
 from spark_profiler.job.course import Course
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.model.rules import with_names
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun
 
 RULES = "rules: [{rule: key, columns: a, name: hard}, {rule: not_null, column: a, name: soft, severity: warn}]"
@@ -48,7 +48,7 @@ def taken(plan, passing=(), erring=()):
                 found = tuple(
                     outcome(rule, planned.step.name in passing, "") for rule in with_names(planned.step.rules)
                 )
-                run = CheckRun("", Source(TableName("t")), 1, 1, found, datetime.now(UTC), 0, 1, "")
+                run = CheckRun("", SourceInfo(TableName("t")), 1, 1, found, datetime.now(UTC), 0, 1, "")
                 outputs[""] = sp.Verdict(run, None, None)
             course.record(planned, outputs)
     return dict(list(ran.items())[2:])

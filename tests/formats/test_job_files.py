@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import spark_profiler as sp
 from spark_profiler.cli import app
-from spark_profiler.engine.sources.databases import shown, without_secrets
+from spark_profiler.engine.databases import shown, without_secrets
 from spark_profiler.job import steps
 from spark_profiler.job.calls import FUNCTIONS
 from spark_profiler.job.plan import JobPlan

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spark_profiler.engine.sources.json_values import Digits, examine, find_fault
+from spark_profiler.sources.json_values import Digits, examine, find_fault
 
 
 @pytest.mark.parametrize(

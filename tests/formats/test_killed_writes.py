@@ -6,9 +6,9 @@ from itertools import count
 
 import pytest
 
-from spark_profiler.engine.file_marks import marking, marks_beside
-from spark_profiler.engine.marks import Inputs, Mark
-from spark_profiler.engine.replacing import draft_folder, publish, recover
+from spark_profiler.sinks.file_marks import marking, marks_beside
+from spark_profiler.sinks.marks import Inputs, Mark
+from spark_profiler.sinks.replacing import draft_folder, publish, recover
 
 MARK = Mark("monday", inputs=Inputs("rows", "rows"))
 KILLED = 9

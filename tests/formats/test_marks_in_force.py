@@ -3,8 +3,8 @@
 import random
 from datetime import datetime
 
-from spark_profiler.engine.marks import Mark
-from spark_profiler.engine.table_marks import Commit, versions_at, writes_in_force
+from spark_profiler.sinks.marks import Mark
+from spark_profiler.sinks.table_marks import Commit, versions_at, writes_in_force
 
 MARK = Mark("monday")
 

@@ -13,7 +13,7 @@ from servers import PASSWORD, free_port, https_server, smtp_server
 import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.checks import outcomes
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun, Example
 
 NAME = "zamówienia\r\nBcc: spy@example.com =?utf-8?q?=0ABcc:x?="
@@ -26,7 +26,7 @@ OUTCOMES = (
 
 
 def verdict_of(found=OUTCOMES):
-    source = Source(TableName(NAME), "delta", "/lake/orders", version=3)
+    source = SourceInfo(TableName(NAME), "delta", "/lake/orders", version=3)
     return sp.Verdict(CheckRun("id", source, 10, 3, found, datetime.now(UTC), 0.5, 1, "0"), None, None)
 
 

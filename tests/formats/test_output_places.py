@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import spark_profiler as sp
 from spark_profiler.cli import app
 from spark_profiler.engine import files
-from spark_profiler.engine.places import check_outside_sources, format_of_rows
+from spark_profiler.sinks.places import check_outside_sources, format_of_rows
 
 
 @pytest.fixture(autouse=True)

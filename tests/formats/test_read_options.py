@@ -4,7 +4,7 @@ import pytest
 
 import spark_profiler as sp
 from spark_profiler.cli.options import reference_options
-from spark_profiler.engine.sources.options import ReadOptions
+from spark_profiler.sources.options import ReadOptions
 
 
 def test_a_mistyped_option_is_not_echoed_whole():

@@ -15,9 +15,9 @@ from lxml import etree
 from msgspec.structs import replace
 
 import spark_profiler as sp
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 
 COLUMNS = {
     "text": [
@@ -50,8 +50,8 @@ COLUMNS = {
 def profile_of(values, *requests, name="x"):
     found = profile_values(values, *requests)
     found = replace(found, column=replace(found.column, name=name))
-    table = TableProfile(Source(TableName("t"), "parquet", "/lake/t"), found.count, (found,))
-    return sp.Profile(Run("run", with_ids(requests or DEFAULT_REQUESTS), (table,)))
+    table = TableProfile(SourceInfo(TableName("t"), "parquet", "/lake/t"), found.count, (found,))
+    return sp.Profile(ProfileRun("run", with_ids(requests or DEFAULT_REQUESTS), (table,)))
 
 
 def reloaded(profile, path):

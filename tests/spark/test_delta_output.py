@@ -1,7 +1,7 @@
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.engine.delta_store import DeltaStore
+from spark_profiler.sinks.delta_store import DeltaStore
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ import pytest
 from helpers import count_jobs, listed
 
 import spark_profiler as sp
-from spark_profiler.engine.direct import tasks
-from spark_profiler.engine.direct.tables import SCHEMES
 from spark_profiler.profiling import scans
+from spark_profiler.sources.direct import tasks
+from spark_profiler.sources.direct.tables import SCHEMES
 
 ROWS = 12_000  # enough to overflow, and to be read as a dictionary
 

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.cli import app
-from spark_profiler.engine.sources.databases import driver_of
+from spark_profiler.engine.databases import driver_of
 
 LOGIN = {"user": "reader", "password": PASSWORD}
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import spark_profiler as sp
 from spark_profiler.cli import app
-from spark_profiler.engine.destination import Destination
+from spark_profiler.sinks.destination import Destination
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.engine.sources.snapshot import snapshot_of
+from spark_profiler.sources.source import source_of
 
 TOWNS = [
     ("Portland", "OR"),
@@ -91,7 +91,7 @@ def test_clean_customers_keep_their_names(spark, shared):
 def test_only_the_changed_cell_of_a_csv_file_loses_its_spelling(spark, tmp_path):
     (tmp_path / "in.csv").write_text("id,item,price\n1,a,4.50\n2,a,4.50\n3,a,4.50\n4,a,9.125\n5,b,(20.25)\n")
     table = sp.repair(tmp_path / "in.csv", key="id", dependencies=[("item", "price")]).table
-    prices = [row.price for row in sorted(snapshot_of(table).for_csv().collect())]
+    prices = [row.price for row in sorted(source_of(table).for_csv().collect())]
     assert (prices[:3], float(prices[3]), prices[4]) == (["4.50"] * 3, 4.5, "(20.25)")
 
 

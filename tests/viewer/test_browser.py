@@ -12,7 +12,6 @@ from reports import HOSTILE, profile_of
 
 import spark_profiler as sp
 from spark_profiler.api.comparison import compared
-from spark_profiler.api.findings import Relationships
 from spark_profiler.api.reviewing import Review
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
@@ -26,8 +25,9 @@ from spark_profiler.model.results import (
 )
 from spark_profiler.model.reviews import Matched, Member, Reviewed
 from spark_profiler.model.searches import Search, SearchedTable, SearchRun
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun, Example, Outcome
+from spark_profiler.results.findings import Relationships
 
 TEXT, N = ColumnType("string", Kind.TEXT), range(100)
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -37,7 +37,7 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)
 def orders():
     zip_code, state = Column("zip", ("zip",), TEXT), Column("state", ("state",), TEXT)
     broken = DependencyViolation(("10001",), "NY", 9, 1, (ValueCount("NJ", 1),))
-    orphans = Source(TableName("states")), (state,), 0.99, False, (KeyViolation(("XX",), 1),), 1, 100, 1
+    orphans = SourceInfo(TableName("states")), (state,), 0.99, False, (KeyViolation(("XX",), 1),), 1, 100, 1
     return profile_of(
         {
             "zip": [None if n < 5 else "N/A" if n < 7 else f"{10000 + n // 10}" for n in N],
@@ -155,7 +155,7 @@ def test_both_themes_fit_a_narrow_screen(visit, orders, scheme):
 
 def test_hostile_text_stays_text_on_every_page_and_in_every_export(visit):
     tables = tuple(
-        SearchedTable(name, Source(TableName(name)), 7, dict.fromkeys(HOSTILE, "string")) for name in HOSTILE
+        SearchedTable(name, SourceInfo(TableName(name)), 7, dict.fromkeys(HOSTILE, "string")) for name in HOSTILE
     )
     orphans = tuple(KeyViolation((text,), 1) for text in HOSTILE)
     links = [sp.Relationship(text, (text,), HOSTILE[0], (text,), 0.9, 1, 7, orphans) for text in HOSTILE]

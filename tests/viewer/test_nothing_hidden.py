@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from reports import alerts_of, document_of, parts_of, profile_of, text_of
 
 import spark_profiler as sp
-from spark_profiler.api.findings import Relationships
-from spark_profiler.api.verdict import Verdict
 from spark_profiler.model.results import KeyViolation
 from spark_profiler.model.searches import Key, Relationship, Search, SearchedTable, SearchRun
 from spark_profiler.model.verdicts import CheckRun, Outcome
+from spark_profiler.results.findings import Relationships
+from spark_profiler.results.verdict import Verdict
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 

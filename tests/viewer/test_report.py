@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from reports import HOSTILE, alerts_of, document_of, drills_of, parts_of, profile_of, text_of
 
 import spark_profiler as sp
-from spark_profiler.model.profiles import Run, TableProfile
-from spark_profiler.model.sources import Source, TableName
-from spark_profiler.viewer.html.blocks import Box
-from spark_profiler.viewer.html.diagram import Link, lay_out
-from spark_profiler.viewer.html.report import compose
-from spark_profiler.viewer.html.review import differences
+from spark_profiler.model.profiles import ProfileRun, TableProfile
+from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.reports.html.blocks import Box
+from spark_profiler.reports.html.diagram import Link, lay_out
+from spark_profiler.reports.html.report import compose
+from spark_profiler.reports.html.review import differences
 
 N = range(200)
 SSIS_FILES = [
@@ -130,7 +130,7 @@ def test_two_thousand_columns_of_the_longest_lists_stay_under_ten_megabytes():
     for column in kinds:
         names = (f"a_rather_long_name_of_a_column_{number}" for number in range(2000))
         columns = tuple(replace(column, column=replace(column.column, name=name, path=(name,))) for name in names)
-        profile = sp.Profile(Run("run", (), (TableProfile(Source(TableName("t")), 900, columns),)))
+        profile = sp.Profile(ProfileRun("run", (), (TableProfile(SourceInfo(TableName("t")), 900, columns),)))
         assert len(profile.to_html().encode()) < 10_000_000
 
 

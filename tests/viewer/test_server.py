@@ -8,9 +8,9 @@ import pytest
 from reports import profile_of
 
 import spark_profiler as sp
-from spark_profiler.viewer.html.blocks import Note
-from spark_profiler.viewer.html.report import compose
-from spark_profiler.viewer.server import ReportServer
+from spark_profiler.reports.html.blocks import Note
+from spark_profiler.reports.html.report import compose
+from spark_profiler.reports.server import ReportServer
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ from typing import Any
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.conversion.notations import Notation
 from spark_profiler.engine.functions import parsed
 from spark_profiler.engine.regexes import find_invalid_regex, matches_whole
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import DATE, NUMBER, Condition, Domain
 from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.notations import Notation
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Column]] = {
     "minimum": operator.ge,

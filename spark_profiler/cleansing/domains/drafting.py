@@ -12,11 +12,11 @@ from spark_profiler.cleansing.headings import Content, content_of
 from spark_profiler.cleansing.variants import LEAST_ROWS, value_counts, variants
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.regexes import matches_whole
-from spark_profiler.engine.rows import Rows
 from spark_profiler.fuzzy.spelling.differences import MISSPELLINGS
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import Condition, Domain, DomainType
 from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.sources.rows import Rows
 
 _MOST_VALUES, _MOST_CHARACTERS, _CLOSED_SHARE = 5000, 300_000, 0.8
 _SURE, _LEAST_COVERAGE = 0.8, 0.9

@@ -8,9 +8,9 @@ from pyspark.sql import functions as F
 from spark_profiler.cleansing.domains.output_formats import formatted
 from spark_profiler.cleansing.domains.slots import Slot, is_written
 from spark_profiler.cleansing.domains.verdicts import TERMS
-from spark_profiler.engine.rows import Rows
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.model.knowledge import Cleansing, Status
+from spark_profiler.sources.rows import Rows
 
 RECORD_STATUS = "Record_Status"
 DOMAIN_MARK = "spark_profiler.domain"

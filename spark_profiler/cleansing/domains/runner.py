@@ -11,14 +11,14 @@ from spark_profiler.cleansing.domains.conditions import check_regexes
 from spark_profiler.cleansing.domains.outputs import RECORD_STATUS, SUFFIXES, outputs_of, record_status
 from spark_profiler.cleansing.domains.slots import Slot, Together, is_written
 from spark_profiler.cleansing.domains.verdicts import Judge, verdict
-from spark_profiler.cleansing.steps.lookup import one_for_each
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.joins import measured
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.rows import Rows
-from spark_profiler.engine.sources.spellings import Origin
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, Cleansing, Status
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.spellings import Origin
+from spark_profiler.transforms.lookup import one_for_each
 
 
 def cleanse(

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from spark_profiler.engine.rows import Rows
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import CompositeDomain, CrossRule, Domain, Knowledge
+from spark_profiler.sources.rows import Rows
 
 Mapped = Mapping[str | tuple[str, ...], str]
 

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_profiler.conversion.notations import notation_of
 from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.functions import on_text, parsed
 from spark_profiler.model.knowledge import SPARK_TYPES, Domain
 from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.notations import notation_of
 
 _SPACES = "".join(one for one in map(chr, range(0x3001)) if one.isspace())  # those that Python strips
 _SPACE = r"[\s\p{Z}]"

@@ -12,9 +12,9 @@ from spark_profiler.cleansing.domains.outputs import DOMAIN_MARK
 from spark_profiler.cleansing.domains.verdicts import NEAR, Judge
 from spark_profiler.cleansing.reviews import MOST_DECISIONS, Review
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.rows import Rows
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.knowledge import Domain, Knowledge, Status
+from spark_profiler.sources.rows import Rows
 
 
 def suggestions(cleansed: Rows) -> DataFrame:

@@ -12,9 +12,9 @@ from spark_profiler.cleansing.domains.output_formats import fits_mask, is_masked
 from spark_profiler.cleansing.near import Sizes, near_matches
 from spark_profiler.engine.joins import joinable
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.rows import Rows
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, Cleansing, Domain, Entry, Status
+from spark_profiler.sources.rows import Rows
 
 NEAR, TERMS = "Near match", "Term based relation"
 

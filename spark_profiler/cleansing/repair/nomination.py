@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.engine.arrays import Counts, as_mask
-from spark_profiler.engine.batches import Batches, batch_of, sealed
+from spark_profiler.engine.batches import Batches, batch_of, serialise
 from spark_profiler.fuzzy.rows import firsts, ranked
 
 MOST_NOISE = 0.2
@@ -39,7 +39,7 @@ def nominated(determinants: Sequence[int], dependents: Sequence[int], max_size: 
     if held := list(batches):
         table = pa.Table.from_batches(held)
         codes = {int(name): _codes(table[name].combine_chunks()) for name in table.column_names}
-        yield batch_of(pa.array([sealed(nominate(codes, determinants, dependents, max_size))]))
+        yield batch_of(pa.array([serialise(nominate(codes, determinants, dependents, max_size))]))
 
 
 def _codes(hashes: pa.Array) -> Counts:

@@ -22,18 +22,18 @@ from spark_profiler.cleansing.repair.votes import (
     with_exceptions,
 )
 from spark_profiler.cleansing.variants import value_counts, values_of
-from spark_profiler.engine.batches import opened
+from spark_profiler.engine.batches import deserialise
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.joins import measured
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.engine.rows import Rows
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import DataError, RequestError
 from spark_profiler.model.knowledge import Domain
 from spark_profiler.model.repairs import Repairing
 from spark_profiler.model.samples import Sampling
-from spark_profiler.sampling.runner import sample
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source
+from spark_profiler.transforms.sampling.runner import sample
 
 LOG = ("column", "old_value", "new_value", "status", "confidence", "evidence")
 
@@ -100,14 +100,14 @@ class Repair:
             return Nominees([], [])
         size = int(min(max(_SAMPLE_WORK / max(pairs, 1), _LEAST_SAMPLE), _SAMPLE_ROWS))
         if held.count() > size:
-            copy = Snapshot(texts.drop("row"), self._rows.snapshot.source, is_held=True)
+            copy = Source(texts.drop("row"), self._rows.snapshot.source, is_held=True)
             texts, _ = sample(Rows(copy), Sampling(size, None, seed=0), self._control)
         hashes = (F.when(known(p).isNotNull(), F.xxhash64(f"t{p}")).alias(str(p)) for p in columns)
         drawn = texts.select(*hashes).repartition(1).sortWithinPartitions(*map(str, columns))
         found = drawn.mapInArrow(
             partial(nominated, determinants, dependents, self._options.max_size), "nominees binary"
         ).collect()
-        return opened(found[0][0]) if found else Nominees([], [])
+        return deserialise(found[0][0]) if found else Nominees([], [])
 
     def _proposals(self, counts: DataFrame, repeating: Sequence[int], domains: Domains) -> DataFrame:
         """A given domain replaces the one that the column suggests."""

@@ -10,9 +10,9 @@ from spark_profiler.discovery.relationships.survey import survey
 from spark_profiler.discovery.scans import SAMPLE_BYTES, Scanner
 from spark_profiler.discovery.spaces import allowed_errors
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.searches import Key, Relationship, Search, SearchedTable, SearchRun
+from spark_profiler.sources.source import Source
 
 Fields = tuple[Field, ...]
 
@@ -20,7 +20,7 @@ _ALL_SAMPLES_BYTES, _ORPHANS = 128 << 20, 100
 
 
 def search_lake(
-    snapshots: Mapping[str, Snapshot], search: Search, scanner: Scanner
+    snapshots: Mapping[str, Source], search: Search, scanner: Scanner
 ) -> tuple[list[Relationship], dict[str, Key], SearchRun]:
     """The relationships, and the primary keys by table."""
     columns = sum(len(Columns(snapshot.frame.schema).all) for snapshot in snapshots.values())

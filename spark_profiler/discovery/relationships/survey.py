@@ -7,15 +7,15 @@ from spark_profiler.discovery.rows import plain_values
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.engine.casts import INTEGER, TEXT, converted, own_form
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
 from spark_profiler.model.searches import Search
+from spark_profiler.sources.source import Source
 
 _LONGEST_KEY = 512
 _ANY = -(2**63), 2**63 - 1
 
 
-def survey(position: int, name: str, snapshot: Snapshot, search: Search, scanner: Scanner, sample_bytes: int) -> Member:
+def survey(position: int, name: str, snapshot: Source, search: Search, scanner: Scanner, sample_bytes: int) -> Member:
     scanner.step(f"Surveying {name}")
     columns = Columns(snapshot.frame.schema)
     own_forms = {place: own_form(column.type) for place, column in enumerate(columns.all) if is_comparable(column)}

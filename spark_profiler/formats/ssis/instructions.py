@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spark_profiler.model.errors import SourceError
-from spark_profiler.model.profiles import Run
+from spark_profiler.model.profiles import ProfileRun
 from spark_profiler.model.requests import ValueInclusion
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 
 _MASKED, _ROWS = "spark-profiler-masked", "spark-profiler-rows"
 
@@ -32,7 +32,7 @@ class _Rows(Struct, omit_defaults=True):
     files_digest: str = ""
 
 
-def write_instructions(run: Run) -> str:
+def write_instructions(run: ProfileRun) -> str:
     """The lines that go before the root element."""
     lines = []
     for table in run.tables:
@@ -46,7 +46,7 @@ def write_instructions(run: Run) -> str:
     return "".join(lines)
 
 
-def _rows_of(run: Run) -> Iterator[_Rows]:
+def _rows_of(run: ProfileRun) -> Iterator[_Rows]:
     for table in run.tables:
         source = table.source
         if source.where or source.version is not None or source.options or source.files_digest:
@@ -61,11 +61,11 @@ def _rows_of(run: Run) -> Iterator[_Rows]:
             yield _Rows(request=request.id, where=request.superset_where, options=options)
 
 
-def _fields_of(source: Source | _Rows) -> dict[str, Any]:
+def _fields_of(source: SourceInfo | _Rows) -> dict[str, Any]:
     return {name: getattr(source, name) for name in _Rows.__struct_fields__ if name not in ("table", "request")}
 
 
-def with_instructions(run: Run, root: Element, file: str) -> Run:
+def with_instructions(run: ProfileRun, root: Element, file: str) -> ProfileRun:
     """The run that was read from `root`, with what the instructions before it say."""
     masked, rows = {}, {}
     try:
@@ -81,7 +81,7 @@ def with_instructions(run: Run, root: Element, file: str) -> Run:
     except (msgspec.MsgspecError, RecursionError) as error:
         raise SourceError(f"The instruction {_ROWS} of {file} is not valid ({error}); mend the file.") from None
 
-    def completed(source: Source, request: str = "") -> Source:
+    def completed(source: SourceInfo, request: str = "") -> SourceInfo:
         found = rows.get((str(source.table), request))
         return replace(source, **_fields_of(found)) if found else source
 

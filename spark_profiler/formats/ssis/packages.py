@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from spark_profiler.formats.ssis.reader import from_xml, parse_xml
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
-from spark_profiler.model.profiles import Run, TableProfile
+from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.requests import Request, with_ids
-from spark_profiler.model.sources import Source
+from spark_profiler.model.sources import SourceInfo
 
 _DTS = "{www.microsoft.com/SqlServer/Dts}"
 _CONTAINERS = ("STOCK:SEQUENCE",)
@@ -33,7 +33,7 @@ class Task(NamedTuple):
     name: str
     path: str
     enabled: bool
-    run: Run
+    run: ProfileRun
     destination: str
     overwrites: bool
 
@@ -89,7 +89,7 @@ def read_package(content: bytes, file: str) -> Package:
     return package
 
 
-def package_run(package: Package, task: str | None, file: str) -> Run:
+def package_run(package: Package, task: str | None, file: str) -> ProfileRun:
     """The requests of one task, or of all that are enabled. One that several tasks make is there once."""
     if not package.tasks:
         raise SourceError(f"{file} has no Data Profiling task; spark-profiler migrate lists what it has.")
@@ -116,9 +116,9 @@ def package_run(package: Package, task: str | None, file: str) -> Run:
     for request in distinct.values():
         by_table.setdefault(str(request.table).casefold(), []).append(request)
     requests = with_ids(replace(request, table=own[0].table) for own in by_table.values() for request in own)
-    tables = tuple(TableProfile(Source(own[0].table), None, ()) for own in by_table.values() if own[0].table)
+    tables = tuple(TableProfile(SourceInfo(own[0].table), None, ()) for own in by_table.values() if own[0].table)
     timeouts = [one.run.timeout or 0 for one in tasks]
-    return Run(tasks[0].run.run_id, requests, tables, timeout=sum(timeouts) if all(timeouts) else None)
+    return ProfileRun(tasks[0].run.run_id, requests, tables, timeout=sum(timeouts) if all(timeouts) else None)
 
 
 def _warn(text: str) -> None:
@@ -146,7 +146,11 @@ def _add_executable(
     package.left_out.extend(_expressions(element, path or "the package"))
     if data is not None:
         _add_task(
-            data, Task(_value(element, "ObjectName"), path, enabled, Run("", (), ()), "", False), files, package, file
+            data,
+            Task(_value(element, "ObjectName"), path, enabled, ProfileRun("", (), ()), "", False),
+            files,
+            package,
+            file,
         )
     elif (flow := element.find(f"{_DTS}ObjectData/pipeline")) is not None:
         for component in flow.iter("component"):

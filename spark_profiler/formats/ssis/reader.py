@@ -25,7 +25,7 @@ from spark_profiler.formats.ssis.vocabulary import (
 )
 from spark_profiler.model.columns import ELEMENT, MAP_KEY, MAP_VALUE, Column, ColumnName, ColumnType, Kind
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.model.requests import WILDCARD, Ignorable, Request, ValueDistribution, ValueInclusion
 from spark_profiler.model.results import (
     DISTINCT_ERROR,
@@ -44,7 +44,7 @@ from spark_profiler.model.results import (
     ValueCount,
     ValueResult,
 )
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
 
 T = TypeVar("T")
@@ -113,7 +113,7 @@ class _Node:
 
 @dataclass
 class _Table:
-    source: Source
+    source: SourceInfo
     rows: int | None = None
     counts: dict[Column, int] = field(default_factory=dict)
     results: dict[Column, list[ColumnResult]] = field(default_factory=lambda: defaultdict(list))
@@ -127,7 +127,7 @@ class _Table:
         return TableProfile(self.source, self.rows, tuple(columns), keys, dependencies, inclusions)
 
 
-def from_xml(content: bytes, file: str) -> Run:
+def from_xml(content: bytes, file: str) -> ProfileRun:
     element = _profile_element(content, file)
     root = _Node(element, file)
     given = root.child("DataProfileInput")
@@ -142,11 +142,11 @@ def from_xml(content: bytes, file: str) -> Run:
             with _leniently(node):
                 _add_result(node, tables, all_values)
     for name in (request.table for request in requests if request.table):
-        tables.setdefault(name, _Table(Source(name)))
+        tables.setdefault(name, _Table(SourceInfo(name)))
     # The same file is the same run, so writing it to Delta twice adds nothing.
     run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, content.hex()))
     finished = tuple(table.finished() for table in tables.values())
-    run = Run(run_id, tuple(requests), finished, timeout=given.optional("Timeout", _finite_number) or None)
+    run = ProfileRun(run_id, tuple(requests), finished, timeout=given.optional("Timeout", _finite_number) or None)
     return with_instructions(run, element, file)
 
 
@@ -180,10 +180,10 @@ def _profile_element(content: bytes, file: str) -> Element:
     return root
 
 
-def _source(node: _Node, tag: str) -> Source:
+def _source(node: _Node, tag: str) -> SourceInfo:
     table = node.child(tag)
     server, database = table.attribute("DataSource", str), table.attribute("Database", str)
-    return Source(_table_name(node, tag), server=server, database=database)
+    return SourceInfo(_table_name(node, tag), server=server, database=database)
 
 
 def _table_name(node: _Node, tag: str) -> TableName:

@@ -20,7 +20,7 @@ from spark_profiler.formats.ssis.vocabulary import (
     write_value,
 )
 from spark_profiler.model.columns import Column, ColumnName, Kind, find_columns
-from spark_profiler.model.profiles import ColumnProfile, Run, TableProfile
+from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.model.requests import WILDCARD, Ignored, Request, ValueInclusion
 from spark_profiler.model.results import (
     BaseResult,
@@ -34,7 +34,7 @@ from spark_profiler.model.results import (
     StatisticsResult,
     ValueResult,
 )
-from spark_profiler.model.sources import Source, TableName
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
 
 _NAMESPACES = {
@@ -46,7 +46,7 @@ _ID_FIRST = ("ColumnNullRatioProfile", "ColumnLengthDistributionProfile", "Colum
 _INVARIANT_LOCALE = 127
 
 
-def to_xml(run: Run) -> str:
+def to_xml(run: ProfileRun) -> str:
     root = etree.Element(f"{{{NAMESPACE}}}DataProfile", nsmap=_NAMESPACES)  # type: ignore[arg-type]
     _add(root, "ProfileVersion", "1.0")
     sources = _add(root, "DataSources")
@@ -95,19 +95,19 @@ def _add_items(parent: Element, tag: str, item: str, names: Sequence[str], rows:
             _add(element, name, text)
 
 
-def _source_id(source: Source) -> str:
+def _source_id(source: SourceInfo) -> str:
     return source.table.source_id or f"{{{str(uuid.uuid5(uuid.NAMESPACE_URL, str(source))).upper()}}}"
 
 
-def _source_name(source: Source) -> str:
+def _source_name(source: SourceInfo) -> str:
     return source.location or ".".join(filter(None, (source.server, source.database))) or str(source)
 
 
-def _add_request(parent: Element, request: Request, run: Run) -> None:
+def _add_request(parent: Element, request: Request, run: ProfileRun) -> None:
     form = REQUEST_FORMS[type(request)]
     element = _add(parent, form.element, ID=request.id)
     table = next((table for table in run.tables if request.table in (None, table.source.table)), None)
-    source = table.source if table else Source(request.table or TableName(""))
+    source = table.source if table else SourceInfo(request.table or TableName(""))
     _add(element, "DataSourceID", _source_id(source))
     _add(element, form.table, Schema=source.table.schema, Table=source.table.name)
     if isinstance(request, ValueInclusion):
@@ -152,7 +152,7 @@ def _add_request_column(parent: Element, tag: str, name: ColumnName, table: Tabl
     _add(parent, tag, IsWildCard="false", ColumnName=name)
 
 
-def _open_result(parent: Element, tag: str, result: BaseResult, source: Source, rows: int | None) -> Element:
+def _open_result(parent: Element, tag: str, result: BaseResult, source: SourceInfo, rows: int | None) -> Element:
     attributes = [("ProfileRequestID", result.request_id), ("IsExact", write_flag(result.is_exact))]
     element = _add(parent, tag, **dict(attributes if tag in _ID_FIRST else reversed(attributes)))
     _add(element, "DataSourceID", _source_id(source))
@@ -160,7 +160,7 @@ def _open_result(parent: Element, tag: str, result: BaseResult, source: Source, 
     return element
 
 
-def _add_table(parent: Element, tag: str, source: Source, rows: int | None) -> None:
+def _add_table(parent: Element, tag: str, source: SourceInfo, rows: int | None) -> None:
     _add(
         parent,
         tag,
@@ -190,7 +190,7 @@ def _add_column(parent: Element, column: Column, tag: str = "Column") -> None:
     )
 
 
-def _add_column_result(parent: Element, result: ColumnResult, profile: ColumnProfile, source: Source) -> None:
+def _add_column_result(parent: Element, result: ColumnResult, profile: ColumnProfile, source: SourceInfo) -> None:
     column = profile.column
 
     def opened(tag: str) -> Element:

@@ -13,13 +13,13 @@ import pyarrow as pa
 from msgspec import Struct
 from ruamel.yaml.comments import CommentedSeq, TaggedScalar
 
-from spark_profiler.conversion.dates import LAYOUTS, read_dates
-from spark_profiler.engine.sources.databases import is_secret
+from spark_profiler.engine.databases import is_secret
 from spark_profiler.formats.notices import without_url_secrets
 from spark_profiler.formats.typed.variables import MOST_CHARACTERS, filled
 from spark_profiler.formats.yaml import shown_key, word_of
 from spark_profiler.model.errors import FileError, RequestError, UsageError
 from spark_profiler.model.limits import LIMITS, moment_in, number_in
+from spark_profiler.parsing.dates import LAYOUTS, read_dates
 
 _MOST_SHOWN, _MOST_FAULTS = 20, 1_000
 _LONGEST_LIMIT = 100

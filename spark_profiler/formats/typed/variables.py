@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 
-from spark_profiler.engine.sources.databases import has_secret, is_database
+from spark_profiler.engine.databases import has_secret, is_database
 from spark_profiler.formats.typed.fractions import with_fractions
 from spark_profiler.model.errors import RequestError
 

@@ -9,7 +9,7 @@ from functools import partial
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.batches import opened
+from spark_profiler.engine.batches import deserialise
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.fuzzy.blocking import reach_of_grouping
@@ -61,7 +61,7 @@ def _learned(elected: DataFrame, records: DataFrame, rarity: Rarity, fuzzy: Sequ
     sampled = elected.where(F.pmod(F.xxhash64("id"), F.lit(max(rarity.records, 1))) < _SAMPLED_RECORDS)
     sample = _with_texts(sampled.toDF("one", "other"), records, 0).repartition(1).sortWithinPartitions("one", "other")
     found = sample.mapInArrow(partial(tasks.learned, rarity, fuzzy), "rule binary").collect()
-    return opened(found[0].rule) if found else wary_rule(fuzzy)
+    return deserialise(found[0].rule) if found else wary_rule(fuzzy)
 
 
 def _with_texts(pairs: DataFrame, records: DataFrame, count: int) -> DataFrame:

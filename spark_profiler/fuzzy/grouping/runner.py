@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 from spark_profiler.engine.control import Control
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content, numbered
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.fuzzy.candidates import rarity_of
 from spark_profiler.fuzzy.grouping.joins import members
 from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, described
@@ -19,11 +18,12 @@ from spark_profiler.fuzzy.stand_ins.known import StandIns
 from spark_profiler.fuzzy.stand_ins.survey import find_stand_ins
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Grouping, GroupingRule, Match
+from spark_profiler.sources.source import Source
 
 _COPIES, _GAPS, _ROWS = 1 << 16, 1 << 7, 1 << 40
 
 
-def group(source: Snapshot, on: Sequence[Match], grouping: Grouping, control: Control) -> DataFrame:
+def group(source: Source, on: Sequence[Match], grouping: Grouping, control: Control) -> DataFrame:
     side, fuzzy = Side(source, [match.column for match in on]), [match for match in on if not match.exact]
     key = None if grouping.key is None else side.own[side.plain_positions([grouping.key])[0]]
     added = [KEY_IN, KEY_OUT, SCORE, *(f"{side.names[p]}_clean" for p in side.matched), *side.similarity_names(on)]

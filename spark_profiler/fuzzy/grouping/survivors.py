@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, added_to, with_stand_ins_of
 from spark_profiler.fuzzy.sides import Side
 from spark_profiler.fuzzy.stand_ins.known import StandIns, known_stand_ins
@@ -13,13 +12,14 @@ from spark_profiler.fuzzy.stand_ins.survey import is_stand_in
 from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Survival
+from spark_profiler.sources.source import Source
 
 ROWS = "_rows"
 
 _EMPTY, _STAND_IN, _REAL = range(3)
 
 
-def checked(rows: Snapshot, survival: Survival) -> Side:
+def checked(rows: Source, survival: Survival) -> Side:
     """The table's columns, if the rules can be applied to them."""
     table, rules = Side(rows, ()), survival.rules
     table.check_free([ROWS], "rename or drop the table's own")
@@ -32,7 +32,7 @@ def checked(rows: Snapshot, survival: Survival) -> Side:
     return table
 
 
-def survivors(groups: Snapshot, survival: Survival) -> DataFrame:
+def survivors(groups: Source, survival: Survival) -> DataFrame:
     added, table = added_to(groups.frame), checked(groups, survival)
     choice = _Choice(table, *with_stand_ins_of(groups.frame, survival), added)
     kept = [position for position, name in enumerate(table.names) if name not in added]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.batches import Batches, as_one, batch_of, sealed
+from spark_profiler.engine.batches import Batches, as_one, batch_of, serialise
 from spark_profiler.fuzzy.grouping.canonical import Members, settle
 from spark_profiler.fuzzy.grouping.comparison import Comparer, Comparison
 from spark_profiler.fuzzy.grouping.learning import learn
@@ -37,7 +37,7 @@ def learned(rarity: Rarity, fuzzy: Sequence[Match], batches: Batches) -> Batches
     pairs = as_one(sample)
     owners = pairs["one"].to_numpy()
     texts = Texts(pairs["one_text"].take(np.flatnonzero(firsts(owners))))
-    yield batch_of(pa.array([sealed(learn(owners, compared, texts, fuzzy))]))
+    yield batch_of(pa.array([serialise(learn(owners, compared, texts, fuzzy))]))
 
 
 def edges(rarity: Rarity, rule: Rule, batches: Batches) -> Batches:

@@ -13,7 +13,6 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.control import Control
-from spark_profiler.engine.destination import Destination
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.fuzzy.blocking import reach_of_lookup
@@ -23,6 +22,7 @@ from spark_profiler.fuzzy.sides import spellings
 from spark_profiler.fuzzy.stand_ins.known import StandIns
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.matches import Match
+from spark_profiler.sinks.destination import Destination
 
 FORMAT = 1
 """It goes up whenever the same records would give other counts or postings. An older index is then built anew."""

@@ -8,10 +8,8 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.control import Control
-from spark_profiler.engine.destination import Destination
 from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content
-from spark_profiler.engine.sources.snapshot import Snapshot
 from spark_profiler.fuzzy.blocking import reach_of_lookup
 from spark_profiler.fuzzy.candidates import all_pairs, candidates, postings, spread
 from spark_profiler.fuzzy.lookup.cutoff import (
@@ -31,6 +29,8 @@ from spark_profiler.fuzzy.sides import Side, delimiters_by_column, spellings
 from spark_profiler.fuzzy.stand_ins.survey import find_stand_ins
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.matches import Lookup, Match, describe_shared
+from spark_profiler.sinks.destination import Destination
+from spark_profiler.sources.source import Source
 
 SIMILARITY = "_Similarity"
 
@@ -41,8 +41,8 @@ _PAIRS = "input string, reference string, input_text string, text string"
 
 
 def look_up(
-    source: Snapshot,
-    reference: Snapshot,
+    source: Source,
+    reference: Source,
     on: Sequence[Match],
     select: Mapping[ColumnName, str] | None,
     lookup: Lookup,

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct, field
 
-from spark_profiler.conversion.readings import Evidence
 from spark_profiler.engine.arrays import Counts, as_mask, as_text, is_ascii
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.engine.sort_keys import float_keys
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.model.requests import LengthDistribution, NullRatio, Pattern, Statistics, ValueDistribution
+from spark_profiler.parsing.readings import Evidence
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, sum_runs
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.alphabets import Alphabets

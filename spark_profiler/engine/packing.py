@@ -1,0 +1,105 @@
+"""Many columns sent to Python as three, which halves the time that Spark takes to turn rows into Arrow.
+
+Spark 4 measures every Arrow vector after every row, and writes decimals through BigInteger. So a row's
+whole numbers travel in one array, its floats in another, and its texts joined into one value.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from spark_profiler.engine.arrays import Mask, as_mask, byte_spans, from_spans
+from spark_profiler.model.columns import Column, Kind, is_repeated
+
+_LEAST_COLUMNS = 3
+# Rounding errors of a few parts in 10^16 cannot move a number this short to another integer.
+_DOUBLE_DIGITS = 15
+
+
+@dataclass(frozen=True)
+class PackedColumns:
+    """The positions of the columns in each lane. `words` also carries the texts' lengths, after its own."""
+
+    words: tuple[int, ...]
+    floats: tuple[int, ...]
+    texts: tuple[int, ...]
+    apart: tuple[int, ...]
+
+    @classmethod
+    def pack(cls, names: Sequence[str], columns: Sequence[Column]) -> tuple["PackedColumns", list[str]]:
+        """The lanes, and the SQL that fills them from columns with these (plain) names."""
+        words, floats, texts = {}, {}, {}
+        for position, (name, column) in enumerate(zip(names, columns, strict=False)):
+            if len(columns) < _LEAST_COLUMNS or is_repeated(column.path):
+                continue
+            if column.type.kind is Kind.TEXT:
+                texts[position] = name if column.type.name == "string" else f"string(binary({name}))"  # no collation
+            elif column.type.kind is Kind.FLOAT:
+                floats[position] = f"double({name})"
+            elif word := _as_word(name, column):
+                words[position] = word
+        apart = tuple(i for i in range(len(names)) if not (i in words or i in floats or i in texts))
+        all_words = [*words.values(), *(f"bigint(octet_length({text}))" for text in texts.values())]
+        lanes = [
+            ("words", "array(", all_words),
+            ("floats", "array(", floats.values()),
+            ("texts", "concat_ws('', ", texts.values()),
+        ]
+        packed = [f"{call}{', '.join(parts)}) AS {lane}" for lane, call, parts in lanes if parts]
+        return cls(tuple(words), tuple(floats), tuple(texts), apart), packed + [names[position] for position in apart]
+
+    def unpack(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Batches with the columns in their first order. What came as words stays int64."""
+        for batch in batches:
+            if not batch.num_rows:
+                continue
+            columns = dict(zip(self.apart, batch.columns[batch.num_columns - len(self.apart) :], strict=True))
+            if self.floats:
+                columns.update(zip(self.floats, _columns(*_grid(batch["floats"], np.float64)), strict=True))
+            if self.words or self.texts:
+                (words, nulls), count = _grid(batch["words"], np.int64), len(self.words)
+                columns.update(zip(self.words, _columns(words[:, :count], nulls[:, :count]), strict=True))
+                if self.texts:
+                    columns.update(
+                        zip(self.texts, _texts(batch["texts"], words[:, count:], nulls[:, count:]), strict=True)
+                    )
+            yield pa.RecordBatch.from_pydict({str(position): columns[position] for position in sorted(columns)})
+
+
+def _as_word(name: str, column: Column) -> str | None:
+    """SQL for the value's key (see `engine.sort_keys`), where Spark can compute that quickly."""
+    match column.type.kind:
+        case Kind.INTEGER | Kind.BOOLEAN | Kind.SIZED | Kind.OPAQUE:
+            return f"bigint({name})"
+        case Kind.DATE:
+            return f"bigint(unix_date({name}))"
+        case Kind.TIMESTAMP:
+            return f"unix_micros({name})"
+        case Kind.DECIMAL if column.type.precision <= _DOUBLE_DIGITS:
+            return f"bigint(rint(double({name}) * 1e{column.type.scale}D))"
+    return None
+
+
+def _grid(lane: pa.Array, dtype: Any) -> tuple[NDArray[Any], Mask]:
+    """A lane's values, a row for each row, and which of them are NULL."""
+    flat = lane.flatten()
+    values = np.frombuffer(flat.buffers()[1], dtype, len(flat), 8 * flat.offset).reshape(len(lane), -1)
+    nulls = as_mask(flat.is_null()) if flat.null_count else np.zeros(len(flat), bool)
+    return values, nulls.reshape(values.shape)
+
+
+def _columns(values: NDArray[Any], nulls: Mask) -> Iterator[pa.Array]:
+    has_nulls = nulls.any()
+    for column, mask in zip(values.T.copy(), nulls.T.copy() if has_nulls else nulls.T, strict=True):
+        yield pa.array(column, mask=mask if has_nulls else None)
+
+
+def _texts(joined: pa.Array, lengths: NDArray[np.int64], nulls: Mask) -> Iterator[pa.Array]:
+    offsets = np.zeros(lengths.size + 1, np.int64)
+    np.cumsum(np.where(nulls, 0, lengths) if nulls.any() else lengths, out=offsets[1:])
+    cells = from_spans(offsets, byte_spans(joined.cast(pa.large_binary()))[1])
+    return map(cells.take, _columns(np.arange(lengths.size).reshape(lengths.shape), nulls))

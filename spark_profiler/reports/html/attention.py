@@ -1,0 +1,238 @@
+"""What a reader should look at first."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+
+from spark_profiler.model.columns import Kind
+from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.model.requests import TableRequest, has_wildcard
+from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, NullRatioResult, PatternResult
+from spark_profiler.reports.html.blocks import Alert, Alerts, Cell, Content, Level
+from spark_profiler.reports.html.cells import cut, joined, pattern_share, phrase, strength_cell, value_cell
+from spark_profiler.reports.html.constraints import Constraint
+from spark_profiler.reports.html.table import ShownTable
+from spark_profiler.reports.text import counted, percent
+
+FAILED, WARNED, UNREAD = "Failed rules", "Rules that warn", "Could not be profiled"
+UNCHECKED = "Not checked for duplicates"
+_LEVELS: dict[str, Level] = {
+    FAILED: "bad",
+    UNREAD: "bad",
+    "No rows": "bad",
+    "Orphans": "bad",
+    "Broken keys": "bad",
+    "Near keys with duplicates": "bad",
+    WARNED: "warn",
+    "Broken dependencies": "warn",
+    "Mostly NULL": "warn",
+    "Stand-ins for NULL": "warn",
+    "Mixed formats": "warn",
+    "Not finite": "warn",
+    "Constant": "warn",
+    UNCHECKED: "info",
+    "Text that holds another type": "info",
+    "May be personal": "info",
+}
+_HINTS = {"May be personal": "mask= keeps their values out", UNCHECKED: "CandidateKey (--key) checks every row"}
+_MOSTLY, _NEARLY, _UNIQUE, _FORMATTED = 0.5, 0.9, 0.98, 0.8
+_LEAST_ROWS, _MOST_LISTED = 20, 500
+_CATEGORIES, _SLIP_LETTERS, _RARER = 60, 5, 10
+_IDENTIFIER = re.compile(r"(?i:(\b|_)(id|key|code|no|number|uuid|guid))$|[a-z](Id|ID|Key|Code|No|Number)$")
+_PROSE = re.compile(r"\\p\{L\w?\}[^]]*?\]?[+*]|\\w[+*]|\.[+*]")
+
+
+class Notice(NamedTuple):
+    """The greater its `weight`, the earlier it comes among those of its `title`.
+
+    One about a key, a link or a rule also shows on the pages of its `columns`.
+    """
+
+    title: str
+    alert: Alert
+    weight: float = 0
+    columns: tuple[str, ...] = ()
+
+    def within(self, table: str) -> "Notice":
+        """For a page that covers several tables."""
+        subject = phrase(Cell(f"{table} › ", "dim"), self.alert.subject)
+        return self._replace(alert=Alert(subject, self.alert.detail, self.alert.rows))
+
+    def without_subject(self) -> "Notice":
+        """For the page of its own column."""
+        return self._replace(alert=Alert(None, self.alert.detail, self.alert.rows))
+
+
+def grouped(notices: Iterable[Notice]) -> list[Alerts]:
+    by_title: dict[str, list[Alert]] = defaultdict(list)
+    for notice in sorted(notices, key=lambda notice: -notice.weight):
+        by_title[notice.title].append(notice.alert)
+    groups = []
+    for title, level in _LEVELS.items():
+        if alerts := by_title.get(title):
+            label = title + f" (the first {_MOST_LISTED} of {len(alerts):,})" * (len(alerts) > _MOST_LISTED)
+            groups.append(Alerts(label, level, alerts[:_MOST_LISTED], _HINTS.get(title, "")))
+    return groups
+
+
+def table_notices(table: ShownTable, constraints: Sequence[Constraint]) -> Iterator[Notice]:
+    """A wildcard also reports what nobody expected to hold. That is an alert only where it nearly does."""
+    if table.profile.row_count == 0:
+        yield Notice("No rows", Alert(Cell(table.name, "name"), "The table, or what the filter picks, is empty."))
+    keys = [set(key.columns) for key in table.profile.keys if key.strength >= _NEARLY]
+    for constraint in (one for one in constraints if not one.result.holds):
+        result, request = constraint.result, table.requests.get(constraint.result.request_id)
+        is_named = isinstance(request, TableRequest) and not has_wildcard(request)
+        follows_from_key = isinstance(result, DependencyResult) and any(key <= {*result.determinant} for key in keys)
+        if is_named or (result.strength >= _NEARLY and not follows_from_key):
+            yield constraint_notice(constraint)
+
+
+def constraint_notice(constraint: Constraint) -> Notice:
+    result = constraint.result
+    title, verb = {
+        KeyResult: ("Near keys with duplicates", "; repeats "),
+        DependencyResult: ("Broken dependencies", "; broken for the values "),
+        InclusionResult: ("Orphans", "; no match for "),
+    }[type(result)]
+    if isinstance(result, KeyResult) and result.strength < _NEARLY:
+        title = "Broken keys"
+    examples = [verb, constraint.examples] if result.violations else []
+    detail = phrase("Strength ", strength_cell(result.strength), *examples)
+    return Notice(title, Alert(constraint.link, detail, constraint.rows), 1 - result.strength, constraint.column_names)
+
+
+def column_notices(table: ShownTable, column: ColumnProfile) -> Iterator[Notice]:
+    found = [*_of_values(table, column), *_of_spellings(table, column)]
+    if column.nulls and column.count:
+        found += _of_nulls(table, column, column.nulls, column.count)
+    if column.pattern:
+        found += _of_formats(table, column, column.pattern)
+    if column.name in table.personal and column.name not in table.source.masked:
+        found.append(("May be personal", table.personal[column.name], None, 0))
+    yield from (Notice(title, Alert(table.link(column), text, rows), weight) for title, text, rows, weight in found)
+
+
+_Found = tuple[str, Content, Content, float]
+
+
+def _of_nulls(table: ShownTable, column: ColumnProfile, nulls: NullRatioResult, count: int) -> Iterator[_Found]:
+    path, drills = table.path_of(column, nulls), table.drills
+    if (share := nulls.null_count / count) > _MOSTLY:
+        detail = "Every value is NULL" if share == 1 else f"{percent(share)} NULL"
+        yield "Mostly NULL", detail, drills.counted(nulls.null_count, nulls, path), share
+    lines: list[tuple[str, Content, int | None, object, str]] = [
+        ("Stand-ins for NULL", value_cell(item.value, column.column, table.source), item.count, item, f"stand_ins[{n}]")
+        for n, item in enumerate(nulls.stand_ins[:2])
+    ]
+    if others := sum(item.count for item in nulls.stand_ins[2:]):
+        yield (
+            "Stand-ins for NULL",
+            f"{len(nulls.stand_ins) - 2:,} others in {percent(others / count)}",
+            None,
+            others / count,
+        )
+    if column.column.type.kind is Kind.TEXT:
+        lines.append(("Stand-ins for NULL", "Empty text", nulls.empty_count, nulls.empty, "empty"))
+    lines.append(("Stand-ins for NULL", "Only spaces", nulls.blank_count, nulls.blank, "blank"))
+    lines.append(("Not finite", "NaN", nulls.nan_count, nulls.nan, "nan"))
+    lines.append(("Not finite", "Infinite", nulls.infinite_count, nulls.infinite, "infinite"))
+    for title, what, rows, finding, step in lines:
+        if rows:
+            yield (
+                title,
+                phrase(what, f" in {percent(rows / count)}"),
+                drills.counted(rows, finding, f"{path}.{step}"),
+                rows / count,
+            )
+
+
+def _of_values(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
+    values, filled = column.value_distribution, (column.count or 0) - (column.null_count or 0)
+    if not values or filled < 2:
+        return
+    if values.distinct_count == 1 and not (table.profile.group and column.column in table.profile.by):
+        value = value_cell(values.values[0].value, column.column, table.source) if values.values else "one value"
+        yield "Constant", phrase("Always ", value, " where it is not NULL" * bool(column.null_count)), None, 0
+    is_checked = any([one.name for one in key.columns] == [column.name] for key in table.profile.keys)
+    is_near = filled >= _LEAST_ROWS and _UNIQUE * (column.count or 0) <= values.distinct_count * (
+        1 + values.distinct_error
+    )
+    is_first = column is table.profile.columns[0] and column.column.type.kind in (Kind.TEXT, Kind.INTEGER)
+    is_identifier = len(column.column.path) == 1 and (is_first or _IDENTIFIER.search(column.name))
+    if not (column.nulls and is_near and is_identifier) or is_checked:
+        return
+    detail = f"{values.distinct_count:,} distinct values in {counted(filled, 'row')}"
+    path = f"{table.path_of(column, values)}.repeated"
+    if values.distinct_error:
+        detail = f"About {detail}; an estimate within {values.distinct_error:.0%} cannot tell whether some repeat"
+        yield UNCHECKED, detail, table.drills.counted(None, values.repeated, path), 0
+    elif values.distinct_count < filled:
+        rows = table.drills.counted(None, values.repeated, path)
+        yield "Near keys with duplicates", detail, rows, 1 - values.distinct_count / filled
+
+
+def _of_spellings(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
+    """Among few values, a rare one that differs from a common one only by case, by spaces or by a slip."""
+    result = column.value_distribution
+    if not result or result.distinct_count > _CATEGORIES or column.column.type.kind is not Kind.TEXT:
+        return
+    values = [] if column.name in table.source.masked else result.values
+    plain = [" ".join(item.value.casefold().split()) for item in values]
+    for number, (item, text) in enumerate(zip(values, plain, strict=True)):
+        for usual, its in zip(values[:number], plain, strict=False):
+            is_slip = usual.count >= _RARER * item.count and _is_slip(text, its)
+            if text and (text == its or is_slip):
+                spellings = [value_cell(one.value, column.column, table.source) for one in (item, usual)]
+                rows = table.drills.counted(item.count, item, f"{table.path_of(column, result)}.values[{number}]")
+                yield (
+                    "Mixed formats",
+                    joined(spellings, " may be a misspelling of "),
+                    rows,
+                    item.count / (column.count or 1),
+                )
+                return
+
+
+def _is_slip(text: str, usual: str) -> bool:
+    """A letter dropped, added or swapped in a long word. Another letter too often makes another word: Iceland."""
+    words = set(text.split()) ^ set(usual.split())
+    is_long = all(len(word) >= _SLIP_LETTERS and word.isalpha() for word in words)
+    return is_long and OSA.distance(text, usual) == 1 and (len(text) != len(usual) or sorted(text) == sorted(usual))
+
+
+def _of_formats(table: ShownTable, column: ColumnProfile, result: PatternResult) -> Iterator[_Found]:
+    """Names and prose have many shapes by nature. Codes, numbers and short lists of words do not."""
+    path, patterns, conversion = table.path_of(column, result), result.patterns, result.conversion
+    filled = (result.uncovered_count or 0) + sum(item.count or 0 for item in patterns)
+    nulls = column.nulls or NullRatioResult(0)
+    # A stand-in has its own alert. One that is a number or a date, such as -999, may well convert and match.
+    wordless = sum(item.count for item in nulls.stand_ins if not any(map(str.isdigit, item.value)))
+    explained = wordless + (nulls.empty_count or 0) + (nulls.blank_count or 0)
+    formats = [item for item in patterns if not _PROSE.search(item.regex) or "@" in item.regex.partition("]")[2]]
+    if conversion and conversion.type != "string" and conversion.failures <= (1 - _NEARLY) * filled:
+        share = conversion.failures / filled
+        detail = phrase("Converts to ", Cell(conversion.type, "code"), f", except in {percent(share)}" * bool(share))
+        rows = table.drills.counted(conversion.failures, conversion, f"{path}.conversion") or None
+        yield (
+            "Mixed formats" if conversion.failures > explained else "Text that holds another type",
+            detail,
+            rows,
+            share,
+        )
+        if conversion.failures > explained:
+            return
+    is_word_list = not any(re.search(r"\\[dpw]|\[", item.regex) for item in patterns)  # whose rare words are no fault
+    if is_word_list or sum(item.share for item in formats) < _FORMATTED:
+        return
+    shown = [phrase(Cell(cut(item.regex, 60), "code"), " ", pattern_share(item, result)) for item in patterns[:2]]
+    if len(patterns) > 1:
+        more = f" and {len(patterns) - 2} more" * (len(patterns) > 2)
+        yield "Mixed formats", phrase(joined(shown), more), None, 1 - max(item.share for item in patterns)
+    elif (strays := result.uncovered_count or 0) > explained and not result.count_error:
+        rows = table.drills.counted(strays, result.uncovered, f"{path}.uncovered")
+        detail = phrase(f"{percent(strays / filled)} do not match ", Cell(cut(patterns[0].regex, 60), "code"))
+        yield "Mixed formats", detail, rows, strays / filled

@@ -1,0 +1,95 @@
+"""Values and figures as cells."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from decimal import Decimal
+
+import numpy as np
+
+from spark_profiler.model.columns import NUMBERS, Column, Kind
+from spark_profiler.model.results import PatternCount, PatternResult
+from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.values import MASK, Value, to_text
+from spark_profiler.reports.html.blocks import Cell, Content, Grid, Heading, Note, Style
+from spark_profiler.reports.text import percent, spelled_strength
+
+LONGEST = 200
+NULL, MASKED = Cell("NULL", "null"), Cell(MASK, "masked")
+
+
+def cut(text: str, width: int = LONGEST) -> str:
+    return text if len(text) <= width else text[:width] + "…"
+
+
+def value_text(value: Value, column: Column | None = None) -> str:
+    if isinstance(value, float) and column and column.type.name.lower() in ("float", "real"):
+        value = float(str(np.float32(value)))
+    text = to_text(value)
+    return text.replace("T", " ").replace("+00:00", " UTC") if isinstance(value, datetime) else cut(text)
+
+
+def value_style(column: Column, source: SourceInfo) -> Style:
+    if column.name in source.masked:
+        return "masked"
+    return "number" if column.type.kind in NUMBERS else "value" if column.type.kind is Kind.TEXT else ""
+
+
+def value_cell(value: Value, column: Column, source: SourceInfo) -> Cell:
+    return NULL if value is None else Cell(value_text(value, column), value_style(column, source))
+
+
+def joined(parts: Iterable[Content], separator: str = ", ") -> Cell | None:
+    pieces = [piece for part in parts for piece in (separator, part)][1:]
+    return Cell(parts=pieces) if pieces else None
+
+
+def phrase(*parts: Content) -> Cell:
+    return Cell(parts=[part for part in parts if part not in ("", None)])
+
+
+def share_cell(count: int, total: int | None) -> Cell | None:
+    return Cell(percent(count / total), sort=count / total, bar=round(count / total, 3)) if total else None
+
+
+def pattern_share(pattern: PatternCount, result: PatternResult) -> Cell:
+    """SSIS gives whole percentages."""
+    text = f"{pattern.share:.0%}" if pattern.count is None else percent(pattern.share)
+    tip = "SSIS estimated this from a sample." * result.sampled + f"Within {result.count_error:,} rows." * bool(
+        result.count_error
+    )
+    return Cell(text, "estimate" if tip else "", pattern.share, tip=tip)
+
+
+def strength_cell(strength: float) -> Cell:
+    text = "100%" if strength == 1 else f"{Decimal(spelled_strength(strength)).scaleb(2):f}%"
+    return Cell(text, "good" if strength == 1 else "", sort=strength)
+
+
+def rounded(number: float | Decimal) -> Cell:
+    """Six digits, with all of them in its tip."""
+    rough = float(number)
+    return Cell(f"{rough:,.0f}" if 1e5 <= abs(rough) < 1e15 else f"{rough:,.6g}", tip=to_text(number))
+
+
+def spark(counts: Sequence[int], most: int = 24) -> Cell | None:
+    """A small chart. Neighbours are added up to fit, and only nothing is drawn as nothing."""
+    if not any(counts):
+        return None
+    step = -(-len(counts) // most)
+    sums = [sum(counts[start : start + step]) for start in range(0, len(counts), step)]
+    return Cell(spark="".join(str(-(-9 * count // max(sums))) for count in sums))
+
+
+def figures(*texts: str) -> list[Heading]:
+    return [Heading(text, figure=True) for text in texts]
+
+
+def filled_grid(headings: Sequence[Heading], rows: Sequence[Sequence[Content]], noun: str, first: int = 100) -> Grid:
+    """Without the columns that have nothing in them."""
+    filled = [place for place in range(len(headings)) if any(row[place] is not None for row in rows)]
+    return Grid([headings[place] for place in filled], [[row[place] for place in filled] for row in rows], noun, first)
+
+
+def left_out(count: int, noun: str) -> list[Note]:
+    text = f"{count:,} more {noun} are left out of this report. The JSON and Delta outputs have them."
+    return [Note(Cell(text, "dim"))] if count > 0 else []

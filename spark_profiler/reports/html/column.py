@@ -1,0 +1,263 @@
+"""A column's page: each of its profiles as a chart and a table."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from spark_profiler.model.columns import NUMBERS, Kind, is_repeated
+from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.model.requests import ValueDistribution
+from spark_profiler.model.results import (
+    ColumnResult,
+    LengthResult,
+    NullRatioResult,
+    PatternResult,
+    StatisticsResult,
+    ValueResult,
+)
+from spark_profiler.model.values import Value
+from spark_profiler.reports.html.blocks import (
+    Alerts,
+    Bars,
+    Block,
+    Cards,
+    Cell,
+    Content,
+    Grid,
+    Heading,
+    Note,
+    Page,
+    Section,
+    Spread,
+    Tiles,
+)
+from spark_profiler.reports.html.cells import (
+    NULL,
+    cut,
+    figures,
+    left_out,
+    pattern_share,
+    phrase,
+    rounded,
+    share_cell,
+    value_cell,
+    value_style,
+    value_text,
+)
+from spark_profiler.reports.html.columns import distinct_cell, tags
+from spark_profiler.reports.html.table import ShownTable
+from spark_profiler.reports.text import percent
+
+# What all the lists of values, of lengths and of patterns in a report may take. Wide tables get shorter lists.
+_VALUE_BYTES, _LENGTHS, _PATTERN_BYTES = 2_000_000, 60_000, 1_000_000
+_LEAST_LINES, _LINE_BYTES = 3, 10
+_FILLED = "non-NULL"
+_EXACT = "An update with exact=True counts again."
+
+
+def column_page(table: ShownTable, column: ColumnProfile, alerts: Sequence[Alerts], more: Sequence[Block]) -> Page:
+    writer = _Writer(table, column)
+    cards = [Section(title, list(blocks)) for title, blocks in writer.cards()]
+    reasons = dict.fromkeys(one.reason for one in column.skipped if not one.reason.startswith("does not apply"))
+    notes = (
+        Note(Cell(f"No {' or '.join(s.profile for s in column.skipped if s.reason == reason)}: {reason}.", "dim"))
+        for reason in reasons
+    )
+    tiles = {
+        "Type": phrase(column.column.type.name, *tags(table, column)),
+        f"{writer.unit.title()}s": column.count,
+        "NULL": None if column.null_ratio is None else percent(column.null_ratio),
+        "Distinct": distinct_cell(column.value_distribution) if column.value_distribution else None,
+    }
+    blocks = [Tiles([tile for tile in tiles.items() if tile[1] is not None]), *alerts, *more, Cards(cards), *notes]
+    return Page(table.page_of(column), column.name, blocks, parent=table.page, kind="column")
+
+
+class _Writer:
+    def __init__(self, table: ShownTable, column: ColumnProfile) -> None:
+        self._table, self._profile, self._column, self._drills = table, column, column.column, table.drills
+        self._share = table.share / len(table.profile.columns)
+        self.unit = "element" if is_repeated(column.column.path) else "row"
+        self._all = f"all {self.unit}s"
+
+    def cards(self) -> Iterator[tuple[str, Iterator[Block]]]:
+        """The shortest last, so that the charts come first."""
+        writers: tuple[tuple[type[ColumnResult], str, Callable[[Any, str], Iterator[Block]]], ...] = (
+            (StatisticsResult, "Statistics", self._statistics),
+            (ValueResult, "Values", self._values),
+            (PatternResult, "Patterns", self._patterns),
+            (LengthResult, "Lengths", self._lengths),
+            (NullRatioResult, "Nulls", self._nulls),
+        )
+        for kind, title, write in writers:
+            results = [result for result in self._profile.results if isinstance(result, kind)]
+            for result in results:
+                label = f" ({result.request_id})" * (len(results) > 1)
+                yield title + label, write(result, self._table.path_of(self._profile, result))
+
+    def _line(self, label: Content, count: int, finding: object, path: str, total: int | None) -> list[Content]:
+        return [label, self._drills.counted(count, finding, path), share_cell(count, total)]
+
+    def _grid(self, heading: str, rows: list[list[Content]], base: str) -> Grid:
+        return Grid([Heading(heading), *figures(f"{self.unit.title()}s", f"Share of {base}")], rows)
+
+    def _value(self, value: Value) -> Cell:
+        return value_cell(value, self._column, self._table.source)
+
+    def _nulls(self, nulls: NullRatioResult, path: str) -> Iterator[Block]:
+        total = self._profile.count
+        rows = [self._line(NULL, nulls.null_count, nulls, path, total)]
+        for name, label in (("empty", "Empty"), ("blank", "Only spaces"), ("nan", "NaN"), ("infinite", "Infinite")):
+            if (part := getattr(nulls, name)).count:
+                rows.append(self._line(label, part.count, part, f"{path}.{name}", total))
+        for number, item in enumerate(nulls.stand_ins[:20]):
+            stand_in = phrase(self._value(item.value), Cell(" may stand for NULL", "dim"))
+            rows.append(self._line(stand_in, item.count, item, f"{path}.stand_ins[{number}]", total))
+        yield self._grid("Missing as", rows, self._all)
+        yield from left_out(len(nulls.stand_ins) - 20, "stand-ins")
+
+    def _lengths(self, result: LengthResult, path: str) -> Iterator[Block]:
+        items, most = result.lengths, max(_LEAST_LINES, int(_LENGTHS * self._share))
+        kept = sorted(sorted(range(len(items)), key=lambda position: -items[position].count)[:most])
+        yield Tiles([("Shortest", result.min_length), ("Longest", result.max_length)])
+        yield Bars(
+            "Length",
+            [str(items[position].length) for position in kept],
+            [items[position].count for position in kept],
+            sum(item.count for item in items),
+            self._drills.each(items, f"{path}.lengths"),
+            "number",
+            chart="points" if len(kept) > 6 else "",
+            unit=self.unit,
+            positions=kept if len(kept) < len(items) else (),
+            base=_FILLED,
+        )
+        ends = ["leading"] * result.ignore_leading_spaces + ["trailing"] * result.ignore_trailing_spaces
+        yield Note(Cell("Without NULLs" + f", or {' and '.join(ends)} spaces" * bool(ends) + ".", "dim"))
+        yield from left_out(len(items) - len(kept), "rare lengths")
+
+    def _values(self, result: ValueResult, path: str) -> Iterator[Block]:
+        labels = _fitting((value_text(item.value, self._column) for item in result.values), _VALUE_BYTES * self._share)
+        if result is not self._profile.value_distribution:
+            yield Tiles([("Distinct", distinct_cell(result))])
+        if labels:
+            counts, drill = [item.count for item in result.values], self._drills.each(result.values, f"{path}.values")
+            style = value_style(self._column, self._table.source)
+            yield Bars(
+                "Value",
+                labels,
+                counts[: len(labels)],
+                self._profile.count,
+                drill,
+                style,
+                unit=self.unit,
+                estimate=bool(result.count_error),
+                base=self._all,
+            )
+        request, said = self._table.requests.get(result.request_id), []
+        if isinstance(request, ValueDistribution):
+            if len(result.values) + result.values_cut < result.distinct_count:
+                share = f"more than {100 * request.threshold:g}% of the {self.unit}s"
+                said.append(f"Only values on {share} are listed." if labels else f"No value is on {share}.")
+            said += [f"Ignoring {', '.join(request.ignore).replace('_', ' ')}."] * bool(request.ignore)
+        if result.count_error:
+            said.append(f"Each value may have up to {result.count_error:,} more {self.unit}s. {_EXACT}")
+        if result.values_cut:
+            said.append(f"The list was cut by {result.values_cut:,} values, which to_delta writes.")
+        if said:
+            yield Note(Cell(" ".join(said), "dim"))
+        yield from left_out(len(result.values) - len(labels), "values")
+
+    def _patterns(self, result: PatternResult, path: str) -> Iterator[Block]:
+        total = None
+        if result.uncovered_count is not None:
+            total = result.uncovered_count + sum(item.count or 0 for item in result.patterns)
+        regexes = _fitting((cut(item.regex, 400) for item in result.patterns), _PATTERN_BYTES * self._share)
+        rows: list[list[Content]] = []
+        for number, (regex, item) in enumerate(zip(regexes, result.patterns, strict=False)):
+            share = replace(pattern_share(item, result), bar=round(item.share, 3))
+            label = phrase(Cell(regex, "code"), *(Cell(tag, "tag") for tag in item.tags))
+            rows.append([label, self._drills.counted(item.count, item, f"{path}.patterns[{number}]"), share])
+        if result.uncovered_count:
+            rows.append(self._line("No pattern", result.uncovered_count, result.uncovered, f"{path}.uncovered", total))
+        if result.count_error:
+            rows = [
+                [label, *(replace(c, style="estimate") if isinstance(c, Cell) else c for c in rest)]
+                for label, *rest in rows
+            ]
+        yield self._grid("Regular expression", rows, _FILLED)
+        said = [f"Counts are within {result.count_error:,}."] * bool(result.count_error)
+        said += ["The patterns are carried over from earlier rows."] * result.carried
+        yield from [Note(Cell(" ".join([*said, _EXACT]), "dim"))] * bool(said)
+        yield from left_out(len(result.patterns) - len(regexes), "patterns")
+        if (conversion := result.conversion) and conversion.type != "string":
+            failures = self._drills.counted(conversion.failures, conversion, f"{path}.conversion")
+            spelling = f" ({' or '.join(conversion.formats)})" * bool(conversion.format)
+            rest = [", except in ", failures, f" {self.unit}{'s' * (conversion.failures > 1)}"]
+            kind = Cell(conversion.type, "code")
+            yield Note(phrase("The text converts to ", kind, spelling, *rest * bool(conversion.failures), "."))
+
+    def _statistics(self, result: StatisticsResult, path: str) -> Iterator[Block]:
+        def end(value: Value, name: str) -> Cell:
+            drill = self._drills.one(getattr(result, name), f"{path}.{name}")
+            return Cell(value_text(value, self._column), drill=drill)
+
+        tiles = [("Minimum", end(result.minimum, "lowest")), ("Maximum", end(result.maximum, "highest"))]
+        moments = (("Mean", result.mean), ("Deviation", result.std_dev))
+        yield Tiles(tiles + [(label, rounded(figure)) for label, figure in moments if figure is not None])
+        if bins := result.histogram:
+            is_whole = self._column.type.kind is Kind.INTEGER and max(-result.minimum, result.maximum) < 2**52
+            edges = [self._edge(edge) for edge in (*(item.lower for item in bins), bins[-1].upper)]
+            counts, drill = [item.count for item in bins], self._drills.each(bins, f"{path}.histogram")
+            base = "finite values" if self._column.type.kind is Kind.FLOAT else _FILLED
+            chart: Literal["integers", "ranges"] = "integers" if is_whole else "ranges"
+            yield Bars("Range", edges, counts, sum(counts), drill, chart=chart, unit=self.unit, base=base)
+        yield from self._spread(result)
+        if result.quantiles:
+            bound = f"Estimates, each within {result.quantile_error:.2%} of its rank. exact=True finds them exactly."
+            texts = [value_text(item.value, self._column) for item in result.quantiles[:21]]
+            cells: list[Content] = [Cell(text, "estimate") if result.quantile_error else text for text in texts]
+            yield Tiles([(f"{100 * q.probability:g}%", cell) for q, cell in zip(result.quantiles, cells, strict=False)])
+            yield from left_out(len(result.quantiles) - len(cells), "quantiles")
+            yield from [Note(Cell(bound, "dim"))] * bool(result.quantile_error)
+
+    def _edge(self, value: Value) -> str:
+        return value_text(value, self._column).removesuffix(" UTC").removesuffix(" 00:00:00")
+
+    def _spread(self, result: StatisticsResult) -> Iterator[Spread]:
+        at = {item.probability: item.value for item in result.quantiles}
+        if {0.25, 0.5, 0.75} <= at.keys():
+            marks, caption = [_along(at[share]) for share in (0.25, 0.5, 0.75)], "Quartiles and median"
+        elif self._column.type.kind in NUMBERS and result.mean is not None and result.std_dev is not None:
+            marks, caption = [float(result.mean) + side * result.std_dev for side in (-1, 0, 1)], "Mean ± deviation"
+        else:
+            return
+        low, span = _along(result.minimum), _along(result.maximum) - _along(result.minimum)
+        if 0 < span < math.inf and all(map(math.isfinite, marks)):
+            start, middle, stop = (round(min(1, max(0, (mark - low) / span)), 3) for mark in marks)
+            ends = self._edge(result.minimum), self._edge(result.maximum)
+            yield Spread((start, stop), middle, ends, caption, estimate=bool(result.quantile_error))
+
+
+def _along(value: Value) -> float:
+    """A place on an axis. What has none is NaN."""
+    if isinstance(value, datetime):
+        return (value.replace(tzinfo=None) - datetime.min).total_seconds()
+    if isinstance(value, date):
+        return value.toordinal()
+    return float(value) if hasattr(value, "as_integer_ratio") else math.nan
+
+
+def _fitting(texts: Iterator[str], room: float) -> list[str]:
+    """The first texts, as far as they fit in this many bytes."""
+    kept: list[str] = []
+    for text in texts:
+        room -= len(json.dumps(text)) + _LINE_BYTES
+        if room < 0 and len(kept) >= _LEAST_LINES:
+            break
+        kept.append(text)
+    return kept

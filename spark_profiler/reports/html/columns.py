@@ -1,0 +1,94 @@
+"""The overview of a table's columns."""
+
+from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.model.results import DISTINCT_ERROR, ValueResult
+from spark_profiler.model.values import MASK
+from spark_profiler.reports.html.blocks import Block, Cell, Content, Heading, Note
+from spark_profiler.reports.html.cells import (
+    cut,
+    filled_grid,
+    pattern_share,
+    phrase,
+    share_cell,
+    spark,
+    value_style,
+    value_text,
+)
+from spark_profiler.reports.html.table import ShownTable
+from spark_profiler.reports.text import percent
+
+_HEADINGS = (
+    Heading("#", figure=True, minor=True),
+    Heading("Column"),
+    Heading("Type", minor=True),
+    Heading("Nulls", figure=True),
+    Heading("Distinct", figure=True),
+    Heading("Distribution", minor=True),
+    Heading("Summary", minor=True),
+)
+_SHORT, _COMMON = 32, 0.05
+
+
+def overview(table: ShownTable) -> list[Block]:
+    rows: list[list[Content]] = [
+        [
+            number,
+            phrase(table.link(column), *tags(table, column)),
+            Cell(column.column.type.name, "dim"),
+            None if column.null_count is None else share_cell(column.null_count, column.count),
+            distinct_cell(column.value_distribution) if column.value_distribution else None,
+            _chart(column),
+            summary(table, column),
+        ]
+        for number, column in enumerate(table.profile.columns, 1)
+    ]
+    has_estimates = not all(result.is_exact for column in table.profile.columns for result in column.results)
+    bound = f"; a distinct count is within {DISTINCT_ERROR:.0%}. Every other figure is exact."
+    legend = Note(phrase(Cell("marks an estimate", "estimate"), Cell(bound, "dim")))
+    return [filled_grid(_HEADINGS, rows, "columns"), *[legend] * has_estimates]
+
+
+def tags(table: ShownTable, column: ColumnProfile) -> list[Cell]:
+    if column.name in table.source.masked:
+        return [Cell("masked", "tag")]
+    return [Cell("personal?", "tag", tip=table.personal[column.name])] if column.name in table.personal else []
+
+
+def distinct_cell(values: ValueResult) -> Content:
+    if not values.distinct_error:
+        return values.distinct_count
+    tip = f"An estimate, within {values.distinct_error:.0%}. exact=True counts exactly."
+    return Cell(f"{values.distinct_count:,}", "estimate", sort=values.distinct_count, tip=tip)
+
+
+def _chart(column: ColumnProfile) -> Cell | None:
+    if column.statistics and column.statistics.histogram:
+        return spark([item.count for item in column.statistics.histogram])
+    if (values := column.value_distribution) and values.values:
+        return spark([item.count for item in values.values[:24]])
+    if lengths := column.length_distribution:
+        counts = {item.length: item.count for item in lengths.lengths}
+        if len(span := range(lengths.min_length, lengths.max_length + 1)) <= 1000:
+            return spark([counts.get(length, 0) for length in span])
+    return None
+
+
+def summary(table: ShownTable, column: ColumnProfile, prefers_pattern: bool = False) -> Content:
+    def short(value: object) -> Cell:
+        return Cell(cut(value_text(value, column.column), _SHORT), value_style(column.column, table.source))
+
+    if column.statistics and column.minimum == column.maximum:
+        return short(column.minimum)
+    if column.statistics:
+        return phrase(short(column.minimum), Cell(" to ", "dim"), short(column.maximum))
+    listed = None if prefers_pattern and column.pattern else column.value_distribution
+    values = listed.values if listed and not listed.count_error else ()
+    if values and column.count and values[0].count > max(1, _COMMON * column.count) and values[0].value != MASK:
+        return phrase(short(values[0].value), Cell(f" {percent(values[0].count / column.count)}", "dim"))
+    if column.pattern and column.pattern.patterns:
+        first = column.pattern.patterns[0]
+        return phrase(Cell(cut(first.regex, 2 * _SHORT), "code"), " ", pattern_share(first, column.pattern))
+    if lengths := column.length_distribution:
+        ends = dict.fromkeys((lengths.min_length, lengths.max_length))
+        return Cell("length " + " to ".join(map(str, ends)), "dim")
+    return None

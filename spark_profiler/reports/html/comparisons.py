@@ -1,0 +1,195 @@
+"""A comparison: the changes by rank, both sides of each column, and trends."""
+
+from collections.abc import Iterator, Sequence
+
+from spark_profiler.model.changes import Change, Compared, ComparedTable, Moment, Shift
+from spark_profiler.model.profiles import ColumnProfile, TableProfile
+from spark_profiler.reports.html.blocks import (
+    Block,
+    Cards,
+    Cell,
+    Content,
+    Grid,
+    Heading,
+    Note,
+    Page,
+    Section,
+    Tiles,
+    Trend,
+)
+from spark_profiler.reports.html.cells import (
+    cut,
+    figures,
+    filled_grid,
+    left_out,
+    pattern_share,
+    phrase,
+    rounded,
+    share_cell,
+    value_cell,
+)
+from spark_profiler.reports.html.columns import distinct_cell
+from spark_profiler.reports.text import percent
+
+_MOST_CHANGES, _MOST_PAGES = 2000, 600
+_SIDES = ("Before", "After")
+
+
+def comparison_parts(run: Compared, home: str, label: str) -> tuple[list[Block], list[Page]]:
+    """Its sections, and a page for each column: in a very wide table, for those that changed first."""
+    by_column: dict[tuple[str, str], list[Change]] = {}
+    for change in run.changes:
+        by_column.setdefault((change.table, change.column), []).append(change)
+    shifts = {(str(t.after.source.table), shift.column): (t, shift) for t in run.tables for shift in t.shifts}
+    shown = [key for key in {**by_column, **shifts} if key in shifts][:_MOST_PAGES]
+    ids = {key: f"{label}c{number}" for number, key in enumerate(shown)}
+    sides = {id(t): [{c.name: c for c in side.columns} for side in (t.before, t.after)] for t in run.tables}
+
+    def link(table: str, column: str) -> Content:
+        name = Cell(column or table, "name", page=ids.get((table, column), ""))
+        return phrase(Cell(f"{table} › ", "dim"), name) if column and len(run.tables) != 1 else name
+
+    pages, lines = [], list[list[Content]]()
+    for key, (table, shift) in shifts.items():
+        old, new = (side[shift.column] for side in sides[id(table)])
+        nulls = (None if c.null_count is None else share_cell(c.null_count, c.count) for c in (old, new))
+        lines.append([link(*key), *nulls, _distinct(old), _distinct(new), _figure(shift.psi), _figure(shift.ks)])
+        if key in ids:
+            blocks = [*_changes(by_column.get(key, ())), Cards(list(_cards(table, old, new, shift, run.moments)))]
+            pages.append(Page(ids[key], shift.column, blocks, parent=home, kind="compared column"))
+
+    rows: list[list[Content]] = [
+        [_importance(one), link(one.table, one.column), one.summary] for one in run.changes[:_MOST_CHANGES]
+    ]
+    ranked = Grid([*figures("Importance"), Heading("Where"), Heading("Change")], rows, "changes", first=20)
+    found = (
+        [ranked, *left_out(len(run.changes) - len(rows), "changes")]
+        if rows
+        else [Note(Cell(f"{run.headline}.", "good"))]
+    )
+    headings = [
+        Heading("Column"),
+        *figures("Nulls before", "Nulls after"),
+        *(Heading(f"Distinct {side.lower()}", figure=True, minor=True) for side in _SIDES),
+        *figures("PSI", "KS"),
+    ]
+    sections: list[Block] = [*_opening(run), Section("Changes", found)]
+    sections += [Section("Trend", list(_trends(run.moments, [("Rows", [m.row_count for m in run.moments])])))] * (
+        len(run.moments) > 2
+    )
+    sections += [Section("Side by side", [filled_grid(headings, lines, "columns")])] * bool(lines)
+    return sections, pages
+
+
+def described(table: TableProfile) -> str:
+    source = table.source
+    return (
+        str(source)
+        + f", version {source.version}" * (source.version is not None)
+        + f", where {source.where}" * bool(source.where)
+    )
+
+
+def _opening(run: Compared) -> Iterator[Block]:
+    if len(run.tables) != 1:
+        yield Tiles([("Tables", len(run.tables)), ("Changes", len(run.changes))])
+        return
+    (table,) = run.tables
+    yield Tiles(
+        [("Rows before", table.before.row_count), ("Rows after", table.after.row_count), ("Changes", len(run.changes))]
+    )
+    if table.added_rows:
+        text = f"Rows were only added, so distributions are those of the {table.added_rows:,} new rows against the old."
+        yield Note(Cell(text, "dim"))
+
+
+def _importance(change: Change) -> Cell:
+    return Cell(f"{change.importance:.2f}", sort=change.importance, bar=change.importance)
+
+
+def _changes(changes: Sequence[Change]) -> list[Block]:
+    return [Section("Changes", [Note(change.summary) for change in changes])] if changes else []
+
+
+def _distinct(column: ColumnProfile) -> Content:
+    return distinct_cell(column.value_distribution) if column.value_distribution else None
+
+
+def _figure(figure: float | None) -> Content:
+    return None if figure is None else Cell(f"{figure:.3f}", sort=figure)
+
+
+def _cards(
+    table: ComparedTable, old: ColumnProfile, new: ColumnProfile, shift: Shift, moments: Sequence[Moment]
+) -> Iterator[Section]:
+    if shift.shares:
+        rows: list[list[Content]] = [
+            [
+                Cell(cut(share.label, 60), "value"),
+                *(
+                    Cell("rare", "dim") if n is None else share_cell(n, total)
+                    for n, total in zip((share.before, share.after), shift.totals, strict=True)
+                ),
+            ]
+            for share in shift.shares
+        ]
+        headings = [Heading("Value"), *_shares("Before", "New rows" if shift.is_of_new_rows else "After")]
+        measures = [
+            (name, _figure(figure)) for name, figure in (("PSI", shift.psi), ("KS", shift.ks)) if figure is not None
+        ]
+        yield Section("Distribution", [Tiles(measures), Grid(headings, rows, first=25)])
+    sides = [_figures(column, side) for column, side in ((old, table.before), (new, table.after))]
+    lines = [
+        [name, sides[0][name], sides[1][name]] for name in sides[0] if any(side[name] is not None for side in sides)
+    ]
+    yield Section("Figures", [Grid([Heading("Figure"), *figures(*_SIDES)], lines)])
+    shares = [
+        {p.regex: pattern_share(p, c.pattern) for p in c.pattern.patterns} if c.pattern else {} for c in (old, new)
+    ]
+    if patterns := [
+        [Cell(cut(regex), "code"), *(side.get(regex) for side in shares)] for regex in shares[0] | shares[1]
+    ]:
+        yield Section("Patterns", [Grid([Heading("Regular expression"), *_shares(*_SIDES)], patterns)])
+    if len(moments) > 2:
+        series = zip(*(moment.columns.get(shift.column, (None,) * 3) for moment in moments), strict=True)
+        yield Section(
+            "Trend",
+            list(
+                _trends(moments, list(zip(("NULL", "Distinct, an estimate above 10,000", "Mean"), series, strict=True)))
+            ),
+        )
+
+
+def _shares(*sides: str) -> list[Heading]:
+    """Without their base, a value would seem to have grown where only the NULLs did."""
+    return figures(*(f"{side}, of non-NULL" for side in sides))
+
+
+def _figures(column: ColumnProfile, table: TableProfile) -> dict[str, Content]:
+    def value(found: object) -> Content:
+        return None if found is None else value_cell(found, column.column, table.source)
+
+    return {
+        "Type": column.column.type.name,
+        "Rows": column.count,
+        "NULL": None if column.null_ratio is None else percent(column.null_ratio),
+        "Distinct": _distinct(column),
+        "Minimum": value(column.minimum),
+        "Maximum": value(column.maximum),
+        "Mean": None if column.mean is None else rounded(column.mean),
+        "Deviation": None if column.std_dev is None else rounded(column.std_dev),
+        "Shortest": column.min_length,
+        "Longest": column.max_length,
+    }
+
+
+def _trends(moments: Sequence[Moment], series: Sequence[tuple[str, Sequence[float | None]]]) -> Iterator[Trend]:
+    days = (f"{moment.started_at:%Y-%m-%d %H:%M}" if moment.started_at else "" for moment in moments)
+    labels = [day + f", version {m.version}" * (m.version is not None) for day, m in zip(days, moments, strict=True)]
+    for title, points in series:
+        if sum(point is not None for point in points) > 1:
+            short = [
+                None if point is None else point if isinstance(point, int) else float(f"{point:.6g}")
+                for point in points
+            ]
+            yield Trend(title, labels, short, is_share=title == "NULL")

@@ -1,0 +1,230 @@
+"""Profiles, verdicts and searches put together as one document."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from spark_profiler.model.changes import Compared
+from spark_profiler.model.profiles import ProfileRun
+from spark_profiler.model.results import InclusionResult, TableResult
+from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.reports.html.attention import (
+    UNREAD,
+    Notice,
+    column_notices,
+    grouped,
+    table_notices,
+)
+from spark_profiler.reports.html.blocks import Alert, Block, Cell, Content, Document, Note, Page, Section, Tiles
+from spark_profiler.reports.html.column import column_page
+from spark_profiler.reports.html.columns import overview
+from spark_profiler.reports.html.comparisons import comparison_parts, described
+from spark_profiler.reports.html.constraints import (
+    Constraint,
+    constraint_sections,
+    constraints_of,
+    constraints_section,
+    violation_pages,
+)
+from spark_profiler.reports.html.drills import Drills
+from spark_profiler.reports.html.groups import across_groups, groups_section
+from spark_profiler.reports.html.lake import Lake, Member
+from spark_profiler.reports.html.related import Related, related_by_table
+from spark_profiler.reports.html.searches import Searched, search_section
+from spark_profiler.reports.html.table import ShownTable
+from spark_profiler.reports.html.verdicts import verdict_notices, verdict_section
+from spark_profiler.reports.table_results import unanswered
+from spark_profiler.reports.text import counted, percent
+
+Subject = ProfileRun | CheckRun | Searched | Compared
+
+_HOME, _RELATED = "home", "Keys and links"
+_XML_LACKS = (
+    "This is from SSIS's XML, which holds no stand-ins for NULL, empty or blank text, NaN, values that do not convert"
+    " or match no pattern, and no key or link below its threshold. So no alert is about those. JSON keeps them."
+)
+
+
+class _Chapter(NamedTuple):
+    """What a table, a verdict or a search adds: to the alerts, to a page, and as pages of its own."""
+
+    notices: list[Notice]
+    sections: list[Block]
+    pages: list[Page]
+
+
+def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
+    drills = Drills()
+    runs = [subject for subject in subjects if isinstance(subject, ProfileRun) and _has_results(subject)]
+    checks = [subject for subject in subjects if isinstance(subject, CheckRun)]
+    searches = [subject for subject in subjects if isinstance(subject, Searched)]
+    comparisons = [subject for subject in subjects if isinstance(subject, Compared)]
+    lake = Lake([table for run in runs for table in run.tables], searches)
+    tables = _shown_tables(runs, drills, is_alone=len(lake.members) == 1)
+
+    rest = _Chapter([], [], [])
+    for run in checks:
+        if not lake.at(run.source):
+            rest.notices.extend(notice.within(str(run.source.table)) for notice in verdict_notices(run))
+        rest.sections.append(verdict_section(run))
+    found = list[Constraint]()
+    for number, searched in enumerate(searches):
+        found += _add_search(rest, searched, f"s{number}", drills)
+    related = related_by_table(lake, checks, found)
+    for number, compared in enumerate(comparisons):
+        sections, pages = comparison_parts(compared, _HOME, f"d{number}")
+        rest.sections.extend(sections)
+        rest.pages.extend(pages)
+    rest.notices.extend(Notice(UNREAD, Alert(Cell(f.table, "name"), f.message)) for run in runs for f in run.failures)
+    if len(lake.members) > 1:
+        return Document([*_lake_pages(lake, tables, rest, related), *rest.pages]), drills
+    if tables:
+        own = _table_chapter(tables[0], related[lake.profiled[0]])
+        both = _Chapter(rest.notices + own.notices, own.sections + rest.sections, [])
+        return Document([_table_page(tables[0], both, parent=""), *own.pages, *rest.pages]), drills
+    if comparisons:
+        (first, *others) = comparisons[0].tables or [None]
+        sides = (
+            [f"Before: {described(first.before)}", f"After: {described(first.after)}"] if first and not others else []
+        )
+        title = f"Changes in {first.after.source.table}" if first and not others else "Changes"
+        return Document([Page(_HOME, title, rest.sections, sides), *rest.pages]), drills
+    # These open on their own list, which has what went wrong first.
+    headed = [(run.source, run.row_count, run.started_at) for run in checks]
+    headed += ((one.run.tables[0].source, one.run.tables[0].row_count, one.run.started_at) for one in searches)
+    if not headed:
+        return Document(
+            [Page(_HOME, "No results", [Note("This has only requests, as a package does. Run them to get a profile.")])]
+        ), drills
+    source, rows, started_at = headed[0]
+    home = Page(_HOME, str(source.table), rest.sections, [counted(rows, "row"), *_facts(source, started_at)])
+    lines = sum(len(run.outcomes) + 5 for run in checks) + sum(len(one.found) + 5 for one in searches)
+    return Document([home, *rest.pages], lines), drills
+
+
+def _has_results(run: ProfileRun) -> bool:
+    return any(t.row_count is not None or t.columns or t.keys or t.dependencies or t.inclusions for t in run.tables)
+
+
+def _shown_tables(runs: Sequence[ProfileRun], drills: Drills, is_alone: bool) -> list[ShownTable]:
+    width = sum(len(table.columns) + 1 for run in runs for table in run.tables)
+    shown: list[ShownTable] = []
+    for run in runs:
+        for number, table in enumerate(run.tables):
+            path = "profile" if len(run.tables) == 1 else f"profile.tables[{number}]"
+            page = _HOME if is_alone else f"t{len(shown)}"
+            shown.append(ShownTable(table, run, page, path, drills, (len(table.columns) + 1) / width))
+    return shown
+
+
+def _lake_pages(
+    lake: Lake, tables: Sequence[ShownTable], rest: _Chapter, related: Mapping[Member, Related]
+) -> list[Page]:
+    notices, pages = list(rest.notices), list[Page]()
+    for member in lake.members:
+        if member not in lake.profiled:
+            notices += (notice.within(member.name) for notice in related[member].notices)
+    for table, member in zip(tables, lake.profiled, strict=True):
+        table.name = member.name
+        own = related[member]
+        chapter = _table_chapter(table, own)
+        if own.constraints or own.references:
+            chapter.sections.append(constraints_section(_RELATED, [*own.constraints, *own.references], table))
+        chapter.sections.extend(map(verdict_section, own.checks))
+        member.page, member.alerts = table.page, len(chapter.notices)
+        notices += (notice.within(table.name) for notice in chapter.notices)
+        pages += (_table_page(table, chapter, _HOME), *chapter.pages)
+    sections = [Section("Relationships", lake.diagram())] if lake.links else []
+    sections.append(Section("Tables", [lake.grid()]))
+    return [Page(_HOME, lake.name, [lake.tiles(), _attention(notices, tables), *sections, *rest.sections]), *pages]
+
+
+def _table_page(table: ShownTable, chapter: _Chapter, parent: str, kind: str = "table") -> Page:
+    blocks = [*_opening(table), _attention(chapter.notices, [table]), *chapter.sections]
+    return Page(table.page, table.name, blocks, _facts(table.source, table.run.started_at), parent, kind)
+
+
+def _table_chapter(table: ShownTable, related: Related) -> _Chapter:
+    constraints, groups = constraints_of(table), table.groups()
+    notices, pages = [*related.notices, *table_notices(table, constraints)], list[Page]()
+    notices_by_column, constraints_by_column = defaultdict(list), defaultdict(list)
+    for notice in notices:
+        for name in notice.columns:
+            notices_by_column[name].append(notice)
+    for constraint in (*constraints, *related.constraints):
+        for name in constraint.column_names:
+            constraints_by_column[name].append(constraint)
+    for link in related.references:
+        assert isinstance(link.result, InclusionResult)
+        for referenced in link.result.superset_columns:
+            constraints_by_column[referenced.name].append(link)
+    for position, column in enumerate(table.profile.columns):
+        own = list(column_notices(table, column))
+        notices += own
+        alerts = grouped([*notices_by_column[column.name], *(notice.without_subject() for notice in own)])
+        more = list[Block](across_groups(table, groups, position))
+        if involved := constraints_by_column[column.name]:
+            more.append(constraints_section(_RELATED, involved, table))
+        pages.append(column_page(table, column, alerts, more))
+    sections: list[Block] = [Section("Columns", overview(table))] if table.profile.columns else []
+    if groups:
+        chapters = {group: _table_chapter(group, Related()) for group in groups if group.page}
+        sections.append(groups_section(table, groups, [len(chapters[g].notices) if g.page else None for g in groups]))
+        for group, chapter in chapters.items():
+            pages += (_table_page(group, chapter, table.page, "group"), *chapter.pages)
+    sections += constraint_sections(table, constraints)
+    remarks = [f"{item.profile} was skipped: {item.reason}." for item in table.profile.skipped]
+    sections += (Note(Cell(text, "dim")) for text in (*remarks, *unanswered(table.profile, table.run.requests)))
+    return _Chapter(notices, sections, [*pages, *violation_pages(constraints, table.share)])
+
+
+def _add_search(chapter: _Chapter, searched: Searched, label: str, drills: Drills) -> list[Constraint]:
+    """Adds its list and its pages, and returns all that it found."""
+    constraints, primary_keys = searched.constraints(_HOME, label, drills)
+    links = [one for one in constraints if isinstance(one.result, InclusionResult) and not one.result.holds]
+    chapter.sections.append(search_section(searched, constraints))
+    chapter.pages.extend(violation_pages(links, 1, "orphans"))
+    return [*primary_keys, *constraints]
+
+
+def _attention(notices: Sequence[Notice], tables: Sequence[ShownTable]) -> Section:
+    blocks = list[Block](grouped(notices))
+    if any(table.source.table.source_id and not table.run.profiler_version for table in tables):
+        blocks.append(Note(Cell(_XML_LACKS, "dim")))
+    return Section("Needs attention", blocks or [Note(Cell("Nothing stands out.", "good"))])
+
+
+def _opening(table: ShownTable) -> Iterator[Block]:
+    profile = table.profile
+    tiles: list[tuple[str, Content]] = [("Rows", "not counted" if profile.row_count is None else profile.row_count)]
+    tiles += [("Columns", len(profile.columns))] * bool(profile.columns)
+    counts = [(column.null_count, column.count) for column in profile.columns if len(column.column.path) == 1]
+    if counts and all(nulls is not None and count for nulls, count in counts):
+        nulls, cells = (sum(filter(None, side)) for side in zip(*counts, strict=True))
+        tiles += [("Columns with NULLs", sum(bool(n) for n, _ in counts)), ("NULL cells", percent(nulls / cells))]
+    lists: dict[str, Sequence[TableResult]] = {
+        "Keys": profile.keys,
+        "Dependencies": profile.dependencies,
+        "Inclusions": profile.inclusions,
+    }
+    for label, results in lists.items():
+        if results:
+            tiles.append((f"{label} that hold", f"{sum(result.holds for result in results):,} of {len(results):,}"))
+    yield Tiles(tiles)
+    yield from (
+        Note(Cell(note, "dim")) for note in (*table.source.notes, *[str(profile.update)] * bool(profile.update))
+    )
+
+
+def _facts(source: SourceInfo, started_at: datetime | None) -> list[Content]:
+    place = source.location or ".".join(filter(None, (source.server, source.database)))
+    facts: list[Content] = [
+        place,
+        source.format if source.version is None else f"Delta version {source.version}",
+        source.where and Cell(f"where {source.where}", "code"),
+        len(source.masked) and f"{counted(len(source.masked), 'column')} masked",
+        f"{started_at:%Y-%m-%d %H:%M} UTC" if started_at else None,
+    ]
+    return list(filter(None, facts))

@@ -1,0 +1,92 @@
+"""Fuzzy matches to judge by eye: their scores, and examples with the differences marked."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rapidfuzz import process
+from rapidfuzz.distance import Indel, Levenshtein
+
+from spark_profiler.model.excerpts import Field
+from spark_profiler.model.reviews import Matched, Reviewed
+from spark_profiler.reports.html.blocks import Cell, Content, Document, Example, Heading, Note, Page, Scores, Tiles
+from spark_profiler.reports.html.rows import text_cell
+
+_WORDS, _ALIKE = re.compile(r"(\w+)"), 0.5
+
+
+def review_document(found: Reviewed) -> Document:
+    if found.is_grouping:
+        title, noun = "Fuzzy groups", "duplicate"
+        tiles = [("Rows", found.rows), ("Canonical rows", found.rows - found.matches), ("Duplicates", found.matches)]
+        said = "Each duplicate is scored against its group's canonical row, and shown below that."
+    else:
+        title, noun = "Fuzzy matches", "match"
+        tiles = [
+            ("Result rows", found.rows),
+            ("With a match", found.matches),
+            ("Without a match", found.rows - found.matches),
+        ]
+        said = "Each input is shown below the reference row that it matched."
+    limit = [("Threshold", f"{found.threshold:g}")] if found.threshold else []
+    lower = " To see lower scores, run again with a lower threshold." * bool(found.threshold)
+    headings = [Heading("Score", figure=True), *(Heading(field.name) for field in found.fields)]
+    headings += [Heading("Rows", figure=True)] * found.is_grouping
+    examples = [Example(one.step, list(_rows(one, found))) for one in found.examples]
+    scores = [Scores(found.counts, noun, headings, examples)] if found.matches else []
+    return Document([Page("review", title, [Tiles([*tiles, *limit]), Note(Cell(said + lower, "dim")), *scores])])
+
+
+def _rows(example: Matched, found: Reviewed) -> Iterator[Sequence[Content]]:
+    label = Cell("canonical" if found.is_grouping else "reference", "dim")
+    fields = list(zip(found.fields, found.sides, example.model, strict=True))
+    cells = [None if sides == "input" else text_cell(field, model) for field, sides, model in fields]
+    yield [label, *cells, *[1] * found.is_grouping]
+    for member in example.members:
+        marked = [
+            None if sides == "reference" else _compared(field, text, model)
+            for (field, sides, model), text in zip(fields, member.texts, strict=True)
+        ]
+        yield [f"{int(member.score * 1000 + 1e-6) / 1000:.3f}", *marked, *[member.rows] * found.is_grouping]
+    if example.more:
+        yield [None, Cell("others that score higher", "dim"), *[None] * (len(found.fields) - 1), example.more]
+
+
+def _compared(field: Field, text: str | None, model: str | None) -> Content:
+    if text is None or model is None or field.masked or text == model:
+        return text_cell(field, text)
+    return Cell(parts=differences(text, model))
+
+
+def differences(text: str, model: str) -> list[Cell]:
+    """The text with what `model` lacks marked as changed, and then the words of `model` that it lacks itself.
+
+    Like the scores, this heeds neither letter case nor the order of words, but it does that of bare numbers.
+    """
+    is_number = text and not any(map(str.isalpha, text + model))
+    pieces, left = (["", text], [model]) if is_number else (_WORDS.split(text), _WORDS.findall(model))
+    flags = [[False] * len(piece) for piece in pieces]
+    for least in (1, _ALIKE):  # equal words pair off first
+        for place in range(1, len(pieces), 2):
+            if least == 1 or all(flags[place]):
+                word = pieces[place]
+                near = process.extractOne(
+                    word, left, scorer=Indel.normalized_similarity, processor=_lower, score_cutoff=least
+                )
+                flags[place] = _changed(word, left.pop(near[2])) if near else [True] * len(word)
+    marks = zip(text, (flag for piece in flags for flag in piece), strict=True)
+    runs = ((changed, "".join(letter for letter, _ in run)) for changed, run in groupby(marks, lambda mark: mark[1]))
+    cells = [Cell(run, "changed" if changed else "") for changed, run in runs]
+    return cells + [Cell(" ".join(left), "absent")] * bool(left)
+
+
+def _changed(word: str, model: str) -> list[bool]:
+    """Where a letter is missing, the one before it is marked."""
+    flags = [False] * len(word)
+    for edit in Levenshtein.editops(_lower(word), _lower(model)):
+        flags[max(0, edit.src_pos - (edit.tag == "insert"))] = True
+    return flags
+
+
+def _lower(word: str) -> str:
+    return "".join(letter.lower()[0] for letter in word)  # keeps the length

@@ -1,0 +1,74 @@
+"""What a search found, the likeliest first."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from spark_profiler.model.profiles import ProfileRun, TableProfile
+from spark_profiler.model.results import TableResult
+from spark_profiler.model.search_results import key_result
+from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
+from spark_profiler.reports.html.blocks import Cell, Content, Heading, Note, Section
+from spark_profiler.reports.html.cells import figures, filled_grid, left_out, phrase, strength_cell
+from spark_profiler.reports.html.constraints import Constraint
+from spark_profiler.reports.html.drills import Drills
+from spark_profiler.reports.html.table import ShownTable
+from spark_profiler.reports.searches import searched_for
+
+_MOST = 10_000
+
+
+class Searched(NamedTuple):
+    """`results` has what was `found` as a profile would hold it, each with the name of its table."""
+
+    run: SearchRun
+    found: Sequence[Key | Dependency | Relationship]
+    results: Sequence[tuple[str, TableResult]]
+    primary_keys: Mapping[str, Key] = {}
+    follows_from: Mapping[Dependency, FollowsFrom | None] = {}
+
+    def constraints(self, page: str, label: str, drills: Drills) -> tuple[list[Constraint], list[Constraint]]:
+        """What was found, and the tables' primary keys. Their pages go under `page`, and have `label` in their ids."""
+        tables, run = {}, ProfileRun("", (), ())
+        for table in self.run.tables:
+            tables[table.name] = ShownTable(TableProfile(table.source, table.row_count, ()), run, page, "", drills, 1)
+            tables[table.name].name = table.name
+        found = [
+            Constraint(tables[name], result, f"{self.run.search.kind}[{n}]", f"{label}r{n}" * bool(result.violations))
+            for n, (name, result) in enumerate(self.results[:_MOST])
+        ]
+        primary = [
+            Constraint(tables[table.name], key_result(table, self.primary_keys[table.name]), "", "")
+            for table in self.run.tables
+            if table.name in self.primary_keys
+        ]
+        return found, primary
+
+
+def search_section(searched: Searched, constraints: Sequence[Constraint]) -> Section:
+    kind, rows = searched.run.search.kind, list[list[Content]]()
+    for number, (found, shown) in enumerate(zip(searched.found, constraints, strict=False)):
+        figure: list[Content] = [strength_cell(found.strength), shown.rows]
+        if isinstance(found, Relationship):
+            link = phrase(Cell(f"{found.table} › ", "dim"), shown.link)
+            tip = "How likely it is that this link was meant. It is a judgement; the other figures are exact."
+            confidence = Cell(f"{found.confidence:.2f}", "estimate", found.confidence, tip=tip)
+            rows.append([link, *figure, confidence, shown.examples])
+        elif isinstance(found, Dependency):
+            reason = searched.follows_from.get(found)
+            rows.append([phrase(shown.link, reason and Cell(f"follows from a {reason}", "tag")), *figure])
+        else:
+            rows.append([phrase(shown.link, None if number else Cell("likeliest primary key", "tag")), *figure])
+    headings = {
+        "keys": [Heading("Key"), *figures("Strength", "Rows that share a value")],
+        "dependencies": [Heading("Dependency"), *figures("Strength", "Violating rows")],
+        "relationships": [
+            Heading("Foreign key"),
+            *figures("Strength", "Orphan rows"),
+            Heading("Confidence", figure=True, minor=True),
+            Heading("Missing values", minor=True),
+        ],
+    }[kind]
+    said = f"{len(searched.found):,} found" + f" {searched_for(searched.run.search)}" * (kind != "relationships")
+    grids = [filled_grid(headings, rows, kind)] if rows else []
+    title = "Foreign keys" if kind == "relationships" else f"Minimal {kind}"
+    return Section(title, [Note(Cell(f"{said}.", "dim")), *grids, *left_out(len(searched.found) - len(rows), kind)])

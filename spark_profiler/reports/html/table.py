@@ -1,0 +1,62 @@
+"""A table as its part of a report sees it."""
+
+from functools import cached_property
+
+from spark_profiler.model.columns import Column
+from spark_profiler.model.groups import group_label
+from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
+from spark_profiler.model.requests import Request
+from spark_profiler.reports.html.blocks import Cell
+from spark_profiler.reports.html.cells import cut
+from spark_profiler.reports.html.drills import Drills
+from spark_profiler.reports.personal import personal_columns
+
+_GROUP_PAGES = 1200
+
+
+class ShownTable:
+    """`page` is the id of its page, and `path` its profile as Python. `share` is its part of the report's room."""
+
+    def __init__(
+        self, profile: TableProfile, run: ProfileRun, page: str, path: str, drills: Drills, share: float
+    ) -> None:
+        self.profile, self.run, self.source = profile, run, profile.source
+        self.page, self.path, self.drills, self.share = page, path, drills, share
+        self.name = str(profile.source.table)
+        self._pages = {column.name: f"{page}c{number}" for number, column in enumerate(profile.columns) if page}
+
+    def groups(self) -> list["ShownTable"]:
+        """The largest have pages, and share half the room."""
+        groups, width = self.profile.groups, len(self.profile.columns)
+        most = int(_GROUP_PAGES * self.share / (width + 1))
+        paged = set(sorted(range(len(groups)), key=lambda number: -(groups[number].row_count or 0))[:most])
+        shown = []
+        for number, group in enumerate(groups):
+            key = group.group if len(group.group) > 1 else group.group[0]
+            is_literal = all(isinstance(value, str | int | None) for value in group.group)
+            path = f"{self.path}.groups[{key!r}]" if is_literal else f"[*{self.path}.groups.values()][{number}]"
+            page, share = f"{self.page}g{number}" * (number in paged), self.share / 2 / max(len(paged), 1)
+            shown.append(ShownTable(group, self.run, page, path, self.drills, share))
+            shown[-1].name = cut(group_label(group.group)) or "(empty)"
+        return shown
+
+    @cached_property
+    def requests(self) -> dict[str, Request]:
+        return {request.id: request for request in self.run.requests}
+
+    @cached_property
+    def personal(self) -> dict[str, str]:
+        return personal_columns(self.profile)
+
+    def page_of(self, column: ColumnProfile | Column) -> str:
+        return self._pages.get(column.name, "")
+
+    def link(self, column: ColumnProfile | Column) -> Cell:
+        return Cell(column.name, "name", page=self.page_of(column))
+
+    def path_of(self, column: ColumnProfile, result: object) -> str:
+        own = f"{self.path}[{column.name!r}]"
+        for name in ("nulls", "length_distribution", "statistics", "value_distribution", "pattern"):
+            if getattr(column, name) is result:
+                return f"{own}.{name}"
+        return f"{own}.results[{[id(one) for one in column.results].index(id(result))}]"

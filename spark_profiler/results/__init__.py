@@ -1,0 +1,1 @@
+"""The objects that the public functions return."""

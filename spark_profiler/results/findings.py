@@ -1,0 +1,171 @@
+"""What searches return: plain lists of results, which can also show and save themselves."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from spark_profiler.engine.calls import takes_scratch
+from spark_profiler.engine.files import PathLike
+from spark_profiler.formats.json import search_json
+from spark_profiler.formats.mermaid import to_mermaid
+from spark_profiler.formats.searches import read_search
+from spark_profiler.formats.table_rows import Tables, dependency_rows, key_rows, relationship_rows
+from spark_profiler.model.search_results import Placed, as_results, as_tables
+from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
+from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.results.drilling import Sources, Trail
+from spark_profiler.results.report import Report
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+    from rich.console import RenderableType
+
+    from spark_profiler.reports.html.searches import Searched
+    from spark_profiler.sources.source import Source
+
+T = TypeVar("T", bound=Key | Dependency | Relationship)
+
+
+class Findings(Report, list[T]):
+    """`run` says what was searched, and how."""
+
+    suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".html": "to_html"}
+
+    def __init__(self, found: Iterable[T], run: SearchRun, snapshots: "Mapping[str, Source]") -> None:
+        """`snapshots` has the searched tables by their names, unless this was read from a file."""
+        super().__init__(found)
+        self.run, self._snapshots = run, snapshots
+        self._spark = next((snapshot.frame.sparkSession for snapshot in snapshots.values()), None)
+        self._results: dict[object, Placed] = dict(zip(self, as_results(run, self), strict=True))
+
+    @takes_scratch
+    def rows(
+        self, finding: object, source: Sources = None, *, unmask: bool = False, scratch: PathLike | None = None
+    ) -> "DataFrame":
+        """The rows that break one of these, or those with one orphan's value. See `Profile.rows`."""
+        trail = self.trail()
+        is_own = isinstance(finding, Key | Dependency | Relationship) and finding in self._results
+        line = self._results[finding][1] if is_own else finding
+        return trail.follow(trail.place(line), source, unmasks=unmask).rows
+
+    def to_json(self) -> str:
+        return search_json(self.run, self._tables())
+
+    def delta_tables(self) -> Iterable[str]:
+        return self._tables()
+
+    def _sources(self) -> Iterable[SourceInfo]:
+        return (table.source for table in self.run.tables)
+
+    def subject(self) -> "Searched":
+        from spark_profiler.reports.html.searches import Searched
+
+        extras = {name: vars(self)[name] for name in ("primary_keys", "follows_from") if name in vars(self)}
+        return Searched(self.run, self, [self._results[found] for found in self], **extras)
+
+    def trail(self) -> Trail:
+        origins = {}
+        if self._snapshots:
+            from spark_profiler.drilldown.origins import Origin
+
+            origins = {TableName(name): Origin(one, self._snapshots) for name, one in self._snapshots.items()}
+        return Trail(as_tables(self.run, self._results.values()), lambda _: self.run.search, origins, self._spark)
+
+    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
+        from spark_profiler.formats.delta import search_frames
+
+        return search_frames(spark, self.run, self._tables())
+
+    def summary(self) -> "RenderableType":
+        """What `print` shows, for a Rich console."""
+        raise NotImplementedError
+
+    def _tables(self) -> Tables:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        from spark_profiler.reports.text import plain_text
+
+        return plain_text(self.summary())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_snapshots": {}}
+
+
+class Keys(Findings[Key]):
+    """Minimal keys, with the likely primary key first."""
+
+    def summary(self) -> "RenderableType":
+        from spark_profiler.reports.searches import keys_summary
+
+        return keys_summary(self.run, self)
+
+    def _tables(self) -> Tables:
+        return key_rows((self.run.tables[0].name, key) for key in self)
+
+
+class Dependencies(Findings[Dependency]):
+    """Minimal dependencies. `follows_from` says of each whether it merely follows from a "key" or a "constant"."""
+
+    def __init__(
+        self, found: Mapping[Dependency, FollowsFrom | None], run: SearchRun, snapshots: "Mapping[str, Source]"
+    ) -> None:
+        super().__init__(found, run, snapshots)
+        self.follows_from = found
+
+    @property
+    def notable(self) -> list[Dependency]:
+        """Those that follow from neither."""
+        return [dependency for dependency in self if not self.follows_from.get(dependency)]
+
+    def summary(self) -> "RenderableType":
+        from spark_profiler.reports.searches import dependencies_summary
+
+        return dependencies_summary(self.run, self._explained())
+
+    def _tables(self) -> Tables:
+        return dependency_rows(self.run.tables[0].name, self._explained())
+
+    def _explained(self) -> dict[Dependency, FollowsFrom | None]:
+        return {dependency: self.follows_from.get(dependency) for dependency in self}
+
+
+class Relationships(Findings[Relationship]):
+    """Likely foreign keys. `primary_keys` has the likely primary key of each table that has one."""
+
+    suffixes: ClassVar[dict[str, str]] = Findings.suffixes | {".mmd": "to_mermaid"}
+
+    def __init__(
+        self,
+        found: Iterable[Relationship],
+        primary_keys: Mapping[str, Key],
+        run: SearchRun,
+        snapshots: "Mapping[str, Source]",
+    ) -> None:
+        super().__init__(found, run, snapshots)
+        self.primary_keys = primary_keys
+
+    @property
+    def tables(self) -> "dict[str, DataFrame]":
+        """The searched tables by name, to profile them for the same report. They keep their versions and masks."""
+        return {name: snapshot.handed_out() for name, snapshot in self._snapshots.items()}
+
+    def to_mermaid(self) -> str:
+        """An entity-relationship diagram, as GitHub, GitLab and most wikis draw it."""
+        return to_mermaid(self.run, self.primary_keys, self)
+
+    def summary(self) -> "RenderableType":
+        from spark_profiler.reports.searches import relationships_summary
+
+        return relationships_summary(self.run, self.primary_keys, self)
+
+    def _tables(self) -> Tables:
+        return key_rows(self.primary_keys.items()) | relationship_rows(self)
+
+
+def saved_findings(content: bytes, file: str) -> Keys | Dependencies | Relationships:
+    saved = read_search(content, file)
+    if saved.run.search.kind == "relationships":
+        return Relationships(saved.relationships, dict(saved.keys), saved.run, {})
+    if saved.run.search.kind == "dependencies":
+        return Dependencies(saved.dependencies, saved.run, {})
+    return Keys((key for _, key in saved.keys), saved.run, {})

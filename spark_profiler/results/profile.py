@@ -1,0 +1,269 @@
+"""`Profile`: a thin face over the values in `model`."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, ClassVar
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from spark_profiler.engine.calls import takes_scratch
+from spark_profiler.engine.files import PathLike, filesystem, local_path, read_file
+from spark_profiler.formats.json import from_json, to_json
+from spark_profiler.formats.ssis.packages import is_package, package_run, read_package
+from spark_profiler.formats.ssis.reader import from_xml
+from spark_profiler.formats.ssis.writer import to_xml
+from spark_profiler.formats.table_rows import profile_tables
+from spark_profiler.formats.xpath import Answer, Query
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.errors import RequestError, UnknownColumnError
+from spark_profiler.model.profiles import ColumnProfile, Failure, ProfileRun, Route, TableProfile, Update
+from spark_profiler.model.requests import Request
+from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, Skipped
+from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.model.values import Value
+from spark_profiler.results.drilling import Sources, Trail
+from spark_profiler.results.report import Report
+from spark_profiler.sources.locate import is_data_file
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+    from spark_profiler.drilldown.origins import Origin
+    from spark_profiler.sinks.delta_store import DeltaStore
+
+
+class Profile(Report):
+    """The results of a run. `profile["zip"]` gives one column's, and iterating gives each column's.
+
+    A file from SSIS may cover several tables; `table` picks one.
+    """
+
+    suffixes: ClassVar[dict[str, str]] = {".xml": "to_xml", ".json": "to_json", ".html": "to_html"}
+
+    def __init__(
+        self,
+        run: ProfileRun,
+        spark: "SparkSession | None" = None,
+        whole_lists: "Mapping[tuple[str, str], DataFrame] | None" = None,
+        origins: "Mapping[TableName, Origin] | None" = None,
+    ) -> None:
+        self.run = run
+        self._spark, self._whole_lists, self._origins = spark, whole_lists or {}, origins or {}
+        self._parts: list[Profile] = []
+
+    @classmethod
+    def of_parts(cls, run: ProfileRun, parts: Sequence["Profile"]) -> "Profile":
+        """Of several tables, each of which stays the run that it was."""
+        origins = {name: origin for part in parts for name, origin in part._origins.items()}
+        whole = cls(run, parts[0]._spark, None, origins)
+        whole._parts = list(parts)
+        return whole
+
+    @property
+    def requests(self) -> tuple[Request, ...]:
+        """What was asked for. `sp.profile` runs them on any source."""
+        return self.run.requests
+
+    @property
+    def tables(self) -> list["Profile"]:
+        """A profile for each table."""
+        return self._parts or ([self] if len(self.run.tables) == 1 else list(map(self._narrowed, self.run.tables)))
+
+    def table(self, name: str) -> "Profile":
+        """The profile of one table, named with or without its schema."""
+        found = [part for part in self.tables if part.source.table.is_called(name)]
+        if len(found) != 1:
+            raise RequestError(f"{name!r} does not name one table of this profile; it has {self._table_names()}.")
+        return found[0]
+
+    @property
+    def source(self) -> SourceInfo:
+        return self.only_table.source
+
+    @property
+    def row_count(self) -> int | None:
+        """None only if SSIS wrote the file without counting."""
+        return self.only_table.row_count
+
+    @property
+    def columns(self) -> tuple[ColumnProfile, ...]:
+        return self.only_table.columns
+
+    @property
+    def candidate_keys(self) -> tuple[KeyResult, ...]:
+        return self.only_table.keys
+
+    @property
+    def dependencies(self) -> tuple[DependencyResult, ...]:
+        return self.only_table.dependencies
+
+    @property
+    def inclusions(self) -> tuple[InclusionResult, ...]:
+        return self.only_table.inclusions
+
+    @property
+    def skipped(self) -> tuple[Skipped, ...]:
+        """Requests that were not run at all. Each column has its own `skipped` too."""
+        return self.only_table.skipped
+
+    @property
+    def groups(self) -> dict[Value, "Profile"]:
+        """A profile for each group of `by`, by its value: a tuple if there are several columns, and None for NULL."""
+        return {
+            table.group if len(table.group) > 1 else table.group[0]: self._narrowed(table, table.group)
+            for table in self.only_table.groups
+        }
+
+    @property
+    def update(self) -> Update | None:
+        """What a history read to make this profile, and why."""
+        return self.only_table.update
+
+    @property
+    def route(self) -> Route | None:
+        """How the column scans got their rows, and why not directly."""
+        return self.only_table.route
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """The tables of a lake that could not be profiled."""
+        return self.run.failures
+
+    @property
+    def personal_columns(self) -> dict[str, str]:
+        """The columns that look personal, each with the reason. It is a hint, and can be passed on as `mask`."""
+        from spark_profiler.reports.personal import personal_columns
+
+        return personal_columns(self.only_table)
+
+    @takes_scratch
+    def rows(
+        self, finding: object, source: Sources = None, *, unmask: bool = False, scratch: PathLike | None = None
+    ) -> "DataFrame":
+        """The rows behind a line of this profile, such as `profile["zip"].nulls`. There are as many as its figure says.
+
+        A Delta table is read at the version that was profiled. If any other source has changed, this raises.
+
+        Args:
+            source: Where the table is, if a saved profile does not say. For several, a mapping by their names.
+            unmask: Leave the values of masked columns as they are.
+        """
+        trail = self.trail()
+        return trail.follow(trail.place(finding), source, unmasks=unmask).rows
+
+    def __getitem__(self, name: ColumnName) -> ColumnProfile:
+        return self.only_table[name]
+
+    def __contains__(self, name: ColumnName) -> bool:
+        try:
+            self[name]
+        except UnknownColumnError:
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[ColumnProfile]:
+        return iter(self.columns)
+
+    def to_xml(self) -> str:
+        """SSIS's XML. It holds only the figures that SSIS has."""
+        return to_xml(self.run)
+
+    def to_json(self) -> str:
+        """Versioned JSON with every figure."""
+        return to_json(self.run)
+
+    def xpath(self, expression: str) -> Answer:
+        """XPath 1.0 on that XML, with or without a prefix. Nodes come as a list of their texts."""
+        return Query(expression).on(self.to_xml())
+
+    def delta_tables(self) -> Iterable[str]:
+        return profile_tables(self.requests, any(table.groups for table in self.run.tables))
+
+    def add_to(self, store: "DeltaStore") -> None:
+        for part in self.tables:  # each is a run of its own
+            Report.add_to(part, store)
+
+    def _sources(self) -> Iterable[SourceInfo]:
+        return (table.source for table in self.run.tables)
+
+    def subject(self) -> ProfileRun:
+        return self.run
+
+    def trail(self) -> Trail:
+        return Trail(
+            self.run.tables, {request.id: request for request in self.requests}.get, self._origins, self._spark
+        )
+
+    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
+        from spark_profiler.formats.delta import profile_frames, united
+
+        return united({str(p.source.table): profile_frames(spark, p.run, p._whole_lists) for p in self.tables})
+
+    def __str__(self) -> str:
+        from spark_profiler.reports.terminal import summary
+        from spark_profiler.reports.text import plain_text
+
+        return plain_text(summary(self.run))
+
+    def __repr__(self) -> str:
+        if len(self.run.tables) != 1:
+            return f"<Profile of {self._table_names()}>"
+        return f"<Profile of {self.source}: {self.row_count} rows, {len(self.columns)} columns>"
+
+    def __reduce__(self) -> tuple[type["Profile"], tuple[ProfileRun]]:
+        return Profile, (self.run,)  # a session cannot be pickled
+
+    @property
+    def only_table(self) -> TableProfile:
+        if len(self.run.tables) != 1:
+            raise RequestError(f"This profile covers {self._table_names()}; pick one with profile.table(name).")
+        return self.run.tables[0]
+
+    def _narrowed(self, table: TableProfile, group: tuple[Value, ...] = ()) -> "Profile":
+        name = table.source.table
+        requests = tuple(request for request in self.requests if request.table == name)
+        run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.run.run_id} {name!r}{group or ''}"))
+        ids = {request.id for request in requests}
+        whole_lists = {key: values for key, values in self._whole_lists.items() if key[1] in ids and not group}
+        run = replace(self.run, run_id=run_id, requests=requests, tables=(table,))
+        return Profile(run, self._spark, whole_lists, self._origins)
+
+    def _table_names(self) -> str:
+        return ", ".join(str(table.source.table) for table in self.run.tables) or "no table"
+
+
+def load(path: PathLike, task: str | None = None) -> Profile:
+    """Read a saved profile: XML, ours or SSIS's, or JSON. Needs neither Spark nor Java.
+
+    An SSIS package gives requests without results: those of its enabled Data Profiling tasks, or of one `task`.
+    """
+    content, file = read_file(path), os.fspath(path)
+    if is_package(content, file):
+        return Profile(package_run(read_package(content, file), task, file))
+    if task is not None:
+        raise RequestError(f"{file} is not a package, so it has no tasks; leave out task.")
+    # SSIS's files often have no suffix, so the content decides.
+    is_json = content.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{") or file.lower().endswith(".json")
+    return Profile((from_json if is_json else from_xml)(content, file))
+
+
+def is_saved(source: object) -> bool:
+    """Whether it is a saved result. JSON may also be a table, and SSIS's files often have no suffix."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    location = os.fspath(source)
+    if location.lower().endswith((".xml", ".dtsx")):
+        return True
+    path = local_path(location)
+    if location.lower().endswith(".json") or (path and path.is_file() and not is_data_file(location)):
+        # What cannot be read here is opened as a table, and that refuses a saved result by name.
+        with suppress(OSError, pa.ArrowException):
+            files, name = filesystem(location)
+            with files.open_input_stream(name) as file:
+                head = file.read(4096).replace(b"\0", b"")
+            return bool(re.search(rb'"format"\s*:\s*"spark-profiler/|<(\w+:)?DataProfile', head))
+    return False

@@ -1,0 +1,132 @@
+"""`Verdict`, the result of a check."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from spark_profiler.formats.verdicts import verdict_json, verdict_junit
+from spark_profiler.model.errors import GateError, RequestError
+from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.verdicts import CheckRun, Outcome
+from spark_profiler.results.report import Report
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+    from rich.console import RenderableType
+
+    from spark_profiler.checks.quarantine import Parted
+
+
+class Verdict(Report):
+    """True if it `passed`. `verdict[name]` gives one rule's outcome, and iterating gives each rule's."""
+
+    suffixes: ClassVar[dict[str, str]] = {".xml": "to_junit", ".json": "to_json", ".html": "to_html"}
+
+    def __init__(self, run: CheckRun, spark: "SparkSession | None", parted: "Parted | None") -> None:
+        self.run, self._spark, self._parted = run, spark, parted
+
+    @property
+    def passed(self) -> bool:
+        """Whether every rule held, apart from those that only warn."""
+        return self.run.passed
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return self.run.outcomes
+
+    @property
+    def failures(self) -> tuple[Outcome, ...]:
+        return self.run.having("failed")
+
+    @property
+    def warnings(self) -> tuple[Outcome, ...]:
+        return self.run.having("warned")
+
+    @property
+    def source(self) -> SourceInfo:
+        return self.run.source
+
+    @property
+    def row_count(self) -> int:
+        return self.run.row_count
+
+    @property
+    def good(self) -> "DataFrame":
+        """The judged rows that break no rule, warnings aside, with the source's columns."""
+        return self._rows.good
+
+    @property
+    def quarantine(self) -> "DataFrame":
+        """The other judged rows, with all their `_reasons` and `_warnings`."""
+        return self._rows.quarantine
+
+    @property
+    def rows(self) -> "DataFrame":
+        """All the judged rows, with those two columns."""
+        return self._rows.rows
+
+    @property
+    def judged(self) -> "DataFrame":
+        """All the judged rows, with the source's columns: to profile them, say."""
+        return self._rows.judged
+
+    def require(self) -> Self:
+        """Itself if it passed. Otherwise it raises `GateError`, which stops a notebook or a job."""
+        if not self.passed:
+            names = ", ".join(outcome.name for outcome in self.failures)
+            raise GateError(f"{self.run.headline}: {names:.500}.")
+        return self
+
+    def to_json(self) -> str:
+        return verdict_json(self.run)
+
+    def to_junit(self) -> str:
+        """JUnit XML, which CI servers show."""
+        return verdict_junit(self.run)
+
+    def summary(self) -> "RenderableType":
+        """What `print` shows, for a Rich console."""
+        from spark_profiler.reports.verdicts import verdict_summary
+
+        return verdict_summary(self.run)
+
+    def delta_tables(self) -> Iterable[str]:
+        return ["verdicts"]
+
+    def _sources(self) -> Iterable[SourceInfo]:
+        return [self.source]
+
+    def subject(self) -> CheckRun:
+        return self.run
+
+    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
+        from spark_profiler.formats.delta import verdict_frames
+
+        return verdict_frames(spark, self.run)
+
+    def __getitem__(self, name: str) -> Outcome:
+        if not (found := next((outcome for outcome in self.outcomes if outcome.name == name), None)):
+            raise RequestError(f"No rule is named {name!r}; choose from {', '.join(o.name for o in self):.300}.")
+        return found
+
+    def __iter__(self) -> Iterator[Outcome]:
+        return iter(self.outcomes)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        from spark_profiler.reports.text import plain_text
+
+        return plain_text(self.summary())
+
+    def __repr__(self) -> str:
+        return f"<Verdict: {self.run.headline}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_parted": None}
+
+    @property
+    def _rows(self) -> "Parted":
+        if not self._parted:
+            raise RequestError("This verdict has kept no rows; check again without keep_rows=False.")
+        return self._parted

@@ -1,0 +1,1 @@
+"""Where results go: rows, reports and messages, each checked first and then written whole."""

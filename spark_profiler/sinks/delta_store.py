@@ -1,0 +1,144 @@
+"""A place for Delta tables of results: a folder, or a schema of the catalog."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.engine.failures import SPARK_ERRORS, full_text, write_failure
+from spark_profiler.engine.files import PathLike, as_output_error, local_path
+from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.session import require_delta
+from spark_profiler.model.errors import OutputError
+from spark_profiler.parsing.readings import arrow_type
+from spark_profiler.sinks.marks import Mark
+from spark_profiler.sinks.places import check_is_place, is_file
+from spark_profiler.sources.storage import LocalStorage, check_workers_write, storage_for
+from spark_profiler.sources.table_formats import enclosing_table
+
+_ATTEMPTS, _PARCEL_ROWS = 4, 10_000
+_RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS")
+_NO_CATALOG = re.compile(
+    "(CATALOG|SCHEMA)_NOT_FOUND|NO_SUCH_CATALOG|NoSuch(Catalog|Namespace|Database)|CatalogNotFound"
+    "|REQUIRES_SINGLE_PART_NAMESPACE|[Nn]ested (databases|namespaces)"
+    "|INVALID_SCHEMA_OR_RELATION_NAME|is not a valid name"
+)
+
+
+@dataclass(frozen=True)
+class DeltaStore:
+    """`mark` is that of the run that is being written, if it may be retried."""
+
+    spark: SparkSession
+    location: str
+    is_schema: bool
+    mark: Mark | None = None
+
+    @classmethod
+    def at(cls, spark: SparkSession, location: PathLike) -> "DeltaStore":
+        require_delta(spark, f"Writing to {location}")
+        return cls(spark, *folder_or_schema(spark, location))
+
+    def has(self, table: str) -> bool:
+        name = self._name(table)
+        if self.is_schema:
+            return self.spark.catalog.tableExists(name)
+        return (storage := storage_for(self.spark, name)).is_delta(name) and not storage.is_unborn(name)
+
+    def table(self, table: str) -> str:
+        """As SQL names it."""
+        return self._name(table) if self.is_schema else quote_name("delta", self._name(table))
+
+    def check(self, table: str, columns: list[str]) -> None:
+        """Refuse a table of that name that is not ours."""
+        name = self._name(table)
+        if self.has(table):
+            if set(columns) <= set(self.read(table).columns):
+                return
+        elif self.is_schema or (storage := storage_for(self.spark, name)).is_unborn(name) or not storage.files(name):
+            return
+        raise OutputError(f"{name} exists and is not a profile table; choose another location.")
+
+    def read(self, table: str) -> DataFrame:
+        name = self._name(table)
+        return self.spark.table(name) if self.is_schema else self.spark.read.format("delta").load(name)
+
+    def append(self, table: str, rows: DataFrame, once_per: str = "", partition_by: Sequence[str] = ()) -> None:
+        """Append in one commit. Delta skips a second append with the same `once_per`."""
+        name = self._name(table)
+        writer, creator = (one.write.format("delta").mode("append") for one in (rows, rows.limit(0)))
+        if partition_by:
+            writer, creator = writer.partitionBy(*partition_by), creator.partitionBy(*partition_by)
+        if once_per:
+            writer = writer.options(txnAppId=once_per, txnVersion=0)
+        if self.mark and table == "runs":
+            writer = writer.options(**self.mark.delta_options)
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                if self.is_schema and not self.spark.catalog.tableExists(name):
+                    # Creating a table does not record the transaction, so it gets no rows.
+                    creator.saveAsTable(name)
+                (writer.saveAsTable if self.is_schema else writer.save)(name)
+                return
+            except SPARK_ERRORS as error:
+                # Appends never conflict, but two runs may both try to create the table.
+                if attempt == _ATTEMPTS or not any(race in f"{type(error)} {error}" for race in _RACES):
+                    raise write_failure(error, name) from error
+
+    def _name(self, table: str) -> str:
+        return f"{self.location}.{quote_name(table)}" if self.is_schema else f"{self.location}/{table}"
+
+
+def folder_or_schema(spark: SparkSession, location: PathLike) -> tuple[str, bool]:
+    """A place to write tables, and whether it is a schema.
+
+    An existing path wins; then an existing schema. Any other name without a dot is a new folder.
+    """
+    check_is_place(location)
+    text, local = os.fspath(location), local_path(location)
+    with as_output_error(location):
+        is_there = bool(local and local.exists())
+    parts = split_name(text) if isinstance(location, str) and not is_there else None
+    if parts and len(parts) <= 2 and has_schema(spark, parts):
+        return quote_name(*parts), True
+    if is_file(text) and not is_there:
+        raise OutputError(f"{text} is named like a file, and this writes tables; name a folder or a schema.")
+    if parts and len(parts) > 1:
+        raise OutputError(f"There is no schema {text}; create it, or write ./{text} for a folder.")
+    storage = storage_for(spark, text)
+    if local and isinstance(storage, LocalStorage):
+        check_workers_write(spark, local, location)
+        text = str(local)
+    if table := enclosing_table(storage, text):
+        raise OutputError(f"{table.folder} is itself a {table.format} table; name a folder outside it.")
+    return text.rstrip("/"), False
+
+
+def frame_of(spark: SparkSession, rows: list[dict[str, Any]], schema: dict[str, str]) -> DataFrame:
+    """Rows of the driver, in one file's worth of partitions. A name that a row lacks is NULL.
+
+    They travel as Arrow parcels, which Spark 3.5, classic 4 and Connect all take, whatever their settings.
+    """
+    arrow = pa.schema((name, arrow_type(type_name)) for name, type_name in schema.items())
+    batches = pa.Table.from_pylist(rows, arrow).to_batches(_PARCEL_ROWS)
+    parcels = spark.createDataFrame([(batch.serialize().to_pybytes(),) for batch in batches], "parcel binary")
+    ddl = ", ".join(f"{quote_name(name)} {type_name}" for name, type_name in schema.items())
+    return parcels.coalesce(1).mapInArrow(partial(_unpacked, arrow), ddl)
+
+
+def _unpacked(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return (pa.ipc.read_record_batch(parcel.as_buffer(), schema) for batch in batches for parcel in batch[0])
+
+
+def has_schema(spark: SparkSession, parts: list[str]) -> bool:
+    try:
+        return spark.catalog.databaseExists(quote_name(*parts))
+    except SPARK_ERRORS as error:
+        if _NO_CATALOG.search(full_text(error)):
+            return False
+        raise

@@ -1,0 +1,68 @@
+"""The retry marks of files, in the hidden file `.NAME.runs` beside them.
+
+A file and its mark cannot appear in one step. So the mark comes first, with a checksum of the output, and until it is
+confirmed it counts only if the output has that checksum.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow.fs
+
+from spark_profiler.engine.files import as_output_error, file_exists, filesystem, read_file, write_file
+from spark_profiler.sinks.marks import Mark
+
+_KEPT_MARKS = 10_000
+_BLOCK_BYTES = 1 << 20
+
+
+def marks_beside(location: str, mark: Mark) -> list[str]:
+    """Those that this write has left, oldest first."""
+    return [text for text in _valid_marks(location) if text.startswith(mark.label)]
+
+
+@contextmanager
+def marking(location: str, mark: Mark | None, output: bytes | Path) -> Iterator[None]:
+    """Surrounds the step that puts `output`, a file's content or a finished draft, at `location`."""
+    if mark is None:
+        yield
+        return
+    earlier = _valid_marks(location)[-_KEPT_MARKS:]
+    checksum = hashlib.sha256(output).hexdigest() if isinstance(output, bytes) else _checksum(str(output))
+    _store(location, [*earlier, f"{mark.text}\t{checksum}"])
+    yield
+    _store(location, [*earlier, mark.text])
+
+
+def _valid_marks(location: str) -> list[str]:
+    file = _file_beside(location)
+    lines = read_file(file).decode(errors="replace").splitlines() if file_exists(file) else []
+    marks = (line.partition("\t") for line in lines)
+    return [text for text, _, checksum in marks if not checksum or checksum == _checksum(location)]
+
+
+def _checksum(location: str) -> str:
+    """A folder is known by the names of its files, since Spark gives those of each write a random part."""
+    digest = hashlib.sha256()
+    with as_output_error(location):
+        storage, path = filesystem(location)
+        kind = storage.get_file_info(path).type
+        if kind == pyarrow.fs.FileType.Directory:
+            entries = storage.get_file_info(pyarrow.fs.FileSelector(path, recursive=True))
+            digest.update("/".join(sorted(entry.base_name for entry in entries)).encode())
+        elif kind == pyarrow.fs.FileType.File:
+            with storage.open_input_stream(path, compression=None) as stream:
+                while block := stream.read(_BLOCK_BYTES):
+                    digest.update(block)
+    return digest.hexdigest()
+
+
+def _store(location: str, lines: list[str]) -> None:
+    write_file(_file_beside(location), "".join(f"{line}\n" for line in lines).encode(), overwrite=True)
+
+
+def _file_beside(location: str) -> str:
+    folder, slash, name = location.rstrip("/").rpartition("/")
+    return f"{folder}{slash}.{name}.runs"

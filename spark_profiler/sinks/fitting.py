@@ -1,0 +1,182 @@
+"""Fitting rows to the Delta table that they are added to, without changing a value.
+
+Delta would round or cut a value to fit, and CSV's types vary from file to file. Rows that do not fit are refused,
+unless they are rejected rows. Those are there because something is wrong with them, so their table gives way.
+So does a column of numbers whose width was only inferred from the CSV file that made the table.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_profiler.engine.casts import TEXT, converted
+from spark_profiler.engine.common_types import common_type
+from spark_profiler.model.columns import COUNTABLE, NUMBERS, Kind, column_finder
+from spark_profiler.model.errors import DataError, OutputError
+from spark_profiler.sinks.csv_output import plain_value
+from spark_profiler.sinks.destination import Destination
+from spark_profiler.sinks.table_schemas import add_columns, is_inferred, replacing_schema
+from spark_profiler.sources.retyping import comparable_value
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source, source_of
+
+_REASON_COLUMN = re.compile(r"(_reasons|ErrorDetails)\d*")
+_CSV_TYPES = ("boolean", "integer", "long", "decimal", "double", "date", "timestamp", "timestamp_ntz")
+_UNSTORABLE = re.compile(r"(^|[<:,])(void\b|interval\b|time\()(?!:)")
+
+
+class _Misfit(NamedTuple):
+    """A column, by its positions in the rows and in the table, and the number of its values that do not fit."""
+
+    ours: int
+    theirs: int
+    values: int
+
+
+def fitted(snapshot: Source, place: Destination, table: DataFrame) -> DataFrame:
+    """The rows in the types of `table`, which is what is at `place`. Unless those are the same, they must be pinned."""
+    # The table must have the reasons too, or rows that were rejected and then mended would reshape their good target.
+    is_rejected = bool(_reason_columns(snapshot.frame) & _reason_columns(table))
+    if not is_rejected:
+        snapshot = _without_bad_cells(snapshot, table)
+    if types := _first_types(snapshot.frame, table):
+        _widen(place, types)
+        table = place.read()
+    rows, target = _with_typed_texts(snapshot, table), Rows(source_of(table))
+    find = column_finder(target.columns)
+    new = [position for position, name in enumerate(rows.names) if not find(name)]
+    if new and not is_rejected:
+        raise OutputError(
+            f"{place} has no column {rows.names[new[0]]!r}; add it to the table, or leave it out of the rows."
+        )
+    misfits = _misfits(rows, target, is_rejected)
+    types = {one.theirs: _wider_type(_type(rows, one.ours), _type(target, one.theirs)) for one in misfits}
+    for ours, theirs, count in misfits:
+        if is_rejected or (is_inferred(table.schema[theirs]) and isinstance(types[theirs], T.NumericType)):
+            continue
+        raise DataError(
+            f"{rows.names[ours]!r} is {rows.type(ours).name} here and {_type(target, theirs).simpleString()}"
+            f" in {place}, and {count:,} of its values do not fit as they are; convert it first."
+        )
+    if misfits:
+        _widen(place, types)
+    if new:
+        _add_columns(place, rows, new)
+    if misfits or new:
+        table = place.read()
+        rows, target = _with_typed_texts(snapshot, table), Rows(source_of(table))
+    values = (_as_type_of(rows, ours, target, theirs, is_rejected) for ours, theirs in _pairs(rows, target))
+    return rows.frame.select(*values).toDF(*rows.names)
+
+
+def _reason_columns(rows: DataFrame) -> set[str]:
+    return {name for name, kind in rows.dtypes if _REASON_COLUMN.fullmatch(name) and kind.startswith("array<struct<")}
+
+
+def _without_bad_cells(snapshot: Source, table: DataFrame) -> Source:
+    """A column of CSV that a few cells left as text gets its type, if the rows no longer have those cells."""
+    typed = {name.casefold() for name, kind in table.dtypes if kind != "string"}
+    rows = Rows(snapshot)
+    values = {
+        own: comparable_value(F.col(own), origin.reading)
+        for own, name, origin in zip(rows.own, rows.names, snapshot.origins, strict=True)
+        if origin and origin.has_bad_cells and origin.reading and not origin.question and name.casefold() in typed
+    }
+    if not values:
+        return snapshot
+    losses = (F.count_if(F.col(own).isNotNull() & value.isNull()) for own, value in values.items())
+    (counts,) = rows.frame.agg(*losses).collect()
+    values = {own: value for (own, value), count in zip(values.items(), counts, strict=True) if not count}
+    return source_of(rows.with_own_columns(rows.frame.withColumns(values))) if values else snapshot
+
+
+def _first_types(rows: DataFrame, table: DataFrame) -> dict[int, T.DataType]:
+    """A table that was made from a CSV file without rows has only text, until the first rows show their types."""
+    ours = {field.name.casefold(): field.dataType for field in rows.schema if field.dataType.typeName() in _CSV_TYPES}
+    types = {
+        position: ours[field.name.casefold()]
+        for position, field in enumerate(table.schema)
+        if is_inferred(field) and field.dataType == T.StringType() and field.name.casefold() in ours
+    }
+    return types if types and table.isEmpty() else {}
+
+
+def _with_typed_texts(snapshot: Source, table: DataFrame) -> Rows:
+    """A column of text gets the cells of CSV as they were typed, whatever type this file suggests."""
+    return Rows(snapshot.as_text([name for name, kind in table.dtypes if kind == "string"]))
+
+
+def _type(rows: Rows, position: int) -> T.DataType:
+    return rows.frame.schema[position].dataType
+
+
+def _pairs(rows: Rows, target: Rows) -> list[tuple[int, int]]:
+    find = column_finder(target.columns)
+    return [(position, found[0]) for position, name in enumerate(rows.names) if (found := find(name))]
+
+
+def _misfits(rows: Rows, target: Rows, is_rejected: bool) -> list[_Misfit]:
+    pairs = [
+        (a, b) for a, b in _pairs(rows, target) if _type(rows, a).simpleString() != _type(target, b).simpleString()
+    ]
+    if not pairs:
+        return []
+    losses = (
+        F.count_if(F.col(rows.own[ours]).isNotNull() & _as_type_of(rows, ours, target, theirs, is_rejected).isNull())
+        for ours, theirs in pairs
+    )
+    (counts,) = rows.frame.agg(*losses).collect()
+    return [_Misfit(*pair, count) for pair, count in zip(pairs, counts, strict=True) if count]
+
+
+def _as_type_of(rows: Rows, ours: int, target: Rows, theirs: int, is_rejected: bool) -> Column:
+    """NULL where the value would change."""
+    own, wanted = rows.type(ours), target.type(theirs)
+    if _type(rows, ours).simpleString() == _type(target, theirs).simpleString():
+        return F.col(rows.own[ours])
+    if own.kind in NUMBERS and wanted.kind in NUMBERS:
+        return F.expr(converted(rows.own[ours], own, wanted))
+    if own.kind is Kind.DATE and wanted.kind is Kind.TIMESTAMP_NTZ:
+        return F.col(rows.own[ours]).cast(_type(target, theirs))
+    has_one_text = own.kind in COUNTABLE - {Kind.TIMESTAMP}  # A timestamp's text depends on the time zone.
+    if wanted == TEXT and (has_one_text or is_rejected):
+        return _as_text(rows, ours)
+    return F.lit(None).cast(_type(target, theirs))
+
+
+def _as_text(rows: Rows, position: int) -> Column:
+    if rows.kind(position) is Kind.TIMESTAMP:
+        return F.concat(F.expr(rows.as_text(position)), F.lit("Z"))
+    if rows.kind(position) in COUNTABLE:
+        return rows.shown(position)
+    return plain_value(F.col(rows.own[position]), _type(rows, position)).cast("string")
+
+
+def _wider_type(ours: T.DataType, theirs: T.DataType) -> T.DataType:
+    is_numeric = isinstance(ours, T.NumericType) and isinstance(theirs, T.NumericType)
+    return (common_type([ours, theirs]) if is_numeric else None) or T.StringType()
+
+
+def _widen(place: Destination, types: Mapping[int, T.DataType]) -> None:
+    """Rewrites the table in one commit, so a kill between this and the append leaves every old row there once."""
+    # It is not read at a version, so that Delta reads it in the transaction and notices an append by another run.
+    table = place.spark.table(place.table)
+    old = Rows(source_of(table))
+    values = [F.col(own) for own in old.own]
+    for position, kind in types.items():
+        values[position] = _as_text(old, position) if kind == T.StringType() else values[position].cast(kind)
+    with replacing_schema(place, old.frame.select(*values).toDF(*old.names)) as rows:
+        place.write(rows, *place.partitions())
+
+
+def _add_columns(place: Destination, rows: Rows, positions: Sequence[int]) -> None:
+    """A column of a type that Delta cannot store, such as that of a bare NULL, becomes text."""
+    values = (
+        _as_text(rows, position) if _UNSTORABLE.search(_type(rows, position).simpleString()) else rows.own[position]
+        for position in positions
+    )
+    add_columns(place, rows.frame.select(*values).toDF(*(rows.names[position] for position in positions)))

@@ -1,0 +1,45 @@
+"""The retry mark of Parquet or CSV on remote storage, which perhaps only Spark can reach.
+
+Spark writes it to a hidden subfolder of the output: once before the rows, and once after them. A retry that finds only
+the first knows that the files are its own unfinished ones, and starts again.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from spark_profiler.sinks.marks import Mark
+from spark_profiler.sources.storage import SparkStorage, escape_glob
+
+SUBFOLDER = "_spark_profiler_run"
+
+
+def marks_in_folder(spark: SparkSession, folder: str, mark: Mark) -> list[str]:
+    """That of this write, if it finished."""
+    return _read(spark, folder, "finished", mark)
+
+
+def is_unfinished(spark: SparkSession, folder: str, mark: Mark) -> bool:
+    return bool(_read(spark, folder, "started", mark)) and not marks_in_folder(spark, folder, mark)
+
+
+@contextmanager
+def marking_folder(spark: SparkSession, folder: str, mark: Mark) -> Iterator[None]:
+    """Surrounds an append of the rows to the folder."""
+    if is_unfinished(spark, folder, mark):
+        # No public call deletes files, but a partitioned write of no rows replaces them with none.
+        nothing = spark.range(0).withColumn("part", F.col("id")).write.partitionBy("part")
+        nothing.option("partitionOverwriteMode", "static").parquet(folder, "overwrite")
+    text = spark.range(0, 1, 1, 1).select(F.lit(mark.text))
+    text.write.mode("error").text(f"{folder}/{SUBFOLDER}/started")
+    yield
+    text.write.mode("overwrite").text(f"{folder}/{SUBFOLDER}/finished")
+
+
+def _read(spark: SparkSession, folder: str, stage: str, mark: Mark) -> list[str]:
+    place = f"{escape_glob(folder)}/{SUBFOLDER}/{stage}"
+    if not SparkStorage(spark).files(place):
+        return []
+    return [row.value for row in spark.read.text(place).collect() if row.value.startswith(mark.label)]

@@ -1,0 +1,255 @@
+"""A CSV column gets a type only if every value converts, in only one way, and no two values become one."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spark_profiler.model.errors import UnknownColumnError, no_such_column
+from spark_profiler.parsing.dates import LAYOUTS, SHORT_YEAR_LAYOUTS, layout_regex
+from spark_profiler.parsing.notations import Notation
+from spark_profiler.parsing.numbers import SPACES
+from spark_profiler.parsing.readings import MARKS, Reading
+from spark_profiler.parsing.spellings import meaning_of
+from spark_profiler.sources.csv.survey import ColumnSurvey, Formats
+from spark_profiler.sources.options import ReadOptions
+
+TEXT = Reading("string", "", 0)
+
+
+class CsvColumn(NamedTuple):
+    """How one column is read.
+
+    A column that could be read in two ways is text, and its `question` is the error for whoever uses its values.
+    `likely` is the type of at least half the cells of a text column, and `likely_question` is set if that is ambiguous.
+    `null_words` are the bare words for NULL that it holds as text, and `remark` is for the notes.
+    `code_question` is set if its numbers were taken for codes, and is the error for SQL that computes with them.
+    """
+
+    name: str
+    position: int
+    reading: Reading = TEXT
+    question: str = ""
+    likely: Reading | None = None
+    likely_question: str = ""
+    null_words: tuple[str, ...] = ()
+    remark: str = ""
+    code_question: str = ""
+
+
+class CsvSchema(NamedTuple):
+    """How a table's files are read.
+
+    `null_words` are the bare words that are read as NULL, and `decimal` is the decimal mark, if anything shows it.
+    `null_rows` counts the rows of bare separators that stand between other rows.
+    """
+
+    columns: tuple[CsvColumn, ...]
+    null_words: tuple[str, ...]
+    decimal: str
+    null_rows: int = 0
+    empty_text_is_null: bool = False  # This holds only in files whose header is quoted.
+    blank_lines_are_null: bool = False
+
+
+def notation_for(reading: Reading) -> Notation:
+    """The notation in which `parse` reads a cell as the reader would have."""
+    if reading.format in MARKS:
+        return Notation(reading.format, ("," if reading.format == "." else ".") + SPACES)
+    return Notation(layouts=(reading.format,)) if reading.format else Notation(truths=(("true", "false"),))
+
+
+def formats(options: ReadOptions) -> Formats:
+    marks = (options.decimal,) if options.decimal else MARKS
+    layouts: Sequence[str] = (*LAYOUTS, *SHORT_YEAR_LAYOUTS)
+    if options.date_format:
+        # Other columns may have other layouts, but not one that swaps the day and the month.
+        swapped = {"day": "month", "month": "day"}.get(_first_field(options.date_format))
+        others = (layout for layout in layouts if "MMM" in layout or _first_field(layout) != swapped)
+        layouts = list(dict.fromkeys((options.date_format, *others)))
+    return Formats(marks, layouts, options.null_values)
+
+
+def _first_field(layout: str) -> str:
+    return next(iter(re.compile(layout_regex(layout)).groupindex))
+
+
+def text_columns(names: Sequence[str], options: ReadOptions, file: str) -> list[bool]:
+    """Which columns the caller wants left as text."""
+    wanted = {name.casefold(): name for name in options.text_columns or ()}
+    if unknown := wanted.keys() - {"*", *(name.casefold() for name in names)}:
+        raise UnknownColumnError(no_such_column(wanted[min(unknown)], file, names))
+    return ["*" in wanted or name.casefold() in wanted for name in names]
+
+
+class _Candidate(NamedTuple):
+    """A column, with the readings that convert the most of its cells if that is at least half of them."""
+
+    name: str
+    survey: ColumnSurvey
+    readings: list[Reading]
+    is_complete: bool
+    stays_text: bool
+
+    @property
+    def marks(self) -> list[str]:
+        return [reading.format for reading in self.readings if reading.format in MARKS]
+
+
+class _Choice(NamedTuple):
+    reading: Reading | None = None
+    question: str = ""
+    remark: str = ""
+
+
+def choose_types(
+    names: Sequence[str], surveys: Sequence[ColumnSurvey], delimiter: str, options: ReadOptions, file: str
+) -> CsvSchema:
+    """One program wrote the file, so a column that reads in only one way speaks for the others."""
+    # A word among numbers or dates can only mean NULL, and then it does in every column.
+    words = {word for survey in surveys if survey.evidence.complete_readings() for word in survey.null_words}
+    candidates = [
+        _candidate(name, survey, words, stays_text, options)
+        for name, survey, stays_text in zip(names, surveys, text_columns(names, options, file), strict=True)
+    ]
+    mark = options.decimal or _decimal_mark(candidates, delimiter)
+    layouts = {one.readings[0].format for one in candidates if one.is_complete and len(one.readings) == 1}
+    groups_thousands = any(_shows_thousands(one, mark or ".") for one in candidates)
+    columns = []
+    for position, candidate in enumerate(candidates):
+        if not candidate.readings:
+            choice = _Choice()
+        elif candidate.marks:
+            choice = _choose_number(candidate, mark, groups_thousands, delimiter, options, file)
+        else:
+            choice = _choose_layout(candidate, layouts, options, file)
+        column = CsvColumn(candidate.name, position, null_words=tuple(sorted(_words_left_as_text(candidate) - words)))
+        if choice.remark and not choice.reading and not candidate.stays_text:
+            column = column._replace(
+                code_question=f"Column {candidate.name!r} of {file} is text, since its numbers look like codes; name it"
+                " in text_columns to compute with it as text, or convert it to a number first."
+            )
+        if candidate.is_complete and not candidate.stays_text:
+            columns.append(
+                column._replace(reading=choice.reading or TEXT, question=choice.question, remark=choice.remark)
+            )
+        else:
+            columns.append(column._replace(likely=choice.reading, likely_question=choice.question))
+    return CsvSchema(tuple(columns), tuple(sorted(words)), mark)
+
+
+def _candidate(name: str, survey: ColumnSurvey, words: set[str], stays_text: bool, options: ReadOptions) -> _Candidate:
+    total = survey.evidence.total + sum(count for word, count in survey.null_words.items() if word not in words)
+    readings = survey.evidence.readings()
+    # The caller's layout holds even where most of the cells are bad.
+    if asked := [r for r in readings if r.format == options.date_format and 2 * r.count >= readings[0].count]:
+        best = asked if asked[0].count == total or readings[0].count < total else readings[:1]
+    else:
+        telling = total - survey.stand_ins
+        best = [reading for reading in readings if reading.count == readings[0].count and 2 * reading.count >= telling]
+    return _Candidate(name, survey, best, bool(best) and best[0].count == total, stays_text)
+
+
+def _words_left_as_text(candidate: _Candidate) -> set[str]:
+    """The words that may mean NULL. One such as NA counts only if nothing else keeps the column from a type."""
+    survey = candidate.survey
+    others = survey.evidence.total - survey.doubtful_words.total()
+    is_otherwise_typed = any(reading.count == others for reading in candidate.readings)
+    return {*survey.null_words, *(survey.doubtful_words if is_otherwise_typed else ())}
+
+
+def _decimal_mark(candidates: Sequence[_Candidate], delimiter: str) -> str:
+    """The file's one decimal mark, or "" if no column shows it. Where columns disagree, the most credible decides."""
+    # Spreadsheets separate with semicolons where the decimal mark is a comma.
+    usual = "," if delimiter == ";" else "."
+
+    def credibility(candidate: _Candidate) -> tuple[bool, ...]:
+        mark, meaning = candidate.marks[0], meaning_of(candidate.name)
+        spellings = candidate.survey.spellings[mark]
+        looks_like_amounts = meaning == "amount" or spellings.has_grouped_fraction or spellings.has_hundredths
+        has_fractions = candidate.survey.evidence.has_fractions(mark)
+        return has_fractions, not candidate.stays_text, meaning != "code", looks_like_amounts, mark == usual
+
+    witnesses = [candidate for candidate in candidates if len(candidate.marks) == 1 and _can_show_mark(candidate)]
+    return max(witnesses, key=credibility).marks[0] if witnesses else ""
+
+
+def _can_show_mark(candidate: _Candidate) -> bool:
+    mark = candidate.marks[0]
+    if meaning_of(candidate.name) == "code" and not candidate.survey.spellings[mark].has_hundredths:
+        return False
+    is_double = candidate.readings[0].type == "double"
+    return is_double or candidate.survey.evidence.has_fractions(mark) or _shows_thousands(candidate, mark)
+
+
+def _shows_thousands(candidate: _Candidate, mark: str) -> bool:
+    if mark not in candidate.marks or not (spellings := candidate.survey.spellings[mark]).has_groups:
+        return False
+    meaning = meaning_of(candidate.name)
+    return spellings.has_grouped_fraction or meaning == "amount" or (meaning is None and spellings.shows_thousands)
+
+
+def _choose_number(
+    candidate: _Candidate, mark: str, groups_thousands: bool, delimiter: str, options: ReadOptions, file: str
+) -> _Choice:
+    readings, evidence = [r for r in candidate.readings if r.format in MARKS], candidate.survey.evidence
+    if mark and mark not in candidate.marks:
+        if candidate.is_complete:
+            return _Choice(remark=f"Left as text, since the file's decimal mark is {mark!r}")
+        telling = evidence.total - candidate.survey.stand_ins
+        readings = [r for r in evidence.readings() if r.format == mark and 2 * r.count >= telling]
+    elif mark:
+        readings = [reading for reading in readings if reading.format == mark]
+    elif candidate.marks == [","] and delimiter != ";" and evidence.has_fractions(","):
+        return _Choice(remark="Left as text, since nothing shows that the commas are decimal marks")
+    # Both marks fit whole numbers, and marks with three digits after them. Without semicolons, 1.234 is plain.
+    elif not evidence.has_fractions(",") and not (delimiter == ";" and evidence.has_fractions(".")):
+        readings = readings[:1]
+    if len(readings) > 1:
+        return _Choice(
+            question=f"In column {candidate.name!r} of {file}, the mark in a number such as 1,234 or 1.234 may be a"
+            " decimal mark or a thousands separator; pass decimal='.' or decimal=',', or name the column in"
+            " text_columns."
+        )
+    if not readings:
+        return _Choice()
+    return _amounts_or_codes(candidate, readings[0], groups_thousands, options, file)
+
+
+def _amounts_or_codes(
+    candidate: _Candidate, reading: Reading, groups_thousands: bool, options: ReadOptions, file: str
+) -> _Choice:
+    """The cells convert, but that may lose a difference between them."""
+    spellings, meaning = candidate.survey.spellings[reading.format], meaning_of(candidate.name)
+    if spellings.has_groups:
+        is_shown = _shows_thousands(candidate, reading.format)
+        if is_shown or (meaning != "code" and (groups_thousands or options.decimal or spellings.has_signs)):
+            return _Choice(reading, remark="Read with thousands separators")
+        return _Choice(remark="Left as text, since nothing shows that the separators are between thousands")
+    as_text = _Choice(remark="Left as text, since spellings such as 1.1 and 1.10 would become one number")
+    if meaning == "code" and spellings.has_uneven_zeros:
+        return as_text
+    if not spellings.has_twins(reading.format):
+        return _Choice(reading)
+    could_be_outline = spellings.could_be_outline(reading.format)
+    has_many_values = spellings.texts is None and not could_be_outline
+    is_measured = spellings.has_signs or spellings.pads_only_whole_numbers or has_many_values
+    if meaning == "amount" or is_measured or (options.decimal and not could_be_outline):
+        return _Choice(reading, remark="Read as numbers, so that spellings such as 1.5 and 1.50 are one value")
+    if could_be_outline:
+        return as_text
+    return _Choice(
+        question=f"Column {candidate.name!r} of {file} spells a number in two ways, as in 1.1 and 1.10; pass"
+        f" decimal={reading.format!r} if they are one amount, or name the column in text_columns if they are codes."
+    )
+
+
+def _choose_layout(candidate: _Candidate, proven: set[str], options: ReadOptions, file: str) -> _Choice:
+    readings = [reading for reading in candidate.readings if reading.format in proven] or candidate.readings
+    layouts = [reading.format for reading in readings]
+    if len(layouts) == 1 and (layouts[0] not in SHORT_YEAR_LAYOUTS or layouts[0] == options.date_format):
+        return _Choice(readings[0])
+    return _Choice(
+        question=f"The dates in column {candidate.name!r} of {file} may be {' or '.join(layouts)}"
+        f"{'' if len(layouts) > 1 else ' of any century'}; pass date_format={layouts[0]!r} or another, or name the"
+        " column in text_columns."
+    )

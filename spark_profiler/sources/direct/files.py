@@ -1,0 +1,76 @@
+"""A table as plain Parquet files, as the driver describes it to its tasks."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import msgspec
+import pyarrow as pa
+
+from spark_profiler.engine.withholding import is_withheld
+from spark_profiler.model.errors import SourceError
+
+Partition = Mapping[str, str | None]
+
+MOST_FILES = 2_000_000  # their names travel with every task
+
+# What pyarrow says of bytes that no reader could make sense of, as opposed to a feature that it lacks.
+_CORRUPTION = re.compile(
+    r"magic bytes not found|file size is \d+ bytes|deserialize thrift(?!.*size limit)|Corrupt|decompress(ion)? failed"
+    r"|CRC checksum|Unexpected end of stream|Page was smaller"
+)
+
+
+class DirectReadUnsupported(Exception):
+    """Why pyarrow might not read what Spark would. It never quotes a value."""
+
+
+class DataFile(NamedTuple):
+    """`path` is not URL-encoded. `partition` has its partition values as text, by stored name."""
+
+    path: str
+    size: int
+    partition: Partition
+
+
+class Stored(NamedTuple):
+    """A column's name in the files or the partition values, and its Spark type."""
+
+    name: str
+    type: str
+    is_partition: bool = False
+
+
+class FileTable(NamedTuple):
+    """The `columns` that may be read are keyed by their names in Spark."""
+
+    files: Sequence[DataFile]
+    columns: Mapping[str, Stored]
+
+    def numbered(self, name: str, number_of: Callable[[DataFile], int | None]) -> "FileTable":
+        """The files that have a number, with that as a column."""
+        files = [
+            file._replace(partition={**file.partition, name: str(number)})
+            for file in self.files
+            if (number := number_of(file)) is not None
+        ]
+        return FileTable(files, {**self.columns, name: Stored(name, "integer", is_partition=True)})
+
+
+def is_corruption(error: BaseException | None) -> bool:
+    return bool(_CORRUPTION.search(str(error)))
+
+
+def corrupt_file(path: str, error: BaseException | None = None) -> SourceError:
+    cause = f" ({str(error).splitlines()[0].rstrip('.')})" if error and not is_withheld() else ""
+    return SourceError(f"{path} is corrupt or not in the format of its name{cause}; replace or remove it.")
+
+
+@contextmanager
+def doubting(what: str) -> Iterator[None]:
+    """A fault of the data or the storage is for Spark to report, if Spark meets it too."""
+    try:
+        yield
+    except (OSError, ValueError, OverflowError, RecursionError, pa.ArrowException, msgspec.MsgspecError) as error:
+        raise DirectReadUnsupported(f"pyarrow cannot read {what}") from error

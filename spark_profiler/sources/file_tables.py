@@ -1,0 +1,235 @@
+"""Parquet, ORC and JSON files. Spark lists them once, here, so later scans read the same ones."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import StringType, StructField, StructType
+
+from spark_profiler.engine.failures import SPARK_ERRORS, full_text
+from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.session import is_local, setting
+from spark_profiler.model.errors import SourceError
+from spark_profiler.parsing.readings import has_one_type
+from spark_profiler.sources import json_lines
+from spark_profiler.sources.direct.tables import pyarrow_may_read
+from spark_profiler.sources.footers import FileGroup, groups_by_pyarrow, groups_by_spark
+from spark_profiler.sources.locate import Location
+from spark_profiler.sources.parquet_types import FileSchema, Meaning
+from spark_profiler.sources.storage import LocalStorage, escape_glob
+from spark_profiler.sources.unrelated import differently_named, refuse_unrelated, spread
+from spark_profiler.sources.widening import Part, conflicts, notes_on, united
+
+_REFUSED_TYPE = re.compile(
+    r"Illegal Parquet type|PARQUET_TYPE_|Parquet type not|UNSUPPORTED_TIME_TYPE|DECIMAL_PRECISION_EXCEEDS"
+    r"|CANNOT_MERGE_(SCHEMAS|INCOMPATIBLE)|Failed (to merge|merging)"
+)
+_SAMPLED_LINES = 1000
+
+
+class SavedResultError(SourceError):
+    """A saved profile or verdict was about to be read as a table of one row."""
+
+
+class FileRows(NamedTuple):
+    """If the rows are converted, reading the files again with the frame's schema would not give them."""
+
+    frame: DataFrame
+    notes: tuple[str, ...] = ()
+    is_converted: bool = False
+
+
+def open_files(spark: SparkSession, location: Location) -> FileRows:
+    if location.format == "json":
+        return FileRows(_read_json(spark, location))
+    groups = _groups_at_hand(spark, location)
+    if groups and location.format == "parquet":
+        schemas = [group.schema for group in groups if group.schema]
+        refuse_unrelated({group.files[0]: group.schema.stored.names for group in groups if group.schema})
+        if conflicts(schemas) or not all(_spark_reads(spark, schema) for schema in schemas):
+            return _converted(spark, location, groups)
+    try:
+        # A column that only some files have still counts.
+        reader = _reader(spark, location).option("mergeSchema", not groups or len(groups) > 1)
+        frame = _load(reader, location)
+    except SPARK_ERRORS as error:
+        if not _REFUSED_TYPE.search(full_text(error)):
+            raise
+        return _converted(spark, location, groups or _groups_at_any_cost(spark, location))
+    if not groups or location.format == "orc":
+        _refuse_unrelated_samples(spark, location, frame, groups)
+    return FileRows(frame, _duration_notes(spark, location, groups))
+
+
+def _reader(spark: SparkSession, location: Location) -> DataFrameReader:
+    """Whatever the session says, no file may be skipped. The filter keeps out the folder markers of S3."""
+    reader = spark.read.format(location.format)
+    reader = reader.options(ignoreCorruptFiles=False, ignoreMissingFiles=False, pathGlobFilter="*[^$]")
+    if not _is_whole_folder(location) and location.has_partitions:
+        return reader.option("basePath", location.root)  # keeps the partition columns
+    return reader
+
+
+def _is_whole_folder(location: Location) -> bool:
+    """Spark would expand a glob by rules of its own, and fail on a flag file, so then it gets a list of files."""
+    return location.is_literal and not location.has_flag_files
+
+
+def _paths(location: Location) -> list[str]:
+    return list(map(escape_glob, [location.path] if _is_whole_folder(location) else location.files))
+
+
+def _load(reader: DataFrameReader, location: Location) -> DataFrame:
+    frame, codes = reader.load(_paths(location)), _partitions_of_codes(location)
+    fields = frame.schema.fields  # Connect reads the footers only now
+    # Loading lists the files again, so only a column that Spark did not already leave as text is worth it.
+    if any(field.name in codes and field.dataType != StringType() for field in fields):
+        fields = [StructField(field.name, StringType()) if field.name in codes else field for field in fields]
+        return reader.schema(StructType(fields)).load(_paths(location))
+    return frame
+
+
+def _partitions_of_codes(location: Location) -> set[str]:
+    """Partition columns that convert to no type without loss. Spark would make 7 of both zip=007 and zip=07."""
+    values: dict[str, set[str | None]] = {}
+    for file in location.one_file_per_folder():
+        for key, value in location.partition(file).items():
+            values.setdefault(key, set()).add(value)
+    return {key for key, seen in values.items() if not has_one_type([value for value in seen if value is not None])}
+
+
+def _groups_at_hand(spark: SparkSession, location: Location) -> list[FileGroup] | None:
+    """The files by schema, if Spark is on this machine with them. A cluster reads many footers faster by itself."""
+    if not (location.path.startswith("/") and is_local(spark)):
+        return None
+    files: Sequence[str] = location.files
+    if location.is_literal and LocalStorage().holds(location.path, "_spark_metadata"):
+        # A stream's log leaves out the files of failed batches, which may be cut short.
+        logged = spark.read.format(location.format).schema("unread int").load(_paths(location)).inputFiles()
+        files = [unquote(uri).removeprefix("file://") for uri in logged]
+    return groups_by_pyarrow(files, location.format)
+
+
+def _groups_at_any_cost(spark: SparkSession, location: Location) -> list[FileGroup]:
+    groups = groups_by_pyarrow(location.files, location.format) if pyarrow_may_read(spark, location.files[0]) else None
+    return groups or groups_by_spark(spark, location.files, location.format)
+
+
+def _spark_reads(spark: SparkSession, schema: FileSchema) -> bool:
+    """Whether Spark takes all its types. A session that was set to read nanoseconds or times its own way does so."""
+    for foreign in set(schema.foreign.values()):
+        if foreign.meaning is Meaning.NANOSECONDS:
+            is_read = setting(spark, "spark.sql.legacy.parquet.nanosAsLong") == "true"
+        elif foreign.meaning is Meaning.TIME:
+            is_read = foreign.unit == "microseconds" and setting(spark, "spark.sql.timeType.enabled") == "true"
+        else:
+            is_read = foreign.meaning is Meaning.DURATION
+        if not is_read:
+            return False
+    return True
+
+
+def _duration_notes(spark: SparkSession, location: Location, groups: list[FileGroup] | None) -> tuple[str, ...]:
+    """Spark reads a duration as a bare number, and only Arrow's part of the footer has its unit."""
+    if not groups and location.format == "parquet" and pyarrow_may_read(spark, location.files[0]):
+        groups = groups_by_pyarrow(location.files[:1], location.format)
+    schemas = [
+        schema._replace(foreign={path: one for path, one in schema.foreign.items() if one.meaning is Meaning.DURATION})
+        for group in groups or ()
+        if (schema := group.schema)
+    ]
+    return tuple(notes_on(schemas))
+
+
+def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGroup]) -> FileRows:
+    """Each group of files is read with its own schema, and brought to the common one."""
+    schemas = [_schema_of(spark, location, group) for group in groups]
+    refuse_unrelated({group.files[0]: schema.stored.names for group, schema in zip(groups, schemas, strict=True)})
+    # As in Spark, a folder's value stands in for a stored column of its name.
+    keys = {key.lower() for key in location.partition(location.files[0])} if location.has_partitions else set()
+    schemas = [
+        schema._replace(stored=StructType([field for field in schema.stored if field.name.lower() not in keys]))
+        for schema in schemas
+    ]
+    whole = _load(_reader(spark, location).schema(schemas[0].stored), location)
+    partitions = whole.schema.fields[len(schemas[0].stored) :]
+
+    def rows_of(group: FileGroup, schema: FileSchema) -> DataFrame:
+        if len(groups) == 1:
+            return whole
+        reader = _reader(spark, location).schema(StructType([*schema.stored, *partitions]))
+        reader = reader.option("basePath", location.root) if partitions else reader.option("recursiveFileLookup", True)
+        return reader.load(list(map(escape_glob, group.files)))
+
+    parts = [Part(rows_of(group, one), one, group.files[0]) for group, one in zip(groups, schemas, strict=True)]
+    frame, notes = united(parts, [field.name for field in partitions], location.path)
+    return FileRows(frame, tuple(notes), is_converted=True)
+
+
+def _schema_of(spark: SparkSession, location: Location, group: FileGroup) -> FileSchema:
+    """Spark knows best what it wrote itself, and what ORC holds."""
+    if group.schema and (group.schema.foreign or not group.noted_schema):
+        return group.schema
+    return FileSchema(spark.read.load(escape_glob(group.files[0]), location.format).schema, {})
+
+
+def _refuse_unrelated_samples(
+    spark: SparkSession, location: Location, whole: DataFrame, groups: list[FileGroup] | None
+) -> None:
+    """Where the columns of every file are not known. Asking Spark for those of one file takes a job."""
+    files = [group.files[0] for group in groups] if groups else location.files
+    if len(files) < 2:
+        return
+
+    def columns_of(file: str) -> list[str]:
+        try:
+            return spark.read.load(escape_glob(file), location.format).columns
+        except AnalysisException as error:
+            if "UNABLE_TO_INFER_SCHEMA" not in str(error):
+                raise
+            return []  # An empty file has no schema, and adds no rows.
+
+    columns = {file: columns_of(file) for file in (files[0], files[-1])}
+    if {name for own in columns.values() for name in own} | set(location.partition(files[0])) != set(whole.columns):
+        columns |= {file: columns_of(file) for file in spread(files) if file not in columns}
+    refuse_unrelated(columns)
+
+
+def _read_json(spark: SparkSession, location: Location) -> DataFrame:
+    first_file = escape_glob(location.files[0])
+    reader = json_lines.configure(spark, _reader(spark, location), _paths(location), first_file, location.path)
+    frame = _load(reader, location)
+    _refuse_saved_results(frame, location)
+    if len(files := differently_named(location.files)) > 1:
+        columns = [name for name in frame.columns if name not in location.partition(files[0])]
+        refuse_unrelated(_filled_columns(reader, files, columns))
+    return frame
+
+
+def _filled_columns(reader: DataFrameReader, files: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
+    """JSON has no schema, so a file's columns are those that have a value in its first lines."""
+    filled = F.array(*(F.when(F.col(quote_name(name)).isNotNull(), name) for name in columns))
+    heads = [
+        reader.load(escape_glob(file)).limit(_SAMPLED_LINES).select(F.lit(file).alias("file"), F.explode(filled))
+        for file in files
+    ]
+    found: dict[str, list[str]] = {file: [] for file in files}
+    for file, name in reduce(lambda one, other: one.union(other), heads).dropna().distinct().collect():
+        found[file].append(name)
+    return found
+
+
+def _refuse_saved_results(frame: DataFrame, location: Location) -> None:
+    """Taken for a baseline of one row, a saved profile would let any load pass."""
+    if dict(frame.dtypes).get("format") != "string" or "format_version" not in frame.columns:
+        return
+    if frame.where(F.col("format").startswith("spark-profiler/")).head():
+        raise SavedResultError(
+            f"{location.path} holds a saved result of spark_profiler, which is no table. To use it as a profile, name"
+            " the one .json file, and give pyarrow access to it, since that reads it and not Spark."
+        )

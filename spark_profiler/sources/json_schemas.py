@@ -1,0 +1,49 @@
+"""Looking up and correcting the nested fields of a schema that Spark inferred from JSON."""
+
+from collections.abc import Iterator
+
+from pyspark.sql import types as T
+
+from spark_profiler.sources.json_values import FieldPath
+
+
+def innermost(data_type: T.DataType) -> T.DataType:
+    return innermost(data_type.elementType) if isinstance(data_type, T.ArrayType) else data_type
+
+
+def all_fields(data_type: T.DataType) -> Iterator[T.StructField]:
+    if isinstance(struct := innermost(data_type), T.StructType):
+        for field in struct.fields:
+            yield field
+            yield from all_fields(field.dataType)
+
+
+def type_at(data_type: T.DataType, path: FieldPath) -> T.DataType | None:
+    for key in path:
+        if key is None and isinstance(data_type, T.ArrayType):
+            data_type = data_type.elementType
+        elif key is not None and isinstance(data_type, T.StructType) and key in data_type.names:
+            data_type = data_type[key].dataType
+        else:
+            return None
+    return data_type
+
+
+def with_field(struct: T.StructType, path: FieldPath, new_type: T.DataType | None = None) -> T.StructType:
+    """The struct with `new_type` at the path. A field that is missing on the way is added, as its JSON text."""
+    key = path[0]
+    if key is None:
+        return struct
+    if key not in struct.names:
+        at = sum(name < key for name in struct.names)  # Spark sorts the fields by name.
+        return T.StructType([*struct.fields[:at], T.StructField(key, T.StringType()), *struct.fields[at:]])
+    changed = T.StructField(key, _changed(struct[key].dataType, path[1:], new_type))
+    return T.StructType([changed if field.name == key else field for field in struct.fields])
+
+
+def _changed(data_type: T.DataType, path: FieldPath, new_type: T.DataType | None) -> T.DataType:
+    if not path:
+        return data_type if new_type is None else new_type
+    if path[0] is None and isinstance(data_type, T.ArrayType):
+        return T.ArrayType(_changed(data_type.elementType, path[1:], new_type))
+    return with_field(data_type, path, new_type) if isinstance(data_type, T.StructType) else data_type

@@ -1,0 +1,172 @@
+"""The tables of a lake: what a folder holds, or a schema of the catalog."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.engine.control import Control
+from spark_profiler.engine.failures import explained
+from spark_profiler.engine.files import local_path
+from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.scratch import is_copy
+from spark_profiler.engine.withholding import without_partitions
+from spark_profiler.model.errors import (
+    OutputError,
+    ProfilerError,
+    ProfilerWarning,
+    RequestError,
+    SetupError,
+    SourceError,
+)
+from spark_profiler.sources.file_tables import SavedResultError
+from spark_profiler.sources.locate import (
+    Location,
+    format_by_content,
+    is_data_file,
+    is_in_default_storage,
+    is_table_name,
+    missing,
+)
+from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.source import Source, open_source
+from spark_profiler.sources.storage import (
+    LocalStorage,
+    SparkStorage,
+    Storage,
+    exists_here,
+    has_glob,
+    is_hidden,
+    storage_for,
+    without_folder_markers,
+)
+from spark_profiler.sources.table_formats import table_at
+
+T = TypeVar("T")
+
+_PART_OF_TABLE = re.compile(r"=|^part[-.]\d")
+# Avro, and the files without a suffix that Hive and Athena write.
+_OTHER_DATA_FILE = re.compile(r"\.avro$|/\d{6}_\d+\w*$|/\d{8}_\d{6}_\d{5}_[\w-]+$")
+
+
+def open_lake(
+    spark: SparkSession, lake: Mapping[str, DataFrame | str] | str, names: Iterable[str], control: Control
+) -> dict[str, Source]:
+    """Folders also hold notes and settings, so what was not asked for by name, and is no table, only warns."""
+    names = [names] if isinstance(names, str) else list(names)
+    sources: Mapping[str, Sequence[DataFrame | str]] = (
+        _listed(spark, lake) if isinstance(lake, str) else {name: [source] for name, source in lake.items()}
+    )
+    snapshots, is_named = {}, bool(names) or not isinstance(lake, str)
+    for name, (source, *twins) in _chosen(sources, names).items():
+        if twins:
+            raise SourceError(f"{source} and {twins[0]} would be tables of one name; move or rename one.")
+        control.step(f"Opening {name}")
+        try:
+            with explained(source if isinstance(source, str) else name):
+                snapshot = open_source(spark, source, ReadOptions())
+                if not is_named and snapshot.source.format == "json" and snapshot.frame.limit(2).count() < 2:
+                    raise SourceError("it is one JSON document, and no table.")
+            snapshots[name] = snapshot
+        except ProfilerError as error:
+            control.check()
+            if is_named or isinstance(error, OutputError | SetupError):
+                raise
+            warnings.warn(f"{name} was left out: {without_partitions(str(error))}", ProfilerWarning, stacklevel=4)
+    if not snapshots:
+        raise SourceError(f"{lake} holds no table that can be read; see the warnings.")
+    return snapshots
+
+
+def sources_in(spark: SparkSession, lake: str, names: Iterable[str]) -> dict[str, list[str]]:
+    """By name, the sources of all its tables or of those that are named. Several under one name are a fault."""
+    return _chosen(_listed(spark, lake), [names] if isinstance(names, str) else list(names))
+
+
+def is_document(spark: SparkSession, source: str) -> bool:
+    """Whether it is one JSON value, as notes and settings are."""
+    if not source.lower().endswith(".json"):
+        return False
+    try:
+        return open_source(spark, source, ReadOptions()).frame.limit(2).count() < 2
+    except SavedResultError:
+        return True
+
+
+def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
+    """The sources of each name. In a folder, each data file and each subfolder with data or a Delta log is a table."""
+    if is_table_name(lake):
+        schema = quote_name(*split_name(lake) or [lake])
+        if not spark.catalog.databaseExists(schema):
+            raise SourceError(f"No folder or schema is named {lake}; check the name.")
+        listed = spark.sql(f"SHOW TABLES IN {schema}").where("NOT isTemporary").collect()
+        listed = [row for row in listed if not is_copy(row.tableName)]
+        if not listed:
+            raise SourceError(f"The schema {lake} has no tables; check the name.")
+        return {row.tableName: [f"{schema}.{quote_name(row.tableName)}"] for row in listed}
+    storage, root, prefix = _folder_of(spark, lake)
+    if has_glob(lake) and not Path(root).exists():
+        raise SourceError(f"{lake} is a pattern; name the folder, and pick its tables with --table.")
+    if table := table_at(storage, root):
+        raise SourceError(f"{lake} is one table, in {table.format}; name the folder or schema that holds the tables.")
+    entries = _local_entries(storage, root) if isinstance(storage, LocalStorage) else _remote_entries(storage, root)
+    if is_data_file(root) or any(map(_PART_OF_TABLE.search, entries)):
+        raise SourceError(f"{lake} is one table; name the folder or schema that holds the tables.")
+    entries = {entry for entry in entries if not (is_hidden(entry) or is_copy(entry))}
+    if not entries:
+        raise missing(lake)
+    by_name = defaultdict(list)
+    for entry in sorted(entries):
+        by_name[Location(entry, "parquet").name].append(f"{prefix}{root.rstrip('/')}/{entry}")
+    return by_name
+
+
+def _folder_of(spark: SparkSession, lake: str) -> tuple[Storage, str, str]:
+    """Its storage, its path there, and the scheme that its tables need. The choice is that of `locate_for`."""
+    if not exists_here(lake):
+        return SparkStorage(spark), lake, ""
+    storage = storage_for(spark, lake)
+    if is_in_default_storage(storage, lake):
+        return storage, lake, ""
+    return LocalStorage(), str(local_path(lake)), "" if isinstance(storage, LocalStorage) else "file://"
+
+
+def _local_entries(storage: LocalStorage, root: str) -> set[str]:
+    return {name for name in storage.names(root) if not is_hidden(name) and _may_be_table(storage, f"{root}/{name}")}
+
+
+def _may_be_table(storage: LocalStorage, path: str) -> bool:
+    """What cannot be read counts as a table, so that opening it reports the fault and the others go on."""
+    try:
+        return storage.is_delta(path) or any(
+            _holds_rows(file) or (not Path(file).suffix and format_by_content(storage, file))
+            for file in storage.files(path)
+        )
+    except (OSError, SourceError):
+        return True
+
+
+def _remote_entries(storage: SparkStorage, root: str) -> set[str]:
+    folder = Location(root, "parquet")
+    return storage.delta_tables(root) | {
+        (*folder.subfolders(file), PurePosixPath(file).name)[0]
+        for file in without_folder_markers(storage.files(root))
+        if _holds_rows(file) and not any(map(is_hidden, folder.subfolders(file)))
+    }
+
+
+def _holds_rows(file: str) -> bool:
+    """By its name. A table in a format that we do not read is to be reported, and not passed over."""
+    return is_data_file(file) or bool(_OTHER_DATA_FILE.search(file))
+
+
+def _chosen(tables: Mapping[str, T], names: Iterable[str]) -> dict[str, T]:
+    """Those that are named, in any letter case; or all, if none is."""
+    wanted = {name.casefold(): name for name in names}
+    if unknown := wanted.keys() - {name.casefold() for name in tables}:
+        raise RequestError(f"There is no table {wanted[min(unknown)]!r}; choose from {', '.join(tables):.300}.")
+    return {name: table for name, table in tables.items() if not wanted or name.casefold() in wanted}

@@ -1,0 +1,158 @@
+"""A table whose rows come out again, with columns added or changed."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.casts import TEXT, converted, written
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, ColumnType, Kind, resolve_columns
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.sources.retyping import typed_value
+from spark_profiler.sources.source import Source, source_of
+from spark_profiler.sources.spellings import Origin, Origins, SpelledRows, renamed, spellings_of
+
+_DOUBLE = ColumnType("double", Kind.FLOAT)
+_IN_UTC = "string(TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, unix_micros({}) * 0.000001))"
+
+
+class Rows:
+    """The table's own columns go by number, as c0, c1 and so on, so that no name of ours can collide with them.
+
+    In `frame` they are followed by the `spellings` of those that came from CSV. An operation carries those along, and
+    returns its result through `handed_out`.
+    """
+
+    def __init__(self, snapshot: Source) -> None:
+        self.snapshot, self.names = snapshot, snapshot.frame.columns
+        self.columns = [column for column in Columns(snapshot.frame.schema).all if len(column.path) == 1]
+        self.own = [f"c{position}" for position in range(len(self.names))]
+        self._origins = renamed(snapshot.origins)
+        self.frame = (snapshot.spelled or snapshot).frame.toDF(*self.own, *self.spellings())
+
+    def named(self, frame: DataFrame | None = None) -> DataFrame:
+        """The table, or some of its rows, under the names that users' SQL knows. The spellings follow."""
+        rows = self.frame if frame is None else frame.select(*self.own, *self.spellings())
+        return rows.toDF(*self.names, *self.spellings())
+
+    def origins(self, positions: Iterable[int] | None = None) -> list[Origin | None]:
+        """What a CSV file showed of these columns, or of all."""
+        return list(self._origins) if positions is None else [self._origins[position] for position in positions]
+
+    def spellings(self, positions: Iterable[int] | None = None) -> list[str]:
+        """The names of the hidden columns that hold the cells of these columns, or of all, as they were typed."""
+        return list(dict.fromkeys(spellings_of(self.origins(positions))))
+
+    def spelling(self, position: int) -> str | None:
+        return next(iter(self.spellings([position])), None)
+
+    def handed_out(self, frame: DataFrame, origins: Origins | None = None) -> DataFrame:
+        """A result for the caller. Its spellings are hidden, and come back with it when it is the next call's source.
+
+        Args:
+            frame: The result's columns under their final names, and the spellings under theirs.
+            origins: Those of the result's first columns, by default the table's own.
+        """
+        origins = self._origins if origins is None else origins
+        file = self.snapshot.spelled.file if self.snapshot.spelled else None
+        if not (file or any(origins)):
+            return source_of(frame)._replace(upstream=self.snapshot.lineage).handed_out()
+        names, hidden = frame.columns, {*self.spellings(), *spellings_of(origins)}
+        shown = [position for position, name in enumerate(names) if name not in hidden]
+        order = [*shown, *map(names.index, spellings_of(origins))]
+        origins = renamed([*origins, *[None] * (len(shown) - len(origins))])
+        ordered = frame.toDF(*(f"c{position}" for position in range(len(names)))).select(*(f"c{p}" for p in order))
+        spelled = SpelledRows(ordered.toDF(*(names[p] for p in shown), *spellings_of(origins)), origins, file)
+        return source_of(spelled.visible)._replace(spelled=spelled, upstream=self.snapshot.lineage).handed_out()
+
+    def with_own_columns(self, frame: DataFrame) -> DataFrame:
+        """The rows of `frame`, handed out with just the table's own columns."""
+        return self.handed_out(self.named(frame))
+
+    def held(self, copies: Copies, *added: Column) -> DataFrame:
+        """The rows for a result to rest on."""
+        frame = self.frame.select("*", *added)
+        return frame if self.snapshot.is_lasting else copies.result(frame)
+
+    def positions(self, names: Sequence[ColumnName]) -> list[int]:
+        found = resolve_columns(self.columns, names, str(self.snapshot.source))
+        return [found[name] for name in names]
+
+    def plain_positions(self, names: Sequence[ColumnName]) -> list[int]:
+        """Of columns whose values will be compared or computed with."""
+        positions = self.positions(names)
+        used = {self.names[position] for position in positions}
+        self.snapshot.require_types(lambda name: name in used)
+        if odd := [self.columns[position] for position in positions if not self.is_plain(position)]:
+            raise RequestError(f"{odd[0].name!r} is {odd[0].type.name}, whose values cannot be compared; name another.")
+        return positions
+
+    def type(self, position: int) -> ColumnType:
+        return self.columns[position].type
+
+    def kind(self, position: int) -> Kind:
+        return self.type(position).kind
+
+    def is_plain(self, position: int) -> bool:
+        return self.kind(position) in COUNTABLE or self.type(position).name == "void"
+
+    def is_filled(self, position: int) -> Column:
+        value = F.col(self.own[position])
+        return F.coalesce(F.trim(value) != "", F.lit(False)) if self.kind(position) is Kind.TEXT else value.isNotNull()
+
+    def shown(self, position: int) -> Column:
+        """As Spark writes it."""
+        return F.expr(written(self.own[position], self.type(position)))
+
+    def as_typed(self, position: int) -> Column:
+        """As the CSV file had it, or else as Spark writes it."""
+        spelling = self.spelling(position)
+        if not spelling:
+            return self.shown(position)
+        return F.when(F.col(self.own[position]).isNotNull(), F.coalesce(spelling, self.shown(position)))
+
+    def as_text(self, position: int, theirs: Kind | None = None) -> str:
+        """SQL that spells a value as a column of the kind `theirs` spells an equal one."""
+        return spelled_for(self.own[position], self.type(position), theirs)
+
+    def ranked(self, position: int) -> Column:
+        """The value to sort by. In a CSV column that bad cells left as text, 9 is less than 10, and those are NULL."""
+        origin, value = self._origins[position], F.col(self.own[position])
+        if not (origin and origin.has_bad_cells):
+            return value
+        if origin.question or not origin.reading:
+            raise SourceError(origin.question)
+        return typed_value(value, origin.reading)
+
+    def from_text(self, position: int, text: Column) -> Column:
+        """The way back from `as_text`."""
+        in_utc = F.concat(text, F.lit("Z")) if self.kind(position) is Kind.TIMESTAMP else text
+        return in_utc.cast(self.frame.schema[position].dataType)
+
+    def names_for_copies(self, names: Sequence[str]) -> list[str]:
+        """What a reference's columns are called beside these."""
+        taken = {name.casefold() for name in self.names}
+        return [f"reference_{name}" if name.casefold() in taken else name for name in names]
+
+    def check_free(self, added: Sequence[str], advice: str) -> None:
+        counts = Counter([*{name.casefold() for name in self.names}, *(name.casefold() for name in added)])
+        if twice := next((name for name in added if counts[name.casefold()] > 1), None):
+            raise RequestError(f"The output would have two columns {twice!r}; {advice}.")
+
+
+def spelled_for(name: str, column: ColumnType, theirs: Kind | None = None) -> str:
+    """SQL that spells the column with this plain name as a column of the kind `theirs` spells an equal value."""
+    theirs = theirs or column.kind
+    if column.kind is theirs is Kind.TIMESTAMP:  # or the session's time zone would count
+        return _IN_UTC.format(name)
+    if column.kind is Kind.DECIMAL and theirs is Kind.FLOAT:  # as Spark compares the two
+        return converted(f"double({name})", _DOUBLE, TEXT)
+    text = converted(name, column, TEXT)
+    if column.kind is Kind.DATE and theirs in (Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ):
+        return f"concat({text}, ' 00:00:00')"
+    if column.kind is Kind.DECIMAL and theirs in NUMBERS:  # 1.50 is 1.5, whatever the scale
+        return f"regexp_replace({text}, '([.][0-9]*[1-9])0+$', '$1')"
+    return text

@@ -1,0 +1,86 @@
+"""Table formats that keep replaced files beside the live ones. Read as plain files, they bring dead rows back."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from spark_profiler.model.errors import SourceError
+from spark_profiler.sources.storage import AccessDenied, Storage
+
+DELTA = "Delta"
+
+# The globs that all match in the folder of a table of each format.
+_MARKERS = {
+    "Iceberg": ("metadata/[v0-9]*.metadata.json*",),
+    "Hudi": (".hoodie",),
+    "Paimon": ("schema/schema-[0-9]*", "snapshot/snapshot-[0-9]*"),
+    "Lance": ("_versions/*.manifest",),
+}
+# These formats keep their state in a database, so only the paths of their data files give them away.
+_FILE_PATHS = {
+    "Hive ACID": re.compile(r"/(?:(?:delete_)?delta_\d{7,}_\d{7,}\w*|base_\d{7,}\w*)/(?:bucket_\d+|\d{6}_\d+)[^/]*$"),
+    "DuckLake": re.compile(r"/ducklake-[0-9a-f]{8}-[^/]*\.parquet$"),
+}
+
+
+class ManagedTable(NamedTuple):
+    """A folder in which a log or a catalog decides which files count."""
+
+    folder: str
+    format: str
+
+    def refusal(self, path: str) -> SourceError:
+        """The error for reading its files through `path`."""
+        if self.format == DELTA:
+            advice = "name that table, and pick a partition with where"
+        else:
+            advice = f"name the table as its catalog does, or pass a DataFrame from {self.format}'s own Spark reader"
+        return SourceError(
+            f"{path} takes files from the {self.format} table {self.folder}/, some of which may be stale; {advice}."
+        )
+
+
+def table_at(storage: Storage, folder: str) -> ManagedTable | None:
+    """The table whose root is this folder."""
+    if not storage.may_hold_any(folder, ["_delta_log", *(markers[0] for markers in _MARKERS.values())]):
+        return None
+    if storage.is_delta(folder):
+        return ManagedTable(folder, DELTA)
+    for name, markers in _MARKERS.items():
+        if all(storage.holds(folder, marker) for marker in markers):
+            return ManagedTable(folder, name)
+    return None
+
+
+def enclosing_table(storage: Storage, path: str, include_itself: bool = True) -> ManagedTable | None:
+    """The nearest table that holds the path. Access is often granted from some folder down, so those above may deny."""
+    for height, folder in enumerate(storage.upwards(path)):
+        try:
+            if (height or include_itself) and (table := table_at(storage, folder)):
+                return table
+        except AccessDenied:
+            if not height or _denies_only_log(storage, folder):
+                raise
+    return None
+
+
+def _denies_only_log(storage: Storage, folder: str) -> bool:
+    """A folder that is open to us but for its `_delta_log` has one."""
+    try:
+        storage.holds(folder, "_any_other_name")
+    except AccessDenied:
+        return False
+    try:
+        storage.is_delta(folder)
+    except AccessDenied:
+        return True
+    return False
+
+
+def table_named_by(files: Iterable[str]) -> ManagedTable | None:
+    """The table that the paths of these files show, without a look at the storage."""
+    for file in files:
+        for name, pattern in _FILE_PATHS.items():
+            if found := pattern.search(file):
+                return ManagedTable(file[: found.start()], name)
+    return None

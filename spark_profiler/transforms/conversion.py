@@ -1,0 +1,130 @@
+"""Data Conversion. Python reads the text, and Spark casts only what cannot fail, so ANSI mode plays no part."""
+
+import re
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_profiler.cleansing.writing import float_written, number_written
+from spark_profiler.engine.casts import TEXT, converted
+from spark_profiler.engine.functions import parsed
+from spark_profiler.engine.materialise import Copies
+from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.steps import Cast, ErrorCode, type_named
+from spark_profiler.parsing.notations import Notation, check_written, notation_of
+from spark_profiler.parsing.parsing import Loss
+from spark_profiler.sources.csv.types import notation_for
+from spark_profiler.sources.rows import Rows
+from spark_profiler.transforms.faults import Fault, check_distinct, routed, with_outputs
+
+_LENGTH, _SKIPPED_TIME = "length", "skipped"
+
+
+def convert(rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, DataFrame]:
+    positions = rows.plain_positions([cast.column for cast in casts])
+    names = [cast.output or rows.names[position] for cast, position in zip(casts, positions, strict=True)]
+    check_distinct(names)
+    readings, kept, faults = [], [], []
+    for number, (cast, position) in enumerate(zip(casts, positions, strict=True)):
+        readings.append(_read(rows, position, cast).alias(f"r{number}"))
+        value, loss = _typed(F.col(f"r{number}"), cast)
+        kept.append(value.alias(f"o{number}"))
+        faults += _faults(rows, position, cast, loss)
+    with Copies("A conversion") as copies:
+        good, errors = routed(rows, rows.frame.select("*", *readings), kept, faults, copies)
+    return with_outputs(rows, good, {name: f"o{number}" for number, name in enumerate(names)}), errors
+
+
+def _read(rows: Rows, position: int, cast: Cast) -> Column:
+    source, target, value = rows.type(position), type_named(cast.to), F.col(rows.own[position])
+    if source.kind is target.kind is Kind.TIMESTAMP:
+        return _reading(F.concat(F.expr(rows.as_text(position)), F.lit("Z")))
+    if source.kind is Kind.TIMESTAMP and cast.zone:
+        value = F.convert_timezone(F.lit("UTC"), F.lit(cast.zone), F.expr(rows.as_text(position)).cast("timestamp_ntz"))
+    if source.kind is Kind.DECIMAL and not cast.format:
+        value = rows.shown(position)
+    if target.kind is Kind.TEXT:
+        text = (
+            F.expr(converted(rows.own[position], source, TEXT))
+            if source.kind is Kind.TEXT
+            else _written(value, source, cast)
+        )
+        if not target.max_length:
+            return _reading(text)
+        is_long = F.length(text) > target.max_length
+        cut = F.substring(text, 1, target.max_length) if source.kind is Kind.TEXT else F.when(~is_long, text)
+        return _reading(cut, F.when(is_long, _LENGTH))  # the first digits of a number are another number
+    if source.kind is Kind.BOOLEAN and target.kind in NUMBERS:
+        value = value.cast("int")
+    is_written = source.kind is Kind.TEXT or (source.kind is Kind.INTEGER and target.kind not in NUMBERS)
+    notation = notation_of(target.kind, cast.format, cast.locale) if is_written else Notation()
+    if not (cast.format or cast.locale):
+        notation = _files_notation(rows, position, target) or notation
+    return parsed(value.cast("string"), target, notation, cast.round)
+
+
+def _files_notation(rows: Rows, position: int, target: ColumnType) -> Notation | None:
+    """A CSV column that a bad cell left as text is read as it would be without that cell."""
+    (origin,) = rows.origins([position])
+    if not (origin and origin.reading and origin.has_bad_cells) or origin.question:
+        return None
+    kinds, notation = {target.kind, type_named(origin.reading.type).kind}, notation_for(origin.reading)
+    if kinds <= MOMENTS:
+        return notation._replace(layouts=(*notation.layouts, *Notation().layouts))
+    return notation if kinds <= NUMBERS else None
+
+
+def _reading(text: Column, loss: Column | None = None) -> Column:
+    return F.struct(text.alias("text"), (F.lit(None).cast("string") if loss is None else loss).alias("loss"))
+
+
+def _written(value: Column, source: ColumnType, cast: Cast) -> Column:
+    notation, layout = notation_of(source.kind, (), cast.locale), next(iter(cast.format), "")
+    if layout:
+        check_written(source.kind, layout)
+    if source.kind in NUMBERS:
+        return number_written(
+            float_written(value) if source.kind is Kind.FLOAT and not layout else value, layout, notation
+        )
+    if source.kind is Kind.BOOLEAN and layout:
+        notation_of(source.kind, [layout], None)
+        return F.when(value, layout.split("/")[0]).when(~value, layout.split("/")[1])
+    if source.kind not in MOMENTS or not (layout or cast.locale):
+        return value.cast("string")
+    layout = layout or notation.layouts[0] + ("" if source.kind is Kind.DATE else " HH:mm:ss")
+    if cast.locale and not cast.locale.startswith("en") and re.search("MMM|E", layout):
+        raise RequestError(f"Dates are written with English names; change the format {layout!r}.")
+    return F.date_format(value, layout)
+
+
+def _typed(reading: Column, cast: Cast) -> tuple[Column, Column]:
+    target, text, loss = type_named(cast.to), reading["text"], reading["loss"]
+    if target.kind is not Kind.TIMESTAMP:
+        return text.cast(target.name), loss
+    # When clocks go forward, Spark moves a time that never was to the next hour.
+    zone, is_local = F.lit(cast.zone) if cast.zone else F.current_timezone(), ~text.endswith("Z")
+    clock, utc = F.when(is_local, text).cast("timestamp_ntz"), F.lit("UTC")
+    in_utc = F.convert_timezone(zone, utc, clock)
+    is_skipped = F.convert_timezone(utc, zone, in_utc) != clock
+    value = F.when(~is_local, text).when(~is_skipped, F.concat(in_utc.cast("string"), F.lit("Z"))).cast("timestamp")
+    return value, F.when(is_skipped, _SKIPPED_TIME).otherwise(loss)
+
+
+def _faults(rows: Rows, position: int, cast: Cast, loss: Column) -> list[Fault]:
+    target, name, value = type_named(cast.to), rows.names[position], rows.as_typed(position)
+    how = " or ".join(cast.format) or cast.locale
+    hint = f" as {how} writes it" if how else "" if target.kind is Kind.BOOLEAN else " without a format or a locale"
+    error = F.when(loss == _SKIPPED_TIME, "is a time that the clocks skipped")
+    error = error.otherwise(f"cannot be read as {cast.to}{hint}")
+    truncation = F.when(loss == Loss.RANGE.value, f"is outside the range of {cast.to}")
+    truncation = truncation.when(loss == _LENGTH, f"is too long for {cast.to}").otherwise(
+        f"is too precise for {cast.to}"
+    )
+    code = F.when(loss == Loss.RANGE.value, ErrorCode.OVERFLOW.value).otherwise(ErrorCode.TRUNCATED.value)
+    is_error = loss.isin(Loss.UNREADABLE.value, _SKIPPED_TIME)
+    return [
+        Fault(is_error, F.lit(ErrorCode.CANNOT_CONVERT.value), name, value, error, "on_error", cast.on_error or "fail"),
+        Fault(~is_error, code, name, value, truncation, "on_truncation", cast.on_truncation or "fail"),
+    ]

@@ -1,0 +1,134 @@
+"""Union All, by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_profiler.engine.common_types import INTEGER_DIGITS, common_type
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.readings import MARKS, Reading
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import source_of
+from spark_profiler.sources.spellings import Origin, TextBy, renamed, spellings_of
+from spark_profiler.transforms.faults import check_distinct
+
+_TEXT_BY_PRECEDENCE = (TextBy.OPTION, TextBy.QUESTION, TextBy.CELLS, TextBy.CALL)
+
+
+def union(branches: Mapping[str, Rows], label: str | None) -> DataFrame:
+    """A column that a branch lacks is NULL there."""
+    for rows in branches.values():
+        check_distinct(rows.names)
+        rows.check_free([label] if label else [], "choose another label")
+    tables = _with_text_where_types_differ(list(branches.values()))
+    columns = _columns_by_name(tables)
+    names = [found[0].name for found in columns.values()]
+    types = [_common_type(found) for found in columns.values()]
+    origins = renamed([_common_origin(found) for found in columns.values()])
+
+    aligned = []
+    for branch, rows in zip(branches, tables, strict=True):
+        positions = {name.casefold(): position for position, name in enumerate(rows.names)}
+        values, spellings = [], []
+        for key, kind, origin in zip(columns, types, origins, strict=True):
+            values.append((F.col(rows.own[positions[key]]) if key in positions else F.lit(None)).cast(kind))
+            if origin and origin.spelling:
+                spellings.append(_spelling(rows, positions.get(key), origin))
+        aligned.append(rows.frame.select(*values, *([F.lit(branch)] if label else []), *spellings))
+    united = reduce(lambda one, other: one.union(other), aligned)
+    united = united.toDF(*names, *([label] if label else []), *spellings_of(origins))
+    # The first branch that is CSV gives the result its separator.
+    first = next((rows for rows in tables if rows.snapshot.dialect), tables[0])
+    upstream = tuple(source for rows in tables for source in rows.snapshot.lineage)
+    return source_of(first.handed_out(united, origins))._replace(upstream=upstream).handed_out()
+
+
+def _spelling(rows: Rows, position: int | None, common: Origin) -> Column:
+    """A branch's cells as typed, but for whole numbers whose thousands separator is the result's decimal mark."""
+    (own,) = [None] if position is None else rows.origins([position])
+    if not (own and own.spelling):
+        return F.lit(None).cast("string")
+    formats = {origin.reading.format for origin in (own, common) if origin.reading}
+    spelling = F.col(own.spelling)
+    return F.when(~spelling.rlike("[.,]"), spelling) if formats == set(MARKS) and not own.text_by else spelling
+
+
+class _Part(NamedTuple):
+    """A column in one branch."""
+
+    name: str
+    type: T.DataType
+    origin: Origin | None
+
+
+def _columns_by_name(tables: Sequence[Rows]) -> dict[str, list[_Part]]:
+    columns: dict[str, list[_Part]] = defaultdict(list)
+    for rows in tables:
+        for name, field, origin in zip(rows.names, rows.snapshot.frame.schema.fields, rows.origins(), strict=True):
+            columns[name.casefold()].append(_Part(name, field.dataType, origin))
+    return columns
+
+
+def _with_text_where_types_differ(tables: Sequence[Rows]) -> Sequence[Rows]:
+    """A CSV file's types are only inferred. Where the branches have none in common, the column is text."""
+    mixed = [
+        key
+        for key, found in _columns_by_name(tables).items()
+        if common_type([one.type for one in found]) is None
+        and all(one.origin or isinstance(one.type, T.StringType) for one in found)
+        and not _formats_clash(found)
+    ]
+    return [Rows(rows.snapshot.as_text(mixed)) for rows in tables] if mixed else tables
+
+
+def _common_origin(parts: Sequence[_Part]) -> Origin | None:
+    """Cells stay as they were typed, unless a reader could then no longer tell what they mean."""
+    origins = [part.origin for part in parts if part.origin]
+    if not origins or _formats_clash(parts):
+        return None
+    readings = [origin.reading for origin in origins if origin.reading]
+    reasons = [origin.text_by for origin in origins if origin.text_by]
+    return Origin(
+        next(iter(spellings_of(origins)), None),
+        _widest(readings),
+        next((origin.question for origin in origins if origin.question), ""),
+        min(reasons, key=_TEXT_BY_PRECEDENCE.index, default=None),
+        tuple(dict.fromkeys(word for origin in origins for word in origin.null_words)),
+        next((origin.code_question for origin in origins if origin.code_question), ""),
+    )
+
+
+def _widest(readings: Sequence[Reading]) -> Reading | None:
+    """One under which the cells of all branches can be read, if there is one."""
+    if not readings:
+        return None
+    telling = [reading for reading in readings if reading.type not in INTEGER_DIGITS]
+    if not telling:
+        return max(readings, key=lambda reading: INTEGER_DIGITS[reading.type])
+    scales = [type_named(reading.type).scale for reading in readings]
+    if all(reading.type.startswith("decimal") for reading in telling):
+        return replace(telling[0], type=f"decimal(38,{max(scales)})")
+    return next((reading for reading in telling if reading.type in ("double", "timestamp_ntz")), telling[0])
+
+
+def _formats_clash(parts: Sequence[_Part]) -> bool:
+    """Whether 1,234 or 01/02/2026 would mean one thing in one branch and another in the next."""
+    readings = (part.origin.reading for part in parts if part.origin and part.origin.reading)
+    formats = {reading.format for reading in readings if reading.type not in INTEGER_DIGITS}
+    swapped = {re.sub("dd(.)MM(?!M)", r"MM\1dd", layout) for layout in formats}
+    return set(MARKS) <= formats or len(swapped) < len(formats)
+
+
+def _common_type(parts: Sequence[_Part]) -> T.DataType:
+    if (kind := common_type([part.type for part in parts])) is None:
+        found = " and ".join(dict.fromkeys(part.type.simpleString() for part in parts if part.type != T.NullType()))
+        raise RequestError(f"{parts[0].name!r} is {found} in different branches; convert it to one type first.")
+    return kind
