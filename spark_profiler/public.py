@@ -15,8 +15,8 @@ from spark_profiler.api.previewing import preview
 from spark_profiler.api.profiling import profile
 from spark_profiler.api.reviewing import review
 from spark_profiler.api.sampling import sample_percent, sample_rows
-from spark_profiler.api.scratch import clean, release
-from spark_profiler.api.steps import LookedUp, convert, derive, exact_lookup, fill_nulls, split, union
+from spark_profiler.api.scratch import clean, release, session
+from spark_profiler.api.steps import convert, derive, exact_lookup, fill_nulls, split, union
 from spark_profiler.api.viewing import report
 from spark_profiler.job.runner import run
 from spark_profiler.model import rules as expect
@@ -51,11 +51,11 @@ from spark_profiler.model.requests import (
 from spark_profiler.model.searches import Dependency, Key, Relationship
 from spark_profiler.model.steps import Cast
 from spark_profiler.model.version import __version__
+from spark_profiler.operations.transforms import LookedUp
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.profile import Profile, load
 from spark_profiler.results.rules import Rules
 from spark_profiler.results.verdict import Verdict
-from spark_profiler.sources.opening import session
 
 __all__ = [
     "CandidateKey",

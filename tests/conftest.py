@@ -7,8 +7,8 @@ from reports import chromium, chromium_path
 from sparks import QUICK_COMPILER, connect_session, refusing
 
 from spark_profiler import release
-from spark_profiler.engine.calls import SCRATCH_VARIABLE
 from spark_profiler.engine.databases import driver_settings
+from spark_profiler.engine.run import SCRATCH_VARIABLE
 from spark_profiler.engine.session import active_session, environment, get_session
 
 

@@ -1,36 +1,26 @@
 """`sp.cleanse`, `sp.suggestions`, `sp.discover_knowledge` and `sp.repair`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from spark_profiler.api.profiling import profile
-from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.knowledge import Cleansing, CompositeDomain
-from spark_profiler.model.repairs import Repairing
-from spark_profiler.model.requests import FunctionalDependency, NullRatio, Pattern
-from spark_profiler.model.searches import Dependency
+from spark_profiler.model.requests import NullRatio, Pattern
+from spark_profiler.model.sources import Stability
+from spark_profiler.operations.cleansing import CleanseOperation, DependencyLike, RepairOperation
+from spark_profiler.operations.fields import listed
+from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.results.knowledge import KnowledgeBase
-from spark_profiler.sources.opening import SourceLike, Wanted, opened, opened_rows
+from spark_profiler.results.rows import Repaired
+from spark_profiler.sources.opening import Input, SourceLike, opened
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-DependencyLike = Dependency | FunctionalDependency | tuple[str | Sequence[str], str]
 
-
-class Repaired(NamedTuple):
-    """Every row of the source, and a line for each cell that was changed or might be."""
-
-    table: "DataFrame"
-    changes: "DataFrame"
-
-
-@takes_scratch
 def cleanse(
     source: SourceLike,
     kb: KnowledgeBase | PathLike,
@@ -58,37 +48,28 @@ def cleanse(
         aliases: What to call a column in the names of its outputs.
         strict: A New value makes its record New. In DQS it does not, unless all are.
     """
-    least = min(0.7, min_correction) if min_suggestion is None else min_suggestion
-    cleansing, kb = Cleansing(min_correction, least, standardize, strict), _loaded(kb)
-    if not isinstance(domains, Mapping) or not domains:
-        raise RequestError("domains needs each column's domain, as in {'month': 'Months'}.")
-    references = kb.references(domains.values())
-    as_text: list[str] = []
-    for columns, name in domains.items():
-        if isinstance(domain := kb[name], CompositeDomain) or domain.reads_text:
-            as_text += [columns] if isinstance(columns, str) else columns
-    sources = [Wanted(source, options, as_text), *references.values()]
-    with opened_rows(sources, timeout, progress) as (tables, control):
-        from spark_profiler.cleansing.domains import runner
-        from spark_profiler.cleansing.domains.slots import slots_of
-        from spark_profiler.sources.rows import Rows
-
-        rows, *others = map(Rows, tables)
-        slots, groups = slots_of(rows, kb.knowledge, dict(domains.items()), aliases or {})
-        return runner.cleanse(rows, slots, groups, dict(zip(references, others, strict=True)), cleansing, control)
+    return CleanseOperation(
+        Input(source, options),
+        kb,
+        domains,
+        min_correction,
+        min_suggestion,
+        standardize,
+        aliases,
+        strict,
+        timeout=timeout,
+    ).perform(progress, scratch)
 
 
-@takes_scratch
 def suggestions(cleansed: SourceLike, *, scratch: PathLike | None = None) -> "DataFrame":
     """The near matches and New values in a result of `cleanse`, to review. `KnowledgeBase.accept` takes them back."""
-    with opened([Wanted(cleansed, {})]) as (tables, _):
+    with opened([Input(cleansed, {})]) as (tables, _):
         from spark_profiler.cleansing.domains import suggestions
         from spark_profiler.sources.rows import Rows
 
         return suggestions.suggestions(Rows(tables[0]))
 
 
-@takes_scratch
 def discover_knowledge(
     source: SourceLike,
     columns: Sequence[str] = (),
@@ -103,26 +84,23 @@ def discover_knowledge(
     Frequent values are correct, rare ones near them are misspelt, and the patterns of codes become rules.
     """
     columns = [columns] if isinstance(columns, str) else columns
-    with opened([Wanted(source, options, columns)], timeout, progress) as (tables, control):
+    with opened([Input(source, options, columns)], timeout, progress, scratch) as (tables, run):
         from spark_profiler.cleansing.domains.drafting import draft
-        from spark_profiler.engine.materialise import Copies
         from spark_profiler.sources.rows import Rows
 
         rows = Rows(tables[0])
         named = rows.plain_positions(columns)
         positions = named or [position for position in range(len(rows.own)) if rows.kind(position) is Kind.TEXT]
         if not positions:
-            raise RequestError(f"{tables[0].source} has no text column; name the columns to draft domains for.")
-        with Copies("Drafting a knowledge base") as copies:
-            frame = rows.frame.select(*(rows.own[position] for position in dict.fromkeys(positions)))
-            frame = frame if tables[0].is_pinned else copies.step(frame)
-            control.step("Finding patterns")
-            found = profile(frame, [NullRatio(), Pattern()])
-            control.step("Finding values")
-            return KnowledgeBase(draft(rows, frame, {p: found[rows.own[p]] for p in positions}, copies))
+            raise RequestError(f"{tables[0].info} has no text column; name the columns to draft domains for.")
+        frame = rows.frame.select(*(rows.own[position] for position in dict.fromkeys(positions)))
+        frame = run.stabilise(frame, tables[0].stability, Stability.REPEATABLE)
+        run.step("Finding patterns")
+        found = ProfileOperation(frame, [NullRatio(), Pattern()]).perform(parent=run)
+        run.step("Finding values")
+        return KnowledgeBase(draft(rows, frame, {p: found[rows.own[p]] for p in positions}, run))
 
 
-@takes_scratch
 def repair(
     source: SourceLike,
     key: str | Sequence[str] = (),
@@ -153,38 +131,16 @@ def repair(
         min_confidence: A weaker candidate is logged as a suggestion, and not applied. One that the row does not bear
             out has at most 0.75, and so has a change of a name, an accent or an identifier.
     """
-    given, domains = list(map(_dependency, dependencies)), domains or {}
-    if bool(kb) != bool(domains):
-        raise RequestError("kb and domains, which maps columns to it, go together; pass both.")
-    is_discovered = not (given or domains) if discover is None else discover
-    repairing = Repairing(key or (), columns or (), given, is_discovered, max_size, fill, min_confidence)
-    kb = _loaded(kb or KnowledgeBase([]))
-    wanted, references = [kb.knowledge.single(name) for name in domains.values()], kb.references(domains.values())
-    sources = [Wanted(source, options, list(domains)), *references.values()]
-    with opened_rows(sources, timeout, progress) as (tables, control):
-        from spark_profiler.cleansing.repair.runner import Repair
-        from spark_profiler.engine.materialise import Copies
-        from spark_profiler.sources.rows import Rows
-
-        rows, *others = map(Rows, tables)
-        by_name, positions = dict(zip(references, others, strict=True)), rows.plain_positions(list(domains))
-        if odd := [rows.names[position] for position in positions if rows.kind(position) is not Kind.TEXT]:
-            raise RequestError(f"{odd[0]!r} is not text, so a domain cannot repair it; use cleanse.")
-        with Copies("A repair") as copies:
-            mapped = {p: (domain, by_name.get(domain.name)) for p, domain in zip(positions, wanted, strict=True)}
-            return Repaired(*Repair(rows, repairing, copies, control).run(mapped))
-
-
-def _loaded(kb: KnowledgeBase | PathLike) -> KnowledgeBase:
-    return kb if isinstance(kb, KnowledgeBase) else KnowledgeBase.load(kb)
-
-
-def _dependency(given: DependencyLike) -> Dependency:
-    match given:
-        case Dependency():
-            return given
-        case FunctionalDependency():
-            return _dependency((list(map(str, given.determinant)), str(given.dependent)))
-        case (determinant, str(dependent)):
-            return Dependency((determinant,) if isinstance(determinant, str) else tuple(determinant), dependent, 1.0)
-    raise RequestError(f"{given!r} is not a dependency; write a pair such as ('zip', 'state').")
+    return RepairOperation(
+        Input(source, options),
+        listed(key),
+        list(dependencies),
+        kb,
+        domains,
+        discover,
+        listed(columns),
+        max_size,
+        fill,
+        min_confidence,
+        timeout=timeout,
+    ).perform(progress, scratch)

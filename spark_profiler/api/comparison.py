@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 from msgspec.structs import replace
 
 from spark_profiler.api.loading import read
-from spark_profiler.api.profiling import checked_requests, profile
-from spark_profiler.engine.calls import takes_scratch
+from spark_profiler.api.profiling import profile
+from spark_profiler.engine.clock import Clock
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.withholding import withholding
@@ -28,9 +28,10 @@ from spark_profiler.model.requests import (
     ValueDistribution,
 )
 from spark_profiler.model.version import __version__
+from spark_profiler.operations.profile import checked_requests
 from spark_profiler.results.profile import Profile, is_saved, load
 from spark_profiler.results.report import Report
-from spark_profiler.sources.opening import Clock, SourceLike
+from spark_profiler.sources.opening import SourceLike
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -86,7 +87,6 @@ class Comparison(Report, list[Change]):
         return plain_text(self.summary())
 
 
-@takes_scratch
 def compare(
     before: Comparable,
     after: Comparable,
@@ -111,7 +111,10 @@ def compare(
         raise RequestError("Both sides are profiles already; leave out requests.")
     known = [*masked, *(name for one in given for table in one.run.tables for name in table.source.masked)]
     with withholding(known):
-        sides = [read(one) if side is None else side for one, side in zip((before, after), saved, strict=True)]  # type: ignore[arg-type]
+        sides = [
+            read(one, scratch=scratch) if side is None else side  # type: ignore[arg-type]
+            for one, side in zip((before, after), saved, strict=True)
+        ]
     usual = [replace(one, quantiles=PERCENTILES) if isinstance(one, Statistics) else one for one in DEFAULT_REQUESTS]
     asked = [*(given[0].requests if given else usual), *(() if requests is None else checked_requests(requests))]
 
@@ -120,7 +123,7 @@ def compare(
 
         columns = Columns(rows.schema).all
         own = [name for name in known if any(is_named(column, name) for column in columns)]
-        return profile(rows, some, mask=own, timeout=timeout, progress=progress)
+        return profile(rows, some, mask=own, timeout=timeout, progress=progress, scratch=scratch)
 
     profiles = [side if isinstance(side, Profile) else made(side, asked) for side in sides]
     if not given and (closer := _closer_look(*profiles)):

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
-from spark_profiler.engine.calls import takes_scratch
-from spark_profiler.engine.control import Control, Progress
+from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import get_session
-from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names, masked_source, masked_violations, masks_by_table
@@ -19,7 +18,7 @@ from spark_profiler.model.requests import Ignored
 from spark_profiler.model.searches import SAMPLE_ROWS, Relationship, Search, SearchRun
 from spark_profiler.model.sources import TableName
 from spark_profiler.results.findings import Dependencies, Keys, Relationships
-from spark_profiler.sources.opening import SourceLike, Wanted, check_timeout, opened, target_of
+from spark_profiler.sources.opening import Input, SourceLike, opened, target_of
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     from spark_profiler.sources.source import Source
 
 
-@takes_scratch
 def find_keys(
     source: SourceLike,
     max_size: int | None = 3,
@@ -62,15 +60,14 @@ def find_keys(
         read_options: As for `profile`.
     """
     search = Search("keys", max_size, strength, columns or (), ignore, exact, sample_rows)
-    wanted = Wanted(source, read_options, mask=mask, used=search.columns or ["*"])
-    with _searching(wanted, where, timeout, progress) as (snapshot, scanner):
+    wanted = Input(source, read_options, mask=mask, used=search.columns or ["*"])
+    with _searching(wanted, where, timeout, progress, scratch) as (snapshot, scanner):
         from spark_profiler.discovery.search import search_keys
 
-        found, run = search_keys(snapshot, search, scanner)
-    return Keys(found, _masked(run), {run.tables[0].name: snapshot})
+        found, record = search_keys(snapshot, search, scanner)
+    return Keys(found, _masked(record), {record.tables[0].name: snapshot})
 
 
-@takes_scratch
 def find_dependencies(
     source: SourceLike,
     max_size: int | None = 2,
@@ -96,15 +93,14 @@ def find_dependencies(
     The other arguments are those of `find_keys`.
     """
     search = Search("dependencies", max_size, strength, columns or (), ignore, exact, sample_rows)
-    wanted = Wanted(source, read_options, mask=mask, used=search.columns or ["*"])
-    with _searching(wanted, where, timeout, progress) as (snapshot, scanner):
+    wanted = Input(source, read_options, mask=mask, used=search.columns or ["*"])
+    with _searching(wanted, where, timeout, progress, scratch) as (snapshot, scanner):
         from spark_profiler.discovery.search import search_dependencies
 
-        found, run = search_dependencies(snapshot, search, scanner)
-    return Dependencies(found, _masked(run), {run.tables[0].name: snapshot})
+        found, record = search_dependencies(snapshot, search, scanner)
+    return Dependencies(found, _masked(record), {record.tables[0].name: snapshot})
 
 
-@takes_scratch
 def find_relationships(
     lake: "Mapping[str, SourceLike] | PathLike",
     strength: float = 0.8,
@@ -131,7 +127,7 @@ def find_relationships(
     """
     search = Search("relationships", None, strength, (), ignore, exact, sample_rows)
     masked = mask_names(mask)
-    check_timeout(timeout)
+    check_limits(timeout)
     if not isinstance(lake, str | os.PathLike | Mapping) or not lake:
         raise RequestError("Pass a folder, a schema, or sources by name, as in {'orders': orders, 'items': items}.")
     targets = {str(name): target_of(source) for name, source in lake.items()} if isinstance(lake, Mapping) else {}
@@ -142,43 +138,46 @@ def find_relationships(
     from spark_profiler.discovery.scans import Scanner
     from spark_profiler.drilldown.changes import with_files_digest
     from spark_profiler.engine.columns import Columns
-    from spark_profiler.engine.failures import explained
     from spark_profiler.sources.lake import open_lake
     from spark_profiler.sources.source import is_masked
 
-    control = Control(spark, timeout, progress)
-    scanner, place = Scanner(spark, control), "the tables" if isinstance(lake, Mapping) else str(target_of(lake))
-    with withholding(masked or any(map(is_masked, frames))), control.watching(), explained(place):
-        snapshots = open_lake(spark, targets or place, tables, control)
+    place = "the tables" if isinstance(lake, Mapping) else str(target_of(lake))
+    with Run(spark, timeout, progress, scratch, bool(masked) or any(map(is_masked, frames)), place) as run:
+        scanner = Scanner(spark, run)
+        snapshots = open_lake(run, targets or place, tables)
         masks = masks_by_table({name: Columns(one.frame.schema).all for name, one in snapshots.items()}, masked)
         snapshots = {
             name: with_files_digest(_in_lake(name, one)).masking(masks[name]) for name, one in snapshots.items()
         }
-        found, primary_keys, run = search_lake(snapshots, search, scanner)
-    return Relationships((_masked_orphans(link, snapshots) for link in found), primary_keys, _masked(run), snapshots)
+        found, primary_keys, record = search_lake(snapshots, search, scanner)
+    return Relationships((_masked_orphans(link, snapshots) for link in found), primary_keys, _masked(record), snapshots)
 
 
 @contextmanager
 def _searching(
-    wanted: Wanted, where: "str | Expression | None", timeout: float | None, progress: Progress | None
+    wanted: Input,
+    where: "str | Expression | None",
+    timeout: float | None,
+    progress: Progress | None,
+    scratch: PathLike | None,
 ) -> "Iterator[tuple[Source, Scanner]]":
-    with opened([wanted], timeout, progress) as ((whole,), control):
+    with opened([wanted], timeout, progress, scratch) as ((whole,), run):
         from spark_profiler.discovery.scans import Scanner
         from spark_profiler.drilldown.changes import with_files_digest
 
-        yield with_files_digest(whole).where(where), Scanner(whole.frame.sparkSession, control)
+        yield with_files_digest(whole).where(where), Scanner(whole.frame.sparkSession, run)
 
 
 def _in_lake(name: str, snapshot: "Source") -> "Source":
     """A DataFrame has no name but that."""
-    is_nameless = snapshot.source.format == "dataframe"
-    return snapshot._replace(source=replace(snapshot.source, table=TableName(name))) if is_nameless else snapshot
+    is_nameless = snapshot.info.format == "dataframe"
+    return snapshot.replace(info=replace(snapshot.info, table=TableName(name))) if is_nameless else snapshot
 
 
-def _masked(run: SearchRun) -> SearchRun:
-    return replace(run, tables=tuple(replace(table, source=masked_source(table.source)) for table in run.tables))
+def _masked(record: SearchRun) -> SearchRun:
+    return replace(record, tables=tuple(replace(table, source=masked_source(table.source)) for table in record.tables))
 
 
 def _masked_orphans(link: Relationship, snapshots: "Mapping[str, Source]") -> Relationship:
-    masked = snapshots[link.table].source.masked
+    masked = snapshots[link.table].info.masked
     return replace(link, orphans=masked_violations(link.orphans, link.columns, masked))

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Unpack
 
 from spark_profiler.api.comparison import Comparison, compared
 from spark_profiler.api.lakes import each_table
-from spark_profiler.api.profiling import checked_requests
-from spark_profiler.engine.calls import takes_scratch
-from spark_profiler.engine.control import Control, Progress
+from spark_profiler.engine.control import Progress
 from spark_profiler.engine.databases import driver_settings
 from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.requests import Request
+from spark_profiler.operations.profile import checked_requests
 from spark_profiler.results.profile import Profile
-from spark_profiler.sources.opening import SourceLike, check_timeout, described, target_of
+from spark_profiler.sources.opening import SourceLike, described, target_of
 from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ class History:
     def __init__(self, location: PathLike) -> None:
         self.location = location
 
-    @takes_scratch
     def update(
         self,
         source: SourceLike,
@@ -68,13 +67,13 @@ class History:
         masked = None if mask is None else mask_names(mask)
         options, target = ReadOptions.parse(dict(read_options)), target_of(source)
         asked = Asked(target, options, checked_requests(requests), name, where, by_names(by), exact, masked, timeout)
-        check_timeout(timeout)
+        check_limits(timeout)
         spark = _session_for(target, where)
         with explained(self.location):
             series = series_of(spark, self.location, target, name, where, options)
-        return update(spark, series, asked, Control(spark, timeout, progress))
+        with Run(spark, None, progress, scratch) as run:
+            return update(run, series, asked)
 
-    @takes_scratch
     def update_lake(
         self,
         lake: PathLike,
@@ -93,7 +92,9 @@ class History:
         asked = checked_requests(requests)
 
         def one(source: str, masked: Mask) -> Profile:
-            return self.update(source, asked, exact=exact, mask=None if mask is None else masked, timeout=timeout)
+            return self.update(
+                source, asked, exact=exact, mask=None if mask is None else masked, timeout=timeout, scratch=scratch
+            )
 
         def is_data(source: str) -> bool:
             """The history may lie in the lake."""

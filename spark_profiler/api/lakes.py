@@ -4,13 +4,13 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from typing import TYPE_CHECKING, TypeVar
 
-from spark_profiler.api.profiling import checked_requests, profile
-from spark_profiler.engine.calls import takes_scratch
+from spark_profiler.api.profiling import profile
+from spark_profiler.engine.clock import Clock
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import get_session
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import Column, ColumnName
@@ -19,8 +19,9 @@ from spark_profiler.model.masks import Mask, mask_names, masks_by_table
 from spark_profiler.model.profiles import Failure, ProfileRun
 from spark_profiler.model.requests import WILDCARD, Request
 from spark_profiler.model.version import __version__
+from spark_profiler.operations.profile import checked_requests
 from spark_profiler.results.profile import Profile
-from spark_profiler.sources.opening import Clock, check_timeout, target_of
+from spark_profiler.sources.opening import target_of
 from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ T = TypeVar("T")
 _AT_ONCE = 4  # a small table leaves most of Spark idle, and a large one fills it anyway
 
 
-@takes_scratch
 def profile_lake(
     lake: PathLike,
     requests: Iterable[Request] | Request | None = None,
@@ -51,10 +51,10 @@ def profile_lake(
         timeout: Seconds for each table.
     """
     asked = checked_requests(requests)
-    check_timeout(timeout)
+    check_limits(timeout)
 
     def one(source: str, masked: Mask) -> Profile:
-        return profile(source, asked, exact=exact, mask=masked, timeout=timeout)
+        return profile(source, asked, exact=exact, mask=masked, timeout=timeout, scratch=scratch)
 
     return each_table(get_session(), lake, tables, mask, progress, one)
 
@@ -91,22 +91,21 @@ def each_table(
             return None
 
     def columns_of(source: str) -> Sequence[Column]:
-        return Columns(open_source(spark, source, ReadOptions()).frame.schema).all
+        return Columns(open_source(Run(spark), source, ReadOptions()).frame.schema).all
 
     def profiled(name: str) -> Profile | None:
         return attempt(
-            name, lambda source: None if is_document(spark, source) else work(source, masks.get(name, names))
+            name, lambda source: None if is_document(Run(spark), source) else work(source, masks.get(name, names))
         )
 
     masks: dict[str, list[ColumnName]] = {}
-    call = copy_context()  # with its scratch, which a thread does not inherit
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         if names and WILDCARD not in names:  # a mistyped name must be refused before any table is stored
             found = zip(sources, pool.map(lambda name: attempt(name, columns_of), sources), strict=True)
             masks = masks_by_table({name: columns for name, columns in found if columns}, names)
         parts, wanted = list[Profile](), [name for name in sources if name not in failures]
         try:
-            for number, part in enumerate(pool.map(lambda name: call.copy().run(profiled, name), wanted), 1):
+            for number, part in enumerate(pool.map(profiled, wanted), 1):
                 parts += [] if part is None else [part]
                 if progress:
                     progress("Profiling tables", number, len(wanted))

@@ -6,7 +6,8 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from spark_profiler.api.profiling import profile, requests_for
+from spark_profiler.api.profiling import profile
+from spark_profiler.engine.clock import Clock
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError, SourceError
@@ -16,8 +17,8 @@ from spark_profiler.model.results import Skipped
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import MASK
 from spark_profiler.model.version import __version__
+from spark_profiler.operations.profile import requests_for
 from spark_profiler.results.profile import Profile, load
-from spark_profiler.sources.opening import Clock
 
 
 def merge(profiles: Iterable[Profile | PathLike]) -> Profile:

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from spark_profiler.api.loading import read
 from spark_profiler.api.profiling import profile
-from spark_profiler.engine.calls import takes_scratch
+from spark_profiler.engine.clock import Clock
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import PathLike, local_path
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.storage import LocalStorage, is_hidden
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names, masks_by_table
@@ -21,9 +22,8 @@ from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.sources import TableName
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.locate import Location, is_table_name
-from spark_profiler.sources.opening import Clock, SourceLike
+from spark_profiler.sources.opening import SourceLike
 from spark_profiler.sources.options import ReadArguments
-from spark_profiler.sources.storage import LocalStorage, is_hidden
 
 
 class Mapped(NamedTuple):
@@ -70,7 +70,6 @@ def map_tables(
     return found
 
 
-@takes_scratch
 def profile_tables(
     requests: Profile | Iterable[Request],
     tables: Mapping[str, SourceLike] | None = None,
@@ -96,7 +95,7 @@ def profile_tables(
     names = tables_of(asked)
     with withholding(masked := mask_names(mask)):
         frames = {
-            text: read(source, **{**options, **({"table": table} if table else {})})  # type: ignore[arg-type]
+            text: read(source, scratch=scratch, **{**options, **({"table": table} if table else {})})  # type: ignore[arg-type]
             for text, (source, table) in map_tables(names, lake, tables or {}).items()
         }
 
@@ -108,7 +107,11 @@ def profile_tables(
     for text in dict.fromkeys(str(request.table) for request in asked):
         own = [request for request in asked if str(request.table) == text]
         linked = [replace(r, superset=frames[r.superset]) if getattr(r, "superset", None) in frames else r for r in own]  # type: ignore[union-attr]
-        parts.append(profile(frames[text], linked, exact=exact, mask=masks[text], timeout=timeout, progress=progress))
+        parts.append(
+            profile(
+                frames[text], linked, exact=exact, mask=masks[text], timeout=timeout, progress=progress, scratch=scratch
+            )
+        )
         done += (replace(request, table=names[text]) for request in parts[-1].requests)
     renamed = dict.fromkeys(request.table for request in done)
     found = (replace(p.run.tables[0], source=replace(p.source, table=n)) for p, n in zip(parts, renamed, strict=True))

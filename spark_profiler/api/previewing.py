@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask
-from spark_profiler.sources.opening import Wanted, opened
+from spark_profiler.sources.opening import Input, opened
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -30,10 +30,10 @@ def preview(df: "DataFrame", rows: int | None = None, *, title: str = "Preview",
     title = str(title or "Preview")
     ipython = sys.modules.get("IPython")
     is_notebook = hasattr(ipython and ipython.get_ipython(), "kernel")
-    with opened([Wanted(df, {}, mask=mask)]) as ((snapshot,), _):
+    with opened([Input(df, {}, mask=mask)]) as ((snapshot,), _):
         from spark_profiler.engine.excerpts import excerpt_of
 
-        excerpt = excerpt_of(df, rows or (_SHOWN_ROWS if is_notebook else _PRINTED_ROWS), snapshot.source.masked)
+        excerpt = excerpt_of(df, rows or (_SHOWN_ROWS if is_notebook else _PRINTED_ROWS), snapshot.info.masked)
 
     from spark_profiler.reports.html.page import to_frame
     from spark_profiler.reports.html.rows import preview_document

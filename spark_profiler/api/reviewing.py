@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING, Unpack
 
-from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.masks import Mask
 from spark_profiler.model.reviews import STEPS, Reviewed
 from spark_profiler.results.report import Shown
-from spark_profiler.sources.opening import SourceLike, Wanted, opened
+from spark_profiler.sources.opening import Input, SourceLike, opened
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
@@ -42,7 +41,6 @@ class Review(Shown):
         return f"<Review of {self.found.matches:,} matches in {self.found.rows:,} rows>"
 
 
-@takes_scratch
 def review(
     matches: SourceLike, *, mask: Mask = (), scratch: PathLike | None = None, **options: Unpack[ReadArguments]
 ) -> Review:
@@ -51,7 +49,7 @@ def review(
     Args:
         mask: Columns whose values are not shown, nor those of their counterparts.
     """
-    with opened([Wanted(matches, options, mask=mask, used=())]) as ((snapshot,), _):
+    with opened([Input(matches, options, mask=mask, used=())], scratch=scratch) as ((snapshot,), _):
         from spark_profiler.fuzzy.review import review_of
 
-        return Review(review_of(snapshot.frame, snapshot.source.masked), snapshot.frame.sparkSession)
+        return Review(review_of(snapshot.frame, snapshot.info.masked), snapshot.frame.sparkSession)

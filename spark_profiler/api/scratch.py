@@ -1,11 +1,20 @@
-"""Freeing the copies behind results."""
+"""The session, and freeing the copies behind results."""
 
 import time
+from typing import TYPE_CHECKING
 
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.returned import RETURNED
 from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import RequestError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def session() -> "SparkSession":
+    """The active SparkSession, or else the local one with Delta that any call would start."""
+    return get_session()
 
 
 def release() -> None:

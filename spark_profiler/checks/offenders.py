@@ -12,7 +12,7 @@ from spark_profiler.engine.casts import converted, own_form
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.functions import folded
 from spark_profiler.engine.joins import measured
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Column, ColumnType, Kind, resolve_columns
 from spark_profiler.model.requests import Ignored
 from spark_profiler.model.rules import Dependency, Inclusion, TableRule
@@ -25,7 +25,7 @@ def with_offenders(
     columns: Sequence[tuple[int, Column]],
     superset: DataFrame,
     flag: str,
-    copies: Copies,
+    run: Run,
     spares_a_tie: bool = False,
 ) -> DataFrame:
     """`frame` with the column `flag`, which is true where the rule is broken and NULL elsewhere.
@@ -55,7 +55,7 @@ def with_offenders(
         offending = counts.withColumn("rank", rank).where("rank > 1")
     else:
         offending = counts.where("count > 1")
-    marks = measured(copies.result(offending.select(*names, F.lit(True).alias(flag))))
+    marks = measured(run.copy(offending.select(*names, F.lit(True).alias(flag)), is_returned=True))
     own = [f"{name}_own" for name in names]
     keyed = frame.withColumns(dict(zip(own, keys, strict=True)))
     is_same = [F.col(one).eqNullSafe(F.col(other)) for one, other in zip(own, names, strict=True)]

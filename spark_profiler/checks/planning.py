@@ -47,7 +47,7 @@ class Plan:
     def __init__(self, snapshot: Source, rules: Sequence[Rule]) -> None:
         self.columns = Columns(snapshot.frame.schema).all
         if not self.columns:
-            raise SourceError(f"{snapshot.source} has no columns; check the source.")
+            raise SourceError(f"{snapshot.info} has no columns; check the source.")
         # A column that a schema rule expects was not mistyped: the data lacks it, and that is for the gate to say.
         expected = (name for rule in rules if isinstance(rule, expect.Schema) for name in rule.types)
         find = column_finder(self.columns)
@@ -62,16 +62,16 @@ class Plan:
         self.grouped = {rule.by: [one for one in self.rules if one.by == rule.by] for rule in self.rules if rule.by}
         self.text_columns = text_columns(snapshot)
         self._positions = resolve_columns(
-            self.columns, [n for rule in self.rules for n in rule.column_names], str(snapshot.source)
+            self.columns, [n for rule in self.rules for n in rule.column_names], str(snapshot.info)
         )
         self.compared_as = self._types_for_equality()
         self.rules = [self._with_comparable_superset(rule, snapshot) for rule in self.rules]
         self.requests = SharedRequests(rule for rule in self.rules if not rule.by)
         for by in self.grouped:
-            by_positions(self.columns, by, snapshot.source.masked, str(snapshot.source))
+            by_positions(self.columns, by, snapshot.info.masked, str(snapshot.info))
         names = [name for rule in self.rules for name in rule.by]
         names += (name for request in self.requests.all for name in named_columns(request))
-        self._positions |= resolve_columns(self.columns, dict.fromkeys(names), str(snapshot.source))
+        self._positions |= resolve_columns(self.columns, dict.fromkeys(names), str(snapshot.info))
         require_types(snapshot, self.rules)
         for rule in self.rules:
             self._check_types(rule)
@@ -138,7 +138,9 @@ class Plan:
                     self.compared_as[position] = theirs.type(found)
                     texts[theirs.own[found]] = F.expr(converted(theirs.own[found], theirs.type(found), TEXT))
         frame = theirs.frame.select(*(texts.get(name, name) for name in theirs.own)).toDF(*theirs.names)
-        return replace(rule, superset=Source(frame, superset.source, superset.is_held).handed_out()) if texts else rule
+        return (
+            replace(rule, superset=Source(frame, superset.info, superset.stability).to_dataframe()) if texts else rule
+        )
 
     def columns_of(self, rule: Rule) -> list[tuple[int, Column]]:
         return self.named(rule.column_names)

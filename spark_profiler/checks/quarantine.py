@@ -12,6 +12,7 @@ from spark_profiler.checks.table import JudgedRows
 from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.names import free_names
 from spark_profiler.model.rules import Rule
+from spark_profiler.model.sources import Stability
 
 ADDED_COLUMNS = ("_reasons", "_warnings")
 
@@ -33,13 +34,16 @@ def parted(frame: DataFrame, table: JudgedRows, broken: Broken) -> Parted:
 
     def with_reasons(some: DataFrame) -> DataFrame:
         listed = some.select(*rows.own, _listed(fails), _listed(warns), *rows.spellings())
-        return rows.handed_out(listed.toDF(*rows.names, *free_names(ADDED_COLUMNS, rows.names), *rows.spellings()))
+        return rows.to_result(
+            listed.toDF(*rows.names, *free_names(ADDED_COLUMNS, rows.names), *rows.spellings()),
+            stability=Stability.DURABLE,
+        )
 
     return Parted(
-        rows.with_own_columns(frame.where(~is_bad)),
+        rows.with_own_columns(frame.where(~is_bad), stability=Stability.DURABLE),
         with_reasons(frame.where(is_bad)),
         with_reasons(frame),
-        table.handed_out(),
+        table.to_dataframe(),
     )
 
 

@@ -19,8 +19,7 @@ from spark_profiler.checks.planning import Plan
 from spark_profiler.checks.quarantine import Parted, parted
 from spark_profiler.checks.table import JudgedRows
 from spark_profiler.engine.casts import written
-from spark_profiler.engine.control import Control
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import COUNTABLE, ColumnName
 from spark_profiler.model.groups import group_label
@@ -46,41 +45,40 @@ def check(
     rules: Sequence[Rule],
     keeps_rows: bool,
     profiler: Profiler,
-    control: Control,
+    run: Run,
     baseline: TableProfile | None,
 ) -> Checked:
     """The rules have their names, and their supersets are pinned DataFrames."""
     plan = Plan(snapshot, rules)
-    with Copies("Checking a source that is not a Delta table") as copies:
-        control.step("Holding the rows")
-        table = JudgedRows(snapshot, plan, keeps_rows, copies)
-        judge = _Judge(plan, table, control, baseline)
-        judge.measure(profiler)
-        found = {rule.name: judge.decide(rule) for rule in rules}
-        rows = judge.part(found, copies) if keeps_rows else None
-        if keeps_rows and table.is_copy:
-            copies.keep(table.frame)
+    run.step("Holding the rows")
+    table = JudgedRows(snapshot, plan, keeps_rows, run)
+    judge = _Judge(plan, table, run, baseline)
+    judge.measure(profiler)
+    found = {rule.name: judge.decide(rule) for rule in rules}
+    rows = judge.part(found, run) if keeps_rows else None
+    if keeps_rows and table.is_copy:
+        run.keep(table.frame)
     return Checked(tuple(found.values()), judge.rows, judge.scans, rows)
 
 
 class _Judge:
-    def __init__(self, plan: Plan, table: JudgedRows, control: Control, baseline: TableProfile | None) -> None:
+    def __init__(self, plan: Plan, table: JudgedRows, run: Run, baseline: TableProfile | None) -> None:
         self._baseline, self._grouped, self._too_null = baseline, dict[str, Outcome](), dict[str, Expression]()
-        self._plan, self._table, self._control = plan, table, control
+        self._plan, self._table, self._run = plan, table, run
         self._frame, self._counted = table.with_values(plan.positions), plan.counted | table.broken
         self._counts: dict[str, Count] = {}
         self._examples: dict[str, list[Example]] = {}
-        self._run: ProfileRun | None = None
-        self._masked = frozenset(table.snapshot.source.masked)
+        self._profile: ProfileRun | None = None
+        self._masked = frozenset(table.snapshot.info.masked)
         self.rows, self.scans = 0, int(table.is_copy)
 
     def measure(self, profiler: Profiler) -> None:
         plan = self._plan
         if plan.requests.all:
-            self._run = profiler(self._table.snapshot.unmasked(), plan.requests.all, ())
-            self.rows, self.scans = self._run.tables[0].row_count or 0, self.scans + (self._run.scans or 0)
+            self._profile = profiler(self._table.snapshot.unmasked(), plan.requests.all, ())
+            self.rows, self.scans = self._profile.tables[0].row_count or 0, self.scans + (self._profile.scans or 0)
         of_values = [rule for rule in plan.rules if isinstance(rule, expect.ValueRule)]
-        if self._counted or not self._run:
+        if self._counted or not self._profile:
             self._scan("Counting")
             values = {rule.name: plan.value_of(rule) for rule in of_values}
             self.rows, self._counts = count_rows(self._frame, self._counted, values)
@@ -153,23 +151,23 @@ class _Judge:
             return outcomes.of_schema(rule, self._plan.columns)
         if isinstance(rule, expect.ChangeRule):
             assert self._baseline
-            own = self._plan.requests.view(rule, self._run).tables[0] if self._run else None
-            return of_change(rule, self._baseline, own or TableProfile(self._table.snapshot.source, self.rows, ()))
+            own = self._plan.requests.view(rule, self._profile).tables[0] if self._profile else None
+            return of_change(rule, self._baseline, own or TableProfile(self._table.snapshot.info, self.rows, ()))
         if not (self.rows or (isinstance(rule, expect.CountRule | expect.RowCount) and not rule.by)):
             return outcomes.no_data(rule, "there are no rows")
         if rule.name in self._counts or isinstance(rule, expect.RowCount):
             return outcomes.of_counts(rule, self.rows, self._counts.get(rule.name), self._examples.get(rule.name, ()))
-        assert self._run
-        return outcomes.of_profile(rule, self._plan.requests.view(rule, self._run))
+        assert self._profile
+        return outcomes.of_profile(rule, self._plan.requests.view(rule, self._profile))
 
-    def part(self, found: dict[str, Outcome], copies: Copies) -> Parted:
+    def part(self, found: dict[str, Outcome], run: Run) -> Parted:
         frame, broken = self._frame, list[tuple[Rule, Expression]]()
         for rule in self._plan.rules:
             if isinstance(rule, expect.TableRule) and found[rule.name].violations:
                 self._scan("Finding the rows that break a rule")
                 flag, superset = f"t{len(broken)}", getattr(rule, "superset", None)
                 superset = self._table.snapshot.frame if superset is None else superset
-                frame = with_offenders(frame, self._frame, rule, self._plan.columns_of(rule), superset, flag, copies)
+                frame = with_offenders(frame, self._frame, rule, self._plan.columns_of(rule), superset, flag, run)
                 broken.append((rule, F.col(flag).isNotNull()))
             elif rule.name in self._too_null:
                 broken.append((rule, self._too_null[rule.name]))
@@ -185,7 +183,7 @@ class _Judge:
         return bool(hits) and isinstance(rule, expect.RowRule)
 
     def _scan(self, step: str) -> None:
-        self._control.step(step)
+        self._run.step(step)
         self.scans += 1
 
 

@@ -9,7 +9,7 @@ from spark_profiler.checks.drafts import Draft
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.discovery.search import search_keys
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.control import Control
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind, is_repeated
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.profiles import ColumnProfile, TableProfile
@@ -24,24 +24,24 @@ _TRENDING = 0.8
 
 
 def draft_rules(
-    snapshot: Source, profiler: Callable[[Sequence[Request]], TableProfile], control: Control
+    snapshot: Source, profiler: Callable[[Sequence[Request]], TableProfile], run: Run
 ) -> tuple[int, list[Draft]]:
     """The row count and the drafts. The snapshot is pinned."""
     profile = profiler(drafts.REQUESTS)
     if not (rows := profile.row_count):
-        raise SourceError(f"{snapshot.source} has no rows to draft rules from; name a table that has some.")
+        raise SourceError(f"{snapshot.info} has no rows to draft rules from; name a table that has some.")
     columns = [c for c in profile.columns if not is_repeated(c.column.path) and c.name != WILDCARD]
-    shown = [column for column in columns if column.name not in snapshot.source.masked]
+    shown = [column for column in columns if column.name not in snapshot.info.masked]
     listed = [ValueDistribution(c.name, all_values=True) for c in shown if drafts.may_be_categories(c)]
     single = [CandidateKey([c.name], threshold="None", max_violations=0) for c in columns if drafts.may_be_key(c)]
-    closer = profiler([*listed, *single]) if listed or single else TableProfile(snapshot.source, rows, ())
+    closer = profiler([*listed, *single]) if listed or single else TableProfile(snapshot.info, rows, ())
     values = {column.name: column.value_distribution.values for column in closer.columns if column.value_distribution}
 
     keys = list(drafts.key_drafts(closer.keys, columns, rows))
     if not any(key.holds for key in closer.keys):
-        keys += drafts.key_drafts(_composite_key(snapshot, columns, control), columns, rows)
+        keys += drafts.key_drafts(_composite_key(snapshot, columns, run), columns, rows)
     sure = {name for rule, _ in keys if isinstance(rule, Key) and rule.strength == 1 for name in rule.columns}
-    control.step("Finding trends")
+    run.step("Finding trends")
     growing = _growing(snapshot, profile.columns)
     found: list[Draft] = [(RowCount(min=1), f"{rows:,} rows"), drafts.schema_of(profile.columns), *keys]
     for column in columns:
@@ -49,14 +49,14 @@ def draft_rules(
     return rows, found
 
 
-def _composite_key(snapshot: Source, columns: Sequence[ColumnProfile], control: Control) -> list[KeyResult]:
+def _composite_key(snapshot: Source, columns: Sequence[ColumnProfile], run: Run) -> list[KeyResult]:
     """The likeliest."""
     kinds = MOMENTS | {Kind.TEXT, Kind.INTEGER}
     usable = {c.name: c.column for c in columns if c.column.type.kind in kinds and not c.null_count}
     if not usable:
         return []
     search = Search("keys", 3, 1.0, list(usable)[:_MOST_KEY_COLUMNS], (), False, SAMPLE_ROWS)
-    found, _ = search_keys(snapshot, search, Scanner(snapshot.frame.sparkSession, control))
+    found, _ = search_keys(snapshot, search, Scanner(snapshot.frame.sparkSession, run))
     return [KeyResult(tuple(usable[name] for name in key.columns), 1, True) for key in found[:1] if key.columns]
 
 

@@ -10,9 +10,10 @@ from spark_profiler.checks.planning import Plan
 from spark_profiler.engine.casts import TEXT
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import ansi_mode, bracketed, is_ansi, own_prefix, succeeds
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.rules import Condition
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
 
@@ -20,7 +21,7 @@ from spark_profiler.sources.source import Source, source_of
 class JudgedRows:
     """The table's columns are c0 and on. `broken` says which rows break each condition."""
 
-    def __init__(self, snapshot: Source, plan: Plan, keeps_rows: bool, copies: Copies) -> None:
+    def __init__(self, snapshot: Source, plan: Plan, keeps_rows: bool, run: Run) -> None:
         """Unless it `keeps_rows` to hand out, a copy has only the columns that scans will read."""
         rows, conditions, prepared = Rows(snapshot), plan.conditions, plan.prepared
         needed, self.rows = None if keeps_rows else plan.needed, rows
@@ -30,15 +31,22 @@ class JudgedRows:
 
         spark, prefix = snapshot.frame.sparkSession, own_prefix()
         is_steady = not conditions or (is_ansi(spark) and all(is_repeatable(rule.sql) for rule in conditions))
-        self.is_copy = not (is_steady and (snapshot.is_lasting if needed is None else snapshot.is_pinned))
+        self.is_copy = not (
+            is_steady
+            and (
+                snapshot.stability is Stability.DURABLE
+                if needed is None
+                else snapshot.stability >= Stability.REPEATABLE
+            )
+        )
         if not conditions:
-            self.frame = self._held(rows.frame, flags, needed, copies)
+            self.frame = self._held(rows.frame, flags, needed, run)
         else:
             with ansi_mode(spark) as extended:
                 tests = zip(prepared.expressions, conditions, flags, strict=True)
                 frame = extended(prepared.frame, [f"{_breaks(sql, rule)} AS {prefix}{q}" for sql, rule, q in tests])
                 frame = frame.toDF(*rows.own, *rows.spellings(), *prepared.added, *flags)
-                self.frame = self._held(frame.drop(*prepared.added) if prepared.added else frame, flags, needed, copies)
+                self.frame = self._held(frame.drop(*prepared.added) if prepared.added else frame, flags, needed, run)
         self._judged = self.frame
         self._with_bad_cells = {p: column for p, column in plan.text_columns.items() if column.origin.has_bad_cells}
         for position, column in self._with_bad_cells.items():
@@ -46,14 +54,14 @@ class JudgedRows:
         seen = {column.name: column.compared for column in self._with_bad_cells.values()}
         named = self._judged.select(*(seen.get(name, name) for name in rows.own)).toDF(*rows.names)
         list_files = None if self.is_copy else snapshot.list_files
-        self.snapshot = Source(named, snapshot.source, is_held=True, list_files=list_files)
+        self.snapshot = Source(named, snapshot.info, stability=Stability.DURABLE, list_files=list_files)
 
-    def handed_out(self) -> DataFrame:
+    def to_dataframe(self) -> DataFrame:
         """All the rows. As the source of another call they keep the table's name and version."""
-        result = source_of(self.rows.with_own_columns(self.frame))
-        return result._replace(
-            source=self.snapshot.source, is_held=True, list_files=self.snapshot.list_files
-        ).handed_out()
+        result = source_of(self.rows.with_own_columns(self.frame, stability=Stability.DURABLE))
+        return result.replace(
+            info=self.snapshot.info, stability=Stability.DURABLE, list_files=self.snapshot.list_files
+        ).to_dataframe()
 
     def with_values(self, positions: Iterable[int]) -> DataFrame:
         """With the columns and fields at these positions as s0 and on, by position."""
@@ -64,12 +72,10 @@ class JudgedRows:
             values.append(value.alias(f"s{position}"))
         return self._judged.select("*", *values)
 
-    def _held(
-        self, frame: DataFrame, flags: Sequence[str], needed: Collection[int] | None, copies: Copies
-    ) -> DataFrame:
+    def _held(self, frame: DataFrame, flags: Sequence[str], needed: Collection[int] | None, run: Run) -> DataFrame:
         if not self.is_copy:
             return frame
-        return copies.step(frame if needed is None else frame.select(*self.columns.kept(needed), *flags))
+        return run.copy(frame if needed is None else frame.select(*self.columns.kept(needed), *flags))
 
 
 def _breaks(sql: str, rule: Condition) -> str:

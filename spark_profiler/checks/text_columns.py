@@ -106,4 +106,4 @@ def with_types(snapshot: Source, positions: Collection[int]) -> Source:
         return snapshot
     names = snapshot.frame.columns
     frame = snapshot.frame.toDF(*(f"c{root}" for root in range(len(names)))).withColumns(typed).toDF(*names)
-    return snapshot._replace(frame=frame, spelled=None)
+    return snapshot.replace(frame=frame, spelled=None)

@@ -49,9 +49,9 @@ def near_matches(texts: DataFrame, known: DataFrame, sizes: Mapping[int, Sizes])
     starts = list(accumulate((one.parts * one.shares for one in sizes.values()), initial=0))
     own, every = F.xxhash64("text"), F.col("copy")
 
-    def tiled(frame: DataFrame, side: int, copies: Column, tile: Column, meaning: Column) -> DataFrame:
+    def tiled(frame: DataFrame, side: int, run: Column, tile: Column, meaning: Column) -> DataFrame:
         copied = frame.where(F.col("list").isin(list(sizes))).withColumn(
-            "copy", F.explode(F.sequence(F.lit(0), copies - 1))
+            "copy", F.explode(F.sequence(F.lit(0), run - 1))
         )
         return copied.select(
             (by_list(starts) + tile).cast("int").alias("tile"), F.lit(side).alias("side"), "list", "text", meaning

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_profiler.cleansing.near import Sizes, near_matches
 from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.functions import on_text
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.spelling.differences import MISSPELLINGS, Difference, difference_between, is_mended_to_english
 from spark_profiler.fuzzy.spelling.forms import LONGEST
 from spark_profiler.fuzzy.spelling.speller import LIKELY, LIKELY_CHANCE, PLAUSIBLE
@@ -40,7 +40,7 @@ def value_counts(frame: DataFrame, texts: Mapping[int, Column]) -> DataFrame:
     return values_of(frame, texts).groupBy("list", "value").agg(F.count("*").alias("rows"))
 
 
-def variants(counts: DataFrame, copies: Copies) -> DataFrame:
+def variants(counts: DataFrame, run: Run) -> DataFrame:
     """Rare values, each with the `meaning` that it is near, that one's `meant_rows`, and a `confidence`.
 
     Only columns that mostly hold frequent values count. In one of names, a rare value is just a rare name.
@@ -49,7 +49,7 @@ def variants(counts: DataFrame, copies: Copies) -> DataFrame:
     rows = F.col("rows").cast("double")
     least = F.greatest(F.sum(rows * rows) / F.sum(rows) / _RARER, F.lit(LEAST_ROWS))
     marked = counts.join(F.broadcast(counts.groupBy("list").agg(least.alias("least"))), "list")
-    marked = copies.step(marked.selectExpr("list", "value", "rows", "rows >= least AS is_frequent"))
+    marked = run.copy(marked.selectExpr("list", "value", "rows", "rows >= least AS is_frequent"))
     figures = marked.groupBy("list").agg(
         *map(F.expr, ("count_if(NOT is_frequent)", "count_if(is_frequent)", "sum(if(is_frequent, length(value), 0))")),
         F.expr(f"sum(if(rows >= {LEAST_ROWS}, rows, 0)) / sum(rows)"),
@@ -67,7 +67,7 @@ def variants(counts: DataFrame, copies: Copies) -> DataFrame:
     matches = near_matches(rare, known.selectExpr("list", "meaning AS text", "meaning"), sizes)
     found = matches.selectExpr("*", "text AS value", "bigint(label) AS rows").join(known, ["list", "meaning"])
     short_lists = [number for number, size in sizes.items() if size.values <= _MOST_CATEGORIES]
-    return _with_confidence(copies.step(_possible_misspellings(found, short_lists)), sizes)
+    return _with_confidence(run.copy(_possible_misspellings(found, short_lists)), sizes)
 
 
 def _possible_misspellings(matches: DataFrame, short_lists: Sequence[int]) -> DataFrame:

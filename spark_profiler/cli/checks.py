@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from spark_profiler.api import checking, profiling
-from spark_profiler.api.notifying import notify, telling_of_errors
+from spark_profiler.api.notifying import notify
 from spark_profiler.cli.options import (
     OUT,
     WHAT,
@@ -38,6 +38,7 @@ from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import OutputError, RequestError
 from spark_profiler.model.rules import Inclusion
 from spark_profiler.reports.text import counted
+from spark_profiler.results.notifying import telling_of_errors
 from spark_profiler.results.profile import is_saved
 from spark_profiler.results.rules import Rules
 from spark_profiler.results.verdict import Verdict

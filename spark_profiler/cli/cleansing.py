@@ -195,7 +195,7 @@ def _save(known: KnowledgeBase, out: Text, overwrite: bool) -> None:
 def _sources(context: typer.Context, source: str, known: KnowledgeBase | None) -> dict[str, ReadOptions]:
     """Reference tables are sources too, which no output may replace."""
     references = known.references(domain.name for domain in known.domains).values() if known else ()
-    sources = {str(one.source): ReadOptions.parse(dict(one.options)) for one in references}
+    sources = {str(one.source): one.read_options for one in references}
     return sources | {source: ReadOptions.parse(read_options(context))}
 
 

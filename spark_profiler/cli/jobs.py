@@ -8,13 +8,14 @@ import typer
 from spark_profiler.cli.options import OUT, WHAT, Lake, Map, Overwrite, Params, Text, distinct_pairs, option
 from spark_profiler.cli.shell import Settings, Verbose, is_local, progress_bar, reporting, say, show, start_spark
 from spark_profiler.engine.files import check_writable, read_file, write_file
+from spark_profiler.engine.run import Run
 from spark_profiler.formats import rules
 from spark_profiler.formats.typed.writer import json_schema
 from spark_profiler.job import migration
 from spark_profiler.job.alerts import Alerts
+from spark_profiler.job.file import Job
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.runner import StepRun, run_plan
-from spark_profiler.job.steps import Job
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.loads import Written
@@ -48,7 +49,7 @@ def run(
             delta = any(plan.needs_delta) or (None if None in plan.needs_delta else False)
             # Spark's log may quote any value, masked or not.
             spark = start_spark(delta, conf, verbose and not plan.is_masked, plan.sources)
-            done = run_plan(plan, spark, alerts, progress, _tell)
+            done = run_plan(plan, Run(spark, is_masked=plan.is_masked), alerts, progress, (), _tell)
     raise typer.Exit(0 if done.passed else 1)
 
 

@@ -23,10 +23,11 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
+from spark_profiler.engine.run import Run
+from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, Lookup, Match, Survival
 from spark_profiler.reports.text import counted
-from spark_profiler.sources.opening import session_for
 from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -163,7 +164,8 @@ def _check_survival(source: str, options: ReadOptions, survival: Survival) -> No
     from spark_profiler.fuzzy.grouping.survivors import checked
     from spark_profiler.sources.source import open_source
 
-    checked(open_source(session_for(source, options), source, options, passes_rows=True), survival)
+    with Run(get_session()) as run:
+        checked(open_source(run, source, options, passes_rows=True), survival)
 
 
 def _matches(context: typer.Context, is_mapped: bool) -> list[Match]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spark_profiler.api.sampling import drawn_seed, sample_percent, sample_rows
+from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.cli.options import (
     OUT,
     Count,
@@ -20,6 +20,7 @@ from spark_profiler.cli.options import (
 from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
 from spark_profiler.model.samples import Sampling
+from spark_profiler.operations.sampling import draw_seed
 from spark_profiler.reports.text import counted
 from spark_profiler.sources.options import ReadOptions
 
@@ -49,7 +50,7 @@ def sample(
 ) -> None:
     """Draw a random sample of the rows."""
     with reporting(verbose):
-        plan = Sampling(rows, percent, drawn_seed() if seed is None else seed, strata or (), key or (), per_stratum)
+        plan = Sampling(rows, percent, draw_seed() if seed is None else seed, strata or (), key or (), per_stratum)
         outputs = RowOutputs([out, unselected], overwrite, {source: ReadOptions.parse(read_options(context))})
         with outputs.working(conf, verbose) as progress:
             arguments = {

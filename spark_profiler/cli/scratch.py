@@ -8,7 +8,7 @@ import typer
 from spark_profiler.api import scratch as api
 from spark_profiler.cli.options import Text, with_options
 from spark_profiler.cli.shell import Settings, Verbose, reporting, say, start_spark
-from spark_profiler.engine.calls import SCRATCH_VARIABLE
+from spark_profiler.engine.run import SCRATCH_VARIABLE
 from spark_profiler.engine.session import environment
 
 

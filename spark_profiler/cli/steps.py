@@ -26,6 +26,7 @@ from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, Disposition, OnConflict
+from spark_profiler.operations.transforms import LookedUp
 from spark_profiler.reports.text import counted, printable
 from spark_profiler.sources.options import ReadOptions
 
@@ -187,7 +188,7 @@ def fill_nulls(
             raise RequestError("--look-up, --reference and --on go together; give all three.")
         defaults: dict[str, object] = {**distinct_pairs("value", value)}
         for name, theirs in map(renamed, look_up or ()):
-            defaults[name] = api.LookedUp(reference or "", dict(map(renamed, on or ())), theirs, defaults.get(name))
+            defaults[name] = LookedUp(reference or "", dict(map(renamed, on or ())), theirs, defaults.get(name))
         others = {reference: ReadOptions()} if reference else {}
         _route(context, [], lambda: [api.fill_nulls(source, defaults, blanks=blanks, **read_options(context))], others)
 

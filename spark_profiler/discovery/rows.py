@@ -15,8 +15,8 @@ from spark_profiler.discovery.parcels import PARCELS, pack, unpack
 from spark_profiler.engine.batches import MOST_TASKS, Batches, gather
 from spark_profiler.engine.casts import converted
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.packing import PackedColumns
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Column, Kind
 
 SPARK_PARCELS = from_arrow_schema(PARCELS)
@@ -59,12 +59,9 @@ class PinnedRows:
 class CopiedRows:
     """A copy of a source that might change. It is kept as parcels, which are compact and quick to read."""
 
-    def __init__(self, rows: PinnedRows) -> None:
+    def __init__(self, rows: PinnedRows, run: Run) -> None:
         self.width = rows.width
-        self._parcels = materialise(
-            rows.parcels(range(rows.width), as_parcels),
-            "Searching a large DataFrame, view or filtered table",
-        )
+        self._parcels = run.copy(rows.parcels(range(rows.width), as_parcels))
 
     def size(self) -> tuple[int, int]:
         rows, size = self._parcels.selectExpr("sum(rows)", f"sum({_total('planes', 'length(x)')})").collect()[0]

@@ -44,7 +44,7 @@ class TableRequests:
     def __init__(self, snapshot: Source, requests: Sequence[TableRequest], supersets: Mapping[str, Source]) -> None:
         distinct = {id(one): one for one in (snapshot, *supersets.values())}
         subjects = {
-            key: Subject(position, str(one.source), Operands(Columns(one.frame.schema).all))
+            key: Subject(position, str(one.info), Operands(Columns(one.frame.schema).all))
             for position, (key, one) in enumerate(distinct.items())
         }
         self._others, self._subjects = list(distinct.values())[1:], list(subjects.values())
@@ -115,7 +115,7 @@ class TableRequests:
         self, plan: InclusionPlan, tables: list[Table], snapshot: Source, scanner: Scanner, results: _Results
     ) -> None:
         request, superset, operands = plan.request, plan.superset, self._operands
-        scanner.step(f"Inclusion in {snapshot.source.table}")
+        scanner.step(f"Inclusion in {snapshot.info.table}")
         key_strengths, keyed = _key_strengths(plan, tables[superset.position], scanner)
         is_named = not has_wildcard(request)
         candidates = [pairing for pairing in key_strengths if is_named or pairing in keyed]
@@ -148,7 +148,7 @@ class TableRequests:
         results.inclusions += (
             InclusionResult(
                 tuple(map(operands.column, pairing.subset)),
-                snapshot.source,
+                snapshot.info,
                 tuple(map(superset.operands.column, pairing.superset)),
                 contained.strength,
                 holds=not contained.missing_rows,

@@ -20,10 +20,11 @@ from spark_profiler.discovery.parcels import PARCELS, by_bucket, pack, unpack
 from spark_profiler.discovery.rows import SPARK_PARCELS, CopiedRows, PinnedRows, as_parcels
 from spark_profiler.discovery.tables import BUCKET_BYTES, BUCKET_ROWS, Route, Table, exchange_here
 from spark_profiler.engine.batches import Batches, deserialise, serialise
-from spark_profiler.engine.control import Control
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import result_limit
 from spark_profiler.model.errors import SetupError
 from spark_profiler.model.searches import SAMPLE_ROWS, Search, SearchedTable, SearchRun
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.version import __version__
 from spark_profiler.sources.source import Source
 
@@ -39,9 +40,9 @@ _LEAST_PARTITIONS, _MOST_PARTITIONS = 4, 20_000
 class Scanner:
     """Opens tables and runs routes over them. `scans` counts the passes over rows."""
 
-    def __init__(self, spark: SparkSession, control: Control) -> None:
-        self.step, self.scans = control.step, 0
-        self.spark, self._control = spark, control
+    def __init__(self, spark: SparkSession, run: Run) -> None:
+        self.step, self.scans = run.step, 0
+        self.spark, self.run = spark, run
         self._rows: dict[Table, PinnedRows | CopiedRows] = {}
         self._started_at, self._started = datetime.now(UTC), time.monotonic()
 
@@ -57,12 +58,12 @@ class Scanner:
         sample_bytes: int = SAMPLE_BYTES,
     ) -> Table:
         """Counts the rows and draws the sample. A table that fits in the sample is never read again."""
-        self.step(f"Sampling {snapshot.source.table}")
+        self.step(f"Sampling {snapshot.info.table}")
         pinned = PinnedRows(snapshot.frame, operands)
         rows: PinnedRows | CopiedRows = pinned
         refusal = None
         try:
-            rows = pinned if snapshot.is_pinned else CopiedRows(pinned)
+            rows = pinned if snapshot.stability >= Stability.REPEATABLE else CopiedRows(pinned, self.run)
         except SetupError as error:
             refusal = error
         count, size = rows.size()
@@ -89,7 +90,7 @@ class Scanner:
         """One scan of each table serves all the routes, and one more those that relay."""
         summaries, remote = dict[int, Any](), dict[bool, dict[int, Route[Any]]]()
         for number, route in enumerate(routes):
-            self._control.check()
+            self.run.check_deadline()
             summaries[number] = None
             # More than a bucket's worth goes to Spark all the same, where it can be shared out and cancelled.
             if route.size <= _LOCAL_BYTES and all(tables[position].is_whole for position in route.reads):
@@ -156,7 +157,9 @@ def _receive(routes: Routes, batches: Batches) -> Batches:
 
 
 def _merge(routes: Routes, batches: Batches) -> Batches:
-    return _merged(routes, ((row["route"], deserialise(row["summary"])) for batch in batches for row in batch.to_pylist()))
+    return _merged(
+        routes, ((row["route"], deserialise(row["summary"])) for batch in batches for row in batch.to_pylist())
+    )
 
 
 def _merged(routes: Routes, summaries: Iterable[tuple[int, Any]]) -> Batches:

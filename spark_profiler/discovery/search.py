@@ -32,14 +32,14 @@ class _Searched(NamedTuple):
         return (self.table.rows - self.errors[candidate]) / self.table.rows
 
     def run(self, snapshot: Source, search: Search, scanner: Scanner) -> SearchRun:
-        source = snapshot.source
+        source = snapshot.info
         return scanner.record(search, [SearchedTable(str(source.table), source, self.table.rows, self.operands.types)])
 
 
 def search_keys(snapshot: Source, search: Search, scanner: Scanner) -> tuple[list[Key], SearchRun]:
     """The keys, with the likely primary key first."""
     found = _search(snapshot, search, scanner, for_keys=True)
-    traits = traits_of(found.table, found.operands, snapshot.source.table.name)
+    traits = traits_of(found.table, found.operands, snapshot.info.table.name)
     ranked = sorted(found.errors, key=lambda key: (key_cost(traits, key[0], found.errors[key]), key))
     keys = [Key(found.names(key[0]), found.strength(key)) for key in ranked]
     return keys, found.run(snapshot, search, scanner)
@@ -70,7 +70,7 @@ def _search(snapshot: Source, search: Search, scanner: Scanner, for_keys: bool) 
         space.refuse_above(limit, f"The search of {len(numbers):,} columns", advice)
     table = scanner.open(snapshot, operands.all, search.sample_rows)
     if not table.rows:
-        warnings.warn(f"{snapshot.source} has no rows, so nothing is reported of it.", ProfilerWarning, stacklevel=5)
+        warnings.warn(f"{snapshot.info} has no rows, so nothing is reported of it.", ProfilerWarning, stacklevel=5)
         return _Searched(table, operands, {})
     if search.strength == 1:
         errors = dict.fromkeys(search_covers(table, scanner.exchange, space, scanner.step), 0)
@@ -82,7 +82,7 @@ def _search(snapshot: Source, search: Search, scanner: Scanner, for_keys: bool) 
 def _operands(snapshot: Source, search: Search) -> Operands:
     columns = Columns(snapshot.frame.schema).all
     if search.columns:
-        positions = sorted(set(resolve_columns(columns, search.columns, str(snapshot.source)).values()))
+        positions = sorted(set(resolve_columns(columns, search.columns, str(snapshot.info)).values()))
     else:  # a struct takes part through its fields
         positions = [i for i, c in enumerate(columns) if c.type.name != "struct" and not is_repeated(c.path)]
     left_out = ", ".join(repr(columns[position].name) for position in positions if not is_comparable(columns[position]))
@@ -92,7 +92,7 @@ def _operands(snapshot: Source, search: Search) -> Operands:
             operands.add(position, search.ignore)
     reason = f"Arrays, maps, structs, intervals and variants are not compared ({left_out or 'there is nothing else'})"
     if not operands.all or (left_out and search.columns):
-        raise RequestError(f"{reason}; name other columns of {snapshot.source}.")
+        raise RequestError(f"{reason}; name other columns of {snapshot.info}.")
     if left_out:
         warnings.warn(f"{reason}, and were left out.", ProfilerWarning, stacklevel=6)
     return operands

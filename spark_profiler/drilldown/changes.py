@@ -7,17 +7,17 @@ from msgspec.structs import replace
 from pyspark.sql import SparkSession
 
 from spark_profiler.engine.files import local_path
+from spark_profiler.engine.storage import LocalStorage, storage_for, unreadable
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.sources.source import Source
-from spark_profiler.sources.storage import LocalStorage, storage_for, unreadable
 
 
 def with_files_digest(snapshot: Source) -> Source:
     """The snapshot, whose source now records the state of its files if it has any."""
-    if snapshot.source.format not in ("parquet", "orc", "json", "csv"):
+    if snapshot.info.format not in ("parquet", "orc", "json", "csv"):
         return snapshot
-    digest = _files_digest(snapshot.frame.sparkSession, snapshot.source.location)
-    return snapshot._replace(source=replace(snapshot.source, files_digest=digest))
+    digest = _files_digest(snapshot.frame.sparkSession, snapshot.info.location)
+    return snapshot.replace(info=replace(snapshot.info, files_digest=digest))
 
 
 def have_files_changed(spark: SparkSession, source: SourceInfo) -> bool:

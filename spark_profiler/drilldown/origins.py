@@ -5,9 +5,10 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import msgspec
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from spark_profiler.engine.databases import is_database
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError, SourceError
@@ -26,7 +27,7 @@ class Origin(NamedTuple):
     supersets: Mapping[str, Source]
 
 
-def reopened(spark: SparkSession, source: SourceInfo, given: DataFrame | str | None = None) -> Source:
+def reopened(run: Run, source: SourceInfo, given: DataFrame | str | None = None) -> Source:
     """At the version and under the filter that were profiled. `given` says where the table is now."""
     target = source.address if given is None else given
     if target is None or (given is None and is_database(str(target))):
@@ -35,17 +36,17 @@ def reopened(spark: SparkSession, source: SourceInfo, given: DataFrame | str | N
     options = msgspec.json.decode(source.options or "{}") if is_alike else {}
     if given is None and source.format in ("parquet", "orc", "json", "csv"):
         options["format"] = source.format
-    snapshot = open_source(spark, target, ReadOptions.parse(options), used=())
+    snapshot = open_source(run, target, ReadOptions.parse(options), used=())
     if source.version is not None and isinstance(target, str):
-        if snapshot.source.table_id == source.table_id:
-            snapshot = open_source(spark, target, ReadOptions(version=source.version))
+        if snapshot.info.table_id == source.table_id:
+            snapshot = open_source(run, target, ReadOptions(version=source.version))
         elif given is None:
             raise SourceError(f"{source} has been made anew since it was profiled; profile it again.")
     if not source.where:
         return snapshot
     # That also keeps a file from somebody else from running code through its filter.
     if source.where != MASK and "Column<" not in source.where and is_repeatable(source.where):
-        if source.time_zone not in ("", time_zone(spark)):
+        if source.time_zone not in ("", time_zone(run.spark)):
             raise RequestError(
                 f"The filter on {source} ran in {source.time_zone}; set spark.sql.session.timeZone to that."
             )

@@ -12,7 +12,7 @@ from spark_profiler.drilldown.conditions import condition_of
 from spark_profiler.drilldown.values import Constants
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.excerpts import hidden
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import Column, ColumnName, is_repeated, resolve_columns
@@ -31,6 +31,7 @@ from spark_profiler.model.results import (
     TableResult,
     ValueCount,
 )
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.source import Source
 
 
@@ -61,36 +62,33 @@ class Drilled(NamedTuple):
     masked: list[str]
 
 
-def drill(asked: Asked, keeps: bool, unmasks: bool = False) -> Drilled:
+def drill(run: Run, asked: Asked, keeps: bool, unmasks: bool = False) -> Drilled:
     """With `keeps`, rows that might change are copied, so that those which were counted are those returned."""
     place, snapshot = asked.place, asked.snapshot
     table, names = Columns(snapshot.frame.schema), snapshot.frame.columns
-    found = resolve_columns(table.all, [column.name for column in place.columns], str(snapshot.source))
+    found = resolve_columns(table.all, [column.name for column in place.columns], str(snapshot.info))
     positions = [found[column.name] for column in place.columns]
-    masked = table.roots(masked_columns(table.all, place.table.source.masked, snapshot.source))
+    masked = table.roots(masked_columns(table.all, place.table.source.masked, snapshot.info))
     own = [f"c{position}" for position in range(len(names))]
-    with Copies("Drilling into a source that is not a Delta table") as copies:
-        rows, is_sure = _rows(asked, table, positions, copies)
-        rows = rows.select(
-            *(hidden(F.col(n)).alias(n) if p in masked and not unmasks else n for p, n in enumerate(own))
-        )
-        count, is_copy = place.figure, keeps and not snapshot.is_lasting
-        rows = copies.step(rows) if is_copy else rows
-        if count is not None and not (is_sure and asked.is_trusted) and (now := rows.count()) != count:
-            raise _changed(snapshot, f"it has {now:,} such rows, and the profile says {count:,}")
-        size = None if count is not None or asked.is_trusted or place.table.group else place.table.row_count
-        if size is not None and (now := snapshot.frame.count()) != size:
-            raise _changed(snapshot, f"it has {now:,} rows, and the profile says {size:,}")
-        if not asked.is_trusted and asked.have_files_changed():
-            raise _changed(snapshot, "its files were added to, changed or replaced")
-        if is_copy:
-            copies.keep(rows)
+    rows, is_sure = _rows(asked, table, positions, run)
+    rows = rows.select(*(hidden(F.col(n)).alias(n) if p in masked and not unmasks else n for p, n in enumerate(own)))
+    count, is_copy = place.figure, keeps and snapshot.stability < Stability.DURABLE
+    rows = run.copy(rows) if is_copy else rows
+    if count is not None and not (is_sure and asked.is_trusted) and (now := rows.count()) != count:
+        raise _changed(snapshot, f"it has {now:,} such rows, and the profile says {count:,}")
+    size = None if count is not None or asked.is_trusted or place.table.group else place.table.row_count
+    if size is not None and (now := snapshot.frame.count()) != size:
+        raise _changed(snapshot, f"it has {now:,} rows, and the profile says {size:,}")
+    if not asked.is_trusted and asked.have_files_changed():
+        raise _changed(snapshot, "its files were added to, changed or replaced")
+    if is_copy:
+        run.keep(rows)
     about = sorted(table.roots(table.all[position].name for position in positions))
     roots = [column.name for column in table.all if len(column.path) == 1]
     return Drilled(rows.toDF(*names), count, about, [roots[position] for position in masked if not unmasks])
 
 
-def _rows(asked: Asked, table: Columns, positions: list[int], copies: Copies) -> tuple[DataFrame, bool]:
+def _rows(asked: Asked, table: Columns, positions: list[int], run: Run) -> tuple[DataFrame, bool]:
     """With the table's columns as c0 and on; and whether nothing but a change of the source could make them wrong."""
     place, line = asked.place, asked.place.at()
     frame = asked.snapshot.frame.toDF(*(f"c{position}" for position in range(len(asked.snapshot.frame.columns))))
@@ -106,7 +104,7 @@ def _rows(asked: Asked, table: Columns, positions: list[int], copies: Copies) ->
         for _ in range(table.depth(position)):
             frame = frame.withColumn(f"s{position}", F.explode(f"s{position}"))
     if isinstance(line, TableResult) or place.part == "repeated":
-        return _offenders(asked, frame, columns, copies), not isinstance(line, InclusionResult)
+        return _offenders(asked, frame, columns, run), not isinstance(line, InclusionResult)
     has_values = isinstance(line, ValueCount | KeyViolation | DependencyViolation)
     is_secret = has_values and any(column.name in place.table.source.masked for column in place.columns)
     constants, named = Constants(is_secret), [(f"s{position}", column) for position, column in columns]
@@ -114,7 +112,7 @@ def _rows(asked: Asked, table: Columns, positions: list[int], copies: Copies) ->
     return constants.beside(frame).where(condition), not (is_secret or constants.are_ambiguous)
 
 
-def _offenders(asked: Asked, frame: DataFrame, columns: Sequence[tuple[int, Column]], copies: Copies) -> DataFrame:
+def _offenders(asked: Asked, frame: DataFrame, columns: Sequence[tuple[int, Column]], run: Run) -> DataFrame:
     result, names = asked.place.result, _names(asked.place.columns)
     rule: expect.TableRule = expect.Key(names, ignore=asked.ignore)
     superset = frame
@@ -129,9 +127,7 @@ def _offenders(asked: Asked, frame: DataFrame, columns: Sequence[tuple[int, Colu
         if is_repeated(columns[0][1].path):
             raise RequestError(f"{names[0]!r} has many values in a row; pass one of its listed values.")
         frame = frame.where(F.col(f"s{columns[0][0]}").isNotNull())
-    return with_offenders(frame, frame, rule, columns, superset, "is_found", copies, spares_a_tie=True).where(
-        "is_found"
-    )
+    return with_offenders(frame, frame, rule, columns, superset, "is_found", run, spares_a_tie=True).where("is_found")
 
 
 def _unmasked(asked: Asked) -> Place:
@@ -173,5 +169,5 @@ def _names(columns: Sequence[Column]) -> list[ColumnName]:
 
 def _changed(snapshot: Source, how: str) -> SourceError:
     return SourceError(
-        f"{snapshot.source} is not as it was profiled: {how}; profile it again, or pass the rows that were."
+        f"{snapshot.info} is not as it was profiled: {how}; profile it again, or pass the rows that were."
     )

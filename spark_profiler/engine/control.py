@@ -75,7 +75,7 @@ def _is_interrupt(error: BaseException | None) -> bool:
     return False
 
 
-class Control:
+class Watchdog:
     """Cancels one run's Spark jobs, and no others, when its time is up or on Ctrl-C, and reports on them meanwhile."""
 
     def __init__(self, spark: "SparkSession", timeout: float | None, progress: Progress | None) -> None:
@@ -97,7 +97,8 @@ class Control:
         done = threading.Event()
         watcher = threading.Thread(target=self._watch, args=(done,), daemon=True)
         with self._tagged():
-            watcher.start()
+            if self._deadline or self._progress:
+                watcher.start()
             try:
                 yield
             except KeyboardInterrupt:
@@ -111,7 +112,8 @@ class Control:
                 raise
             finally:
                 done.set()
-                watcher.join()
+                if watcher.is_alive():
+                    watcher.join()
         self.check()
 
     def _cancel(self) -> None:

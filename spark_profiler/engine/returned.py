@@ -17,10 +17,6 @@ class ReturnedCopies:
         self._running: set[object] = set()
         self._releases: list[tuple[set[object], list[Free]]] = []  # Each has the calls that it waits for.
 
-    def add(self, free: Free) -> None:
-        with self._lock:
-            self._copies.append(free)
-
     @contextmanager
     def call(self) -> Iterator[list[Free]]:
         """Yields the list for a call's own results. No release reaches them before the call ends."""

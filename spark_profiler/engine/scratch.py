@@ -16,8 +16,8 @@ from pyspark.sql.types import StructField
 
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.storage import LocalStorage, escape_glob, storage_for
 from spark_profiler.sinks.delta_store import folder_or_schema
-from spark_profiler.sources.storage import LocalStorage, escape_glob, storage_for
 
 # A copy's name says when it was made, which no catalog and no object store would tell alike.
 _PREFIX = "spark_profiler_scratch_"

@@ -6,12 +6,13 @@ from functools import partial
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.records import normalised
 from spark_profiler.fuzzy.stand_ins.known import StandIns
 from spark_profiler.fuzzy.stand_ins.survey import is_stand_in
 from spark_profiler.model.columns import NUMBERS, ColumnName
 from spark_profiler.model.matches import Match
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 
@@ -22,11 +23,11 @@ class Side(Rows):
         self.matched = self.plain_positions(matched)
         self.kinds = list(map(self.kind, self.matched))
 
-    def pinned(self, positions: Sequence[int], copies: Copies) -> DataFrame:
+    def pinned(self, positions: Sequence[int], run: Run) -> DataFrame:
         """These columns and the matched ones, the same at every read."""
         kept = sorted({*positions, *self.matched})
         frame = self.frame.select(*(self.own[position] for position in kept), *self.spellings(kept))
-        return frame if self.snapshot.is_pinned else copies.step(frame)
+        return run.stabilise(frame, self.snapshot.stability, Stability.REPEATABLE)
 
     def spelled(self, rows: DataFrame, other: "Side", on: Sequence[Match], listed: Sequence[str]) -> DataFrame:
         """With the matched columns as text, m0 and on, and a `spelling` of those that no other values have.

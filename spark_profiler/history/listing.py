@@ -12,12 +12,12 @@ from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import time_zone
+from spark_profiler.engine.storage import LocalStorage, escape_glob, exists_here, has_glob, storage_for
 from spark_profiler.history.log import Commit, Log
 from spark_profiler.history.manifest import DataFile, Layout, Manifest, Segment, file_id, intact, plain_path
-from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.sources import SourceInfo, Stability
 from spark_profiler.sources.direct.delta_log import HARMLESS_FEATURES
 from spark_profiler.sources.source import Source
-from spark_profiler.sources.storage import LocalStorage, escape_glob, exists_here, has_glob, storage_for
 
 # Commits that add rows, rearrange them or change settings. None hides a row of a file that stays.
 _KEEPS_ROWS = """
@@ -115,9 +115,9 @@ def _appended(spark: SparkSession, layout: Layout, known: set[bytes]) -> Listing
 
 def listed(snapshot: Source, before: Manifest | None) -> Listing | None:
     """None if the source is not made of files that can be told apart."""
-    source = snapshot.source
+    source = snapshot.info
     if (
-        snapshot.is_held
+        (snapshot.stability is Stability.DURABLE and not snapshot.list_files and source.format != "table")
         or snapshot.is_converted
         or source.where
         or "_metadata" in map(str.lower, snapshot.frame.columns)
@@ -138,7 +138,7 @@ def _of_files(snapshot: Source, layout: Layout) -> Listing | None:
     """A file that was written over has another size or time."""
     root = layout.root
     rows = _files_under(snapshot.frame.sparkSession, root)
-    if snapshot.source.format != "csv":  # the snapshot has fixed its list
+    if snapshot.info.format != "csv":  # the snapshot has fixed its list
         read = set(map(plain_path, snapshot.frame.inputFiles()))
         rows = [row for row in rows if plain_path(row[0]) in read]
     files = {file_id(path, root, size, time): DataFile(unquote(path)) for path, size, time in rows}
@@ -157,7 +157,7 @@ def _delta_name(source: SourceInfo) -> str:
 
 
 def _of_delta(snapshot: Source, layout: Layout, before: Layout | None) -> Listing | None:
-    spark, source = snapshot.frame.sparkSession, snapshot.source
+    spark, source = snapshot.frame.sparkSession, snapshot.info
     table = _delta_name(source)
     (detail,) = spark.sql(f"DESCRIBE DETAIL {table}").collect()
     features = set(detail.asDict().get("tableFeatures") or ())

@@ -13,9 +13,9 @@ import msgspec
 from pyspark.sql import SparkSession
 
 from spark_profiler.engine.failures import SPARK_ERRORS
+from spark_profiler.engine.storage import LocalStorage, escape_glob, storage_for
 from spark_profiler.sources.direct.delta_log import MOST_COMMITS, FileAction, actions_in, commit_name, newest_logged
 from spark_profiler.sources.direct.files import DirectReadUnsupported
-from spark_profiler.sources.storage import LocalStorage, escape_glob, storage_for
 
 
 class Commit(NamedTuple):

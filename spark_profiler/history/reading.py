@@ -13,13 +13,13 @@ from pyspark.sql.types import BinaryType, StringType, StructField, StructType
 
 from spark_profiler.engine.expressions import own_prefix
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.storage import escape_glob
 from spark_profiler.history.listing import Listing
 from spark_profiler.history.manifest import DataFile, file_id, plain_path
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
 from spark_profiler.sources.direct.tables import of_added
 from spark_profiler.sources.locate import Location
 from spark_profiler.sources.source import Source
-from spark_profiler.sources.storage import escape_glob
 
 UNKNOWN = -2
 """The number of the rows of a file that was not listed under any of Spark's spellings."""
@@ -87,7 +87,7 @@ def labelled_rows(
 def labelled_files(snapshot: Source, listing: Listing, segments: Sequence[Sequence[bytes]], name: str) -> FileTable:
     """The same for the direct route, with the number under this `name`."""
     layout = listing.layout
-    if listing.is_partial and not snapshot.source.where:
+    if listing.is_partial and not snapshot.info.where:
         added = {file.path: file.partition or {} for file in listing.files.values()}
         table = of_added(snapshot.frame.sparkSession, layout.root, added, layout.schema, layout.partition_columns)
     else:

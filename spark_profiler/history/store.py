@@ -17,6 +17,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text, root_cause
 from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.storage import escape_glob
 from spark_profiler.formats.json import from_json, to_json
 from spark_profiler.history.log import Log
 from spark_profiler.history.manifest import Manifest, read_manifest
@@ -24,7 +25,6 @@ from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceErro
 from spark_profiler.model.profiles import ProfileRun
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.sinks.delta_store import DeltaStore, frame_of
-from spark_profiler.sources.storage import escape_glob
 
 TABLE, FORMAT_VERSION = "history", 1
 SCHEMA = {

@@ -13,8 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.batches import Batches, deserialise, serialise
-from spark_profiler.engine.control import Control
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.history.combining import Combined, combine
 from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.history.store import SEGMENT, TOTAL
@@ -71,12 +70,9 @@ def summarise_by_best_route(
     selected: Selected,
     ids: Sequence[str],
     stored: Stored | None,
-    copies: Copies,
-    control: Control,
+    run: Run,
 ) -> Summarised:
-    summary, route = by_best_route(
-        list_files, selected, lambda rows: summarise(rows.plans, rows, ids, stored, copies, control)
-    )
+    summary, route = by_best_route(list_files, selected, lambda rows: summarise(rows.plans, rows, ids, stored, run))
     return summary._replace(route=route)
 
 
@@ -85,11 +81,10 @@ def summarise(
     selected: Selected | None,
     ids: Sequence[str],
     stored: Stored | None,
-    copies: Copies,
-    control: Control,
+    run: Run,
 ) -> Summarised:
     """`selected` are the new rows, grouped by their segment's place among the `ids`."""
-    control.step("Scanning")
+    run.step("Scanning")
     parts = [stored.states.select("position", F.lit(None).cast("binary"), "segment", "state")] if stored else []
     if selected:
         new = scanned_states(selected, with_total=False)
@@ -98,7 +93,7 @@ def summarise(
     earlier = {position: [one.chosen for one in own] for position, own in (stored.formats if stored else {}).items()}
     by_column = united.repartition("position").sortWithinPartitions("position", "segment", "key", "state")
     work = partial(_merged, plans, selected and selected.grouping, ids, earlier, stored is not None)
-    merged = copies.step(by_column.mapInArrow(work, "kind string, position int, segment string, state binary"))
+    merged = run.copy(by_column.mapInArrow(work, "kind string, position int, segment string, state binary"))
     answers = {row.position: deserialise(row.state) for row in merged.where(F.col("kind") == _ANSWER).collect()}
     if DOUBT in answers:
         raise DirectReadUnsupported(answers[DOUBT])
@@ -108,7 +103,7 @@ def summarise(
     ]
     counts, combined = [own for own, _ in found], [one for _, one in found]
 
-    tried = _matched_anew(selected, keys, rows, combined, control) if selected else {}
+    tried = _matched_anew(selected, keys, rows, combined, run) if selected else {}
     profiles, formats = [], {}
     for position, (plan, one) in enumerate(zip(plans, combined, strict=True)):
         matched: dict[str, Sequence[Sequence[Tried]]] = {
@@ -127,7 +122,7 @@ def _matched_anew(
     keys: Mapping[str, bytes],
     rows: Mapping[str, int],
     combined: Sequence[Combined],
-    control: Control,
+    run: Run,
 ) -> dict[str, dict[int, list[Tried]]]:
     """A second look at the new rows, for the segments that overflowed."""
     checks = {
@@ -138,8 +133,8 @@ def _matched_anew(
     }
     if not checks:
         return {}
-    control.step("Matching patterns")
-    answers, labels = verifying_scan(selected, checks)[0], {key: label for label, key in keys.items()}
+    run.step("Matching patterns")
+    answers, labels = verifying_scan(run, selected, checks)[0], {key: label for label, key in keys.items()}
     tried: dict[str, dict[int, list[Tried]]] = {}
     for slot, check in checks.items():
         if selected.files and rows_seen(answers[slot]) != rows[labels[slot.group]]:
@@ -197,7 +192,7 @@ def _merged(
 
 
 def verified(
-    snapshot: Source, plans: Mapping[int, ColumnPlan], summary: Summarised, control: Control
+    snapshot: Source, plans: Mapping[int, ColumnPlan], summary: Summarised, run: Run
 ) -> tuple[list[ColumnProfile], WholeLists, int]:
     """Exact, as a fresh profile is. Patterns that are so already need no look at the rows."""
     drafts = {}
@@ -211,8 +206,8 @@ def verified(
             drafted = replace(drafted, results=tuple(results))
             check = replace(check, trials=()) if check.floors or check.brackets else None
         drafts[Slot(ALL_ROWS, index)] = Draft(drafted, check)
-    selected, settle = select(snapshot.frame, plans, (), 0), partial(settled_drafts, drafts=drafts, control=control)
+    selected, settle = select(snapshot.frame, plans, (), 0), partial(settled_drafts, drafts=drafts, run=run)
     needs_rows = any(draft.check for draft in drafts.values())
     if not (settled := by_best_route(snapshot.files, selected, settle)[0] if needs_rows else settle(selected)):
-        raise SourceError(f"{snapshot.source} changed while it was read, or a file was replaced unseen; run again.")
+        raise SourceError(f"{snapshot.info} changed while it was read, or a file was replaced unseen; run again.")
     return list(settled[0].values()), settled[1], settled[2]

@@ -13,9 +13,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.control import Control
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.history.listing import Listing
 from spark_profiler.history.manifest import Manifest, Segment, in_segments
 from spark_profiler.history.reading import is_read_as_parquet, labelled_files, labelled_rows
@@ -51,26 +50,24 @@ class Updater:
         listing: Listing,
         whole: DataFrame | None,
         where: str | Expression | None,
-        copies: Copies,
+        run: Run,
     ) -> None:
         self._store, self._head, self._listing, self._whole = store, head, listing, whole
-        self._where, self._copies = where, copies
+        self._where, self._run = where, run
         self.update: Update | None = None
         self.manifest: Manifest | None = None
         self.states: DataFrame | None = None
         self.found_damage = False
 
-    def __call__(
-        self, snapshot: Source, by_position: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
-    ) -> Scanned:
+    def __call__(self, snapshot: Source, by_position: Mapping[int, ColumnPlan], by: Sequence[int], run: Run) -> Scanned:
         plans = {position: plan for position, plan in by_position.items() if plan.is_mergeable}
         others = {position: plan for position, plan in by_position.items() if position not in plans}
         if not plans:
-            return profile_columns(snapshot, by_position, by, control)
-        scanned = self._from_states(snapshot, plans, control)
+            return profile_columns(snapshot, by_position, by, run)
+        scanned = self._from_states(snapshot, plans, run)
         if not others:
             return scanned
-        rest = profile_columns(snapshot, others, (), control)
+        rest = profile_columns(snapshot, others, (), run)
         found = dict(zip([*plans, *others], [*scanned.columns, *rest.columns], strict=True))
         self.note("Columns that are masked or compared loosely have no state, and were read whole.")
         lists, scans = scanned.whole_lists | rest.whole_lists, scanned.scans + rest.scans
@@ -80,24 +77,24 @@ class Updater:
         if self.update:
             self.update = replace(self.update, reason=f"{self.update.reason} {text}")
 
-    def _from_states(self, snapshot: Source, plans: Mapping[int, ColumnPlan], control: Control) -> Scanned:
+    def _from_states(self, snapshot: Source, plans: Mapping[int, ColumnPlan], run: Run) -> Scanned:
         listing, requests, before = (
             self._listing,
-            _mark(plans, snapshot.source.where),
+            _mark(plans, snapshot.info.where),
             self._head and self._head.manifest,
         )
-        kept, reason = listing.usable(before, bool(snapshot.source.time_zone))
+        kept, reason = listing.usable(before, bool(snapshot.info.time_zone))
         if kept and before and before.requests != requests:
             kept, reason = (), "The requests, the filter or the mask changed."
         if listing.is_partial and not kept:
             raise StatesLost
         unread = listing.unread(kept)
-        merged = self._with_kept_states(snapshot, plans, kept, control)
+        merged = self._with_kept_states(snapshot, plans, kept, run)
         if merged is None:
             if listing.is_partial:
                 raise StatesLost
             kept, unread, reason = [], dict(listing.files), "The stored states were damaged, or did not fit the files."
-            merged = self._summarise(snapshot, plans, listing, [], [list(unread)], control)
+            merged = self._summarise(snapshot, plans, listing, [], [list(unread)], run)
             assert merged
         summary, files_read = merged.summary, merged.files_opened
         if files_read > len(unread):
@@ -111,26 +108,26 @@ class Updater:
         rows, profiles = sum(summary.rows.values()), summary.profiles
         if kept and not any(plan.exact for plan in plans.values()):
             return Scanned(rows, profiles, {}, summary.scans, route=summary.route)
-        profiles, lists, scans = verified(snapshot, plans, summary, control)
+        profiles, lists, scans = verified(snapshot, plans, summary, run)
         if kept and scans:
             self.note("Columns with too many values to keep were read whole.")
         return Scanned(rows, profiles, lists, summary.scans + scans, route=summary.route)
 
     def _with_kept_states(
-        self, snapshot: Source, plans: Mapping[int, ColumnPlan], kept: Sequence[Segment], control: Control
+        self, snapshot: Source, plans: Mapping[int, ColumnPlan], kept: Sequence[Segment], run: Run
     ) -> _Merged | None:
         """None if the stored states do not serve."""
         listing, unread = self._listing, self._listing.unread(kept)
         segments = in_segments(unread, len(plans))
         while True:
             try:
-                return self._summarise(snapshot, plans, listing, kept, segments, control)
+                return self._summarise(snapshot, plans, listing, kept, segments, run)
             except SPARK_ERRORS as error:
-                control.check()
+                run.check_deadline()
                 if listing.is_partial:
                     return None  # The table is opened, and all of this is tried again.
                 if kept and (UNUSABLE_STATE in full_text(error) or not self._can_read_states(kept)):
-                    control.check()
+                    run.check_deadline()
                     self.found_damage = True
                     return None
                 if not (unread and is_read_as_parquet(listing, unread.values())):
@@ -152,21 +149,21 @@ class Updater:
         listing: Listing,
         kept: Sequence[Segment],
         unread: Sequence[Sequence[bytes]],
-        control: Control,
+        run: Run,
     ) -> _Merged | None:
         """None if the states do not add up: some were deleted, or a file's rows could not be placed."""
         spark, ids = snapshot.frame.sparkSession, [str(uuid.uuid4()) for _ in unread]
         (stored, expected), opened = self._stored(kept), sum(map(len, unread))
         if unread or not kept:
             labelled = labelled_rows(spark, self._whole, listing, unread or [[]])
-            rows = Source(labelled.frame, replace(snapshot.source, where="")).where(self._where).frame
+            rows = Source(labelled.frame, replace(snapshot.info, where=""), snapshot.stability).where(self._where).frame
             selected = select(rows, plans, [len(Columns(rows.schema).all) - 1], len(unread) + 1)
             files = partial(labelled_files, snapshot, listing, unread, rows.columns[-1])
-            summary = summarise_by_best_route(files, selected, ids, stored, self._copies, control)
+            summary = summarise_by_best_route(files, selected, ids, stored, self._run)
             if summary.route and summary.route.name == "dataframe":
                 opened = labelled.files_opened
         else:
-            summary = summarise(list(plans.values()), None, ids, stored, self._copies, control)
+            summary = summarise(list(plans.values()), None, ids, stored, self._run)
         repeated = [place for place, one in enumerate(summary.profiles) if is_repeated(one.column.path)]
         segments = [
             Segment(

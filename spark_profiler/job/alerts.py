@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
-from spark_profiler.api.notifying import send
 from spark_profiler.formats.notices import JobLabel, Notice, error_notice
 from spark_profiler.formats.typed.reader import Reader
 from spark_profiler.formats.yaml import word_of
 from spark_profiler.model.channels import Channel, Email, Webhook
+from spark_profiler.results.notifying import send
 
 
 class Alerts:

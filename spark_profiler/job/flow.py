@@ -3,25 +3,30 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spark_profiler.formats.typed.reader import advice
-from spark_profiler.job import steps
-from spark_profiler.job.steps import Step
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.rules import with_names
+from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.operation import Operation, ResultKind
+from spark_profiler.operations.transforms import SplitOperation
+from spark_profiler.operations.write import WriteOperation
+
+Step = Operation[Any]
 
 
 @dataclass(eq=False)
 class Planned:
     """A step, linked to the others.
 
-    `inputs` has the outputs that each name may stand for, the latest first. `lineage` has the steps that its
-    result comes from. `used` are those of its outputs that a later step takes.
+    `given` are the settings that the file has for it. `inputs` has the outputs that each name may stand for, the latest
+    first. `lineage` has the steps that its result comes from. `used` are those of its outputs that a later step takes.
     """
 
     step: Step
     line: int
+    given: frozenset[str] = frozenset()
     inputs: dict[str, list["Output"]] = field(default_factory=dict)
     conditions: list["Condition"] = field(default_factory=list)
     lineage: set["Planned"] = field(default_factory=set)
@@ -30,14 +35,20 @@ class Planned:
 
     @property
     def title(self) -> str:
-        return " ".join(filter(None, [self.step.call, self.step.name or getattr(self.step, "to", "")]))
+        step = self.step
+        return f"{step.call()} {step.name or (step.to if isinstance(step, WriteOperation) else '')}".rstrip()
+
+    @property
+    def makers(self) -> set["Planned"]:
+        """The steps whose results it may take."""
+        return {output.maker for outputs in self.inputs.values() for output in outputs}
 
     @property
     def outputs(self) -> Iterator[tuple[str, "Output"]]:
         """Under each of their names."""
         step = self.step
-        for number, name in enumerate(step.output_names):
-            if number == 0 and not isinstance(step, steps.Split):
+        for number, name in enumerate(step.output_names()):
+            if number == 0 and not isinstance(step, SplitOperation):
                 yield step.name, Output(self, name)
             if name:
                 yield f"{step.name}.{name}", Output(self, name)
@@ -49,11 +60,11 @@ class Output(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return "rows" if self.name else {"check": "verdict", "profile": "profile"}.get(self.maker.step.call, "rows")
+        return "rows" if self.name else self.maker.step.gives
 
     @property
     def is_about_faults(self) -> bool:
-        return isinstance(self.maker.step, steps.Check) and self.name in ("", "quarantine")
+        return isinstance(self.maker.step, CheckOperation) and self.name in ("", "quarantine")
 
 
 class Condition(NamedTuple):
@@ -81,10 +92,9 @@ class Names:
             raise RequestError(f"no earlier step gives {name!r}; {hint}.")
         return self._outputs.get(name, [])
 
-    def link(self, planned: Planned, name: str) -> None:
+    def link(self, planned: Planned, name: str, wanted: ResultKind) -> None:
         step, outputs = planned.step, self[name]
-        wanted = next((kind for kind in ("verdict", "profile") if name == getattr(step, kind, None)), "rows")
-        if outputs and outputs[0].kind != wanted and not isinstance(step, steps.Write):
+        if outputs and wanted not in (outputs[0].kind, "any"):
             raise RequestError(f"{name} is {_a(outputs[0].kind)}, and this takes {_a(wanted)}; name another result.")
         planned.inputs[name] = outputs
         for output in outputs:
@@ -98,7 +108,7 @@ class Names:
             raise RequestError(f"when {text!r} is not understood; write GATE.passed, GATE.failed or GATE.RULE.failed.")
         name, rule, state = found.groups("")
         for gate, _ in self[name]:
-            if not isinstance(gate.step, steps.Check):
+            if not isinstance(gate.step, CheckOperation):
                 raise RequestError(f"when {text}: {name} is no check; name one.")
             rules = [one.name for one in with_names(gate.step.rules or ())]
             if rule and rules and rule not in rules:
@@ -108,10 +118,10 @@ class Names:
     def bind(self, planned: Planned) -> None:
         """Where a step's own condition skips it, its name keeps the earlier result, as after an `if`."""
         step = planned.step
-        if not step.output_names:
+        if not step.output_names():
             return
         if not step.name:
-            raise RequestError(f"{step.call} needs a name, by which later steps take its result; add one.")
+            raise RequestError(f"{step.call()} needs a name, by which later steps take its result; add one.")
         earlier = {name: old for name, old in self._outputs.items() if name.partition(".")[0] == step.name}
         kinds = {Output(one, "").kind for one in (planned, *(old[0].maker for old in earlier.values()))}
         if earlier and (len(kinds) > 1 or "verdict" in kinds):
@@ -123,4 +133,4 @@ class Names:
 
 
 def _a(kind: str) -> str:
-    return kind if kind == "rows" else f"a {kind}"
+    return kind if kind in ("rows", "findings") else f"a {kind}"

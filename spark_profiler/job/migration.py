@@ -13,8 +13,9 @@ from spark_profiler.engine.databases import has_secret, is_database
 from spark_profiler.formats.ssis.packages import Package, Task, read_package
 from spark_profiler.formats.typed.variables import literal
 from spark_profiler.formats.typed.writer import Template, comment, entry, mapping
-from spark_profiler.job.steps import FORMAT
+from spark_profiler.job.file import FORMAT
 from spark_profiler.model.errors import RequestError
+from spark_profiler.operations.supersets import with_supersets
 
 _LAKE = "lake/"  # stands for the lake while none is named
 
@@ -81,7 +82,7 @@ class _Writer:
             suffix = f"_{_name(table.name)}" * (len(tables) > 1)
             name = _free(f"{_name(task.name)}{suffix}_profile", self._names)
             own = (replace(request, table=None) for request in task.run.requests if request.table == table)
-            requests = [replace(r, superset=self._read[r.superset]) if getattr(r, "superset", None) else r for r in own]  # type: ignore[union-attr]
+            requests = with_supersets(own, self._read.__getitem__)
             asked = {"source": self._read[str(table)], "timeout": task.run.timeout, "exact": True, "requests": requests}
             yield _step("profile", task.enabled, name=name, **asked)
             to = Template(f"${{out}}/{literal(_free(file + suffix, self._files))}.xml")

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from spark_profiler.api.loading import check_destination, is_file_due, is_store_due, mark_of
 from spark_profiler.engine.files import check_outlives_driver
-from spark_profiler.job import steps
-from spark_profiler.job.calls import Attempt, mark_name
 from spark_profiler.job.flow import Planned
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.loads import Load
+from spark_profiler.operations.write import (
+    MarkedWrite,
+    check_destination,
+    is_file_due,
+    is_store_due,
+)
 from spark_profiler.results.profile import Profile
 from spark_profiler.results.report import Report
 from spark_profiler.results.verdict import Verdict
@@ -23,18 +26,18 @@ if TYPE_CHECKING:
 class Target(NamedTuple):
     """`report` is None for rows."""
 
-    step: steps.Write
+    step: MarkedWrite
     planned: Planned
     report: type[Report] | None
     load: Load
     mark: Mark | None
 
     @classmethod
-    def of(cls, planned: Planned, step: steps.Write, attempt: Attempt) -> "Target":
+    def of(cls, planned: Planned, step: MarkedWrite) -> "Target":
         reports: dict[str, type[Report]] = {"profile": Profile, "verdict": Verdict}
-        report, load = reports.get(planned.inputs[step.source][0].kind), Load(step.mode, step.key, step.partition_by)
+        report, load = reports.get(planned.inputs[str(step.source)][0].kind), step.load()
         check_destination(report, step.to, load)
-        mark = mark_of(attempt.run_id, mark_name(step, attempt), attempt.inputs, load, bool(report))
+        mark = step.mark(bool(report))
         return cls(step, planned, report, load, mark)
 
     @property
@@ -86,7 +89,7 @@ class Target(NamedTuple):
                 check_apart([ours.to, theirs.to])
         elif ours.mode == "create" and not (ours.when and theirs.when):
             raise RequestError(f"line {earlier.planned.line} writes {ours.to} too; set mode, or choose another place.")
-        elif (ours.name or ours.source) == (theirs.name or theirs.source):  # or the second would pass for a retry
+        elif ours.name == theirs.name:  # or the second would pass for a retry
             raise RequestError(
                 f"line {earlier.planned.line} writes {ours.source} there too; give each a name of its own."
             )

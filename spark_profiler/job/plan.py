@@ -1,36 +1,40 @@
 """A job file, read and checked whole without Spark."""
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from spark_profiler.api.loading import is_file
-from spark_profiler.engine.databases import is_database, without_secrets
 from spark_profiler.engine.files import PathLike, folder_of, read_file
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.formats.rules import check_format
-from spark_profiler.formats.typed.reader import Reader, line_of, unknown_setting
+from spark_profiler.formats.typed.reader import Reader, is_null, line_of, unknown_setting
 from spark_profiler.formats.yaml import read_yaml, word_of
-from spark_profiler.job import steps
 from spark_profiler.job.alerts import Alerts
-from spark_profiler.job.calls import Attempt, Named, inputs_of, outside_supersets, rehearse
-from spark_profiler.job.flow import Names, Planned
+from spark_profiler.job.file import FORMAT, Job
+from spark_profiler.job.flow import Names, Planned, Step
 from spark_profiler.job.outputs import Target
 from spark_profiler.job.params import read_params
-from spark_profiler.job.steps import FORMAT, Step
 from spark_profiler.model.errors import RequestError, UsageError
+from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.fields import Named
+from spark_profiler.operations.profile import ProfileOperation
+from spark_profiler.operations.read import ReadOperation
+from spark_profiler.operations.registry import AnyOperation
+from spark_profiler.operations.supersets import Asked, superset_of, with_supersets
+from spark_profiler.operations.transforms import SplitOperation
+from spark_profiler.operations.write import MarkedWrite, WriteOperation
 from spark_profiler.results.profile import load
 from spark_profiler.results.rules import Rules
 from spark_profiler.sinks.marks import Inputs
-from spark_profiler.sinks.places import overlaps
+from spark_profiler.sinks.places import is_file, overlaps
 from spark_profiler.sources.locate import is_table_name, needs_delta
-from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.opening import Input
 
 _MOST_STEPS = 1_000
 
@@ -76,8 +80,8 @@ class JobPlan:
             raise RequestError(f"{self.file} has more than {_MOST_STEPS:,} steps; make several jobs of it.")
         self._reader.finish()  # a fault of a parameter would be reported again at each use
 
-        for key in (top[word] for word in top.keys() - steps.Job.__struct_fields__):
-            fault = unknown_setting("a job", key, tree[key], steps.Job.__struct_fields__)
+        for key in (top[word] for word in top.keys() - Job.__struct_fields__):
+            fault = unknown_setting("a job", key, tree[key], Job.__struct_fields__)
             self._reader.fault(line_of(tree, key, 1), fault)
         for index, node in enumerate(nodes):
             if node is not None:
@@ -90,35 +94,35 @@ class JobPlan:
     @cached_property
     def is_masked(self) -> bool:
         """Whether any step masks a column, whose values then pass through the others too."""
-        return any(getattr(planned.step, "mask", None) for planned in self.steps)
+        return any(planned.step.masked() for planned in self.steps)
 
     def is_judged_and_passed_on(self, planned: Planned) -> bool:
-        """Whether its rows may change, and must not: a gate judges them, and another step takes them as they are."""
-        if not isinstance(planned.step, steps.View):
-            return False
+        """Whether its rows must not change: a gate judges them, and another step takes them as they are."""
         calls = {
-            other.step.call
+            other.step.call()
             for other in self.steps
-            for name in other.step.flowing
+            for name in other.step.main_inputs()
             if other.step.enabled and any(output.maker is planned for output in other.inputs[name])
         }
         return "check" in calls and bool(calls - {"check", "profile"})
 
-    def attempt(self, planned: Planned, found: Mapping[Planned, Inputs] | None = None) -> Attempt:
-        """`found` has what the steps so far took from outside the job, such as the fingerprint of a source."""
+    def write_of(self, planned: Planned, found: Mapping[Planned, Inputs] | None = None) -> MarkedWrite:
+        """A write step with its retry mark. `found` has what the steps so far took from outside the job."""
         step = planned.step
-        keeps_rows = not isinstance(step, steps.Check) or bool(planned.used - {""})
-        if not (self.run_id and found is not None and isinstance(step, steps.Write)):
-            return Attempt(self.name, self.run_id, None, keeps_rows)
+        assert isinstance(step, WriteOperation)
+        made_from = self._made_from(planned, step, found) if self.run_id and found is not None else None
+        settings: dict[str, Any] = asdict(step) | {"name": f"{self.name}/{step.name or step.source}"}
+        return MarkedWrite(**settings, run_id=self.run_id, made_from=made_from)
+
+    def _made_from(self, planned: Planned, step: WriteOperation, found: Mapping[Planned, Inputs]) -> Inputs:
         lines, legacy_lines = [repr([step.source, *step.key])], []
         for one in (one for one in self.steps if one in planned.lineage):
             outside = found.get(one, Inputs("", ""))
-            arguments = "" if isinstance(one.step, steps.Read) else repr(one.step.arguments | {"timeout": None})
-            lines += [one.step.call, arguments, outside.text]
-            legacy_lines.append(arguments or outside.legacy_text)
+            settings = "" if isinstance(one.step, ReadOperation) else _settings_text(one)
+            lines += [one.step.call(), settings, outside.text]
+            legacy_lines.append(settings or outside.legacy_text)
         # A retry may run from another checkout.
-        texts = ("\n".join(each).replace(self._here, "${here}") for each in (lines, legacy_lines))
-        return Attempt(self.name, self.run_id, Inputs(*texts), keeps_rows)
+        return Inputs(*("\n".join(each).replace(self._here, "${here}") for each in (lines, legacy_lines)))
 
     @contextmanager
     def _at(self, line: int) -> Iterator[None]:
@@ -128,20 +132,24 @@ class JobPlan:
             self._reader.fault(line, error)
 
     def _add(self, node: Any, line: int) -> None:
-        if (step := self._reader.read(node, Step, line, "the step")) is None:
+        step = self._reader.read(node, AnyOperation, line, "the step")
+        if step is not None and (fault := _naming_fault(step)):
+            self._reader.fault(line, fault)
+            step = None
+        if step is None:
             settings = node.items() if isinstance(node, Mapping) else ()
             self._names.unread.update(str(value) for key, value in settings if word_of(key) == "name")
             self._last_unread = line
             return
-        planned = Planned(step, line)
+        planned = Planned(step, line, _given_settings(node, step))
         try:
             planned.step = self._with_files(step)
         except UsageError as error:
             self._reader.fault(line, error)
             self._incomplete.add(planned)
-        for name in inputs_of(planned.step):
+        for name, kind in dict.fromkeys(planned.step.inputs()):
             with self._at(line):
-                self._names.link(planned, name)
+                self._names.link(planned, name, kind)
         for text in step.when:
             with self._at(line):
                 self._names.add_condition(planned, text)
@@ -150,60 +158,71 @@ class JobPlan:
         self.steps.append(planned)
 
     def _with_files(self, step: Step) -> Step:
-        """With the rules or requests of its file. A superset that is named like a result is that result."""
-        if not isinstance(step, steps.Check | steps.Profile):
-            return step
-        kind = "rules" if isinstance(step, steps.Check) else "requests"
-        asked, file = getattr(step, kind), getattr(step, f"{kind}_file")
-        for superset in (getattr(one, "superset", None) for one in asked or ()):
+        """With the rules or requests of its file."""
+        if isinstance(step, CheckOperation):
+            if step.rules is None and not step.rules_file:
+                raise RequestError("check needs rules or rules_file; add one.")
+            saved = Rules.load(step.rules_file, self._params) if step.rules_file else ()
+            return replace(step, rules=self._linked(saved, step.rules or ()), rules_file=None)
+        if isinstance(step, ProfileOperation) and (step.requests or step.requests_file):
+            requests = load(step.requests_file).requests if step.requests_file else ()
+            return replace(step, requests=self._linked(requests, step.requests or ()), requests_file=None)
+        return step
+
+    def _linked(self, saved: Sequence[Asked], own: Sequence[Asked]) -> list[Asked]:
+        """A superset that is named like a result is that result."""
+        for superset in map(superset_of, own):
             if superset and is_table_name(superset):
-                self._names[superset]  # in the job itself, a plain name must be a step's
-        if file:
-            saved = Rules.load(file, self._params) if kind == "rules" else load(file).requests
-            asked = [*saved, *(asked or ())]
-        if asked is None and kind == "rules":
-            raise RequestError("check needs rules or rules_file; add one.")
-        linked = asked and [
-            replace(one, superset=Named(one.superset)) if getattr(one, "superset", None) in self._names else one
-            for one in asked
-        ]
-        return replace(step, **{kind: linked, f"{kind}_file": None})
+                self._names[superset]  # In the job itself, a plain name must be a step's.
+        return with_supersets(
+            list(saved) + list(own), lambda superset: Named(superset) if superset in self._names else superset
+        )
 
     def _check(self, planned: Planned) -> None:
         """In the steps' order, so that each is held against those before it."""
-        match step := planned.step:
-            case steps.Read():
-                if is_database(step.source):
-                    without_secrets(step.source)
-                self._check_source(step.source, ReadOptions.parse(msgspec.to_builtins(step.options or {})), step)
-            case steps.Write() if planned.inputs.get(step.source):
-                target, earlier = Target.of(planned, step, self.attempt(planned)), list(self.targets)
-                self.targets.append(target)
-                self.needs_delta.append(not is_file(step.to))
-                target.check(self.sources, earlier)
-            case steps.Notify() if not (step.email or step.webhook):
-                raise RequestError("notify needs an email or a webhook; add one.")
-            case steps.Write() | steps.Notify():
-                pass
-            case _:
-                rehearse(step, self.attempt(planned))
-                self.needs_delta.append(None)  # a reference table or an index may be Delta
-                for superset in outside_supersets(step):
-                    self._check_source(superset, ReadOptions(), step)
-                self._check_kept(planned)
+        step = planned.step
+        step.validate()
+        if isinstance(step, WriteOperation) and planned.inputs.get(str(step.source)):
+            target, earlier = Target.of(planned, self.write_of(planned)), list(self.targets)
+            self.targets.append(target)
+            self.needs_delta.append(not is_file(step.to))
+            target.check(self.sources, earlier)
+        if step.output_names() and not isinstance(step, ReadOperation):
+            self.needs_delta.append(None)  # A baseline or an index may be Delta.
+        for table in step.outside_tables():
+            self._check_source(table, step)
+        # A later step that could not be read may be the one that takes them.
+        if step.redirects() and step.output_names()[-1] not in planned.used and self._last_unread < planned.line:
+            errors = f"{step.name}.{step.output_names()[-1]}"
+            raise RequestError(f"the redirected rows would be lost; write {errors} before its name is reused.")
 
-    def _check_source(self, source: str, options: ReadOptions, step: Step) -> None:
+    def _check_source(self, table: Input, step: Step) -> None:
+        source, options = str(table.source), table.read_options
         self.sources.append(source)
         is_made_here = any(overlaps(source, target.step.to) for target in self.targets)
         if not is_made_here:
             self.needs_delta.append(needs_delta(source, options, self._is_local and not step.when))
 
-    def _check_kept(self, planned: Planned) -> None:
-        step, errors = planned.step, planned.step.output_names[-1]
-        casts = step.casts if isinstance(step, steps.Convert) else ()
-        settings = ("on_error", "on_truncation", "on_null", "no_match", "on_conflict")
-        redirects = any(getattr(one, name, None) == "redirect" for one in (step, *casts) for name in settings)
-        if redirects and errors not in planned.used and self._last_unread < planned.line:  # which may use them
-            raise RequestError(
-                f"the redirected rows would be lost; write {step.name}.{errors} before its name is reused."
-            )
+
+def _naming_fault(step: Step) -> str:
+    if not re.fullmatch(r"[\w -]*", step.name):
+        return "The name has other characters than letters, digits, _, - and spaces."
+    if isinstance(step, SplitOperation) and {"", "errors"} & {*step.conditions, step.default}:
+        return "errors names the error output; give each branch another name."
+    return ""
+
+
+def _given_settings(node: Mapping[Any, Any], step: Step) -> frozenset[str]:
+    values = asdict(step)
+    words = {word_of(key) for key in node if not is_null(node[key]) or isinstance(values.get(word_of(key)), list)}
+    return frozenset(word.removesuffix("_file") for word in words)
+
+
+def _settings_text(planned: Planned) -> str:
+    """Stored retry marks hold a hash of this text, so its form must not change.
+
+    It has only what the file gives, in the order of the fields. So a new field or default leaves old marks valid.
+    """
+    named = (planned.given | {"default"}) - {"name", "when", "enabled", "timeout"}
+    settings = {name: value for name, value in asdict(planned.step).items() if name in named and value is not None}
+    return repr(settings | {"timeout": None})

@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from spark_profiler.api.loading import read
-from spark_profiler.formats.knowledge import write_knowledge
-from spark_profiler.job import steps
-from spark_profiler.job.calls import Attempt, outside_supersets
-from spark_profiler.job.flow import Planned
+from spark_profiler.engine.run import Run
+from spark_profiler.job.flow import Planned, Step
 from spark_profiler.job.outputs import Target
 from spark_profiler.job.plan import JobPlan
-from spark_profiler.job.steps import Step
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.loads import Written
-from spark_profiler.results.knowledge import KnowledgeBase
+from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.read import ReadOperation
+from spark_profiler.operations.supersets import with_supersets
+from spark_profiler.operations.write import MarkedWrite
 from spark_profiler.sinks.marks import Inputs
 from spark_profiler.sinks.places import is_same_place, overlaps
-from spark_profiler.sources.opening import Wanted, opened
+from spark_profiler.sources.opening import open_input, start_run
 from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    pass
 
 _SKIPPED = Inputs("skipped", legacy_text="")
 
@@ -32,8 +32,8 @@ class Retry:
     tables, the knowledge bases, and the branches that were taken. Without a run id it does nothing.
     """
 
-    def __init__(self, plan: JobPlan, spark: "SparkSession") -> None:
-        self._plan, self._spark = plan, spark
+    def __init__(self, plan: JobPlan, run: Run) -> None:
+        self._plan, self._run, self._spark = plan, run, run.spark
         self._unchecked = list(plan.targets) if plan.run_id else []
         self._feeding = {planned for target in self._unchecked for planned in target.planned.lineage}
         self._found: dict[Planned, Inputs] = {}
@@ -46,29 +46,29 @@ class Retry:
         for target in [one for one in self._unchecked if one.planned is planned]:
             self.check(target)
         step = self._rewound(planned)
-        if planned in self._feeding and not isinstance(step, steps.Read):
+        if planned in self._feeding and not isinstance(step, ReadOperation):
             # Before the step reads them: if they change in between, a retry is then not skipped.
-            self._found[planned] = Inputs("\n".join(_outside_inputs(step)), legacy_text="")
+            self._found[planned] = Inputs("\n".join(_outside_inputs(self._run, step)), legacy_text="")
         return step
 
-    def attempt(self, planned: Planned, inputs: Mapping[str, Any]) -> Attempt:
-        """A baseline changes no rows, so it counts only for the write of the verdict itself."""
-        attempt, step = self._plan.attempt(planned, self._found), planned.step
-        if not (attempt.inputs and isinstance(step, steps.Write)):
-            return attempt
-        source = planned.inputs[step.source][0]
-        if source.kind != "verdict" or not (baseline := getattr(source.maker.step, "baseline", None)):
-            return attempt
+    def marked(self, planned: Planned, inputs: Mapping[str, Any]) -> MarkedWrite:
+        """A write step with its mark. A baseline changes no rows, so it counts only for the write of the verdict."""
+        write = self._plan.write_of(planned, self._found)
+        source = planned.inputs[str(write.source)][0]
+        gate, made_from = source.maker.step, write.made_from
+        is_verdict = source.kind == "verdict"
+        if not (isinstance(made_from, Inputs) and is_verdict and isinstance(gate, CheckOperation) and gate.baseline):
+            return write
         # A baseline that the job itself renews differs in each retry, and so do the figures.
-        is_renewed = any(overlaps(baseline, target.step.to) for target in self._plan.targets)
-        outcomes = [(one.passed, "" if is_renewed else one.found) for one in inputs[step.source]]
-        return attempt._replace(inputs=attempt.inputs._replace(text=f"{attempt.inputs.text}\n{outcomes}"))
+        is_renewed = any(overlaps(str(gate.baseline), target.step.to) for target in self._plan.targets)
+        outcomes = [(one.passed, "" if is_renewed else one.found) for one in inputs[str(write.source)]]
+        return replace(write, made_from=made_from._replace(text=f"{made_from.text}\n{outcomes}"))
 
     def note_result(self, planned: Planned, result: Any) -> None:
         from spark_profiler.engine.failures import explained
         from spark_profiler.sinks.fingerprints import fingerprint
 
-        if isinstance(planned.step, steps.Read) and planned in self._feeding:
+        if isinstance(planned.step, ReadOperation) and planned in self._feeding:
             with explained(planned.title):
                 self._found[planned] = fingerprint(result)
         elif isinstance(result, Written) and not result.skipped:
@@ -90,10 +90,10 @@ class Retry:
         """Refuse a write that an earlier attempt made from other inputs, unless it can simply be made again."""
         self._unchecked.remove(target)
         planned, to = target.planned, target.step.to
-        is_due = Target.of(planned, target.step, self._plan.attempt(planned, self._found)).check_on(self._spark)
-        reads = (one.step for one in planned.lineage if isinstance(one.step, steps.Read))
+        is_due = Target.of(planned, self._plan.write_of(planned, self._found)).check_on(self._spark)
+        reads = (one.step for one in planned.lineage if isinstance(one.step, ReadOperation))
         # A table that is rewritten from its own rows is added to, in effect, and that cannot be taken back.
-        is_cumulative = any(_is_latest(step) and is_same_place(step.source, to) for step in reads)
+        is_cumulative = any(_is_latest(step) and is_same_place(str(step.source), to) for step in reads)
         if is_due and is_cumulative and target.earlier_versions(self._spark):
             raise OutputError(
                 f"The run {self._plan.run_id!r} rewrote {to} from its own rows and other inputs, so this is no retry;"
@@ -102,17 +102,12 @@ class Retry:
 
     def _rewound(self, planned: Planned) -> Step:
         step = planned.step
-        if isinstance(step, steps.Read) and _is_latest(step):
-            version = self._version_before_run(step.source, planned)
+        if isinstance(step, ReadOperation) and _is_latest(step):
+            version = self._version_before_run(str(step.source), planned)
             if version is not None:
                 return replace(step, options=replace(step.options or ReadOptions(), version=version))
-        if isinstance(step, steps.Check):
-            rules = [
-                replace(rule, superset=self._as_before_run(rule.superset, planned))
-                if hasattr(rule, "superset")
-                else rule
-                for rule in step.rules or ()
-            ]
+        if isinstance(step, CheckOperation):
+            rules = with_supersets(step.rules or (), lambda superset: self._as_before_run(superset, planned))
             return replace(step, rules=rules, baseline=self._as_before_run(step.baseline, planned))
         return step
 
@@ -131,26 +126,22 @@ class Retry:
         return first - 1 if first else None
 
 
-def _is_latest(step: steps.Read) -> bool:
+def _is_latest(step: ReadOperation) -> bool:
     return not step.options or (step.options.version is None and not step.options.timestamp)
 
 
 def _is_open(step: Step) -> bool:
     """Whether its part in a write is known only once its turn has come."""
     is_optional = bool(step.when) or not step.enabled
-    return is_optional or isinstance(step, steps.Read) or bool(getattr(step, "kb", None) or outside_supersets(step))
+    return is_optional or bool(step.outside_text() or step.outside_tables())
 
 
-def _outside_inputs(step: Step) -> Iterator[str]:
+def _outside_inputs(run: Run, step: Step) -> Iterator[str]:
     """What it reads by itself, and not from an earlier step."""
     from spark_profiler.sinks.fingerprints import fingerprint
 
-    tables = [Wanted(superset, {}) for superset in outside_supersets(step)]
-    if path := getattr(step, "kb", None):
-        kb = KnowledgeBase.load(path)
-        yield write_knowledge(kb.knowledge)
-        used = (getattr(step, "domains", None) or {}).values() or [domain.name for domain in kb.domains]
-        tables += kb.references(used).values()
-    for table in tables:
-        with opened([table._replace(as_text=["*"])]) as ((snapshot,), _):
-            yield fingerprint(snapshot.frame).text
+    if text := step.outside_text():
+        yield text
+    for table in step.outside_tables():
+        with start_run([table], parent=run) as part:
+            yield fingerprint(open_input(part, table._replace(as_text=["*"])).frame).text

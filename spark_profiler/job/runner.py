@@ -1,33 +1,40 @@
 """`sp.run`: a job's steps, one after the other."""
 
+import hashlib
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from spark_profiler.api.notifying import send
-from spark_profiler.engine.calls import takes_scratch
+from msgspec.structs import asdict, replace
+
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.databases import driver_settings
 from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import active_session, get_session, is_launched
-from spark_profiler.engine.withholding import withholding
+from spark_profiler.formats.typed.fractions import OpenSql
+from spark_profiler.formats.typed.reader import advice
 from spark_profiler.formats.verdicts import notice
-from spark_profiler.job import steps
 from spark_profiler.job.alerts import Alerts
-from spark_profiler.job.calls import FUNCTIONS, Attempt, arguments_of, called, outputs_of, with_settled_sql
-from spark_profiler.job.course import Course
-from spark_profiler.job.flow import Planned
+from spark_profiler.job.flow import Planned, Step
+from spark_profiler.job.freeing import StepCopies
+from spark_profiler.job.gates import Gates
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.retry import Retry
-from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import ProfilerError, ProfilerWarning, RequestError
-from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.model.sources import SourceInfo, Stability, TableName
+from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.fields import listed
+from spark_profiler.operations.notify import NotifyOperation
+from spark_profiler.operations.read import ReadOperation
+from spark_profiler.operations.sampling import SampleOperation, draw_seed
+from spark_profiler.operations.write import WriteOperation
 from spark_profiler.results.verdict import Verdict
+from spark_profiler.sources.opening import is_dataframe
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    pass
 
 
 class StepRun(NamedTuple):
@@ -69,12 +76,12 @@ class JobRun:
         return self.passed
 
 
-@takes_scratch
 def run(
     job: PathLike,
     params: Mapping[str, object] | None = None,
     *,
     run_id: str | None = None,
+    keep: Sequence[str] | None = None,
     progress: Progress | None = None,
     scratch: PathLike | None = None,
 ) -> JobRun:
@@ -83,38 +90,51 @@ def run(
     Args:
         params: Values for the job's parameters.
         run_id: Names this load. Run again with the same one, the job skips the writes that it has made.
+        keep: The names of the results to return. The others are freed after their last reader. None returns them all.
     """
+    check_limits(None, scratch)
     with Alerts(run_id) as alerts:
         plan = JobPlan(job, params or {}, run_id, not (is_launched() or active_session()), alerts)
         spark = get_session(any(plan.needs_delta) or None, driver_settings(plan.sources))
-        return run_plan(plan, spark, alerts, progress)
+        return run_plan(plan, Run(spark, scratch=scratch, is_masked=plan.is_masked), alerts, progress, keep)
 
 
 def run_plan(
     plan: JobPlan,
-    spark: "SparkSession",
+    run: Run,
     alerts: Alerts,
     progress: Progress | None,
+    keep: Sequence[str] | None,
     tell: Callable[[StepRun], None] | None = None,
 ) -> JobRun:
     """`tell` hears of each step as it ends. An error is raised once the steps that deal with failures have run."""
-    with withholding(plan.is_masked):
-        return _Runner(plan, spark, alerts, progress).run(tell or (lambda _: None))
+    known = [name for planned in plan.steps for name, _ in planned.outputs]
+    if unknown := [name for name in listed(keep) if name not in known]:
+        raise RequestError(f"No step gives {unknown[0]!r}, which keep names; {advice(unknown[0], known)}.")
+    with run:
+        return _Runner(plan, run, alerts, progress, None if keep is None else listed(keep)).run(
+            tell or (lambda _: None)
+        )
 
 
 class _Runner:
-    def __init__(self, plan: JobPlan, spark: "SparkSession", alerts: Alerts, progress: Progress | None) -> None:
-        self._plan, self._spark, self._alerts, self._progress = plan, spark, alerts, progress
-        self._done, self._course, self._retry = JobRun(), Course(), Retry(plan, spark)
+    def __init__(
+        self, plan: JobPlan, run: Run, alerts: Alerts, progress: Progress | None, keep: Sequence[str] | None
+    ) -> None:
+        self._plan, self._run, self._alerts, self._progress, self._keep = plan, run, alerts, progress, keep
+        self._done, self._gates, self._retry, self._copies = JobRun(), Gates(), Retry(plan, run), StepCopies()
+        self._kept: dict[str, Planned] = {}
         self._errors: list[tuple[Planned, Exception]] = []
 
     def run(self, tell: Callable[[StepRun], None]) -> JobRun:
         for target in self._plan.targets:
             with self._raising_at(target.planned):
-                target.check_on(self._spark)
+                target.check_on(self._run.spark)
         for planned in self._plan.steps:
             self._done.steps.append(self._take(planned))
             tell(self._done.steps[-1])
+            self._free_after(planned)
+        self._run.return_copies(self._copies.remaining())
         self._tell_of_unheard_gates()
         if self._errors:
             (planned, first), *others = self._errors
@@ -125,7 +145,7 @@ class _Runner:
         return self._done
 
     def _take(self, planned: Planned) -> StepRun:
-        if why := self._course.why_skipped(planned):
+        if why := self._gates.why_skipped(planned):
             self._retry.note_skipped(planned)
             return StepRun(planned.title, skipped=why)
         if not self._errors:
@@ -136,53 +156,85 @@ class _Runner:
         try:
             return StepRun(planned.title, self._run_step(planned))
         except Exception as error:
-            self._course.record_error(planned)
+            self._gates.record_error(planned)
             self._errors.append((planned, error))
             return StepRun(planned.title, error=error)
 
     def _run_step(self, planned: Planned) -> Any:
         if self._progress:
             self._progress(planned.title, 0, 0)
-        inputs = self._course.inputs(planned)
-        if isinstance(planned.step, steps.Notify):
-            return self._notify(planned.step, inputs)
-        step = self._retry.prepared(planned)
-        attempt = self._retry.attempt(planned, inputs)
-        result = self._call(planned.title, step, attempt, inputs)
+        inputs = self._gates.inputs(planned)
+        if isinstance(planned.step, NotifyOperation):
+            return planned.step.with_inputs(inputs.get).send(self._alerts.job)
+        step = self._ready(planned, inputs)
+        result = step.perform(self._progress_of(planned), parent=self._run)
         self._retry.note_result(planned, result)
-        outputs = _named(planned, outputs_of(step, result, attempt.keeps_rows), inputs)
-        if self._plan.is_judged_and_passed_on(planned):
-            outputs = {name: _lasting(rows) for name, rows in outputs.items()}
-        self._course.record(planned, outputs)
-        self._done.results |= {name: outputs[one.name] for name, one in planned.outputs if one.name in outputs}
+        outputs = {name: self._passed_on(planned, name, value) for name, value in step.outputs_of(result).items()}
+        self._copies.add(planned, self._run.take_returned_copies())
+        self._gates.record(planned, outputs)
+        for name, output in planned.outputs:
+            if output.name in outputs and (self._keep is None or name in self._keep):
+                self._done.results[name], self._kept[name] = outputs[output.name], planned
         return result
 
-    def _call(self, title: str, step: steps.Step, attempt: Attempt, inputs: Mapping[str, Any]) -> Any:
-        arguments, progress = arguments_of(step, inputs.get, attempt), self._progress
-        if not isinstance(step, steps.Read):
-            arguments = with_settled_sql(arguments)
-        if progress and "progress" in signature(FUNCTIONS[step.call]).parameters:
-            arguments["progress"] = lambda stage, *tasks: progress(f"{title}: {stage}", *tasks)
-        if isinstance(step, steps.Sample) and step.seed is None and not attempt.run_id:
-            warnings.warn(f"{title} drew the seed {arguments['seed']}.", ProfilerWarning, stacklevel=1)
-        return called(step, arguments)
+    def _ready(self, planned: Planned, inputs: Mapping[str, Any]) -> Step:
+        """The step with its inputs, and with what the job decides for it."""
+        step = self._retry.prepared(planned)
+        if isinstance(step, WriteOperation):
+            step = self._retry.marked(planned, inputs)
+        elif isinstance(step, CheckOperation):
+            asked_for = {output.name for name, output in planned.outputs if name in (self._keep or ())}
+            step = replace(step, keep_rows=step.keep_rows and bool((planned.used | asked_for) - {""}))
+        elif isinstance(step, SampleOperation) and step.seed is None:
+            step = replace(step, seed=self._seed(planned))
+        step = step.with_inputs(inputs.get)
+        return step if isinstance(step, ReadOperation) else _with_typed_fractions(step)
 
-    def _notify(self, step: steps.Notify, inputs: Mapping[str, Any]) -> list[Channel]:
-        verdict = inputs[step.verdict]
-        if verdict.passed and not step.always:
-            return []
-        return send(notice(verdict.run, self._alerts.job), step.channels, inputs.get(step.profile or ""))
+    def _seed(self, planned: Planned) -> int:
+        """A retry must draw the same rows."""
+        if run_id := self._plan.run_id:
+            return int.from_bytes(
+                hashlib.sha256(f"{self._plan.name} {run_id} {planned.step.name}".encode()).digest()[:4]
+            )
+        seed = draw_seed()
+        warnings.warn(f"{planned.title} drew the seed {seed}.", ProfilerWarning, stacklevel=1)
+        return seed
+
+    def _progress_of(self, planned: Planned) -> Progress | None:
+        progress = self._progress
+        if progress is None:
+            return None
+        return lambda stage, *tasks: progress(f"{planned.title}: {stage}" if stage else planned.title, *tasks)
+
+    def _passed_on(self, planned: Planned, output: str, value: Any) -> Any:
+        """Rows go by the job's name for them. Those that a gate judges must be those that the other steps get."""
+        from spark_profiler.sources.source import source_of
+
+        if not is_dataframe(value):
+            return value
+        source = source_of(value)
+        if self._plan.is_judged_and_passed_on(planned):
+            with self._run.part(subject=str(source.info)) as part:
+                source = source.stabilise(part, Stability.DURABLE)
+        if not isinstance(planned.step, ReadOperation):
+            name = next(name for name, one in planned.outputs if one.name == output)
+            source = source.replace(info=SourceInfo(TableName(name), "dataframe"))
+        return source.to_dataframe()
+
+    def _free_after(self, planned: Planned) -> None:
+        later = self._plan.steps[self._plan.steps.index(planned) + 1 :]
+        self._copies.free_all_but([*self._kept.values(), *(maker for step in later for maker in step.makers)])
 
     def _tell_of_unheard_gates(self) -> None:
         """A gate that no notify step names may have stopped the load before the one that is named could run."""
         watched = {
-            planned.inputs[planned.step.verdict][0].maker
+            planned.inputs[str(planned.step.verdict)][0].maker
             for planned in self._plan.steps
-            if isinstance(planned.step, steps.Notify) and planned.step.enabled
+            if isinstance(planned.step, NotifyOperation) and planned.step.enabled
         }
-        for gate in self._course.stopping_gates:
+        for gate in self._gates.stopping_gates:
             if gate not in watched:
-                self._alerts.send(notice(self._course.verdict_of(gate).run, self._alerts.job))
+                self._alerts.send(notice(self._gates.verdict_of(gate).run, self._alerts.job))
 
     @contextmanager
     def _raising_at(self, planned: Planned) -> Iterator[None]:
@@ -199,27 +251,20 @@ class _Runner:
         return f"{self._plan.file}:{planned.line}: {text}"
 
 
-def _lasting(rows: "DataFrame") -> "DataFrame":
-    from spark_profiler.engine.failures import explained
-    from spark_profiler.sources.source import source_of
+def _with_typed_fractions(step: Step) -> Step:
+    """With each parameter such as 1.10 as text or as a number in SQL, whichever the source has beside it."""
 
-    if (snapshot := source_of(rows)).is_lasting:
-        return rows
-    with explained(snapshot.source):
-        return snapshot.copied(None, is_returned=True).handed_out()
+    def is_text(sql: str) -> bool:
+        from spark_profiler.engine.failures import SPARK_ERRORS
 
+        try:
+            return step.main_inputs()[0].selectExpr(sql).dtypes[0][1].startswith("string")
+        except SPARK_ERRORS:  # The step itself will refuse the whole expression, with a better message.
+            return False
 
-def _named(planned: Planned, outputs: dict[str, Any], inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """Rows go by the job's name for them. Those that are known to stay as they are need no copy in the next step."""
-    from spark_profiler.sources.source import source_of
+    def typed(given: Any) -> Any:
+        if isinstance(given, dict):
+            return {name: typed(value) for name, value in given.items()}
+        return given.settled(is_text) if isinstance(given, OpenSql) else given
 
-    if isinstance(planned.step, steps.Read):
-        return outputs
-    is_held = not isinstance(planned.step, steps.View) or all(source_of(rows).is_lasting for rows in inputs.values())
-    names = {output.name: name for name, output in reversed(list(planned.outputs))}
-
-    def named(key: str, rows: "DataFrame") -> "DataFrame":
-        source = SourceInfo(TableName(names[key]), "dataframe")
-        return source_of(rows)._replace(source=source, is_held=is_held).handed_out()
-
-    return {key: named(key, value) if hasattr(value, "sparkSession") else value for key, value in outputs.items()}
+    return replace(step, **typed(asdict(step)))

@@ -1,6 +1,19 @@
 """The tables that requests and results are about."""
 
+from enum import IntEnum
+
 from msgspec import Struct
+
+
+class Stability(IntEnum):
+    """How far the rows of a DataFrame can be trusted to stay the same. Each level includes those before it."""
+
+    VOLATILE = 0
+    """Two reads may give different rows, as those of a view, or of a filter on the time, do."""
+    REPEATABLE = 1
+    """Every read gives the same rows until someone writes to the source, as with a fixed list of files."""
+    DURABLE = 2
+    """The rows outlast later writes to the source, as a version of a Delta table or a copy does."""
 
 
 class TableName(Struct, frozen=True, omit_defaults=True):

@@ -9,13 +9,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.control import Control
-from spark_profiler.engine.materialise import materialise
+from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import ProfilerError
 from spark_profiler.model.groups import most_groups, too_many_groups
 from spark_profiler.model.profiles import ColumnProfile, Route
 from spark_profiler.model.requests import ValueDistribution
 from spark_profiler.model.results import Skipped, ValueResult
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.values import Value
 from spark_profiler.profiling.batches import Slot
 from spark_profiler.profiling.findings import floor_of
@@ -46,7 +46,7 @@ class Scanned(NamedTuple):
     route: Route | None = None
 
 
-ColumnProfiler = Callable[[Source, Mapping[int, ColumnPlan], Sequence[int], Control], Scanned]
+ColumnProfiler = Callable[[Source, Mapping[int, ColumnPlan], Sequence[int], Run], Scanned]
 
 
 def select(frame: DataFrame, by_position: Mapping[int, ColumnPlan], by: Sequence[int], most: int) -> Selected:
@@ -57,27 +57,25 @@ def select(frame: DataFrame, by_position: Mapping[int, ColumnPlan], by: Sequence
     return Selected(chosen, list(by_position.values()), Grouping([table.all[p] for p in by], most * bool(by)))
 
 
-def profile_columns(
-    snapshot: Source, by_position: Mapping[int, ColumnPlan], by: Sequence[int], control: Control
-) -> Scanned:
+def profile_columns(snapshot: Source, by_position: Mapping[int, ColumnPlan], by: Sequence[int], run: Run) -> Scanned:
     """If a plan has `folded` requests, the snapshot must be pinned."""
     whole = select(snapshot.frame, by_position, by, most_groups(len(by_position)))
     plans = list(whole.plans)
     plain = whole._replace(
         plans=[replace(p, requests=tuple(r for r in p.requests if r not in p.folded)) for p in plans]
     )
-    if by and snapshot.is_pinned:
-        _refuse_many_groups(plain, control)
-    scanned, route = by_best_route(snapshot.files, plain, partial(_scan, control=control))
+    if by and snapshot.stability >= Stability.REPEATABLE:
+        _refuse_many_groups(plain, run)
+    scanned, route = by_best_route(snapshot.files, plain, partial(_scan, run=run))
     if scanned is None:
         # Copying every DataFrame beforehand would slow the many that never change, for the few that do.
-        control.step("Copying a source that changed")
-        copy = materialise(whole.frame, "A source that changes between scans")
-        if (scanned := _scan(plain._replace(frame=copy), control)) is None:
-            raise ProfilerError(f"Two scans of one copy of {snapshot.source} disagree; please report this.")
+        run.step("Copying a source that changed")
+        copy = run.stabilise(whole.frame, Stability.VOLATILE, Stability.REPEATABLE)
+        if (scanned := _scan(plain._replace(frame=copy), run)) is None:
+            raise ProfilerError(f"Two scans of one copy of {snapshot.info} disagree; please report this.")
         scanned, route = scanned._replace(scans=scanned.scans + 3), Route("dataframe", "the source changed")
     scanned = scanned._replace(route=route)
-    return _with_folded(scanned, whole.frame, plans, control) if any(plan.folded for plan in plans) else scanned
+    return _with_folded(scanned, whole.frame, plans, run) if any(plan.folded for plan in plans) else scanned
 
 
 def by_best_route(
@@ -97,19 +95,19 @@ def by_best_route(
     return scan(selected), Route("dataframe", reason)
 
 
-def _refuse_many_groups(selected: Selected, control: Control) -> None:
+def _refuse_many_groups(selected: Selected, run: Run) -> None:
     """A task stops at once if it sees too many. But of a partitioned table each sees few, until all is scanned."""
-    control.step("Counting groups")
+    run.step("Counting groups")
     frame, most = selected.only([], is_grouped=True).frame, selected.grouping.most
     ((count,),) = frame.agg(F.approx_count_distinct(F.xxhash64(*frame.columns), 0.02)).collect()
     if count > 1.2 * most + 10:
         raise too_many_groups(most)
 
 
-def _scan(selected: Selected, control: Control) -> Scanned | None:
-    control.step("Scanning")
+def _scan(selected: Selected, run: Run) -> Scanned | None:
+    run.step("Scanning")
     rows, drafts = first_scan(selected)
-    if not (settled := settled_drafts(selected, drafts, control)):
+    if not (settled := settled_drafts(selected, drafts, run)):
         return None
     profiles, whole_lists, scans = settled
 
@@ -122,22 +120,22 @@ def _scan(selected: Selected, control: Control) -> Scanned | None:
 
 
 def settled_drafts(
-    selected: Selected, drafts: Mapping[Slot, Draft], control: Control
+    selected: Selected, drafts: Mapping[Slot, Draft], run: Run
 ) -> tuple[dict[Slot, ColumnProfile], WholeLists, int] | None:
     """The profiles, the total's cut lists, and the scans made. None if verifying saw other values than the drafts."""
     profiles = {slot: draft.profile for slot, draft in drafts.items()}
     if not (checks := {slot: draft.check for slot, draft in drafts.items() if draft.check}):
         return profiles, {}, 0
-    control.step("Verifying")
+    run.step("Verifying")
     scans = 1
     while wide := {
         slot: check for slot, check in checks.items() if any(b.size > MAX_BRACKETED for b in check.brackets)
     }:
-        if not (narrower := _narrowed(selected, wide)):
+        if not (narrower := _narrowed(run, selected, wide)):
             return None
         checks, scans = checks | narrower, scans + 1
-        control.check()
-    answers, totals = verifying_scan(selected, checks)
+        run.check_deadline()
+    answers, totals = verifying_scan(run, selected, checks)
     if not all(map(saw_same_values, checks.values(), answers.values())):
         return None
     whole_lists = {}
@@ -152,17 +150,17 @@ def settled_drafts(
                 and slot.group == TOTAL
             ):
                 floor = floor_of(request, check.count)
-                whole_lists[plan.column.name, request.id] = whole_list(totals, number, floor, plan.column.type)
+                whole_lists[plan.column.name, request.id] = whole_list(run, totals, number, floor, plan.column.type)
     return profiles, whole_lists, scans
 
 
-def _narrowed(selected: Selected, checks: Mapping[Slot, Check]) -> dict[Slot, Check] | None:
+def _narrowed(run: Run, selected: Selected, checks: Mapping[Slot, Check]) -> dict[Slot, Check] | None:
     """Of billions of rows, too many lie within the sketch's bounds of a quantile. This scan finds closer ones."""
     coarse = {
         slot: Check(check.count, check.checksum, brackets=tuple(bracket.coarse() for bracket in check.brackets))
         for slot, check in checks.items()
     }
-    answers, narrower = verifying_scan(selected, coarse)[0], {}
+    answers, narrower = verifying_scan(run, selected, coarse)[0], {}
     for slot, check in coarse.items():
         if not saw_same_values(check, answers[slot]):
             return None
@@ -171,8 +169,8 @@ def _narrowed(selected: Selected, checks: Mapping[Slot, Check]) -> dict[Slot, Ch
     return narrower
 
 
-def _with_folded(scanned: Scanned, selected: DataFrame, plans: list[ColumnPlan], control: Control) -> Scanned:
-    control.step("Comparing texts")
+def _with_folded(scanned: Scanned, selected: DataFrame, plans: list[ColumnPlan], run: Run) -> Scanned:
+    run.step("Comparing texts")
     texts = [index for index, plan in enumerate(plans) if plan.folded]
     asked = [(place, index, request) for place, index in enumerate(texts) for request in plans[index].folded]
     names, profiles, whole_lists = selected.columns, list(scanned.columns), dict(scanned.whole_lists)
@@ -180,7 +178,7 @@ def _with_folded(scanned: Scanned, selected: DataFrame, plans: list[ColumnPlan],
     counts = [profiles[index].count or 0 for _, index, _ in asked]
     floors = [floor_of(request, count) for count, (_, _, request) in zip(counts, asked, strict=True)]
     checks = [Check(n, 0, (floor,), may_be_cut=n > MAX_LISTED * floor) for n, floor in zip(counts, floors, strict=True)]
-    answers, totals = answers_from(totals, checks)
+    answers, totals = answers_from(run, totals, checks)
     for slot, ((_, index, request), check) in enumerate(zip(asked, checks, strict=True)):
         column, results = plans[index].column, list(profiles[index].results)
         result = settle_values(
@@ -189,7 +187,7 @@ def _with_folded(scanned: Scanned, selected: DataFrame, plans: list[ColumnPlan],
         results.insert(plans[index].requests.index(request), result)
         profiles[index] = replace(profiles[index], results=tuple(results))
         if result.values_cut:
-            whole_lists[column.name, request.id] = whole_list(totals, slot, check.floors[0], column.type)
+            whole_lists[column.name, request.id] = whole_list(run, totals, slot, check.floors[0], column.type)
         skipped = Skipped(request.title, "texts are compared loosely in the total only", request_id=request.id)
         for *_, own in scanned.groups:
             own[index] = replace(own[index], results=(*own[index].results, skipped))

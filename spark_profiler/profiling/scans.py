@@ -15,8 +15,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from spark_profiler.engine.batches import MOST_TASKS, Batches, deserialise, serialise
-from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.packing import PackedColumns
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local
 from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import Column, ColumnType
@@ -130,21 +130,23 @@ def _drafts(plans: Sequence[ColumnPlan], batches: Batches) -> Batches:
     )
 
 
-def verifying_scan(selected: Selected, checks: Mapping[Slot, Check]) -> tuple[dict[Slot, Answers], DataFrame]:
+def verifying_scan(run: Run, selected: Selected, checks: Mapping[Slot, Check]) -> tuple[dict[Slot, Answers], DataFrame]:
     """The answers, and the summed tallies, whose `column` is the number of the check."""
     indexes = sorted({slot.column for slot in checks})
     few = selected.only(indexes, is_grouped=any(slot.group != TOTAL for slot in checks))
     renumbered = {Slot(slot.group, indexes.index(slot.column)): check for slot, check in checks.items()}
     tallies = few.mapped(partial(_tallies, few.plans, few.grouping, renumbered), _TALLIES)
     totals = tallies.groupBy(*_LABEL, "key").agg(F.sum("count").alias("count"))
-    answers, totals = answers_from(totals, list(checks.values()))
+    answers, totals = answers_from(run, totals, list(checks.values()))
     return dict(zip(checks, answers, strict=True)), totals
 
 
-def answers_from(totals: DataFrame, checks: Sequence[Check]) -> tuple[list[dict[tuple[int, int], Answer]], DataFrame]:
+def answers_from(
+    run: Run, totals: DataFrame, checks: Sequence[Check]
+) -> tuple[list[dict[tuple[int, int], Answer]], DataFrame]:
     """The answers per column, and the summed tallies. Those are kept if a list may be too long for the driver."""
     if any(check.may_be_cut for check in checks):
-        totals = materialise(totals, "A list of this many values")
+        totals = run.copy(totals)
     by_index = dict(enumerate(checks))
     thinned = totals.sortWithinPartitions(*_LABEL).mapInArrow(partial(thin, checks=by_index), _TALLIES)
     by_label = thinned.repartition(*_LABEL).sortWithinPartitions(*_LABEL, "key")
@@ -169,13 +171,15 @@ def _tallies(
 
 
 def _answers(checks: Mapping[int, Check], batches: Batches) -> Batches:
-    return parcels((Slot(TOTAL, label[0]), serialise((*label[1:], answer))) for label, answer in conclude(batches, checks))
+    return parcels(
+        (Slot(TOTAL, label[0]), serialise((*label[1:], answer))) for label, answer in conclude(batches, checks)
+    )
 
 
-def whole_list(totals: DataFrame, index: int, floor: int, column: ColumnType) -> DataFrame:
+def whole_list(run: Run, totals: DataFrame, index: int, floor: int, column: ColumnType) -> DataFrame:
     """Every listed value of one column as text, with its count."""
     is_listed = (F.col("column") == index) & (F.col("part") == int(Part.VALUES)) & (F.col("count") > floor)
-    listed = materialise(totals.where(is_listed).select("key", "count"), "A list of this many values", is_returned=True)
+    listed = run.copy(totals.where(is_listed).select("key", "count"), is_returned=True)
     return listed.mapInArrow(partial(_spelled, column), "value string, count bigint")
 
 

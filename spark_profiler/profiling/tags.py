@@ -1,20 +1,20 @@
 """The Tag/Term table of a pattern request."""
 
 from msgspec.structs import replace
-from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import MAX_TERMS, Pattern, Request
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import open_source
 
 
-def with_tags(spark: SparkSession, request: Request) -> Request:
+def with_tags(run: Run, request: Request) -> Request:
     """A pattern request with its Tag/Term table read into `tags`."""
     if not (isinstance(request, Pattern) and request.tag_table) or request.tags:
         return request
-    frame = open_source(spark, request.tag_table, ReadOptions()).frame
+    frame = open_source(run, request.tag_table, ReadOptions()).frame
     names = [name.casefold() for name in frame.columns]
     if not {"tag", "term"} <= set(names):
         raise RequestError(f"The tag table {request.tag_table} needs the columns Tag and Term.")

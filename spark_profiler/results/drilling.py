@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from spark_profiler.engine.control import Control
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import get_session
-from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.places import Place, not_a_finding, place_of
 from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.results import InclusionResult
-from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.sources.opening import SourceLike, target_of
 
 if TYPE_CHECKING:
@@ -46,33 +45,32 @@ class Trail(NamedTuple):
         from spark_profiler.drilldown.changes import have_files_changed
         from spark_profiler.drilldown.origins import reopened
         from spark_profiler.drilldown.runner import Asked, drill
-        from spark_profiler.engine.failures import explained
         from spark_profiler.profiling.requests import run_on
 
         def superset() -> "DataFrame":
             result = place.result
             assert isinstance(result, InclusionResult)
             other = _given(sources, result.superset, is_own=result.superset == source)
-            is_copy = origin and origin.supersets[result.request_id].is_lasting
+            is_copy = origin and origin.supersets[result.request_id].stability is Stability.DURABLE
             if other is None and not is_copy and have_files_changed(spark, result.superset):
                 raise SourceError(f"The files of {result.superset} changed after it was profiled; profile it again.")
             if origin and other is None:
-                return origin.supersets[result.request_id].handed_out()
-            return reopened(spark, result.superset, other).handed_out()
+                return origin.supersets[result.request_id].to_dataframe()
+            return reopened(run, result.superset, other).to_dataframe()
 
         def profiler(request: Request, by: Sequence[str]) -> TableProfile:
-            return run_on(
-                snapshot.unmasked(), with_ids([request]), False, Control(spark, None, None), by=by
-            ).run.tables[0]
+            return run_on(snapshot.unmasked(), with_ids([request]), False, run, by=by).record.tables[0]
 
         def is_replaced() -> bool:
             return given is None and have_files_changed(spark, source)
 
-        with withholding(source.masked), explained(source if given is None else "the source"):
-            snapshot = origin.snapshot if origin and given is None else reopened(spark, source, given)
-            is_trusted = bool(origin) and given is None and snapshot.is_lasting
+        with Run(spark, is_masked=bool(source.masked), subject=str(source) if given is None else "the source") as run:
+            snapshot = origin.snapshot if origin and given is None else reopened(run, source, given)
+            is_trusted = bool(origin) and given is None and snapshot.stability is Stability.DURABLE
             request = self.request_of(place.result.request_id)
-            return drill(Asked(place, request, snapshot, is_trusted, superset, profiler, is_replaced), keeps, unmasks)
+            return drill(
+                run, Asked(place, request, snapshot, is_trusted, superset, profiler, is_replaced), keeps, unmasks
+            )
 
 
 def _given(sources: Sources, source: SourceInfo, is_own: bool) -> "DataFrame | str | None":

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.files import PathLike
 from spark_profiler.formats.json import search_json
 from spark_profiler.formats.mermaid import to_mermaid
@@ -37,7 +36,6 @@ class Findings(Report, list[T]):
         self._spark = next((snapshot.frame.sparkSession for snapshot in snapshots.values()), None)
         self._results: dict[object, Placed] = dict(zip(self, as_results(run, self), strict=True))
 
-    @takes_scratch
     def rows(
         self, finding: object, source: Sources = None, *, unmask: bool = False, scratch: PathLike | None = None
     ) -> "DataFrame":
@@ -147,7 +145,7 @@ class Relationships(Findings[Relationship]):
     @property
     def tables(self) -> "dict[str, DataFrame]":
         """The searched tables by name, to profile them for the same report. They keep their versions and masks."""
-        return {name: snapshot.handed_out() for name, snapshot in self._snapshots.items()}
+        return {name: snapshot.to_dataframe() for name, snapshot in self._snapshots.items()}
 
     def to_mermaid(self) -> str:
         """An entity-relationship diagram, as GitHub, GitLab and most wikis draw it."""

@@ -9,17 +9,16 @@ from typing import Self, Unpack
 from ruamel.yaml.error import YAMLError
 
 from spark_profiler.cleansing.reviews import reviewed
-from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.files import PathLike, local_path, read_file, write_file
+from spark_profiler.engine.storage import exists_here
 from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
 from spark_profiler.formats.knowledge_edits import rewrite_knowledge
 from spark_profiler.model.errors import OutputError, RequestError, SourceError
 from spark_profiler.model.knowledge import CASES, SPARK_TYPES, CompositeDomain, Domain, Knowledge, ReferenceTable
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.notations import check_written, notation_of
-from spark_profiler.sources.opening import SourceLike, Wanted, opened
+from spark_profiler.sources.opening import Input, SourceLike, opened
 from spark_profiler.sources.options import ReadArguments, ReadOptions
-from spark_profiler.sources.storage import exists_here
 
 
 class KnowledgeBase:
@@ -75,32 +74,31 @@ class KnowledgeBase:
                 return beside
         return source
 
-    def references(self, names: Iterable[str]) -> dict[str, Wanted]:
+    def references(self, names: Iterable[str]) -> dict[str, Input]:
         """The reference tables of these domains and of their parts."""
         domains: list[Domain] = []
         for domain in map(self.__getitem__, names):
             domains += self.knowledge.parts(domain) if isinstance(domain, CompositeDomain) else [domain]
         return {
-            domain.name: Wanted(
+            domain.name: Input(
                 self.source_of(table), ReadOptions.typed(table.options), [table.column] * domain.reads_text
             )
             for domain in domains
             if (table := domain.reference)
         }
 
-    @takes_scratch
     def accept(
         self, review: SourceLike, *, scratch: PathLike | None = None, **options: Unpack[ReadArguments]
     ) -> "KnowledgeBase":
         """With the decisions in a reviewed table of `suggestions`."""
         references = self.references(domain.name for domain in self.domains if domain.output_format)
-        with opened([Wanted(review, options, ["*"]), *references.values()]) as (tables, _):
+        with opened([Input(review, options, ["*"]), *references.values()], scratch=scratch) as (tables, run):
             from spark_profiler.cleansing.domains.suggestions import decisions
             from spark_profiler.sources.rows import Rows
 
             rows, *others = map(Rows, tables)
             knowledge = reviewed(
-                self.knowledge, decisions(rows, self.knowledge, dict(zip(references, others, strict=True)))
+                self.knowledge, decisions(run, rows, self.knowledge, dict(zip(references, others, strict=True)))
             )
         taught = KnowledgeBase([*knowledge.domains, *knowledge.composites])
         taught._file, taught._folder = self._file, self._folder

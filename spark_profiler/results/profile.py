@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, ClassVar
 import pyarrow as pa
 from msgspec.structs import replace
 
-from spark_profiler.engine.calls import takes_scratch
 from spark_profiler.engine.files import PathLike, filesystem, local_path, read_file
 from spark_profiler.formats.json import from_json, to_json
 from spark_profiler.formats.ssis.packages import is_package, package_run, read_package
@@ -140,7 +139,6 @@ class Profile(Report):
 
         return personal_columns(self.only_table)
 
-    @takes_scratch
     def rows(
         self, finding: object, source: Sources = None, *, unmask: bool = False, scratch: PathLike | None = None
     ) -> "DataFrame":

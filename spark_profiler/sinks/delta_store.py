@@ -14,11 +14,11 @@ from spark_profiler.engine.failures import SPARK_ERRORS, full_text, write_failur
 from spark_profiler.engine.files import PathLike, as_output_error, local_path
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import require_delta
+from spark_profiler.engine.storage import LocalStorage, check_workers_write, storage_for
 from spark_profiler.model.errors import OutputError
 from spark_profiler.parsing.readings import arrow_type
 from spark_profiler.sinks.marks import Mark
 from spark_profiler.sinks.places import check_is_place, is_file
-from spark_profiler.sources.storage import LocalStorage, check_workers_write, storage_for
 from spark_profiler.sources.table_formats import enclosing_table
 
 _ATTEMPTS, _PARCEL_ROWS = 4, 10_000

@@ -15,7 +15,9 @@ from pyspark.sql import types as T
 from spark_profiler.engine.failures import SPARK_ERRORS, write_failure
 from spark_profiler.engine.files import PathLike, as_output_error, local_path
 from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local, require_delta
+from spark_profiler.engine.storage import LocalStorage, check_workers_write, escape_glob, storage_for
 from spark_profiler.model.errors import OutputError
 from spark_profiler.sinks.csv_output import single_file, warn_of_guarded, write_csv
 from spark_profiler.sinks.delta_store import has_schema
@@ -29,7 +31,6 @@ from spark_profiler.sources.delta import is_delta_table
 from spark_profiler.sources.locate import Location, is_table_name
 from spark_profiler.sources.options import Format, ReadOptions
 from spark_profiler.sources.source import open_source
-from spark_profiler.sources.storage import LocalStorage, check_workers_write, escape_glob, storage_for
 from spark_profiler.sources.table_formats import enclosing_table
 
 _NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
@@ -124,7 +125,7 @@ class Destination:
 
     def read(self) -> DataFrame:
         """Pinned to the version that is there now."""
-        return open_source(self.spark, self.location, ReadOptions(), passes_rows=self.format == "csv").frame
+        return open_source(Run(self.spark), self.location, ReadOptions(), passes_rows=self.format == "csv").frame
 
     def write(
         self,

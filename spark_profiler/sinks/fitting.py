@@ -91,7 +91,11 @@ def _without_bad_cells(snapshot: Source, table: DataFrame) -> Source:
     losses = (F.count_if(F.col(own).isNotNull() & value.isNull()) for own, value in values.items())
     (counts,) = rows.frame.agg(*losses).collect()
     values = {own: value for (own, value), count in zip(values.items(), counts, strict=True) if not count}
-    return source_of(rows.with_own_columns(rows.frame.withColumns(values))) if values else snapshot
+    return (
+        source_of(rows.with_own_columns(rows.frame.withColumns(values), stability=snapshot.stability))
+        if values
+        else snapshot
+    )
 
 
 def _first_types(rows: DataFrame, table: DataFrame) -> dict[int, T.DataType]:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.storage import SparkStorage, escape_glob
 from spark_profiler.sinks.marks import Mark
-from spark_profiler.sources.storage import SparkStorage, escape_glob
 
 SUBFOLDER = "_spark_profiler_run"
 

@@ -10,10 +10,10 @@ from pathlib import PurePath
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import PathLike, local_path, place_of
 from spark_profiler.engine.names import split_name
+from spark_profiler.engine.storage import has_glob, is_hidden
 from spark_profiler.model.errors import OutputError
 from spark_profiler.sources.locate import format_for_writing, is_data_file, is_table_name
 from spark_profiler.sources.options import Format
-from spark_profiler.sources.storage import has_glob, is_hidden
 
 _OTHER_FILES = re.compile(
     r"\.(xls[xmb]?|ods|xml|html?|mmd|md|ya?ml|toml|pdf|docx?|dtsx|avro|arrow|feather|ipc|pkl|pickle|h5|hdf5|sav|dta"

@@ -52,7 +52,7 @@ def is_echo(given: Source, rows: DataFrame, place: Destination, earlier: Earlier
             " apply a change twice; use a new run id for a new load, or pass inputs so that a retry is known."
         )
     # The proof below is weaker in CSV, so there any known source is reason enough to take the rows for new ones.
-    known = given.lineage if place.format == "csv" else [given.source]
+    known = given.lineage if place.format == "csv" else [given.info]
     is_from_elsewhere = any(source.location for source in known)
     return replaces and not is_from_elsewhere and _adds_the_same_again(rows, place, earlier)
 

@@ -9,10 +9,12 @@ from pyspark.sql import types as T
 
 from spark_profiler.engine.expressions import own_prefix
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import ColumnName, Kind
 from spark_profiler.model.errors import DataError, OutputError, ProfilerWarning
 from spark_profiler.model.loads import Load
 from spark_profiler.model.rules import spelled_names
+from spark_profiler.model.sources import Stability
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.fingerprints import fingerprint
 from spark_profiler.sinks.fitting import fitted
@@ -36,15 +38,15 @@ def is_due(place: Destination, load: Load, mark: Mark | None) -> bool:
     return True
 
 
-def load_rows(snapshot: Source, place: Destination, load: Load, mark: Mark | None) -> bool:
+def load_rows(run: Run, snapshot: Source, place: Destination, load: Load, mark: Mark | None) -> bool:
     """Whether the rows were written. A `mark` without inputs takes the rows themselves for those."""
     exists = _exists(place, mark)
     if mark:
         earlier = earlier_writes(place, mark) if exists else EarlierWrites()
         mark = mark._replace(transaction_version=earlier.transaction_version)
         if mark.inputs is None:
-            given, snapshot = snapshot, snapshot.pinned(None)
-            mark = mark._replace(inputs=fingerprint(snapshot.handed_out()))
+            given, snapshot = snapshot, snapshot.stabilise(run, Stability.REPEATABLE)
+            mark = mark._replace(inputs=fingerprint(snapshot.to_dataframe()))
             has_changed = bool(earlier.marks) and not mark.matches(earlier.marks[-1])
             if has_changed and is_echo(given, snapshot.frame, place, earlier, replaces=load.mode == "overwrite"):
                 return False
@@ -55,8 +57,8 @@ def load_rows(snapshot: Source, place: Destination, load: Load, mark: Mark | Non
     if place.format != "csv":
         snapshot.warn_of_untyped()
     if exists and load.mode != "overwrite":
-        return _add(snapshot, place, load, mark)
-    _replace(snapshot, place, load, mark, exists)
+        return _add(run, snapshot, place, load, mark)
+    _replace(run, snapshot, place, load, mark, exists)
     return True
 
 
@@ -77,11 +79,11 @@ def _check_mode(place: Destination, load: Load) -> None:
         raise OutputError(f"Files in {place} cannot be replaced in one step; write a Delta table, or a new folder.")
 
 
-def _replace(snapshot: Source, place: Destination, load: Load, mark: Mark | None, exists: bool) -> None:
+def _replace(run: Run, snapshot: Source, place: Destination, load: Load, mark: Mark | None, exists: bool) -> None:
     """Also where nothing is yet. What is replaced keeps its partitions, and as much of its schema as the rows allow."""
     old_partitions = place.partitions() if exists else []
     if load.key or load.partition_by or old_partitions:
-        snapshot = snapshot.pinned(None)
+        snapshot = snapshot.stabilise(run, Stability.REPEATABLE)
     rows = Rows(snapshot)
     asked = [rows.names[position] for position in rows.positions(load.partition_by)]
     partitions = asked or _columns_named(rows, old_partitions)
@@ -92,14 +94,14 @@ def _replace(snapshot: Source, place: Destination, load: Load, mark: Mark | None
         warnings.warn(text, ProfilerWarning, stacklevel=2)
     if partitions and place.format != "delta" and snapshot.frame.isEmpty():
         partitions = []  # Spark would write no file, and so no columns.
-    if mark and load.mode == "append" and (snapshot := snapshot.pinned(None)).frame.isEmpty():
+    if mark and load.mode == "append" and (snapshot := snapshot.stabilise(run, Stability.REPEATABLE)).frame.isEmpty():
         mark = None  # Nothing can be doubled, so a retry with mended rows need not be refused.
 
     is_delta_table = exists and place.format == "delta"
     keeps_schema = is_delta_table and snapshot.frame.dtypes == place.read().dtypes and partitions == old_partitions
     # A table of the catalog that an overwrite creates would lose its mark.
     overwrite = load.mode == "overwrite" and (exists or not place.is_table)
-    given = with_inferred_types_noted(snapshot) if place.format == "delta" and not exists else snapshot.handed_out()
+    given = with_inferred_types_noted(snapshot) if place.format == "delta" and not exists else snapshot.to_dataframe()
     with replacing_schema(place, given) if is_delta_table and not keeps_schema else nullcontext(given) as frame:
         place.write(
             frame,
@@ -111,11 +113,11 @@ def _replace(snapshot: Source, place: Destination, load: Load, mark: Mark | None
         )
 
 
-def _add(snapshot: Source, place: Destination, load: Load, mark: Mark | None) -> bool:
+def _add(run: Run, snapshot: Source, place: Destination, load: Load, mark: Mark | None) -> bool:
     """Append to a Delta table, or merge into it. False if Delta knows the transaction from before its history."""
     table, partitions = place.read(), place.partitions()
     if mark or load.key or partitions or not set(snapshot.frame.dtypes) <= set(table.dtypes):
-        snapshot = snapshot.pinned(None)  # It is read more than once.
+        snapshot = snapshot.stabilise(run, Stability.REPEATABLE)  # It is read more than once.
     rows = Rows(snapshot)
     asked = [rows.names[position] for position in rows.positions(load.partition_by)]
     key = [rows.names[position] for position in rows.positions(load.key)]

@@ -13,13 +13,13 @@ from pyspark.sql import functions as F
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.session import has_delta
+from spark_profiler.engine.storage import LocalStorage, storage_for
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.sources.direct.delta_log import replay
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
 from spark_profiler.sources.direct.tables import check_storage, of_delta
 from spark_profiler.sources.options import ReadOptions
-from spark_profiler.sources.storage import LocalStorage, storage_for
 
 _HAS_NO_DETAIL = re.compile(
     r"\bviews?\b|_VIEW|NOT_A_DELTA|DELTA_ONLY|DELTA_TABLE_ONLY|MISSING_DELTA_TABLE|not a Delta table|NOT_FOUND",

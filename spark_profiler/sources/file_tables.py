@@ -14,6 +14,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.session import is_local, setting
+from spark_profiler.engine.storage import LocalStorage, escape_glob
 from spark_profiler.model.errors import SourceError
 from spark_profiler.parsing.readings import has_one_type
 from spark_profiler.sources import json_lines
@@ -21,7 +22,6 @@ from spark_profiler.sources.direct.tables import pyarrow_may_read
 from spark_profiler.sources.footers import FileGroup, groups_by_pyarrow, groups_by_spark
 from spark_profiler.sources.locate import Location
 from spark_profiler.sources.parquet_types import FileSchema, Meaning
-from spark_profiler.sources.storage import LocalStorage, escape_glob
 from spark_profiler.sources.unrelated import differently_named, refuse_unrelated, spread
 from spark_profiler.sources.widening import Part, conflicts, notes_on, united
 

@@ -11,9 +11,9 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.files import filesystem
+from spark_profiler.engine.storage import escape_glob
 from spark_profiler.sources.direct.files import corrupt_file, is_corruption
 from spark_profiler.sources.parquet_types import FileSchema, schema_of
-from spark_profiler.sources.storage import escape_glob
 
 _SPARKS_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _ORC_TAIL_BYTES = 4 << 20

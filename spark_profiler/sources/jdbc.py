@@ -17,8 +17,8 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.databases import driver_of, secret_values, settings_in, shown, without_secrets
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text, root_cause
-from spark_profiler.engine.materialise import Copies, materialise
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import MOMENTS, NUMBERS, Column, Kind, resolve_columns
 from spark_profiler.model.errors import ProfilerError, RequestError, SetupError, SourceError, without
 from spark_profiler.model.sources import SourceInfo, TableName
@@ -31,7 +31,6 @@ QUERY = "query"
 """The name of a source that is a query."""
 
 _CONNECTIONS, _FETCHED_ROWS = 8, 10_000
-_PURPOSE = "Reading a database"
 _FAR = Decimal(2**62)
 _NAME_PART = r'"(?:[^"]|"")+"|\[(?:[^]]|\]\])+\]|`(?:[^`]|``)+`|[^.]+'
 
@@ -50,9 +49,9 @@ _ADVICE = {
 
 
 def read_database(
-    spark: SparkSession, url: str, options: ReadOptions, check_names: Callable[[Sequence[str], SourceInfo], None] | None
+    run: Run, url: str, options: ReadOptions, check_names: Callable[[Sequence[str], SourceInfo], None] | None
 ) -> tuple[DataFrame, SourceInfo]:
-    database = _Database(spark, url, options)
+    database = _Database(run.spark, url, options)
     source = SourceInfo(database.name, "jdbc", database.location)
     with database.explained():
         frame = database.read(database.relation)
@@ -61,15 +60,16 @@ def read_database(
         if check_names and columns == described:  # It knows only plain names.
             check_names(frame.columns, source)
         texts = database.text_columns(frame)
-        copy, note = _copy_in_ranges(database, options, columns, frame.columns, texts)
+        copy, note = _copy_in_ranges(run, database, options, columns, frame.columns, texts)
         if copy is None:
             whole = database.fetch(frame.columns, texts) if texts else frame
-            copy = materialise(whole, _PURPOSE, is_returned=True)
+            copy = run.copy(whole, is_returned=True)
         rows, notes = with_types(copy, texts, database.location, database.zero_dates_are_null)
     return rows, replace(source, notes=(note, *notes))
 
 
 def _copy_in_ranges(
+    run: Run,
     database: "_Database",
     options: ReadOptions,
     columns: Sequence[Column],
@@ -90,11 +90,11 @@ def _copy_in_ranges(
     before = database.checksum(names) if ranged is not None and not is_asked_for else None
     if column is None or ranged is None or not (is_asked_for or before):
         return None, f"{one_connection}; partition_column allows more."
-    with Copies(_PURPOSE) as copies:
-        copy = copies.step(ranged)
-        if before and database.checksum(names) != before:
-            return None, f"{one_connection}, since the table changed while its ranges were read."
-        return copies.keep(copy), f"Read in ranges of {column.name}, through up to {partitions} connections."
+    copy = run.copy(ranged)
+    if before and database.checksum(names) != before:
+        run.free(copy)
+        return None, f"{one_connection}, since the table changed while its ranges were read."
+    return run.keep(copy), f"Read in ranges of {column.name}, through up to {partitions} connections."
 
 
 class _Database:

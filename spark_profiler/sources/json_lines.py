@@ -18,10 +18,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_profiler.engine.failures import SPARK_ERRORS
+from spark_profiler.engine.storage import escape_glob
 from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.json_schemas import all_fields, innermost, type_at, with_field
 from spark_profiler.sources.json_values import Digits, Findings, examine, find_fault
-from spark_profiler.sources.storage import escape_glob
 
 _KEY = r'"([^"\\]+)"\s*:'
 _EMPTY_OBJECT = r"\{\s*+\}"

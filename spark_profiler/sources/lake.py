@@ -9,11 +9,21 @@ from typing import TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_profiler.engine.control import Control
 from spark_profiler.engine.failures import explained
 from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.scratch import is_copy
+from spark_profiler.engine.storage import (
+    LocalStorage,
+    SparkStorage,
+    Storage,
+    exists_here,
+    has_glob,
+    is_hidden,
+    storage_for,
+    without_folder_markers,
+)
 from spark_profiler.engine.withholding import without_partitions
 from spark_profiler.model.errors import (
     OutputError,
@@ -34,16 +44,6 @@ from spark_profiler.sources.locate import (
 )
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import Source, open_source
-from spark_profiler.sources.storage import (
-    LocalStorage,
-    SparkStorage,
-    Storage,
-    exists_here,
-    has_glob,
-    is_hidden,
-    storage_for,
-    without_folder_markers,
-)
 from spark_profiler.sources.table_formats import table_at
 
 T = TypeVar("T")
@@ -53,27 +53,25 @@ _PART_OF_TABLE = re.compile(r"=|^part[-.]\d")
 _OTHER_DATA_FILE = re.compile(r"\.avro$|/\d{6}_\d+\w*$|/\d{8}_\d{6}_\d{5}_[\w-]+$")
 
 
-def open_lake(
-    spark: SparkSession, lake: Mapping[str, DataFrame | str] | str, names: Iterable[str], control: Control
-) -> dict[str, Source]:
+def open_lake(run: Run, lake: Mapping[str, DataFrame | str] | str, names: Iterable[str]) -> dict[str, Source]:
     """Folders also hold notes and settings, so what was not asked for by name, and is no table, only warns."""
     names = [names] if isinstance(names, str) else list(names)
     sources: Mapping[str, Sequence[DataFrame | str]] = (
-        _listed(spark, lake) if isinstance(lake, str) else {name: [source] for name, source in lake.items()}
+        _listed(run.spark, lake) if isinstance(lake, str) else {name: [source] for name, source in lake.items()}
     )
     snapshots, is_named = {}, bool(names) or not isinstance(lake, str)
     for name, (source, *twins) in _chosen(sources, names).items():
         if twins:
             raise SourceError(f"{source} and {twins[0]} would be tables of one name; move or rename one.")
-        control.step(f"Opening {name}")
+        run.step(f"Opening {name}")
         try:
             with explained(source if isinstance(source, str) else name):
-                snapshot = open_source(spark, source, ReadOptions())
-                if not is_named and snapshot.source.format == "json" and snapshot.frame.limit(2).count() < 2:
+                snapshot = open_source(run, source, ReadOptions())
+                if not is_named and snapshot.info.format == "json" and snapshot.frame.limit(2).count() < 2:
                     raise SourceError("it is one JSON document, and no table.")
             snapshots[name] = snapshot
         except ProfilerError as error:
-            control.check()
+            run.check_deadline()
             if is_named or isinstance(error, OutputError | SetupError):
                 raise
             warnings.warn(f"{name} was left out: {without_partitions(str(error))}", ProfilerWarning, stacklevel=4)
@@ -87,12 +85,12 @@ def sources_in(spark: SparkSession, lake: str, names: Iterable[str]) -> dict[str
     return _chosen(_listed(spark, lake), [names] if isinstance(names, str) else list(names))
 
 
-def is_document(spark: SparkSession, source: str) -> bool:
+def is_document(run: Run, source: str) -> bool:
     """Whether it is one JSON value, as notes and settings are."""
     if not source.lower().endswith(".json"):
         return False
     try:
-        return open_source(spark, source, ReadOptions()).frame.limit(2).count() < 2
+        return open_source(run, source, ReadOptions()).frame.limit(2).count() < 2
     except SavedResultError:
         return True
 

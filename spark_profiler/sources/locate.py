@@ -11,9 +11,7 @@ from urllib.parse import unquote
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import split_name
-from spark_profiler.model.errors import OutputError, SourceError
-from spark_profiler.sources.options import Format, ReadOptions
-from spark_profiler.sources.storage import (
+from spark_profiler.engine.storage import (
     AccessDenied,
     LocalStorage,
     SparkStorage,
@@ -25,6 +23,8 @@ from spark_profiler.sources.storage import (
     unreadable,
     without_folder_markers,
 )
+from spark_profiler.model.errors import OutputError, SourceError
+from spark_profiler.sources.options import Format, ReadOptions
 from spark_profiler.sources.suffixes import format_by_name, suffix_of, uncompressed_name
 from spark_profiler.sources.table_formats import enclosing_table, table_at, table_named_by
 

@@ -1,19 +1,17 @@
-"""What every call does first: check its arguments, and find the Spark that its sources live in."""
+"""What every call does first: find the Spark that its sources live in, start a run there, and open them."""
 
 import os
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from spark_profiler.engine.control import Control, Progress
+from spark_profiler.engine.control import Progress
 from spark_profiler.engine.databases import driver_settings, shown
 from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import active_session, get_session, is_launched
-from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.errors import SourceError
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.sources.locate import needs_delta
 from spark_profiler.sources.options import ReadArguments, ReadOptions
@@ -21,48 +19,50 @@ from spark_profiler.sources.options import ReadArguments, ReadOptions
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+    from spark_profiler.sources.rows import Rows
     from spark_profiler.sources.source import Source
 
 SourceLike: TypeAlias = "DataFrame | PathLike"
 
 
-class Wanted(NamedTuple):
-    """A source and how to read it. In CSV, the columns `as_text` stay as typed, and only those `used` need a type."""
+class Input(NamedTuple):
+    """A source as the caller named it, and how to read it.
+
+    In CSV, the columns `as_text` stay as they were typed, and only those that are `used` need a type.
+    """
 
     source: SourceLike
-    options: ReadArguments
+    options: ReadArguments | None = None
     as_text: Sequence[str] = ()
     mask: Mask = ()
     used: Sequence[ColumnName] = ("*",)
 
-
-class Clock:
-    def __init__(self) -> None:
-        self.started_at, self._started = datetime.now(UTC), time.monotonic()
+    @classmethod
+    def of(cls, source: "SourceLike | Input") -> "Input":
+        return source if isinstance(source, Input) else cls(source)
 
     @property
-    def seconds(self) -> float:
-        return round(time.monotonic() - self._started, 3)
+    def target(self) -> "DataFrame | str":
+        return target_of(self.source)
 
-
-def session() -> "SparkSession":
-    """The active SparkSession, or else the local one with Delta that any call would start."""
-    return get_session()
-
-
-def check_timeout(timeout: float | None) -> None:
-    if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < float("inf")):
-        raise RequestError(f"timeout={timeout!r} is not a number of seconds; pass 0 or more.")
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions.parse(dict(self.options or {}))
 
 
 def target_of(source: SourceLike) -> "DataFrame | str":
     if isinstance(source, os.PathLike):
         path = os.fspath(source)
-        return path if "/" in path else f"./{path}"  # a Path is never a table's name
-    if not (isinstance(source, str) or hasattr(source, "sparkSession")):
+        return path if "/" in path else f"./{path}"  # A Path is never a table's name.
+    if not (isinstance(source, str) or is_dataframe(source)):
         kind = f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}"
         raise SourceError(f"A {kind} is not a source; pass a Spark DataFrame, a path or a table's name.")
     return source
+
+
+def is_dataframe(value: object) -> bool:
+    """Spark 3.5 has no class that those of Connect share with the others, and pyspark may not be installed."""
+    return hasattr(value, "sparkSession")
 
 
 def identity_of(source: SourceLike) -> object:
@@ -75,59 +75,69 @@ def described(target: "DataFrame | str") -> str:
     return shown(target) if isinstance(target, str) else "the DataFrame"
 
 
-def session_for(target: "DataFrame | str", options: ReadOptions, others: Iterable[object] = ()) -> "SparkSession":
-    """`others` are further sources of the call."""
-    if not isinstance(target, str):
-        return target.sparkSession
+def session_for(inputs: Sequence[Input]) -> "SparkSession":
+    """That of a DataFrame among the inputs, or the active one, or else a new one that can read them."""
+    targets, options = [one.target for one in inputs], [one.read_options for one in inputs]
+    for target in targets:
+        if not isinstance(target, str):
+            return target.sparkSession
     if session := active_session():
         return session
-    # Unless the source needs Delta, take it only if it can be had: `to_delta` may follow.
-    return get_session(
-        delta=needs_delta(target, options, is_local=not is_launched()) or None,
-        settings=driver_settings([target, *others]),
-    )
+    is_local = not is_launched()
+    needs = [needs_delta(str(target), own, is_local) for target, own in zip(targets, options, strict=True)]
+    # Unless a source needs Delta, it is taken only if it can be had, since `to_delta` may follow.
+    return get_session(delta=any(needs) or None, settings=driver_settings(targets))
+
+
+def start_run(
+    inputs: Sequence[Input],
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    scratch: PathLike | None = None,
+    parent: Run | None = None,
+    mask: Mask = (),
+) -> Run:
+    """A run on these inputs, which is a part of `parent` if there is one. Any mask makes it masked."""
+    check_limits(timeout, scratch)
+    has_mask = bool(mask_names(mask)) or any(mask_names(one.mask) for one in inputs)
+    spark = parent.spark if parent else session_for(inputs)
+
+    from spark_profiler.sources.source import is_masked
+
+    has_mask = has_mask or any(is_masked(one.target) for one in inputs)
+    subject = " or ".join(dict.fromkeys(described(one.target) for one in inputs))
+    if parent:
+        return parent.part(timeout, progress, has_mask, subject)
+    return Run(spark, timeout, progress, scratch, has_mask, subject)
+
+
+def open_input(run: Run, table: Input, passes_rows: bool = False, keeps_spellings: bool = True) -> "Source":
+    """The keywords are those of `open_source`."""
+    from spark_profiler.engine.failures import explained
+    from spark_profiler.sources.source import open_source
+
+    with explained(described(table.target)):
+        source = open_source(
+            run, table.target, table.read_options, None, table.as_text, passes_rows, keeps_spellings, table.used
+        )
+        return source.masking(mask_names(table.mask))
+
+
+def open_rows(run: Run, table: "SourceLike | Input", as_text: Sequence[str] = ()) -> "Rows":
+    """For work that returns the rows again. Those of CSV then keep their cells as they were typed."""
+    from spark_profiler.sources.rows import Rows
+
+    table = Input.of(table)
+    return Rows(open_input(run, table._replace(as_text=[*table.as_text, *as_text]), passes_rows=True))
 
 
 @contextmanager
 def opened(
-    sources: Sequence[Wanted | tuple[SourceLike, ReadArguments]],
+    inputs: Sequence[Input],
     timeout: float | None = None,
     progress: Progress | None = None,
-    *,
-    passes_rows: bool = False,
-    keeps_spellings: bool = True,
-) -> Iterator[tuple[list["Source"], Control]]:
-    """The sources' snapshots. The keywords are those of `open_source`."""
-    check_timeout(timeout)
-    wanted = [Wanted(*source) for source in sources]
-    masks = [mask_names(one.mask) for one in wanted]
-    targets = [(target_of(one.source), ReadOptions.parse(dict(one.options))) for one in wanted]
-    first = next((target for target in targets if not isinstance(target[0], str)), targets[0])
-    spark = session_for(*first, others=[target for target, _ in targets])
-
-    from spark_profiler.engine.failures import explained
-    from spark_profiler.sources.source import is_masked, open_source
-
-    control, tables = Control(spark, timeout, progress), []
-    places = " or ".join(dict.fromkeys(described(target) for target, _ in targets))
-    with (
-        withholding(any(masks) or any(is_masked(target) for target, _ in targets)),
-        control.watching(),
-        explained(places),
-    ):
-        for (target, options), one, mask in zip(targets, wanted, masks, strict=True):
-            with explained(described(target)):
-                snapshot = open_source(
-                    spark, target, options, None, one.as_text, passes_rows, keeps_spellings, one.used
-                )
-                tables.append(snapshot.masking(mask))
-        yield tables, control
-
-
-def opened_rows(
-    sources: Sequence[Wanted | tuple[SourceLike, ReadArguments]],
-    timeout: float | None = None,
-    progress: Progress | None = None,
-) -> AbstractContextManager[tuple[list["Source"], Control]]:
-    """For a call that hands the rows out again. Those of CSV then keep their cells as they were typed."""
-    return opened(sources, timeout, progress, passes_rows=True)
+    scratch: PathLike | None = None,
+) -> Iterator[tuple[list["Source"], Run]]:
+    """A new run, with its inputs opened."""
+    with start_run(inputs, timeout, progress, scratch) as run:
+        yield [open_input(run, table) for table in inputs], run

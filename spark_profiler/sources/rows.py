@@ -8,9 +8,10 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.casts import TEXT, converted, written
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.retyping import typed_value
 from spark_profiler.sources.source import Source, source_of
 from spark_profiler.sources.spellings import Origin, Origins, SpelledRows, renamed, spellings_of
@@ -23,7 +24,7 @@ class Rows:
     """The table's own columns go by number, as c0, c1 and so on, so that no name of ours can collide with them.
 
     In `frame` they are followed by the `spellings` of those that came from CSV. An operation carries those along, and
-    returns its result through `handed_out`.
+    returns its result through `to_result`.
     """
 
     def __init__(self, snapshot: Source) -> None:
@@ -49,36 +50,40 @@ class Rows:
     def spelling(self, position: int) -> str | None:
         return next(iter(self.spellings([position])), None)
 
-    def handed_out(self, frame: DataFrame, origins: Origins | None = None) -> DataFrame:
+    def to_result(self, frame: DataFrame, origins: Origins | None = None, *, stability: Stability) -> DataFrame:
         """A result for the caller. Its spellings are hidden, and come back with it when it is the next call's source.
 
         Args:
             frame: The result's columns under their final names, and the spellings under theirs.
             origins: Those of the result's first columns, by default the table's own.
+            stability: That of the least stable thing which `frame` reads. It spares the next step a copy.
         """
         origins = self._origins if origins is None else origins
         file = self.snapshot.spelled.file if self.snapshot.spelled else None
         if not (file or any(origins)):
-            return source_of(frame)._replace(upstream=self.snapshot.lineage).handed_out()
+            return source_of(frame).replace(stability=stability, upstream=self.snapshot.lineage).to_dataframe()
         names, hidden = frame.columns, {*self.spellings(), *spellings_of(origins)}
         shown = [position for position, name in enumerate(names) if name not in hidden]
         order = [*shown, *map(names.index, spellings_of(origins))]
         origins = renamed([*origins, *[None] * (len(shown) - len(origins))])
         ordered = frame.toDF(*(f"c{position}" for position in range(len(names)))).select(*(f"c{p}" for p in order))
         spelled = SpelledRows(ordered.toDF(*(names[p] for p in shown), *spellings_of(origins)), origins, file)
-        return source_of(spelled.visible)._replace(spelled=spelled, upstream=self.snapshot.lineage).handed_out()
+        return (
+            source_of(spelled.visible)
+            .replace(stability=stability, spelled=spelled, upstream=self.snapshot.lineage)
+            .to_dataframe()
+        )
 
-    def with_own_columns(self, frame: DataFrame) -> DataFrame:
-        """The rows of `frame`, handed out with just the table's own columns."""
-        return self.handed_out(self.named(frame))
+    def with_own_columns(self, frame: DataFrame, *, stability: Stability) -> DataFrame:
+        """The rows of `frame`, returned with just the table's own columns."""
+        return self.to_result(self.named(frame), stability=stability)
 
-    def held(self, copies: Copies, *added: Column) -> DataFrame:
-        """The rows for a result to rest on."""
-        frame = self.frame.select("*", *added)
-        return frame if self.snapshot.is_lasting else copies.result(frame)
+    def durable(self, run: Run, *added: Column) -> DataFrame:
+        """The rows, with these columns added, for a result to rest on."""
+        return run.stabilise(self.frame.select("*", *added), self.snapshot.stability, Stability.DURABLE)
 
     def positions(self, names: Sequence[ColumnName]) -> list[int]:
-        found = resolve_columns(self.columns, names, str(self.snapshot.source))
+        found = resolve_columns(self.columns, names, str(self.snapshot.info))
         return [found[name] for name in names]
 
     def plain_positions(self, names: Sequence[ColumnName]) -> list[int]:

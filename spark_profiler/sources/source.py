@@ -1,9 +1,11 @@
 """From whatever the caller named to a DataFrame, and a record of what it reads."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -14,14 +16,14 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.expressions import bracketed, succeeds
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
-from spark_profiler.engine.materialise import materialise
 from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import require_delta, time_zone
 from spark_profiler.engine.sql import is_repeatable, only_compares
 from spark_profiler.model.columns import ColumnName, Kind, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
 from spark_profiler.model.masks import masked_columns, mentions
-from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.values import MASK
 from spark_profiler.sources import delta
@@ -44,11 +46,12 @@ _FAILS = "The filter fails on some row, whose values mask withholds; mend it, as
 CheckNames = Callable[[Sequence[str], SourceInfo], None]
 """Gets the column names of a CSV file or a database before they are read, and may refuse them."""
 
-_handed_out: WeakKeyDictionary[DataFrame, "Source"] = WeakKeyDictionary()
+_RETURNED_SOURCES: WeakKeyDictionary[DataFrame, "Source"] = WeakKeyDictionary()
 
 
-class Source(NamedTuple):
-    """`is_held` says that the rows are known to stay as they are, as those of a copy do.
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An opened table: its rows, a record of what they are, and how far they can be trusted to stay the same.
 
     Rows that came from CSV are `spelled`, which is `frame` with its cells as they were typed. A Parquet or Delta path
     has `list_files`. The result of a step has the sources of its rows `upstream`. `is_converted` says that
@@ -56,60 +59,48 @@ class Source(NamedTuple):
     """
 
     frame: DataFrame
-    source: SourceInfo
-    is_held: bool = False
+    info: SourceInfo
+    stability: Stability
     spelled: SpelledRows | None = None
     list_files: Callable[[], FileTable] | None = None
     upstream: tuple[SourceInfo, ...] = ()
     is_converted: bool = False
 
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
     @property
     def lineage(self) -> tuple[SourceInfo, ...]:
         """Its own source, and those that its rows came from."""
-        return tuple(dict.fromkeys([self.source, *self.upstream]))
+        return tuple(dict.fromkeys([self.info, *self.upstream]))
 
     def files(self) -> FileTable:
         """For the direct route. Raises a `DirectReadUnsupported` unless they hold exactly these rows."""
         if self.list_files:
             return self.list_files()
-        if self.source.where:
+        if self.info.where:
             raise DirectReadUnsupported("there is a filter")
-        raise DirectReadUnsupported(
-            "the rows are a copy" if self.is_held else "the source is not a path to Parquet or Delta"
-        )
+        raise DirectReadUnsupported("the source is not a path to Parquet or Delta")
 
-    @property
-    def is_pinned(self) -> bool:
-        """Whether every read gives the same rows."""
-        is_fixed = self.source.version is not None or self.source.format not in ("dataframe", "table")
-        return self.is_held or (is_fixed and _is_steady(self.source.where))
-
-    @property
-    def is_lasting(self) -> bool:
-        """Whether that outlasts later writes to the source. A Delta version does, and files do not."""
-        return self.is_held or (self.source.version is not None and self.is_pinned)
-
-    def handed_out(self) -> DataFrame:
+    def to_dataframe(self) -> DataFrame:
         """A DataFrame that is this snapshot again when it comes back as a source, and so is not copied again."""
         frame = self.frame.select("*")  # an object of its own, since the caller may hold the other
-        _handed_out[frame] = self
+        _RETURNED_SOURCES[frame] = self
         return frame
 
     def positions(self, names: Iterable[ColumnName]) -> list[int]:
-        return list(resolve_columns(Columns(self.frame.schema).all, names, str(self.source)).values())
+        return list(resolve_columns(Columns(self.frame.schema).all, names, str(self.info)).values())
 
-    def pinned(self, positions: Iterable[int] | None, is_returned: bool = False) -> "Source":
-        """Itself, or else a copy that has the values of only the columns at these positions, or of all."""
-        return self if self.is_pinned else self.copied(positions, is_returned)
-
-    def copied(self, positions: Iterable[int] | None, is_returned: bool = False) -> "Source":
-        """That copy in any case, which outlasts later changes to the source's files."""
-        purpose = "Reading a DataFrame, view or filtered table more than once"
+    def stabilise(self, run: Run, needs: Stability, positions: Iterable[int] | None = None) -> "Source":
+        """Itself if it is stable enough. Or else a copy, with the values of all columns or of those at `positions`."""
+        if self.stability >= needs:
+            return self
+        # A copy that ends with the run must not pass for one that returned rows can rest on, so it gets `needs`.
         if self.spelled and positions is None:
-            spelled = self.spelled._replace(frame=materialise(self.spelled.frame, purpose, is_returned))
-            return Source(spelled.visible, self.source, is_held=True, spelled=spelled, upstream=self.upstream)
+            spelled = self.spelled._replace(frame=run.stabilise(self.spelled.frame, self.stability, needs))
+            return Source(spelled.visible, self.info, needs, spelled, upstream=self.upstream)
         needed = self.frame if positions is None else Columns(self.frame.schema).keep(self.frame, positions)
-        return Source(materialise(needed, purpose, is_returned), self.source, is_held=True, upstream=self.upstream)
+        return Source(run.stabilise(needed, self.stability, needs), self.info, needs, upstream=self.upstream)
 
     @property
     def origins(self) -> tuple[Origin | None, ...]:
@@ -130,8 +121,8 @@ class Source(NamedTuple):
         if not (self.spelled and (positions := _positions_named(self.frame.columns, names))):
             return self
         spelled = self.spelled.as_text(positions)
-        source = _with_text_columns(self.source, [self.frame.columns[position] for position in positions])
-        return self._replace(frame=spelled.visible, spelled=spelled, source=source)
+        source = _with_text_columns(self.info, [self.frame.columns[position] for position in positions])
+        return self.replace(frame=spelled.visible, spelled=spelled, info=source)
 
     def require_types(self, is_used: Callable[[str], bool]) -> None:
         """Refuse to use a column whose format the file left open. One that only passes through stops nothing."""
@@ -150,8 +141,8 @@ class Source(NamedTuple):
         if not names:
             return self
         columns = Columns(self.frame.schema).all
-        return self._replace(
-            source=replace(self.source, masked=masked_columns(columns, [*self.source.masked, *names], self.source))
+        return self.replace(
+            info=replace(self.info, masked=masked_columns(columns, [*self.info.masked, *names], self.info))
         )
 
     def having(self, names: Sequence[str]) -> list[str]:
@@ -160,7 +151,7 @@ class Source(NamedTuple):
         return [name for name in names if name.casefold() in known]
 
     def unmasked(self) -> "Source":
-        return self._replace(source=replace(self.source, masked=()))
+        return self.replace(info=replace(self.info, masked=()))
 
     def where(self, condition: str | Column | None) -> "Source":
         if condition is None:
@@ -173,22 +164,22 @@ class Source(NamedTuple):
             frame = rows.where(test)
             frame.schema  # noqa: B018 (Connect resolves names only when asked)
         except SPARK_ERRORS as error:
-            text = MASK if mentions(str(condition), self.source.masked) else condition
+            text = MASK if mentions(str(condition), self.info.masked) else condition
             raise RequestError(f"The filter {text} is not valid: {summary(error)}") from error
         if isinstance(test, str) and self._could_log_masked_values(str(condition)):
             frame = rows.where(f"if({succeeds(test)}, {bracketed(test)}, raise_error('{_FAILS}'))")
         frame = frame.drop(*added) if added else frame
-        text = f"({self.source.where}) AND ({condition})" if self.source.where else str(condition)
+        text = f"({self.info.where}) AND ({condition})" if self.info.where else str(condition)
         timed = [name for name, kind in self.frame.dtypes if "timestamp" in kind]
         zone = time_zone(self.frame.sparkSession) if mentions(text, timed) or "timestamp" in text.lower() else ""
-        is_held = self.is_held and _is_steady(str(condition))
+        stability = self.stability if _is_deterministic(str(condition)) else Stability.VOLATILE
         spelled = self.spelled._replace(frame=frame) if self.spelled else None
-        source = replace(self.source, where=text, time_zone=zone)
-        return Source(spelled.visible if spelled else frame, source, is_held, spelled, upstream=self.upstream)
+        source = replace(self.info, where=text, time_zone=zone)
+        return Source(spelled.visible if spelled else frame, source, stability, spelled, upstream=self.upstream)
 
     def _could_log_masked_values(self, condition: str) -> bool:
         """Spark logs the value on which an expression fails. Preventing that costs the skipping of files."""
-        masked = {name for name in self.source.masked if mentions(condition, [name])}
+        masked = {name for name in self.info.masked if mentions(condition, [name])}
         kinds = {c.name: c.type.kind for c in Columns(self.frame.schema).all if c.name in masked} if masked else {}
         texts = [name for name, kind in kinds.items() if kind is Kind.TEXT]
         return bool(kinds) and not only_compares(condition, texts, list(kinds.keys() - texts))
@@ -207,31 +198,31 @@ def _with_text_columns(source: SourceInfo, names: Sequence[str]) -> SourceInfo:
     return replace(source, options=msgspec.json.encode(options).decode())
 
 
-def _is_steady(condition: str) -> bool:
+def _is_deterministic(condition: str) -> bool:
     """A filter may ask for the time. The text of a Column does not say all that it does."""
     return "Column<" not in condition and is_repeatable(condition)
 
 
 def source_of(rows: DataFrame) -> Source:
     """The snapshot that the rows were handed out from, or else a new one."""
-    if rows not in _handed_out:
-        return Source(rows, SourceInfo(TableName(DATAFRAME), "dataframe"))
-    return _handed_out[rows]._replace(frame=rows)  # In Spark Connect, rows["a"] is valid only on this very object.
+    if rows not in _RETURNED_SOURCES:
+        return Source(rows, SourceInfo(TableName(DATAFRAME), "dataframe"), Stability.VOLATILE)
+    return _RETURNED_SOURCES[rows].replace(frame=rows)  # In Spark Connect, rows["a"] is valid only on this very object.
 
 
 def known_as(rows: DataFrame, where: str | None) -> tuple[str, str]:
     """The location and the whole filter of rows that were handed out. Any others have no location."""
-    source = _handed_out[rows].source if rows in _handed_out else SourceInfo(TableName(""))
+    source = _RETURNED_SOURCES[rows].info if rows in _RETURNED_SOURCES else SourceInfo(TableName(""))
     return source.location, f"({source.where}) AND ({where})" if source.where and where else source.where or where or ""
 
 
 def is_masked(source: DataFrame | str) -> bool:
     """Rows that were handed out keep their mask."""
-    return not isinstance(source, str) and source in _handed_out and bool(_handed_out[source].source.masked)
+    return not isinstance(source, str) and source in _RETURNED_SOURCES and bool(_RETURNED_SOURCES[source].info.masked)
 
 
 def open_source(
-    spark: SparkSession,
+    run: Run,
     source: DataFrame | str,
     options: ReadOptions,
     check_names: CheckNames | None = None,
@@ -249,23 +240,24 @@ def open_source(
         keeps_spellings: False spares such a caller the cells as typed, if it will hand out no rows.
         used: The columns whose values any other caller reads. A question about the rest does not stop it.
     """
-    read_csv = partial(_open_csv, spark, options, check_names, as_text, passes_rows, keeps_spellings)
-    snapshot = _open(spark, source, options, check_names, read_csv).as_text(as_text)
-    if passes_rows or snapshot.source.format != "csv":
+    read_csv = partial(_open_csv, run.spark, options, check_names, as_text, passes_rows, keeps_spellings)
+    snapshot = _open(run, source, options, check_names, read_csv).as_text(as_text)
+    if passes_rows or snapshot.info.format != "csv":
         return snapshot
     snapshot.require_types(partial(is_among, used))
     columns = zip(snapshot.frame.columns, snapshot.origins, strict=True)
     unsettled = [name for name, origin in columns if origin and origin.text_by is TextBy.QUESTION]
-    return snapshot._replace(source=_with_text_columns(snapshot.source, unsettled))
+    return snapshot.replace(info=_with_text_columns(snapshot.info, unsettled))
 
 
 def _open(
-    spark: SparkSession,
+    run: Run,
     source: DataFrame | str,
     options: ReadOptions,
     check_names: CheckNames | None,
     read_csv: Callable[[Location, SourceInfo], Source],
 ) -> Source:
+    spark = run.spark
     if not isinstance(source, str):
         options.check_apply_to("a DataFrame", "The source")
         if source.isStreaming:
@@ -273,22 +265,26 @@ def _open(
         return source_of(source)
     if is_database(source):
         options.check_apply_to("jdbc", source)
-        return Source(*read_database(spark, source, options, check_names), is_held=True)
+        return Source(*read_database(run, source, options, check_names), Stability.DURABLE)
     if is_table_name(source):
-        return _open_table(spark, source, options)
+        return _open_table(run, source, options)
     location = locate_for(spark, source, options.format)
     described = SourceInfo(TableName(location.name), location.format, location.path)
     options.check_apply_to(location.format, source)
     if location.format == "delta":
         require_delta(spark, source)
         frame, described, list_files = delta.read_path(spark, location.path, described, options)
-        return Source(frame, described, list_files=list_files)
+        return Source(frame, described, Stability.DURABLE, list_files=list_files)
     if location.format == "csv":
         return read_csv(location, described)
     files = open_files(spark, location)
     listing = partial(of_parquet, files.frame, location) if location.format == "parquet" else None
     return Source(
-        files.frame, replace(described, notes=files.notes), list_files=listing, is_converted=files.is_converted
+        files.frame,
+        replace(described, notes=files.notes),
+        Stability.REPEATABLE,
+        list_files=listing,
+        is_converted=files.is_converted,
     )
 
 
@@ -312,16 +308,18 @@ def _open_csv(
     spelled = SpelledRows.read(surveyed, _positions_named(names, ["*"] if passes_rows and keeps_spellings else as_text))
     given = msgspec.json.encode(surveyed.table.options).decode()
     described = replace(source, notes=surveyed.notes, options="" if given == "{}" else given)
-    return Source(spelled.visible, described, spelled=spelled)
+    return Source(spelled.visible, described, Stability.REPEATABLE, spelled=spelled)
 
 
-def _open_table(spark: SparkSession, name: str, options: ReadOptions) -> Source:
+def _open_table(run: Run, name: str, options: ReadOptions) -> Source:
+    spark = run.spark
     parts = split_name(name) or [name]
     if len(parts) == 2 and parts[0].lower() in ("parquet", "delta") and "/" in parts[1]:
-        return open_source(spark, parts[1], options)  # Spark's format.`path`, which must meet the same checks
+        return open_source(run, parts[1], options)  # Spark's format.`path`, which must meet the same checks
     table = quote_name(*parts)
     frame = spark.table(table)
     frame.schema  # noqa: B018 (Connect resolves names only when asked)
     *catalog, schema, short_name = ["", *parts]
     source = SourceInfo(TableName(short_name, schema), "table", name, database=".".join(catalog[1:]))
-    return Source(*delta.open_table(spark, table, frame, source, options))
+    frame, info = delta.open_table(spark, table, frame, source, options)
+    return Source(frame, info, Stability.VOLATILE if info.version is None else Stability.DURABLE)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from spark_profiler.engine.storage import AccessDenied, Storage
 from spark_profiler.model.errors import SourceError
-from spark_profiler.sources.storage import AccessDenied, Storage
 
 DELTA = "Delta"
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.writing import float_written, number_written
 from spark_profiler.engine.casts import TEXT, converted
 from spark_profiler.engine.functions import parsed
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, ErrorCode, type_named
@@ -18,11 +17,12 @@ from spark_profiler.parsing.parsing import Loss
 from spark_profiler.sources.csv.types import notation_for
 from spark_profiler.sources.rows import Rows
 from spark_profiler.transforms.faults import Fault, check_distinct, routed, with_outputs
+from spark_profiler.transforms.formatting import float_written, number_written
 
 _LENGTH, _SKIPPED_TIME = "length", "skipped"
 
 
-def convert(rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, DataFrame]:
+def convert(run: Run, rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, DataFrame]:
     positions = rows.plain_positions([cast.column for cast in casts])
     names = [cast.output or rows.names[position] for cast, position in zip(casts, positions, strict=True)]
     check_distinct(names)
@@ -32,8 +32,7 @@ def convert(rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, DataFrame]:
         value, loss = _typed(F.col(f"r{number}"), cast)
         kept.append(value.alias(f"o{number}"))
         faults += _faults(rows, position, cast, loss)
-    with Copies("A conversion") as copies:
-        good, errors = routed(rows, rows.frame.select("*", *readings), kept, faults, copies)
+    good, errors = routed(rows, rows.frame.select("*", *readings), kept, faults, run)
     return with_outputs(rows, good, {name: f"o{number}" for number, name in enumerate(names)}), errors
 
 

@@ -11,10 +11,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.casts import converted, own_form
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.model.errors import DataError, RequestError
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Join
 from spark_profiler.parsing.notations import Notation
 from spark_profiler.parsing.parsing import parse
@@ -31,7 +32,7 @@ class Found(NamedTuple):
     otherwise: object
 
 
-def fill(rows: Rows, defaults: Mapping[str, object], blanks: bool) -> DataFrame:
+def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> DataFrame:
     frame, columns, misfits = rows.frame, [F.col(name) for name in rows.own], {}
     spellings = {name: F.col(name) for name in rows.spellings()}
     for number, (position, default) in enumerate(
@@ -53,14 +54,13 @@ def fill(rows: Rows, defaults: Mapping[str, object], blanks: bool) -> DataFrame:
             spellings[spelling] = F.when(is_filled, typed_default).otherwise(F.col(spelling))
 
     filled = (column.alias(name) for name, column in (dict(zip(rows.own, columns, strict=True)) | spellings).items())
-    with Copies("Filling NULLs") as copies:
-        result = copies.step(frame.select(*filled, F.array(*misfits.values()).alias("misfits")))
-        if misfits:
-            examples = result.agg(*(F.min(F.col("misfits")[n]) for n in range(len(misfits)))).collect()[0]
-            if odd := [(name, value) for name, value in zip(misfits, examples, strict=True) if value is not None]:
-                name, shown = odd[0][0], quotable(repr(odd[0][1]))
-                raise DataError(f"The looked-up value {shown} does not fit {name!r}; convert one of the columns.")
-        return rows.with_own_columns(copies.keep(result))
+    result = run.copy(frame.select(*filled, F.array(*misfits.values()).alias("misfits")))
+    if misfits:
+        examples = result.agg(*(F.min(F.col("misfits")[n]) for n in range(len(misfits)))).collect()[0]
+        if odd := [(name, value) for name, value in zip(misfits, examples, strict=True) if value is not None]:
+            name, shown = odd[0][0], quotable(repr(odd[0][1]))
+            raise DataError(f"The looked-up value {shown} does not fit {name!r}; convert one of the columns.")
+    return rows.with_own_columns(run.keep(result), stability=Stability.DURABLE)
 
 
 def _as_typed(rows: Rows, position: int, default: object) -> str | None:
@@ -83,7 +83,11 @@ def _looked_up(
     usable = reference.frame
     for needed in (position, *reference.plain_positions(list(join.on.values()))):
         usable = usable.where(reference.is_filled(needed))
-    filled = Rows(source_of(reference.with_own_columns(usable))._replace(source=reference.snapshot.source))
+    filled = Rows(
+        source_of(reference.with_own_columns(usable, stability=reference.snapshot.stability)).replace(
+            info=reference.snapshot.info
+        )
+    )
     is_sure, form = (
         F.col(f"{prefix}_choices") == 1,
         reference.type(position) if rows.type(target).name == "void" else rows.type(target),

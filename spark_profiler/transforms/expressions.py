@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 
 from spark_profiler.engine.expressions import ansi_mode, bracketed, own_prefix, succeeds, type_of
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.steps import Disposition, ErrorCode
@@ -20,19 +20,19 @@ from spark_profiler.transforms.faults import Fault, check_distinct, routed, with
 
 
 def derive(
-    rows: Rows, columns: Mapping[str, str], drop: Sequence[str], on_error: Disposition
+    run: Run, rows: Rows, columns: Mapping[str, str], drop: Sequence[str], on_error: Disposition
 ) -> tuple[DataFrame, DataFrame]:
     dropped = {rows.names[position] for position in rows.positions(drop)}
     check_distinct([*columns, *dropped])
     prepared, _ = _prepared(rows, list(columns.values()))
     faults = [_failure(rows, number, *column, on_error) for number, column in enumerate(columns.items())]
     outputs = {name: f"v{number}" for number, name in enumerate(columns)}
-    good, errors = _evaluated(rows, columns, prepared, [F.col(name) for name in outputs.values()], faults)
+    good, errors = _evaluated(run, rows, columns, prepared, [F.col(name) for name in outputs.values()], faults)
     return with_outputs(rows, good, outputs, dropped=dropped), errors
 
 
 def split(
-    rows: Rows, conditions: Mapping[str, str], on_null: Disposition, on_error: Disposition
+    run: Run, rows: Rows, conditions: Mapping[str, str], on_null: Disposition, on_error: Disposition
 ) -> tuple[list[DataFrame], DataFrame]:
     """A branch for each condition, and then the default one. A row answers only for the conditions that it reached."""
     branch, faults = F.when(F.lit(False), 0), []
@@ -49,7 +49,9 @@ def split(
         reason, code = F.lit(f"makes {condition} NULL"), F.lit(ErrorCode.NULL_CONDITION.value)
         faults.append(failure._replace(is_there=is_reached & failure.is_there))
         faults.append(Fault(is_null, code, name, failure.value, reason, "on_null", on_null))
-    good, errors = _evaluated(rows, conditions, prepared, [F.col("branch")], faults, branch.otherwise(len(conditions)))
+    good, errors = _evaluated(
+        run, rows, conditions, prepared, [F.col("branch")], faults, branch.otherwise(len(conditions))
+    )
     branches = (good.where(F.col("branch") == number) for number in range(len(conditions) + 1))
     return [with_outputs(rows, frame, {}) for frame in branches], errors
 
@@ -63,6 +65,7 @@ def _prepared(rows: Rows, expressions: Sequence[str]) -> tuple[Retyped, list[T.D
 
 
 def _evaluated(
+    run: Run,
     rows: Rows,
     expressions: Mapping[str, str],
     prepared: Retyped,
@@ -73,14 +76,14 @@ def _evaluated(
     """Faults see each expression's value as v0 and on, and whether it could be evaluated as ok0 and on."""
     numbers, texts = range(len(expressions)), prepared.expressions
     mark = own_prefix()
-    with Copies("An expression with an error output") as copies, ansi_mode(rows.frame.sparkSession) as extended:
+    with ansi_mode(rows.frame.sparkSession) as extended:
         tried = extended(prepared.frame, [f"{succeeds(texts[n])} AS {mark}{n}" for n in numbers])
         values = extended(tried, [f"CASE WHEN {mark}{n} THEN {bracketed(texts[n])} END AS v{mark}{n}" for n in numbers])
         frame = values.toDF(
             *rows.own, *rows.spellings(), *prepared.added, *(f"ok{n}" for n in numbers), *(f"v{n}" for n in numbers)
         )
         frame = frame if branch is None else frame.withColumn("branch", branch)
-        return routed(rows, frame, kept, faults, copies, partial(_sparks_reason, rows, expressions))
+        return routed(rows, frame, kept, faults, run, partial(_sparks_reason, rows, expressions))
 
 
 def _failure(rows: Rows, number: int, name: str, expression: str, on_error: Disposition) -> Fault:

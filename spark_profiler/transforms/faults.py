@@ -7,10 +7,11 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.expressions import any_of
-from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.names import free_names
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.withholding import is_withheld
 from spark_profiler.model.errors import DataError, RequestError
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.spellings import Origin, spellings_of
@@ -41,13 +42,13 @@ def routed(
     frame: DataFrame,
     kept: Sequence[Column],
     faults: Sequence[Fault],
-    copies: Copies,
+    run: Run,
     explain: Explain | None = None,
 ) -> tuple[DataFrame, DataFrame]:
     """The rows that go on, with their own columns and those `kept`; and the error output, under its final names."""
     fatal, redirected = ([fault for fault in faults if fault.disposition == kind] for kind in ("fail", "redirect"))
     found = _listed(fatal).alias("fatal"), _listed(redirected).alias("f")
-    judged = copies.step(frame.select(*rows.own, *rows.spellings(), *kept, *found))
+    judged = run.copy(frame.select(*rows.own, *rows.spellings(), *kept, *found))
     if fatal:
         failing = judged.where("fatal IS NOT NULL")
         ((count, first),) = failing.agg(F.count("*"), F.min(F.col("fatal")[0])).collect()
@@ -60,12 +61,12 @@ def routed(
                 f"{count:,} {'row fails' if count == 1 else 'rows fail'}. In {first.column!r}, {value} {first.reason}"
                 f"{more}; mend that, or set {first.option} to redirect or {lenient}."
             )
-    copies.keep(judged)
+    run.keep(judged)
     details = F.transform("f", lambda fault: fault.dropFields("option"))
     first_fault = (F.col("f")[0][field] for field in _FIELDS)
     errors = judged.where("f IS NOT NULL").select(*rows.own, *first_fault, details, *rows.spellings())
     errors = errors.toDF(*rows.names, *free_names(ERROR_COLUMNS, rows.names), *rows.spellings())
-    return judged.where("f IS NULL").drop("fatal", "f"), rows.handed_out(errors)
+    return judged.where("f IS NULL").drop("fatal", "f"), rows.to_result(errors, stability=Stability.DURABLE)
 
 
 def _listed(faults: Sequence[Fault]) -> Column:
@@ -104,7 +105,9 @@ def with_outputs(
             result.append((name, column, origin))
     names, columns, origins = zip(*(one for one in result if one[0] not in dropped), strict=True)
     spellings = dict.fromkeys(spellings_of(origins))
-    return rows.handed_out(good.select(*columns, *spellings).toDF(*names, *spellings), origins)
+    return rows.to_result(
+        good.select(*columns, *spellings).toDF(*names, *spellings), origins, stability=Stability.DURABLE
+    )
 
 
 def check_distinct(names: Sequence[str]) -> None:

@@ -7,8 +7,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.functions import folded
-from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import Disposition, ErrorCode, Join, OnConflict, type_named
@@ -20,7 +20,7 @@ from spark_profiler.transforms.faults import Fault, check_distinct, routed, with
 
 
 def look_up(
-    rows: Rows, reference: Rows, join: Join, no_match: Disposition, on_conflict: OnConflict
+    run: Run, rows: Rows, reference: Rows, join: Join, no_match: Disposition, on_conflict: OnConflict
 ) -> tuple[DataFrame, DataFrame]:
     ours, theirs = rows.plain_positions(list(join.on)), reference.plain_positions(list(join.on.values()))
     if join.select is None:
@@ -41,9 +41,8 @@ def look_up(
         reason = F.lit(f"matches reference rows that differ, and that {why}")
         faults.append(Fault(is_conflict, code, column, key, reason, "on_conflict", on_conflict))
     outputs = {name: f"r{number}" for number, name in enumerate(names)}
-    with Copies("A lookup") as copies:
-        kept = list(map(F.col, [*outputs.values(), *reference.spellings(chosen)]))
-        good, errors = routed(rows, found, kept, faults, copies)
+    kept = list(map(F.col, [*outputs.values(), *reference.spellings(chosen)]))
+    good, errors = routed(rows, found, kept, faults, run)
     return with_outputs(rows, good, outputs, dict(zip(names, reference.origins(chosen), strict=True))), errors
 
 

@@ -48,7 +48,11 @@ def union(branches: Mapping[str, Rows], label: str | None) -> DataFrame:
     # The first branch that is CSV gives the result its separator.
     first = next((rows for rows in tables if rows.snapshot.dialect), tables[0])
     upstream = tuple(source for rows in tables for source in rows.snapshot.lineage)
-    return source_of(first.handed_out(united, origins))._replace(upstream=upstream).handed_out()
+    return (
+        source_of(first.to_result(united, origins, stability=min(rows.snapshot.stability for rows in tables)))
+        .replace(upstream=upstream)
+        .to_dataframe()
+    )
 
 
 def _spelling(rows: Rows, position: int | None, common: Origin) -> Column:

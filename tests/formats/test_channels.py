@@ -15,10 +15,10 @@ from servers import certified, free_port, serving_https
 
 import spark_profiler as sp
 from spark_profiler import expect
-from spark_profiler.api.notifying import telling_of_errors
 from spark_profiler.checks import outcomes
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.results.notifying import telling_of_errors
 from spark_profiler.sinks import messages
 
 SLACK = "/services/T0001/B0001/s3cretkey"

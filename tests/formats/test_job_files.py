@@ -5,6 +5,7 @@ import json
 from urllib.parse import quote
 
 import jsonschema
+import msgspec
 import pytest
 from helpers import ROOT, code_blocks
 from ruamel.yaml import YAML
@@ -13,9 +14,8 @@ from typer.testing import CliRunner
 import spark_profiler as sp
 from spark_profiler.cli import app
 from spark_profiler.engine.databases import shown, without_secrets
-from spark_profiler.job import steps
-from spark_profiler.job.calls import FUNCTIONS
 from spark_profiler.job.plan import JobPlan
+from spark_profiler.operations.registry import AnyOperation
 
 READ = "steps:\n- {call: read, name: rows, source: a.csv}\n"
 
@@ -123,23 +123,16 @@ def test_two_writes_to_one_place(faults):
     assert faults(READ + write % "" + write % ", mode: append, name: again") == []
 
 
-@pytest.mark.parametrize("step", steps.Step.__args__, ids=lambda step: step.__name__)
-def test_a_step_has_the_arguments_of_its_function(step):
-    function = FUNCTIONS[step.__struct_config__.tag]
-    assert getattr(sp, function.__name__) is function
-    ours = set(step.__struct_fields__) - {"when", "enabled", "rules_file", "requests_file", "email", "webhook"}
-    from_the_job = {
-        "progress",
-        "scratch",
-        "options",
-        "read_options",
-        "reference_options",
-        "keep_rows",
-        "channels",
-        "run_id",
-        "inputs",
-    }
-    assert ours - {"name", "options"} == set(inspect.signature(function).parameters) - from_the_job - {"name"}
+@pytest.mark.parametrize("operation", AnyOperation.__args__, ids=lambda operation: operation.call())
+def test_an_operation_has_the_arguments_and_defaults_of_its_function(operation):
+    parameters = inspect.signature(getattr(sp, operation.call())).parameters
+    only_in_files = {"name", "when", "enabled", "rules_file", "requests_file", "email", "webhook", "options"}
+    only_in_python = {"progress", "scratch", "read_options", "reference_options", "channels", "run_id", "inputs"}
+    ours = {field.name: field for field in msgspec.structs.fields(operation) if field.name not in only_in_files}
+    assert ours.keys() - {"timeout"} == parameters.keys() - only_in_python - only_in_files - {"timeout"}
+    for name in ours.keys() & parameters.keys():
+        if not ours[name].required and parameters[name].default is not inspect.Parameter.empty:
+            assert (parameters[name].default or None) == (ours[name].default or None), name
 
 
 @pytest.mark.parametrize("kind", ["job", "rules"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.cleansing.domains.parting import Run, parts_of_words
+from spark_profiler.cleansing.domains.parting import Span, parts_of_words
 from spark_profiler.cleansing.reviews import Review, reviewed
 from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
 from spark_profiler.formats.knowledge_edits import rewrite_knowledge
@@ -199,11 +199,11 @@ def test_a_rejection_is_saved_takes_back_a_correction_and_yields_to_a_later_deci
 @pytest.mark.parametrize(
     ("words", "known", "expected"),
     [
-        (4, [Run(0, 2, 0), Run(1, 1, 0), Run(2, 1, 1)], [0, 0, 1, 2]),  # New York NY 10001
-        (4, [Run(2, 1, 1)], [0, 0, 1, 2]),  # New Yrok NY 10001
-        (4, [Run(1, 2, 0), Run(3, 1, 1)], [0, 0, 0, 1]),  # West New York NY
-        (2, [Run(0, 1, 0), Run(0, 1, 1), Run(1, 1, 0), Run(1, 1, 1)], [0, 1]),  # Washington Washington
-        (3, [Run(0, 1, 1), Run(1, 1, 0)], [1, 0, 2]),  # NY Albany 12207
+        (4, [Span(0, 2, 0), Span(1, 1, 0), Span(2, 1, 1)], [0, 0, 1, 2]),  # New York NY 10001
+        (4, [Span(2, 1, 1)], [0, 0, 1, 2]),  # New Yrok NY 10001
+        (4, [Span(1, 2, 0), Span(3, 1, 1)], [0, 0, 0, 1]),  # West New York NY
+        (2, [Span(0, 1, 0), Span(0, 1, 1), Span(1, 1, 0), Span(1, 1, 1)], [0, 1]),  # Washington Washington
+        (3, [Span(0, 1, 1), Span(1, 1, 0)], [1, 0, 2]),  # NY Albany 12207
         (4, [], [0, 1, 2, 2]),
     ],
 )

@@ -76,7 +76,7 @@ def test_real_packages_load_and_convert_without_loss(shared, tmp_path, name):
     package, loaded = read_package(file.read_bytes(), name), sp.load(file)
     assert (len(package.tasks), len(loaded.requests), len(loaded.tables)) == PACKAGES[name]
     assert sum(len(table.requests) for table in loaded.tables) == len({request.id for request in loaded.requests})
-    steps = [one.step for one in migrated(file, tmp_path)[1].steps if one.step.call == "profile"]
+    steps = [one.step for one in migrated(file, tmp_path)[1].steps if one.step.call() == "profile"]
     converted = sorted(repr(request) for step in steps for request in step.requests)
     assert converted == sorted(repr(replace(r, table=None)) for one in package.tasks for r in one.run.requests)
     assert {step.enabled for step in steps} == {name != "uk_accidents"}
@@ -103,7 +103,7 @@ def test_whatever_is_not_converted_is_named(tmp_path):
     assert [text for text in named if text not in said or text not in job] == []
     assert "s3cret" not in said + job
     assert plan.sources == ["s3://lake/A", "s3://lake/Order ${x} Details"]
-    assert len({one.step.to for one in plan.steps if one.step.call == "write"}) == 3
+    assert len({one.step.to for one in plan.steps if one.step.call() == "write"}) == 3
     with pytest.warns(sp.ProfilerWarning) as warned:
         assert [str(request.table) for request in sp.load(file).requests] == ["dbo.A", "dbo.Order ${x} Details"]
     assert all(text in " ".join(str(one.message) for one in warned) for text in ("box\\inner", "Mail", "Match"))

@@ -9,8 +9,7 @@ from matching import invented_words
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
-from spark_profiler.engine.control import Control
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.grouping import graph
 
 CUSTOMERS = [
@@ -125,9 +124,9 @@ def test_rounds_in_spark_give_the_clusters_of_one_task(spark, monkeypatch):
     ]
 
     def clusters():
-        with Copies("A test") as copies:
-            frame = copies.step(spark.createDataFrame(edges, graph.EDGES))
-            return sorted(graph.clusters(frame, 0.7, copies, Control(spark, None, None)).collect())
+        with Run(spark) as run:
+            frame = run.copy(spark.createDataFrame(edges, graph.EDGES))
+            return sorted(graph.clusters(frame, 0.7, run).collect())
 
     in_one_task = clusters()
     monkeypatch.setattr(graph, "TASK_EDGES", 10)

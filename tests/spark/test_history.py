@@ -10,9 +10,9 @@ from reports import document_of, parts_of
 
 import spark_profiler as sp
 from spark_profiler.cli import main
+from spark_profiler.engine.storage import SparkStorage
 from spark_profiler.history.store import Store
 from spark_profiler.sinks.delta_store import DeltaStore
-from spark_profiler.sources.storage import SparkStorage
 
 ROWS = """SELECT id, nullif(id % 7, 0) AS n, concat('c', id % 11) AS code, array(id % 2) AS tags,
     array('a b%', 'é/=', NULL)[id % 3] AS part FROM range({}, {}, 1, 1)"""

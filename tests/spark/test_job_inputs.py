@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import spark_profiler as sp
+from spark_profiler.engine.run import Run
 from spark_profiler.model.loads import Written
 
 
@@ -62,9 +63,9 @@ def test_so_does_a_mended_knowledge_base_or_its_reference_but_not_a_comment(spar
             f"domains:\n  Towns:\n    reference: {{source: towns.parquet, column: name}}\n{more}"
         )
         plan = JobPlan("job.yaml", {}, "monday", is_local=True)
-        retry = Retry(plan, spark)
+        retry = Retry(plan, Run(spark))
         retry.prepared(plan.steps[1])
-        return retry.attempt(plan.steps[2], {}).inputs.text
+        return retry.marked(plan.steps[2], {}).made_from.text
 
     first = inputs(["Oslo"])
     others = inputs(["Oslo"], "# checked\n"), inputs(["Bergen"]), inputs(["Oslo"], "    values: [Bergen]\n")

@@ -13,7 +13,7 @@ from helpers import ROOT, assert_valid, listed, regexes
 import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.cli import main
-from spark_profiler.engine.calls import SCRATCH_VARIABLE
+from spark_profiler.engine.run import SCRATCH_VARIABLE
 
 ROWS = 30_000
 STATES = ["pending", "shipped", "delivered"]

@@ -5,7 +5,7 @@ from sparks import refusing
 
 import spark_profiler as sp
 from spark_profiler.cli import main
-from spark_profiler.engine.calls import SCRATCH_VARIABLE
+from spark_profiler.engine.run import SCRATCH_VARIABLE
 from spark_profiler.engine.scratch import Scratch
 
 

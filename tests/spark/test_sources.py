@@ -8,8 +8,8 @@ import pytest
 from helpers import listed
 
 import spark_profiler as sp
+from spark_profiler.engine.storage import SparkStorage
 from spark_profiler.sources.locate import locate
-from spark_profiler.sources.storage import SparkStorage
 
 
 @pytest.fixture(scope="module")

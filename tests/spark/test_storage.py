@@ -12,7 +12,7 @@ from pyspark.errors import AnalysisException
 from reports import profile_of
 
 import spark_profiler as sp
-from spark_profiler.sources.storage import SparkStorage
+from spark_profiler.engine.storage import SparkStorage
 
 
 def write(file, rows=1):

@@ -11,18 +11,18 @@ from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.domains import spellings
 from spark_profiler.cleansing.domains.conditions import holds
-from spark_profiler.cleansing.domains.parting import Run, parts_of_words
+from spark_profiler.cleansing.domains.parting import Span, parts_of_words
 from spark_profiler.cleansing.domains.verdicts import Judge, verdict
 from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.engine.joins import measured
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.knowledge import CompositeDomain, CrossRule, Domain, Status
 
 _LONGEST_RUN, _MOST_WORDS = 6, 50
 
 
 def with_parts(
-    frame: DataFrame, text: Column, composite: CompositeDomain, judges: Sequence[Judge], name: str, copies: Copies
+    frame: DataFrame, text: Column, composite: CompositeDomain, judges: Sequence[Judge], name: str, run: Run
 ) -> DataFrame:
     """With an array that has a text for each domain. The last takes what is left over, so that nothing is lost."""
     breaks = "".join(rf"\x{{{ord(one):x}}}" for one in composite.delimiter) if composite.delimiter else r"[\s\p{Z}]+"
@@ -46,7 +46,11 @@ def with_parts(
     parted = values.join(found, name, "left").mapInArrow(
         partial(_parted, len(judges), glue), f"{name} string, parts array<string>"
     )
-    return frame.join(measured(copies.result(parted)), name, "left").drop(name).withColumnRenamed("parts", name)
+    return (
+        frame.join(measured(run.copy(parted, is_returned=True)), name, "left")
+        .drop(name)
+        .withColumnRenamed("parts", name)
+    )
 
 
 def _parted(parts: int, glue: str, batches: Batches) -> Batches:
@@ -54,7 +58,7 @@ def _parted(parts: int, glue: str, batches: Batches) -> Batches:
     for batch in batches:
         parted = []
         for words, runs in zip(batch[1].to_pylist(), batch[2].to_pylist(), strict=True):
-            owners = parts_of_words(len(words), parts, (Run(*run) for run in runs or ()))
+            owners = parts_of_words(len(words), parts, (Span(*run) for run in runs or ()))
             parted.append(
                 [glue.join(w for w, owner in zip(words, owners, strict=True) if owner == part) for part in range(parts)]
             )

@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 from spark_profiler.cleansing.domains.spellings import trimmed, unless_empty
 from spark_profiler.cleansing.headings import Content, content_of
 from spark_profiler.cleansing.variants import LEAST_ROWS, value_counts, variants
-from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.regexes import matches_whole
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.spelling.differences import MISSPELLINGS
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import Condition, Domain, DomainType
@@ -28,7 +28,7 @@ _TYPES: dict[Kind, DomainType] = {
 }
 
 
-def draft(rows: Rows, frame: DataFrame, profiles: Mapping[int, ColumnProfile], copies: Copies) -> list[Domain]:
+def draft(rows: Rows, frame: DataFrame, profiles: Mapping[int, ColumnProfile], run: Run) -> list[Domain]:
     """A domain for each of these positions, if there is anything to say about it."""
     texts = {
         position: unless_empty(trimmed(F.expr(rows.as_text(position))))
@@ -39,7 +39,7 @@ def draft(rows: Rows, frame: DataFrame, profiles: Mapping[int, ColumnProfile], c
     listed: dict[int, list[Row]] = defaultdict(list)
     if texts:
         spelled = [p for p in texts if content_of(rows.names[p]) not in (Content.NAMES, Content.IDENTIFIERS)]
-        for row in _lists(copies.step(value_counts(frame, texts)), regexes, spelled, copies):
+        for row in _lists(run.copy(value_counts(frame, texts)), regexes, spelled, run):
             listed[row.list].append(row)
     domains = []
     for position, profile in profiles.items():
@@ -65,9 +65,7 @@ def _regexes(profile: ColumnProfile) -> list[str]:
     )
 
 
-def _lists(
-    counts: DataFrame, regexes: Mapping[int, Sequence[str]], spelled: Sequence[int], copies: Copies
-) -> Iterator[Row]:
+def _lists(counts: DataFrame, regexes: Mapping[int, Sequence[str]], spelled: Sequence[int], run: Run) -> Iterator[Row]:
     """The frequent values and the misspellings of each column that has a short list. One column comes at a time.
 
     Only the columns in `spelled` can have misspellings. A rare name or identifier is as right as a common one.
@@ -78,7 +76,7 @@ def _lists(
     is_closed = (share >= _CLOSED_SHARE) & (F.count_if(is_frequent) <= _MOST_VALUES) & (size <= _MOST_CHARACTERS)
     closed = sorted(number for number, flag in counts.groupBy("list").agg(is_closed).collect() if flag)
     counts = counts.where(F.col("list").isin(closed))
-    near = variants(counts.where(F.col("list").isin(list(spelled))), copies)
+    near = variants(counts.where(F.col("list").isin(list(spelled))), run)
     near = near.where(F.col("difference").isin(*MISSPELLINGS)).select(
         "list", "value", "meaning", "confidence", "is_code"
     )
@@ -90,7 +88,7 @@ def _lists(
     judged = counts.join(near, ["list", "value"], "left").withColumn("fits", F.coalesce(*tests, F.lit(False)))
     place = F.row_number().over(Window.partitionBy("list").orderBy(F.desc("rows"), "value"))
     judged = judged.where(is_frequent | (F.col("confidence") >= _SURE)).withColumn("place", place)
-    judged = copies.step(judged.where(F.col("place") <= 2 * _MOST_VALUES))
+    judged = run.copy(judged.where(F.col("place") <= 2 * _MOST_VALUES))
     for number in closed:
         yield from sorted(judged.where(F.col("list") == number).collect(), key=lambda row: row.place)
 

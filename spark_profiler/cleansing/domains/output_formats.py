@@ -6,10 +6,10 @@ from itertools import accumulate
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.writing import number_written
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import CASES, SPARK_TYPES, Domain
 from spark_profiler.parsing.notations import notation_of
+from spark_profiler.transforms.formatting import number_written
 
 _SEPARATOR = r"[\s\p{Z}\p{Pd}.,/():_]"
 # The masks of telephone numbers, such as (###) ###-#### and ###-####, which hold no letters.

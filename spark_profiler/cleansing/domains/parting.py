@@ -5,17 +5,17 @@ from itertools import groupby
 from typing import NamedTuple
 
 
-class Run(NamedTuple):
+class Span(NamedTuple):
     start: int
     length: int
     part: int
 
 
-def parts_of_words(words: int, parts: int, known: Iterable[Run]) -> list[int]:
+def parts_of_words(words: int, parts: int, known: Iterable[Span]) -> list[int]:
     """Each word's part. A part's words are next to each other, and no word is left out."""
     owners = [-1] * words
 
-    def out_of_place(run: Run) -> float:
+    def out_of_place(run: Span) -> float:
         return abs((run.start + run.length / 2) / words - (run.part + 0.5) / parts)
 
     for run in sorted(known, key=lambda run: (-run.length, out_of_place(run), run)):

@@ -11,11 +11,11 @@ from spark_profiler.cleansing.domains.conditions import check_regexes
 from spark_profiler.cleansing.domains.outputs import RECORD_STATUS, SUFFIXES, outputs_of, record_status
 from spark_profiler.cleansing.domains.slots import Slot, Together, is_written
 from spark_profiler.cleansing.domains.verdicts import Judge, verdict
-from spark_profiler.engine.control import Control
 from spark_profiler.engine.joins import measured
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, Cleansing, Status
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.spellings import Origin
 from spark_profiler.transforms.lookup import one_for_each
@@ -27,7 +27,7 @@ def cleanse(
     groups: Sequence[Together],
     references: Mapping[str, Rows],
     cleansing: Cleansing,
-    control: Control,
+    run: Run,
 ) -> DataFrame:
     spark, domains = rows.frame.sparkSession, {slot.domain.name: slot.domain for slot in slots}
     added = [f"{slot.alias}_{name}" for slot in slots for name in (*SUFFIXES, *_appended(slot))]
@@ -44,30 +44,31 @@ def cleanse(
     )
     check_regexes(spark, [*(rule for domain in domains.values() for rule in domain.rules), *crossing])
 
-    with Copies("Cleansing") as copies:
-        control.step("Reading")
-        judges = {name: Judge(spark, domain, references.get(name), copies) for name, domain in domains.items()}
-        frame = texts = _with_texts(rows, rows.held(copies), slots, judges, copies)
-        for name, judge in judges.items():
-            control.step(f"Cleansing {name}")
-            own = {f"s{n}": is_written(rows, slot) for n, slot in enumerate(slots) if slot.domain.name == name}
-            values = (F.struct(F.col(f"{s}_text").alias("value"), F.lit(w).alias("is_written")) for s, w in own.items())
-            verdicts = judge.verdicts(texts.select(F.inline(F.array(*values))).dropna().distinct(), cleansing)
-            for column, as_written in own.items():
-                frame = _with_verdict(frame, column, verdicts.where(F.col("is_written") == as_written), judge)
-        for group in groups:
-            frame = with_rules(
-                frame, group.rules, {name: (f"s{n}", slots[n].domain) for name, n in group.slots.items()}
-            )
-        outputs = []
-        for number, slot in enumerate(slots):
-            outputs += outputs_of(rows, slot, f"s{number}", cleansing)
-            if _appended(slot):
-                frame, appended = _with_appended(frame, f"s{number}", judges[slot.domain.name], copies)
-                outputs += appended
+    run.step("Reading")
+    judges = {name: Judge(spark, domain, references.get(name), run) for name, domain in domains.items()}
+    frame = texts = _with_texts(rows, rows.durable(run), slots, judges, run)
+    for name, judge in judges.items():
+        run.step(f"Cleansing {name}")
+        own = {f"s{n}": is_written(rows, slot) for n, slot in enumerate(slots) if slot.domain.name == name}
+        values = (F.struct(F.col(f"{s}_text").alias("value"), F.lit(w).alias("is_written")) for s, w in own.items())
+        verdicts = judge.verdicts(texts.select(F.inline(F.array(*values))).dropna().distinct(), cleansing)
+        for column, as_written in own.items():
+            frame = _with_verdict(frame, column, verdicts.where(F.col("is_written") == as_written), judge)
+    for group in groups:
+        frame = with_rules(frame, group.rules, {name: (f"s{n}", slots[n].domain) for name, n in group.slots.items()})
+    outputs = []
+    for number, slot in enumerate(slots):
+        outputs += outputs_of(rows, slot, f"s{number}", cleansing)
+        if _appended(slot):
+            frame, appended = _with_appended(frame, f"s{number}", judges[slot.domain.name], run)
+            outputs += appended
     statuses = F.array(*(F.col(f"s{number}")["status"] for number in range(len(slots))))
     result = frame.select(*rows.own, *outputs, record_status(statuses, cleansing.strict), *rows.spellings())
-    return rows.handed_out(result.toDF(*rows.names, *added, RECORD_STATUS, *rows.spellings()), _origins(rows, slots))
+    return rows.to_result(
+        result.toDF(*rows.names, *added, RECORD_STATUS, *rows.spellings()),
+        _origins(rows, slots),
+        stability=Stability.DURABLE,
+    )
 
 
 def _origins(rows: Rows, slots: Sequence[Slot]) -> list[Origin | None]:
@@ -84,7 +85,7 @@ def _appended(slot: Slot) -> Sequence[str]:
 
 
 def _with_texts(
-    rows: Rows, frame: DataFrame, slots: Sequence[Slot], judges: Mapping[str, Judge], copies: Copies
+    rows: Rows, frame: DataFrame, slots: Sequence[Slot], judges: Mapping[str, Judge], run: Run
 ) -> DataFrame:
     texts = {}
     for number, slot in enumerate(slots):
@@ -93,7 +94,7 @@ def _with_texts(
             text = F.col(rows.own[slot.position]).cast("string")  # its day is that of the session's time zone
         if slot.composite and not slot.part:
             theirs = [judges[other.domain.name] for other in slots[number : number + len(slot.composite.domains)]]
-            frame = with_parts(frame, text, slot.composite, theirs, parts, copies)
+            frame = with_parts(frame, text, slot.composite, theirs, parts, run)
         texts[f"s{number}_text"] = (
             spellings.unless_empty(spellings.trimmed(F.get(parts, slot.part))) if slot.composite else text
         )
@@ -113,12 +114,14 @@ def _with_verdict(frame: DataFrame, column: str, verdicts: DataFrame, judge: Jud
     return joined.withColumn(column, F.when(F.col(f"{column}_text").isNull(), null).otherwise(F.col(column)))
 
 
-def _with_appended(frame: DataFrame, column: str, judge: Judge, copies: Copies) -> tuple[DataFrame, list[Column]]:
+def _with_appended(frame: DataFrame, column: str, judge: Judge, run: Run) -> tuple[DataFrame, list[Column]]:
     """NULL for an invalid value, for a mere suggestion, and where the reference's rows for a value disagree."""
     prefix, judged = f"{column}_a", F.col(column)
     values = {f"{prefix}{number}": F.col(name) for number, name in enumerate(judge.listed.columns[1:])}
     key, own = (spellings.key_of(text, judge.domain) for text in (F.col("spelling"), judged["output"]))
     known = one_for_each(judge.listed, key, values, prefix).where(F.col(f"{prefix}_choices") == 1)
     is_sure = ~judged["status"].isin(Status.INVALID.value, Status.SUGGESTED.value)
-    joined = frame.join(measured(copies.result(known)), F.when(is_sure, own) == F.col(f"{prefix}_key"), "left")
+    joined = frame.join(
+        measured(run.copy(known, is_returned=True)), F.when(is_sure, own) == F.col(f"{prefix}_key"), "left"
+    )
     return joined, list(map(F.col, values))

@@ -11,7 +11,7 @@ from spark_profiler.cleansing.domains.output_formats import formatted
 from spark_profiler.cleansing.domains.outputs import DOMAIN_MARK
 from spark_profiler.cleansing.domains.verdicts import NEAR, Judge
 from spark_profiler.cleansing.reviews import MOST_DECISIONS, Review
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.knowledge import Domain, Knowledge, Status
 from spark_profiler.sources.rows import Rows
@@ -57,23 +57,20 @@ def _cell(cleansed: Rows, stem: str, domain: Domain) -> Column:
     )
 
 
-def decisions(review: Rows, knowledge: Knowledge, references: Mapping[str, Rows]) -> list[Review]:
+def decisions(run: Run, review: Rows, knowledge: Knowledge, references: Mapping[str, Rows]) -> list[Review]:
     """A suggestion comes in its domain's output format, and goes back as the domain lists it."""
     texts = [F.expr(review.as_text(position)) for position in review.plain_positions(Review._fields)]
     decided = review.frame.select(*texts).toDF(*Review._fields).where("trim(decision) != ''").distinct()
-    with Copies("Reading a review") as copies:
-        for domain in (one for one in knowledge.domains if one.output_format and one.type == "string"):
-            entries = Judge(decided.sparkSession, domain, references.get(domain.name), copies).entries
-            listed = entries.groupBy(formatted(F.col("output"), domain).alias("shown")).agg(
-                F.min("output").alias("listed")
-            )
-            is_meant = F.when(F.lower(F.trim("domain")) == domain.name.lower(), F.col("suggestion")) == F.col("shown")
-            decided = (
-                decided.join(listed, is_meant, "left")
-                .withColumn("suggestion", F.coalesce("listed", "suggestion"))
-                .select(*Review._fields)
-            )
-        found = decided.orderBy(*Review._fields).limit(MOST_DECISIONS + 1).collect()
+    for domain in (one for one in knowledge.domains if one.output_format and one.type == "string"):
+        entries = Judge(decided.sparkSession, domain, references.get(domain.name), run).entries
+        listed = entries.groupBy(formatted(F.col("output"), domain).alias("shown")).agg(F.min("output").alias("listed"))
+        is_meant = F.when(F.lower(F.trim("domain")) == domain.name.lower(), F.col("suggestion")) == F.col("shown")
+        decided = (
+            decided.join(listed, is_meant, "left")
+            .withColumn("suggestion", F.coalesce("listed", "suggestion"))
+            .select(*Review._fields)
+        )
+    found = decided.orderBy(*Review._fields).limit(MOST_DECISIONS + 1).collect()
     if len(found) > MOST_DECISIONS:
         raise SourceError(
             f"There are more than {MOST_DECISIONS:,} decisions; keep so many values in a reference table."

@@ -11,9 +11,10 @@ from spark_profiler.cleansing.domains.conditions import broken_rule
 from spark_profiler.cleansing.domains.output_formats import fits_mask, is_masked, mask_of
 from spark_profiler.cleansing.near import Sizes, near_matches
 from spark_profiler.engine.joins import joinable
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, Cleansing, Domain, Entry, Status
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
 
 NEAR, TERMS = "Near match", "Term based relation"
@@ -25,8 +26,8 @@ _REJECTED_RIVAL = "a rejected value"
 class Judge:
     """`reference` is the domain's reference table, if it has one."""
 
-    def __init__(self, spark: SparkSession, domain: Domain, reference: Rows | None, copies: Copies) -> None:
-        self.domain, self.reference, self._spark, self._copies = domain, reference, spark, copies
+    def __init__(self, spark: SparkSession, domain: Domain, reference: Rows | None, run: Run) -> None:
+        self.domain, self.reference, self._spark, self._run = domain, reference, spark, run
 
     @cached_property
     def listed(self) -> DataFrame:
@@ -40,7 +41,11 @@ class Judge:
             f"{reference.own[position]} AS a{n}" for n, position in enumerate(reference.positions(table.append))
         )
         listed = reference.frame.select(text.alias("spelling"), *map(F.expr, appended)).where("spelling != ''")
-        return listed if reference.snapshot.is_pinned or not table.append else self._copies.step(listed)
+        return (
+            listed
+            if reference.snapshot.stability >= Stability.REPEATABLE or not table.append
+            else self._run.copy(listed)
+        )
 
     @cached_property
     def entries(self) -> DataFrame:
@@ -50,7 +55,7 @@ class Judge:
             others = self.listed.select("spelling").distinct().join(entries, "spelling", "anti")
             entries = entries.union(others.select("spelling", "spelling", F.lit(LISTED)))
         broken = F.when(F.col("output").isNotNull(), broken_rule(F.col("output"), self.domain))
-        return self._copies.step(
+        return self._run.copy(
             entries.withColumn("broken", broken).select(
                 spellings.key_of(F.col("spelling"), self.domain).alias("key"),
                 "spelling",
@@ -72,7 +77,7 @@ class Judge:
 
     def verdicts(self, values: DataFrame, cleansing: Cleansing) -> DataFrame:
         """For each `value` and whether it `is_written` as text: `output`, `status`, `confidence` and `reason`."""
-        judged = self._copies.step(self._by_list(values))
+        judged = self._run.copy(self._by_list(values))
         has_spelling = self.domain.near_matches and self.domain.type == "string"
         is_open = (F.col("status") == Status.NEW.value) & F.lit(has_spelling)
         sizes = judged.agg(F.count("*"), F.count_if(is_open), F.sum(F.octet_length("value"))).collect()
@@ -81,7 +86,7 @@ class Judge:
             judged = judged.where(~is_open).union(self._near(judged.where(is_open), unknown, cleansing))
         if cleansing.standardize and (mask := mask_of(self.domain)):
             judged = _with_misfits_invalid(judged, mask)
-        return joinable(self._copies.result(judged), count * _ROW_BYTES + 2 * (size or 0))
+        return joinable(self._run.copy(judged, is_returned=True), count * _ROW_BYTES + 2 * (size or 0))
 
     def _read(self, value: Column, is_written: bool) -> Column:
         """Trimmed, and in the one spelling of the domain's type. NULL if it is not of that type."""

@@ -10,16 +10,16 @@ from pyspark.sql import functions as F
 from spark_profiler.cleansing.domains.verdicts import Judge
 from spark_profiler.cleansing.repair.votes import LEAST_LOGGED
 from spark_profiler.cleansing.variants import variants
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.spelling.speller import LIKELY, PLAUSIBLE
 from spark_profiler.model.knowledge import Cleansing, Status
 
 _FIELDS = ("column", "old", "new", "confidence", "evidence", "is_sure", "is_given", "is_misspelt_word")
 
 
-def by_spelling(counts: DataFrame, copies: Copies) -> DataFrame:
+def by_spelling(counts: DataFrame, run: Run) -> DataFrame:
     evidence = F.format_string("%d rows have this spelling, and %d the other", "meant_rows", "rows")
-    found = variants(counts, copies).where(F.col("confidence") >= LEAST_LOGGED)
+    found = variants(counts, run).where(F.col("confidence") >= LEAST_LOGGED)
     no = F.lit(False)
     return found.select("list", "value", "meaning", "confidence", evidence, no, no, "is_misspelt_word").toDF(*_FIELDS)
 

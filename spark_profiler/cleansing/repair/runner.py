@@ -23,14 +23,14 @@ from spark_profiler.cleansing.repair.votes import (
 )
 from spark_profiler.cleansing.variants import value_counts, values_of
 from spark_profiler.engine.batches import deserialise
-from spark_profiler.engine.control import Control
 from spark_profiler.engine.joins import measured
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import DataError, RequestError
 from spark_profiler.model.knowledge import Domain
 from spark_profiler.model.repairs import Repairing
 from spark_profiler.model.samples import Sampling
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 from spark_profiler.transforms.sampling.runner import sample
@@ -47,8 +47,8 @@ Domains = Mapping[int, tuple[Domain, Rows | None]]
 class Repair:
     """Rows have a number `row`, and the text of each plain cell that is filled as t0 and on."""
 
-    def __init__(self, rows: Rows, repairing: Repairing, copies: Copies, control: Control) -> None:
-        self._rows, self._options, self._copies, self._control = rows, repairing, copies, control
+    def __init__(self, rows: Rows, repairing: Repairing, run: Run) -> None:
+        self._rows, self._options, self._run = rows, repairing, run
         self._key = rows.plain_positions(repairing.key)
         self._plain = [position for position in range(len(rows.own)) if rows.is_plain(position)]
         self._mendable = rows.plain_positions(repairing.columns) or [p for p in self._plain if p not in self._key]
@@ -58,11 +58,11 @@ class Repair:
         ]
 
     def run(self, domains: Domains) -> tuple[DataFrame, DataFrame]:
-        rows, copies = self._rows, self._copies
+        rows, run = self._rows, self._run
         if keyed := set(self._key) & {*self._mendable, *domains, *(rule.dependent for rule in self._given)}:
             raise RequestError(f"{rows.names[min(keyed)]!r} is in the key, which is never changed; leave it out.")
-        self._control.step("Reading")
-        held = copies.result(rows.frame.withColumn("row", F.monotonically_increasing_id()))
+        self._run.step("Reading")
+        held = run.copy(rows.frame.withColumn("row", F.monotonically_increasing_id()), is_returned=True)
         self._check_key(held)
         texts = held.select(
             "row", *(F.when(rows.is_filled(p), F.expr(rows.as_text(p))).alias(f"t{p}") for p in self._plain)
@@ -70,16 +70,18 @@ class Repair:
         nominees = self._nominees(held, texts) if self._options.discover else Nominees([], [])
         rules = list(dict.fromkeys([*self._given, *nominees.rules]))
 
-        self._control.step("Counting")
+        self._run.step("Counting")
         listed = sorted({*nominees.repeating, *domains})
-        counts = copies.step(value_counts(texts, {p: F.col(f"t{p}") for p in listed})) if listed else None
+        counts = run.copy(value_counts(texts, {p: F.col(f"t{p}") for p in listed})) if listed else None
         proposals = self._proposals(counts, nominees.repeating, domains) if counts else None
         votes = self._votes(texts, rules, proposals, counts, nominees.repeating)
-        self._control.step("Concluding")
+        self._run.step("Concluding")
         is_mendable = F.col("column").isin(self._mendable)
         changes = with_safeguards(concluded(votes.where(is_mendable)), rows.names).select(*CHANGE)
         changes = changes.withColumn("confidence", F.round("confidence", 4))
-        changes = copies.result(changes.withColumn("is_applied", F.col("confidence") >= self._options.min_confidence))
+        changes = run.copy(
+            changes.withColumn("is_applied", F.col("confidence") >= self._options.min_confidence), is_returned=True
+        )
         return self._mended(held, changes), self._log(held, changes)
 
     def _check_key(self, held: DataFrame) -> None:
@@ -88,7 +90,7 @@ class Repair:
             raise DataError(f"{twice[0][-1]:,} rows have the key {twice[0][:-1]!r:.100}; name a unique key, or none.")
 
     def _nominees(self, held: DataFrame, texts: DataFrame) -> Nominees:
-        self._control.step("Choosing dependencies")
+        self._run.step("Choosing dependencies")
         columns = [position for position in self._plain if [position] != self._key]
         # A measurement may go with a label, but does not determine it.
         determinants = [position for position in columns if self._rows.kind(position) is not Kind.FLOAT]
@@ -100,8 +102,8 @@ class Repair:
             return Nominees([], [])
         size = int(min(max(_SAMPLE_WORK / max(pairs, 1), _LEAST_SAMPLE), _SAMPLE_ROWS))
         if held.count() > size:
-            copy = Source(texts.drop("row"), self._rows.snapshot.source, is_held=True)
-            texts, _ = sample(Rows(copy), Sampling(size, None, seed=0), self._control)
+            copy = Source(texts.drop("row"), self._rows.snapshot.info, stability=Stability.DURABLE)
+            texts, _ = sample(Rows(copy), Sampling(size, None, seed=0), self._run)
         hashes = (F.when(known(p).isNotNull(), F.xxhash64(f"t{p}")).alias(str(p)) for p in columns)
         drawn = texts.select(*hashes).repartition(1).sortWithinPartitions(*map(str, columns))
         found = drawn.mapInArrow(
@@ -112,12 +114,10 @@ class Repair:
     def _proposals(self, counts: DataFrame, repeating: Sequence[int], domains: Domains) -> DataFrame:
         """A given domain replaces the one that the column suggests."""
         own = [p for p in repeating if self._rows.kind(p) is Kind.TEXT and p in self._mendable and p not in domains]
-        found = by_spelling(counts.where(F.col("list").isin(own)), self._copies)
+        found = by_spelling(counts.where(F.col("list").isin(own)), self._run)
         for position, (domain, reference) in domains.items():
-            found = found.union(
-                by_domain(counts, position, Judge(counts.sparkSession, domain, reference, self._copies))
-            )
-        return self._copies.step(found)
+            found = found.union(by_domain(counts, position, Judge(counts.sparkSession, domain, reference, self._run)))
+        return self._run.copy(found)
 
     def _votes(
         self,
@@ -127,19 +127,19 @@ class Repair:
         counts: DataFrame | None,
         repeating: Sequence[int],
     ) -> DataFrame:
-        rows, copies = self._rows, self._copies
+        rows, run = self._rows, self._run
         schema = "row long, column int, old string, new string, confidence double, evidence string"
         votes = as_votes(texts.sparkSession.createDataFrame([], schema))
         if proposals and (proposed := sorted(proposals.select("column").distinct().collect())):
             cells = values_of(texts, {p: F.col(f"t{p}") for (p,) in proposed}, "row").toDF("row", "column", "old")
-            votes = copies.step(as_votes(cells.join(measured(proposals).where("new IS NOT NULL"), ["column", "old"])))
+            votes = run.copy(as_votes(cells.join(measured(proposals).where("new IS NOT NULL"), ["column", "old"])))
         if not rules:
             return votes
-        tallies, given = tallied(texts, rules, copies), len(set(self._given))
+        tallies, given = tallied(texts, rules, run), len(set(self._given))
         is_text = [rows.kind(rule.dependent) is Kind.TEXT for rule in rules]
-        tallies = copies.step(weighed(tallies, figures_of(tallies), given, is_text))
+        tallies = run.copy(weighed(tallies, figures_of(tallies), given, is_text))
         is_offence = (F.col("y") != F.col("top")) & (F.col("confidence") >= LEAST_LOGGED)
-        offences = measured(copies.step(tallies.where(is_offence).select("rule", "x", "y")))
+        offences = measured(run.copy(tallies.where(is_offence).select("rule", "x", "y")))
         numbers = (
             cells_of(texts, rules, "row")
             .join(offences, ["rule", "x", "y"], "semi")
@@ -152,10 +152,10 @@ class Repair:
                     F.array_contains(F.array(*(F.isnull(f"t{rule.dependent}") for rule in rules)), True)
                 ).select("row")
             )
-        suspects = copies.step(texts.join(measured(copies.step(numbers)), "row", "semi"))
-        ruled = with_blame(votes_of(suspects, rules, tallies, rows.names, self._options.fill, copies))
+        suspects = run.copy(texts.join(measured(run.copy(numbers)), "row", "semi"))
+        ruled = with_blame(votes_of(suspects, rules, tallies, rows.names, self._options.fill, run))
         if counts and repeating and len(rules) > given:
-            ruled = with_exceptions(copies.step(ruled), suspects, counts, repeating, rules, given, rows.names)
+            ruled = with_exceptions(run.copy(ruled), suspects, counts, repeating, rules, given, rows.names)
         if proposals:
             ruled = ruled.join(proposals.where("is_sure").selectExpr("column", "old AS new"), ["column", "new"], "anti")
         return votes.union(as_votes(ruled.withColumn("is_given", F.col("rule") < given)))
@@ -171,8 +171,8 @@ class Repair:
             if spelling := rows.spelling(position):  # A changed cell is no longer written as it was typed.
                 mended[spelling] = F.when(new.isNull(), F.col(spelling))
         if touched:
-            held = held.join(measured(self._copies.result(news)), "row", "left").withColumns(mended)
-        return rows.with_own_columns(held)
+            held = held.join(measured(self._run.copy(news, is_returned=True)), "row", "left").withColumns(mended)
+        return rows.with_own_columns(held, stability=Stability.DURABLE)
 
     def _log(self, held: DataFrame, changes: DataFrame) -> DataFrame:
         rows = self._rows

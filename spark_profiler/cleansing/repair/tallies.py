@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.repair.nomination import MOST_NOISE, Rule
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.model.values import STAND_INS
 
 _DEVIATIONS, _LONGEST = 4, 500
@@ -65,7 +65,7 @@ def cells_of(frame: DataFrame, rules: Sequence[Rule], *kept: str) -> DataFrame:
     return listed.where("size(array_compact(x)) = size(x) AND y <=> known").drop("known")
 
 
-def tallied(frame: DataFrame, rules: Sequence[Rule], copies: Copies) -> DataFrame:
+def tallied(frame: DataFrame, rules: Sequence[Rule], run: Run) -> DataFrame:
     """The `rows` of each `rule`, `x` and `y`; and its group's `size`, `top` value, `top_rows` and `second_rows`."""
     counts = cells_of(frame, rules).where("y IS NOT NULL").groupBy("rule", "x", "y").agg(F.count("*").alias("rows"))
     group = (
@@ -79,7 +79,7 @@ def tallied(frame: DataFrame, rules: Sequence[Rule], copies: Copies) -> DataFram
         "top_rows": F.first("rows"),
         "second_rows": F.nth_value("rows", 2),
     }
-    return copies.step(
+    return run.copy(
         counts.withColumns({name: figure.over(group) for name, figure in figures.items()}).fillna(0, ["second_rows"])
     )
 

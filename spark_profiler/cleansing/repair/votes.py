@@ -15,7 +15,7 @@ from spark_profiler.cleansing.headings import describes_an_individual
 from spark_profiler.cleansing.repair.nomination import Rule
 from spark_profiler.cleansing.repair.tallies import cells_of
 from spark_profiler.cleansing.variants import compare_values, values_of
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 
 CHANGE = ("row", "column", "old", "new", "confidence", "evidence")
 _FLAGS = ("is_given", "is_general", "is_established", "is_malformed", "is_misspelt_word", "is_contradicted")
@@ -32,7 +32,7 @@ def as_votes(frame: DataFrame) -> DataFrame:
 
 
 def votes_of(
-    suspects: DataFrame, rules: Sequence[Rule], tallies: DataFrame, names: Sequence[str], fills: bool, copies: Copies
+    suspects: DataFrame, rules: Sequence[Rule], tallies: DataFrame, names: Sequence[str], fills: bool, run: Run
 ) -> DataFrame:
     """With each one's `rule`, and whether it `is_typo`. A missing value gets the vote of its group's top value."""
     cells = cells_of(suspects, rules, "row").withColumnRenamed("y", "old")
@@ -67,7 +67,7 @@ def votes_of(
         F.col("rule").isin(general).alias("is_general"),
         (is_same & (F.col("trust") >= LEAST_LOGGED)).alias("is_backing"),
     )
-    return copies.step(_with_contradictions(votes).where(F.col("confidence") >= LEAST_LOGGED))
+    return run.copy(_with_contradictions(votes).where(F.col("confidence") >= LEAST_LOGGED))
 
 
 def _with_contradictions(votes: DataFrame) -> DataFrame:

@@ -71,14 +71,14 @@ class Judge:
         best = {link.fields: link.score for link in first}
         likely = (link for link in links if link.score > best.get(link.fields, math.inf) - 1)
         linked = {member for link in likely if len(set(link.tables)) == 2 for member in link.tables}
-        copies = {link.fields[0] for link in first}
+        run = {link.fields[0] for link in first}
 
         def adjusted(link: Link) -> Link:
             (member, referenced), name = link.tables, link.fields[0].traits.name
             joins = (
                 referenced not in linked and referenced is not member and (name.is_identifier or not name.has_meaning)
             )
-            change = _ISOLATED * joins - 2 * (link.key[0] in copies)
+            change = _ISOLATED * joins - 2 * (link.key[0] in run)
             return link._replace(score=link.score + change)
 
         chosen = _best_of_each(map(adjusted, _one_way(links)))

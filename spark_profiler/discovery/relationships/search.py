@@ -72,7 +72,7 @@ def search_lake(
         for m in members
         if m.primary_key
     }
-    searched = (SearchedTable(m.name, snapshots[m.name].source, m.table.rows, m.operands.types) for m in members)
+    searched = (SearchedTable(m.name, snapshots[m.name].info, m.table.rows, m.operands.types) for m in members)
     return relationships, primary_keys, scanner.record(search, searched)
 
 

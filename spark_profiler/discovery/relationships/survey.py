@@ -9,6 +9,7 @@ from spark_profiler.engine.casts import INTEGER, TEXT, converted, own_form
 from spark_profiler.engine.columns import Columns
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
 from spark_profiler.model.searches import Search
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.source import Source
 
 _LONGEST_KEY = 512
@@ -20,7 +21,7 @@ def survey(position: int, name: str, snapshot: Source, search: Search, scanner: 
     columns = Columns(snapshot.frame.schema)
     own_forms = {place: own_form(column.type) for place, column in enumerate(columns.all) if is_comparable(column)}
     places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *MOMENTS, Kind.TEXT}]
-    snapshot = snapshot.pinned(places)
+    snapshot = snapshot.stabilise(scanner.run, Stability.REPEATABLE, places)
     figures = (_figures(f"s{place}", columns.all[place].type, search) for place in places)
     found = plain_values(snapshot.frame, columns, places).selectExpr("count(*)", *figures).collect()[0][1:]
     scanner.scans += 1

@@ -8,8 +8,7 @@ from functools import partial
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.control import Control
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.grouping.linkage import MOST_RECORDS, RANK_STEP, TIE_FACTOR, TIE_MODULUS, least_mean
 from spark_profiler.fuzzy.grouping.tasks import linked
 
@@ -19,21 +18,21 @@ TASK_EDGES = 2_000_000
 _TIE = f"((one % {TIE_MODULUS} * {TIE_FACTOR}) ^ other) % {TIE_MODULUS} * {TIE_FACTOR} % {TIE_MODULUS}"
 
 
-def clusters(scored: DataFrame, threshold: float, copies: Copies, control: Control) -> DataFrame:
+def clusters(scored: DataFrame, threshold: float, run: Run) -> DataFrame:
     """The `id` and the `cluster` of each record that is linked to another. A cluster has the id of a member."""
     edges, rounds = scored, []
-    while (is_large := edges.count() > TASK_EDGES) and not (moves := copies.step(_moves(edges, threshold))).isEmpty():
-        control.check()
+    while (is_large := edges.count() > TASK_EDGES) and not (moves := run.copy(_moves(edges, threshold))).isEmpty():
+        run.check_deadline()
         rounds.append(moves.select("id", "cluster").where("id != cluster"))
-        before, edges = edges, copies.step(_contracted(edges, moves))
+        before, edges = edges, run.copy(_contracted(edges, moves))
         if before is not scored:
-            copies.free(before)
+            run.free(before)
     rest = edges.limit(0) if is_large else edges
-    moved = copies.step(rest.repartition(1).mapInArrow(partial(linked, threshold), "id long, cluster long"))
+    moved = run.copy(rest.repartition(1).mapInArrow(partial(linked, threshold), "id long, cluster long"))
     for moves in reversed(rounds):
         onward = _looked_up(moves, moved.toDF("cluster", "last")).selectExpr("id", "coalesce(last, cluster) AS cluster")
-        before, moved = moved, copies.step(onward.union(moved))
-        copies.free(before)
+        before, moved = moved, run.copy(onward.union(moved))
+        run.free(before)
     return moved.union(moved.selectExpr("cluster AS id", "cluster").distinct())
 
 

@@ -10,8 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.batches import deserialise
-from spark_profiler.engine.control import Control
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.blocking import reach_of_grouping
 from spark_profiler.fuzzy.candidates import all_pairs, buckets_for, candidates, postings, spread
 from spark_profiler.fuzzy.grouping import tasks
@@ -27,30 +26,30 @@ _TASK_PAIRS, _TASK_RECORDS = 200_000, 50_000
 
 
 def members(
-    records: DataFrame, rarity: Rarity, fuzzy: Sequence[Match], grouping: Grouping, copies: Copies, control: Control
+    records: DataFrame, rarity: Rarity, fuzzy: Sequence[Match], grouping: Grouping, run: Run
 ) -> tuple[DataFrame, Rule]:
     """Each record that joins another: its `id`, its `canonical` record's, its `score`, and s0 and on by column."""
-    control.step("Finding candidates")
+    run.step("Finding candidates")
     count, reach = rarity.records, reach_of_grouping(rarity.records)
     elected = candidates(postings(records, rarity, reach, "self", buckets_for(count)), None, count, 0, reach)
     if grouping.threshold == "auto":
-        elected = copies.step(elected)  # read for the sample, and again for the pairs
-        control.step("Choosing the threshold")
+        elected = run.copy(elected)  # read for the sample, and again for the pairs
+        run.step("Choosing the threshold")
         rule = _learned(elected, records, rarity, fuzzy)
     else:
         rule = Rule.given(grouping.threshold, fuzzy)
 
-    control.step("Comparing")
+    run.step("Comparing")
     if grouping.exhaustive:
         every = all_pairs(_as("one", records), _as("other", records), f"{_AGREE} AND one < other", count * count // 2)
         pairs = every.select(*_PAIRS)
     else:
         ordered = elected.selectExpr("least(id, other) AS one", "greatest(id, other) AS other")
         pairs = _with_texts(ordered.repartition("other").distinct(), records, count * reach.candidates)
-    edges = copies.step(pairs.mapInArrow(partial(tasks.edges, rarity, rule), EDGES))
+    edges = run.copy(pairs.mapInArrow(partial(tasks.edges, rarity, rule), EDGES))
 
-    control.step("Grouping")
-    clustered = _with_edges(clusters(edges, rule.threshold, copies, control), edges).join(records.drop("exact"), "id")
+    run.step("Grouping")
+    clustered = _with_edges(clusters(edges, rule.threshold, run), edges).join(records.drop("exact"), "id")
     schema = "id long, canonical long, score double" + "".join(f", s{n} double" for n in range(len(fuzzy)))
     by_cluster = spread(clustered, count, _TASK_RECORDS, "cluster").sortWithinPartitions("cluster")
     return by_cluster.mapInArrow(partial(tasks.settled, rarity, rule), schema), rule

@@ -53,7 +53,9 @@ def survivors(groups: Source, survival: Survival) -> DataFrame:
     merged = rows.groupBy(key_out).agg(F.count("*").alias("rows"), *values, *spellings.values())
     ordered = merged.select(*(f"v{position}" for position in kept), key_out, "rows", *spellings)
     names = (table.names[position] for position in kept)
-    return table.handed_out(ordered.toDF(*names, KEY_OUT, ROWS, *spellings), table.origins(kept))
+    return table.to_result(
+        ordered.toDF(*names, KEY_OUT, ROWS, *spellings), table.origins(kept), stability=groups.stability
+    )
 
 
 class _Choice:

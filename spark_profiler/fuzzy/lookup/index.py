@@ -12,9 +12,8 @@ import msgspec
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.control import Control
 from spark_profiler.engine.files import PathLike
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.blocking import reach_of_lookup
 from spark_profiler.fuzzy.candidates import buckets_for, postings, rarity_of
 from spark_profiler.fuzzy.rarity import Rarity
@@ -67,24 +66,24 @@ def index_at(spark: SparkSession, location: PathLike) -> Destination:
     return place
 
 
-def build(reference: Reference, inputs: int, copies: Copies, control: Control, fingerprint: str = "") -> Index:
-    control.step("Indexing the reference")
-    records = copies.step(spellings(*reference).withColumn("id", F.xxhash64("spelling")).select(*_RECORDS))
+def build(reference: Reference, inputs: int, run: Run, fingerprint: str = "") -> Index:
+    run.step("Indexing the reference")
+    records = run.copy(spellings(*reference).withColumn("id", F.xxhash64("spelling")).select(*_RECORDS))
     ((count, letters),) = records.agg(F.count("*"), F.sum(F.length("text"))).collect()
     about = About(fingerprint, count, (letters or 0) / max(count, 1), buckets_for(count + inputs))
     rarity, reach = rarity_of(records, count), reach_of_lookup(count, about.letters, 1)
     return Index(about, rarity, records, postings(records, rarity, reach, "reference", about.buckets))
 
 
-def saved(place: Destination, reference: Reference, copies: Copies, control: Control) -> Index:
+def saved(place: Destination, reference: Reference, run: Run) -> Index:
     """The index that is there, after building it if it is missing or stale."""
-    control.step("Checking the index")
+    run.step("Checking the index")
     fingerprint = _fingerprint(spellings(*reference))
     index = _opened(place) if place.exists() else None
     if index and _holds(index, fingerprint):
         _log.info("Reused the index %s.", place)
         return index
-    index = build(reference, _EXPECTED_INPUTS, copies, control, fingerprint)
+    index = build(reference, _EXPECTED_INPUTS, run, fingerprint)
     head = place.spark.createDataFrame(
         [(FORMAT, msgspec.json.encode(index.about).decode(), index.rarity.levels)],
         "format int, about string, levels binary",

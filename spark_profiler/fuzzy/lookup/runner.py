@@ -7,9 +7,8 @@ import numpy as np
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.control import Control
-from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content
+from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.blocking import reach_of_lookup
 from spark_profiler.fuzzy.candidates import all_pairs, candidates, postings, spread
 from spark_profiler.fuzzy.lookup.cutoff import (
@@ -29,6 +28,7 @@ from spark_profiler.fuzzy.sides import Side, delimiters_by_column, spellings
 from spark_profiler.fuzzy.stand_ins.survey import find_stand_ins
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.matches import Lookup, Match, describe_shared
+from spark_profiler.model.sources import Stability
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sources.source import Source
 
@@ -47,7 +47,7 @@ def look_up(
     select: Mapping[ColumnName, str] | None,
     lookup: Lookup,
     place: Destination | None,
-    control: Control,
+    run: Run,
 ) -> DataFrame:
     ours = Side(source, [match.column for match in on])
     theirs = Side(reference, [match.reference or match.column for match in on])
@@ -58,50 +58,49 @@ def look_up(
     ours.check_free(added, "rename one, with select or with alias")
     least = [match.min_similarity for match in on if not match.exact]
 
-    with Copies("A fuzzy lookup") as copies:
-        control.step("Reading")
-        inputs = ours.spelled(ours.pinned(range(len(ours.own)), copies), theirs, on, lookup.stand_ins)
-        known = theirs.spelled(theirs.pinned(chosen, copies), ours, on, lookup.stand_ins)
-        delimiters = delimiters_by_column(lookup.delimiters, ours, theirs)
-        # The reference's records do not depend on the input, or no saved index would last.
-        their_stand_ins, their_shared = find_stand_ins(known, on, lookup)
-        own_stand_ins, own_shared = find_stand_ins(inputs, on, lookup)
-        stand_ins = [own.including(values) for own, values in zip(own_stand_ins, their_shared, strict=True)]
-        shared = [sorted({*own, *values}) for own, values in zip(own_shared, their_shared, strict=True)]
-        wanted = copies.step(spellings(inputs, on, delimiters, stand_ins).withColumn("id", F.xxhash64("spelling")))
-        count, listed = wanted.count(), Reference(known, on, delimiters, their_stand_ins)
-        index = saved(place, listed, copies, control) if place else build(listed, count, copies, control)
+    run.step("Reading")
+    inputs = ours.spelled(ours.pinned(range(len(ours.own)), run), theirs, on, lookup.stand_ins)
+    known = theirs.spelled(theirs.pinned(chosen, run), ours, on, lookup.stand_ins)
+    delimiters = delimiters_by_column(lookup.delimiters, ours, theirs)
+    # The reference's records do not depend on the input, or no saved index would last.
+    their_stand_ins, their_shared = find_stand_ins(known, on, lookup)
+    own_stand_ins, own_shared = find_stand_ins(inputs, on, lookup)
+    stand_ins = [own.including(values) for own, values in zip(own_stand_ins, their_shared, strict=True)]
+    shared = [sorted({*own, *values}) for own, values in zip(own_shared, their_shared, strict=True)]
+    wanted = run.copy(spellings(inputs, on, delimiters, stand_ins).withColumn("id", F.xxhash64("spelling")))
+    count, listed = wanted.count(), Reference(known, on, delimiters, their_stand_ins)
+    index = saved(place, listed, run) if place else build(listed, count, run)
 
-        control.step("Matching")
-        scoring = Scoring(index.rarity, least, rules_out=lookup.threshold == "auto")
-        ranked = _ranked(_pairs(wanted, count, index, lookup), scoring, lookup.max_matches)
-        if lookup.threshold != "auto":
-            cutoff = Cutoff(lookup.threshold, penalty=0)
-        elif can_learn(count, index.about.records):
-            ranked = copies.step(ranked)  # It is read for the tally, and again for the matches.
-            cutoff = choose_cutoff(_tally(ranked), usual_cutoff(index.about.records, len(least)))
-        else:
-            cutoff = usual_cutoff(index.about.records, len(least))
-        pairs = _admitted(ranked, scoring, cutoff, lookup.max_matches)
-        values = (F.col(theirs.own[position]).alias(f"r{number}") for number, position in enumerate(chosen))
-        offered = known.select(F.col("spelling").alias("reference"), *values, *theirs.spellings(chosen))
-        matches = _with_rows(pairs, offered, lookup.max_matches)
-        as_typed = [*ours.spellings(), *theirs.spellings(chosen)]
-        figures = ("similarity", "confidence", *(f"s{number}" for number in range(len(least))))
-        output = inputs.join(matches, F.col("spelling") == F.col("input"), "left").select(
-            *ours.own,
-            *(f"r{number}" for number in range(len(chosen))),
-            *(F.coalesce(f, F.lit(0.0)) for f in figures),
-            *as_typed,
-        )
-        result = copies.result(output).toDF(*ours.names, *added, *as_typed)
+    run.step("Matching")
+    scoring = Scoring(index.rarity, least, rules_out=lookup.threshold == "auto")
+    ranked = _ranked(_pairs(wanted, count, index, lookup), scoring, lookup.max_matches)
+    if lookup.threshold != "auto":
+        cutoff = Cutoff(lookup.threshold, penalty=0)
+    elif can_learn(count, index.about.records):
+        ranked = run.copy(ranked)  # It is read for the tally, and again for the matches.
+        cutoff = choose_cutoff(_tally(ranked), usual_cutoff(index.about.records, len(least)))
+    else:
+        cutoff = usual_cutoff(index.about.records, len(least))
+    pairs = _admitted(ranked, scoring, cutoff, lookup.max_matches)
+    values = (F.col(theirs.own[position]).alias(f"r{number}") for number, position in enumerate(chosen))
+    offered = known.select(F.col("spelling").alias("reference"), *values, *theirs.spellings(chosen))
+    matches = _with_rows(pairs, offered, lookup.max_matches)
+    as_typed = [*ours.spellings(), *theirs.spellings(chosen)]
+    figures = ("similarity", "confidence", *(f"s{number}" for number in range(len(least))))
+    output = inputs.join(matches, F.col("spelling") == F.col("input"), "left").select(
+        *ours.own,
+        *(f"r{number}" for number in range(len(chosen))),
+        *(F.coalesce(f, F.lit(0.0)) for f in figures),
+        *as_typed,
+    )
+    result = run.copy(output, is_returned=True).toDF(*ours.names, *added, *as_typed)
     copies_of = dict(zip(chosen, copied, strict=True))
     compared = [
         (ours.names[one], copies_of.get(other)) for one, other in zip(ours.matched, theirs.matched, strict=True)
     ]
     note = {"pairs": compared, "copied": copied, "threshold": cutoff.threshold, "is_chosen": scoring.rules_out}
     noted = with_note(result, SIMILARITY, {**note, "stand_ins": ours.by_name(shared)})
-    return ours.handed_out(noted, [*ours.origins(), *theirs.origins(chosen)])
+    return ours.to_result(noted, [*ours.origins(), *theirs.origins(chosen)], stability=Stability.DURABLE)
 
 
 def describe_choices(found: DataFrame) -> str:

@@ -16,7 +16,10 @@ from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported,
 from spark_profiler.sources.direct.reading import Reader, Split
 
 Work = Callable[[range, Batches], Batches]
-"""Gets the positions of some columns, and batches of those and then the shared ones. They may raise a `DirectReadUnsupported`."""
+"""Gets the positions of some columns, and batches of those and then the shared ones.
+
+The batches may raise `DirectReadUnsupported`.
+"""
 
 # A task of few columns gathers many rows at a time, and holds few pages and states.
 _BAND = 64

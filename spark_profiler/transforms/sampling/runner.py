@@ -6,13 +6,13 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.batches import MOST_TASKS
-from spark_profiler.engine.control import Control
 from spark_profiler.engine.joins import measured
-from spark_profiler.engine.materialise import Copies
 from spark_profiler.engine.numbering import content
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import ProfilerError
 from spark_profiler.model.samples import Sampling
+from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
 from spark_profiler.transforms.sampling.tickets import Band, band_around, crated, drawn, ticket_at
 
@@ -22,37 +22,36 @@ _BUCKET_ROWS = 2_000_000  # a task holds one bucket at a time
 _RANGE_BITS = 52
 
 
-def sample(rows: Rows, sampling: Sampling, control: Control) -> tuple[DataFrame, DataFrame]:
+def sample(rows: Rows, sampling: Sampling, run: Run) -> tuple[DataFrame, DataFrame]:
     strata, key = rows.plain_positions(sampling.strata), rows.plain_positions(sampling.key)
     seed = F.lit(sampling.seed).cast("long")
     hashed = _spelled_hash(rows, key, seed) if key else _row_hash(rows, seed)
     stratum = _spelled_hash(rows, strata, seed) if strata else F.lit(0)
-    with Copies("Sampling") as copies:
-        control.step("Reading")
-        marked = rows.held(copies, hashed.alias("hash"), stratum.alias("stratum"))
-        if key and sampling.percent is not None:
-            return _filtered(rows, marked, _is_under(sampling.percent / 100))
-        if key:
-            units = copies.step(marked.select("hash").distinct())
-            count = units.count()
-        else:
-            # Without the count, a second sample with this seed would find no winner among the rows that were left.
-            count = marked.count()
-            marked = marked.withColumn("hash", F.xxhash64(F.lit(count).cast("long"), "hash"))
-            units = marked.select("hash", *["stratum"] * bool(strata))
-        if not count or 0 in (sampling.n, sampling.percent):
-            return _filtered(rows, marked, F.lit(False))
+    run.step("Reading")
+    marked = rows.durable(run, hashed.alias("hash"), stratum.alias("stratum"))
+    if key and sampling.percent is not None:
+        return _filtered(rows, marked, _is_under(sampling.percent / 100))
+    if key:
+        units = run.copy(marked.select("hash").distinct())
+        count = units.count()
+    else:
+        # Without the count, a second sample with this seed would find no winner among the rows that were left.
+        count = marked.count()
+        marked = marked.withColumn("hash", F.xxhash64(F.lit(count).cast("long"), "hash"))
+        units = marked.select("hash", *["stratum"] * bool(strata))
+    if not count or 0 in (sampling.n, sampling.percent):
+        return _filtered(rows, marked, F.lit(False))
 
-        control.step("Drawing")
-        band = _band(sampling, count)
-        tickets = copies.step(_tickets(units, count, band))
-        if strata:
-            limits = measured(copies.result(_limits(tickets, sampling, count)))
-            marked, tickets = marked.join(limits, "stratum", "left"), tickets.join(limits, "stratum")
-            last = F.col("last")
-        else:
-            last = F.lit(band.high if sampling.n is None else _last_winner(tickets, min(sampling.n, count)))
-        return _parted(rows, marked, tickets, last, seed, copies)
+    run.step("Drawing")
+    band = _band(sampling, count)
+    tickets = run.copy(_tickets(units, count, band))
+    if strata:
+        limits = measured(run.copy(_limits(tickets, sampling, count), is_returned=True))
+        marked, tickets = marked.join(limits, "stratum", "left"), tickets.join(limits, "stratum")
+        last = F.col("last")
+    else:
+        last = F.lit(band.high if sampling.n is None else _last_winner(tickets, min(sampling.n, count)))
+    return _parted(rows, marked, tickets, last, seed, run)
 
 
 def _row_hash(rows: Rows, seed: Column) -> Column:
@@ -145,13 +144,13 @@ def _quotas(sizes: DataFrame, sampling: Sampling, count: int) -> DataFrame:
 
 
 def _parted(
-    rows: Rows, marked: DataFrame, tickets: DataFrame, last: Column, seed: Column, copies: Copies
+    rows: Rows, marked: DataFrame, tickets: DataFrame, last: Column, seed: Column, run: Run
 ) -> tuple[DataFrame, DataFrame]:
     wins = F.coalesce(F.col("hash") <= last, F.lit(False))
     winning = tickets.where(F.col("has_copies") & (F.col("ticket") <= last))
     if winning.isEmpty():
         return _filtered(rows, marked, wins)
-    shares = copies.result(winning.groupBy("stratum", "hash").agg(F.sum("weight").alias("winners")))
+    shares = run.copy(winning.groupBy("stratum", "hash").agg(F.sum("weight").alias("winners")), is_returned=True)
     marked = marked.join(measured(shares), ["stratum", "hash"], "left")
     order = F.xxhash64(seed, "hash", content(*rows.own)), content(*rows.own), *map(F.col, rows.spellings())
     place = F.row_number().over(Window.partitionBy("stratum", "hash").orderBy(*order))
@@ -159,8 +158,12 @@ def _parted(
     is_selected = F.col("place") <= F.coalesce("winners", F.lit(1))
     rest = marked.where(~wins & F.col("winners").isNull())
     unselected = rest.unionByName(taken.where(~is_selected).drop("place"))
-    return rows.with_own_columns(taken.where(is_selected)), rows.with_own_columns(unselected)
+    return rows.with_own_columns(taken.where(is_selected), stability=Stability.DURABLE), rows.with_own_columns(
+        unselected, stability=Stability.DURABLE
+    )
 
 
 def _filtered(rows: Rows, marked: DataFrame, wins: Column) -> tuple[DataFrame, DataFrame]:
-    return rows.with_own_columns(marked.where(wins)), rows.with_own_columns(marked.where(~wins))
+    return rows.with_own_columns(marked.where(wins), stability=Stability.DURABLE), rows.with_own_columns(
+        marked.where(~wins), stability=Stability.DURABLE
+    )

@@ -120,9 +120,9 @@ def _of_copies(band: Band, hashes: Counts, counts: Counts, strata: Counts) -> It
     for start in range(0, int(counts.sum()), _COPIES_AT_ONCE):
         positions = np.arange(start, min(start + _COPIES_AT_ONCE, ends[-1]))
         owners = np.searchsorted(ends, positions, "right")
-        copies = positions - (ends - counts)[owners]
-        others = hash_words(hashes[owners] ^ hash_words(copies).view(np.int64)).view(np.int64)
-        tickets = np.where(copies == 0, hashes[owners], others)
+        run = positions - (ends - counts)[owners]
+        others = hash_words(hashes[owners] ^ hash_words(run).view(np.int64)).view(np.int64)
+        tickets = np.where(run == 0, hashes[owners], others)
         below, weights = np.unique(owners[tickets < band.low], return_counts=True)
         near = np.flatnonzero((tickets >= band.low) & (tickets <= band.high))
         owners = np.concatenate([below, owners[near]])

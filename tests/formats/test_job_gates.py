@@ -8,7 +8,7 @@ from helpers import ROOT
 
 import spark_profiler as sp
 from spark_profiler.checks.outcomes import outcome
-from spark_profiler.job.course import Course
+from spark_profiler.job.gates import Gates
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.model.rules import with_names
 from spark_profiler.model.sources import SourceInfo, TableName
@@ -36,14 +36,14 @@ def plan(tmp_path, monkeypatch):
 
 def taken(plan, passing=(), erring=()):
     """The titles of the steps that run after the gate, each with the titles of the steps that made its inputs."""
-    course, ran = Course(), {}
+    course, ran = Gates(), {}
     for planned in plan.steps:
         if not course.why_skipped(planned):
             ran[planned.title] = [value for value in course.inputs(planned).values() if isinstance(value, str)]
             if planned.title in erring:
                 course.record_error(planned)
                 continue
-            outputs = dict.fromkeys(planned.step.output_names, planned.title)
+            outputs = dict.fromkeys(planned.step.output_names(), planned.title)
             if planned.step.call == "check":
                 found = tuple(
                     outcome(rule, planned.step.name in passing, "") for rule in with_names(planned.step.rules)
@@ -118,7 +118,7 @@ def test_redirected_rows_must_surely_be_used(plan):
 
 def test_other_parameters_make_it_no_retry(plan):
     jobs = (plan(write("rows"), write("gate.good"), day=day) for day in (1, 2))
-    before, after = zip(*([job.attempt(one, {}).inputs for one in job.steps[2:]] for job in jobs), strict=True)
+    before, after = zip(*([job.write_of(one, {}).made_from for one in job.steps[2:]] for job in jobs), strict=True)
     assert (before[0] == before[1], after[0] == after[1]) == (True, False)
     with pytest.raises(sp.RequestError, match="a name of its own"):
         plan(*(f"call: write, source: rows, to: {name}, mode: append" for name in ("sales.t", "main.Sales.t")))
@@ -161,11 +161,11 @@ def test_good_rows_are_no_remedy_under_any_name(plan):
 def test_another_output_or_key_makes_it_no_retry(plan):
     merge = "call: write, name: load, to: 's3://out/t', mode: merge, source: %s, key: %s"
     jobs = [plan(merge % pair) for pair in (("gate.good", "a"), ("gate.rows", "a"), ("gate.good", "b"))]
-    assert len({job.attempt(job.steps[-1], {}).inputs.text for job in jobs}) == 3
+    assert len({job.write_of(job.steps[-1], {}).made_from.text for job in jobs}) == 3
 
 
 def test_the_marks_of_the_first_release_are_still_known(tmp_path):
     """The digest is of what release 0.1.0 gave as the inputs of this job's writes."""
     job = JobPlan(ROOT / "conf/customers/job.yaml", {"lake": tmp_path}, "run", is_local=True)
-    texts = [job.attempt(target.planned, {}).inputs.legacy_text for target in job.targets]
+    texts = [job.write_of(target.planned, {}).made_from.legacy_text for target in job.targets]
     assert hashlib.sha256("|".join(texts).encode()).hexdigest()[:16] == "2f2944a182a74ef7"

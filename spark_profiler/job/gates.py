@@ -1,13 +1,15 @@
-"""The course that a run takes: which steps its gates and conditions let through, and what they get."""
+"""Which steps a job's gates and conditions let through, and which results those steps get."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from spark_profiler.job import steps
 from spark_profiler.job.flow import Condition, Output, Planned
+from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.notify import NotifyOperation
+from spark_profiler.operations.write import WriteOperation
 
 
-class Course:
+class Gates:
     """`stopping_gates` are the failed gates that have kept some step from running."""
 
     def __init__(self) -> None:
@@ -27,7 +29,9 @@ class Course:
             self._declined.add(planned)
             return unmet[0] if unmet else "it is not enabled"
         needed = {name: self._output(planned, name) for name in planned.inputs}
-        needed.pop(getattr(planned.step, "profile", None) or "", None)  # without its attachment, a message still goes
+        for name, kind in planned.step.inputs():
+            if kind == "profile":  # Without its attachment, a message still goes.
+                needed.pop(name, None)
         absent = [name for name, output in needed.items() if not output]
         absent += (condition.gate.step.name for condition in planned.conditions if condition not in judged)
         self._handled[planned] = set() if absent else self._dealt_with(planned)
@@ -46,7 +50,7 @@ class Course:
 
     def record(self, planned: Planned, outputs: Mapping[str, Any]) -> None:
         self._made[planned] = outputs
-        if isinstance(planned.step, steps.Check) and not outputs[""].passed:
+        if isinstance(planned.step, CheckOperation) and not outputs[""].passed:
             self._failed.append(planned)
 
     def record_error(self, planned: Planned) -> None:
@@ -59,7 +63,7 @@ class Course:
         """Whether it only deals with a failure. Good rows are never loaded after an error, even with `when: gate.done`,
         since the error may be that the others could not be kept.
         """
-        flowing = [output for name in planned.step.flowing if (output := self._output(planned, name))]
+        flowing = [output for name in planned.step.main_inputs() if (output := self._output(planned, name))]
         if planned.is_attached or (flowing and all(one.is_about_faults for one in flowing)):
             return True
         if any(map(_has_good_rows, flowing)):
@@ -84,8 +88,8 @@ class Course:
 
     def _dealt_with(self, planned: Planned) -> set[Planned]:
         """The gates whose failure does not stop it."""
-        flowing = [output for name in planned.step.flowing if (output := self._output(planned, name))]
-        is_report = isinstance(planned.step, steps.Write | steps.Notify) and flowing[0].is_about_faults
+        flowing = [output for name in planned.step.main_inputs() if (output := self._output(planned, name))]
+        is_report = isinstance(planned.step, WriteOperation | NotifyOperation) and flowing[0].is_about_faults
         if is_report or planned.is_attached:
             return set(self._failed)
         # All its rows must come from dealing with the failure, or a union would slip the good ones past the gate.
@@ -103,10 +107,10 @@ def _has_good_rows(output: Output) -> bool:
     waiting, seen = [output], {output}
     while waiting:
         maker, name = current = waiting.pop()
-        if isinstance(maker.step, steps.Check) and name == "good":
+        if isinstance(maker.step, CheckOperation) and name == "good":
             return True
         if not current.is_about_faults:
-            earlier = {one for flowing in maker.step.flowing for one in maker.inputs[flowing]} - seen
+            earlier = {one for flowing in maker.step.main_inputs() for one in maker.inputs[flowing]} - seen
             waiting += earlier
             seen |= earlier
     return False

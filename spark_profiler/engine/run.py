@@ -1,0 +1,137 @@
+"""A run: one call of the API, one command, or one step of a job, with all that lasts as long as it does."""
+
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Self
+
+from spark_profiler.engine.clock import Clock
+from spark_profiler.engine.control import Progress, Watchdog
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.returned import RETURNED, Free
+from spark_profiler.engine.withholding import withholding
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.sources import Stability
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+    from spark_profiler.engine.materialise import Materialiser
+
+SCRATCH_VARIABLE = "SPARK_PROFILER_SCRATCH"
+
+
+class Run(Clock):
+    """The session, the deadline, the progress, the mask and the copies of one piece of work.
+
+    It is a context manager. Inside it, Spark's jobs are cancelled when the time is up, Spark's errors become our own
+    errors about the `subject`, and if it `is_masked` none of them quotes data. At its end its copies are freed, except
+    those behind the rows that it returns.
+    """
+
+    def __init__(
+        self,
+        spark: "SparkSession",
+        timeout: float | None = None,
+        progress: Progress | None = None,
+        scratch: PathLike | None = None,
+        is_masked: bool = False,
+        subject: str = "the source",
+    ) -> None:
+        super().__init__()
+        check_limits(timeout, scratch)
+        self.spark, self.timeout, self.progress, self.is_masked = spark, timeout, progress, is_masked
+        self._subject = subject
+        self._scratch = scratch or os.environ.get(SCRATCH_VARIABLE) or None
+        self._watchdog = Watchdog(spark, timeout, progress)
+        self._parent: Run | None = None
+        self._materialiser: Materialiser | None = None
+        self._temporary: dict[DataFrame, Free] = {}
+        self._returned: list[Free] = []
+        self._exits = ExitStack()
+
+    def part(
+        self, timeout: float | None = None, progress: Progress | None = None, is_masked: bool = False, subject: str = ""
+    ) -> "Run":
+        """A run inside this one, such as a step of a job or a table of a lake. It may be entered in another thread."""
+        part = Run(self.spark, timeout, progress, self._scratch, is_masked or self.is_masked, subject or self._subject)
+        part._parent = self
+        return part
+
+    def __enter__(self) -> Self:
+        from spark_profiler.engine.failures import explained
+
+        with ExitStack() as exits:
+            owner = self._parent._returned if self._parent else exits.enter_context(RETURNED.call())
+            exits.push(lambda error, *_: self._end_copies(owner, has_failed=error is not None))
+            exits.enter_context(withholding(self.is_masked))
+            exits.enter_context(self._watchdog.watching())
+            exits.enter_context(explained(self._subject))
+            self._exits = exits.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._exits.__exit__(*error)
+
+    def step(self, name: str) -> None:
+        """Report that a step starts. It raises if the time is up."""
+        self._watchdog.step(name)
+
+    def check_deadline(self) -> None:
+        """Raise if the time is up. Long work on the driver calls this, since only Spark's jobs can be cancelled."""
+        self._watchdog.check()
+
+    def stabilise(self, frame: "DataFrame", has: Stability, needs: Stability) -> "DataFrame":
+        """The one decision whether to copy an input: the frame itself if it is stable enough, or else a copy.
+
+        Work that reads rows twice needs them `REPEATABLE`, and that copy ends with the run. Rows that are returned
+        need to be `DURABLE`, and that copy stays until it is released.
+        """
+        if has >= needs:
+            return frame
+        return self.copy(frame, is_returned=needs is Stability.DURABLE)
+
+    def copy(self, frame: "DataFrame", is_returned: bool = False) -> "DataFrame":
+        """Materialise an intermediate result that is costly or not deterministic. For an input, use `stabilise`."""
+        from spark_profiler.engine.materialise import Materialiser
+
+        self._materialiser = self._materialiser or Materialiser(self.spark, self._scratch)
+        copy, free = self._materialiser.copy(frame)
+        self._temporary[copy] = free
+        return self.keep(copy) if is_returned else copy
+
+    def keep(self, copy: "DataFrame") -> "DataFrame":
+        """Let a copy outlast the run, because a returned DataFrame reads it."""
+        self._returned.append(self._temporary.pop(copy))
+        return copy
+
+    def free(self, copy: "DataFrame") -> None:
+        """Free a copy before the run ends."""
+        self._temporary.pop(copy)()
+
+    def take_returned_copies(self) -> list[Free]:
+        """Take over the freeing of the copies that were kept so far, as a job does for the results of a step."""
+        taken = list(self._returned)
+        self._returned.clear()
+        return taken
+
+    def return_copies(self, copies: Iterable[Free]) -> None:
+        """Give back some that were taken over. They then stay until they are released."""
+        self._returned += copies
+
+    def _end_copies(self, owner: list[Free], has_failed: bool) -> None:
+        for copy in list(self._temporary):
+            self.free(copy)
+        for free in self.take_returned_copies():
+            if has_failed:  # Nothing was returned, so nothing reads it.
+                free()
+            else:
+                owner.append(free)
+
+
+def check_limits(timeout: float | None, scratch: PathLike | None = None) -> None:
+    """Refuse a bad `timeout` or `scratch`. Callers ask before they start Spark."""
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < float("inf")):
+        raise RequestError(f"timeout={timeout!r} is not a number of seconds; pass 0 or more.")
+    if scratch is not None and not (isinstance(scratch, str | os.PathLike) and os.fspath(scratch).strip()):
+        raise RequestError(f"scratch={scratch!r:.60} is no place; pass a path or a schema's name.")

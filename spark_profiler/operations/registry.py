@@ -1,0 +1,39 @@
+"""Every operation. One that is listed here is a step of jobs, and has a command."""
+
+from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.cleansing import CleanseOperation, RepairOperation
+from spark_profiler.operations.matching import DeduplicateOperation, FuzzyGroupOperation, FuzzyLookupOperation
+from spark_profiler.operations.notify import NotifyOperation
+from spark_profiler.operations.profile import ProfileOperation
+from spark_profiler.operations.read import ReadOperation
+from spark_profiler.operations.sampling import SamplePercentOperation, SampleRowsOperation
+from spark_profiler.operations.transforms import (
+    ConvertOperation,
+    DeriveOperation,
+    ExactLookupOperation,
+    FillNullsOperation,
+    SplitOperation,
+    UnionOperation,
+)
+from spark_profiler.operations.write import WriteOperation
+
+AnyOperation = (
+    ReadOperation
+    | ProfileOperation
+    | CheckOperation
+    | NotifyOperation
+    | WriteOperation
+    | ConvertOperation
+    | DeriveOperation
+    | SplitOperation
+    | ExactLookupOperation
+    | FillNullsOperation
+    | UnionOperation
+    | FuzzyLookupOperation
+    | FuzzyGroupOperation
+    | DeduplicateOperation
+    | CleanseOperation
+    | RepairOperation
+    | SampleRowsOperation
+    | SamplePercentOperation
+)
