@@ -44,7 +44,7 @@ def taken(plan, passing=(), erring=()):
                 course.record_error(planned)
                 continue
             outputs = dict.fromkeys(planned.step.output_names(), planned.title)
-            if planned.step.call == "check":
+            if planned.step.call() == "check":
                 found = tuple(
                     outcome(rule, planned.step.name in passing, "") for rule in with_names(planned.step.rules)
                 )
