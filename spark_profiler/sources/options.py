@@ -11,10 +11,20 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.fields import DatabaseSql, Secret, Setting
 from spark_profiler.parsing.dates import layout_regex
 
-Format = Literal["delta", "parquet", "orc", "json", "csv"]
-_JDBC = {"table", "query", "user", "password", "partition_column", "partitions", "driver", "properties"}
+Format = Literal["delta", "parquet", "orc", "json", "csv", "avro", "excel"]
+EmptyRows = Literal["skip", "nulls", "keep"]
+Panel = Literal["Source", "CSV", "Database", "Excel"]
+
+_FORMAT_HELP = f"{', '.join(get_args(Format)[:-1])} or {get_args(Format)[-1]}, if the name does not say."
 _Count = Annotated[int, Meta(ge=0)]
 _Character = Annotated[str, Meta(min_length=1, max_length=1)]
+_Sign = Annotated[str, Meta(max_length=1)]
+_Connections = Annotated[int, Meta(ge=1, le=1024)]
+
+
+def _about(panel: Panel, description: str) -> Meta:
+    """The commands and the schema of job files take their help from this."""
+    return Meta(description=description, extra={"panel": panel})
 
 
 def check_format(name: object) -> None:
@@ -26,7 +36,7 @@ def check_format(name: object) -> None:
 
 
 class ReadArguments(TypedDict, total=False):
-    """The keywords of `ReadOptions`, for type checkers."""
+    """The fields of `ReadOptions` as keywords, which type checkers cannot derive. A test keeps the two alike."""
 
     format: Format | None
     version: int | None
@@ -38,7 +48,7 @@ class ReadArguments(TypedDict, total=False):
     header_row: int | None
     skip_rows: int | None
     footer_rows: int | None
-    empty_rows: Literal["skip", "nulls", "keep"] | None
+    empty_rows: EmptyRows | None
     decimal: Literal[".", ","] | None
     date_format: str | None
     null_values: list[str] | tuple[str, ...] | None
@@ -51,34 +61,42 @@ class ReadArguments(TypedDict, total=False):
     partitions: int | None
     driver: str | None
     properties: dict[str, str] | None
+    sheet: str | None
 
 
 class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """None leaves the choice to the reader. `docs/csv.md` and `docs/databases.md` describe each option."""
+    """How to read a source. None leaves the choice to the reader."""
 
-    format: Format | None = None
-    version: _Count | None = None
-    timestamp: str | None = None
-    encoding: str | None = None
-    delimiter: _Character | None = None
-    quote: Annotated[str, Meta(max_length=1)] | None = None
-    escape: Annotated[str, Meta(max_length=1)] | None = None
-    header_row: _Count | None = None
-    skip_rows: _Count | None = None
-    footer_rows: _Count | None = None
-    empty_rows: Literal["skip", "nulls", "keep"] | None = None
-    decimal: Literal[".", ","] | None = None
-    date_format: str | None = None
-    null_values: tuple[str, ...] | None = None
-    text_columns: tuple[str, ...] | None = None
-    table: str | None = None
-    query: DatabaseSql | None = None
-    user: Setting | None = None
-    password: Secret | None = None
-    partition_column: str | None = None
-    partitions: Annotated[int, Meta(ge=1, le=1024)] | None = None
-    driver: str | None = None
-    properties: dict[str, Setting] | None = None
+    format: Annotated[Format | None, _about("Source", _FORMAT_HELP)] = None
+    version: Annotated[_Count | None, _about("Source", "The Delta version or the Iceberg snapshot to read.")] = None
+    timestamp: Annotated[str | None, _about("Source", "Read Delta or Iceberg as it was at this time.")] = None
+    encoding: Annotated[str | None, _about("CSV", "Such as cp1252.")] = None
+    delimiter: Annotated[_Character | None, _about("CSV", "The separator of fields.")] = None
+    quote: Annotated[_Sign | None, _about("CSV", "The quote character; '' for none.")] = None
+    escape: Annotated[_Sign | None, _about("CSV", "The character that escapes a quote; '' if quotes are doubled.")] = (
+        None
+    )
+    header_row: Annotated[_Count | None, _about("CSV", "The header's line; 0 if there is none.")] = None
+    skip_rows: Annotated[_Count | None, _about("CSV", "Lines to leave out under the header.")] = None
+    footer_rows: Annotated[_Count | None, _about("CSV", "Lines to leave out at the end.")] = None
+    empty_rows: Annotated[
+        EmptyRows | None, _about("CSV", "skip; nulls, to keep rows of bare separators; or keep, for all.")
+    ] = None
+    decimal: Annotated[Literal[".", ","] | None, _about("CSV", "The decimal mark: . or ,")] = None
+    date_format: Annotated[str | None, _about("CSV", "Such as dd/MM/yyyy.")] = None
+    null_values: Annotated[tuple[str, ...] | None, _about("CSV", "Text that means NULL.")] = None
+    text_columns: Annotated[tuple[str, ...] | None, _about("CSV", "A column to keep as text, or *.")] = None
+    table: Annotated[str | None, _about("Database", "The table to read, such as dbo.Orders.")] = None
+    query: Annotated[DatabaseSql | None, _about("Database", "Or a query, in the database's own SQL.")] = None
+    user: Annotated[Setting | None, _about("Database", "The login.")] = None
+    password: Annotated[Secret | None, _about("Database", "The login's password.")] = None
+    partition_column: Annotated[
+        str | None, _about("Database", "Read in ranges of this column. Default: the primary key.")
+    ] = None
+    partitions: Annotated[_Connections | None, _about("Database", "The most connections. Default: 8.")] = None
+    driver: Annotated[str | None, _about("Database", "The driver's class, if it is not a usual one.")] = None
+    properties: Annotated[dict[str, Setting] | None, _about("Database", "More settings of the connection.")] = None
+    sheet: Annotated[str | None, _about("Excel", "The sheet to read, if several hold data.")] = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"  # without the secrets
@@ -118,8 +136,14 @@ class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
         """An option that was ignored would pass the profile off as something that it is not."""
         given = set(msgspec.to_builtins(self)) - {"format"}
         travel = {"version", "timestamp"}
-        allowed = {"delta": travel, "csv": given - travel - _JDBC, "jdbc": _JDBC}.get(found, set())
+        allowed = {"delta": travel, "csv": options_in("CSV"), "jdbc": options_in("Database")}.get(found, set())
         if unused := sorted(given - allowed):
             raise RequestError(f"{shown(source)} is read as {found}, so leave out {' and '.join(unused)}.")
         if found == "jdbc" and bool(self.table) == bool(self.query):
             raise RequestError(f"{shown(source)} is a database; say what to read with either table or query.")
+
+
+def options_in(panel: Panel) -> frozenset[str]:
+    """The names of the options that the commands show under this heading."""
+    fields = msgspec.structs.fields(ReadOptions)
+    return frozenset(field.name for field in fields if get_args(field.type)[1].extra["panel"] == panel)

@@ -4,7 +4,7 @@ import pytest
 
 import spark_profiler as sp
 from spark_profiler.cli.options import reference_options
-from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 
 def test_a_mistyped_option_is_not_echoed_whole():
@@ -16,7 +16,7 @@ def test_a_mistyped_option_is_not_echoed_whole():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"format": "avro"}, "'avro' is not one of delta, .*DataFrame"),
+        ({"format": "xml"}, "'xml' is not one of delta, .*DataFrame"),
         ({"encoding": "base64"}, "not a text encoding"),
         ({"delimiter": "\n"}, "line break"),
     ],
@@ -24,3 +24,7 @@ def test_a_mistyped_option_is_not_echoed_whole():
 def test_a_bad_option_names_the_cause(options, message):
     with pytest.raises(sp.RequestError, match=message):
         ReadOptions.parse(options)
+
+
+def test_type_checkers_know_the_same_options():
+    assert tuple(ReadArguments.__annotations__) == ReadOptions.__struct_fields__
