@@ -16,7 +16,7 @@ from spark_profiler.model.columns import ColumnType, Kind
 Rows = Mask | Counts | slice
 
 
-class KeyCounts(Struct, frozen=True, tag=True):
+class KeyCounts(Struct, frozen=True, tag="KeyCounts"):
     """Distinct keys in ascending order."""
 
     keys: Keys
@@ -50,7 +50,7 @@ class KeyCounts(Struct, frozen=True, tag=True):
         return hash_bytes(self.as_bytes()) if self.keys.dtype == WIDE else hash_words(self.keys)
 
 
-class TextCounts(Struct, frozen=True, tag=True):
+class TextCounts(Struct, frozen=True, tag="TextCounts"):
     """Text as `large_binary`, in no order. The values are distinct unless it was made by `uncounted`."""
 
     values: pa.Array

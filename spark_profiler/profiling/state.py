@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fractions import Fraction
-from typing import Any, Self, get_origin
+from typing import Self
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from spark_profiler.engine.arrays import byte_spans, from_spans
 from spark_profiler.model.columns import COUNTABLE, Kind
 from spark_profiler.model.errors import ProfilerError, SourceError
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, count_values
+from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.distinct import EXACT_UP_TO
-from spark_profiler.profiling.sketches.summaries import Summary
+from spark_profiler.profiling.sketches.summaries import Figures, Summary
 
 STATE_VERSION = 1
 MAX_KEPT_BYTES = 1 << 20
@@ -58,20 +56,26 @@ class ColumnState(Struct, frozen=True):
             values = _bounded(left.merge(right), plan)  # type: ignore[arg-type]
         return type(self)(self.count + other.count, self.nulls + other.nulls, self.empty + other.empty, values)
 
+    def figures(self, plan: ColumnPlan) -> Figures:
+        """Return what is exact whether or not the column has overflowed."""
+        if isinstance(self.values, Summary):
+            return self.values.figures
+        return Figures.of(self.values, plan) if self.values else Figures(empty=self.empty)
+
     @property
     def nbytes(self) -> int:
         return _array_bytes(self.values)
 
     def to_bytes(self) -> bytes:
         """A version byte, then MessagePack."""
-        return bytes([STATE_VERSION]) + _ENCODER.encode(self)
+        return bytes([STATE_VERSION]) + encode(self)
 
     @staticmethod
     def from_bytes(data: bytes) -> "ColumnState":
         with using_stored_states():
             if data[0] != STATE_VERSION:
                 raise SourceError(f"{UNUSABLE_STATE} has version {data[0]}; install one spark_profiler everywhere.")
-            return _DECODER.decode(memoryview(data)[1:])
+            return decode(memoryview(data)[1:], ColumnState)
 
 
 @contextmanager
@@ -99,26 +103,3 @@ def _array_bytes(part: object) -> int:
     if isinstance(part, tuple):
         return sum(map(_array_bytes, part))
     return getattr(part, "nbytes", 0)
-
-
-def _pack(part: Any) -> Any:
-    if isinstance(part, np.ndarray):
-        return part.dtype.str, part.tobytes()
-    if isinstance(part, Fraction):
-        return hex(part.numerator), hex(part.denominator)
-    return byte_spans(part)
-
-
-def _unpack(kind: Any, packed: Any) -> Any:
-    if (get_origin(kind) or kind) is np.ndarray:
-        return np.frombuffer(packed[1], packed[0])
-    if kind is Fraction:
-        return Fraction(*(int(number, 16) for number in packed))
-    offsets, data = (_unpack(np.ndarray, part) for part in packed)
-    values = from_spans(offsets, data)
-    values.validate(full=True)  # Arrow trusts the offsets, and would read outside the data.
-    return values
-
-
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=_pack)
-_DECODER = msgspec.msgpack.Decoder(ColumnState, dec_hook=_unpack)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import Counts, as_mask, as_text, is_ascii
 from spark_profiler.engine.hashing import Hashes
@@ -15,7 +16,9 @@ from spark_profiler.engine.sort_keys import float_keys
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.model.requests import LengthDistribution, NullRatio, Pattern, Statistics, ValueDistribution
 from spark_profiler.parsing.readings import Evidence
+from spark_profiler.profiling.aggregates import Aggregate
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, sum_runs
+from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.alphabets import Alphabets
 from spark_profiler.profiling.sketches.distinct import Distinct
@@ -33,13 +36,17 @@ from spark_profiler.profiling.sketches.quantiles import Quantiles
 from spark_profiler.profiling.sketches.stand_ins import Landmarks, count_stand_in_words
 
 T = TypeVar("T")
+A = TypeVar("A", bound=Aggregate)
 
 _LEAST_CAPACITY, _MOST_CAPACITY = 2048, 20_000
 _NOT_FINITE = float_keys(np.array([-np.finfo(float).max, np.inf, np.nan]))
 
 
 class Figures(Struct, frozen=True):
-    """What stays exact however many values there are. `lengths` is keyed by `trimming`."""
+    """What stays exact however many values there are. `lengths` is keyed by `trimming`.
+
+    `aggregates` holds those that analyzers add, each encoded under its name.
+    """
 
     empty: int = 0
     blank: int = 0
@@ -51,10 +58,17 @@ class Figures(Struct, frozen=True):
     landmarks: Landmarks | None = None
     moments: Moments | None = None
     histogram: Histogram | None = None
+    aggregates: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
     def of(cls, values: ValueCounts, plan: ColumnPlan) -> Self:
-        return cls._of_text(values, plan) if isinstance(values, TextCounts) else cls._of_keys(values, plan)
+        figures = cls._of_text(values, plan) if isinstance(values, TextCounts) else cls._of_keys(values, plan)
+        aggregates = {kind.name: encode(kind.of(values, plan.column.type)) for kind in _aggregates(plan)}
+        return replace(figures, aggregates=aggregates)
+
+    def aggregate(self, kind: type[A]) -> A | None:
+        """Return an analyzer's aggregate. It is None if there are no values, or if some stored state lacked it."""
+        return decode(self.aggregates[kind.name], kind) if kind.name in self.aggregates else None
 
     @classmethod
     def _of_text(cls, values: TextCounts, plan: ColumnPlan) -> Self:
@@ -83,7 +97,11 @@ class Figures(Struct, frozen=True):
         )
 
     def merge(self, other: Self, plan: ColumnPlan) -> Self:
-        column = plan.column.type
+        column, aggregates = plan.column.type, {}
+        for kind in _aggregates(plan):
+            ours, theirs = self.aggregate(kind), other.aggregate(kind)
+            if ours is not None and theirs is not None:
+                aggregates[kind.name] = encode(ours.merge(theirs))
         return type(self)(
             empty=self.empty + other.empty,
             blank=self.blank + other.blank,
@@ -95,10 +113,11 @@ class Figures(Struct, frozen=True):
             landmarks=_either(self.landmarks, other.landmarks, lambda a, b: a.merge(b, column)),
             moments=_either(self.moments, other.moments, Moments.merge),
             histogram=_either(self.histogram, other.histogram, lambda a, b: a.merge(b, column)),
+            aggregates=aggregates,
         )
 
 
-class Summary(Struct, frozen=True, tag=True):
+class Summary(Struct, frozen=True, tag="Summary"):
     """What is kept of a column with too many values to keep.
 
     `checksum` does not depend on row order. It tells the verifying scan whether it saw the same values.
@@ -194,3 +213,7 @@ def _either(left: T | None, right: T | None, merge: Callable[[T, T], T]) -> T | 
     if left is None or right is None:
         return right if left is None else left
     return merge(left, right)
+
+
+def _aggregates(plan: ColumnPlan) -> list[type[Aggregate]]:
+    return list(getattr(plan, "aggregates", ()))
