@@ -48,6 +48,7 @@ _COMPUTING = _words("""
 """)
 _EQUALITIES = _words("eq neq nullsafeeq nullsafeneq in")
 _COMPARISONS = _EQUALITIES | _words("gt gte lt lte between like ilike regexplike is")
+_NULL_TESTS = _words("is isnull isnotnull nullsafeeq nullsafeneq equal_null coalesce nvl2")
 _LOGIC = _words("and or not paren")
 
 
@@ -94,6 +95,22 @@ def names_only(expression: str, names: Iterable[str]) -> bool:
     tree = parse_expression(expression)
     known = {name.casefold() for name in names}
     return tree is not None and all(name_parts(column)[0] in known for column in tree.find_all(exp.Column))
+
+
+def tests_for_null(expression: str, name: str) -> bool:
+    """Whether it asks if the column is NULL, or puts another value in place of its NULLs."""
+    tree = parse_expression(expression)
+    if tree is None:
+        return mentions(expression, [name]) and any(word in expression.lower() for word in ("null", "coalesce", "nvl"))
+    for test in tree.walk():
+        # IS TRUE is no such test, and neither is the last argument of coalesce tested.
+        if _kind(test) not in _NULL_TESTS or (test.key == "is" and test.expression.key != "null"):
+            continue
+        operands = list(test.iter_expressions())
+        tested = operands[:-1] if test.key == "coalesce" else operands
+        if any(any(references(operand, [name])) for operand in tested):
+            return True
+    return False
 
 
 def is_computed_with(column: "exp.Column") -> bool:

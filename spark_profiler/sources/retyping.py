@@ -14,19 +14,17 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.expressions import own_prefix
 from spark_profiler.engine.names import quote_name
-from spark_profiler.engine.sql import is_computed_with, references
+from spark_profiler.engine.sql import is_computed_with, references, tests_for_null
 from spark_profiler.engine.sql_regexes import risky_regex_tests
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sql import parse_expression
-from spark_profiler.model.steps import type_named
-from spark_profiler.parsing.parsing import Loss
-from spark_profiler.parsing.readings import MARKS, Reading
-from spark_profiler.sources.csv.types import notation_for
+from spark_profiler.parsing.readings import MARKS
+from spark_profiler.sources.bad_cells import comparable_value, typed_value
 from spark_profiler.sources.spellings import Origin, Origins, TextBy
 
+__all__ = ["Retyped", "comparable_value", "retyped", "typed_value"]
+
 _OPENING = len("(\n")  # The parser gets the expression in brackets.
-_CODE = r"^\s*(\+|-?0\d|\d+[eE]\d)"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _TEXT_TYPES = ("text", "varchar", "char", "binary", "varbinary", "boolean")
 
@@ -54,6 +52,8 @@ def retyped(frame: DataFrame, origins: Origins, expressions: Sequence[str], alwa
     names, prefix = frame.columns[: len(origins)], own_prefix()
     edits, values = [list[_Edit]() for _ in expressions], {}
     for position, (name, origin) in enumerate(zip(names, origins, strict=True)):
+        if origin and origin.null_words and any(tests_for_null(one, name) for one in expressions):
+            raise SourceError(origin.null_question(name))
         if not (origin and origin.text_by) or (origin.text_by is TextBy.OPTION and not always):
             continue
         if origin.has_bad_cells:
@@ -79,29 +79,6 @@ def retyped(frame: DataFrame, origins: Origins, expressions: Sequence[str], alwa
         for own, expression in zip(edits, expressions, strict=True):
             own += _star_edits(expression, names)
     return Retyped(frame, list(map(_edited, expressions, edits)), [*values, *matches])
-
-
-def typed_value(text: Column, reading: Reading) -> Column:
-    """The value in the reading's type, or NULL if the cell does not fit. A timestamp without an offset is in UTC."""
-    from spark_profiler.engine.functions import parsed  # It imports pandas, which most runs do not need.
-
-    target = type_named(reading.type)
-    notation = notation_for(reading)
-    if target.kind in MOMENTS:  # An ISO date has one meaning in any file.
-        notation = notation._replace(layouts=(*notation.layouts, "yyyy-MM-dd"))
-    cell = parsed(text, target, notation)
-    value, fits = cell["text"], cell["loss"].isNull()
-    if target.kind is Kind.FLOAT:
-        fits |= cell["loss"] == Loss.PRECISION.value
-    if target.kind is Kind.TIMESTAMP:
-        value = F.regexp_replace(value, r"(\d)$", "$1Z")
-    return F.when(fits, value.cast(target.name))
-
-
-def comparable_value(text: Column, reading: Reading) -> Column:
-    """The same for a test of equality, in which a code such as 007 is a bad cell and does not equal 7."""
-    value = typed_value(text, reading)
-    return F.when(~text.rlike(_CODE), value) if type_named(reading.type).kind in NUMBERS else value
 
 
 def _blank_edits(expression: str, name: str) -> list[_Edit]:

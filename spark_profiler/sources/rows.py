@@ -12,7 +12,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import Stability
-from spark_profiler.sources.retyping import typed_value
+from spark_profiler.sources.bad_cells import MostlyTyped
 from spark_profiler.sources.source import Source, source_of
 from spark_profiler.sources.spellings import Origin, Origins, SpelledRows, renamed, spellings_of
 
@@ -95,6 +95,17 @@ class Rows:
             raise RequestError(f"{odd[0].name!r} is {odd[0].type.name}, whose values cannot be compared; name another.")
         return positions
 
+    def require_known_nulls(self, positions: Iterable[int]) -> None:
+        """Refuse work that depends on which cells are NULL, if a word in one of these columns may or may not be."""
+        for position in positions:
+            origin = self._origins[position]
+            if origin and origin.null_words:
+                raise SourceError(origin.null_question(self.names[position]))
+
+    def mostly_typed(self, position: int) -> MostlyTyped | None:
+        """What the column would be without its bad cells, if only those make it text."""
+        return MostlyTyped.of(self._origins[position])
+
     def type(self, position: int) -> ColumnType:
         return self.columns[position].type
 
@@ -125,12 +136,8 @@ class Rows:
 
     def ranked(self, position: int) -> Column:
         """The value to sort by. In a CSV column that bad cells left as text, 9 is less than 10, and those are NULL."""
-        origin, value = self._origins[position], F.col(self.own[position])
-        if not (origin and origin.has_bad_cells):
-            return value
-        if origin.question or not origin.reading:
-            raise SourceError(origin.question)
-        return typed_value(value, origin.reading)
+        column, value = self.mostly_typed(position), F.col(self.own[position])
+        return column.value(value) if column else value
 
     def from_text(self, position: int, text: Column) -> Column:
         """The way back from `as_text`."""

@@ -59,6 +59,16 @@ class Origin(NamedTuple):
         """Whether a few cells are all that keeps it from a type."""
         return self.text_by is TextBy.CELLS and bool(self.reading or self.question)
 
+    def null_question(self, name: str) -> str:
+        """The error for whatever depends on which cells are NULL, or "" if that is certain."""
+        if not self.null_words:
+            return ""
+        return (
+            f"The column {name!r} has cells that say {' or '.join(self.null_words)}, which may be text or a missing"
+            f" value; pass null_values={list(self.null_words)} if they are missing, or null_values=[''] if they are"
+            " text."
+        )
+
 
 Origins = Sequence[Origin | None]
 """One for each column, in order. A column that is not from CSV has None."""
