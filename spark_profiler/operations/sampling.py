@@ -32,7 +32,7 @@ class SampleOperation(Operation[Sample], frozen=True, kw_only=True):
         self.sampling(self.seed or 0)
 
     def execute(self, run: Run) -> Sample:
-        from spark_profiler.transforms.sampling.runner import sample
+        from spark_profiler.transforms.samples import sample
 
         seed = self.seed
         if seed is None:

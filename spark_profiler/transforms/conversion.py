@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from spark_profiler.engine.casts import TEXT, converted
 from spark_profiler.engine.functions import parsed
 from spark_profiler.engine.run import Run
+from spark_profiler.engine.session import time_zone
 from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, ErrorCode, type_named
@@ -16,8 +17,8 @@ from spark_profiler.parsing.notations import Notation, check_written, notation_o
 from spark_profiler.parsing.parsing import Loss
 from spark_profiler.sources.csv.types import notation_for
 from spark_profiler.sources.rows import Rows
-from spark_profiler.transforms.faults import Fault, check_distinct, routed, with_outputs
-from spark_profiler.transforms.formatting import float_written, number_written
+from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
+from spark_profiler.transforms.formatting import format_float, format_number
 
 _LENGTH, _SKIPPED_TIME = "length", "skipped"
 
@@ -26,14 +27,15 @@ def convert(run: Run, rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, Dat
     positions = rows.plain_positions([cast.column for cast in casts])
     names = [cast.output or rows.names[position] for cast, position in zip(casts, positions, strict=True)]
     check_distinct(names)
-    readings, kept, faults = [], [], []
+    readings, kept, errors = [], [], []
     for number, (cast, position) in enumerate(zip(casts, positions, strict=True)):
         readings.append(_read(rows, position, cast).alias(f"r{number}"))
-        value, loss = _typed(F.col(f"r{number}"), cast)
+        value, loss = _cast(run, F.col(f"r{number}"), cast)
         kept.append(value.alias(f"o{number}"))
-        faults += _faults(rows, position, cast, loss)
-    good, errors = routed(rows, rows.frame.select("*", *readings), kept, faults, run)
-    return with_outputs(rows, good, {name: f"o{number}" for number, name in enumerate(names)}), errors
+        errors += _errors(rows, position, cast, loss)
+    frame = rows.frame.select("*", *readings)
+    good, redirected = route_errors(run, rows, frame, rows.snapshot.stability, kept, errors)
+    return with_outputs(rows, good, {name: f"o{number}" for number, name in enumerate(names)}), redirected
 
 
 def _read(rows: Rows, position: int, cast: Cast) -> Column:
@@ -48,13 +50,13 @@ def _read(rows: Rows, position: int, cast: Cast) -> Column:
         text = (
             F.expr(converted(rows.own[position], source, TEXT))
             if source.kind is Kind.TEXT
-            else _written(value, source, cast)
+            else _format(value, source, cast)
         )
         if not target.max_length:
             return _reading(text)
         is_long = F.length(text) > target.max_length
         cut = F.substring(text, 1, target.max_length) if source.kind is Kind.TEXT else F.when(~is_long, text)
-        return _reading(cut, F.when(is_long, _LENGTH))  # the first digits of a number are another number
+        return _reading(cut, F.when(is_long, _LENGTH))  # A cut number would be another number.
     if source.kind is Kind.BOOLEAN and target.kind in NUMBERS:
         value = value.cast("int")
     is_written = source.kind is Kind.TEXT or (source.kind is Kind.INTEGER and target.kind not in NUMBERS)
@@ -79,13 +81,13 @@ def _reading(text: Column, loss: Column | None = None) -> Column:
     return F.struct(text.alias("text"), (F.lit(None).cast("string") if loss is None else loss).alias("loss"))
 
 
-def _written(value: Column, source: ColumnType, cast: Cast) -> Column:
+def _format(value: Column, source: ColumnType, cast: Cast) -> Column:
     notation, layout = notation_of(source.kind, (), cast.locale), next(iter(cast.format), "")
     if layout:
         check_written(source.kind, layout)
     if source.kind in NUMBERS:
-        return number_written(
-            float_written(value) if source.kind is Kind.FLOAT and not layout else value, layout, notation
+        return format_number(
+            format_float(value) if source.kind is Kind.FLOAT and not layout else value, layout, notation
         )
     if source.kind is Kind.BOOLEAN and layout:
         notation_of(source.kind, [layout], None)
@@ -98,12 +100,12 @@ def _written(value: Column, source: ColumnType, cast: Cast) -> Column:
     return F.date_format(value, layout)
 
 
-def _typed(reading: Column, cast: Cast) -> tuple[Column, Column]:
+def _cast(run: Run, reading: Column, cast: Cast) -> tuple[Column, Column]:
     target, text, loss = type_named(cast.to), reading["text"], reading["loss"]
     if target.kind is not Kind.TIMESTAMP:
         return text.cast(target.name), loss
     # When clocks go forward, Spark moves a time that never was to the next hour.
-    zone, is_local = F.lit(cast.zone) if cast.zone else F.current_timezone(), ~text.endswith("Z")
+    zone, is_local = F.lit(cast.zone or time_zone(run.spark)), ~text.endswith("Z")
     clock, utc = F.when(is_local, text).cast("timestamp_ntz"), F.lit("UTC")
     in_utc = F.convert_timezone(zone, utc, clock)
     is_skipped = F.convert_timezone(utc, zone, in_utc) != clock
@@ -111,7 +113,7 @@ def _typed(reading: Column, cast: Cast) -> tuple[Column, Column]:
     return value, F.when(is_skipped, _SKIPPED_TIME).otherwise(loss)
 
 
-def _faults(rows: Rows, position: int, cast: Cast, loss: Column) -> list[Fault]:
+def _errors(rows: Rows, position: int, cast: Cast, loss: Column) -> list[RowError]:
     target, name, value = type_named(cast.to), rows.names[position], rows.as_typed(position)
     how = " or ".join(cast.format) or cast.locale
     hint = f" as {how} writes it" if how else "" if target.kind is Kind.BOOLEAN else " without a format or a locale"
@@ -124,6 +126,8 @@ def _faults(rows: Rows, position: int, cast: Cast, loss: Column) -> list[Fault]:
     code = F.when(loss == Loss.RANGE.value, ErrorCode.OVERFLOW.value).otherwise(ErrorCode.TRUNCATED.value)
     is_error = loss.isin(Loss.UNREADABLE.value, _SKIPPED_TIME)
     return [
-        Fault(is_error, F.lit(ErrorCode.CANNOT_CONVERT.value), name, value, error, "on_error", cast.on_error or "fail"),
-        Fault(~is_error, code, name, value, truncation, "on_truncation", cast.on_truncation or "fail"),
+        RowError(
+            is_error, F.lit(ErrorCode.CANNOT_CONVERT.value), name, value, error, "on_error", cast.on_error or "fail"
+        ),
+        RowError(~is_error, code, name, value, truncation, "on_truncation", cast.on_truncation or "fail"),
     ]

@@ -42,7 +42,7 @@ def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> 
         is_missing = ~rows.is_filled(position) if blanks else own.isNull()
         choices, typed_default = [], _as_typed(rows, position, default)
         if isinstance(default, Found):
-            frame, value, fitted = _looked_up(frame, rows, position, default, f"d{number}_")
+            frame, value, fitted = _look_up(run, frame, rows, position, default, f"d{number}_")
             choices.append(fitted)
             misfits[rows.names[position]] = F.when(is_missing & fitted.isNull(), value.cast("string"))
             default = default.otherwise
@@ -54,13 +54,14 @@ def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> 
             spellings[spelling] = F.when(is_filled, typed_default).otherwise(F.col(spelling))
 
     filled = (column.alias(name) for name, column in (dict(zip(rows.own, columns, strict=True)) | spellings).items())
-    result = run.copy(frame.select(*filled, F.array(*misfits.values()).alias("misfits")))
+    result = frame.select(*filled, F.array(*misfits.values()).alias("misfits"))
+    result = run.stabilise(result, rows.snapshot.stability, Stability.DURABLE)
     if misfits:
         examples = result.agg(*(F.min(F.col("misfits")[n]) for n in range(len(misfits)))).collect()[0]
         if odd := [(name, value) for name, value in zip(misfits, examples, strict=True) if value is not None]:
             name, shown = odd[0][0], quotable(repr(odd[0][1]))
             raise DataError(f"The looked-up value {shown} does not fit {name!r}; convert one of the columns.")
-    return rows.with_own_columns(run.keep(result), stability=Stability.DURABLE)
+    return rows.with_own_columns(result, stability=Stability.DURABLE)
 
 
 def _as_typed(rows: Rows, position: int, default: object) -> str | None:
@@ -71,8 +72,8 @@ def _as_typed(rows: Rows, position: int, default: object) -> str | None:
     return None
 
 
-def _looked_up(
-    frame: DataFrame, rows: Rows, target: int, found: Found, prefix: str
+def _look_up(
+    run: Run, frame: DataFrame, rows: Rows, target: int, found: Found, prefix: str
 ) -> tuple[DataFrame, Column, Column]:
     """The value as it is, and in the column's type.
 
@@ -93,7 +94,7 @@ def _looked_up(
         reference.type(position) if rows.type(target).name == "void" else rows.type(target),
     )
     fitted = F.expr(converted(f"{prefix}0", reference.type(position), own_form(form)))
-    frame = with_matches(frame, rows, filled, join, [position], prefix)
+    frame = with_matches(run, frame, rows, filled, join, [position], prefix)
     return frame, F.when(is_sure, F.col(f"{prefix}0")), F.when(is_sure, fitted)
 
 

@@ -8,15 +8,17 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_profiler.engine.expressions import ansi_mode, bracketed, own_prefix, succeeds, type_of
+from spark_profiler.engine.expressions import ansi_mode, bracketed, is_ansi, own_prefix, succeeds, type_of
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.run import Run
+from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import mentions
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition, ErrorCode
 from spark_profiler.sources.retyping import Retyped, retyped
 from spark_profiler.sources.rows import Rows
-from spark_profiler.transforms.faults import Fault, check_distinct, routed, with_outputs
+from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
 
 
 def derive(
@@ -24,19 +26,19 @@ def derive(
 ) -> tuple[DataFrame, DataFrame]:
     dropped = {rows.names[position] for position in rows.positions(drop)}
     check_distinct([*columns, *dropped])
-    prepared, _ = _prepared(rows, list(columns.values()))
-    faults = [_failure(rows, number, *column, on_error) for number, column in enumerate(columns.items())]
+    prepared, _ = _prepare(rows, list(columns.values()))
+    errors = [_failure(rows, number, *column, on_error) for number, column in enumerate(columns.items())]
     outputs = {name: f"v{number}" for number, name in enumerate(columns)}
-    good, errors = _evaluated(run, rows, columns, prepared, [F.col(name) for name in outputs.values()], faults)
-    return with_outputs(rows, good, outputs, dropped=dropped), errors
+    good, redirected = _evaluate(run, rows, columns, prepared, [F.col(name) for name in outputs.values()], errors)
+    return with_outputs(rows, good, outputs, dropped=dropped), redirected
 
 
 def split(
     run: Run, rows: Rows, conditions: Mapping[str, str], on_null: Disposition, on_error: Disposition
 ) -> tuple[list[DataFrame], DataFrame]:
     """A branch for each condition, and then the default one. A row answers only for the conditions that it reached."""
-    branch, faults = F.when(F.lit(False), 0), []
-    prepared, types = _prepared(rows, list(conditions.values()))
+    branch, errors = F.when(F.lit(False), 0), []
+    prepared, types = _prepare(rows, list(conditions.values()))
     for number, (condition, kind) in enumerate(zip(conditions.values(), types, strict=True)):
         if not isinstance(kind, T.BooleanType | T.NullType):
             raise RequestError(
@@ -47,16 +49,16 @@ def split(
         is_reached, failure = F.col("branch") >= number, _failure(rows, number, name, condition, on_error)
         is_null = is_reached & F.col(f"ok{number}") & F.col(f"v{number}").isNull()
         reason, code = F.lit(f"makes {condition} NULL"), F.lit(ErrorCode.NULL_CONDITION.value)
-        faults.append(failure._replace(is_there=is_reached & failure.is_there))
-        faults.append(Fault(is_null, code, name, failure.value, reason, "on_null", on_null))
-    good, errors = _evaluated(
-        run, rows, conditions, prepared, [F.col("branch")], faults, branch.otherwise(len(conditions))
+        errors.append(failure._replace(occurs=is_reached & failure.occurs))
+        errors.append(RowError(is_null, code, name, failure.value, reason, "on_null", on_null))
+    good, redirected = _evaluate(
+        run, rows, conditions, prepared, [F.col("branch")], errors, branch.otherwise(len(conditions))
     )
     branches = (good.where(F.col("branch") == number) for number in range(len(conditions) + 1))
-    return [with_outputs(rows, frame, {}) for frame in branches], errors
+    return [with_outputs(rows, frame, {}) for frame in branches], redirected
 
 
-def _prepared(rows: Rows, expressions: Sequence[str]) -> tuple[Retyped, list[T.DataType]]:
+def _prepare(rows: Rows, expressions: Sequence[str]) -> tuple[Retyped, list[T.DataType]]:
     """The expressions ready to run, and their types. What is not valid is refused."""
     rows.snapshot.require_types(lambda name: any(mentions(expression, [name]) for expression in expressions))
     prepared = retyped(rows.named(), rows.origins(), expressions)
@@ -64,29 +66,34 @@ def _prepared(rows: Rows, expressions: Sequence[str]) -> tuple[Retyped, list[T.D
     return prepared, [type_of(prepared.frame, ready, as_given) for ready, as_given in pairs]
 
 
-def _evaluated(
+def _evaluate(
     run: Run,
     rows: Rows,
     expressions: Mapping[str, str],
     prepared: Retyped,
     kept: list[Column],
-    faults: list[Fault],
+    errors: list[RowError],
     branch: Column | None = None,
 ) -> tuple[DataFrame, DataFrame]:
-    """Faults see each expression's value as v0 and on, and whether it could be evaluated as ok0 and on."""
+    """The errors see each expression's value as v0 and on, and whether it could be evaluated as ok0 and on."""
     numbers, texts = range(len(expressions)), prepared.expressions
-    mark = own_prefix()
+    prefix = own_prefix()
+    # Without ANSI mode the expressions go through views that are dropped at once, so their values must be copied.
+    is_deterministic = is_ansi(run.spark) and all(map(is_repeatable, expressions.values()))
+    stability = rows.snapshot.stability if is_deterministic else Stability.VOLATILE
     with ansi_mode(rows.frame.sparkSession) as extended:
-        tried = extended(prepared.frame, [f"{succeeds(texts[n])} AS {mark}{n}" for n in numbers])
-        values = extended(tried, [f"CASE WHEN {mark}{n} THEN {bracketed(texts[n])} END AS v{mark}{n}" for n in numbers])
+        tried = extended(prepared.frame, [f"{succeeds(texts[n])} AS {prefix}{n}" for n in numbers])
+        values = extended(
+            tried, [f"CASE WHEN {prefix}{n} THEN {bracketed(texts[n])} END AS v{prefix}{n}" for n in numbers]
+        )
         frame = values.toDF(
             *rows.own, *rows.spellings(), *prepared.added, *(f"ok{n}" for n in numbers), *(f"v{n}" for n in numbers)
         )
         frame = frame if branch is None else frame.withColumn("branch", branch)
-        return routed(rows, frame, kept, faults, run, partial(_sparks_reason, rows, expressions))
+        return route_errors(run, rows, frame, stability, kept, errors, partial(_sparks_reason, rows, expressions))
 
 
-def _failure(rows: Rows, number: int, name: str, expression: str, on_error: Disposition) -> Fault:
+def _failure(rows: Rows, number: int, name: str, expression: str, on_error: Disposition) -> RowError:
     """Its value is what the columns that the expression names hold."""
     words = {
         (quoted.replace("``", "`") or word).casefold()
@@ -98,14 +105,14 @@ def _failure(rows: Rows, number: int, name: str, expression: str, on_error: Disp
         if column.casefold() in words
     ]
     reason, code = F.lit(f"makes {expression} fail"), F.lit(ErrorCode.FAILED.value)
-    return Fault(~F.col(f"ok{number}"), code, name, F.concat_ws(", ", *inputs), reason, "on_error", on_error)
+    return RowError(~F.col(f"ok{number}"), code, name, F.concat_ws(", ", *inputs), reason, "on_error", on_error)
 
 
-def _sparks_reason(rows: Rows, expressions: Mapping[str, str], failing: DataFrame, fault: Row) -> str:
+def _sparks_reason(rows: Rows, expressions: Mapping[str, str], failing: DataFrame, error: Row) -> str:
     """Spark tells why only by failing a job, so this is had for one row alone."""
-    is_same = (F.col("fatal")[0]["column"] == fault.column) & (F.col("fatal")[0]["value"] == fault.value)
+    is_same = (F.col("fatal")[0]["column"] == error.column) & (F.col("fatal")[0]["value"] == error.value)
     row, (expression,), _ = retyped(
-        rows.named(failing.where(is_same).limit(1)), rows.origins(), [expressions[fault.column]]
+        rows.named(failing.where(is_same).limit(1)), rows.origins(), [expressions[error.column]]
     )
     try:
         with ansi_mode(row.sparkSession) as extended:

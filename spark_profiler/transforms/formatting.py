@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from spark_profiler.parsing.notations import Notation, places_of
 
 
-def number_written(value: Column, layout: str, notation: Notation) -> Column:
+def format_number(value: Column, layout: str, notation: Notation) -> Column:
     """A format rounds half away from zero, where Java's would round to even."""
     text = value.cast("string")
     if layout:
@@ -16,7 +16,7 @@ def number_written(value: Column, layout: str, notation: Notation) -> Column:
     return F.translate(text, ".,", notation.mark + (notation.groups[:1] or ","))
 
 
-def float_written(value: Column) -> Column:
+def format_float(value: Column) -> Column:
     """Without the exponent that Spark writes from ten million up, as far as a decimal reaches."""
     text, size = value.cast("string"), F.abs(value)
     large = F.when((size >= 1e7) & (size < 1e21), text).cast("decimal(38,17)").cast("string")

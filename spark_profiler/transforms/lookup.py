@@ -11,12 +11,13 @@ from spark_profiler.engine.numbering import content
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import SourceError
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition, ErrorCode, Join, OnConflict, type_named
 from spark_profiler.parsing.readings import Reading
 from spark_profiler.sources.retyping import comparable_value
 from spark_profiler.sources.rows import Rows, spelled_for
 from spark_profiler.sources.spellings import TextBy
-from spark_profiler.transforms.faults import Fault, check_distinct, routed, with_outputs
+from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
 
 
 def look_up(
@@ -31,23 +32,23 @@ def look_up(
         chosen, names = reference.positions(list(join.select)), list(join.select.values())
     check_distinct(names)
 
-    found = with_matches(rows.frame, rows, reference, join, chosen, "r")
+    found = with_matches(run, rows.frame, rows, reference, join, chosen, "r")
     key = F.concat_ws(", ", *(F.coalesce(rows.as_typed(p), F.lit("NULL")) for p in ours))
     code, column = F.lit(ErrorCode.NO_MATCH.value), ", ".join(rows.names[p] for p in ours)
-    faults = [Fault(F.col("r_choices").isNull(), code, column, key, F.lit("has no match"), "no_match", no_match)]
+    errors = [RowError(F.col("r_choices").isNull(), code, column, key, F.lit("has no match"), "no_match", no_match)]
     if on_conflict != "first":
         is_conflict, code = F.col("r_choices").eqNullSafe(2), F.lit(ErrorCode.FAILED.value)
         why = f"tie in {join.prefer!r}" if join.prefer else "no column in prefer chooses among"
         reason = F.lit(f"matches reference rows that differ, and that {why}")
-        faults.append(Fault(is_conflict, code, column, key, reason, "on_conflict", on_conflict))
+        errors.append(RowError(is_conflict, code, column, key, reason, "on_conflict", on_conflict))
     outputs = {name: f"r{number}" for number, name in enumerate(names)}
     kept = list(map(F.col, [*outputs.values(), *reference.spellings(chosen)]))
-    good, errors = routed(rows, found, kept, faults, run)
-    return with_outputs(rows, good, outputs, dict(zip(names, reference.origins(chosen), strict=True))), errors
+    good, redirected = route_errors(run, rows, found, rows.snapshot.stability, kept, errors)
+    return with_outputs(rows, good, outputs, dict(zip(names, reference.origins(chosen), strict=True))), redirected
 
 
 def with_matches(
-    frame: DataFrame, rows: Rows, reference: Rows, join: Join, chosen: Sequence[int], prefix: str
+    run: Run, frame: DataFrame, rows: Rows, reference: Rows, join: Join, chosen: Sequence[int], prefix: str
 ) -> DataFrame:
     """With the `chosen` columns as r0 and on for the prefix r, their spellings, and `r_choices`. NULL equals NULL."""
     pairs = zip(rows.plain_positions(list(join.on)), reference.plain_positions(list(join.on.values())), strict=True)
@@ -67,6 +68,9 @@ def with_matches(
     values = {f"{prefix}{number}": F.col(reference.own[position]) for number, position in enumerate(chosen)}
     rank = reference.ranked(reference.plain_positions([join.prefer])[0]) if join.prefer else None
     known = one_for_each(listed, key, values, prefix, rank, reference.spellings(chosen))
+    # The result must be as stable as the rows, which costs at most a copy of the reference's matches.
+    if rows.snapshot.stability is Stability.DURABLE:
+        known = run.stabilise(known, reference.snapshot.stability, Stability.DURABLE)
     keyed = frame.withColumn("wanted", key).drop(*names)
     return keyed.join(known, F.col("wanted") == F.col(f"{prefix}_key"), "left").drop("wanted", f"{prefix}_key")
 
@@ -94,7 +98,7 @@ def one_for_each(
         if not re.search("<|variant|interval|geo", kind)
     ]
     order = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"), *sortable, "content", *spellings)
-    peers = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"))  # its frame ends with the ties
+    peers = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"))  # Its frame ends with the ties.
     choices = F.when(F.max("content").over(peers) == F.min("content").over(peers), 1).otherwise(2)
     ranked = spelled.select("*", F.row_number().over(order).alias("place"), choices.alias(f"{prefix}_choices"))
     return ranked.where("place = 1").drop("rank", "content", "place")

@@ -18,7 +18,7 @@ from spark_profiler.parsing.readings import MARKS, Reading
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import source_of
 from spark_profiler.sources.spellings import Origin, TextBy, renamed, spellings_of
-from spark_profiler.transforms.faults import check_distinct
+from spark_profiler.transforms.error_outputs import check_distinct
 
 _TEXT_BY_PRECEDENCE = (TextBy.OPTION, TextBy.QUESTION, TextBy.CELLS, TextBy.CALL)
 
@@ -65,7 +65,7 @@ def _spelling(rows: Rows, position: int | None, common: Origin) -> Column:
     return F.when(~spelling.rlike("[.,]"), spelling) if formats == set(MARKS) and not own.text_by else spelling
 
 
-class _Part(NamedTuple):
+class _BranchColumn(NamedTuple):
     """A column in one branch."""
 
     name: str
@@ -73,11 +73,11 @@ class _Part(NamedTuple):
     origin: Origin | None
 
 
-def _columns_by_name(tables: Sequence[Rows]) -> dict[str, list[_Part]]:
-    columns: dict[str, list[_Part]] = defaultdict(list)
+def _columns_by_name(tables: Sequence[Rows]) -> dict[str, list[_BranchColumn]]:
+    columns: dict[str, list[_BranchColumn]] = defaultdict(list)
     for rows in tables:
         for name, field, origin in zip(rows.names, rows.snapshot.frame.schema.fields, rows.origins(), strict=True):
-            columns[name.casefold()].append(_Part(name, field.dataType, origin))
+            columns[name.casefold()].append(_BranchColumn(name, field.dataType, origin))
     return columns
 
 
@@ -93,7 +93,7 @@ def _with_text_where_types_differ(tables: Sequence[Rows]) -> Sequence[Rows]:
     return [Rows(rows.snapshot.as_text(mixed)) for rows in tables] if mixed else tables
 
 
-def _common_origin(parts: Sequence[_Part]) -> Origin | None:
+def _common_origin(parts: Sequence[_BranchColumn]) -> Origin | None:
     """Cells stay as they were typed, unless a reader could then no longer tell what they mean."""
     origins = [part.origin for part in parts if part.origin]
     if not origins or _formats_clash(parts):
@@ -123,7 +123,7 @@ def _widest(readings: Sequence[Reading]) -> Reading | None:
     return next((reading for reading in telling if reading.type in ("double", "timestamp_ntz")), telling[0])
 
 
-def _formats_clash(parts: Sequence[_Part]) -> bool:
+def _formats_clash(parts: Sequence[_BranchColumn]) -> bool:
     """Whether 1,234 or 01/02/2026 would mean one thing in one branch and another in the next."""
     readings = (part.origin.reading for part in parts if part.origin and part.origin.reading)
     formats = {reading.format for reading in readings if reading.type not in INTEGER_DIGITS}
@@ -131,7 +131,7 @@ def _formats_clash(parts: Sequence[_Part]) -> bool:
     return set(MARKS) <= formats or len(swapped) < len(formats)
 
 
-def _common_type(parts: Sequence[_Part]) -> T.DataType:
+def _common_type(parts: Sequence[_BranchColumn]) -> T.DataType:
     if (kind := common_type([part.type for part in parts])) is None:
         found = " and ".join(dict.fromkeys(part.type.simpleString() for part in parts if part.type != T.NullType()))
         raise RequestError(f"{parts[0].name!r} is {found} in different branches; convert it to one type first.")

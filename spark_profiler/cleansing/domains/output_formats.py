@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import CASES, SPARK_TYPES, Domain
 from spark_profiler.parsing.notations import notation_of
-from spark_profiler.transforms.formatting import number_written
+from spark_profiler.transforms.formatting import format_number
 
 _SEPARATOR = r"[\s\p{Z}\p{Pd}.,/():_]"
 # The masks of telephone numbers, such as (###) ###-#### and ###-####, which hold no letters.
@@ -43,7 +43,7 @@ def formatted(text: Column, domain: Domain) -> Column:
     if domain.type == "date":
         return F.date_format(text.cast("date"), layout)
     if domain.type != "string":
-        return number_written(text.cast(SPARK_TYPES["decimal"]), layout, notation_of(Kind.DECIMAL, (), domain.locale))
+        return format_number(text.cast(SPARK_TYPES["decimal"]), layout, notation_of(Kind.DECIMAL, (), domain.locale))
     characters, places = F.regexp_replace(text, _SEPARATOR, ""), iter(range(1, len(layout) + 1))
     parts = (F.substring(characters, next(places), 1) if mark == "#" else F.lit(mark) for mark in layout)
     return F.when(fits_mask(text, layout), F.concat(*parts)).otherwise(text)

@@ -33,7 +33,7 @@ from spark_profiler.model.samples import Sampling
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
-from spark_profiler.transforms.sampling.runner import sample
+from spark_profiler.transforms.samples import sample
 
 LOG = ("column", "old_value", "new_value", "status", "confidence", "evidence")
 

@@ -9,20 +9,22 @@ from scipy.stats import chisquare, hypergeom
 
 from spark_profiler.engine.batches import batch_of
 from spark_profiler.engine.hashing import hash_words
-from spark_profiler.transforms.sampling.tickets import band_around, crated, drawn
+from spark_profiler.transforms.bottom_k import draw_keys, pack_by_bucket, range_around
 
 
 def winners(values, wanted, seed, tasks=1, buckets=1):
     """How many rows of each value are drawn."""
     hashes = hash_words(values + (seed << 32)).view(np.int64)
-    crates = [crate for part in np.array_split(hashes, tasks) for crate in crated(buckets, iter([batch_of(part)]))]
-    ordered = pa.Table.from_batches(crates).sort_by("0").to_batches()
-    tickets = pa.Table.from_batches(drawn(band_around(wanted, len(values)), iter(ordered))).sort_by("2")
-    _, owners, numbers, weights, has_copies = (column.to_numpy() for column in tickets.columns)
+    blocks = [
+        block for part in np.array_split(hashes, tasks) for block in pack_by_bucket(buckets, iter([batch_of(part)]))
+    ]
+    ordered = pa.Table.from_batches(blocks).sort_by("0").to_batches()
+    sort_keys = pa.Table.from_batches(draw_keys(range_around(wanted, len(values)), iter(ordered))).sort_by("2")
+    _, owners, numbers, weights, has_duplicates = (column.to_numpy() for column in sort_keys.columns)
     last = numbers[np.cumsum(weights).tolist().index(wanted)]
     shares = Counter()
     for owner, weight in zip(
-        owners[has_copies & (numbers <= last)], weights[has_copies & (numbers <= last)], strict=True
+        owners[has_duplicates & (numbers <= last)], weights[has_duplicates & (numbers <= last)], strict=True
     ):
         shares[owner] += weight
     return {
@@ -52,9 +54,9 @@ def test_every_row_has_the_same_chance_and_copies_are_drawn_independently():
     assert chisquare(copies, 1000 * np.array(expected)).pvalue > 0.001
 
 
-def test_the_buckets_of_a_trillion_rows_give_the_same_sample_in_full_crates():
+def test_the_buckets_of_a_trillion_rows_give_the_same_sample_in_full_blocks():
     buckets, values = 10**12 // 2_000_000, np.concatenate([np.arange(900), np.zeros(100, np.int64)])
     assert winners(values, 300, 7, tasks=2, buckets=buckets) == winners(values, 300, 7)
     hashes = hash_words(np.arange(4_000_000)).view(np.int64)
-    crates = crated(buckets, map(batch_of, np.array_split(hashes, 400)))
-    assert sum(batch.num_rows for batch in crates) <= buckets
+    blocks = pack_by_bucket(buckets, map(batch_of, np.array_split(hashes, 400)))
+    assert sum(batch.num_rows for batch in blocks) <= buckets

@@ -1,1 +1,0 @@
-"""Samples that depend on the rows and the seed alone."""
