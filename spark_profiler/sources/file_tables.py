@@ -50,7 +50,8 @@ def open_files(spark: SparkSession, location: Location) -> FileRows:
     groups = _groups_at_hand(spark, location)
     if groups and location.format == "parquet":
         schemas = [group.schema for group in groups if group.schema]
-        refuse_unrelated({group.files[0]: group.schema.stored.names for group in groups if group.schema})
+        columns = {group.files[0]: group.schema.stored.names for group in groups if group.schema}
+        refuse_unrelated(columns, not location.is_literal)
         if conflicts(schemas) or not all(_spark_reads(spark, schema) for schema in schemas):
             return _converted(spark, location, groups)
     try:
@@ -149,7 +150,8 @@ def _duration_notes(spark: SparkSession, location: Location, groups: list[FileGr
 def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGroup]) -> FileRows:
     """Each group of files is read with its own schema, and brought to the common one."""
     schemas = [_schema_of(spark, location, group) for group in groups]
-    refuse_unrelated({group.files[0]: schema.stored.names for group, schema in zip(groups, schemas, strict=True)})
+    columns = {group.files[0]: schema.stored.names for group, schema in zip(groups, schemas, strict=True)}
+    refuse_unrelated(columns, not location.is_literal)
     # As in Spark, a folder's value stands in for a stored column of its name.
     keys = {key.lower() for key in location.partition(location.files[0])} if location.has_partitions else set()
     schemas = [
@@ -197,7 +199,7 @@ def _refuse_unrelated_samples(
     columns = {file: columns_of(file) for file in (files[0], files[-1])}
     if {name for own in columns.values() for name in own} | set(location.partition(files[0])) != set(whole.columns):
         columns |= {file: columns_of(file) for file in spread(files) if file not in columns}
-    refuse_unrelated(columns)
+    refuse_unrelated(columns, not location.is_literal)
 
 
 def _read_json(spark: SparkSession, location: Location) -> DataFrame:
@@ -207,7 +209,7 @@ def _read_json(spark: SparkSession, location: Location) -> DataFrame:
     _refuse_saved_results(frame, location)
     if len(files := differently_named(location.files)) > 1:
         columns = [name for name in frame.columns if name not in location.partition(files[0])]
-        refuse_unrelated(_filled_columns(reader, files, columns))
+        refuse_unrelated(_filled_columns(reader, files, columns), not location.is_literal)
     return frame
 
 

@@ -9,13 +9,16 @@ from spark_profiler.model.errors import SourceError
 
 DELTA = "Delta"
 
-# The globs that all match in the folder of a table of each format.
-_MARKERS = {
-    "Iceberg": ("metadata/[v0-9]*.metadata.json*",),
-    "Hudi": (".hoodie",),
-    "Paimon": ("schema/schema-[0-9]*", "snapshot/snapshot-[0-9]*"),
-    "Lance": ("_versions/*.manifest",),
-}
+# A format, and globs that all match in the folder of one of its tables. Other tools also write *.metadata.json, so
+# Iceberg takes a second sign: its manifests, its version hint, or a UUID in the name.
+_MARKERS = (
+    ("Iceberg", ("metadata/[v0-9]*.metadata.json*", "metadata/*.avro")),
+    ("Iceberg", ("metadata/[v0-9]*.metadata.json*", "metadata/version-hint.text")),
+    ("Iceberg", ("metadata/[v0-9]*.metadata.json*", "metadata/[0-9]*-????????-????-????-????-*.metadata.json*")),
+    ("Hudi", (".hoodie",)),
+    ("Paimon", ("schema/schema-[0-9]*", "snapshot/snapshot-[0-9]*")),
+    ("Lance", ("_versions/*.manifest",)),
+)
 # These formats keep their state in a database, so only the paths of their data files give them away.
 _FILE_PATHS = {
     "Hive ACID": re.compile(r"/(?:(?:delete_)?delta_\d{7,}_\d{7,}\w*|base_\d{7,}\w*)/(?:bucket_\d+|\d{6}_\d+)[^/]*$"),
@@ -42,11 +45,11 @@ class ManagedTable(NamedTuple):
 
 def table_at(storage: Storage, folder: str) -> ManagedTable | None:
     """The table whose root is this folder."""
-    if not storage.may_hold_any(folder, ["_delta_log", *(markers[0] for markers in _MARKERS.values())]):
+    if not storage.may_hold_any(folder, ["_delta_log", *dict.fromkeys(markers[0] for _, markers in _MARKERS)]):
         return None
     if storage.is_delta(folder):
         return ManagedTable(folder, DELTA)
-    for name, markers in _MARKERS.items():
+    for name, markers in _MARKERS:
         if all(storage.holds(folder, marker) for marker in markers):
             return ManagedTable(folder, name)
     return None

@@ -54,6 +54,21 @@ def test_folders_that_only_resemble_those_formats_are_read(tmp_path):
         assert locate_here(str(tmp_path / folder), None).format == "parquet"
 
 
+@pytest.mark.parametrize("name", ["2026.metadata.json", "v2.metadata.json", "2026-01-31.metadata.json"])
+def test_a_lake_with_metadata_of_its_own_is_not_iceberg(tmp_path, name):
+    touch(tmp_path, f"metadata/{name}", "orders/a.parquet")
+    assert locate_here(str(tmp_path / "orders"), None).format == "parquet"
+
+
+@pytest.mark.parametrize(
+    "names", [["v1.metadata.json", "version-hint.text"], ["00000-9f3c1a2b-7c5e-4b2a-9d3e-0123456789ab.metadata.json"]]
+)
+def test_the_uncommitted_files_of_an_empty_iceberg_table_are_refused(tmp_path, names):
+    touch(tmp_path, *(f"metadata/{name}" for name in names), "data/a.parquet")
+    with pytest.raises(sp.SourceError, match="the Iceberg table"):
+        locate_here(str(tmp_path / "data"), None)
+
+
 def test_empty_markers_are_no_data(tmp_path):
     touch(tmp_path, "day=1/a.parquet")
     touch(tmp_path, "day=1_$folder$", "DONE", "day=1/export.ok", content=b"")
@@ -97,6 +112,30 @@ def test_a_look_that_fails_is_not_taken_for_nothing(tmp_path, monkeypatch, code,
 )
 def test_a_table_may_gain_and_lose_columns_but_is_not_several(tables, is_one):
     columns = {f"{number}.parquet": names.split() for number, names in enumerate(tables)}
+    if is_one:
+        refuse_unrelated(columns)
+    else:
+        with pytest.raises(sp.SourceError, match="as a lake"):
+            refuse_unrelated(columns)
+
+
+@pytest.mark.parametrize(
+    ("names", "other_columns", "is_one"),
+    [
+        ("customers suppliers", "id name city phone", False),
+        ("dim_customer_2026 dim_supplier_2026", "id name city phone", False),
+        ("customers suppliers", "id name city", False),
+        ("north south", "id name city", True),
+        ("customers_jan customers_feb", "id name city phone", True),
+        ("customers customers_fixed", "id name city phone", True),
+        ("part-0-9f3c1a2b-face part-0-77aa1a2b-beef", "id name city phone", True),
+        ("day=1/customers day=2/clients", "id name city phone", True),
+    ],
+)
+def test_tables_that_share_most_columns_are_told_apart_by_their_names(names, other_columns, is_one):
+    one, other = (f"lake/{name}.parquet" for name in names.split())
+    columns = {one: ["id", "name", "city", "email"], other: other_columns.split()}
+    refuse_unrelated(columns, is_pattern=True)
     if is_one:
         refuse_unrelated(columns)
     else:
