@@ -25,6 +25,9 @@ RUNNABLE = (
 FORMULA_LIKE = rf"\A(?![-+]?[0-9.,]++{_END})(?=[\t\r]|{_BLANK}*+[{_EQUALS}{_SIGNS}])"
 """For files that are meant to be opened in a spreadsheet: all that begins like a formula, except plain numbers."""
 
+FOR_SPREADSHEET = "spark_profiler.for_spreadsheet"
+"""The key in a column's metadata which says that its table is meant to be opened in a spreadsheet."""
+
 
 def with_guard(text: str, pattern: str) -> str:
     return re.sub(pattern, "'", text)
