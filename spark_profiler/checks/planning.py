@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_profiler.checks.figures import SharedRequests
 from spark_profiler.checks.predicates import ColumnRule, counted
 from spark_profiler.checks.questions import null_question, require_types
+from spark_profiler.checks.supersets import Superset
 from spark_profiler.checks.text_columns import text_columns
 from spark_profiler.discovery.operands import is_comparable
-from spark_profiler.engine.casts import TEXT, converted
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import type_of
 from spark_profiler.engine.regexes import find_invalid_regex
@@ -24,7 +23,6 @@ from spark_profiler.model.columns import (
     NUMBERS,
     Column,
     ColumnName,
-    ColumnType,
     column_finder,
     is_repeated,
     resolve_columns,
@@ -34,14 +32,13 @@ from spark_profiler.model.groups import by_positions
 from spark_profiler.model.requests import WILDCARD, named_columns
 from spark_profiler.model.rules import Rule, spelled_names
 from spark_profiler.sources.retyping import retyped
-from spark_profiler.sources.rows import Rows
-from spark_profiler.sources.source import Source, source_of
+from spark_profiler.sources.source import Source
 
 
 class Plan:
     """`rules` are those that can be judged. `absent` has the others, by name, with the column that they miss.
 
-    `compared_as` has, for a text column with bad cells, the type by which its other cells are equal or not.
+    `compared` has the positions of the text columns with bad cells whose other cells are compared by value.
     """
 
     def __init__(self, snapshot: Source, rules: Sequence[Rule]) -> None:
@@ -64,7 +61,7 @@ class Plan:
         self._positions = resolve_columns(
             self.columns, [n for rule in self.rules for n in rule.column_names], str(snapshot.info)
         )
-        self.compared_as = self._types_for_equality()
+        self.compared = self._compared_positions()
         self.rules = [self._with_comparable_superset(rule, snapshot) for rule in self.rules]
         self.requests = SharedRequests(rule for rule in self.rules if not rule.by)
         for by in self.grouped:
@@ -111,36 +108,22 @@ class Plan:
         is_own_superset = any(getattr(request, "superset", "") is None for request in self.requests.all)
         return list(range(len(self.columns))) if has_wildcard or is_own_superset else self.positions
 
-    def _types_for_equality(self) -> dict[int, ColumnType]:
+    def _compared_positions(self) -> set[int]:
         """A bad cell must not hide that 1.2.2026 repeats 01.02.2026."""
-        rules = (rule for rule in self.rules if isinstance(rule, expect.Key | expect.Dependency | expect.DistinctCount))
+        rules = (rule for rule in self.rules if isinstance(rule, expect.TableRule | expect.DistinctCount))
         compared = {self._positions[name] for rule in rules for name in rule.column_names}
         return {
-            position: kind
-            for position, column in self.text_columns.items()
-            if position in compared and (kind := column.likely_type)
+            position for position, column in self.text_columns.items() if position in compared and column.origin.reading
         }
 
     def _with_comparable_superset(self, rule: Rule, snapshot: Source) -> Rule:
-        """Where a bad cell left its column as text, the superset's numbers or dates become text too."""
         if not isinstance(rule, expect.Inclusion):
             return rule
-        ours = [self._positions[name] for name in rule.columns]
-        spoiled = {p for p in ours if p in self.text_columns and self.text_columns[p].origin.has_bad_cells}
-        if not spoiled:
+        if rule.superset is None and not any(one.origin.has_bad_cells for one in self.text_columns.values()):
             return rule
-        superset = snapshot if rule.superset is None else source_of(rule.superset)
-        theirs, names = Rows(superset), rule.superset_columns or rule.columns
-        texts = {}
-        for position, name in zip(ours, names, strict=True):
-            for found in column_finder(theirs.columns)(name) if position in spoiled else ():
-                if theirs.kind(found) in NUMBERS | MOMENTS:
-                    self.compared_as[position] = theirs.type(found)
-                    texts[theirs.own[found]] = F.expr(converted(theirs.own[found], theirs.type(found), TEXT))
-        frame = theirs.frame.select(*(texts.get(name, name) for name in theirs.own)).toDF(*theirs.names)
-        return (
-            replace(rule, superset=Source(frame, superset.info, superset.stability).to_dataframe()) if texts else rule
-        )
+        superset = rule.superset or Superset(snapshot, self.text_columns)
+        subset = [(column, self.text_columns.get(position)) for position, column in self.columns_of(rule)]
+        return replace(rule, superset=superset.comparable_with(subset, rule.superset_columns or rule.columns))
 
     def columns_of(self, rule: Rule) -> list[tuple[int, Column]]:
         return self.named(rule.column_names)

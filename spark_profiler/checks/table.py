@@ -7,7 +7,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.checks.planning import Plan
-from spark_profiler.engine.casts import TEXT
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import ansi_mode, bracketed, is_ansi, own_prefix, succeeds
 from spark_profiler.engine.run import Run
@@ -50,8 +49,12 @@ class JudgedRows:
         self._judged = self.frame
         self._with_bad_cells = {p: column for p, column in plan.text_columns.items() if column.origin.has_bad_cells}
         for position, column in self._with_bad_cells.items():
-            self._judged = column.with_compared(self._judged, plan.compared_as.get(position, TEXT))
-        seen = {column.name: column.compared for column in self._with_bad_cells.values()}
+            name = f"{column.name}_compared"
+            if position in plan.compared:
+                self._judged = column.with_canonical_text(self._judged, name)
+            else:
+                self._judged = self._judged.withColumn(name, column.text)
+        seen = {column.name: f"{column.name}_compared" for column in self._with_bad_cells.values()}
         named = self._judged.select(*(seen.get(name, name) for name in rows.own)).toDF(*rows.names)
         list_files = None if self.is_copy else snapshot.list_files
         self.snapshot = Source(named, snapshot.info, stability=Stability.DURABLE, list_files=list_files)
@@ -68,7 +71,7 @@ class JudgedRows:
         values = []
         for position in set(positions):
             column = self._with_bad_cells.get(position)
-            value = F.col(column.compared) if column else self.columns.value(position, binary_as_hex=True)
+            value = F.col(f"{column.name}_compared") if column else self.columns.value(position, binary_as_hex=True)
             values.append(value.alias(f"s{position}"))
         return self._judged.select("*", *values)
 

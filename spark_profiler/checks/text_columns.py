@@ -3,7 +3,6 @@
 The options and the file's notation hold for the other cells, so that only the bad cell breaks a rule.
 """
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 from pyspark.sql import Column as Expression
@@ -21,7 +20,7 @@ from spark_profiler.sources.source import Source
 from spark_profiler.sources.spellings import Notations, Origin
 
 
-class Typed(NamedTuple):
+class TypedValues(NamedTuple):
     """The values of a text column, with NULL for a bad cell."""
 
     value: Expression
@@ -41,11 +40,7 @@ class TextColumn(NamedTuple):
         value = F.col(self.name)
         return F.when(F.trim(value) != "", value) if self.origin.has_bad_cells else value
 
-    @property
-    def likely_type(self) -> ColumnType | None:
-        return type_named(self.origin.reading.type) if self.origin.reading else None
-
-    def for_range(self, is_number: bool) -> Typed | None:
+    def for_range(self, is_number: bool) -> TypedValues | None:
         """By the column's own format, or else by the file's."""
         own = self._reading()
         if own and own.format and (own.format in MARKS) == is_number:
@@ -58,27 +53,20 @@ class TextColumn(NamedTuple):
         if not written:
             return None
         reading = Reading("double" if is_number else "timestamp", written, 0)
-        return Typed(typed_value(F.col(self.name), reading), type_named(reading.type))
+        return TypedValues(typed_value(F.col(self.name), reading), type_named(reading.type))
 
-    def for_equality(self) -> Typed | None:
+    def for_equality(self) -> TypedValues | None:
         """Only if bad cells made it text. A code such as 007 is such a cell, and does not equal 7."""
         if not (self.origin.has_bad_cells and (reading := self._reading())):
             return None
-        return Typed(comparable_value(F.col(self.name), reading), type_named(reading.type))
+        return TypedValues(comparable_value(F.col(self.name), reading), type_named(reading.type))
 
-    @property
-    def compared(self) -> str:
-        """The column that `with_compared` adds."""
-        return f"{self.name}_compared"
-
-    def with_compared(self, frame: DataFrame, other: ColumnType) -> DataFrame:
-        """Add its values as a column of the other type spells them, so that the two can be compared as text."""
-        typed, compared = self.for_equality() if other.kind in NUMBERS | MOMENTS else None, self.compared
-        if not typed or (typed.type.kind in NUMBERS) != (other.kind in NUMBERS):
-            return frame.withColumn(compared, self.text)
-        frame = frame.withColumn(compared, typed.value)
-        frame = frame.withColumn(compared, F.expr(converted(compared, typed.type, other)))
-        return frame.withColumn(compared, F.coalesce(F.expr(converted(compared, other, TEXT)), self.text))
+    def with_canonical_text(self, frame: DataFrame, name: str, form: ColumnType | None = None) -> DataFrame:
+        """Set the column `name` to a text that is the same for equal values. A bad cell keeps its own text."""
+        values = self.for_equality()
+        if not values or values.type.kind not in NUMBERS | MOMENTS:
+            return frame.withColumn(name, self.text)
+        return with_canonical_text(frame, name, values, form or values.type, self.text)
 
     def _reading(self) -> Reading | None:
         if self.origin.question:
@@ -98,12 +86,13 @@ def text_columns(snapshot: Source) -> dict[int, TextColumn]:
     }
 
 
-def with_types(snapshot: Source, positions: Collection[int]) -> Source:
-    """Those of these columns that a bad cell left as text get their type, and that cell becomes NULL."""
-    chosen = (column for position, column in text_columns(snapshot).items() if position in positions)
-    typed = {column.name: values.value for column in chosen if (values := column.for_equality())}
-    if not typed:
-        return snapshot
-    names = snapshot.frame.columns
-    frame = snapshot.frame.toDF(*(f"c{root}" for root in range(len(names)))).withColumns(typed).toDF(*names)
-    return snapshot.replace(frame=frame, spelled=None)
+def with_canonical_text(
+    frame: DataFrame, name: str, values: TypedValues, form: ColumnType, bad_cell: Expression
+) -> DataFrame:
+    """Set the column `name` to the text that each value has in the type `form`, or else in its own type."""
+    texts = [F.expr(converted("typed", values.type, TEXT)), bad_cell]
+    frame = frame.withColumn("typed", values.value)
+    if form != values.type and any({form.kind, values.type.kind} <= kinds for kinds in (NUMBERS, MOMENTS)):
+        frame = frame.withColumn("in_form", F.expr(converted("typed", values.type, form)))
+        texts.insert(0, F.expr(converted("in_form", form, TEXT)))
+    return frame.withColumn(name, F.coalesce(*texts)).drop("typed", "in_form")

@@ -83,7 +83,7 @@ class CheckOperation(Operation[Verdict], frozen=True, tag="check"):
         for superset in self.outside_tables():
             if table.options or identity_of(superset.source) not in snapshots:
                 snapshots[identity_of(superset.source)] = open_input(run, superset, True, self.keep_rows)
-        bound = _with_supersets(run, with_names(with_safe_names(rules, whole.info.masked)), whole, snapshots)
+        bound = _with_supersets(run, with_names(with_safe_names(rules, whole.info.masked)), snapshots)
         changes = self._changes()
         before = _baseline(self.baseline, changes, run) if changes and self.baseline is not None else None
         return _check(whole.where(self.where), bound, self.keep_rows, run, before)
@@ -167,21 +167,20 @@ def _profile(
     ).record
 
 
-def _with_supersets(run: Run, rules: Sequence[Rule], whole: "Source", snapshots: dict[object, "Source"]) -> list[Rule]:
+def _with_supersets(run: Run, rules: Sequence[Rule], snapshots: dict[object, "Source"]) -> list[Rule]:
     """Each superset is read for the strength and again for the rows, so it is pinned."""
-    from spark_profiler.checks.text_columns import with_types
+    from spark_profiler.checks.supersets import Superset
+    from spark_profiler.checks.text_columns import text_columns
 
     inclusions = {rule.name: rule for rule in rules if isinstance(rule, Inclusion) and rule.superset is not None}
-    texts = {name.casefold() for name, kind in whole.frame.dtypes if kind == "string"} if inclusions else set()
     frames = {}
     for key in dict.fromkeys(identity_of(rule.superset) for rule in inclusions.values()):
         own = (rule for rule in inclusions.values() if identity_of(rule.superset) == key)
         pairs = [pair for rule in own for pair in zip(rule.columns, rule.superset_columns or rule.columns, strict=True)]
         superset, names = snapshots[key], [theirs for _, theirs in pairs]
         superset.require_types(partial(is_among, names))
-        meeting_text = [theirs for ours, theirs in pairs if spelled_names([ours]).casefold() in texts]
-        superset = with_types(superset, set(superset.positions(names)) - set(superset.positions(meeting_text)))
-        frames[key] = superset.stabilise(run, Stability.REPEATABLE, superset.positions(names)).to_dataframe()
+        stable = superset.stabilise(run, Stability.REPEATABLE, superset.positions(names))
+        frames[key] = Superset(stable, text_columns(superset))
     return [
         replace(r, superset=frames[identity_of(inclusions[r.name].superset)]) if r.name in inclusions else r
         for r in rules
