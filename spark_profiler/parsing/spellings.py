@@ -27,9 +27,14 @@ _AMOUNT_WORDS = re.compile(
 )
 
 
+def words_in(name: str) -> list[str]:
+    """The words of a column's name in lower case, whether it is written as `unit_price` or as `UnitPrice`."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-zà-ÿ]+|[A-Z]+(?![a-z])", name)]
+
+
 def meaning_of(name: str) -> Literal["code", "amount"] | None:
     """What a column's name says of its numbers. The last telling word decides, as in `list_price` and `price_list`."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    words = words_in(name)
     if words[:1] in (["total"], ["avg"], ["average"], ["num"]) or words[:2] in (["no", "of"], ["number", "of"]):
         return "amount"
     for word in reversed(words):

@@ -8,6 +8,7 @@ are parsed in Python.
 
 import json
 import pickle
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from urllib.parse import unquote
@@ -20,7 +21,7 @@ from pyspark.sql import types as T
 from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.engine.storage import escape_glob
 from spark_profiler.model.errors import SourceError
-from spark_profiler.sources.json_schemas import all_fields, innermost, type_at, with_field
+from spark_profiler.sources.json_schemas import all_fields, innermost, keys_in_two_cases, type_at, with_field
 from spark_profiler.sources.json_values import Digits, Findings, examine, find_fault
 
 _KEY = r'"([^"\\]+)"\s*:'
@@ -49,12 +50,8 @@ def configure(
     if signs["is_malformed"]:
         _refuse_bad_line(texts, is_document)
         raise SourceError(f"{name} is not one JSON object per line; mend it.")
-    if other := signs["other_case"]:
-        (known, *_) = sorted(field.name for field in all_fields(schema) if field.name.lower() == other.lower())
-        raise SourceError(
-            f"{name} has both the keys {known!r} and {other!r}; mend one, or start Spark with"
-            " --conf spark.sql.caseSensitive=true to profile them apart."
-        )
+    if signs["has_other_case"]:
+        _refuse_keys_in_two_cases(schema, texts, is_document, name)
     if signs["has_long_numbers"]:
         schema = _with_exact_numbers(schema, texts, is_document, name)
     if signs["has_empty_values"]:
@@ -96,18 +93,15 @@ def _spans_lines(spark: SparkSession, file: str) -> bool:
 
 
 def _survey(texts: DataFrame, schema: T.StructType) -> T.Row:
-    keys = sorted({field.name for field in all_fields(schema)})
-    line, known = F.col("line"), _text_array(keys)
+    line = F.col("line")
     # In brackets, a line with exactly one value is an array of one.
     values = F.from_json(F.concat(F.lit("["), line, F.lit("]")), "array<string>")
     is_one_row = F.array_size(values).eqNullSafe(1) & F.substring(line, 1, 1).isin("{", "[")
     # Bytes that are not UTF-8 turn into the replacement character on their way through a regex.
     is_misencoded = line.contains("\ufffd") & ~F.col("value").contains("\ufffd")
-    unknown = F.array_except(F.regexp_extract_all(line, F.lit(_KEY)), known)
-    other_case = F.filter(unknown, lambda key: F.array_contains(_text_array(map(str.lower, keys)), F.lower(key)))
     signs = {
         "is_malformed": ((line != "") & ~is_one_row) | is_misencoded,
-        "other_case": F.array_min(other_case),
+        "has_other_case": _may_have_key_in_two_cases(line, schema),
         "has_long_numbers": _may_lose_digits(line, schema),
         "has_empty_values": _may_lose_empty_value(line, schema),
     }
@@ -118,6 +112,33 @@ def _survey(texts: DataFrame, schema: T.StructType) -> T.Row:
 
 def _text_array(texts: Iterable[str]) -> Column:
     return F.lit(list(texts)).cast("array<string>")
+
+
+def _may_have_key_in_two_cases(text: Column, schema: T.StructType) -> Column:
+    """Whether some key differs only in letter case from a field of the schema, at whatever depth."""
+    names = {field.name for field in all_fields(schema)}
+    cases = Counter(map(str.lower, names))
+    beyond_doubt = _text_array(name for name in names if cases[name.lower()] == 1)
+    others = F.array_except(F.regexp_extract_all(text, F.lit(_KEY)), beyond_doubt)
+    return F.exists(others, lambda key: F.array_contains(_text_array(cases), F.lower(key)))
+
+
+def _refuse_keys_in_two_cases(schema: T.StructType, texts: DataFrame, is_document: bool, name: str) -> None:
+    """Such keys clash only as fields of one struct, so `id` may stand beside a nested `ID`."""
+    examples = _one_of_each_structure(texts.where(_may_have_key_in_two_cases(F.col("value"), schema)))
+    paths = _examined(examples, texts, is_document).paths
+    is_case_sensitive = str(texts.sparkSession.conf.get("spark.sql.caseSensitive")).lower() == "true"
+    if not is_case_sensitive and (keys := keys_in_two_cases(schema, paths)):
+        raise SourceError(
+            f"{name} has both the keys {keys[0]!r} and {keys[1]!r}; mend one, or start Spark with"
+            " --conf spark.sql.caseSensitive=true to profile them apart."
+        )
+
+
+def _one_of_each_structure(texts: DataFrame) -> DataFrame:
+    """Lines with the same keys, brackets and empty texts have the same fields."""
+    structure = F.xxhash64(F.regexp_extract_all("value", F.lit(_STRUCTURE), 0))
+    return texts.withColumn("structure", structure).dropDuplicates(["structure"])
 
 
 def _may_lose_digits(text: Column, schema: T.StructType) -> Column:
@@ -173,10 +194,8 @@ def _may_lose_empty_value(text: Column, schema: T.StructType) -> Column:
 
 def _with_empty_values(schema: T.StructType, texts: DataFrame, is_document: bool) -> T.StructType:
     """Fields that Spark dropped, and those that hold "" among other values, become text."""
-    # Lines with the same keys, brackets and empty texts have the same fields, so one of each kind is enough.
-    structure = F.xxhash64(F.regexp_extract_all("value", F.lit(_STRUCTURE), 0))
-    examples = texts.where(_may_lose_empty_value(F.col("value"), schema)).withColumn("structure", structure)
-    findings = _examined(examples.dropDuplicates(["structure"]), texts, is_document)
+    examples = _one_of_each_structure(texts.where(_may_lose_empty_value(F.col("value"), schema)))
+    findings = _examined(examples, texts, is_document)
     for path in findings.hollow:
         schema = with_field(schema, path)
     for path in findings.empty_texts:

@@ -1,6 +1,6 @@
 """Looking up and correcting the nested fields of a schema that Spark inferred from JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pyspark.sql import types as T
 
@@ -27,6 +27,16 @@ def type_at(data_type: T.DataType, path: FieldPath) -> T.DataType | None:
         else:
             return None
     return data_type
+
+
+def keys_in_two_cases(schema: T.StructType, paths: Iterable[FieldPath]) -> tuple[str, str] | None:
+    """A field of the schema, and a key of the same object that differs from it only in letter case."""
+    clashes = []
+    for *outer, key in filter(None, paths):
+        struct = type_at(schema, tuple(outer))
+        if key is not None and isinstance(struct, T.StructType):
+            clashes += [(name, key) for name in struct.names if name != key and name.lower() == key.lower()]
+    return min(clashes, default=None)
 
 
 def with_field(struct: T.StructType, path: FieldPath, new_type: T.DataType | None = None) -> T.StructType:

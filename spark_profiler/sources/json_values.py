@@ -33,6 +33,7 @@ class Findings(NamedTuple):
     hollow: frozenset[FieldPath]
     empty_texts: frozenset[FieldPath]
     numbers: dict[FieldPath, Digits]
+    paths: frozenset[FieldPath] = frozenset()
     has_faults: bool = False
 
     def merge(self, other: "Findings") -> "Findings":
@@ -41,6 +42,7 @@ class Findings(NamedTuple):
             self.hollow | other.hollow,
             self.empty_texts | other.empty_texts,
             self.numbers | other.numbers | shared,
+            self.paths | other.paths,
             self.has_faults or other.has_faults,
         )
 
@@ -59,19 +61,21 @@ def examine(texts: Iterable[bytes]) -> Findings:
     hollow: set[FieldPath] = set()
     empty_texts: set[FieldPath] = set()
     numbers: dict[FieldPath, Digits] = {}
+    paths: set[FieldPath] = set()
     for text in texts:
         try:
             rows = _rows(text)
         except (ValueError, ArithmeticError, RecursionError):
             return Findings(frozenset(), frozenset(), {}, has_faults=True)
         for path, value in _values(rows):
+            paths.add(path)
             if value == {} or "" in path:
                 hollow.add(path)
             if value == "":
                 empty_texts.add(path)
             if isinstance(value, Decimal):
                 numbers[path] = _digits(value).merge(numbers.get(path, Digits()))
-    return Findings(frozenset(hollow - {()}), frozenset(empty_texts - {()}), numbers)
+    return Findings(frozenset(hollow - {()}), frozenset(empty_texts - {()}), numbers, frozenset(paths))
 
 
 def find_fault(text: bytes) -> Fault | None:

@@ -70,6 +70,10 @@ def test_titles_are_left_out_with_a_note(read, above):
         "Ann,12 Main St\nBob,7 Oak Avenue\n",
         "bolt,2019,2020\nnut,2018,2021\npin,2017,2022\n",
         "Ann,open\nBob,closed\nCy,open\nDi,open\n",
+        "9E,Endeavor Air Inc.\nAA,American Airlines Inc.\nAS,Alaska Airlines Inc.\nB6,JetBlue Airways\n",
+        "AD,Andorra\nAE,United Arab Emirates\nAF,Afghanistan\n",
+        "Ann,Acme Ltd\nBob,Brown and Sons Ltd\nCy,Cole Ltd\n",
+        "Ann,Rome\nBob,Pisa\nCy,Rome\n",
     ],
 )
 def test_a_first_row_like_the_others_is_not_taken_for_names(read, content):
@@ -98,6 +102,13 @@ def test_a_first_row_like_the_others_is_not_taken_for_names(read, content):
         "# of items\n5\n6\n",
         "a,b\n-,x\n-,y\n",
         "name,city\n-,-\nAnn,Oslo\n",
+        "country,2020\nPeru,5\nChile,6\n",
+        "Country Name,2020,note\nPeru,1.5,x\nChile,2.5,y\n",
+        "Report,Sales,\nBy,Ann,\n,,\ncountry,note,2026\nPeru,x,1\nChile,y,2\n",
+        "ID,Name\nAA,American\nAS,Alaska\n",
+        "ST,POP\nWA,7\nOR,4\n",
+        "Rep,Sales Region\nAnn,North Region\nBob,South Region\n",
+        "Staff,,\nName,City,Age\nAnn,Rome,5\nBob,Pisa,6\n",
     ],
 )
 def test_an_unusual_header_is_read(read, content):
@@ -124,6 +135,20 @@ def test_a_clients_decoration_is_left_out_with_a_note(read, content):
     assert "lines of decoration" in found.notes[-1]
 
 
+@pytest.mark.parametrize("content", ["Ann,,\nBob,Rome,x\nCy,Pisa,5\n", "Ann Lee,\nBob Fox,soon\nCy Dee,5\nDi,6\n"])
+def test_a_first_row_with_gaps_is_not_taken_for_a_title(read, content):
+    with pytest.raises(sp.SourceError, match=r"Line 1 .* header_row"):
+        read(content)
+    assert len(read(content, header_row=0).rows) == content.count("\n")
+
+
+def test_a_bad_cell_after_an_empty_line_starts_no_table(read):
+    assert read("name,qty\nbolt,5\n\nnut,none yet\nx,3\n").rows == [("bolt", "5"), ("nut", "none yet"), ("x", "3")]
+    for second_header in ("tool,stock", "Werkzeug,Menge"):
+        with pytest.raises(sp.SourceError, match=r"Line 4 .* looks like a header"):
+            read(f"name,qty\nbolt,5\n\n{second_header}\nx,3\n")
+
+
 def test_decoration_around_one_column_or_no_rows(read):
     assert read("qty\n---\n5\nNULL\n\n(2 rows affected)\n").rows == [(5,), (None,)]
     assert read("a,b\n-,-\n1,2\n\n(1 rows affected)\n").rows == [(1, 2)]
@@ -137,7 +162,7 @@ def test_decoration_around_one_column_or_no_rows(read):
         ("item,qty\nbolt,5\n(1 row affected),\n", "footer_rows"),
         ("a,b\n-,-\nx,y\n", "skip_rows"),
         ("Staff, by town\n\nname,city\nAnn,Oslo\n", "header_row"),
-        ("Report,Sales,\nBy,Ann,\n,,\ncountry,note,2026\nPeru,x,1\n", "header_row"),
+        ("Report,Sales,\nBy,Ann,\n,,\nzone,memo,2026\nPeru,x,1\n", "header_row"),
         ("item,qty\n,-\nbolt,5\n", "row of units"),
         ("day,x,y\n,-,-\n2026-01-01,1,2\n", "row of units"),
         ("item,qty\nbolt,5\nnut,6\n\ncity,country\nOslo,NO\n", "Line 5 .* looks like a header"),

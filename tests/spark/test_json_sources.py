@@ -29,6 +29,15 @@ def test_empty_objects_and_empty_text_are_kept(spark, tmp_path):
     ]
 
 
+def test_keys_in_two_cases_clash_only_within_one_object(spark, tmp_path):
+    file = tmp_path / "t.jsonl"
+    file.write_text('{"id": 1, "user": {"ID": 2}}\n{"id": 2, "user": "x"}\n')
+    assert sp.read(file).collect() == [(1, '{"ID": 2}'), (2, "x")]
+    file.write_text('{"a": {"id": 1}, "user": {"ID": 2}}\n{"a": {"ID": 3}}\n')
+    with pytest.raises(sp.SourceError, match="both the keys"):
+        sp.read(file)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

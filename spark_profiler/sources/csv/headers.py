@@ -10,13 +10,14 @@ from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.values import STAND_INS
 from spark_profiler.parsing.readings import has_one_type
-from spark_profiler.parsing.spellings import meaning_of
+from spark_profiler.parsing.spellings import meaning_of, words_in
 from spark_profiler.sources.csv.decorations import is_decoration
 
 _EXAMINED_GAPS, _MOST_TITLE_LINES = 10, 5
 _NO_VALUE = {"", *STAND_INS} - {"-999", "-9999"}
 _COMMENT = re.compile(r"(?i)#(?!\d)|sep=")
 _YEAR = re.compile(r"(19|20)\d\d")
+_SHORT_CODE = re.compile(r"(?=.*[A-Z])[A-Z\d]{2,5}")
 _UNIT = re.compile(r"[(\[].+[)\]]|[$€£¥%°]\w?|(?i:[kmcµ]?[gml]|lbs?|pcs|ms|sec|min|days|years|kwh?|km/h|m/s)")
 _GROUP_NAME = re.compile(r"(?i)details|values|figures|measures|totals|general|amounts|results")
 _TITLE = re.compile(r"(?i).* (report|export|list|summary)\b.*|(report|export|list|summary) (of|for|from) .*")
@@ -26,6 +27,14 @@ _DETAIL_LABEL = re.compile(
     r"title|source|period|from|to|as of|date|time|filters?|user|account|company|currency|version)"
     r"( (on|at|by|for|date|time|name|title|period|range|number))?"
 )
+# Words that end the names of columns and seldom end values, besides those that `meaning_of` knows.
+_NAME_WORD = re.compile(
+    "name|title|label|description|desc|text|note|comment|remark|type|kind|category|class|group|status|number|num|"
+    "date|day|month|year|time|period|born|country|state|region|province|county|city|town|place|location|address|iso|"
+    "abbr|abbreviation|symbol|currency|language|item|product|part|stock|customer|client|user|person|company|carrier|"
+    "department|email|colou?r|size|land|pays|pa[ií]s|nom|nombre|naam|bezeichnung"
+)
+_MOST_NAME_WORDS = 3
 
 
 class Record(NamedTuple):
@@ -110,12 +119,43 @@ def _refuse_rows_above(above: Sequence[Record], header: Record, below: Sequence[
             is_preamble = all(record.filled == [0] for record in lines) and any(_typed_columns(below, header))
         else:
             is_preamble = all(len(record.filled) == 1 or _is_detail(record) or _is_prose(record) for record in lines)
-        if is_preamble and not _looks_like_table(lines, header):
+        is_first_row = block[-1] is above[-1] and _is_sparse_row(lines[-1], header, below)
+        if is_preamble and not (is_first_row or _looks_like_table(lines, header)):
             continue
         raise SourceError(
             f"Line {lines[0].first_line} of {file} fills fewer fields than line {header.first_line}, so either may be"
-            " the header, or the file holds two tables; pass header_row or delimiter, or save each table apart."
+            " the header, or the file holds two tables; pass header_row (0 if there is no header) or delimiter, or save"
+            " each table apart."
         )
+
+
+def _is_sparse_row(record: Record, header: Record, below: Sequence[Record]) -> bool:
+    """Whether a supposed title, such as `Ann,,`, and the supposed header under it both begin as the rows do."""
+    if len(record.cells) != len(header.cells) or _has_column_name(header) or _may_be_title(record):
+        return False
+    shapes = {_shape(row.cells[0]) for row in below if row.filled}
+    return {_shape(record.cells[0]), _shape(header.cells[0])} <= shapes
+
+
+def _has_column_name(record: Record) -> bool:
+    """Whether some cell is plainly the name of a column, as `country` and `Unit Price` are."""
+    for cell in record.cells:
+        words = words_in(cell)
+        if 0 < len(words) <= _MOST_NAME_WORDS and (_NAME_WORD.fullmatch(words[-1]) or meaning_of(words[-1])):
+            return True
+    return False
+
+
+def _shape(cell: str) -> str:
+    """The letter case of each word, so that `Ann Lee` and `Cy Fox` have one shape."""
+    classes = (_character_class(character) for character in cell.strip())
+    return "".join(kind for kind, _ in groupby(classes))
+
+
+def _character_class(character: str) -> str:
+    if character.isalpha():
+        return "A" if character.isupper() else "a"
+    return "9" if character.isdigit() else character
 
 
 def _is_detail(record: Record) -> bool:
@@ -151,6 +191,8 @@ def refuse_data_as_header(header: Record, below: Sequence[Record], file: str) ->
         # The first column often has no name, but elsewhere a gap over numbers may be a row's missing value.
         named = pairs if pairs[0][0] else pairs[1:]
         alike = [cell for cell, column in named if _is_like_its_column(cell, column)]
+        if not _has_column_name(header):
+            alike += [cell for cell, column in named if _resembles_its_column(cell, column)]
         # A word over a column of numbers shows a header, whatever the other names look like.
         labelled = _labelled_columns(header, below) if alike else []
         is_proven = any(is_label and cell not in alike for (cell, _), is_label in zip(pairs, labelled, strict=False))
@@ -185,12 +227,23 @@ def refuse_second_header(below: Sequence[Record], header: Record, file: str) -> 
 
 
 def _starts_another_table(record: Record, above: Sequence[Record], below: Sequence[Record]) -> bool:
-    """Whether a record after a gap stands over numbers, or ends a column of them for good."""
-    if any(_labelled_columns(record, below)):
-        return True
+    """Whether a record after a gap names columns of numbers, or ends such a column for good."""
+    is_label = _labelled_columns(record, below)
+    if any(is_label):
+        return not _is_row_with_bad_cell(record, is_label, above)
     rows = [other.cells for other in below if other.filled and len(other.cells) == len(record.cells)][:_EXAMINED_GAPS]
-    ended = (position for position, is_label in enumerate(_labelled_columns(record, above)) if is_label)
+    ended = (position for position, has_ended in enumerate(_labelled_columns(record, above)) if has_ended)
     return bool(rows) and any(not any(_is_typed([cells[position]]) for cells in rows) for position in ended)
+
+
+def _is_row_with_bad_cell(record: Record, is_label: Sequence[bool], above: Sequence[Record]) -> bool:
+    """Whether it has one word in place of numbers, as `nut,none yet` has, and is otherwise like the rows above."""
+    labels = {cell.strip() for cell, flag in zip(record.cells, is_label, strict=True) if flag}
+    rows = [other.cells for other in above if other.filled and len(other.cells) == len(record.cells)]
+    if len(labels) > 1 or not rows or _has_column_name(record):
+        return False
+    others = (position for position in record.filled if not is_label[position])
+    return all(record.cells[i].islower() in {cells[i].islower() for cells in rows} for i in others)
 
 
 def _is_second_header_row(record: Record, header: Record, rest: Sequence[Record]) -> bool:
@@ -222,8 +275,8 @@ def _may_be_title(record: Record) -> bool:
 def _values_in(record: Record) -> list[str]:
     """The numbers, dates and booleans in a record, unless they are years that name the columns after the first."""
     values = [cell.strip() for cell in record.cells if _is_typed([cell])]
-    are_years = all(map(_YEAR.fullmatch, values)) and len(set(values)) > 1 and not _is_typed(record.cells[:1])
-    return [] if are_years else values
+    are_years = all(map(_YEAR.fullmatch, values)) and not _is_typed(record.cells[:1])
+    return [] if are_years and (len(set(values)) > 1 or _has_column_name(record)) else values
 
 
 def _is_year_among_years(cell: str, column: Sequence[str]) -> bool:
@@ -245,6 +298,18 @@ def _is_like_its_column(cell: str, column: Sequence[str]) -> bool:
     if form := _form(cell):
         return 2 * sum(_form(value) == form for value in column) >= len(column)
     return column.count(cell) > 1 and len(set(column)) > 1 and len(cell) > 1
+
+
+def _resembles_its_column(cell: str, column: Sequence[str]) -> bool:
+    """The weaker signs of a value: it is a code as long as those below it, ends as they do, or is one of them."""
+    if len(cell) < 2 or not column:
+        return False
+    if _SHORT_CODE.fullmatch(cell):
+        return all(_SHORT_CODE.fullmatch(value) and len(value) == len(cell) for value in column)
+    *first_words, last_word = cell.split()
+    if first_words and 2 * sum(value.endswith(f" {last_word}") for value in column) >= len(column):
+        return True
+    return cell in column and len(set(column)) > 1
 
 
 def _form(cell: str) -> str:
