@@ -67,3 +67,8 @@ CERTAIN_STAND_IN = f"^(?i:{'|'.join(_CERTAIN)})$"
 
 LIKELY_STAND_IN = f"^(?:(?i:{'|'.join([*_CERTAIN, *_LIKELY])})|NA|NaN|NaT|NIL|blank|{'|'.join(_ALSO_NAMES)})$"
 """Also matches values that a list of codes may have, such as Namibia's `NA`. `Nan`, `Nat` and `Blank` are names."""
+
+_ALSO_ANSWERS = r"none|missing|undefined|unavailable|withheld|redacted|placeholder|dummy|tb[acd]|unk|-?\d{1,8}"
+
+AMBIGUOUS_STAND_IN = f"^(?i:{_ALSO_ANSWERS})$"
+"""Matches the stand-ins that are real values in some columns, such as the allergy `None` or the time `0000`."""

@@ -13,6 +13,8 @@ PAIRS = {
     Difference.NEAR: [
         ("Belton", "Bolton"),
         ("Daytona", "Dayton"),
+        ("Greeneville", "Greenville"),
+        ("charlestown", "charleston"),
         ("MO", "MA"),
         ("mW", "MW"),
         ("2x6x93", "256593"),

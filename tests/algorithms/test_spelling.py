@@ -100,6 +100,35 @@ def test_a_real_word_is_only_suggested(text, known):
     assert 0.7 <= near([text], [known])[0][1] < 0.8
 
 
+@pytest.mark.parametrize(
+    ("text", "known"),
+    [
+        ("Belton", "Bolton"),
+        ("BELTON", "BOLTON"),
+        ("Greeneville", "Greenville"),
+        ("Loudon", "London"),
+        ("Port Barron", "Port Barton"),
+        ("Johanson", "Johansson"),
+    ],
+)
+def test_a_name_that_no_dictionary_has_is_only_suggested(text, known):
+    assert 0.7 <= near([text], [known])[0][1] < 0.8
+
+
+@pytest.mark.parametrize(
+    ("text", "known"),
+    [
+        ("Botlon", "Bolton"),
+        ("Boltn", "Bolton"),
+        ("Grenvlle", "Grenville"),
+        ("Seatle", "Seattle"),
+        ("Shiped", "Shipped"),
+    ],
+)
+def test_a_plain_typo_of_a_name_is_corrected(text, known):
+    assert near([text], [known])[0][1] >= 0.8
+
+
 def test_synonyms_do_not_compete():
     speller = Speller(pa.array(["colour", "color"]), np.array([0, 0]), 2)
     best = best_matches(speller.candidates(pa.array(["coloor"])))

@@ -104,8 +104,12 @@ def test_ignoring_punctuation_keeps_signs(spark):
                 "AT&T HOLDINGS LLC": "AT&T Holdings LLC",
                 "12B 3RD AVE NW": "12B 3rd Ave NW",
                 "ÉMILE ZOLA": "Émile Zola",
+                "IBM CANADA INC": "IBM Canada Inc",
+                "FBI, NBA AND AMD": "FBI, NBA And AMD",
+                "JOHN FRED MARK OTT": "John Fred Mark Ott",
+                "Anna SMITH": "Anna Smith",
             },
-            ["McDonald", "iPhone", "DeShawn  MacLeod", "d'Artagnan", ""],
+            ["McDonald", "iPhone", "DeShawn  MacLeod", "d'Artagnan", "IBM", "NASA Ames", ""],
         ),
     ],
 )

@@ -62,6 +62,15 @@ def test_a_stand_in_survives_only_if_the_group_has_nothing_else(spark):
     assert {row.email for row in sp.deduplicate(groups, detect_stand_ins=False).collect()} == {"N/A"}
 
 
+def test_none_and_zeros_are_real_in_a_column_that_was_not_matched(spark):
+    rows = [(1, 1, 1.0, "Nuts", "0930", "ZA", "Gold", "Ann"), (2, 1, 0.9, "None", "0000", "NA", "N/A", "None")]
+    columns = ["_key_in", "_key_out", "_score", "allergy", "opens", "country", "tier", "name"]
+    groups = spark.createDataFrame(rows, columns).withColumn("name_clean", F.lit("Ann"))
+    rules = {"allergy": "latest", "opens": "min", "country": "min", "tier": "latest", "name": "latest"}
+    assert sp.deduplicate(groups, rules, "_key_in").first()[:5] == ("None", "0000", "NA", "Gold", "Ann")
+    assert sp.deduplicate(groups, rules, "_key_in", stand_ins=["none"]).first().allergy == "Nuts"
+
+
 def test_the_last_day_of_9999_is_real_in_a_column_that_was_not_matched(spark):
     rows = [(1, 1, 1.0, date(2020, 1, 1)), (2, 1, 0.9, date(9999, 12, 31))]
     groups = spark.createDataFrame(rows, ["_key_in", "_key_out", "_score", "valid_to"])

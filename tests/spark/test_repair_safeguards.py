@@ -101,3 +101,11 @@ def test_what_looks_like_a_name_under_an_unknown_heading_needs_two_witnesses(spa
     rows = [(n, f"P{n % 4}", "Johanson" if n == 0 else owners[n % 4]) for n in range(200)]
     changes = sp.repair(spark.createDataFrame(rows, ["id", "plot", "owner"]), key="id").changes
     assert changes.select("old_value", "status").collect() == [("Johanson", "suggested")]
+
+
+@pytest.mark.slow
+def test_a_town_that_may_be_another_is_not_changed_on_the_word_of_one_cell(spark):
+    towns, odd = ["Greenville", "Knoxville", "Memphis", "Nashville"], {0: "Greeneville", 1: "Knoxvlile"}
+    rows = [(n, f"R{n % 4}", odd.get(n, towns[n % 4])) for n in range(200)]
+    changes = sp.repair(spark.createDataFrame(rows, ["id", "route", "city"]).coalesce(1), key="id").changes
+    assert dict(changes.select("old_value", "status").collect()) == {"Greeneville": "suggested", "Knoxvlile": "applied"}

@@ -22,8 +22,17 @@ _HAS_ITS_OWN_CAPITALS = r"\A\P{L}*\p{Lu}.*\p{Ll}|\p{Ll}\P{L}?\p{Lu}\p{Ll}"
 _NUMERAL = r"(?i)\A(?:x{0,3}(?:v?iii?|iv|ix)|x{1,3}vi?|xxi?)[.,)]*\s?\z"
 _NUMERAL_OR_NAME = r"\A[VX]I[.,)]*\s?\z"
 _ORDINAL = r"(?i)\A\d+(?:st|nd|rd|th)\W*\z"
-_TITLE = r"(?i)\A(?:mrs?|ms|mx|drs?|[js]n?r|st|mt|ft|ltd|rd|blvd|ln|ct|pl|sq|ng|mc)\W*\z"
+_TITLE = r"(?i)\A(?:mrs?|ms|mx|drs?|[js]n?r|st|mt|ft|ltd|rd|blvd|ln|ct|pl|sq|ng|mc|inc|hwy|pkwy|bldg)\W*\z"
 _ABBREVIATION = r"\A(?:[B-DF-HJ-NP-TV-XZ]{2,}|\p{Lu}+&\p{Lu}+|USA|UK|UAE|PO|[NS]E)\W*\z"
+# No English word begins or ends with these consonants, as FBI and IBM do.
+_CONSONANT = "[B-DF-HJ-NP-TVWXZ]"
+_FIRST_CONSONANTS = "[BCFGKPS]L|[BCDFGKPTVW]R|[BCDGJKPRSTWZ]H|S[CKMNPQTVW]|[DGKTZ]W|[GK]N|P[FS]|T[SZ]|[BD]J|LL|MC|NG|VL"
+_LAST_CONSONANTS = r"[HLNRWX].|.[HS]|[CFPS]T|[CS]K|M[BP]|SP|[DT]Z|GN|FF|GG|BB|DD|MM|PP|TT|ZZ"
+_UNPRONOUNCEABLE = (
+    rf"\A(?=[A-Z]{{3,4}}\W*\z)(?:(?!{_FIRST_CONSONANTS}){_CONSONANT}{{2}}"
+    rf"|.*(?!{_LAST_CONSONANTS}){_CONSONANT}{{2}}\W*\z)"
+)
+_SHORT_IN_CAPITALS, _CAPITALISED_WORD = r"\A\p{Lu}{2,4}\W*\z", r"\p{Lu}\p{Ll}"
 # A capital follows the prefixes of O'Brien, D'Angelo and McDonald, but not the apostrophe of John's.
 _BEFORE_A_CAPITAL = r"(?i)(?<=\A[odl]['’])(?=\p{L}{2})|(?<=\Amc)(?=\p{L}{2})|(?<=\A['‘])|(?<=[.,&\"“\[])"
 
@@ -73,12 +82,17 @@ def is_masked(text: Column, mask: str) -> Column:
 
 def _capitalise(text: Column) -> Column:
     words = F.split(text, r"(?<=[\s\-/(])")
-    return F.array_join(F.transform(words, _capitalise_word), "")
+    has_mixed_case = text.rlike(_CAPITALISED_WORD)
+    return F.array_join(F.transform(words, lambda word, n: _capitalise_word(word, n, has_mixed_case)), "")
 
 
-def _capitalise_word(word: Column, position: Column) -> Column:
-    """Words such as McDonald and iPhone are right already, and so are codes and abbreviations such as 12B and LLC."""
-    is_abbreviation = word.rlike(_ABBREVIATION) & ~word.rlike(_TITLE)
+def _capitalise_word(word: Column, position: Column, has_mixed_case: Column) -> Column:
+    """Words such as McDonald and iPhone are right already, and so are codes and abbreviations such as 12B and IBM.
+
+    Whoever typed NASA Ames in mixed case meant the capitals.
+    """
+    is_acronym = word.rlike(_UNPRONOUNCEABLE) | (has_mixed_case & word.rlike(_SHORT_IN_CAPITALS))
+    is_abbreviation = (word.rlike(_ABBREVIATION) | is_acronym) & ~word.rlike(_TITLE)
     is_numeral = word.rlike(_NUMERAL) | (word.rlike(_NUMERAL_OR_NAME) & (position > 0))
     return (
         F.when(word.rlike(_HAS_ITS_OWN_CAPITALS), word)

@@ -12,6 +12,7 @@ from spark_profiler.fuzzy.stand_ins.survey import is_stand_in
 from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Survival
+from spark_profiler.model.stand_ins import AMBIGUOUS_STAND_IN, CERTAIN_STAND_IN
 from spark_profiler.sources.source import Source
 
 ROWS = "_rows"
@@ -76,6 +77,8 @@ class _Choice:
         if table.kind(position) in (Kind.TEXT, *MOMENTS) and f"{table.names[position]}_clean" not in self._added:
             # In a column such as valid_to, this day says that the row still holds.
             is_missing &= ~F.expr(table.as_text(position)).startswith("9999-12-31")
+            is_missing &= ~is_stand_in(F.expr(table.as_text(position)), StandIns(AMBIGUOUS_STAND_IN))
+            is_missing |= is_stand_in(F.expr(table.as_text(position)), self._stand_ins(position)._replace(form=None))
         if self._survival.stand_ins and table.spelling(position):
             is_missing |= is_stand_in(table.as_typed(position), StandIns().including(self._survival.stand_ins))
         return F.when(~table.is_filled(position), _EMPTY).when(is_missing, _STAND_IN).otherwise(_REAL)
@@ -118,13 +121,17 @@ class _Choice:
         value = F.col(self._table.own[position])
         if self._table.kind(position) is not Kind.TEXT:
             return value
-        return F.when((self.presence(position) == _REAL) | value.startswith("9999"), self._table.ranked(position))
+        is_word = is_stand_in(value, self._stand_ins(position)) & ~value.rlike(r"\d")
+        is_time = ((self.presence(position) == _REAL) & ~is_word) | value.startswith("9999")
+        return F.when(is_time, self._table.ranked(position))
 
     def _stand_ins(self, position: int) -> StandIns:
         """An amount of 99999 or -999 is real, so a number goes by its form only in a column that was matched."""
         name, known = self._table.names[position], known_stand_ins(self._survival, 1)
         if self.rules.get(position) == "sum":
             return known._replace(form=None)
-        if self._table.kind(position) not in (Kind.TEXT, *MOMENTS) and f"{name}_clean" not in self._added:
-            known = known._replace(form=None)
+        if known.form and f"{name}_clean" not in self._added:
+            known = known._replace(
+                form=CERTAIN_STAND_IN if self._table.kind(position) in (Kind.TEXT, *MOMENTS) else None
+            )
         return known.including(self._shared.get(name, ()))

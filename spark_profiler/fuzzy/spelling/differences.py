@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from rapidfuzz.distance import OSA, Hamming
 
-from spark_profiler.fuzzy.spelling.dictionary import english_words
+from spark_profiler.fuzzy.spelling.dictionary import english_words, may_be_another_name
 
 _MOST_EDITED_SHARE = 0.35
 _CHARACTERS_PER_TYPO = 10
@@ -63,7 +63,9 @@ def difference_between(old: str, new: str) -> Difference:
         return Difference.WORD
     if is_code or edits > 1 + len(new) // _CHARACTERS_PER_TYPO:
         return Difference.NEAR
-    return Difference.NEAR if is_name and _differs_as_names_do(old, new) else Difference.TYPO
+    if may_be_another_name(old, new) or (is_name and _differs_as_names_do(old, new)):
+        return Difference.NEAR
+    return Difference.TYPO
 
 
 def is_mended_to_english(old: str, new: str) -> bool:

@@ -12,6 +12,7 @@ from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.fuzzy.rows import Weights, spans, sums
+from spark_profiler.fuzzy.spelling.dictionary import may_be_another_name
 from spark_profiler.fuzzy.spelling.forms import Forms
 
 WEIGHTS = {
@@ -52,7 +53,7 @@ _MARK_BITS = 40  # The size of one of `Forms.word_marks`.
 _SIGNS = [ord(sign) for sign in "#+"]
 
 
-def log_odds(wrong: Forms, known: Forms, ones: Counts, others: Counts, has_codes: Mask) -> Weights:
+def log_odds(wrong: Forms, known: Forms, ones: Counts, others: Counts, has_codes: Mask, is_name: Mask) -> Weights:
     """Of pairs of positions. Values with as many words are also compared word by word, which allows a slip in each.
 
     In a pair that `has_codes`, a short word is a code such as XL or ORD, and is never surely mistyped.
@@ -74,6 +75,9 @@ def log_odds(wrong: Forms, known: Forms, ones: Counts, others: Counts, has_codes
     likely = np.flatnonzero(odds > _DOUBTFULLY)
     if len(likely):
         odds[likely[_differs_in_real_words(wrong, known, ones[likely], others[likely])]] = _DOUBTFULLY
+    names = np.flatnonzero((odds > _DOUBTFULLY) & is_name)
+    pairs_of_names = wrong.objects("plain")[ones[names]], known.objects("plain")[others[names]]
+    odds[names[np.fromiter(map(may_be_another_name, *pairs_of_names), bool)]] = _DOUBTFULLY
     return odds
 
 

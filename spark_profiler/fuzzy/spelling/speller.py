@@ -48,12 +48,17 @@ class Speller:
         self._search = Search(self._known)
         text = as_text(spellings.cast(pa.large_binary()))
         self._has_codes: Mask = as_mask(pc.match_substring_regex(text, r"^\P{Ll}*$|\d"))
+        self._is_name: Mask = as_mask(pc.match_substring_regex(text, r"\p{Lu}"))
         self._prior = _CROWDING * np.log(_FITTED_VALUES / max(among, 1))
 
     def candidates(self, texts: pa.Array) -> Candidates:
         wrong = Forms(plain(texts))
         ones, others, edits = self._search.candidates(wrong)
-        odds = log_odds(wrong, self._known, ones, others, self._has_codes[others]) if len(ones) else np.zeros(0)
+        odds = (
+            log_odds(wrong, self._known, ones, others, self._has_codes[others], self._is_name[others])
+            if len(ones)
+            else np.zeros(0)
+        )
         # Among few values a single slip is likelier. Several edits may as well make a real word: Austria, Australia.
         return Candidates(
             ones, self._meanings[others], odds + np.where(edits > 1, min(self._prior, 0), self._prior), edits
