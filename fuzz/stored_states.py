@@ -6,10 +6,10 @@ from pyspark.sql.types import StructField, StructType
 
 from spark_profiler.engine.columns import Columns
 from spark_profiler.history.merging import Kept, merged, packed
-from spark_profiler.model.profiles import ColumnProfile, TableProfile
-from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, with_ids
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.sketches.summaries import Summary
 from spark_profiler.profiling.state import ColumnState
 

@@ -36,22 +36,20 @@ from spark_profiler.model.errors import (
 )
 from spark_profiler.model.knowledge import CompositeDomain, Condition, CrossRule, Domain, ReferenceTable
 from spark_profiler.model.matches import GroupingRule, Match
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.requests import (
-    CandidateKey,
-    FunctionalDependency,
-    LengthDistribution,
-    NullRatio,
-    Pattern,
-    Request,
-    Statistics,
-    ValueDistribution,
-    ValueInclusion,
-)
 from spark_profiler.model.searches import Dependency, Key, Relationship
 from spark_profiler.model.steps import Cast
 from spark_profiler.model.version import __version__
 from spark_profiler.operations.transforms import LookedUp
+from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.analyzers.keys import CandidateKey
+from spark_profiler.profiling.analyzers.lengths import LengthDistribution
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.profile import Profile, load
 from spark_profiler.results.rules import Rules

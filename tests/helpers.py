@@ -13,7 +13,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from spark_profiler.engine.columns import Columns
-from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
+from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, with_ids
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.settling import draft, settle
 from spark_profiler.profiling.state import ColumnState

@@ -10,10 +10,10 @@ from helpers import profile_values
 from playwright.sync_api import sync_playwright
 
 import spark_profiler as sp
-from spark_profiler.model.masks import masked_table
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, with_ids
+from spark_profiler.profiling.masking import masked_table
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 
 HOSTILE = [
     "</script><script>alert(1)</script>",

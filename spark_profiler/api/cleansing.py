@@ -7,11 +7,12 @@ from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.requests import NullRatio, Pattern
 from spark_profiler.model.sources import Stability
 from spark_profiler.operations.cleansing import CleanseOperation, DependencyLike, RepairOperation
 from spark_profiler.operations.fields import listed
 from spark_profiler.operations.profile import ProfileOperation
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.rows import Repaired
 from spark_profiler.sources.opening import Input, SourceLike, opened

@@ -9,26 +9,24 @@ from msgspec.structs import replace
 
 from spark_profiler.api.loading import read
 from spark_profiler.api.profiling import profile
+from spark_profiler.drift.changes import Change, Compared, Moment, Shift
 from spark_profiler.engine.clock import Clock
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.formats.comparisons import comparison_json
-from spark_profiler.model.changes import Change, Compared, Moment, Shift
 from spark_profiler.model.columns import ColumnName, Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.masks import Mask, is_named, mask_names, masked_columns, masked_later, masks_by_table
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.model.requests import (
-    DEFAULT_REQUESTS,
-    PERCENTILES,
-    CandidateKey,
-    Request,
-    Statistics,
-    ValueDistribution,
-)
+from spark_profiler.model.masks import Mask, is_named, mask_names, masked_columns, masks_by_table
+from spark_profiler.model.requests import PERCENTILES
 from spark_profiler.model.version import __version__
 from spark_profiler.operations.profile import checked_requests
+from spark_profiler.profiling.analyzers.keys import CandidateKey
+from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, Request
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
+from spark_profiler.profiling.masking import masked_later
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.results.profile import Profile, is_saved, load
 from spark_profiler.results.report import Report
 from spark_profiler.sources.opening import SourceLike

@@ -13,8 +13,8 @@ from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.model.requests import Request
 from spark_profiler.operations.profile import checked_requests
+from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.opening import SourceLike, described, target_of
 from spark_profiler.sources.options import ReadArguments, ReadOptions

@@ -16,10 +16,11 @@ from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.columns import Column, ColumnName
 from spark_profiler.model.errors import OutputError, ProfilerError, ProfilerWarning, SetupError, SourceError
 from spark_profiler.model.masks import Mask, mask_names, masks_by_table
-from spark_profiler.model.profiles import Failure, ProfileRun
-from spark_profiler.model.requests import WILDCARD, Request
+from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.version import __version__
 from spark_profiler.operations.profile import checked_requests
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.profiles import Failure, ProfileRun
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.opening import target_of
 from spark_profiler.sources.options import ReadOptions

@@ -11,13 +11,13 @@ from spark_profiler.engine.clock import Clock
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.requests import ColumnRequest, TableRequest
-from spark_profiler.model.results import Skipped
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import MASK
 from spark_profiler.model.version import __version__
 from spark_profiler.operations.profile import requests_for
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.registry import ColumnRequest, TableRequest
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.results.profile import Profile, load
 
 

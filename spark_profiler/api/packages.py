@@ -18,8 +18,8 @@ from spark_profiler.engine.storage import LocalStorage, is_hidden
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names, masks_by_table
-from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.sources import TableName
+from spark_profiler.profiling.analyzers.registry import Request, with_ids
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.locate import Location, is_table_name
 from spark_profiler.sources.opening import SourceLike

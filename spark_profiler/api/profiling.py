@@ -7,8 +7,8 @@ from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.model.requests import Request
 from spark_profiler.operations.profile import ProfileOperation, checked_requests
+from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.opening import Input, SourceLike
 from spark_profiler.sources.options import ReadArguments

@@ -20,11 +20,12 @@ from spark_profiler.history.updating import StatesLost, Updater
 from spark_profiler.model.columns import ColumnName, find_columns
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import masked_source, mentions
-from spark_profiler.model.profiles import ProfileRun, TableProfile, Update
-from spark_profiler.model.requests import WILDCARD, ColumnRequest, Request, TableRequest
+from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.sources import Stability, TableName
 from spark_profiler.model.version import __version__
 from spark_profiler.operations.profile import requests_for, warn_of_skipped
+from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile, Update
 from spark_profiler.profiling.requests import run_on
 from spark_profiler.profiling.runner import profile_columns
 from spark_profiler.results.profile import Profile

@@ -11,7 +11,7 @@ from spark_profiler.formats.json import SEARCH_FORMAT, format_of
 from spark_profiler.formats.verdicts import FORMAT as VERDICT_FORMAT
 from spark_profiler.formats.verdicts import read_verdict
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.places import not_a_finding, place_of
+from spark_profiler.profiling.locations import not_a_finding, place_of
 from spark_profiler.results.drilling import Sources
 from spark_profiler.results.findings import saved_findings
 from spark_profiler.results.profile import load

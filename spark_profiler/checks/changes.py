@@ -9,9 +9,9 @@ from spark_profiler.drift.tallies import Pair
 from spark_profiler.model import rules as expect
 from spark_profiler.model.errors import UnknownColumnError
 from spark_profiler.model.limits import spelled_share
-from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.values import to_text
 from spark_profiler.model.verdicts import EXAMPLES, Example, Outcome
+from spark_profiler.profiling.profiles import TableProfile
 
 
 def of_change(rule: expect.ChangeRule, before: TableProfile, after: TableProfile) -> Outcome:

@@ -8,12 +8,16 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from spark_profiler.discovery.names import column_names, words_of
 from spark_profiler.model import rules as expect
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.limits import spelled_share
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.requests import NullRatio, Pattern, Statistics, ValueDistribution
-from spark_profiler.model.results import KeyResult, StatisticsResult, ValueCount
+from spark_profiler.model.results import ValueCount
 from spark_profiler.model.rules import Rule, text_of
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
+from spark_profiler.profiling.analyzers.statistics import Statistics, StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution
+from spark_profiler.profiling.profiles import ColumnProfile
 
 Draft = tuple[Rule, str]
 """A rule, and what was seen."""
@@ -96,7 +100,7 @@ def column_drafts(
         yield from list(_categories(column, values)) or _patterns(column)
     elif kind in NUMBERS and column.statistics:
         yield from _numbers(column, column.statistics, column.name in growing)
-    elif kind in MOMENTS and isinstance(column.minimum, date) and isinstance(column.maximum, date):
+    elif kind in DATETIMES and isinstance(column.minimum, date) and isinstance(column.maximum, date):
         first, last = column.minimum.year, column.maximum.year
         low, high = (first - 20 - (last - first)) // 10 * 10, (last + 109) // 10 * 10
         limits = {"min": f"{low:04}-01-01" if low > 0 else None, "max": f"{high}-01-01" if high < 9999 else None}

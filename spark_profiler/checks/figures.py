@@ -5,46 +5,52 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from spark_profiler.formats.xpath import Query
-from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.requests import PERCENTILES, Request
-from spark_profiler.model.results import BaseResult
+from spark_profiler.model.requests import PERCENTILES
 from spark_profiler.model.verdicts import EXAMPLES
+from spark_profiler.profiling.analyzers.base import BaseResult
+from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.analyzers.keys import CandidateKey
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 
 
 def requests_of(rule: expect.Rule) -> tuple[Request, ...]:
     match rule:
         case expect.DistinctCount():
-            return (ask.ValueDistribution(rule.column, threshold=1),)
+            return (ValueDistribution(rule.column, threshold=1),)
         case expect.NullRatioChange():
-            return (ask.NullRatio(rule.column),)
+            return (NullRatio(rule.column),)
         case expect.MeanChange():
-            return (ask.Statistics(rule.column, quantiles=()),)
+            return (Statistics(rule.column, quantiles=()),)
         case expect.Psi() | expect.Ks():
             return (
-                ask.NullRatio(rule.column),
-                ask.Statistics(rule.column, PERCENTILES),
-                ask.ValueDistribution(rule.column),
+                NullRatio(rule.column),
+                Statistics(rule.column, PERCENTILES),
+                ValueDistribution(rule.column),
             )
         case expect.NewValues() | expect.VanishedValues():
-            return ask.NullRatio(rule.column), ask.ValueDistribution(rule.column, all_values=True)
+            return NullRatio(rule.column), ValueDistribution(rule.column, all_values=True)
         case expect.Quantile():
-            return (ask.Statistics(rule.column, quantiles=(rule.probability,)),)
+            return (Statistics(rule.column, quantiles=(rule.probability,)),)
         case expect.Minimum() | expect.Maximum() | expect.Mean() | expect.StdDev():
-            return (ask.Statistics(rule.column, quantiles=()),)
+            return (Statistics(rule.column, quantiles=()),)
         case expect.Figure():
-            return (ask.NullRatio(rule.column),)
+            return (NullRatio(rule.column),)
         case expect.Key():
-            return (ask.CandidateKey(rule.columns, 0, "None", EXAMPLES, rule.ignore),)
+            return (CandidateKey(rule.columns, 0, "None", EXAMPLES, rule.ignore),)
         case expect.Dependency():
-            return (ask.FunctionalDependency(rule.determinant, rule.dependent, 0, "None", EXAMPLES, rule.ignore),)
+            return (FunctionalDependency(rule.determinant, rule.dependent, 0, "None", EXAMPLES, rule.ignore),)
         case expect.Inclusion():
             sides = rule.columns, rule.superset, rule.superset_columns
-            return (ask.ValueInclusion(*sides, 0, "None", 0, "None", EXAMPLES, rule.ignore),)
+            return (ValueInclusion(*sides, 0, "None", 0, "None", EXAMPLES, rule.ignore),)
         case expect.XPath():  # the XML has no quantiles, and exact ones cost a scan
             asked = Query(rule.expression).requests_for(rule)
-            return tuple(replace(one, quantiles=()) if isinstance(one, ask.Statistics) else one for one in asked)
+            return tuple(replace(one, quantiles=()) if isinstance(one, Statistics) else one for one in asked)
     return ()
 
 

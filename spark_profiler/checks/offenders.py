@@ -6,7 +6,6 @@ from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_profiler.discovery.planning import shared_form
 from spark_profiler.discovery.rows import plain_values
 from spark_profiler.engine.casts import converted, own_form
 from spark_profiler.engine.columns import Columns
@@ -16,6 +15,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Column, ColumnType, Kind, resolve_columns
 from spark_profiler.model.requests import Ignored
 from spark_profiler.model.rules import Dependency, Inclusion, TableRule
+from spark_profiler.profiling.table_planning import shared_form
 
 
 def with_offenders(

@@ -13,11 +13,13 @@ from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import NUMBERS, Column, Kind, column_finder
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.limits import Limit, moment_in, number_in, spelled_limits, spelled_share
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult
 from spark_profiler.model.rules import Rule, spelled_names, text_of
 from spark_profiler.model.values import Value, to_text
 from spark_profiler.model.verdicts import NO_DATA, Example, Outcome
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 
 _LISTED = 5
 _FAMILIES = {

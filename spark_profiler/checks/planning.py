@@ -19,7 +19,7 @@ from spark_profiler.engine.regexes import find_invalid_regex
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import (
-    MOMENTS,
+    DATETIMES,
     NUMBERS,
     Column,
     ColumnName,
@@ -29,8 +29,9 @@ from spark_profiler.model.columns import (
 )
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.groups import by_positions
-from spark_profiler.model.requests import WILDCARD, named_columns
+from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.rules import Rule, spelled_names
+from spark_profiler.profiling.analyzers.registry import named_columns
 from spark_profiler.sources.retyping import retyped
 from spark_profiler.sources.source import Source
 
@@ -143,7 +144,7 @@ class Plan:
                 raise RequestError(f"{place} is {column.type.name}, whose values cannot be compared; name its fields.")
             if isinstance(rule, expect.Figure) and rule.takes != "count":
                 is_number = rule.limits[0].number is not None
-                if kind in (MOMENTS if is_number else NUMBERS):
+                if kind in (DATETIMES if is_number else NUMBERS):
                     raise RequestError(f"{place} is {column.type.name}, and {rule.limits[0].text} is not; mend that.")
 
 

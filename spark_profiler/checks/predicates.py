@@ -18,7 +18,7 @@ from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.functions import folded
 from spark_profiler.engine.regexes import matches_whole
-from spark_profiler.model.columns import COUNTABLE, MOMENTS, NUMBERS, Column, ColumnType, Kind
+from spark_profiler.model.columns import COUNTABLE, DATETIMES, NUMBERS, Column, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.limits import MOMENT, NUMBER, Limit
 from spark_profiler.model.rules import (
@@ -111,7 +111,7 @@ def _in_range(rule: Range, name: str, column: Column, csv: TextColumn | None) ->
         if csv and (typed := csv.for_range(is_number)):
             # An ISO date has one meaning in any file. A number with another decimal mark has not.
             value = typed.value if is_number else F.coalesce(typed.value, value)
-    if form.kind not in (NUMBERS if is_number else MOMENTS):
+    if form.kind not in (NUMBERS if is_number else DATETIMES):
         raise _misfit(rule, column, f"cannot be compared with {rule.limits[0].text}")
     if form.kind is not Kind.FLOAT:
         return _within(rule.limits, _grid(value, form))
@@ -187,7 +187,7 @@ def _value_among(rule: Values | ValueShare, value: Expression, column: Column) -
     texts, kind = list(map(text_of, rule.one_of)), column.type.kind
     if kind is Kind.BOOLEAN:
         return value.isin([text.lower() == "true" for text in texts if text.lower() in ("true", "false")])
-    if kind not in NUMBERS | MOMENTS:
+    if kind not in NUMBERS | DATETIMES:
         raise _misfit(rule, column, "cannot be listed")
     limits = [Limit("min", text) for text in texts]
     limits = [limit for limit in limits if (limit.number if kind in NUMBERS else limit.instant) is not None]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from spark_profiler.checks.figures import requests_of
-from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.rules import Rule
 from spark_profiler.model.sql import parse_expression
-from spark_profiler.model.usage import columns_in_use, is_among
+from spark_profiler.model.usage import is_among
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.registry import columns_in_use
 from spark_profiler.sources.source import Source
 
 _ON_NULLS = expect.NotNull | expect.NullRatio | expect.NullCount | expect.NullRatioChange
@@ -40,7 +41,7 @@ def _needs_values(rule: Rule, name: str) -> bool:
     if isinstance(rule, expect.Condition):
         return mentions(rule.sql, [name])
     if isinstance(rule, expect.XPath):
-        return is_among(columns_in_use(one for one in requests_of(rule) if not isinstance(one, ask.NullRatio)), name)
+        return is_among(columns_in_use(one for one in requests_of(rule) if not isinstance(one, NullRatio)), name)
     return not isinstance(rule, _ON_NULLS) and is_among(rule.column_names, name)
 
 
@@ -49,9 +50,7 @@ def _counts_nulls(rule: Rule, name: str) -> bool:
         return _tests_for_null(rule.sql, name)
     if isinstance(rule, expect.XPath):
         return any(
-            is_among(columns_in_use([request]), name)
-            for request in requests_of(rule)
-            if isinstance(request, ask.NullRatio)
+            is_among(columns_in_use([request]), name) for request in requests_of(rule) if isinstance(request, NullRatio)
         )
     return isinstance(rule, _ON_NULLS) and is_among(rule.column_names, name)
 

@@ -23,10 +23,10 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import COUNTABLE, ColumnName
 from spark_profiler.model.groups import group_label
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.requests import Request
 from spark_profiler.model.rules import Rule
 from spark_profiler.model.verdicts import Example, Outcome
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.sources.source import Source
 
 Profiler = Callable[[Source, Sequence[Request], Sequence[ColumnName]], ProfileRun]

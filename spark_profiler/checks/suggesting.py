@@ -10,13 +10,15 @@ from spark_profiler.discovery.scans import Scanner
 from spark_profiler.discovery.search import search_keys
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind, is_repeated
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind, is_repeated
 from spark_profiler.model.errors import SourceError
-from spark_profiler.model.profiles import ColumnProfile, TableProfile
-from spark_profiler.model.requests import WILDCARD, CandidateKey, Request, ValueDistribution
-from spark_profiler.model.results import KeyResult
+from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.rules import Key, RowCount
 from spark_profiler.model.searches import SAMPLE_ROWS, Search
+from spark_profiler.profiling.analyzers.keys import CandidateKey, KeyResult
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.values import ValueDistribution
+from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.sources.source import Source
 
 _MOST_KEY_COLUMNS = 30
@@ -51,7 +53,7 @@ def draft_rules(
 
 def _composite_key(snapshot: Source, columns: Sequence[ColumnProfile], run: Run) -> list[KeyResult]:
     """The likeliest."""
-    kinds = MOMENTS | {Kind.TEXT, Kind.INTEGER}
+    kinds = DATETIMES | {Kind.TEXT, Kind.INTEGER}
     usable = {c.name: c.column for c in columns if c.column.type.kind in kinds and not c.null_count}
     if not usable:
         return []
@@ -65,7 +67,7 @@ def _growing(snapshot: Source, columns: Sequence[ColumnProfile]) -> set[str]:
     plain = {p: c for p, c in enumerate(columns) if not is_repeated(c.column.path) and c.statistics}
     numbers = [position for position, column in plain.items() if column.column.type.kind in NUMBERS]
     times = [
-        p for p, column in plain.items() if column.column.type.kind in MOMENTS and column.minimum != column.maximum
+        p for p, column in plain.items() if column.column.type.kind in DATETIMES and column.minimum != column.maximum
     ]
     anchors = times[:1] + [position for position in numbers if drafts.is_sequence(plain[position])][:1]
     if not (anchors and numbers):

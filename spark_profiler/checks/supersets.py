@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.checks.text_columns import TextColumn, TypedValues, with_canonical_text
 from spark_profiler.engine.columns import Columns
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Column, ColumnName, Kind, resolve_columns
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName, Kind, resolve_columns
 from spark_profiler.sources.source import Source
 
 
@@ -47,7 +47,7 @@ def _adapt(
     if not (our_text and (our_values := our_text.for_equality())):
         return frame
     # Bad cells left the subset's column as text, so both sides are compared as the canonical text of its type.
-    if column.type.kind in NUMBERS | MOMENTS:
+    if column.type.kind in NUMBERS | DATETIMES:
         return with_canonical_text(frame, name, TypedValues(F.col(name), column.type), our_values.type, F.lit(None))
     if column.type.kind is not Kind.TEXT:
         return frame

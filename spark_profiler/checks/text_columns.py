@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.casts import TEXT, converted
 from spark_profiler.engine.columns import Columns
-from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType
+from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.readings import MARKS, Reading
@@ -64,7 +64,7 @@ class TextColumn(NamedTuple):
     def with_canonical_text(self, frame: DataFrame, name: str, form: ColumnType | None = None) -> DataFrame:
         """Set the column `name` to a text that is the same for equal values. A bad cell keeps its own text."""
         values = self.for_equality()
-        if not values or values.type.kind not in NUMBERS | MOMENTS:
+        if not values or values.type.kind not in NUMBERS | DATETIMES:
             return frame.withColumn(name, self.text)
         return with_canonical_text(frame, name, values, form or values.type, self.text)
 
@@ -92,7 +92,7 @@ def with_canonical_text(
     """Set the column `name` to the text that each value has in the type `form`, or else in its own type."""
     texts = [F.expr(converted("typed", values.type, TEXT)), bad_cell]
     frame = frame.withColumn("typed", values.value)
-    if form != values.type and any({form.kind, values.type.kind} <= kinds for kinds in (NUMBERS, MOMENTS)):
+    if form != values.type and any({form.kind, values.type.kind} <= kinds for kinds in (NUMBERS, DATETIMES)):
         frame = frame.withColumn("in_form", F.expr(converted("typed", values.type, form)))
         texts.insert(0, F.expr(converted("in_form", form, TEXT)))
     return frame.withColumn(name, F.coalesce(*texts)).drop("typed", "in_form")

@@ -37,7 +37,7 @@ from spark_profiler.formats.channels import read_channels
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import OutputError, RequestError
 from spark_profiler.model.rules import Inclusion
-from spark_profiler.reports.text import counted
+from spark_profiler.model.wording import pluralise
 from spark_profiler.results.notifying import telling_of_errors
 from spark_profiler.results.profile import is_saved
 from spark_profiler.results.rules import Rules
@@ -166,6 +166,6 @@ def suggest(
             rules = checking.suggest(source, where=where, mask=mask, timeout=timeout, progress=bar, **options)
         if out:
             rules.write(out, overwrite)
-            say(f"Wrote {counted(len(rules), 'rule')} to {out}")
+            say(f"Wrote {pluralise(len(rules), 'rule')} to {out}")
         else:
             typer.echo(rules.to_yaml().encode(), nl=False)

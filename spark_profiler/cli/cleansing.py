@@ -24,7 +24,7 @@ from spark_profiler.cli.shell import Settings, Verbose, reporting, say
 from spark_profiler.engine.files import check_writable
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import CompositeDomain, Status
-from spark_profiler.reports.text import counted
+from spark_profiler.model.wording import pluralise
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.sources.options import ReadOptions
 
@@ -86,7 +86,7 @@ def cleanse(
                 outputs.write(suggestions, api.suggestions(cleansed), progress)
             counts = _counts(cleansed, "Record_Status")
         statuses = "".join(f", {counts[status]:,} {status}" for status in Status if status in counts)
-        show_rows(cleansed, out, f"{counted(sum(counts.values()), 'row')}{statuses}.")
+        show_rows(cleansed, out, f"{pluralise(sum(counts.values()), 'row')}{statuses}.")
 
 
 @reads_source
@@ -134,7 +134,7 @@ def repair(
             outputs.write(out, table, progress)
             counts = _counts(log, "status")
         applied, suggested = counts.get("applied", 0), counts.get("suggested", 0)
-        summary = f"{counted(applied, 'cell')} changed, and {suggested:,} left with a suggestion."
+        summary = f"{pluralise(applied, 'cell')} changed, and {suggested:,} left with a suggestion."
         show_rows(log.orderBy(log["confidence"].desc()), out or changes, summary)
 
 

@@ -30,7 +30,7 @@ from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.requests import TableRequest
+from spark_profiler.profiling.analyzers.registry import TableRequest
 from spark_profiler.reports.terminal import summary
 from spark_profiler.results.profile import is_saved, load
 from spark_profiler.sources.locate import needs_delta

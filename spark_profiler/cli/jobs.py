@@ -19,8 +19,8 @@ from spark_profiler.job.runner import StepRun, run_plan
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.loads import Written
+from spark_profiler.model.wording import pluralise, printable
 from spark_profiler.reports.terminal import summary
-from spark_profiler.reports.text import counted, printable
 from spark_profiler.results.profile import Profile
 from spark_profiler.results.verdict import Verdict
 
@@ -42,7 +42,7 @@ def run(
     with reporting(verbose), Alerts(run_id, _say_sent) as alerts:
         plan = JobPlan(job, distinct_pairs("param", param), run_id, is_local(conf), None if validate else alerts)
         if validate:
-            typer.echo(f"{printable(job)} is valid: {counted(len(plan.steps), 'step')}.")
+            typer.echo(f"{printable(job)} is valid: {pluralise(len(plan.steps), 'step')}.")
             return
         with progress_bar() as progress:
             progress("Starting Spark", 0, 0)
@@ -94,7 +94,7 @@ def migrate(
             raise RequestError(f"{package} has no Data Profiling task, so there is no job to write.")
         if out:
             write_file(out, found.job.encode(), overwrite)
-            say(f"Wrote {counted(found.tasks, 'task')} to {out}")
+            say(f"Wrote {pluralise(found.tasks, 'task')} to {out}")
         else:
             typer.echo(found.job.encode(), nl=False)
 

@@ -27,7 +27,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, Lookup, Match, Survival
-from spark_profiler.reports.text import counted
+from spark_profiler.model.wording import pluralise
 from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def lookup(
             outputs.write(out, found, progress)
             outputs.review(found, progress)
             ((rows, unmatched),) = found.selectExpr("count(*)", "count_if(_Similarity = 0)").collect()
-        summary = f"{counted(rows, 'row')}, {unmatched:,} without a match."
+        summary = f"{pluralise(rows, 'row')}, {unmatched:,} without a match."
         show_rows(found, out, f"{summary} {_describe_choices(found)}".rstrip())
 
 
@@ -148,7 +148,7 @@ def group(
                 outputs.write(deduplicated, deduplicate(groups, survival.rules, latest_by), progress)
             outputs.review(groups, progress)
             ((rows, kept),) = groups.selectExpr("count(*)", "count_if(_key_in = _key_out)").collect()
-        summary = f"{counted(rows, 'row')} in {counted(kept, 'group')}. {grouping_rule(groups)}"
+        summary = f"{pluralise(rows, 'row')} in {pluralise(kept, 'group')}. {grouping_rule(groups)}"
         merged = groups.join(groups.where("_key_in != _key_out").select("_key_out"), "_key_out", "semi")
         show_rows(merged.orderBy("_key_out", merged["_score"].desc()), out or deduplicated, summary)
 

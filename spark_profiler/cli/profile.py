@@ -42,18 +42,16 @@ from spark_profiler.cli.outputs import Outputs
 from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting
 from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
-from spark_profiler.model.requests import (
-    WILDCARD,
-    CandidateKey,
-    FunctionalDependency,
-    LengthDistribution,
-    NullRatio,
-    Pattern,
-    Request,
-    Statistics,
-    ValueDistribution,
-    ValueInclusion,
-)
+from spark_profiler.model.requests import WILDCARD
+from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.analyzers.keys import CandidateKey
+from spark_profiler.profiling.analyzers.lengths import LengthDistribution
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.reports.terminal import lake_summary, summary
 from spark_profiler.results.profile import Profile, load
 from spark_profiler.sources.locate import needs_delta

@@ -16,8 +16,8 @@ from spark_profiler.engine.databases import shown
 from spark_profiler.engine.files import check_writable
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.loads import Load
+from spark_profiler.model.wording import printable
 from spark_profiler.reports.rows import first_rows
-from spark_profiler.reports.text import printable
 from spark_profiler.sinks.places import check_apart, check_outside_sources, format_of_rows
 from spark_profiler.sources.locate import needs_delta
 from spark_profiler.sources.options import ReadOptions

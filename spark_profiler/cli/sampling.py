@@ -20,8 +20,8 @@ from spark_profiler.cli.options import (
 from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
 from spark_profiler.model.samples import Sampling
+from spark_profiler.model.wording import pluralise
 from spark_profiler.operations.sampling import draw_seed
-from spark_profiler.reports.text import counted
 from spark_profiler.sources.options import ReadOptions
 
 WHAT = "What to draw"
@@ -66,5 +66,5 @@ def sample(
                 drawn = sample_rows(source, rows, plan.seed, per_stratum=per_stratum, **arguments)
             outputs.write(out, drawn.selected, progress)
             outputs.write(unselected, drawn.unselected, progress)
-            summary = f"{counted(drawn.selected.count(), 'row')} selected and {drawn.unselected.count():,} not"
+            summary = f"{pluralise(drawn.selected.count(), 'row')} selected and {drawn.unselected.count():,} not"
         show_rows(drawn.selected, out, f"{summary}, with the seed {plan.seed}.")

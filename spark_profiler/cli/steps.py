@@ -26,8 +26,8 @@ from spark_profiler.cli.row_outputs import Out, Replace, RowOutputs, show_rows
 from spark_profiler.cli.shell import Settings, Verbose, reporting
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, Disposition, OnConflict
+from spark_profiler.model.wording import pluralise, printable
 from spark_profiler.operations.transforms import LookedUp
-from spark_profiler.reports.text import counted, printable
 from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ def split(
             for place, rows in zip([*conditions, out, errors], [*branches.values(), branches.errors], strict=True):
                 outputs.write(place, rows, progress)
             counts = [
-                f"{counted(rows.count(), 'row')} in {name or 'the default output'}" for name, rows in branches.items()
+                f"{pluralise(rows.count(), 'row')} in {name or 'the default output'}" for name, rows in branches.items()
             ]
         typer.echo(printable(f"{', '.join(counts)}, and {branches.errors.count():,} redirected."))
 
@@ -241,7 +241,7 @@ def union(
         with outputs.working(conf, verbose) as progress:
             rows = api.union(*({source: source} for source in sources), label=label)
             outputs.write(out, rows, progress)
-            summary = f"{counted(rows.count(), 'row')}."
+            summary = f"{pluralise(rows.count(), 'row')}."
         show_rows(rows, out, summary)
 
 
@@ -262,7 +262,9 @@ def _route(
         for frame in redirected:
             outputs.write(errors, frame, progress)
         outputs.write(out, rows, progress)
-        summary = counted(rows.count(), "row") + "".join(f", and {frame.count():,} redirected" for frame in redirected)
+        summary = pluralise(rows.count(), "row") + "".join(
+            f", and {frame.count():,} redirected" for frame in redirected
+        )
     show_rows(rows, out, f"{summary}.")
 
 

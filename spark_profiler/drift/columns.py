@@ -7,12 +7,12 @@ from typing import Any
 
 from spark_profiler.discovery.names import column_names
 from spark_profiler.drift import tallies
+from spark_profiler.drift.changes import Change, ChangeKind, Share, Shift
 from spark_profiler.drift.tallies import RISK, Pair, Tallies, Tally, chance, distance, effect, stability
-from spark_profiler.model.changes import Change, ChangeKind, Share, Shift
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
-from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.values import to_text
-from spark_profiler.reports.text import counted, percent, spelled
+from spark_profiler.model.wording import format_value, percent, pluralise
+from spark_profiler.profiling.profiles import ColumnProfile
 
 _LEAST_POINTS, _LEAST_FOLD = 0.01, 5
 _LEAST_KS, _LEAST_PSI, _LEAST_FACTOR = 0.05, 0.05, 1.15
@@ -120,10 +120,10 @@ class ColumnJudge:
             ]
             if keys:
                 shares = [having.counts[key] / having.total for key in keys]
-                texts = [f"{spelled(key)} ({percent(share)})" for key, share in zip(keys, shares, strict=True)]
+                texts = [f"{format_value(key)} ({percent(share)})" for key, share in zip(keys, shares, strict=True)]
                 gone = "Absent" if new.is_of_new_rows else "Vanished"
                 what, then = ("New", "had") if having is new else (gone, "now has")
-                doubt = f", or {then} at most {counted(lacking.ceiling, 'row')}" * bool(lacking.ceiling)
+                doubt = f", or {then} at most {pluralise(lacking.ceiling, 'row')}" * bool(lacking.ceiling)
                 importance = (0.55 if having is new else 0.6) + 0.3 * effect(0, min(1, sum(shares)))
                 yield self._change(kind, f"{what}{doubt}: {_few(texts)}", importance, new)
 
@@ -197,7 +197,7 @@ class ColumnJudge:
         pair, psi, ks = self._pair, self._shift.psi, self._shift.ks
         found = (pair.tallies(tallies.values) if is_categorical(pair) else None) or pair.bins()
         # Times and counters move on by nature.
-        moves_on = pair.before.column.type.kind in MOMENTS or self._is_counter()
+        moves_on = pair.before.column.type.kind in DATETIMES or self._is_counter()
         if moves_on and pair.has_grown:
             return
         if not found:  # SSIS's files have no histograms
@@ -228,7 +228,7 @@ class ColumnJudge:
             return f": mean {means[0][0]:.6g}, now {means[1][0]:.6g}" if means else ""
         shares = {key: [side.counts.get(key, 0) / side.total for side in found] for key in keys}
         key = max(keys, key=lambda key: abs(shares[key][1] - shares[key][0]))
-        return f": {spelled(key)} went from {' to '.join(map(percent, shares[key]))} of the non-NULL values"
+        return f": {format_value(key)} went from {' to '.join(map(percent, shares[key]))} of the non-NULL values"
 
     def _leap(self) -> float:
         """A few wild values hardly show in the ranks, but move the mean or the deviation by old deviations."""

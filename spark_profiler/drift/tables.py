@@ -6,15 +6,18 @@ from msgspec.structs import replace
 
 from spark_profiler.discovery.names import column_names, table_stem
 from spark_profiler.drift import tallies
+from spark_profiler.drift.changes import Change, ChangeKind, ComparedTable
 from spark_profiler.drift.columns import ColumnJudge, shift_of
 from spark_profiler.drift.tallies import RISK, Pair, chance
-from spark_profiler.model.changes import Change, ChangeKind, ComparedTable
 from spark_profiler.model.columns import NUMBERS, Column, Kind
-from spark_profiler.model.places import columns_of
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import WILDCARD, ColumnRequest, Request, TableRequest, least_strength, named_columns
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, TableResult
-from spark_profiler.reports.text import percent
+from spark_profiler.model.requests import WILDCARD, least_strength
+from spark_profiler.model.wording import percent
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest, TableResult, named_columns
+from spark_profiler.profiling.locations import columns_of
+from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.sources.suffixes import format_by_name
 
 _TESTS = 6  # of each column

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtr, chdtrc
 
-from spark_profiler.model.columns import MOMENTS, NUMBERS
+from spark_profiler.model.columns import DATETIMES, NUMBERS
 from spark_profiler.model.limits import as_ticks
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.results import MOST_MIXES, StatisticsResult
+from spark_profiler.model.results import MOST_MIXES
 from spark_profiler.model.values import MASK, Value, to_text
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.profiles import ColumnProfile
 
 RISK = 0.005
 """The chance of any false alarm between two samples of one table."""
@@ -64,7 +65,7 @@ class Pair(NamedTuple):
     @property
     def has_like_types(self) -> bool:
         kinds = {self.before.column.type.kind, self.after.column.type.kind}
-        return len(kinds) == 1 or kinds <= NUMBERS or kinds <= MOMENTS
+        return len(kinds) == 1 or kinds <= NUMBERS or kinds <= DATETIMES
 
     def tallies(self, tally: Callable[[ColumnProfile], Tally | None]) -> Tallies | None:
         return self._against(tally(self.before), tally(self.after))

@@ -15,31 +15,24 @@ from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.functions import on_text
 from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.model.columns import Column, Kind
-from spark_profiler.model.places import Place
-from spark_profiler.model.requests import Ignored, LengthDistribution
-from spark_profiler.model.results import (
-    Bin,
-    Conversion,
-    DependencyViolation,
-    KeyViolation,
-    LengthCount,
-    LengthResult,
-    NullRatioResult,
-    PatternCount,
-    PatternResult,
-    StatisticsResult,
-    ValueCount,
-)
+from spark_profiler.model.requests import Ignored
+from spark_profiler.model.results import Bin, KeyViolation, PatternCount, ValueCount
 from spark_profiler.model.values import Value
 from spark_profiler.parsing.readings import Reading, converts
+from spark_profiler.profiling.analyzers.dependencies import DependencyViolation
+from spark_profiler.profiling.analyzers.lengths import LengthCount, LengthDistribution, LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import Conversion, PatternResult
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.findings import NOTATIONS
+from spark_profiler.profiling.locations import FindingPath
 from spark_profiler.profiling.sketches.summaries import lengths_of
 
 Named = tuple[str, Column]
 """The plain name of a column's value, and the column as the source has it."""
 
 
-def condition_of(place: Place, columns: Sequence[Named], ignore: Ignored, constants: Constants) -> Expression:
+def condition_of(place: FindingPath, columns: Sequence[Named], ignore: Ignored, constants: Constants) -> Expression:
     def having(values: Sequence[Value], some: Sequence[Named] = columns) -> Expression:
         each = (constants.equals(*named, value, ignore) for named, value in zip(some, values, strict=False))
         return reduce(and_, each, F.lit(True))

@@ -13,25 +13,21 @@ from spark_profiler.drilldown.values import Constants
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.excerpts import hidden
 from spark_profiler.engine.run import Run
-from spark_profiler.model import requests as ask
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import Column, ColumnName, is_repeated, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.masks import masked_columns
-from spark_profiler.model.places import Place
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import WILDCARD, Ignored, Request
-from spark_profiler.model.results import (
-    DependencyResult,
-    DependencyViolation,
-    InclusionResult,
-    KeyResult,
-    KeyViolation,
-    NullRatioResult,
-    TableResult,
-    ValueCount,
-)
+from spark_profiler.model.requests import WILDCARD, Ignored
+from spark_profiler.model.results import KeyViolation, ValueCount
 from spark_profiler.model.sources import Stability
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation, FunctionalDependency
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
+from spark_profiler.profiling.analyzers.keys import CandidateKey, KeyResult
+from spark_profiler.profiling.analyzers.nulls import NullRatio, NullRatioResult
+from spark_profiler.profiling.analyzers.registry import Request, TableResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution
+from spark_profiler.profiling.locations import FindingPath
+from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.sources.source import Source
 
 
@@ -40,7 +36,7 @@ class Asked(NamedTuple):
     and masks nothing.
     """
 
-    place: Place
+    place: FindingPath
     request: object
     snapshot: Source
     is_trusted: bool
@@ -130,7 +126,7 @@ def _offenders(asked: Asked, frame: DataFrame, columns: Sequence[tuple[int, Colu
     return with_offenders(frame, frame, rule, columns, superset, "is_found", run, spares_a_tie=True).where("is_found")
 
 
-def _unmasked(asked: Asked) -> Place:
+def _unmasked(asked: Asked) -> FindingPath:
     """A masked profile has no values to look for. Lists come in a fixed order, so making it again tells them."""
     place, result, names = asked.place, asked.place.result, _names(asked.place.columns)
     request: Request
@@ -138,15 +134,15 @@ def _unmasked(asked: Asked) -> Place:
         options = {"threshold": "None", "max_violations": len(result.violations), "ignore": asked.ignore}
         if isinstance(result, InclusionResult):
             sides = names, asked.superset(), _names(result.superset_columns)
-            request = ask.ValueInclusion(*sides, key_threshold="None", **options)  # type: ignore[arg-type]
+            request = ValueInclusion(*sides, key_threshold="None", **options)  # type: ignore[arg-type]
         elif isinstance(result, DependencyResult):
-            request = ask.FunctionalDependency(names[:-1], names[-1], **options)  # type: ignore[arg-type]
+            request = FunctionalDependency(names[:-1], names[-1], **options)  # type: ignore[arg-type]
         else:
-            request = ask.CandidateKey(names, **options)  # type: ignore[arg-type]
+            request = CandidateKey(names, **options)  # type: ignore[arg-type]
     elif isinstance(result, NullRatioResult):
-        request = ask.NullRatio(names[0])
+        request = NullRatio(names[0])
     else:
-        known = asked.request if isinstance(asked.request, ask.ValueDistribution) else ask.ValueDistribution()
+        known = asked.request if isinstance(asked.request, ValueDistribution) else ValueDistribution()
         request = replace(known, column=names[0])
     again = asked.profiler(request, [column.name for column in place.table.by] * bool(place.table.group))
     again = next((group for group in again.groups if repr(group.group) == repr(place.table.group)), again)

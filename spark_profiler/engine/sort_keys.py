@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import from_spans
 from spark_profiler.model.columns import ColumnType, Kind
-from spark_profiler.model.values import Value, moment
+from spark_profiler.model.values import Value, from_ticks
 
 Keys = NDArray[Any]
 
@@ -115,4 +115,4 @@ def integer_value(integer: int, column: ColumnType) -> Value:
             return bool(integer)
         case Kind.DECIMAL:
             return Decimal(f"{integer}e-{column.scale}")  # arithmetic would round to 28 digits
-    return moment(integer, column.kind)
+    return from_ticks(integer, column.kind)

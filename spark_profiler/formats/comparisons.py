@@ -2,9 +2,9 @@
 
 from msgspec.structs import asdict
 
-from spark_profiler.formats.json import FORMAT_VERSION, spelled_json
+from spark_profiler.drift.changes import Compared
+from spark_profiler.formats.json import FORMAT_VERSION, json_text
 from spark_profiler.formats.table_rows import Tables
-from spark_profiler.model.changes import Compared
 
 FORMAT = "spark-profiler/comparison"
 
@@ -33,4 +33,4 @@ def comparison_json(run: Compared) -> str:
         }
         for table in run.tables
     ]
-    return spelled_json({"format": FORMAT, "format_version": FORMAT_VERSION, "run": asdict(run) | {"tables": tables}})
+    return json_text({"format": FORMAT, "format_version": FORMAT_VERSION, "run": asdict(run) | {"tables": tables}})

@@ -11,26 +11,24 @@ from msgspec.structs import asdict
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from spark_profiler.drift.changes import Compared
 from spark_profiler.engine.files import PathLike
 from spark_profiler.formats.comparisons import comparison_rows
 from spark_profiler.formats.table_rows import GROUP_TABLES, SCHEMAS, Row, Tables, profile_rows, profile_tables
-from spark_profiler.model.changes import Compared
 from spark_profiler.model.columns import NUMBERS
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.groups import group_label
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.model.results import (
-    ColumnResult,
-    LengthResult,
-    NullRatioResult,
-    PatternResult,
-    StatisticsResult,
-    ValueResult,
-)
 from spark_profiler.model.searches import SearchRun
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK, Value, to_text
 from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.profiling.analyzers.lengths import LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import PatternResult
+from spark_profiler.profiling.analyzers.registry import ColumnResult
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueResult
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.sinks.delta_store import DeltaStore, frame_of
 
 FORMAT_VERSION = 1

@@ -12,10 +12,14 @@ from msgspec.structs import replace
 from spark_profiler.formats.table_rows import Tables
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.errors import OutputError, SourceError
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, StatisticsResult, ValueCount
+from spark_profiler.model.results import ValueCount
 from spark_profiler.model.searches import SearchRun
 from spark_profiler.model.values import Value, from_text, to_text
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 
 FORMAT, SEARCH_FORMAT, FORMAT_VERSION = "spark-profiler/profile", "spark-profiler/search", 1
 
@@ -34,15 +38,15 @@ class _Document(_Label):
 
 
 def to_json(run: ProfileRun) -> str:
-    return spelled_json(_Document(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
+    return json_text(_Document(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
 
 
 def search_json(run: SearchRun, tables: Tables) -> str:
     """A search's results are the rows of its Delta tables."""
-    return spelled_json({"format": SEARCH_FORMAT, "format_version": FORMAT_VERSION, "run": run, **tables})
+    return json_text({"format": SEARCH_FORMAT, "format_version": FORMAT_VERSION, "run": run, **tables})
 
 
-def spelled_json(document: object) -> str:
+def json_text(document: object) -> str:
     try:
         return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
     except UnicodeEncodeError:

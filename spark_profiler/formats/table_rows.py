@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from spark_profiler.model.columns import Column
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import CandidateKey, FunctionalDependency, Request, ValueInclusion
-from spark_profiler.model.results import DependencyResult, DependencyViolation, InclusionResult, KeyResult, KeyViolation
+from spark_profiler.model.results import KeyViolation
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship
 from spark_profiler.model.values import Value, to_text
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation, FunctionalDependency
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
+from spark_profiler.profiling.analyzers.keys import CandidateKey, KeyResult
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.profiles import TableProfile
 
 Row = dict[str, Any]
 Tables = dict[str, list[Row]]

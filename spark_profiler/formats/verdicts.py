@@ -4,7 +4,7 @@ import msgspec
 from lxml import etree
 from msgspec.structs import replace
 
-from spark_profiler.formats.json import FORMAT_VERSION, decoding, spelled_json
+from spark_profiler.formats.json import FORMAT_VERSION, decoding, json_text
 from spark_profiler.formats.notices import JobLabel, Notice, empty_fields, without_url_secrets
 from spark_profiler.formats.ssis.vocabulary import escape
 from spark_profiler.model.verdicts import NO_DATA, CheckRun, Outcome
@@ -29,7 +29,7 @@ class _Document(msgspec.Struct):
 
 
 def verdict_json(run: CheckRun) -> str:
-    return spelled_json({"format": FORMAT, "format_version": FORMAT_VERSION, "passed": run.passed, "run": run})
+    return json_text({"format": FORMAT, "format_version": FORMAT_VERSION, "passed": run.passed, "run": run})
 
 
 def read_verdict(content: bytes, file: str) -> CheckRun:

@@ -12,15 +12,16 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import as_mask, as_text
 from spark_profiler.history.formats import Formats, Tried, counted, joined
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.requests import Pattern, ValueDistribution
-from spark_profiler.model.results import DISTINCT_ERROR, PatternResult, ValueResult
+from spark_profiler.model.results import DISTINCT_ERROR
+from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.findings import floor_of, ranked_values, with_patterns
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import choose, count_matches, rows_needed
 from spark_profiler.profiling.patterns.syntax import is_one_class
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.profiling.settling import Draft, draft
 from spark_profiler.profiling.sketches.frequent import LONG_BYTES
 from spark_profiler.profiling.sketches.summaries import Summary

@@ -13,8 +13,7 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from spark_profiler.model.requests import Pattern
-from spark_profiler.model.results import PatternResult
+from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
 from spark_profiler.profiling.findings import with_patterns
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import LINE_END, Matches, needed, written

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from spark_profiler.formats.table_rows import GROUP_TABLES
 from spark_profiler.history.store import TABLE, Store
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.masks import masked_later, masked_requests
-from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.values import MASK
+from spark_profiler.profiling.masking import masked_later, masked_requests
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.sinks.delta_store import DeltaStore
 
 _RETENTION, _AT_ONCE = "delta.deletedFileRetentionDuration", "interval 0 seconds"

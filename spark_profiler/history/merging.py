@@ -9,9 +9,9 @@ from msgspec import Struct
 from spark_profiler.history.combining import combine
 from spark_profiler.history.formats import Formats, joined
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.profiles import TableProfile
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.profiling.state import ColumnState, using_stored_states
 
 FORMAT_VERSION = 1

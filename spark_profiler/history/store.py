@@ -22,8 +22,8 @@ from spark_profiler.formats.json import from_json, to_json
 from spark_profiler.history.log import Log
 from spark_profiler.history.manifest import Manifest, read_manifest
 from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceError
-from spark_profiler.model.profiles import ProfileRun
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.sinks.delta_store import DeltaStore, frame_of
 
 TABLE, FORMAT_VERSION = "history", 1

@@ -18,12 +18,12 @@ from spark_profiler.history.combining import Combined, combine
 from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.history.store import SEGMENT, TOTAL
 from spark_profiler.model.errors import SourceError
-from spark_profiler.model.profiles import ColumnProfile, Route
 from spark_profiler.profiling.batches import DOUBT, ROWS, Slot
 from spark_profiler.profiling.groups import TOTAL as ALL_ROWS
 from spark_profiler.profiling.groups import Grouping
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile, Route
 from spark_profiler.profiling.runner import WholeLists, by_best_route, select, settled_drafts
 from spark_profiler.profiling.scans import Selected, scanned_states, verifying_scan
 from spark_profiler.profiling.settling import Draft

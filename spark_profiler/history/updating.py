@@ -21,8 +21,8 @@ from spark_profiler.history.reading import is_read_as_parquet, labelled_files, l
 from spark_profiler.history.store import TOTAL, Head, Store
 from spark_profiler.history.summarising import Stored, Summarised, summarise, summarise_by_best_route, verified
 from spark_profiler.model.columns import is_repeated
-from spark_profiler.model.profiles import Update
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import Update
 from spark_profiler.profiling.runner import Scanned, profile_columns, select
 from spark_profiler.profiling.state import UNUSABLE_STATE
 from spark_profiler.sources.source import Source

@@ -32,8 +32,8 @@ class Kind(StrEnum):
 
 
 NUMBERS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
-MOMENTS = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ})
-ORDERED = NUMBERS | MOMENTS | {Kind.TIME}
+DATETIMES = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ})
+ORDERED = NUMBERS | DATETIMES | {Kind.TIME}
 COUNTABLE = ORDERED | {Kind.BOOLEAN, Kind.TEXT}
 
 

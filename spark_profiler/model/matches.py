@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr
 
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.requests import Ignored, Share, check_options
+from spark_profiler.model.requests import Ignored, Proportion, check_options
 
 MATCH_DELIMITERS = ',.;:-"&/\\@!?()<>[]{}|#*^%_'
 
@@ -27,7 +27,7 @@ class Match(Struct, frozen=True):
     column: ColumnName
     reference: ColumnName | None = None
     exact: bool = False
-    min_similarity: Share = 0.0
+    min_similarity: Proportion = 0.0
     ignore: Ignored | None = None
     alias: str = ""
     numerals: Numerals = "neither"
@@ -42,7 +42,7 @@ class Match(Struct, frozen=True):
 class Lookup(Struct, frozen=True):
     """The options of a lookup."""
 
-    threshold: Share | Literal["auto"]
+    threshold: Proportion | Literal["auto"]
     max_matches: Annotated[int, Meta(ge=1, le=1000)]
     delimiters: str
     exhaustive: bool
@@ -57,7 +57,7 @@ class Lookup(Struct, frozen=True):
 class Grouping(Struct, frozen=True):
     """The options of a grouping."""
 
-    threshold: Share | Literal["auto"]
+    threshold: Proportion | Literal["auto"]
     key: ColumnName | None
     delimiters: str
     exhaustive: bool

@@ -18,8 +18,9 @@ from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.fields import Scalar, Sql
 from spark_profiler.model.limits import LIMITS, Limit, moment_in, number_in
-from spark_profiler.model.requests import WILDCARD, ColumnNames, Ignored, Request, Share, check_options
+from spark_profiler.model.requests import WILDCARD, ColumnNames, Ignored, Proportion, check_options
 from spark_profiler.model.values import to_text
+from spark_profiler.profiling.analyzers.registry import Request
 
 Severity = Literal["fail", "warn"]
 Takes = Literal["share", "count", "number", "value", "change"]
@@ -200,7 +201,7 @@ class Quantile(Figure, frozen=True, tag="quantile"):
 
     takes = "value"
 
-    probability: Share = 0.5
+    probability: Proportion = 0.5
 
 
 class XPath(Limited, frozen=True, tag="xpath"):
@@ -245,7 +246,7 @@ class NotNull(BaseRule, frozen=True, tag="not_null"):
 
     column: ColumnName
     blanks: bool = False
-    strength: Share = 1
+    strength: Proportion = 1
 
 
 class Range(Limited, frozen=True, tag="range"):
@@ -254,7 +255,7 @@ class Range(Limited, frozen=True, tag="range"):
     takes = "value"
 
     column: ColumnName
-    strength: Share = 1
+    strength: Proportion = 1
 
 
 class Length(Limited, frozen=True, tag="length"):
@@ -262,7 +263,7 @@ class Length(Limited, frozen=True, tag="length"):
 
     column: ColumnName
     ignore_trailing_spaces: bool = True
-    strength: Share = 1
+    strength: Proportion = 1
 
 
 class Values(BaseRule, frozen=True, tag="values"):
@@ -271,7 +272,7 @@ class Values(BaseRule, frozen=True, tag="values"):
     column: ColumnName
     one_of: Scalars
     ignore: Ignored = ()
-    strength: Share = 1
+    strength: Proportion = 1
 
 
 class Pattern(BaseRule, frozen=True, tag="pattern"):
@@ -279,7 +280,7 @@ class Pattern(BaseRule, frozen=True, tag="pattern"):
 
     column: ColumnName
     regex: Texts
-    strength: Share = 1
+    strength: Proportion = 1
 
 
 class Condition(BaseRule, frozen=True, tag="condition"):
@@ -287,7 +288,7 @@ class Condition(BaseRule, frozen=True, tag="condition"):
 
     sql: Sql
     allow_null: bool = False
-    strength: Share = 1
+    strength: Proportion = 1
 
     @property
     def usual_name(self) -> str:
@@ -297,8 +298,8 @@ class Condition(BaseRule, frozen=True, tag="condition"):
 class Strength(BaseRule, frozen=True, kw_only=True):
     """The profile's strength is at least `strength`, or instead more than `above`."""
 
-    strength: Share = 1
-    above: Share | None = None
+    strength: Proportion = 1
+    above: Proportion | None = None
     ignore: Ignored = ()
 
     def __post_init__(self) -> None:

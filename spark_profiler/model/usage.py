@@ -1,24 +1,9 @@
 """Which columns a call reads the values of. Only those need a type."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.requests import WILDCARD, ColumnRequest, FunctionalDependency, Request, ValueInclusion
-
-
-def columns_in_use(requests: Iterable[Request]) -> list[ColumnName]:
-    """The columns of the profiled table that the requests read, with the wildcard if one of them may read any."""
-    names: list[ColumnName] = []
-    for request in requests:
-        if isinstance(request, ColumnRequest):
-            names.append(request.column)
-        elif isinstance(request, FunctionalDependency):
-            names += [*request.determinant, request.dependent]
-        else:
-            names += request.columns
-        if isinstance(request, ValueInclusion):  # The superset may be the table itself.
-            names += request.superset_columns
-    return names
+from spark_profiler.model.requests import WILDCARD
 
 
 def is_among(names: Sequence[ColumnName], column: str) -> bool:

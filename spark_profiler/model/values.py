@@ -31,7 +31,7 @@ MASK = "***"
 MICROS_PER_DAY = 86_400_000_000
 
 
-def moment(ticks: int, kind: Kind) -> Value:
+def from_ticks(ticks: int, kind: Kind) -> Value:
     """The date that is `ticks` days after 1970, or the timestamp or time that is `ticks` microseconds."""
     if kind is Kind.TIME:
         return (datetime.min + timedelta(microseconds=ticks)).time()

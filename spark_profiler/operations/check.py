@@ -12,8 +12,6 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names, masked_source
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.rules import ChangeRule, Inclusion, Rule, spelled_names, texts_of, with_names
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.usage import is_among
@@ -22,6 +20,8 @@ from spark_profiler.model.version import __version__
 from spark_profiler.operations.fields import Baseline, Masked, Rows, Where, about
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.operations.supersets import named_supersets, outside_supersets, with_named_supersets
+from spark_profiler.profiling.analyzers.registry import Request, with_ids
+from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.results.profile import Profile, is_saved, load
 from spark_profiler.results.rules import Rules, rules_of
 from spark_profiler.results.verdict import Verdict
@@ -30,7 +30,7 @@ from spark_profiler.sources.opening import Input, identity_of, open_input
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
 
-    from spark_profiler.model.profiles import ProfileRun
+    from spark_profiler.profiling.profiles import ProfileRun
     from spark_profiler.sources.source import Source
 
 

@@ -12,10 +12,11 @@ from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import Cleansing, CompositeDomain
 from spark_profiler.model.repairs import Repairing
-from spark_profiler.model.requests import FunctionalDependency, Share
+from spark_profiler.model.requests import Proportion
 from spark_profiler.model.searches import Dependency
 from spark_profiler.operations.fields import KnowledgeFile, Rows, about
 from spark_profiler.operations.operation import Operation
+from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.rows import Repaired
 from spark_profiler.sources.opening import Input, open_rows
@@ -50,8 +51,8 @@ class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
     source: Rows
     kb: Annotated[KnowledgeFile, about("The knowledge base.")]
     domains: Annotated[DomainsByColumns, about("A column and its domain. A composite one takes several, with commas.")]
-    min_correction: Annotated[Share, about("The least confidence of a correction.")] = 0.8
-    min_suggestion: Annotated[Share | None, about("The least confidence of a suggestion, by default 0.7.")] = None
+    min_correction: Annotated[Proportion, about("The least confidence of a correction.")] = 0.8
+    min_suggestion: Annotated[Proportion | None, about("The least confidence of a suggestion, by default 0.7.")] = None
     standardize: Annotated[bool, about("Apply the domains' output formats.")] = True
     aliases: Annotated[Mapping[str, str] | None, about("A column, and what the names of its outputs call it.")] = None
     strict: Annotated[bool, about("One New value makes a record New.")] = False
@@ -116,7 +117,7 @@ class RepairOperation(Operation[Repaired], frozen=True, tag="repair"):
     columns: Annotated[Sequence[str], about("Change only this column.")] = ()
     max_size: Annotated[int, about("The most columns in a determinant.")] = 1
     fill: Annotated[bool, about("Also fill dependents that are NULL or blank.")] = False
-    min_confidence: Annotated[Share, about("The least confidence of a change.")] = 0.9
+    min_confidence: Annotated[Proportion, about("The least confidence of a change.")] = 0.9
 
     @cached_property
     def knowledge(self) -> KnowledgeBase:

@@ -8,7 +8,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, Lookup, Match, Survival, Survivor
-from spark_profiler.model.requests import Share
+from spark_profiler.model.requests import Proportion
 from spark_profiler.operations.fields import File, Names, Rows, RowsInput, about, mapped
 from spark_profiler.operations.operation import Operation
 from spark_profiler.sources.opening import Input, open_input
@@ -21,7 +21,7 @@ StandIns = Annotated[Sequence[str], about("One more value that means missing.")]
 DetectStandIns = Annotated[bool, about("Take for missing such values as N/A, and those that many unlike rows share.")]
 Delimiters = Annotated[str, about("The characters between words, besides white space.")]
 Exhaustive = Annotated[bool, about("Compare every pair of rows.")]
-Threshold = Share | Literal["auto"]
+Threshold = Proportion | Literal["auto"]
 
 
 class FuzzyLookupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_lookup"):

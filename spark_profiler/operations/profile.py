@@ -11,13 +11,20 @@ from spark_profiler.model.columns import Column, ColumnType, Kind, display_names
 from spark_profiler.model.errors import ProfilerWarning, RequestError
 from spark_profiler.model.groups import by_names
 from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import DEFAULT_REQUESTS, WILDCARD, ColumnRequest, Request, named_columns, with_ids
+from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.sources import SourceInfo
-from spark_profiler.model.usage import columns_in_use
 from spark_profiler.operations.fields import ColumnField, Masked, Rows, Where, about
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.operations.supersets import named_supersets, outside_supersets, with_named_supersets
+from spark_profiler.profiling.analyzers.registry import (
+    DEFAULT_REQUESTS,
+    ColumnRequest,
+    Request,
+    columns_in_use,
+    named_columns,
+    with_ids,
+)
+from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.opening import Input
 

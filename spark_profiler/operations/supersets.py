@@ -5,10 +5,11 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from spark_profiler.model.requests import Request, ValueInclusion
 from spark_profiler.model.rules import Inclusion, Rule
 from spark_profiler.operations.fields import Named
 from spark_profiler.operations.operation import ResultKind
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.sources.opening import Input, identity_of
 
 Asked = TypeVar("Asked", Rule, Request)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from babel import Locale, UnknownLocaleError
 from babel.numbers import get_decimal_symbol, get_group_symbol
 
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.parsing.dates import layout_regex
 from spark_profiler.parsing.numbers import SPACES
@@ -36,7 +36,7 @@ def notation_of(kind: Kind, formats: Sequence[str], locale: str | None) -> Notat
     notation = _of_locale(locale) if locale else Notation()
     if not formats:
         return notation
-    if kind in MOMENTS:
+    if kind in DATETIMES:
         return notation._replace(layouts=tuple(map(_checked, formats)))
     if kind in NUMBERS:
         parts = [found for found in map(_NUMBER_FORMAT.fullmatch, formats) if found]
@@ -57,7 +57,7 @@ def check_written(kind: Kind, layout: str) -> None:
     """Spark would write dd/mm/yyyy with the minute, and yyyy-MM-DD with the day of the year."""
     if kind in NUMBERS:
         notation_of(kind, [layout], None)
-    elif kind in MOMENTS:
+    elif kind in DATETIMES:
         fields = re.sub("'[^']*'", "", layout)
         is_mixed_up = ("m" in fields and not re.search("[Hh]", fields)) or re.search("[Hh]:M", fields)
         if is_mixed_up or re.search(r"(?![yMdEHhmsSaXZz])[A-Za-z%]", fields):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spark_profiler.model.columns import MOMENTS, ColumnType, Kind
+from spark_profiler.model.columns import DATETIMES, ColumnType, Kind
 from spark_profiler.model.steps import INTEGER_BITS
 from spark_profiler.model.values import MICROS_PER_DAY
 from spark_profiler.parsing.dates import MONTHS, Dates, read_dates
@@ -34,7 +34,7 @@ def parse(text: pa.Array, target: ColumnType, notation: Notation, rounds: bool =
     text = pc.utf8_trim_whitespace(text.cast(pa.string()))
     if target.kind is Kind.BOOLEAN:
         values, losses = _booleans(text, notation)
-    elif target.kind in MOMENTS:
+    elif target.kind in DATETIMES:
         values, losses = _moments(text, target.kind, notation)
     else:
         values, losses = _numbers(text, target, notation, rounds)

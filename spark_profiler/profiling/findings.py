@@ -10,35 +10,21 @@ from msgspec.structs import replace
 from spark_profiler.engine.arrays import Counts, as_text
 from spark_profiler.engine.sort_keys import decode, decode_bytes
 from spark_profiler.model.columns import ColumnType, Kind
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.requests import (
-    ColumnRequest,
-    LengthDistribution,
-    NullRatio,
-    Statistics,
-    ValueDistribution,
-)
-from spark_profiler.model.results import (
-    DISTINCT_ERROR,
-    ColumnResult,
-    Conversion,
-    LengthCount,
-    LengthResult,
-    NullRatioResult,
-    PatternCount,
-    PatternResult,
-    Quantile,
-    Skipped,
-    StatisticsResult,
-    ValueCount,
-    ValueResult,
-)
+from spark_profiler.model.results import DISTINCT_ERROR, PatternCount, ValueCount
 from spark_profiler.parsing.readings import Evidence
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.lengths import LengthCount, LengthDistribution, LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatio, NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import Conversion, PatternResult
+from spark_profiler.profiling.analyzers.registry import ColumnRequest, ColumnResult
+from spark_profiler.profiling.analyzers.statistics import Quantile, Statistics, StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches
 from spark_profiler.profiling.patterns.tokens import Example
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.profiling.sketches.alphabets import mixes_of
 from spark_profiler.profiling.sketches.frequent import LONG_BYTES
 from spark_profiler.profiling.sketches.quantiles import Quantiles, rank_of

@@ -6,16 +6,14 @@ from typing import TypeVar
 from msgspec import Struct
 
 from spark_profiler.model.columns import COUNTABLE, ORDERED, Column, Kind, resolve_columns
-from spark_profiler.model.requests import (
-    WILDCARD,
-    ColumnRequest,
-    LengthDistribution,
-    NullRatio,
-    Pattern,
-    Statistics,
-    ValueDistribution,
-)
+from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.sources import SourceInfo
+from spark_profiler.profiling.analyzers.lengths import LengthDistribution
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
+from spark_profiler.profiling.analyzers.registry import ColumnRequest
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
 
 R = TypeVar("R", bound=ColumnRequest)
 

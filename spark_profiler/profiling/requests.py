@@ -8,7 +8,6 @@ import msgspec
 from msgspec.structs import replace
 from pyspark.sql import DataFrame
 
-from spark_profiler.discovery.runner import TableRequests
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.drilldown.changes import with_files_digest
 from spark_profiler.drilldown.origins import Origin
@@ -19,14 +18,16 @@ from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.columns import ColumnName, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.groups import by_positions
-from spark_profiler.model.masks import masked_requests, masked_table
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.requests import ColumnRequest, Request, TableRequest, ValueInclusion, named_columns
 from spark_profiler.model.sources import SourceInfo, Stability
 from spark_profiler.model.values import MASK
 from spark_profiler.model.version import __version__
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest, named_columns
+from spark_profiler.profiling.masking import masked_requests, masked_table
 from spark_profiler.profiling.plan import plan_columns
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.profiling.runner import ColumnProfiler, WholeLists, profile_columns
+from spark_profiler.profiling.table_requests import TableRequests
 from spark_profiler.profiling.tags import with_tags
 from spark_profiler.sources.opening import described, identity_of, target_of
 from spark_profiler.sources.options import ReadOptions

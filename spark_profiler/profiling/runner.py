@@ -12,16 +12,16 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import ProfilerError
 from spark_profiler.model.groups import most_groups, too_many_groups
-from spark_profiler.model.profiles import ColumnProfile, Route
-from spark_profiler.model.requests import ValueDistribution
-from spark_profiler.model.results import Skipped, ValueResult
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.batches import Slot
 from spark_profiler.profiling.findings import floor_of
 from spark_profiler.profiling.folded import folded_totals
 from spark_profiler.profiling.groups import TOTAL, Grouping, in_order
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile, Route
 from spark_profiler.profiling.scans import Selected, answers_from, first_scan, verifying_scan, whole_list
 from spark_profiler.profiling.settling import Draft, settle, settle_values
 from spark_profiler.profiling.verification import MAX_BRACKETED, MAX_LISTED, Check, Part, saw_same_values

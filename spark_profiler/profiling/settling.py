@@ -13,24 +13,16 @@ from msgspec.structs import replace
 from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import ColumnType
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.requests import (
-    Pattern,
-    Statistics,
-    ValueDistribution,
-)
-from spark_profiler.model.results import (
-    PatternCount,
-    PatternResult,
-    Quantile,
-    StatisticsResult,
-    ValueResult,
-)
+from spark_profiler.model.results import PatternCount
+from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
+from spark_profiler.profiling.analyzers.statistics import Quantile, Statistics, StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.findings import as_examples, findings, floor_of, ranked_values, with_patterns
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches, extend, rows_needed, unmatched_rows
 from spark_profiler.profiling.patterns.syntax import is_one_class
 from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.profiling.sketches.frequent import LONG_BYTES
 from spark_profiler.profiling.sketches.quantiles import rank_of
 from spark_profiler.profiling.sketches.summaries import Summary

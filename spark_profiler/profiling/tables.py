@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.profiles import ProfileRun
-from spark_profiler.model.requests import Request, with_ids
+from spark_profiler.profiling.analyzers.registry import Request, with_ids
+from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.profiling.requests import run_on
 from spark_profiler.sources.source import Source
 

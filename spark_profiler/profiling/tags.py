@@ -5,7 +5,8 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.requests import MAX_TERMS, Pattern, Request
+from spark_profiler.profiling.analyzers.patterns import MAX_TERMS, Pattern
+from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import open_source
 

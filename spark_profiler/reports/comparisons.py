@@ -3,8 +3,9 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from spark_profiler.model.changes import Compared
-from spark_profiler.reports.text import grid, heading, printable
+from spark_profiler.drift.changes import Compared
+from spark_profiler.model.wording import printable
+from spark_profiler.reports.text import grid, heading
 
 _MOST = 50
 

@@ -4,7 +4,7 @@ import re
 
 from spark_profiler.discovery.names import words_of
 from spark_profiler.model.columns import COUNTABLE, Kind
-from spark_profiler.model.profiles import ColumnProfile, TableProfile
+from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 
 _PEOPLE = "customer|cust|client|contact|employee|patient|person|user|member|student|owner|holder|recipient|ship"
 # Each is searched in the name's words, joined by spaces.

@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from spark_profiler.model.excerpts import Excerpt
-from spark_profiler.reports.text import grid, printable
+from spark_profiler.model.wording import printable
+from spark_profiler.reports.text import grid
 
 _CELL_WIDTH = 40
 

@@ -7,7 +7,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, Search, SearchRun
-from spark_profiler.reports.text import counted, grid, heading, listed, printable, spelled_counts, spelled_strength
+from spark_profiler.model.wording import format_strength, format_violations, pluralise, printable
+from spark_profiler.reports.text import grid, heading, listed
 
 _MOST_KEYS, _MOST_DETERMINANTS = 15, 30
 _ALL = "the JSON and Delta outputs have all"
@@ -15,7 +16,7 @@ _ALL = "the JSON and Delta outputs have all"
 
 def keys_summary(run: SearchRun, keys: Sequence[Key]) -> RenderableType:
     def parts() -> Iterator[RenderableType]:
-        yield from _opening(run, counted(len(keys), "minimal key"))
+        yield from _opening(run, pluralise(len(keys), "minimal key"))
         if not keys:
             if run.tables[0].row_count:
                 yield Text("Rows may repeat: try a lower strength, or a larger size.")
@@ -23,7 +24,7 @@ def keys_summary(run: SearchRun, keys: Sequence[Key]) -> RenderableType:
         table = grid("Key", "Strength", "", figures={"Strength"})
         for position, key in enumerate(keys[:_MOST_KEYS]):
             note = Text("" if position else "likeliest primary key", "green")
-            table.add_row(listed(key.columns, "" if position else "bold"), spelled_strength(key.strength), note)
+            table.add_row(listed(key.columns, "" if position else "bold"), format_strength(key.strength), note)
         yield from ("", table)
         if len(keys) > _MOST_KEYS:
             yield Text(f"\n{len(keys) - _MOST_KEYS:,} less likely keys are not shown; {_ALL}.", "dim")
@@ -35,7 +36,7 @@ def dependencies_summary(run: SearchRun, found: Mapping[Dependency, FollowsFrom 
     dependents: dict[tuple[str, ...], list[str]] = defaultdict(list)
     keys: Counter[tuple[str, ...]] = Counter()
     for dependency, follows_from in found.items():
-        name = dependency.dependent + f" ({spelled_strength(dependency.strength)})" * (dependency.strength < 1)
+        name = dependency.dependent + f" ({format_strength(dependency.strength)})" * (dependency.strength < 1)
         if follows_from == "key":
             keys[dependency.determinant] += 1
         else:
@@ -43,7 +44,7 @@ def dependencies_summary(run: SearchRun, found: Mapping[Dependency, FollowsFrom 
     constants = dependents.pop((), [])
 
     def parts() -> Iterator[RenderableType]:
-        yield from _opening(run, counted(len(found), "minimal dependency"))
+        yield from _opening(run, pluralise(len(found), "minimal dependency"))
         if dependents:
             table = grid("Determinant", "Determines")
             for determinant, names in list(dependents.items())[:_MOST_DETERMINANTS]:
@@ -69,19 +70,19 @@ def relationships_summary(
         key = primary_keys.get(table.name)
         described = listed(key.columns) if key else Text("none found", "dim")
         if key and key.strength < 1:
-            described.append(f" (strength {spelled_strength(key.strength)})", "yellow")
+            described.append(f" (strength {format_strength(key.strength)})", "yellow")
         keys.add_row(Text(printable(table.name), "bold"), f"{table.row_count:,}", described)
     links = grid("Foreign key", "References", "Strength", "Confidence", "Orphans", figures={"Strength", "Confidence"})
     for found in relationships:
-        orphans = f"{counted(found.orphan_count, 'row')}: {spelled_counts(found.orphans)}"
+        orphans = f"{pluralise(found.orphan_count, 'row')}: {format_violations(found.orphans)}"
         links.add_row(
             Text.assemble((printable(found.table), "bold"), " (", listed(found.columns), ")"),
             Text.assemble((printable(found.referenced_table), "bold"), " (", listed(found.referenced_columns), ")"),
-            spelled_strength(found.strength),
+            format_strength(found.strength),
             f"{found.confidence:.2f}",
             Text(orphans if found.orphan_count else "", "yellow"),
         )
-    title = f"{counted(len(run.tables), 'table')}, {counted(len(relationships), 'likely foreign key')}"
+    title = f"{pluralise(len(run.tables), 'table')}, {pluralise(len(relationships), 'likely foreign key')}"
     return Group(Text(f"{title}, in {run.seconds:.1f} s"), "", keys, *(("", links) if relationships else ()))
 
 
@@ -92,6 +93,6 @@ def _opening(run: SearchRun, outcome: str) -> Iterator[RenderableType]:
 
 
 def searched_for(search: Search) -> str:
-    size = "any size" if search.max_size is None else f"up to {counted(search.max_size, 'column')}"
+    size = "any size" if search.max_size is None else f"up to {pluralise(search.max_size, 'column')}"
     strength = f", at a strength of {search.strength:g} or more" * (search.strength < 1)
     return f"of {size}{strength}" + f", ignoring {', '.join(search.ignore)}" * bool(search.ignore)

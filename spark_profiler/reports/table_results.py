@@ -6,10 +6,20 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from spark_profiler.model.columns import Column
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import Request, TableRequest
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult
-from spark_profiler.reports.text import SHOWN, grid, printable, spelled, spelled_counts, spelled_row, spelled_strength
+from spark_profiler.model.wording import (
+    SHOWN,
+    format_strength,
+    format_value,
+    format_values,
+    format_violations,
+    printable,
+)
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.registry import Request, TableRequest
+from spark_profiler.profiling.profiles import TableProfile
+from spark_profiler.reports.text import grid
 
 _MOST = 40
 
@@ -27,7 +37,7 @@ def table_results(table: TableProfile, requests: Sequence[Request]) -> Iterator[
         shown = grid("Profile", "Columns", "Strength", "Worst violations", figures={"Strength"})
         for found in lines:
             title, columns, violations = _described(found)
-            shown.add_row(title, Text(printable(columns)), spelled_strength(found.strength), Text(violations, "yellow"))
+            shown.add_row(title, Text(printable(columns)), format_strength(found.strength), Text(violations, "yellow"))
         yield from ("", shown, "")
     if more := len(table.keys) + len(table.dependencies) + len(table.inclusions) - len(lines):
         yield Text(f"{more:,} more results are in the XML, JSON and Delta outputs.")
@@ -46,13 +56,13 @@ def unanswered(table: TableProfile, requests: Sequence[Request]) -> Iterator[str
 
 def _described(found: KeyResult | InclusionResult | DependencyResult) -> tuple[str, str, str]:
     if isinstance(found, KeyResult):
-        return "Key", _names(found.columns), spelled_counts(found.violations, found.violating_values)
+        return "Key", _names(found.columns), format_violations(found.violations, found.violating_values)
     if isinstance(found, InclusionResult):
         columns = f"{_names(found.columns)} in {found.superset.table} ({_names(found.superset_columns)})"
-        return "Inclusion", columns, spelled_counts(found.violations, found.violating_values)
+        return "Inclusion", columns, format_violations(found.violations, found.violating_values)
     violations = [
-        f"{spelled_row(one.determinant)}: {spelled(one.dependent)} ({one.support_count:,})"
-        + "".join(f", but {spelled(item.value)} ({item.count:,})" for item in one.offending[:1])
+        f"{format_values(one.determinant)}: {format_value(one.dependent)} ({one.support_count:,})"
+        + "".join(f", but {format_value(item.value)} ({item.count:,})" for item in one.offending[:1])
         for one in found.violations[: SHOWN - 1]
     ]
     if violations and (more := (found.violating_values or len(found.violations)) - len(violations)):

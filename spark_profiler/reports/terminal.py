@@ -7,9 +7,10 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from spark_profiler.model.columns import is_repeated
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
+from spark_profiler.model.wording import SHOWN, cut, format_value, format_values, percent, pluralise, printable
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.reports.table_results import table_results
-from spark_profiler.reports.text import SHOWN, counted, cut, grid, heading, percent, printable, spelled, spelled_row
+from spark_profiler.reports.text import grid, heading
 
 _MOST_COLUMNS, _MOST_GROUPS, _REGEX_WIDTH = 200, 20, 200
 
@@ -27,14 +28,14 @@ def lake_summary(run: ProfileRun) -> RenderableType:
         )
     for failure in run.failures:
         shown.add_row(Text(printable(failure.table), "bold"), "", "", Text("could not be profiled", "red"))
-    return Group(Text(f"{counted(len(run.tables), 'table')} in {run.seconds:.1f} s"), "", shown)
+    return Group(Text(f"{pluralise(len(run.tables), 'table')} in {run.seconds:.1f} s"), "", shown)
 
 
 def _groups(table: TableProfile) -> Iterator[RenderableType]:
     shown = grid(printable(", ".join(column.name for column in table.by)).replace("[", r"\["), "Rows", figures={"Rows"})
     for group in sorted(table.groups, key=lambda group: -(group.row_count or 0))[:_MOST_GROUPS]:
-        shown.add_row(Text(spelled_row(group.group)), f"{group.row_count:,}")
-    said = f"The profiles of the {counted(len(table.groups), 'group')} are in the HTML, JSON and Delta outputs."
+        shown.add_row(Text(format_values(group.group)), f"{group.row_count:,}")
+    said = f"The profiles of the {pluralise(len(table.groups), 'group')} are in the HTML, JSON and Delta outputs."
     yield from (shown, "", Text(said, "dim"))
 
 
@@ -74,18 +75,18 @@ def _distinct(column: ColumnProfile) -> str:
 
 def _details(column: ColumnProfile) -> Iterator[Text]:
     if is_repeated(column.column.path):
-        yield Text(counted(column.count or 0, "element"))
+        yield Text(pluralise(column.count or 0, "element"))
     if statistics := column.statistics:
         spread = (
             "" if statistics.mean is None else f", mean {_rounded(statistics.mean)}, sd {_rounded(statistics.std_dev)}"
         )
-        yield Text(f"{spelled(statistics.minimum)} to {spelled(statistics.maximum)}{spread}")
+        yield Text(f"{format_value(statistics.minimum)} to {format_value(statistics.maximum)}{spread}")
     parts = []
     if lengths := column.length_distribution:
         parts.append("length " + " to ".join(map(str, dict.fromkeys((lengths.min_length, lengths.max_length)))))
     if (values := column.value_distribution) and column.count:
         common = [item for item in values.values[:SHOWN] if item.count > 1 and item.count >= 0.05 * column.count]
-        parts += [f"{spelled(item.value)} {percent(item.count / column.count)}" for item in common]
+        parts += [f"{format_value(item.value)} {percent(item.count / column.count)}" for item in common]
     if parts:
         yield Text(", ".join(parts))
     if pattern := column.pattern:
@@ -93,7 +94,7 @@ def _details(column: ColumnProfile) -> Iterator[Text]:
         for found in pattern.patterns[:SHOWN]:
             yield Text.assemble((cut(printable(found.regex), _REGEX_WIDTH), "cyan"), f" {percent(found.share)}{base}")
         if len(pattern.patterns) > SHOWN:
-            yield Text(f"and {counted(len(pattern.patterns) - SHOWN, 'more pattern')}", "dim")
+            yield Text(f"and {pluralise(len(pattern.patterns) - SHOWN, 'more pattern')}", "dim")
     if warnings := list(_warnings(column)):
         yield Text("; ".join(warnings), "yellow")
 
@@ -108,7 +109,7 @@ def _warnings(column: ColumnProfile) -> Iterator[str]:
         }
         yield from (f"{count:,} {what}" for what, count in counts.items() if count)
         if nulls.stand_ins:
-            found = ", ".join(f"{spelled(item.value)} ({item.count:,})" for item in nulls.stand_ins[:SHOWN])
+            found = ", ".join(f"{format_value(item.value)} ({item.count:,})" for item in nulls.stand_ins[:SHOWN])
             yield f"may stand for NULL: {found}"
     if pattern := column.pattern:
         if pattern.uncovered_count:

@@ -4,7 +4,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from spark_profiler.model.verdicts import CheckRun
-from spark_profiler.reports.text import cut, grid, heading, printable, spelled
+from spark_profiler.model.wording import cut, format_value, printable
+from spark_profiler.reports.text import grid, heading
 
 _STYLES = {"failed": "bold red", "warned": "yellow", "passed": "green"}
 _MOST_PASSED, _WIDTH = 100, 200
@@ -16,7 +17,9 @@ def verdict_summary(run: CheckRun) -> RenderableType:
     for outcome in (*run.having("failed"), *run.having("warned"), *passed[:_MOST_PASSED]):
         found = Text(cut(printable(outcome.found), _WIDTH))
         if outcome.examples:
-            found.append("\n" + ", ".join(f"{spelled(one.value)} ({one.count:,})" for one in outcome.examples), "dim")
+            found.append(
+                "\n" + ", ".join(f"{format_value(one.value)} ({one.count:,})" for one in outcome.examples), "dim"
+            )
         texts = (Text(cut(printable(text), _WIDTH)) for text in (outcome.name, outcome.expected))
         table.add_row(Text(outcome.status, _STYLES[outcome.status]), *texts, found)
     more = [Text(f"{len(passed) - _MOST_PASSED:,} more rules passed.", "dim")] * (len(passed) > _MOST_PASSED)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.places import Place, not_a_finding, place_of
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import Request, with_ids
-from spark_profiler.model.results import InclusionResult
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.registry import Request, with_ids
+from spark_profiler.profiling.locations import FindingPath, not_a_finding, place_of
+from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.sources.opening import SourceLike, target_of
 
 if TYPE_CHECKING:
@@ -31,12 +31,12 @@ class Trail(NamedTuple):
     origins: "Mapping[TableName, Origin]"
     spark: "SparkSession | None"
 
-    def place(self, finding: object) -> Place:
+    def place(self, finding: object) -> FindingPath:
         if not (place := place_of(finding, self.tables)):
             raise not_a_finding(finding)
         return place
 
-    def follow(self, place: Place, sources: Sources, *, keeps: bool = True, unmasks: bool = False) -> "Drilled":
+    def follow(self, place: FindingPath, sources: Sources, *, keeps: bool = True, unmasks: bool = False) -> "Drilled":
         source = place.table.source
         given = _given(sources, source, is_own=True)
         spark = getattr(given, "sparkSession", None) or self.spark or get_session()

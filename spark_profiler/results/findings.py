@@ -8,9 +8,9 @@ from spark_profiler.formats.json import search_json
 from spark_profiler.formats.mermaid import to_mermaid
 from spark_profiler.formats.searches import read_search
 from spark_profiler.formats.table_rows import Tables, dependency_rows, key_rows, relationship_rows
-from spark_profiler.model.search_results import Placed, as_results, as_tables
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.reports.search_results import Placed, as_results, as_tables
 from spark_profiler.results.drilling import Sources, Trail
 from spark_profiler.results.report import Report
 

@@ -19,11 +19,14 @@ from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.formats.xpath import Answer, Query
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError, UnknownColumnError
-from spark_profiler.model.profiles import ColumnProfile, Failure, ProfileRun, Route, TableProfile, Update
-from spark_profiler.model.requests import Request
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, Skipped
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.profiles import ColumnProfile, Failure, ProfileRun, Route, TableProfile, Update
 from spark_profiler.results.drilling import Sources, Trail
 from spark_profiler.results.report import Report
 from spark_profiler.sources.locate import is_data_file

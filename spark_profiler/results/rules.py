@@ -8,8 +8,8 @@ from spark_profiler.engine.files import PathLike, folder_of, read_file, write_fi
 from spark_profiler.formats.rules import check_rules, read_rules, write_rules
 from spark_profiler.formats.typed.reader import Reader
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.requests import BaseRequest
 from spark_profiler.model.rules import Rule
+from spark_profiler.profiling.analyzers.base import BaseRequest
 
 
 class Rules(list[Rule]):

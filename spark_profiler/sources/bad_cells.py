@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.notations import Notation
@@ -77,7 +77,7 @@ def typed_value(text: Column, reading: Reading) -> Column:
 
     target = type_named(reading.type)
     notation = notation_for(reading)
-    if target.kind in MOMENTS:  # An ISO date has one meaning in any file.
+    if target.kind in DATETIMES:  # An ISO date has one meaning in any file.
         notation = notation._replace(layouts=(*notation.layouts, "yyyy-MM-dd"))
     cell = parsed(text, target, notation)
     value, fits = cell["text"], cell["loss"].isNull()

@@ -19,7 +19,7 @@ from spark_profiler.engine.databases import driver_of, secret_values, settings_i
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text, root_cause
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Column, Kind, resolve_columns
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, Kind, resolve_columns
 from spark_profiler.model.errors import ProfilerError, RequestError, SetupError, SourceError, without
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.sources.dialects import SQL_SERVER, Dialect, dialect_for, url_for_spark
@@ -175,13 +175,13 @@ class _Database:
         """By default only the primary key. A row whose value changed during the read could come twice, or never."""
         if name := self._options.partition_column:
             column = columns[resolve_columns(columns, [name], self.location)[name]]
-            if column.type.kind not in NUMBERS | MOMENTS:
+            if column.type.kind not in NUMBERS | DATETIMES:
                 raise RequestError(
                     f"partition_column {name!r} is {column.type.name}; name a number, date or timestamp."
                 )
             return column
         key = self._key() if self._options.table else None
-        return next((c for c in columns if c.name == key and c.type.kind in NUMBERS | MOMENTS), None)
+        return next((c for c in columns if c.name == key and c.type.kind in NUMBERS | DATETIMES), None)
 
     def checksum(self, names: Sequence[str]) -> Row | None:
         """A figure that changes whenever the table's rows do. None if the database cannot give it."""

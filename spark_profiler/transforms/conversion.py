@@ -10,7 +10,7 @@ from spark_profiler.engine.casts import TEXT, converted
 from spark_profiler.engine.functions import parsed
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
-from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, ErrorCode, type_named
 from spark_profiler.parsing.notations import Notation, check_written, notation_of
@@ -72,7 +72,7 @@ def _files_notation(rows: Rows, position: int, target: ColumnType) -> Notation |
     if not (origin and origin.reading and origin.has_bad_cells) or origin.question:
         return None
     kinds, notation = {target.kind, type_named(origin.reading.type).kind}, notation_for(origin.reading)
-    if kinds <= MOMENTS:
+    if kinds <= DATETIMES:
         return notation._replace(layouts=(*notation.layouts, *Notation().layouts))
     return notation if kinds <= NUMBERS else None
 
@@ -92,7 +92,7 @@ def _format(value: Column, source: ColumnType, cast: Cast) -> Column:
     if source.kind is Kind.BOOLEAN and layout:
         notation_of(source.kind, [layout], None)
         return F.when(value, layout.split("/")[0]).when(~value, layout.split("/")[1])
-    if source.kind not in MOMENTS or not (layout or cast.locale):
+    if source.kind not in DATETIMES or not (layout or cast.locale):
         return value.cast("string")
     layout = layout or notation.layouts[0] + ("" if source.kind is Kind.DATE else " HH:mm:ss")
     if cast.locale and not cast.locale.startswith("en") and re.search("MMM|E", layout):

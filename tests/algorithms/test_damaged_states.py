@@ -14,8 +14,8 @@ import spark_profiler as sp
 from spark_profiler.history.formats import Tried
 from spark_profiler.history.manifest import Layout, Manifest, Segment, read_manifest
 from spark_profiler.history.merging import Kept, merged, packed
-from spark_profiler.model.profiles import ColumnProfile, TableProfile
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.state import ColumnState
 
 SOURCE = SourceInfo(TableName("t"), "delta")

@@ -13,7 +13,7 @@ from reports import profile_of
 from scipy.stats import ks_2samp
 
 import spark_profiler as sp
-from spark_profiler.model.results import KeyResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
 
 N = range(2000)
 

@@ -10,8 +10,8 @@ from pyspark.sql import types
 
 import spark_profiler as sp
 from spark_profiler.engine.hashing import hash_bytes, hash_words
-from spark_profiler.model.results import Conversion
 from spark_profiler.profiling import batches
+from spark_profiler.profiling.analyzers.patterns import Conversion
 from spark_profiler.profiling.counts import KeyCounts
 from spark_profiler.profiling.groups import Grouping
 from spark_profiler.profiling.sketches.distinct import Distinct

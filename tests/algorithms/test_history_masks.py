@@ -7,8 +7,8 @@ import pytest
 from helpers import profile_values
 
 from spark_profiler.history.masking import hidden_columns, with_mask
-from spark_profiler.model.profiles import ProfileRun, TableProfile, Update
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile, Update
 
 
 def run_of(names, masked="", masks_all=False):

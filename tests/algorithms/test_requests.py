@@ -2,8 +2,8 @@ import pytest
 
 import spark_profiler as sp
 from spark_profiler.model.columns import Column, ColumnType, Kind, display_names
-from spark_profiler.model.requests import with_ids
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.analyzers.registry import with_ids
 from spark_profiler.profiling.plan import plan_columns
 
 COLUMNS = [Column(name, (name,), ColumnType("string", Kind.TEXT)) for name in ("zip_code", "City", "ab", "AB")]

@@ -15,9 +15,9 @@ from lxml import etree
 from msgspec.structs import replace
 
 import spark_profiler as sp
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.requests import DEFAULT_REQUESTS, with_ids
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, with_ids
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 
 COLUMNS = {
     "text": [

@@ -15,18 +15,14 @@ from spark_profiler.api.comparison import compared
 from spark_profiler.api.reviewing import Review
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
-from spark_profiler.model.results import (
-    DependencyResult,
-    DependencyViolation,
-    InclusionResult,
-    KeyResult,
-    KeyViolation,
-    ValueCount,
-)
+from spark_profiler.model.results import KeyViolation, ValueCount
 from spark_profiler.model.reviews import Matched, Member, Reviewed
 from spark_profiler.model.searches import Search, SearchedTable, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun, Example, Outcome
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.results.findings import Relationships
 
 TEXT, N = ColumnType("string", Kind.TEXT), range(100)

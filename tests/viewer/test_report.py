@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from reports import HOSTILE, alerts_of, document_of, drills_of, parts_of, profile_of, text_of
 
 import spark_profiler as sp
-from spark_profiler.model.profiles import ProfileRun, TableProfile
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.reports.html.blocks import Box
 from spark_profiler.reports.html.diagram import Link, lay_out
 from spark_profiler.reports.html.report import compose

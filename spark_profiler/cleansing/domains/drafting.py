@@ -15,7 +15,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.spelling.differences import MISSPELLINGS
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import Condition, Domain, DomainType
-from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.sources.rows import Rows
 
 _MOST_VALUES, _MOST_CHARACTERS, _CLOSED_SHARE = 5000, 300_000, 0.8

@@ -7,7 +7,7 @@ from spark_profiler.discovery.rows import plain_values
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.engine.casts import INTEGER, TEXT, converted, own_form
 from spark_profiler.engine.columns import Columns
-from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.searches import Search
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.source import Source
@@ -20,7 +20,7 @@ def survey(position: int, name: str, snapshot: Source, search: Search, scanner: 
     scanner.step(f"Surveying {name}")
     columns = Columns(snapshot.frame.schema)
     own_forms = {place: own_form(column.type) for place, column in enumerate(columns.all) if is_comparable(column)}
-    places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *MOMENTS, Kind.TEXT}]
+    places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *DATETIMES, Kind.TEXT}]
     snapshot = snapshot.stabilise(scanner.run, Stability.REPEATABLE, places)
     figures = (_figures(f"s{place}", columns.all[place].type, search) for place in places)
     found = plain_values(snapshot.frame, columns, places).selectExpr("count(*)", *figures).collect()[0][1:]
@@ -43,7 +43,7 @@ def survey(position: int, name: str, snapshot: Source, search: Search, scanner: 
             text = operands.add(place, search.ignore, TEXT)
             texts[operands.add(place, search.ignore, INTEGER)] = text
             described += [(rows, *_ANY), (integers, low, high)]
-        elif rows and (form.kind in MOMENTS or (form.kind is Kind.DECIMAL and not form.scale)):
+        elif rows and (form.kind in DATETIMES or (form.kind is Kind.DECIMAL and not form.scale)):
             operands.add(place)
             described.append((rows, *_ANY))
     for operand in operands.all[:]:  # spellings come last, so that fields are numbered without gaps
@@ -59,7 +59,7 @@ def survey(position: int, name: str, snapshot: Source, search: Search, scanner: 
 
 
 def _figures(name: str, column: ColumnType, search: Search) -> str:
-    integer = "bigint(NULL)" if column.kind in MOMENTS else converted(name, column, INTEGER, search.ignore)
+    integer = "bigint(NULL)" if column.kind in DATETIMES else converted(name, column, INTEGER, search.ignore)
     length = f"octet_length({name})" if own_form(column).kind is Kind.TEXT else "0"
     figures = (
         f"count({name})",

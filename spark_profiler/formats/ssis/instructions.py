@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spark_profiler.model.errors import SourceError
-from spark_profiler.model.profiles import ProfileRun
-from spark_profiler.model.requests import ValueInclusion
 from spark_profiler.model.sources import SourceInfo
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.profiles import ProfileRun
 
 _MASKED, _ROWS = "spark-profiler-masked", "spark-profiler-rows"
 

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from spark_profiler.formats.ssis.reader import from_xml, parse_xml
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.requests import Request, with_ids
 from spark_profiler.model.sources import SourceInfo
+from spark_profiler.profiling.analyzers.registry import Request, with_ids
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 
 _DTS = "{www.microsoft.com/SqlServer/Dts}"
 _CONTAINERS = ("STOCK:SEQUENCE",)

@@ -25,27 +25,20 @@ from spark_profiler.formats.ssis.vocabulary import (
 )
 from spark_profiler.model.columns import ELEMENT, MAP_KEY, MAP_VALUE, Column, ColumnName, ColumnType, Kind
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.model.requests import WILDCARD, Ignorable, Request, ValueDistribution, ValueInclusion
-from spark_profiler.model.results import (
-    DISTINCT_ERROR,
-    ColumnResult,
-    DependencyResult,
-    DependencyViolation,
-    InclusionResult,
-    KeyResult,
-    KeyViolation,
-    LengthCount,
-    LengthResult,
-    NullRatioResult,
-    PatternCount,
-    PatternResult,
-    StatisticsResult,
-    ValueCount,
-    ValueResult,
-)
+from spark_profiler.model.requests import WILDCARD, Ignorable
+from spark_profiler.model.results import DISTINCT_ERROR, KeyViolation, PatternCount, ValueCount
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.lengths import LengthCount, LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import PatternResult
+from spark_profiler.profiling.analyzers.registry import ColumnResult, Request
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 
 T = TypeVar("T")
 

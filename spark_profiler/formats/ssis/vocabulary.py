@@ -7,20 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spark_profiler.model.columns import MOMENTS, ColumnType, Kind
-from spark_profiler.model.requests import (
-    CandidateKey,
-    FunctionalDependency,
-    Ignorable,
-    LengthDistribution,
-    NullRatio,
-    Pattern,
-    Request,
-    Statistics,
-    ValueDistribution,
-    ValueInclusion,
-)
+from spark_profiler.model.columns import DATETIMES, ColumnType, Kind
+from spark_profiler.model.requests import Ignorable
 from spark_profiler.model.values import MASK, Value, from_text, to_text
+from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.analyzers.keys import CandidateKey
+from spark_profiler.profiling.analyzers.lengths import LengthDistribution
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
 
 NAMESPACE = "http://schemas.microsoft.com/sqlserver/2008/DataDebugger/"
 NOT_APPLICABLE = 255
@@ -217,7 +215,7 @@ def write_value(value: Value, column: ColumnType) -> str:
     if column.kind is Kind.FLOAT and math.isfinite(value):
         shortest = repr(float(str(np.float32(value)))) if name == "Real" else text
         return shortest.removesuffix(".0").upper()
-    if column.kind in MOMENTS:
+    if column.kind in DATETIMES:
         day, _, time = text.removesuffix("+00:00").partition("T")
         clock, _, fraction = (time or "00:00:00").partition(".")
         return f"{day}T{clock}.{fraction:0<7}" + "+00:00" * (name == "DateTimeOffset")

@@ -20,22 +20,20 @@ from spark_profiler.formats.ssis.vocabulary import (
     write_value,
 )
 from spark_profiler.model.columns import Column, ColumnName, Kind, find_columns
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.model.requests import WILDCARD, Ignored, Request, ValueInclusion
-from spark_profiler.model.results import (
-    BaseResult,
-    ColumnResult,
-    DependencyResult,
-    InclusionResult,
-    KeyResult,
-    LengthResult,
-    NullRatioResult,
-    PatternResult,
-    StatisticsResult,
-    ValueResult,
-)
+from spark_profiler.model.requests import WILDCARD, Ignored
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.base import BaseResult
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.lengths import LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import PatternResult
+from spark_profiler.profiling.analyzers.registry import ColumnResult, Request
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueResult
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 
 _NAMESPACES = {
     "xsi": "http://www.w3.org/2001/XMLSchema-instance",

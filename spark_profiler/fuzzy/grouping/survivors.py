@@ -9,7 +9,7 @@ from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, added_t
 from spark_profiler.fuzzy.sides import Side
 from spark_profiler.fuzzy.stand_ins.known import StandIns, known_stand_ins
 from spark_profiler.fuzzy.stand_ins.survey import is_stand_in
-from spark_profiler.model.columns import MOMENTS, NUMBERS, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Survival
 from spark_profiler.model.stand_ins import AMBIGUOUS_STAND_IN, CERTAIN_STAND_IN
@@ -72,9 +72,9 @@ class _Choice:
         """A real value beats a stand-in, and a stand-in beats NULL or blank text, since it may have been meant."""
         table = self._table
         is_missing = F.lit(False)
-        if table.kind(position) in (Kind.TEXT, *MOMENTS, *NUMBERS):
+        if table.kind(position) in (Kind.TEXT, *DATETIMES, *NUMBERS):
             is_missing = is_stand_in(F.expr(table.as_text(position)), self._stand_ins(position))
-        if table.kind(position) in (Kind.TEXT, *MOMENTS) and f"{table.names[position]}_clean" not in self._added:
+        if table.kind(position) in (Kind.TEXT, *DATETIMES) and f"{table.names[position]}_clean" not in self._added:
             # In a column such as valid_to, this day says that the row still holds.
             is_missing &= ~F.expr(table.as_text(position)).startswith("9999-12-31")
             is_missing &= ~is_stand_in(F.expr(table.as_text(position)), StandIns(AMBIGUOUS_STAND_IN))
@@ -132,6 +132,6 @@ class _Choice:
             return known._replace(form=None)
         if known.form and f"{name}_clean" not in self._added:
             known = known._replace(
-                form=CERTAIN_STAND_IN if self._table.kind(position) in (Kind.TEXT, *MOMENTS) else None
+                form=CERTAIN_STAND_IN if self._table.kind(position) in (Kind.TEXT, *DATETIMES) else None
             )
         return known.including(self._shared.get(name, ()))

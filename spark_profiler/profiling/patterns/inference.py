@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from spark_profiler.model.requests import Pattern
+from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.profiling.patterns.rules import Rule, fold
 from spark_profiler.profiling.patterns.slots import Fitter, Use, Uses
 from spark_profiler.profiling.patterns.tokens import (

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask, byte_spans, from_spans, is_ascii
-from spark_profiler.model.requests import Pattern
 from spark_profiler.model.results import PatternCount
+from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.profiling.patterns import syntax
 from spark_profiler.profiling.patterns.inference import Candidate
 

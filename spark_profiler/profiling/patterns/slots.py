@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from spark_profiler.model.requests import Pattern
+from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.profiling.patterns import syntax
 from spark_profiler.profiling.patterns.tokens import FREE, GAP, SYMBOL, TAG, Slot
 from spark_profiler.profiling.sketches.alphabets import MAX_COUNTED

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from spark_profiler.model.requests import Pattern
+from spark_profiler.profiling.analyzers.patterns import Pattern
 
 DIGITS, WORD, GAP, SYMBOL, TAG, FREE = "digits", "word", "gap", "symbol", "tag", "free"
 

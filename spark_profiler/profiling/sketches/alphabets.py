@@ -11,7 +11,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from spark_profiler.engine.arrays import Counts, byte_spans
-from spark_profiler.model.results import MOST_MIXES, Mix
+from spark_profiler.model.results import MOST_MIXES, CharacterMix
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, sum_runs
 
 MAX_COUNTED = 64
@@ -69,7 +69,7 @@ class Alphabets(Struct, frozen=True):
         return pa.array(texts, pa.large_string()), self.cells.counts
 
 
-def mixes_of(values: TextCounts | Alphabets | None) -> tuple[Mix, ...]:
+def mixes_of(values: TextCounts | Alphabets | None) -> tuple[CharacterMix, ...]:
     cells = _cells(values, 2 * _OTHER) if isinstance(values, TextCounts) else values and values.cells
     if not isinstance(cells, KeyCounts):
         return ()
@@ -77,7 +77,7 @@ def mixes_of(values: TextCounts | Alphabets | None) -> tuple[Mix, ...]:
     summed = _summed(kinds, cells.counts)
     first = summed.take(np.argsort(-summed.counts, kind="stable")[:MOST_MIXES])
     texts = ("".join(kind for bit, kind in enumerate(_KINDS) if key >> bit & 1) for key in first.keys.tolist())
-    return tuple(map(Mix, texts, first.counts.tolist()))
+    return tuple(map(CharacterMix, texts, first.counts.tolist()))
 
 
 def _cells(values: TextCounts, limit: int) -> KeyCounts | None:

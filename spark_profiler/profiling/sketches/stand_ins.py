@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts, as_mask
 from spark_profiler.engine.sort_keys import decode
-from spark_profiler.model.columns import MOMENTS, NUMBERS, ColumnType, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.results import ValueCount
 from spark_profiler.model.stand_ins import STAND_IN_DAYS
 from spark_profiler.model.values import MICROS_PER_DAY, STAND_INS
@@ -62,7 +62,7 @@ class Landmarks(Struct, frozen=True):
     def of(cls, values: KeyCounts, column: ColumnType) -> Self:
         keep = np.zeros(len(values), bool)
         keep[:_ENDS] = keep[-_ENDS:] = True
-        if column.kind in MOMENTS and len(values):
+        if column.kind in DATETIMES and len(values):
             certain = _CERTAIN_DAYS * _ticks_per_day(column)
             rows = np.minimum(np.searchsorted(values.keys, certain), len(values) - 1)
             keep[rows[values.keys[rows] == certain]] = True
@@ -75,7 +75,7 @@ class Landmarks(Struct, frozen=True):
         values = decode(self.values.keys, column)
         if column.kind in NUMBERS:
             rows = _outlying_numbers([float(v) for v in values], [v in _DOUBTFUL_NUMBERS for v in values])
-        elif column.kind in MOMENTS:
+        elif column.kind in DATETIMES:
             rows = _stand_in_days(self.values.keys / _ticks_per_day(column), column)
         else:
             rows = []

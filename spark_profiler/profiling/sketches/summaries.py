@@ -14,9 +14,13 @@ from spark_profiler.engine.arrays import Counts, as_mask, as_text, is_ascii
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.engine.sort_keys import float_keys
 from spark_profiler.model.columns import NUMBERS, Kind
-from spark_profiler.model.requests import LengthDistribution, NullRatio, Pattern, Statistics, ValueDistribution
 from spark_profiler.parsing.readings import Evidence
 from spark_profiler.profiling.aggregates import Aggregate
+from spark_profiler.profiling.analyzers.lengths import LengthDistribution
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, sum_runs
 from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan

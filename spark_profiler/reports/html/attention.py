@@ -8,14 +8,18 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from spark_profiler.model.columns import Kind
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.requests import TableRequest, has_wildcard
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, NullRatioResult, PatternResult
+from spark_profiler.model.wording import percent, pluralise
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import PatternResult
+from spark_profiler.profiling.analyzers.registry import TableRequest, has_wildcard
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.reports.html.blocks import Alert, Alerts, Cell, Content, Level
 from spark_profiler.reports.html.cells import cut, joined, pattern_share, phrase, strength_cell, value_cell
 from spark_profiler.reports.html.constraints import Constraint
 from spark_profiler.reports.html.table import ShownTable
-from spark_profiler.reports.text import counted, percent
 
 FAILED, WARNED, UNREAD = "Failed rules", "Rules that warn", "Could not be profiled"
 UNCHECKED = "Not checked for duplicates"
@@ -165,7 +169,7 @@ def _of_values(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
     is_identifier = len(column.column.path) == 1 and (is_first or _IDENTIFIER.search(column.name))
     if not (column.nulls and is_near and is_identifier) or is_checked:
         return
-    detail = f"{values.distinct_count:,} distinct values in {counted(filled, 'row')}"
+    detail = f"{values.distinct_count:,} distinct values in {pluralise(filled, 'row')}"
     path = f"{table.path_of(column, values)}.repeated"
     if values.distinct_error:
         detail = f"About {detail}; an estimate within {values.distinct_error:.0%} cannot tell whether some repeat"

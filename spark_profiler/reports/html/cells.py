@@ -7,11 +7,12 @@ from decimal import Decimal
 import numpy as np
 
 from spark_profiler.model.columns import NUMBERS, Column, Kind
-from spark_profiler.model.results import PatternCount, PatternResult
+from spark_profiler.model.results import PatternCount
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK, Value, to_text
+from spark_profiler.model.wording import format_strength, percent
+from spark_profiler.profiling.analyzers.patterns import PatternResult
 from spark_profiler.reports.html.blocks import Cell, Content, Grid, Heading, Note, Style
-from spark_profiler.reports.text import percent, spelled_strength
 
 LONGEST = 200
 NULL, MASKED = Cell("NULL", "null"), Cell(MASK, "masked")
@@ -61,7 +62,7 @@ def pattern_share(pattern: PatternCount, result: PatternResult) -> Cell:
 
 
 def strength_cell(strength: float) -> Cell:
-    text = "100%" if strength == 1 else f"{Decimal(spelled_strength(strength)).scaleb(2):f}%"
+    text = "100%" if strength == 1 else f"{Decimal(format_strength(strength)).scaleb(2):f}%"
     return Cell(text, "good" if strength == 1 else "", sort=strength)
 
 

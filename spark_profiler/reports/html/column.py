@@ -9,17 +9,15 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from spark_profiler.model.columns import NUMBERS, Kind, is_repeated
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.requests import ValueDistribution
-from spark_profiler.model.results import (
-    ColumnResult,
-    LengthResult,
-    NullRatioResult,
-    PatternResult,
-    StatisticsResult,
-    ValueResult,
-)
 from spark_profiler.model.values import Value
+from spark_profiler.model.wording import percent
+from spark_profiler.profiling.analyzers.lengths import LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import PatternResult
+from spark_profiler.profiling.analyzers.registry import ColumnResult
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.reports.html.blocks import (
     Alerts,
     Bars,
@@ -50,7 +48,6 @@ from spark_profiler.reports.html.cells import (
 )
 from spark_profiler.reports.html.columns import distinct_cell, tags
 from spark_profiler.reports.html.table import ShownTable
-from spark_profiler.reports.text import percent
 
 # What all the lists of values, of lengths and of patterns in a report may take. Wide tables get shorter lists.
 _VALUE_BYTES, _LENGTHS, _PATTERN_BYTES = 2_000_000, 60_000, 1_000_000

@@ -1,8 +1,10 @@
 """The overview of a table's columns."""
 
-from spark_profiler.model.profiles import ColumnProfile
-from spark_profiler.model.results import DISTINCT_ERROR, ValueResult
+from spark_profiler.model.results import DISTINCT_ERROR
 from spark_profiler.model.values import MASK
+from spark_profiler.model.wording import percent
+from spark_profiler.profiling.analyzers.values import ValueResult
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.reports.html.blocks import Block, Cell, Content, Heading, Note
 from spark_profiler.reports.html.cells import (
     cut,
@@ -15,7 +17,6 @@ from spark_profiler.reports.html.cells import (
     value_text,
 )
 from spark_profiler.reports.html.table import ShownTable
-from spark_profiler.reports.text import percent
 
 _HEADINGS = (
     Heading("#", figure=True, minor=True),

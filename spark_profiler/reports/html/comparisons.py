@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from spark_profiler.model.changes import Change, Compared, ComparedTable, Moment, Shift
-from spark_profiler.model.profiles import ColumnProfile, TableProfile
+from spark_profiler.drift.changes import Change, Compared, ComparedTable, Moment, Shift
+from spark_profiler.model.wording import percent
+from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.reports.html.blocks import (
     Block,
     Cards,
@@ -29,7 +30,6 @@ from spark_profiler.reports.html.cells import (
     value_cell,
 )
 from spark_profiler.reports.html.columns import distinct_cell
-from spark_profiler.reports.text import percent
 
 _MOST_CHANGES, _MOST_PAGES = 2000, 600
 _SIDES = ("Before", "After")

@@ -4,8 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spark_profiler.model.columns import Column
-from spark_profiler.model.places import columns_of
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, KeyViolation, TableResult
+from spark_profiler.model.results import KeyViolation
+from spark_profiler.model.wording import pluralise
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.registry import TableResult
+from spark_profiler.profiling.locations import columns_of
 from spark_profiler.reports.html.blocks import Block, Cell, Content, Grid, Heading, Note, Page, Section, Tiles
 from spark_profiler.reports.html.cells import (
     figures,
@@ -18,7 +23,6 @@ from spark_profiler.reports.html.cells import (
     value_cell,
 )
 from spark_profiler.reports.html.table import ShownTable
-from spark_profiler.reports.text import counted
 
 _MOST_RESULTS, _MOST_CELLS, _LEAST_LINES = 2000, 40_000, 3
 _MOST_RELATED = 30
@@ -168,7 +172,7 @@ def _violations(constraint: Constraint, most: int, listed: str) -> Grid:
                 drills.counted(broken.support_count, broken.supporting, f"{path}.supporting"),
                 drills.counted(broken.violation_count, broken.violating, f"{path}.violating"),
                 share_cell(broken.support_count, broken.support_count + broken.violation_count),
-                joined([*others, f"{counted(unlisted, 'more row')}"] if others and unlisted else others),
+                joined([*others, f"{pluralise(unlisted, 'more row')}"] if others and unlisted else others),
             ]
         )
     names = [*(column.name for column in result.determinant), f"Usual {result.dependent.name}"]

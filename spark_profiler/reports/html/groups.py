@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from spark_profiler.model.profiles import ColumnProfile
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.reports.html.blocks import Block, Cell, Content, Heading, Section
 from spark_profiler.reports.html.cells import figures, filled_grid, left_out, share_cell
 from spark_profiler.reports.html.columns import distinct_cell, summary

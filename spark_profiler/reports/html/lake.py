@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.results import InclusionResult
 from spark_profiler.model.searches import Relationship
 from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.wording import pluralise
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.reports.html.blocks import Block, Box, Cell, Content, Grid, Heading, Note, Tiles
 from spark_profiler.reports.html.cells import cut, figures, filled_grid
 from spark_profiler.reports.html.diagram import Link, lay_out
 from spark_profiler.reports.html.searches import Searched
-from spark_profiler.reports.text import counted
 
 _NAME, _MOST_LINKS, _LIKELY = 32, 600, 0.8
 
@@ -65,7 +65,7 @@ class Lake:
     @property
     def name(self) -> str:
         places = {PurePosixPath(m.source.location).parent.name or m.source.database for m in self.members}
-        return (len(places) == 1 and places.pop()) or counted(len(self.members), "table")
+        return (len(places) == 1 and places.pop()) or pluralise(len(self.members), "table")
 
     def tiles(self) -> Tiles:
         rows = [member.rows for member in self.members if member.rows is not None]
@@ -99,7 +99,7 @@ class Lake:
         boxes = [
             Box(
                 cut(member.name, _NAME),
-                "" if member.rows is None else counted(member.rows, "row"),
+                "" if member.rows is None else pluralise(member.rows, "row"),
                 [(cut(name, _NAME), kind) for name, kind in columns.items()],
                 member.page,
             )

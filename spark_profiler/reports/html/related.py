@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from spark_profiler.model.results import InclusionResult, KeyResult
 from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.reports.html.attention import Notice, constraint_notice
 from spark_profiler.reports.html.constraints import Constraint
 from spark_profiler.reports.html.lake import Lake, Member

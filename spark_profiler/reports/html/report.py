@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from spark_profiler.model.changes import Compared
-from spark_profiler.model.profiles import ProfileRun
-from spark_profiler.model.results import InclusionResult, TableResult
+from spark_profiler.drift.changes import Compared
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.model.wording import percent, pluralise
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.registry import TableResult
+from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.reports.html.attention import (
     UNREAD,
     Notice,
@@ -36,7 +38,6 @@ from spark_profiler.reports.html.searches import Searched, search_section
 from spark_profiler.reports.html.table import ShownTable
 from spark_profiler.reports.html.verdicts import verdict_notices, verdict_section
 from spark_profiler.reports.table_results import unanswered
-from spark_profiler.reports.text import counted, percent
 
 Subject = ProfileRun | CheckRun | Searched | Compared
 
@@ -99,7 +100,7 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
             [Page(_HOME, "No results", [Note("This has only requests, as a package does. Run them to get a profile.")])]
         ), drills
     source, rows, started_at = headed[0]
-    home = Page(_HOME, str(source.table), rest.sections, [counted(rows, "row"), *_facts(source, started_at)])
+    home = Page(_HOME, str(source.table), rest.sections, [pluralise(rows, "row"), *_facts(source, started_at)])
     lines = sum(len(run.outcomes) + 5 for run in checks) + sum(len(one.found) + 5 for one in searches)
     return Document([home, *rest.pages], lines), drills
 
@@ -224,7 +225,7 @@ def _facts(source: SourceInfo, started_at: datetime | None) -> list[Content]:
         place,
         source.format if source.version is None else f"Delta version {source.version}",
         source.where and Cell(f"where {source.where}", "code"),
-        len(source.masked) and f"{counted(len(source.masked), 'column')} masked",
+        len(source.masked) and f"{pluralise(len(source.masked), 'column')} masked",
         f"{started_at:%Y-%m-%d %H:%M} UTC" if started_at else None,
     ]
     return list(filter(None, facts))

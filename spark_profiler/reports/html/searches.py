@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from spark_profiler.model.profiles import ProfileRun, TableProfile
-from spark_profiler.model.results import TableResult
-from spark_profiler.model.search_results import key_result
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
+from spark_profiler.profiling.analyzers.registry import TableResult
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.reports.html.blocks import Cell, Content, Heading, Note, Section
 from spark_profiler.reports.html.cells import figures, filled_grid, left_out, phrase, strength_cell
 from spark_profiler.reports.html.constraints import Constraint
 from spark_profiler.reports.html.drills import Drills
 from spark_profiler.reports.html.table import ShownTable
+from spark_profiler.reports.search_results import key_result
 from spark_profiler.reports.searches import searched_for
 
 _MOST = 10_000

@@ -4,8 +4,8 @@ from functools import cached_property
 
 from spark_profiler.model.columns import Column
 from spark_profiler.model.groups import group_label
-from spark_profiler.model.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.model.requests import Request
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.reports.html.blocks import Cell
 from spark_profiler.reports.html.cells import cut
 from spark_profiler.reports.html.drills import Drills

@@ -10,23 +10,21 @@ from spark_profiler.discovery.groups import KEY
 from spark_profiler.discovery.levels import every_candidate, search_levels
 from spark_profiler.discovery.masks import column_set, members
 from spark_profiler.discovery.operands import Operands
-from spark_profiler.discovery.planning import InclusionPlan, Pairing, SetPlan, Subject, plan_inclusion, plan_sets
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.discovery.spaces import allowed_errors
 from spark_profiler.discovery.tables import Table
 from spark_profiler.discovery.tallies import Tallied, Tally
 from spark_profiler.discovery.verification import measure
 from spark_profiler.engine.columns import Columns
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.requests import TableRequest, ValueInclusion, has_wildcard, least_strength
-from spark_profiler.model.results import (
-    DependencyResult,
-    DependencyViolation,
-    InclusionResult,
-    KeyResult,
-    Skipped,
-    ValueCount,
-)
+from spark_profiler.model.requests import least_strength
+from spark_profiler.model.results import ValueCount
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.registry import TableRequest, has_wildcard
+from spark_profiler.profiling.profiles import TableProfile
+from spark_profiler.profiling.table_planning import InclusionPlan, Pairing, SetPlan, Subject, plan_inclusion, plan_sets
 from spark_profiler.sources.source import Source
 
 

@@ -7,11 +7,14 @@ from msgspec.structs import replace
 
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.results import DependencyResult, InclusionResult, KeyResult, TableResult
 from spark_profiler.model.searches import Dependency, Key, Relationship, SearchedTable, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.steps import type_named
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.registry import TableResult
+from spark_profiler.profiling.profiles import TableProfile
 
 Placed = tuple[str, TableResult]
 """A result, and the name of its table. An inclusion's `request_id` is the name of its superset."""

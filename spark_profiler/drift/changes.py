@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from spark_profiler.model.profiles import TableProfile
+from spark_profiler.profiling.profiles import TableProfile
 
 ChangeKind = Literal[
     "schema",

@@ -7,21 +7,18 @@ from msgspec import Struct
 
 from spark_profiler.model.columns import Column, ColumnName, find_columns
 from spark_profiler.model.errors import UnknownColumnError, no_such_column
-from spark_profiler.model.requests import Request
-from spark_profiler.model.results import (
-    ColumnResult,
-    DependencyResult,
-    InclusionResult,
-    KeyResult,
-    LengthResult,
-    NullRatioResult,
-    PatternResult,
-    Skipped,
-    StatisticsResult,
-    ValueResult,
-)
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult
+from spark_profiler.profiling.analyzers.inclusions import InclusionResult
+from spark_profiler.profiling.analyzers.keys import KeyResult
+from spark_profiler.profiling.analyzers.lengths import LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import PatternResult
+from spark_profiler.profiling.analyzers.registry import ColumnResult, Request
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueResult
 
 R = TypeVar("R", bound=ColumnResult)
 

@@ -12,15 +12,12 @@ from spark_profiler.discovery.spaces import Space
 from spark_profiler.engine.casts import TEXT, own_form
 from spark_profiler.model.columns import NUMBERS, Column, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.requests import (
-    WILDCARD,
-    CandidateKey,
-    FunctionalDependency,
-    Ignored,
-    ValueInclusion,
-    has_wildcard,
-)
-from spark_profiler.model.results import Skipped
+from spark_profiler.model.requests import WILDCARD, Ignored
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
+from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
+from spark_profiler.profiling.analyzers.keys import CandidateKey
+from spark_profiler.profiling.analyzers.registry import has_wildcard
 
 MOST_REPORTED = 100_000
 _ADVICE = "use fewer * or name the columns"

@@ -5,21 +5,15 @@ from typing import Any, NamedTuple
 
 from spark_profiler.model.columns import Column
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.profiles import TableProfile
-from spark_profiler.model.results import (
-    ColumnResult,
-    Conversion,
-    DependencyResult,
-    DependencyViolation,
-    LengthResult,
-    NullRatioResult,
-    Part,
-    PatternResult,
-    Skipped,
-    StatisticsResult,
-    TableResult,
-    ValueResult,
-)
+from spark_profiler.profiling.analyzers.base import Skipped, Subset
+from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
+from spark_profiler.profiling.analyzers.lengths import LengthResult
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
+from spark_profiler.profiling.analyzers.patterns import Conversion, PatternResult
+from spark_profiler.profiling.analyzers.registry import ColumnResult, TableResult
+from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueResult
+from spark_profiler.profiling.profiles import TableProfile
 
 Steps = tuple[str | int, ...]
 
@@ -28,7 +22,7 @@ _WITHOUT_ROWS = (LengthResult, StatisticsResult, ValueResult, PatternResult, Ski
 _EXAMPLE = "such as profile['zip'].nulls, profile['zip'].pattern.uncovered or one of a key's violations"
 
 
-class Place(NamedTuple):
+class FindingPath(NamedTuple):
     """`steps` are the attributes and positions that lead from the `result` to the line, which may have a `part`."""
 
     table: TableProfile
@@ -61,8 +55,8 @@ class Place(NamedTuple):
         return line.null_count if isinstance(line, NullRatioResult) else line.count
 
 
-def place_of(finding: object, tables: Iterable[TableProfile]) -> Place | None:
-    line, part = (finding.of, finding.name) if isinstance(finding, Part) else (finding, "")
+def place_of(finding: object, tables: Iterable[TableProfile]) -> FindingPath | None:
+    line, part = (finding.of, finding.name) if isinstance(finding, Subset) else (finding, "")
     if isinstance(finding, _WITHOUT_ROWS):
         raise RequestError(
             f"A whole {type(finding).__name__} has no rows of its own; pass one of its lines, {_EXAMPLE}."
@@ -70,7 +64,7 @@ def place_of(finding: object, tables: Iterable[TableProfile]) -> Place | None:
     for table in (part for whole in tables for part in (whole, *whole.groups)):
         for columns, result in _results(table):
             if (steps := next(_ways(result, line), None)) is not None:
-                return Place(table, columns, result, steps, part)
+                return FindingPath(table, columns, result, steps, part)
     return None
 
 
