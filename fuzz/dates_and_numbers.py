@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.model.steps import type_named
-from spark_profiler.parsing import parsing
+from spark_profiler.parsing import conversion as parsing
 from spark_profiler.parsing.notations import notation_of
 from spark_profiler.parsing.readings import MARKS, Evidence, convert, converts
 from spark_profiler.parsing.spellings import Spellings

@@ -91,15 +91,15 @@ def discover_knowledge(
 
         rows = Rows(tables[0])
         named = rows.plain_positions(columns)
-        positions = named or [position for position in range(len(rows.own)) if rows.kind(position) is Kind.TEXT]
+        positions = named or [position for position in range(len(rows.aliases)) if rows.kind(position) is Kind.TEXT]
         if not positions:
             raise RequestError(f"{tables[0].info} has no text column; name the columns to draft domains for.")
-        frame = rows.frame.select(*(rows.own[position] for position in dict.fromkeys(positions)))
+        frame = rows.frame.select(*(rows.aliases[position] for position in dict.fromkeys(positions)))
         frame = run.stabilise(frame, tables[0].stability, Stability.REPEATABLE)
         run.step("Finding patterns")
         found = ProfileOperation(frame, [NullRatio(), Pattern()]).perform(parent=run)
         run.step("Finding values")
-        return KnowledgeBase(draft(rows, frame, {p: found[rows.own[p]] for p in positions}, run))
+        return KnowledgeBase(draft(rows, frame, {p: found[rows.aliases[p]] for p in positions}, run))
 
 
 def repair(

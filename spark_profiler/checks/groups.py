@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.checks.counting import Count
-from spark_profiler.engine.casts import converted, own_form, written
+from spark_profiler.engine.casts import comparable_type, lossless_cast_sql, text_sql
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.groups import MOST_GROUPS, too_many_groups
 from spark_profiler.model.verdicts import EXAMPLES, Example, Outcome
@@ -41,7 +41,7 @@ def count_groups(
     sums += (F.count(values.get(name, "*")) for name in conditions)
     keys = (F.expr(_plain(f"s{position}", column)).alias(f"g{position}") for position, column in by)
     counted = frame.groupBy(*keys).agg(F.count("*").alias("n"), *(one.alias(f"n{n}") for n, one in enumerate(sums)))
-    label = F.concat_ws(", ", *(F.expr(f"coalesce({written(f'g{p}', column.type)}, 'NULL')") for p, column in by))
+    label = F.concat_ws(", ", *(F.expr(f"coalesce({text_sql(f'g{p}', column.type)}, 'NULL')") for p, column in by))
     figures = counted.columns[len(by) :]
     rows = counted.select(key_of(by, "g{}".format), label.cast("binary"), *figures).limit(MOST_GROUPS + 1).collect()
     if len(rows) > MOST_GROUPS:
@@ -78,4 +78,8 @@ def in_every_group(outcomes: Sequence[tuple[str, int, Outcome]]) -> Outcome:
 
 
 def _plain(name: str, column: Column) -> str:
-    return f"{name} + 0.0F" if column.type.kind is Kind.FLOAT else converted(name, column.type, own_form(column.type))
+    return (
+        f"{name} + 0.0F"
+        if column.type.kind is Kind.FLOAT
+        else lossless_cast_sql(name, column.type, comparable_type(column.type))
+    )

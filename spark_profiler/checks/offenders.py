@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.discovery.rows import plain_values
-from spark_profiler.engine.casts import converted, own_form
+from spark_profiler.engine.casts import comparable_type, lossless_cast_sql
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.functions import folded
 from spark_profiler.engine.joins import measured
@@ -35,7 +35,7 @@ def with_offenders(
     right, as in a profile.
     """
     names = [f"{flag}_{number}" for number in range(len(columns))]
-    forms, known = [own_form(column.type) for _, column in columns], None
+    forms, known = [comparable_type(column.type) for _, column in columns], None
     if isinstance(rule, Inclusion):
         theirs, wanted = Columns(superset.schema), rule.superset_columns or rule.columns
         positions = resolve_columns(theirs.all, wanted, "the superset")
@@ -65,6 +65,6 @@ def with_offenders(
 def _keys(columns: Sequence[tuple[int, Column]], forms: Sequence[ColumnType], ignore: Ignored) -> list[Expression]:
     keys = []
     for (position, column), form in zip(columns, forms, strict=True):
-        value = F.expr(converted(f"s{position}", column.type, form, ignore))
+        value = F.expr(lossless_cast_sql(f"s{position}", column.type, form, ignore))
         keys.append(folded(value, ignore) if ignore and form.kind is Kind.TEXT else value)
     return keys

@@ -32,8 +32,8 @@ from spark_profiler.model.groups import by_positions
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.rules import Rule, spelled_names
 from spark_profiler.profiling.analyzers.registry import named_columns
-from spark_profiler.sources.retyping import retyped
 from spark_profiler.sources.source import Source
+from spark_profiler.sources.user_sql import prepare_sql
 
 
 class Plan:
@@ -76,8 +76,8 @@ class Plan:
             if question := null_question(snapshot, rule):
                 raise SourceError(question)
         self.conditions = [rule for rule in self.rules if isinstance(rule, expect.Condition)]
-        rows, origins = (snapshot.spelled or snapshot).frame, snapshot.origins
-        self.prepared = retyped(rows, origins, [rule.sql for rule in self.conditions], always=True)
+        rows, origins = (snapshot.raw or snapshot).frame, snapshot.inferences
+        self.prepared = prepare_sql(rows, origins, [rule.sql for rule in self.conditions], always=True)
         for rule, sql in zip(self.conditions, self.prepared.expressions, strict=True):
             if not isinstance(kind := type_of(self.prepared.frame, sql, rule.sql), T.BooleanType):
                 raise RequestError(

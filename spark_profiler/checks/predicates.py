@@ -13,7 +13,7 @@ from pyspark.sql import Column as Expression
 from pyspark.sql import functions as F
 
 from spark_profiler.checks.text_columns import TextColumn
-from spark_profiler.engine.casts import TEXT, converted, written
+from spark_profiler.engine.casts import TEXT, lossless_cast_sql, text_sql
 from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.functions import folded
@@ -101,7 +101,9 @@ def _surely_within(rule: Length, text: Expression) -> Expression:
 def _text(rule: Pattern | Length, name: str, column: Column) -> Expression:
     if column.type.kind not in COUNTABLE - {Kind.TIMESTAMP}:  # whose text would depend on the time zone
         raise _misfit(rule, column, "has no one spelling")
-    return F.expr(converted(name, column.type, TEXT) if column.type.kind is Kind.TEXT else written(name, column.type))
+    return F.expr(
+        lossless_cast_sql(name, column.type, TEXT) if column.type.kind is Kind.TEXT else text_sql(name, column.type)
+    )
 
 
 def _in_range(rule: Range, name: str, column: Column, csv: TextColumn | None) -> Expression:
@@ -171,7 +173,10 @@ def _within(limits: Sequence[Limit], grid: _Grid) -> Expression:
 def _among(rule: Values | ValueShare, name: str, column: Column, csv: TextColumn | None) -> Expression:
     if column.type.kind is not Kind.TEXT:
         return _value_among(rule, F.col(name), column)
-    texts, text = list(map(text_of, rule.one_of)), csv.text if csv else F.expr(converted(name, column.type, TEXT))
+    texts, text = (
+        list(map(text_of, rule.one_of)),
+        csv.text if csv else F.expr(lossless_cast_sql(name, column.type, TEXT)),
+    )
     if rule.ignore:
         forms = fold(pa.array([one.encode() for one in texts], pa.large_binary()), rule.ignore).to_pylist()
         is_listed = folded(text, rule.ignore).isin(list(map(bytearray, forms)))

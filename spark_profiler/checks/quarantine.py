@@ -33,14 +33,14 @@ def parted(frame: DataFrame, table: JudgedRows, broken: Broken) -> Parted:
     is_bad = any_of([breaks for _, breaks in fails]) if fails else F.lit(False)
 
     def with_reasons(some: DataFrame) -> DataFrame:
-        listed = some.select(*rows.own, _listed(fails), _listed(warns), *rows.spellings())
+        listed = some.select(*rows.aliases, _listed(fails), _listed(warns), *rows.raw_columns())
         return rows.to_result(
-            listed.toDF(*rows.names, *free_names(ADDED_COLUMNS, rows.names), *rows.spellings()),
+            listed.toDF(*rows.names, *free_names(ADDED_COLUMNS, rows.names), *rows.raw_columns()),
             stability=Stability.DURABLE,
         )
 
     return Parted(
-        rows.with_own_columns(frame.where(~is_bad), stability=Stability.DURABLE),
+        rows.to_plain_result(frame.where(~is_bad), stability=Stability.DURABLE),
         with_reasons(frame.where(is_bad)),
         with_reasons(frame),
         table.to_dataframe(),

@@ -23,7 +23,7 @@ def require_types(snapshot: Source, rules: Sequence[Rule]) -> None:
 
 def null_question(snapshot: Source, rule: Rule) -> str | None:
     """Why a rule on NULLs cannot be judged: its column has a word that exports write for NULL, but that may be text."""
-    for name, origin in zip(snapshot.frame.columns, snapshot.origins, strict=True) if snapshot.spelled else ():
+    for name, origin in zip(snapshot.frame.columns, snapshot.inferences, strict=True) if snapshot.raw else ():
         if origin and origin.null_words and _counts_nulls(rule, name):
             return (
                 f"{rule.name or rule.usual_name}: column {name!r} has cells that say {' or '.join(origin.null_words)},"

@@ -18,7 +18,7 @@ from spark_profiler.checks.offenders import with_offenders
 from spark_profiler.checks.planning import Plan
 from spark_profiler.checks.quarantine import Parted, parted
 from spark_profiler.checks.table import JudgedRows
-from spark_profiler.engine.casts import written
+from spark_profiler.engine.casts import text_sql
 from spark_profiler.engine.run import Run
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import COUNTABLE, ColumnName
@@ -86,7 +86,7 @@ class _Judge:
             self._count_groups(by, [rule for rule in rules if not isinstance(rule, expect.Figure)])
             self._profile_groups(by, [rule for rule in rules if isinstance(rule, expect.Figure)], profiler)
         broken = {
-            rule.name: (self._counted[rule.name], F.expr(written(plan.value_of(rule), column.type)))
+            rule.name: (self._counted[rule.name], F.expr(text_sql(plan.value_of(rule), column.type)))
             for rule in of_values
             if not rule.by
             and self._counts[rule.name].hits

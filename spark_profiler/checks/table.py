@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.checks.planning import Plan
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.expressions import ansi_mode, bracketed, is_ansi, own_prefix, succeeds
+from spark_profiler.engine.expressions import ansi_mode, in_brackets, is_ansi, succeeds, unique_prefix
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.rules import Condition
@@ -28,7 +28,7 @@ class JudgedRows:
         flags = [f"q{number}" for number in range(len(conditions))]
         self.broken: dict[str, Expression] = {rule.name: F.col(q) for rule, q in zip(conditions, flags, strict=True)}
 
-        spark, prefix = snapshot.frame.sparkSession, own_prefix()
+        spark, prefix = snapshot.frame.sparkSession, unique_prefix()
         is_steady = not conditions or (is_ansi(spark) and all(is_repeatable(rule.sql) for rule in conditions))
         self.is_copy = not (
             is_steady
@@ -44,7 +44,7 @@ class JudgedRows:
             with ansi_mode(spark) as extended:
                 tests = zip(prepared.expressions, conditions, flags, strict=True)
                 frame = extended(prepared.frame, [f"{_breaks(sql, rule)} AS {prefix}{q}" for sql, rule, q in tests])
-                frame = frame.toDF(*rows.own, *rows.spellings(), *prepared.added, *flags)
+                frame = frame.toDF(*rows.aliases, *rows.raw_columns(), *prepared.added, *flags)
                 self.frame = self._held(frame.drop(*prepared.added) if prepared.added else frame, flags, needed, run)
         self._judged = self.frame
         self._with_bad_cells = {p: column for p, column in plan.text_columns.items() if column.origin.has_bad_cells}
@@ -55,13 +55,13 @@ class JudgedRows:
             else:
                 self._judged = self._judged.withColumn(name, column.text)
         seen = {column.name: f"{column.name}_compared" for column in self._with_bad_cells.values()}
-        named = self._judged.select(*(seen.get(name, name) for name in rows.own)).toDF(*rows.names)
+        named = self._judged.select(*(seen.get(name, name) for name in rows.aliases)).toDF(*rows.names)
         list_files = None if self.is_copy else snapshot.list_files
         self.snapshot = Source(named, snapshot.info, stability=Stability.DURABLE, list_files=list_files)
 
     def to_dataframe(self) -> DataFrame:
         """All the rows. As the source of another call they keep the table's name and version."""
-        result = source_of(self.rows.with_own_columns(self.frame, stability=Stability.DURABLE))
+        result = source_of(self.rows.to_plain_result(self.frame, stability=Stability.DURABLE))
         return result.replace(
             info=self.snapshot.info, stability=Stability.DURABLE, list_files=self.snapshot.list_files
         ).to_dataframe()
@@ -83,4 +83,4 @@ class JudgedRows:
 
 def _breaks(sql: str, rule: Condition) -> str:
     """A row on which the condition fails, as it does on a bad cell of CSV, breaks it."""
-    return f"CASE WHEN {succeeds(sql)} THEN NOT coalesce(boolean({bracketed(sql)}), {rule.allow_null}) ELSE true END"
+    return f"CASE WHEN {succeeds(sql)} THEN NOT coalesce(boolean({in_brackets(sql)}), {rule.allow_null}) ELSE true END"

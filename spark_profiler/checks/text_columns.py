@@ -9,15 +9,15 @@ from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.casts import TEXT, converted
+from spark_profiler.engine.casts import TEXT, lossless_cast_sql
 from spark_profiler.engine.columns import Columns
 from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.readings import MARKS, Reading
-from spark_profiler.sources.retyping import comparable_value, typed_value
+from spark_profiler.sources.raw_text import Conventions, Inference
 from spark_profiler.sources.source import Source
-from spark_profiler.sources.spellings import Notations, Origin
+from spark_profiler.sources.user_sql import comparable_value, typed_value
 
 
 class TypedValues(NamedTuple):
@@ -31,8 +31,8 @@ class TextColumn(NamedTuple):
     """`name` is the column's plain name, such as c0."""
 
     name: str
-    origin: Origin
-    file: Notations | None
+    origin: Inference
+    file: Conventions | None
 
     @property
     def text(self) -> Expression:
@@ -76,12 +76,12 @@ class TextColumn(NamedTuple):
 
 def text_columns(snapshot: Source) -> dict[int, TextColumn]:
     """By their positions among all columns and fields."""
-    if not snapshot.spelled:
+    if not snapshot.raw:
         return {}
     tops = (position for position, column in enumerate(Columns(snapshot.frame.schema).all) if len(column.path) == 1)
     return {
-        position: TextColumn(f"c{root}", origin, snapshot.spelled.file)
-        for root, (position, origin) in enumerate(zip(tops, snapshot.origins, strict=True))
+        position: TextColumn(f"c{root}", origin, snapshot.raw.conventions)
+        for root, (position, origin) in enumerate(zip(tops, snapshot.inferences, strict=True))
         if origin and origin.text_by
     }
 
@@ -90,9 +90,9 @@ def with_canonical_text(
     frame: DataFrame, name: str, values: TypedValues, form: ColumnType, bad_cell: Expression
 ) -> DataFrame:
     """Set the column `name` to the text that each value has in the type `form`, or else in its own type."""
-    texts = [F.expr(converted("typed", values.type, TEXT)), bad_cell]
+    texts = [F.expr(lossless_cast_sql("typed", values.type, TEXT)), bad_cell]
     frame = frame.withColumn("typed", values.value)
     if form != values.type and any({form.kind, values.type.kind} <= kinds for kinds in (NUMBERS, DATETIMES)):
-        frame = frame.withColumn("in_form", F.expr(converted("typed", values.type, form)))
-        texts.insert(0, F.expr(converted("in_form", form, TEXT)))
+        frame = frame.withColumn("in_form", F.expr(lossless_cast_sql("typed", values.type, form)))
+        texts.insert(0, F.expr(lossless_cast_sql("in_form", form, TEXT)))
     return frame.withColumn(name, F.coalesce(*texts)).drop("typed", "in_form")

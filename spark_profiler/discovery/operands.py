@@ -9,7 +9,7 @@ import pyarrow as pa
 from spark_profiler.discovery.tallies import Cell, Entry
 from spark_profiler.engine import sort_keys
 from spark_profiler.engine.arrays import as_mask
-from spark_profiler.engine.casts import INTEGER, own_form
+from spark_profiler.engine.casts import INTEGER, comparable_type
 from spark_profiler.engine.folding import fold
 from spark_profiler.model.columns import COUNTABLE, Column, ColumnType, Kind, is_repeated
 from spark_profiler.model.requests import Ignorable, Ignored
@@ -42,7 +42,7 @@ class Operands:
 
     def add(self, position: int, ignore: Ignored = (), form: ColumnType | None = None, shown: bool = False) -> int:
         """If a folded operand is `shown`, its spelling is kept beside it."""
-        form = form or own_form(self.columns[position].type)
+        form = form or comparable_type(self.columns[position].type)
         is_text = Kind.TEXT in (form.kind, self.columns[position].type.kind)
         operand = Operand(position, form, tuple(ignore) if is_text else ())
         if operand not in self._numbers:

@@ -13,7 +13,7 @@ from spark_profiler.discovery.blocks import Block, concatenate
 from spark_profiler.discovery.operands import NO_COLUMN, Operand, comparable
 from spark_profiler.discovery.parcels import PARCELS, pack, unpack
 from spark_profiler.engine.batches import MOST_TASKS, Batches, gather
-from spark_profiler.engine.casts import converted
+from spark_profiler.engine.casts import lossless_cast_sql
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.packing import PackedColumns
 from spark_profiler.engine.run import Run
@@ -34,7 +34,9 @@ class PinnedRows:
         columns = Columns(frame.schema)
         selected = plain_values(frame, columns, {operand.position for operand in operands} - {NO_COLUMN})
         forms = (
-            "0L" if position == NO_COLUMN else converted(f"s{position}", columns.all[position].type, form, ignore)
+            "0L"
+            if position == NO_COLUMN
+            else lossless_cast_sql(f"s{position}", columns.all[position].type, form, ignore)
             for position, form, ignore in operands
         )
         self._frame = selected.selectExpr(*(f"{form} AS o{number}" for number, form in enumerate(forms)))

@@ -9,7 +9,7 @@ from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.casts import converted, own_form
+from spark_profiler.engine.casts import comparable_type, lossless_cast_sql
 from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.functions import folded
@@ -39,7 +39,7 @@ class Constants:
         """Never NULL. `name` is the plain name of the column's value."""
         if value is None:
             return F.col(name).isNull()
-        if own_form(column.type).kind is not Kind.TEXT:
+        if comparable_type(column.type).kind is not Kind.TEXT:
             return compared(name, column).eqNullSafe(self.of(value, column))
         # A profile spells out the bytes that are not UTF-8, and a text may also be spelled so itself.
         typed = to_text(value).encode(errors="surrogatepass")
@@ -83,4 +83,4 @@ def compared(name: str, column: Column) -> Expression:
     """Text loses its collation. Adding turns -0.0 into 0.0, which a file's statistics would tell apart."""
     if column.type.kind is Kind.FLOAT:
         return F.col(name).cast("double") + 0.0
-    return F.expr(converted(name, column.type, own_form(column.type)))
+    return F.expr(lossless_cast_sql(name, column.type, comparable_type(column.type)))

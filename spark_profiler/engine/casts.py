@@ -8,12 +8,12 @@ TEXT, INTEGER = ColumnType("string", Kind.TEXT), ColumnType("bigint", Kind.INTEG
 _PAST_INTEGERS, _PLAIN_PLACES = f"{2**63}D", 6
 
 
-def own_form(column: ColumnType) -> ColumnType:
+def comparable_type(column: ColumnType) -> ColumnType:
     """Binary values are compared and shown as hexadecimal text. Collations do not count."""
     return TEXT if column.kind is Kind.TEXT or column.name == "binary" else column
 
 
-def written(name: str, column: ColumnType) -> str:
+def text_sql(name: str, column: ColumnType) -> str:
     """SQL for a value as text. Unless ANSI mode is on, Spark writes a tiny decimal as 1.5E-7."""
     if column.kind is not Kind.DECIMAL or column.scale <= _PLAIN_PLACES:
         return f"string({name})"
@@ -21,9 +21,9 @@ def written(name: str, column: ColumnType) -> str:
     return f"if(instr(string({name}), 'E') > 0, concat(if({name} < 0, '-0.', '0.'), {digits}), string({name}))"
 
 
-def converted(name: str, column: ColumnType, form: ColumnType, ignore: Ignored = ()) -> str:
+def lossless_cast_sql(name: str, column: ColumnType, form: ColumnType, ignore: Ignored = ()) -> str:
     """SQL for the column with this plain name, in another type. Only a value that survives the way back is kept."""
-    own = own_form(column)
+    own = comparable_type(column)
     if column.kind is Kind.TEXT and column.name != own.name:
         name = f"string(binary({name}))"  # without its collation
     if own == form:
@@ -35,7 +35,7 @@ def converted(name: str, column: ColumnType, form: ColumnType, ignore: Ignored =
     if form == TEXT and own.kind not in NUMBERS:
         return f"string({name})"
     if form == TEXT:  # whole numbers are spelled alike, whatever type holds them
-        return f"coalesce(string({converted(name, column, INTEGER)}), {written(name, column)})"
+        return f"coalesce(string({lossless_cast_sql(name, column, INTEGER)}), {text_sql(name, column)})"
     there = f"try_cast({name} AS {form.name})"
     if own.kind is Kind.TEXT:  # a failed cast throws inside Spark, which is slow
         there = f"CASE WHEN length({name}) <= 20 AND {name} RLIKE '^-?[0-9]+$' THEN {there} END"

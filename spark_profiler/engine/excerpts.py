@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_profiler.engine.casts import written
+from spark_profiler.engine.casts import text_sql
 from spark_profiler.engine.columns import Columns, column_type
 from spark_profiler.model.excerpts import Excerpt, Field
 from spark_profiler.model.values import MASK
@@ -59,7 +59,7 @@ def as_text(name: str, kind: T.DataType, is_masked: bool) -> Column:
     elif isinstance(kind, T.StructType):  # a cast would leave out the names of its fields
         text = F.to_json(value, _AS_JSON)
     else:
-        text = F.expr(written(name, column_type(kind)))
+        text = F.expr(text_sql(name, column_type(kind)))
     return text
 
 

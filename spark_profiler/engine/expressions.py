@@ -23,7 +23,7 @@ def is_ansi(spark: SparkSession) -> bool:
     return str(spark.conf.get(_ANSI)).lower() == "true"
 
 
-def own_prefix() -> str:
+def unique_prefix() -> str:
     """Users' expressions need the table's own names, so ours must be unlike any."""
     return f"_{uuid.uuid4().hex}"
 
@@ -39,7 +39,7 @@ def type_of(frame: DataFrame, expression: str, as_given: str | None = None) -> T
     quoted = quotable(as_given or expression)
     try:
         fields = frame.select(F.expr(expression)).schema.fields
-        frame.selectExpr("*", f"array({bracketed(expression)})").schema  # noqa: B018 (refuses what changes the rows)
+        frame.selectExpr("*", f"array({in_brackets(expression)})").schema  # noqa: B018 (refuses what changes the rows)
     except SPARK_ERRORS as error:
         raise RequestError(f"The expression {quoted} is not valid: {summary(error)}") from error
     if len(fields) != 1:
@@ -47,7 +47,7 @@ def type_of(frame: DataFrame, expression: str, as_given: str | None = None) -> T
     return fields[0].dataType
 
 
-def bracketed(expression: str) -> str:
+def in_brackets(expression: str) -> str:
     return f"(\n{expression}\n)"  # a comment ends with its line
 
 
@@ -57,7 +57,7 @@ def succeeds(expression: str) -> str:
     Spark has no TRY, but try_to_binary catches the errors of its argument too. The condition that the optimiser
     cannot see through keeps it from moving repeated parts of the expression outside.
     """
-    evaluated = f"string(array({bracketed(expression)}))"  # anything less that is asked of it, the optimiser may know
+    evaluated = f"string(array({in_brackets(expression)}))"  # anything less that is asked of it, the optimiser may know
     guarded = f"CASE WHEN spark_partition_id() >= 0 THEN {evaluated} ELSE '' END"
     return f"try_to_binary({guarded}, 'utf-8') IS NOT NULL"
 

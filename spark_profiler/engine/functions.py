@@ -12,8 +12,8 @@ from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.folding import fold
 from spark_profiler.model.columns import ColumnType
 from spark_profiler.model.requests import Ignored
+from spark_profiler.parsing.conversion import parse
 from spark_profiler.parsing.notations import Notation
-from spark_profiler.parsing.parsing import parse
 
 
 def on_text(function: Callable[[pa.Array], Sequence[pa.Array]], fields: str, text: Column) -> Column:

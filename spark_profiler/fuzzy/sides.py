@@ -26,8 +26,8 @@ class Side(Rows):
     def pinned(self, positions: Sequence[int], run: Run) -> DataFrame:
         """These columns and the matched ones, the same at every read."""
         kept = sorted({*positions, *self.matched})
-        frame = self.frame.select(*(self.own[position] for position in kept), *self.spellings(kept))
-        return run.stabilise(frame, self.snapshot.stability, Stability.REPEATABLE)
+        frame = self.frame.select(*(self.aliases[position] for position in kept), *self.raw_columns(kept))
+        return run.stabilise(frame, self.source.stability, Stability.REPEATABLE)
 
     def spelled(self, rows: DataFrame, other: "Side", on: Sequence[Match], listed: Sequence[str]) -> DataFrame:
         """With the matched columns as text, m0 and on, and a `spelling` of those that no other values have.
@@ -37,8 +37,8 @@ class Side(Rows):
         texts = []
         for number, (match, position, theirs) in enumerate(zip(on, self.matched, other.kinds, strict=True)):
             text = F.expr(self.as_text(position, theirs))
-            if listed and not match.exact and self.spelling(position):
-                text = F.when(~is_stand_in(self.as_typed(position), StandIns().including(listed)), text)
+            if listed and not match.exact and self.raw_column(position):
+                text = F.when(~is_stand_in(self.raw_text(position), StandIns().including(listed)), text)
             texts.append(text.alias(f"m{number}"))
         parts = ", ".join(f"coalesce(string(octet_length(m{n})), '-'), m{n}" for n in range(len(texts)))
         return rows.select("*", *texts).selectExpr("*", f"concat_ws(':', {parts}) AS spelling")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.expressions import own_prefix
+from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.engine.run import Run
 from spark_profiler.history.merging import Kept, packed
 from spark_profiler.history.store import TOTAL
@@ -29,7 +29,7 @@ class Keeper:
         if by or not all(plan.is_mergeable for plan in plans.values()):
             raise RequestError("States hold plain values of all rows, so mergeable goes without mask, by and ignore.")
         snapshot = snapshot.stabilise(run, Stability.REPEATABLE, plans)
-        rows = snapshot.frame.withColumn(own_prefix(), F.lit(0))
+        rows = snapshot.frame.withColumn(unique_prefix(), F.lit(0))
         selected = select(rows, plans, [len(Columns(rows.schema).all) - 1], 1)
 
         def files() -> FileTable:

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StringType, StructField, StructType
 
-from spark_profiler.engine.expressions import own_prefix
+from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.storage import escape_glob
 from spark_profiler.history.listing import Listing
@@ -46,7 +46,7 @@ def labelled_rows(
 ) -> LabelledRows:
     """`whole` is the table, unless the listing is partial."""
     layout, numbers = listing.layout, _numbers(segments)
-    wanted, prefix = [listing.files[file] for file in numbers], own_prefix()
+    wanted, prefix = [listing.files[file] for file in numbers], unique_prefix()
     schema, partition = layout.fields, list[str]()
     is_all = whole is not None and len(wanted) == len(listing.files)
     paths, opened = [escape_glob(file.path) for file in wanted], len(wanted)

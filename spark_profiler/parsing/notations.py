@@ -24,7 +24,7 @@ _NUMBER_FORMAT = re.compile(
 class Notation(NamedTuple):
     """`groups` may stand between thousands, and `affixes` before and after a number. `months` are in lower case."""
 
-    mark: str = "."
+    decimal_mark: str = "."
     groups: str = ""
     affixes: tuple[tuple[str, str], ...] = ()
     layouts: tuple[str, ...] = _PLAIN_LAYOUTS

@@ -9,7 +9,7 @@ from spark_profiler.discovery.groups import KEY
 from spark_profiler.discovery.masks import column_set
 from spark_profiler.discovery.operands import Operands, is_comparable
 from spark_profiler.discovery.spaces import Space
-from spark_profiler.engine.casts import TEXT, own_form
+from spark_profiler.engine.casts import TEXT, comparable_type
 from spark_profiler.model.columns import NUMBERS, Column, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import WILDCARD, Ignored
@@ -120,7 +120,7 @@ def plan_inclusion(request: ValueInclusion, subset: Subject, superset: Subject) 
 
 def shared_form(column: Column, superset: Column, ignore: Ignored) -> ColumnType:
     """The superset takes the subset's type, since a value that does not fit can match nothing."""
-    return TEXT if ignore and superset.type.kind is Kind.TEXT else own_form(column.type)
+    return TEXT if ignore and superset.type.kind is Kind.TEXT else comparable_type(column.type)
 
 
 def _resolved(subject: Subject, names: Sequence[ColumnName]) -> dict[ColumnName, int]:

@@ -117,7 +117,7 @@ def _blank_cells(rows: DataFrame) -> tuple[int, int, int]:
 
 def _with_quoted_words(snapshot: Source) -> DataFrame | None:
     """The cells to print, if some of them say NULL and must keep their quotes. Those are tagged with `QUOTED`."""
-    if not (snapshot.spelled and (tagged := snapshot.spelled.tagging_null_words())):
+    if not (snapshot.raw and (tagged := snapshot.raw.tag_null_words())):
         return None
     cells = _plain_cells(tagged.for_csv())
     tests = [F.col(one.name).startswith(QUOTED) for one in cells.schema if isinstance(one.dataType, T.StringType)]

@@ -14,7 +14,7 @@ from spark_profiler.sources.source import source_of
 def fingerprint(frame: DataFrame) -> Inputs:
     """It covers the columns' names and types, every value, and how the cells of CSV were typed. It takes a scan."""
     snapshot = source_of(frame)
-    rows = (snapshot.spelled or snapshot).frame
+    rows = (snapshot.raw or snapshot).frame
     names = [f"c{position}" for position in range(len(rows.columns))]
     cells: list[Column] = []
     details = [F.coalesce(spelling, F.lit("")) for spelling in names[len(frame.columns) :]]

@@ -13,16 +13,16 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_profiler.engine.casts import TEXT, converted
+from spark_profiler.engine.casts import TEXT, lossless_cast_sql
 from spark_profiler.engine.common_types import common_type
 from spark_profiler.model.columns import COUNTABLE, NUMBERS, Kind, column_finder
 from spark_profiler.model.errors import DataError, OutputError
 from spark_profiler.sinks.csv_output import plain_value
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.table_schemas import add_columns, is_inferred, replacing_schema
-from spark_profiler.sources.retyping import comparable_value
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
+from spark_profiler.sources.user_sql import comparable_value
 
 _REASON_COLUMN = re.compile(r"(_reasons|ErrorDetails)\d*")
 _CSV_TYPES = ("boolean", "integer", "long", "decimal", "double", "date", "timestamp", "timestamp_ntz")
@@ -83,7 +83,7 @@ def _without_bad_cells(snapshot: Source, table: DataFrame) -> Source:
     rows = Rows(snapshot)
     values = {
         own: comparable_value(F.col(own), origin.reading)
-        for own, name, origin in zip(rows.own, rows.names, snapshot.origins, strict=True)
+        for own, name, origin in zip(rows.aliases, rows.names, snapshot.inferences, strict=True)
         if origin and origin.has_bad_cells and origin.reading and not origin.question and name.casefold() in typed
     }
     if not values:
@@ -92,7 +92,7 @@ def _without_bad_cells(snapshot: Source, table: DataFrame) -> Source:
     (counts,) = rows.frame.agg(*losses).collect()
     values = {own: value for (own, value), count in zip(values.items(), counts, strict=True) if not count}
     return (
-        source_of(rows.with_own_columns(rows.frame.withColumns(values), stability=snapshot.stability))
+        source_of(rows.to_plain_result(rows.frame.withColumns(values), stability=snapshot.stability))
         if values
         else snapshot
     )
@@ -130,7 +130,9 @@ def _misfits(rows: Rows, target: Rows, is_rejected: bool) -> list[_Misfit]:
     if not pairs:
         return []
     losses = (
-        F.count_if(F.col(rows.own[ours]).isNotNull() & _as_type_of(rows, ours, target, theirs, is_rejected).isNull())
+        F.count_if(
+            F.col(rows.aliases[ours]).isNotNull() & _as_type_of(rows, ours, target, theirs, is_rejected).isNull()
+        )
         for ours, theirs in pairs
     )
     (counts,) = rows.frame.agg(*losses).collect()
@@ -141,11 +143,11 @@ def _as_type_of(rows: Rows, ours: int, target: Rows, theirs: int, is_rejected: b
     """NULL where the value would change."""
     own, wanted = rows.type(ours), target.type(theirs)
     if _type(rows, ours).simpleString() == _type(target, theirs).simpleString():
-        return F.col(rows.own[ours])
+        return F.col(rows.aliases[ours])
     if own.kind in NUMBERS and wanted.kind in NUMBERS:
-        return F.expr(converted(rows.own[ours], own, wanted))
+        return F.expr(lossless_cast_sql(rows.aliases[ours], own, wanted))
     if own.kind is Kind.DATE and wanted.kind is Kind.TIMESTAMP_NTZ:
-        return F.col(rows.own[ours]).cast(_type(target, theirs))
+        return F.col(rows.aliases[ours]).cast(_type(target, theirs))
     has_one_text = own.kind in COUNTABLE - {Kind.TIMESTAMP}  # A timestamp's text depends on the time zone.
     if wanted == TEXT and (has_one_text or is_rejected):
         return _as_text(rows, ours)
@@ -156,8 +158,8 @@ def _as_text(rows: Rows, position: int) -> Column:
     if rows.kind(position) is Kind.TIMESTAMP:
         return F.concat(F.expr(rows.as_text(position)), F.lit("Z"))
     if rows.kind(position) in COUNTABLE:
-        return rows.shown(position)
-    return plain_value(F.col(rows.own[position]), _type(rows, position)).cast("string")
+        return rows.display_text(position)
+    return plain_value(F.col(rows.aliases[position]), _type(rows, position)).cast("string")
 
 
 def _wider_type(ours: T.DataType, theirs: T.DataType) -> T.DataType:
@@ -170,7 +172,7 @@ def _widen(place: Destination, types: Mapping[int, T.DataType]) -> None:
     # It is not read at a version, so that Delta reads it in the transaction and notices an append by another run.
     table = place.spark.table(place.table)
     old = Rows(source_of(table))
-    values = [F.col(own) for own in old.own]
+    values = [F.col(own) for own in old.aliases]
     for position, kind in types.items():
         values[position] = _as_text(old, position) if kind == T.StringType() else values[position].cast(kind)
     with replacing_schema(place, old.frame.select(*values).toDF(*old.names)) as rows:
@@ -180,7 +182,7 @@ def _widen(place: Destination, types: Mapping[int, T.DataType]) -> None:
 def _add_columns(place: Destination, rows: Rows, positions: Sequence[int]) -> None:
     """A column of a type that Delta cannot store, such as that of a bare NULL, becomes text."""
     values = (
-        _as_text(rows, position) if _UNSTORABLE.search(_type(rows, position).simpleString()) else rows.own[position]
+        _as_text(rows, position) if _UNSTORABLE.search(_type(rows, position).simpleString()) else rows.aliases[position]
         for position in positions
     )
     add_columns(place, rows.frame.select(*values).toDF(*(rows.names[position] for position in positions)))

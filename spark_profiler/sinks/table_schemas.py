@@ -41,7 +41,7 @@ def add_columns(place: Destination, added: DataFrame) -> None:
 def with_inferred_types_noted(snapshot: Source) -> DataFrame:
     """The rows for a new table. Its columns record whether their types were only inferred from a CSV file."""
     notes = {}
-    for (name, kind), origin in zip(snapshot.frame.dtypes, snapshot.origins, strict=True):
+    for (name, kind), origin in zip(snapshot.frame.dtypes, snapshot.inferences, strict=True):
         if origin and (kind == "string" or (origin.reading and origin.reading.type.replace(" ", "") == kind)):
             notes[name.casefold()] = {_INFERRED: True}
     return _with_metadata(snapshot.frame, notes)

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from spark_profiler.engine.expressions import own_prefix
+from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import ColumnName, Kind
@@ -140,7 +140,7 @@ def _add(run: Run, snapshot: Source, place: Destination, load: Load, mark: Mark 
 
 def _merge(rows: DataFrame, place: Destination, key: Sequence[str], mark: Mark | None) -> None:
     """NULL equals NULL, or each merge would add such a row again."""
-    view, names = own_prefix(), list(map(quote_name, rows.columns))
+    view, names = unique_prefix(), list(map(quote_name, rows.columns))
     marked = f" AND {merge_condition(mark, f'new.{quote_name(key[0])}')}" if mark else ""
     rows.createTempView(view)
     try:
@@ -165,7 +165,7 @@ def _columns_named(rows: Rows, names: Sequence[str]) -> list[str]:
 def _check_key(rows: Rows, key: Sequence[ColumnName]) -> None:
     """Delta refuses a repeated key only where it matches a row, and would insert it twice."""
     if key:
-        groups = rows.frame.groupBy(*(rows.own[position] for position in rows.plain_positions(key))).count()
+        groups = rows.frame.groupBy(*(rows.aliases[position] for position in rows.plain_positions(key))).count()
         if repeated := groups.where("count > 1").count():
             raise DataError(
                 f"{repeated:,} of the values of {spelled_names(key)} are on several rows, so a merge cannot tell which"
@@ -179,7 +179,7 @@ def _check_key_spelling(rows: Rows, key: Sequence[ColumnName], table: DataFrame)
     for position in rows.positions(key):
         name, ours = rows.names[position], rows.frame.schema[position].dataType
         theirs = stored.get(name.casefold())
-        if not (theirs and is_inferred(theirs) and rows.snapshot.origins[position]):
+        if not (theirs and is_inferred(theirs) and rows.source.inferences[position]):
             continue
         scales = {kind.scale for kind in (ours, theirs.dataType) if isinstance(kind, T.DecimalType)}
         if len(scales) > 1:
@@ -191,7 +191,7 @@ def _check_key_spelling(rows: Rows, key: Sequence[ColumnName], table: DataFrame)
 
 def _check_partitions(rows: Rows, names: Sequence[str]) -> None:
     for position in set(rows.positions(names)):
-        if rows.kind(position) is Kind.TEXT and not rows.frame.where(f"{rows.own[position]} = ''").isEmpty():
+        if rows.kind(position) is Kind.TEXT and not rows.frame.where(f"{rows.aliases[position]} = ''").isEmpty():
             raise DataError(
                 f"Spark would make the empty texts of the partition {rows.names[position]!r} NULL; fill them."
             )

@@ -12,11 +12,11 @@ from pyspark.sql import functions as F
 from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.conversion import Loss
 from spark_profiler.parsing.notations import Notation
-from spark_profiler.parsing.parsing import Loss
 from spark_profiler.parsing.readings import Reading
 from spark_profiler.sources.csv.types import notation_for
-from spark_profiler.sources.spellings import Origin
+from spark_profiler.sources.raw_text import Inference
 
 _CODE = r"^\s*(\+|-?0\d|\d+[eE]\d)"
 
@@ -27,10 +27,10 @@ class MostlyTyped(NamedTuple):
     If the good cells fit two formats, whatever needs their values raises the error that asks for the format.
     """
 
-    origin: Origin
+    origin: Inference
 
     @classmethod
-    def of(cls, origin: Origin | None) -> "MostlyTyped | None":
+    def of(cls, origin: Inference | None) -> "MostlyTyped | None":
         """None for a column that has a type, that is plainly text, or that the user wants as text."""
         return cls(origin) if origin and origin.has_bad_cells else None
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.casts import TEXT, converted, written
+from spark_profiler.engine.casts import TEXT, lossless_cast_sql, text_sql
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.bad_cells import MostlyTyped
+from spark_profiler.sources.raw_text import Inference, Inferences, RawRows, raw_columns_of, with_new_raw_columns
 from spark_profiler.sources.source import Source, source_of
-from spark_profiler.sources.spellings import Origin, Origins, SpelledRows, renamed, spellings_of
 
 _DOUBLE = ColumnType("double", Kind.FLOAT)
 _IN_UTC = "string(TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, unix_micros({}) * 0.000001))"
@@ -23,34 +23,34 @@ _IN_UTC = "string(TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, unix_mi
 class Rows:
     """The table's own columns go by number, as c0, c1 and so on, so that no name of ours can collide with them.
 
-    In `frame` they are followed by the `spellings` of those that came from CSV. An operation carries those along, and
+    In `frame` they are followed by the `raw_columns` of those that came from CSV. An operation carries those along, and
     returns its result through `to_result`.
     """
 
     def __init__(self, snapshot: Source) -> None:
-        self.snapshot, self.names = snapshot, snapshot.frame.columns
+        self.source, self.names = snapshot, snapshot.frame.columns
         self.columns = [column for column in Columns(snapshot.frame.schema).all if len(column.path) == 1]
-        self.own = [f"c{position}" for position in range(len(self.names))]
-        self._origins = renamed(snapshot.origins)
-        self.frame = (snapshot.spelled or snapshot).frame.toDF(*self.own, *self.spellings())
+        self.aliases = [f"c{position}" for position in range(len(self.names))]
+        self._origins = with_new_raw_columns(snapshot.inferences)
+        self.frame = (snapshot.raw or snapshot).frame.toDF(*self.aliases, *self.raw_columns())
 
-    def named(self, frame: DataFrame | None = None) -> DataFrame:
+    def with_names(self, frame: DataFrame | None = None) -> DataFrame:
         """The table, or some of its rows, under the names that users' SQL knows. The spellings follow."""
-        rows = self.frame if frame is None else frame.select(*self.own, *self.spellings())
-        return rows.toDF(*self.names, *self.spellings())
+        rows = self.frame if frame is None else frame.select(*self.aliases, *self.raw_columns())
+        return rows.toDF(*self.names, *self.raw_columns())
 
-    def origins(self, positions: Iterable[int] | None = None) -> list[Origin | None]:
+    def inferences(self, positions: Iterable[int] | None = None) -> list[Inference | None]:
         """What a CSV file showed of these columns, or of all."""
         return list(self._origins) if positions is None else [self._origins[position] for position in positions]
 
-    def spellings(self, positions: Iterable[int] | None = None) -> list[str]:
+    def raw_columns(self, positions: Iterable[int] | None = None) -> list[str]:
         """The names of the hidden columns that hold the cells of these columns, or of all, as they were typed."""
-        return list(dict.fromkeys(spellings_of(self.origins(positions))))
+        return list(dict.fromkeys(raw_columns_of(self.inferences(positions))))
 
-    def spelling(self, position: int) -> str | None:
-        return next(iter(self.spellings([position])), None)
+    def raw_column(self, position: int) -> str | None:
+        return next(iter(self.raw_columns([position])), None)
 
-    def to_result(self, frame: DataFrame, origins: Origins | None = None, *, stability: Stability) -> DataFrame:
+    def to_result(self, frame: DataFrame, origins: Inferences | None = None, *, stability: Stability) -> DataFrame:
         """A result for the caller. Its spellings are hidden, and come back with it when it is the next call's source.
 
         Args:
@@ -59,38 +59,38 @@ class Rows:
             stability: That of the least stable thing which `frame` reads. It spares the next step a copy.
         """
         origins = self._origins if origins is None else origins
-        file = self.snapshot.spelled.file if self.snapshot.spelled else None
+        file = self.source.raw.conventions if self.source.raw else None
         if not (file or any(origins)):
-            return source_of(frame).replace(stability=stability, upstream=self.snapshot.lineage).to_dataframe()
-        names, hidden = frame.columns, {*self.spellings(), *spellings_of(origins)}
+            return source_of(frame).replace(stability=stability, upstream=self.source.lineage).to_dataframe()
+        names, hidden = frame.columns, {*self.raw_columns(), *raw_columns_of(origins)}
         shown = [position for position, name in enumerate(names) if name not in hidden]
-        order = [*shown, *map(names.index, spellings_of(origins))]
-        origins = renamed([*origins, *[None] * (len(shown) - len(origins))])
+        order = [*shown, *map(names.index, raw_columns_of(origins))]
+        origins = with_new_raw_columns([*origins, *[None] * (len(shown) - len(origins))])
         ordered = frame.toDF(*(f"c{position}" for position in range(len(names)))).select(*(f"c{p}" for p in order))
-        spelled = SpelledRows(ordered.toDF(*(names[p] for p in shown), *spellings_of(origins)), origins, file)
+        spelled = RawRows(ordered.toDF(*(names[p] for p in shown), *raw_columns_of(origins)), origins, file)
         return (
             source_of(spelled.visible)
-            .replace(stability=stability, spelled=spelled, upstream=self.snapshot.lineage)
+            .replace(stability=stability, raw=spelled, upstream=self.source.lineage)
             .to_dataframe()
         )
 
-    def with_own_columns(self, frame: DataFrame, *, stability: Stability) -> DataFrame:
+    def to_plain_result(self, frame: DataFrame, *, stability: Stability) -> DataFrame:
         """The rows of `frame`, returned with just the table's own columns."""
-        return self.to_result(self.named(frame), stability=stability)
+        return self.to_result(self.with_names(frame), stability=stability)
 
     def durable(self, run: Run, *added: Column) -> DataFrame:
         """The rows, with these columns added, for a result to rest on."""
-        return run.stabilise(self.frame.select("*", *added), self.snapshot.stability, Stability.DURABLE)
+        return run.stabilise(self.frame.select("*", *added), self.source.stability, Stability.DURABLE)
 
     def positions(self, names: Sequence[ColumnName]) -> list[int]:
-        found = resolve_columns(self.columns, names, str(self.snapshot.info))
+        found = resolve_columns(self.columns, names, str(self.source.info))
         return [found[name] for name in names]
 
     def plain_positions(self, names: Sequence[ColumnName]) -> list[int]:
         """Of columns whose values will be compared or computed with."""
         positions = self.positions(names)
         used = {self.names[position] for position in positions}
-        self.snapshot.require_types(lambda name: name in used)
+        self.source.require_types(lambda name: name in used)
         if odd := [self.columns[position] for position in positions if not self.is_plain(position)]:
             raise RequestError(f"{odd[0].name!r} is {odd[0].type.name}, whose values cannot be compared; name another.")
         return positions
@@ -116,27 +116,27 @@ class Rows:
         return self.kind(position) in COUNTABLE or self.type(position).name == "void"
 
     def is_filled(self, position: int) -> Column:
-        value = F.col(self.own[position])
+        value = F.col(self.aliases[position])
         return F.coalesce(F.trim(value) != "", F.lit(False)) if self.kind(position) is Kind.TEXT else value.isNotNull()
 
-    def shown(self, position: int) -> Column:
+    def display_text(self, position: int) -> Column:
         """As Spark writes it."""
-        return F.expr(written(self.own[position], self.type(position)))
+        return F.expr(text_sql(self.aliases[position], self.type(position)))
 
-    def as_typed(self, position: int) -> Column:
+    def raw_text(self, position: int) -> Column:
         """As the CSV file had it, or else as Spark writes it."""
-        spelling = self.spelling(position)
+        spelling = self.raw_column(position)
         if not spelling:
-            return self.shown(position)
-        return F.when(F.col(self.own[position]).isNotNull(), F.coalesce(spelling, self.shown(position)))
+            return self.display_text(position)
+        return F.when(F.col(self.aliases[position]).isNotNull(), F.coalesce(spelling, self.display_text(position)))
 
     def as_text(self, position: int, theirs: Kind | None = None) -> str:
         """SQL that spells a value as a column of the kind `theirs` spells an equal one."""
-        return spelled_for(self.own[position], self.type(position), theirs)
+        return comparable_text_sql(self.aliases[position], self.type(position), theirs)
 
-    def ranked(self, position: int) -> Column:
+    def sort_key(self, position: int) -> Column:
         """The value to sort by. In a CSV column that bad cells left as text, 9 is less than 10, and those are NULL."""
-        column, value = self.mostly_typed(position), F.col(self.own[position])
+        column, value = self.mostly_typed(position), F.col(self.aliases[position])
         return column.value(value) if column else value
 
     def from_text(self, position: int, text: Column) -> Column:
@@ -155,14 +155,14 @@ class Rows:
             raise RequestError(f"The output would have two columns {twice!r}; {advice}.")
 
 
-def spelled_for(name: str, column: ColumnType, theirs: Kind | None = None) -> str:
+def comparable_text_sql(name: str, column: ColumnType, theirs: Kind | None = None) -> str:
     """SQL that spells the column with this plain name as a column of the kind `theirs` spells an equal value."""
     theirs = theirs or column.kind
     if column.kind is theirs is Kind.TIMESTAMP:  # or the session's time zone would count
         return _IN_UTC.format(name)
     if column.kind is Kind.DECIMAL and theirs is Kind.FLOAT:  # as Spark compares the two
-        return converted(f"double({name})", _DOUBLE, TEXT)
-    text = converted(name, column, TEXT)
+        return lossless_cast_sql(f"double({name})", _DOUBLE, TEXT)
+    text = lossless_cast_sql(name, column, TEXT)
     if column.kind is Kind.DATE and theirs in (Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ):
         return f"concat({text}, ' 00:00:00')"
     if column.kind is Kind.DECIMAL and theirs in NUMBERS:  # 1.50 is 1.5, whatever the scale

@@ -14,7 +14,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.databases import is_database
-from spark_profiler.engine.expressions import bracketed, succeeds
+from spark_profiler.engine.expressions import in_brackets, succeeds
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.run import Run
@@ -27,7 +27,7 @@ from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.values import MASK
 from spark_profiler.sources import delta
-from spark_profiler.sources.csv.dialect import Dialect
+from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.source import survey_csv
 from spark_profiler.sources.csv.table import CsvTable
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
@@ -36,8 +36,8 @@ from spark_profiler.sources.file_tables import open_files
 from spark_profiler.sources.jdbc import read_database
 from spark_profiler.sources.locate import Location, is_table_name, locate_for
 from spark_profiler.sources.options import ReadOptions
-from spark_profiler.sources.retyping import retyped
-from spark_profiler.sources.spellings import Origin, SpelledRows, TextBy
+from spark_profiler.sources.raw_text import Inference, RawRows, TextBy
+from spark_profiler.sources.user_sql import prepare_sql
 
 DATAFRAME = "DataFrame"  # the name of a source that has none
 
@@ -53,7 +53,7 @@ _RETURNED_SOURCES: WeakKeyDictionary[DataFrame, "Source"] = WeakKeyDictionary()
 class Source:
     """An opened table: its rows, a record of what they are, and how far they can be trusted to stay the same.
 
-    Rows that came from CSV are `spelled`, which is `frame` with its cells as they were typed. A Parquet or Delta path
+    Rows that came from CSV are `raw`, which is `frame` with its cells as they were typed. A Parquet or Delta path
     has `list_files`. The result of a step has the sources of its rows `upstream`. `is_converted` says that
     the files hold some column in another type than `frame` does.
     """
@@ -61,7 +61,7 @@ class Source:
     frame: DataFrame
     info: SourceInfo
     stability: Stability
-    spelled: SpelledRows | None = None
+    raw: RawRows | None = None
     list_files: Callable[[], FileTable] | None = None
     upstream: tuple[SourceInfo, ...] = ()
     is_converted: bool = False
@@ -96,43 +96,43 @@ class Source:
         if self.stability >= needs:
             return self
         # A copy that ends with the run must not pass for one that returned rows can rest on, so it gets `needs`.
-        if self.spelled and positions is None:
-            spelled = self.spelled._replace(frame=run.stabilise(self.spelled.frame, self.stability, needs))
+        if self.raw and positions is None:
+            spelled = self.raw._replace(frame=run.stabilise(self.raw.frame, self.stability, needs))
             return Source(spelled.visible, self.info, needs, spelled, upstream=self.upstream)
         needed = self.frame if positions is None else Columns(self.frame.schema).keep(self.frame, positions)
         return Source(run.stabilise(needed, self.stability, needs), self.info, needs, upstream=self.upstream)
 
     @property
-    def origins(self) -> tuple[Origin | None, ...]:
+    def inferences(self) -> tuple[Inference | None, ...]:
         """For each column, what a CSV file showed of it."""
-        return self.spelled.origins if self.spelled else (None,) * len(self.frame.columns)
+        return self.raw.inferences if self.raw else (None,) * len(self.frame.columns)
 
     @property
-    def dialect(self) -> Dialect | None:
+    def dialect(self) -> CsvDialect | None:
         """That of the CSV file that the rows came from."""
-        return self.spelled.file.dialect if self.spelled and self.spelled.file else None
+        return self.raw.conventions.dialect if self.raw and self.raw.conventions else None
 
     def for_csv(self) -> DataFrame:
         """The rows to write as CSV, in which each cell that came from CSV is the text that was typed."""
-        return self.spelled.for_csv() if self.spelled else self.frame
+        return self.raw.for_csv() if self.raw else self.frame
 
     def as_text(self, names: Sequence[str]) -> "Source":
         """With these columns, or all for "*", as they were typed. It leaves alone what is not from CSV."""
-        if not (self.spelled and (positions := _positions_named(self.frame.columns, names))):
+        if not (self.raw and (positions := _positions_named(self.frame.columns, names))):
             return self
-        spelled = self.spelled.as_text(positions)
+        spelled = self.raw.as_text(positions)
         source = _with_text_columns(self.info, [self.frame.columns[position] for position in positions])
-        return self.replace(frame=spelled.visible, spelled=spelled, info=source)
+        return self.replace(frame=spelled.visible, raw=spelled, info=source)
 
     def require_types(self, is_used: Callable[[str], bool]) -> None:
         """Refuse to use a column whose format the file left open. One that only passes through stops nothing."""
-        for name, origin in zip(self.frame.columns, self.origins, strict=True) if self.spelled else ():
+        for name, origin in zip(self.frame.columns, self.inferences, strict=True) if self.raw else ():
             if origin and origin.text_by is TextBy.QUESTION and is_used(name):
                 raise SourceError(origin.question)
 
     def warn_of_untyped(self) -> None:
         """Before a write to a format that has types."""
-        for origin in self.spelled.origins if self.spelled else ():
+        for origin in self.raw.inferences if self.raw else ():
             if origin and origin.text_by is TextBy.QUESTION:
                 warnings.warn(f"A column is written as text. {origin.question}", ProfilerWarning, stacklevel=2)
 
@@ -157,23 +157,23 @@ class Source:
         if condition is None:
             return self
         self.require_types(lambda name: mentions(str(condition), [name]))
-        rows, test, added = (self.spelled or self).frame, condition, list[str]()
+        rows, test, added = (self.raw or self).frame, condition, list[str]()
         try:
             if isinstance(condition, str):
-                rows, (test,), added = retyped(rows, self.origins, [condition])
+                rows, (test,), added = prepare_sql(rows, self.inferences, [condition])
             frame = rows.where(test)
             frame.schema  # noqa: B018 (Connect resolves names only when asked)
         except SPARK_ERRORS as error:
             text = MASK if mentions(str(condition), self.info.masked) else condition
             raise RequestError(f"The filter {text} is not valid: {summary(error)}") from error
         if isinstance(test, str) and self._could_log_masked_values(str(condition)):
-            frame = rows.where(f"if({succeeds(test)}, {bracketed(test)}, raise_error('{_FAILS}'))")
+            frame = rows.where(f"if({succeeds(test)}, {in_brackets(test)}, raise_error('{_FAILS}'))")
         frame = frame.drop(*added) if added else frame
         text = f"({self.info.where}) AND ({condition})" if self.info.where else str(condition)
         timed = [name for name, kind in self.frame.dtypes if "timestamp" in kind]
         zone = time_zone(self.frame.sparkSession) if mentions(text, timed) or "timestamp" in text.lower() else ""
         stability = self.stability if _is_deterministic(str(condition)) else Stability.VOLATILE
-        spelled = self.spelled._replace(frame=frame) if self.spelled else None
+        spelled = self.raw._replace(frame=frame) if self.raw else None
         source = replace(self.info, where=text, time_zone=zone)
         return Source(spelled.visible if spelled else frame, source, stability, spelled, upstream=self.upstream)
 
@@ -245,7 +245,7 @@ def open_source(
     if passes_rows or snapshot.info.format != "csv":
         return snapshot
     snapshot.require_types(partial(is_among, used))
-    columns = zip(snapshot.frame.columns, snapshot.origins, strict=True)
+    columns = zip(snapshot.frame.columns, snapshot.inferences, strict=True)
     unsettled = [name for name, origin in columns if origin and origin.text_by is TextBy.QUESTION]
     return snapshot.replace(info=_with_text_columns(snapshot.info, unsettled))
 
@@ -305,10 +305,10 @@ def _open_csv(
     if passes_rows:
         surveyed = surveyed.keeping_null_rows()
     names = [column.name for column in surveyed.schema.columns]
-    spelled = SpelledRows.read(surveyed, _positions_named(names, ["*"] if passes_rows and keeps_spellings else as_text))
+    spelled = RawRows.read(surveyed, _positions_named(names, ["*"] if passes_rows and keeps_spellings else as_text))
     given = msgspec.json.encode(surveyed.table.options).decode()
     described = replace(source, notes=surveyed.notes, options="" if given == "{}" else given)
-    return Source(spelled.visible, described, Stability.REPEATABLE, spelled=spelled)
+    return Source(spelled.visible, described, Stability.REPEATABLE, raw=spelled)
 
 
 def _open_table(run: Run, name: str, options: ReadOptions) -> Source:

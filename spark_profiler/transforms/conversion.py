@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.casts import TEXT, converted
+from spark_profiler.engine.casts import TEXT, lossless_cast_sql
 from spark_profiler.engine.functions import parsed
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
 from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, ErrorCode, type_named
+from spark_profiler.parsing.conversion import Loss
 from spark_profiler.parsing.notations import Notation, check_written, notation_of
-from spark_profiler.parsing.parsing import Loss
 from spark_profiler.sources.csv.types import notation_for
 from spark_profiler.sources.rows import Rows
 from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
@@ -34,21 +34,21 @@ def convert(run: Run, rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, Dat
         kept.append(value.alias(f"o{number}"))
         errors += _errors(rows, position, cast, loss)
     frame = rows.frame.select("*", *readings)
-    good, redirected = route_errors(run, rows, frame, rows.snapshot.stability, kept, errors)
+    good, redirected = route_errors(run, rows, frame, rows.source.stability, kept, errors)
     return with_outputs(rows, good, {name: f"o{number}" for number, name in enumerate(names)}), redirected
 
 
 def _read(rows: Rows, position: int, cast: Cast) -> Column:
-    source, target, value = rows.type(position), type_named(cast.to), F.col(rows.own[position])
+    source, target, value = rows.type(position), type_named(cast.to), F.col(rows.aliases[position])
     if source.kind is target.kind is Kind.TIMESTAMP:
         return _reading(F.concat(F.expr(rows.as_text(position)), F.lit("Z")))
     if source.kind is Kind.TIMESTAMP and cast.zone:
         value = F.convert_timezone(F.lit("UTC"), F.lit(cast.zone), F.expr(rows.as_text(position)).cast("timestamp_ntz"))
     if source.kind is Kind.DECIMAL and not cast.format:
-        value = rows.shown(position)
+        value = rows.display_text(position)
     if target.kind is Kind.TEXT:
         text = (
-            F.expr(converted(rows.own[position], source, TEXT))
+            F.expr(lossless_cast_sql(rows.aliases[position], source, TEXT))
             if source.kind is Kind.TEXT
             else _format(value, source, cast)
         )
@@ -68,7 +68,7 @@ def _read(rows: Rows, position: int, cast: Cast) -> Column:
 
 def _files_notation(rows: Rows, position: int, target: ColumnType) -> Notation | None:
     """A CSV column that a bad cell left as text is read as it would be without that cell."""
-    (origin,) = rows.origins([position])
+    (origin,) = rows.inferences([position])
     if not (origin and origin.reading and origin.has_bad_cells) or origin.question:
         return None
     kinds, notation = {target.kind, type_named(origin.reading.type).kind}, notation_for(origin.reading)
@@ -114,7 +114,7 @@ def _cast(run: Run, reading: Column, cast: Cast) -> tuple[Column, Column]:
 
 
 def _errors(rows: Rows, position: int, cast: Cast, loss: Column) -> list[RowError]:
-    target, name, value = type_named(cast.to), rows.names[position], rows.as_typed(position)
+    target, name, value = type_named(cast.to), rows.names[position], rows.raw_text(position)
     how = " or ".join(cast.format) or cast.locale
     hint = f" as {how} writes it" if how else "" if target.kind is Kind.BOOLEAN else " without a format or a locale"
     error = F.when(loss == _SKIPPED_TIME, "is a time that the clocks skipped")

@@ -10,15 +10,15 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.casts import converted, own_form
+from spark_profiler.engine.casts import comparable_type, lossless_cast_sql
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.model.errors import DataError, RequestError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Join
+from spark_profiler.parsing.conversion import parse
 from spark_profiler.parsing.notations import Notation
-from spark_profiler.parsing.parsing import parse
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import source_of
 from spark_profiler.transforms.lookup import with_matches
@@ -33,12 +33,12 @@ class Found(NamedTuple):
 
 
 def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> DataFrame:
-    frame, columns, misfits = rows.frame, [F.col(name) for name in rows.own], {}
-    spellings = {name: F.col(name) for name in rows.spellings()}
+    frame, columns, misfits = rows.frame, [F.col(name) for name in rows.aliases], {}
+    spellings = {name: F.col(name) for name in rows.raw_columns()}
     for number, (position, default) in enumerate(
         zip(rows.plain_positions(list(defaults)), defaults.values(), strict=True)
     ):
-        own = F.col(rows.own[position])
+        own = F.col(rows.aliases[position])
         is_missing = ~rows.is_filled(position) if blanks else own.isNull()
         choices, typed_default = [], _as_typed(rows, position, default)
         if isinstance(default, Found):
@@ -49,24 +49,26 @@ def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> 
         if default is not None:
             choices.append(_constant(rows, position, default))
         columns[position] = F.when(is_missing, F.coalesce(*choices, own)).otherwise(own)
-        if choices and (spelling := rows.spelling(position)):
+        if choices and (spelling := rows.raw_column(position)):
             is_filled = is_missing & F.coalesce(*choices).isNotNull()
             spellings[spelling] = F.when(is_filled, typed_default).otherwise(F.col(spelling))
 
-    filled = (column.alias(name) for name, column in (dict(zip(rows.own, columns, strict=True)) | spellings).items())
+    filled = (
+        column.alias(name) for name, column in (dict(zip(rows.aliases, columns, strict=True)) | spellings).items()
+    )
     result = frame.select(*filled, F.array(*misfits.values()).alias("misfits"))
-    result = run.stabilise(result, rows.snapshot.stability, Stability.DURABLE)
+    result = run.stabilise(result, rows.source.stability, Stability.DURABLE)
     if misfits:
         examples = result.agg(*(F.min(F.col("misfits")[n]) for n in range(len(misfits)))).collect()[0]
         if odd := [(name, value) for name, value in zip(misfits, examples, strict=True) if value is not None]:
             name, shown = odd[0][0], quotable(repr(odd[0][1]))
             raise DataError(f"The looked-up value {shown} does not fit {name!r}; convert one of the columns.")
-    return rows.with_own_columns(result, stability=Stability.DURABLE)
+    return rows.to_plain_result(result, stability=Stability.DURABLE)
 
 
 def _as_typed(rows: Rows, position: int, default: object) -> str | None:
     """A constant number is written to CSV as it was given, so that 0 does not become 0.000."""
-    (origin,) = rows.origins([position])
+    (origin,) = rows.inferences([position])
     if origin and origin.reading and rows.kind(position) in NUMBERS and re.fullmatch(r"-?\d+(\.\d+)?", str(default)):
         return str(default).replace(".", origin.reading.format)
     return None
@@ -85,15 +87,15 @@ def _look_up(
     for needed in (position, *reference.plain_positions(list(join.on.values()))):
         usable = usable.where(reference.is_filled(needed))
     filled = Rows(
-        source_of(reference.with_own_columns(usable, stability=reference.snapshot.stability)).replace(
-            info=reference.snapshot.info
+        source_of(reference.to_plain_result(usable, stability=reference.source.stability)).replace(
+            info=reference.source.info
         )
     )
     is_sure, form = (
         F.col(f"{prefix}_choices") == 1,
         reference.type(position) if rows.type(target).name == "void" else rows.type(target),
     )
-    fitted = F.expr(converted(f"{prefix}0", reference.type(position), own_form(form)))
+    fitted = F.expr(lossless_cast_sql(f"{prefix}0", reference.type(position), comparable_type(form)))
     frame = with_matches(run, frame, rows, filled, join, [position], prefix)
     return frame, F.when(is_sure, F.col(f"{prefix}0")), F.when(is_sure, fitted)
 
@@ -105,7 +107,7 @@ def _constant(rows: Rows, position: int, constant: object) -> Column:
         raise RequestError(
             f"A {type(constant).__name__} is not a constant; for an expression use derive with coalesce."
         )
-    (origin,) = rows.origins([position])
+    (origin,) = rows.inferences([position])
     if origin and origin.has_bad_cells and origin.reading and origin.reading.format == ",":
         return F.lit(re.sub(r"^(-?\d+)\.(\d+)$", r"\1,\2", str(constant)))  # like the numbers around it
     if target.kind is Kind.TEXT or target.name == "void":

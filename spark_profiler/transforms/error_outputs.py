@@ -13,8 +13,8 @@ from spark_profiler.engine.withholding import is_withheld
 from spark_profiler.model.errors import DataError, RequestError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition
+from spark_profiler.sources.raw_text import Inference, raw_columns_of
 from spark_profiler.sources.rows import Rows
-from spark_profiler.sources.spellings import Origin, spellings_of
 
 ERROR_COLUMNS = ("ErrorCode", "ErrorColumn", "ErrorValue", "ErrorReason", "ErrorDetails")
 _FIELDS = ("code", "column", "value", "reason")
@@ -56,13 +56,15 @@ def route_errors(
     fatal = [error for error in errors if error.disposition == "fail"]
     redirecting = [error for error in errors if error.disposition == "redirect"]
     found = _errors_of_row(fatal).alias("fatal"), _errors_of_row(redirecting).alias("f")
-    judged = run.stabilise(frame.select(*rows.own, *rows.spellings(), *kept, *found), stability, Stability.DURABLE)
+    judged = run.stabilise(
+        frame.select(*rows.aliases, *rows.raw_columns(), *kept, *found), stability, Stability.DURABLE
+    )
     if fatal:
         _refuse_failing(judged.where("fatal IS NOT NULL"), explain)
     details = F.transform("f", lambda error: error.dropFields("option"))
     first_error = (F.col("f")[0][field] for field in _FIELDS)
-    redirected = judged.where("f IS NOT NULL").select(*rows.own, *first_error, details, *rows.spellings())
-    redirected = redirected.toDF(*rows.names, *free_names(ERROR_COLUMNS, rows.names), *rows.spellings())
+    redirected = judged.where("f IS NOT NULL").select(*rows.aliases, *first_error, details, *rows.raw_columns())
+    redirected = redirected.toDF(*rows.names, *free_names(ERROR_COLUMNS, rows.names), *rows.raw_columns())
     return judged.where("f IS NULL").drop("fatal", "f"), rows.to_result(redirected, stability=Stability.DURABLE)
 
 
@@ -100,7 +102,7 @@ def with_outputs(
     rows: Rows,
     good: DataFrame,
     outputs: Mapping[str, str],
-    copied: Mapping[str, Origin | None] | None = None,
+    copied: Mapping[str, Inference | None] | None = None,
     dropped: Collection[str] = (),
 ) -> DataFrame:
     """The step's result, under its final names. An output that is named like an input column takes its place.
@@ -110,7 +112,7 @@ def with_outputs(
         copied: The origins of those outputs that are copies of another table's columns.
         dropped: The input's columns to leave out.
     """
-    result = list(zip(rows.names, rows.own, rows.origins(), strict=True))
+    result = list(zip(rows.names, rows.aliases, rows.inferences(), strict=True))
     for name, column in outputs.items():
         origin = copied.get(name) if copied else None
         if any(name.casefold() == own.casefold() for own in rows.names):
@@ -119,7 +121,7 @@ def with_outputs(
         else:
             result.append((name, column, origin))
     names, columns, origins = zip(*(one for one in result if one[0] not in dropped), strict=True)
-    spellings = dict.fromkeys(spellings_of(origins))
+    spellings = dict.fromkeys(raw_columns_of(origins))
     return rows.to_result(
         good.select(*columns, *spellings).toDF(*names, *spellings), origins, stability=Stability.DURABLE
     )

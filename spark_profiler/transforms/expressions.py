@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_profiler.engine.expressions import ansi_mode, bracketed, is_ansi, own_prefix, succeeds, type_of
+from spark_profiler.engine.expressions import ansi_mode, in_brackets, is_ansi, succeeds, type_of, unique_prefix
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
@@ -16,8 +16,8 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition, ErrorCode
-from spark_profiler.sources.retyping import Retyped, retyped
 from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.user_sql import PreparedSql, prepare_sql
 from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
 
 
@@ -58,10 +58,10 @@ def split(
     return [with_outputs(rows, frame, {}) for frame in branches], redirected
 
 
-def _prepare(rows: Rows, expressions: Sequence[str]) -> tuple[Retyped, list[T.DataType]]:
+def _prepare(rows: Rows, expressions: Sequence[str]) -> tuple[PreparedSql, list[T.DataType]]:
     """The expressions ready to run, and their types. What is not valid is refused."""
-    rows.snapshot.require_types(lambda name: any(mentions(expression, [name]) for expression in expressions))
-    prepared = retyped(rows.named(), rows.origins(), expressions)
+    rows.source.require_types(lambda name: any(mentions(expression, [name]) for expression in expressions))
+    prepared = prepare_sql(rows.with_names(), rows.inferences(), expressions)
     pairs = zip(prepared.expressions, expressions, strict=True)
     return prepared, [type_of(prepared.frame, ready, as_given) for ready, as_given in pairs]
 
@@ -70,24 +70,28 @@ def _evaluate(
     run: Run,
     rows: Rows,
     expressions: Mapping[str, str],
-    prepared: Retyped,
+    prepared: PreparedSql,
     kept: list[Column],
     errors: list[RowError],
     branch: Column | None = None,
 ) -> tuple[DataFrame, DataFrame]:
     """The errors see each expression's value as v0 and on, and whether it could be evaluated as ok0 and on."""
     numbers, texts = range(len(expressions)), prepared.expressions
-    prefix = own_prefix()
+    prefix = unique_prefix()
     # Without ANSI mode the expressions go through views that are dropped at once, so their values must be copied.
     is_deterministic = is_ansi(run.spark) and all(map(is_repeatable, expressions.values()))
-    stability = rows.snapshot.stability if is_deterministic else Stability.VOLATILE
+    stability = rows.source.stability if is_deterministic else Stability.VOLATILE
     with ansi_mode(rows.frame.sparkSession) as extended:
         tried = extended(prepared.frame, [f"{succeeds(texts[n])} AS {prefix}{n}" for n in numbers])
         values = extended(
-            tried, [f"CASE WHEN {prefix}{n} THEN {bracketed(texts[n])} END AS v{prefix}{n}" for n in numbers]
+            tried, [f"CASE WHEN {prefix}{n} THEN {in_brackets(texts[n])} END AS v{prefix}{n}" for n in numbers]
         )
         frame = values.toDF(
-            *rows.own, *rows.spellings(), *prepared.added, *(f"ok{n}" for n in numbers), *(f"v{n}" for n in numbers)
+            *rows.aliases,
+            *rows.raw_columns(),
+            *prepared.added,
+            *(f"ok{n}" for n in numbers),
+            *(f"v{n}" for n in numbers),
         )
         frame = frame if branch is None else frame.withColumn("branch", branch)
         return route_errors(run, rows, frame, stability, kept, errors, partial(_sparks_reason, rows, expressions))
@@ -100,7 +104,7 @@ def _failure(rows: Rows, number: int, name: str, expression: str, on_error: Disp
         for quoted, word in re.findall(r"`((?:[^`]|``)+)`|(\w+)", expression)
     }
     inputs = [
-        F.concat(F.lit(f"{column}="), F.coalesce(rows.as_typed(position), F.lit("NULL")))
+        F.concat(F.lit(f"{column}="), F.coalesce(rows.raw_text(position), F.lit("NULL")))
         for position, column in enumerate(rows.names)
         if column.casefold() in words
     ]
@@ -111,12 +115,12 @@ def _failure(rows: Rows, number: int, name: str, expression: str, on_error: Disp
 def _sparks_reason(rows: Rows, expressions: Mapping[str, str], failing: DataFrame, error: Row) -> str:
     """Spark tells why only by failing a job, so this is had for one row alone."""
     is_same = (F.col("fatal")[0]["column"] == error.column) & (F.col("fatal")[0]["value"] == error.value)
-    row, (expression,), _ = retyped(
-        rows.named(failing.where(is_same).limit(1)), rows.origins(), [expressions[error.column]]
+    row, (expression,), _ = prepare_sql(
+        rows.with_names(failing.where(is_same).limit(1)), rows.inferences(), [expressions[error.column]]
     )
     try:
         with ansi_mode(row.sparkSession) as extended:
-            extended(row, [bracketed(expression)]).write.format("noop").mode("overwrite").save()
+            extended(row, [in_brackets(expression)]).write.format("noop").mode("overwrite").save()
     except SPARK_ERRORS as error:
         return f" ({re.split(r'[.] (?:Use|If|Correct|To) ', summary(error))[0].rstrip('.')})"
     return ""

@@ -13,7 +13,7 @@ def format_number(value: Column, layout: str, notation: Notation) -> Column:
         rounded = F.round(value, places_of(layout))
         rounded = F.when(rounded == 0, F.abs(rounded)).otherwise(rounded)  # no -0.00
         text = F.call_function("format_number", rounded, F.lit(layout))
-    return F.translate(text, ".,", notation.mark + (notation.groups[:1] or ","))
+    return F.translate(text, ".,", notation.decimal_mark + (notation.groups[:1] or ","))
 
 
 def format_float(value: Column) -> Column:

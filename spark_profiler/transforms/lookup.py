@@ -14,9 +14,9 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition, ErrorCode, Join, OnConflict, type_named
 from spark_profiler.parsing.readings import Reading
-from spark_profiler.sources.retyping import comparable_value
-from spark_profiler.sources.rows import Rows, spelled_for
-from spark_profiler.sources.spellings import TextBy
+from spark_profiler.sources.raw_text import TextBy
+from spark_profiler.sources.rows import Rows, comparable_text_sql
+from spark_profiler.sources.user_sql import comparable_value
 from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
 
 
@@ -33,7 +33,7 @@ def look_up(
     check_distinct(names)
 
     found = with_matches(run, rows.frame, rows, reference, join, chosen, "r")
-    key = F.concat_ws(", ", *(F.coalesce(rows.as_typed(p), F.lit("NULL")) for p in ours))
+    key = F.concat_ws(", ", *(F.coalesce(rows.raw_text(p), F.lit("NULL")) for p in ours))
     code, column = F.lit(ErrorCode.NO_MATCH.value), ", ".join(rows.names[p] for p in ours)
     errors = [RowError(F.col("r_choices").isNull(), code, column, key, F.lit("has no match"), "no_match", no_match)]
     if on_conflict != "first":
@@ -42,9 +42,9 @@ def look_up(
         reason = F.lit(f"matches reference rows that differ, and that {why}")
         errors.append(RowError(is_conflict, code, column, key, reason, "on_conflict", on_conflict))
     outputs = {name: f"r{number}" for number, name in enumerate(names)}
-    kept = list(map(F.col, [*outputs.values(), *reference.spellings(chosen)]))
-    good, redirected = route_errors(run, rows, found, rows.snapshot.stability, kept, errors)
-    return with_outputs(rows, good, outputs, dict(zip(names, reference.origins(chosen), strict=True))), redirected
+    kept = list(map(F.col, [*outputs.values(), *reference.raw_columns(chosen)]))
+    good, redirected = route_errors(run, rows, found, rows.source.stability, kept, errors)
+    return with_outputs(rows, good, outputs, dict(zip(names, reference.inferences(chosen), strict=True))), redirected
 
 
 def with_matches(
@@ -65,12 +65,12 @@ def with_matches(
         listed = _with_key(listed, reference, theirs, their_reading, our_kind, name)
         names.append(name)
     key = F.array(*(folded(F.col(name), join.ignore) if join.ignore else name for name in names))
-    values = {f"{prefix}{number}": F.col(reference.own[position]) for number, position in enumerate(chosen)}
-    rank = reference.ranked(reference.plain_positions([join.prefer])[0]) if join.prefer else None
-    known = one_for_each(listed, key, values, prefix, rank, reference.spellings(chosen))
+    values = {f"{prefix}{number}": F.col(reference.aliases[position]) for number, position in enumerate(chosen)}
+    rank = reference.sort_key(reference.plain_positions([join.prefer])[0]) if join.prefer else None
+    known = one_for_each(listed, key, values, prefix, rank, reference.raw_columns(chosen))
     # The result must be as stable as the rows, which costs at most a copy of the reference's matches.
-    if rows.snapshot.stability is Stability.DURABLE:
-        known = run.stabilise(known, reference.snapshot.stability, Stability.DURABLE)
+    if rows.source.stability is Stability.DURABLE:
+        known = run.stabilise(known, reference.source.stability, Stability.DURABLE)
     keyed = frame.withColumn("wanted", key).drop(*names)
     return keyed.join(known, F.col("wanted") == F.col(f"{prefix}_key"), "left").drop("wanted", f"{prefix}_key")
 
@@ -106,7 +106,7 @@ def one_for_each(
 
 def _key_reading(rows: Rows, position: int, other: Rows, other_position: int) -> Reading | None:
     """How to read a key that bad cells of CSV left as text, where it meets numbers, dates or booleans."""
-    (ours,), (theirs,) = rows.origins([position]), other.origins([other_position])
+    (ours,), (theirs,) = rows.inferences([position]), other.inferences([other_position])
     if not (ours and ours.text_by is TextBy.CELLS):
         return None
     if other.kind(other_position) is Kind.TEXT:
@@ -123,7 +123,7 @@ def _with_key(
     """With the column `name`, a text that is equal on both sides where the values are. A bad cell keeps its own."""
     if not reading:
         return frame.withColumn(name, F.expr(rows.as_text(position, theirs)))
-    text = F.col(rows.own[position])
+    text = F.col(rows.aliases[position])
     typed = frame.withColumn(name, comparable_value(text, reading))
-    spelled = F.expr(spelled_for(name, type_named(reading.type), theirs))
+    spelled = F.expr(comparable_text_sql(name, type_named(reading.type), theirs))
     return typed.withColumn(name, F.coalesce(spelled, F.when(F.trim(text) != "", text)))

@@ -67,10 +67,10 @@ def _hashable(rows: Rows) -> list[Column]:
     """Rows that differ may hash alike, as (NULL, 1) and (1, NULL) do. They draw as duplicates do, which is as fair."""
     plain = [
         F.expr(rows.as_text(p)) if rows.kind(p) is Kind.TEXT else F.col(own)
-        for p, own in enumerate(rows.own)
+        for p, own in enumerate(rows.aliases)
         if rows.is_plain(p)
     ]
-    others = [own for position, own in enumerate(rows.own) if not rows.is_plain(position)]
+    others = [own for position, own in enumerate(rows.aliases) if not rows.is_plain(position)]
     return [*plain, content(*others)] if others else plain
 
 
@@ -154,7 +154,7 @@ def _split_with_duplicates(
         return _split(rows, hashed_rows, is_drawn)
     shares = run.copy(drawn_duplicates.groupBy("stratum", "hash").agg(F.sum("weight").alias("drawn")), is_returned=True)
     hashed_rows = hashed_rows.join(measured(shares), ["stratum", "hash"], "left")
-    order = F.xxhash64(seed, "hash", content(*rows.own)), content(*rows.own), *map(F.col, rows.spellings())
+    order = F.xxhash64(seed, "hash", content(*rows.aliases)), content(*rows.aliases), *map(F.col, rows.raw_columns())
     place = F.row_number().over(Window.partitionBy("stratum", "hash").orderBy(*order))
     taken = hashed_rows.where(is_drawn | F.col("drawn").isNotNull()).withColumn("place", place)
     is_selected = F.col("place") <= F.coalesce("drawn", F.lit(1))
@@ -168,5 +168,5 @@ def _split(rows: Rows, hashed_rows: DataFrame, is_drawn: Column) -> tuple[DataFr
 
 
 def _results(rows: Rows, *frames: DataFrame) -> tuple[DataFrame, DataFrame]:
-    selected, unselected = (rows.with_own_columns(frame, stability=Stability.DURABLE) for frame in frames)
+    selected, unselected = (rows.to_plain_result(frame, stability=Stability.DURABLE) for frame in frames)
     return selected, unselected

@@ -15,9 +15,9 @@ from spark_profiler.engine.common_types import INTEGER_DIGITS, common_type
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.readings import MARKS, Reading
+from spark_profiler.sources.raw_text import Inference, TextBy, raw_columns_of, with_new_raw_columns
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import source_of
-from spark_profiler.sources.spellings import Origin, TextBy, renamed, spellings_of
 from spark_profiler.transforms.error_outputs import check_distinct
 
 _TEXT_BY_PRECEDENCE = (TextBy.OPTION, TextBy.QUESTION, TextBy.CELLS, TextBy.CALL)
@@ -32,36 +32,36 @@ def union(branches: Mapping[str, Rows], label: str | None) -> DataFrame:
     columns = _columns_by_name(tables)
     names = [found[0].name for found in columns.values()]
     types = [_common_type(found) for found in columns.values()]
-    origins = renamed([_common_origin(found) for found in columns.values()])
+    origins = with_new_raw_columns([_common_origin(found) for found in columns.values()])
 
     aligned = []
     for branch, rows in zip(branches, tables, strict=True):
         positions = {name.casefold(): position for position, name in enumerate(rows.names)}
         values, spellings = [], []
         for key, kind, origin in zip(columns, types, origins, strict=True):
-            values.append((F.col(rows.own[positions[key]]) if key in positions else F.lit(None)).cast(kind))
-            if origin and origin.spelling:
+            values.append((F.col(rows.aliases[positions[key]]) if key in positions else F.lit(None)).cast(kind))
+            if origin and origin.raw_column:
                 spellings.append(_spelling(rows, positions.get(key), origin))
         aligned.append(rows.frame.select(*values, *([F.lit(branch)] if label else []), *spellings))
     united = reduce(lambda one, other: one.union(other), aligned)
-    united = united.toDF(*names, *([label] if label else []), *spellings_of(origins))
+    united = united.toDF(*names, *([label] if label else []), *raw_columns_of(origins))
     # The first branch that is CSV gives the result its separator.
-    first = next((rows for rows in tables if rows.snapshot.dialect), tables[0])
-    upstream = tuple(source for rows in tables for source in rows.snapshot.lineage)
+    first = next((rows for rows in tables if rows.source.dialect), tables[0])
+    upstream = tuple(source for rows in tables for source in rows.source.lineage)
     return (
-        source_of(first.to_result(united, origins, stability=min(rows.snapshot.stability for rows in tables)))
+        source_of(first.to_result(united, origins, stability=min(rows.source.stability for rows in tables)))
         .replace(upstream=upstream)
         .to_dataframe()
     )
 
 
-def _spelling(rows: Rows, position: int | None, common: Origin) -> Column:
+def _spelling(rows: Rows, position: int | None, common: Inference) -> Column:
     """A branch's cells as typed, but for whole numbers whose thousands separator is the result's decimal mark."""
-    (own,) = [None] if position is None else rows.origins([position])
-    if not (own and own.spelling):
+    (own,) = [None] if position is None else rows.inferences([position])
+    if not (own and own.raw_column):
         return F.lit(None).cast("string")
     formats = {origin.reading.format for origin in (own, common) if origin.reading}
-    spelling = F.col(own.spelling)
+    spelling = F.col(own.raw_column)
     return F.when(~spelling.rlike("[.,]"), spelling) if formats == set(MARKS) and not own.text_by else spelling
 
 
@@ -70,13 +70,13 @@ class _BranchColumn(NamedTuple):
 
     name: str
     type: T.DataType
-    origin: Origin | None
+    origin: Inference | None
 
 
 def _columns_by_name(tables: Sequence[Rows]) -> dict[str, list[_BranchColumn]]:
     columns: dict[str, list[_BranchColumn]] = defaultdict(list)
     for rows in tables:
-        for name, field, origin in zip(rows.names, rows.snapshot.frame.schema.fields, rows.origins(), strict=True):
+        for name, field, origin in zip(rows.names, rows.source.frame.schema.fields, rows.inferences(), strict=True):
             columns[name.casefold()].append(_BranchColumn(name, field.dataType, origin))
     return columns
 
@@ -90,18 +90,18 @@ def _with_text_where_types_differ(tables: Sequence[Rows]) -> Sequence[Rows]:
         and all(one.origin or isinstance(one.type, T.StringType) for one in found)
         and not _formats_clash(found)
     ]
-    return [Rows(rows.snapshot.as_text(mixed)) for rows in tables] if mixed else tables
+    return [Rows(rows.source.as_text(mixed)) for rows in tables] if mixed else tables
 
 
-def _common_origin(parts: Sequence[_BranchColumn]) -> Origin | None:
+def _common_origin(parts: Sequence[_BranchColumn]) -> Inference | None:
     """Cells stay as they were typed, unless a reader could then no longer tell what they mean."""
     origins = [part.origin for part in parts if part.origin]
     if not origins or _formats_clash(parts):
         return None
     readings = [origin.reading for origin in origins if origin.reading]
     reasons = [origin.text_by for origin in origins if origin.text_by]
-    return Origin(
-        next(iter(spellings_of(origins)), None),
+    return Inference(
+        next(iter(raw_columns_of(origins)), None),
         _widest(readings),
         next((origin.question for origin in origins if origin.question), ""),
         min(reasons, key=_TEXT_BY_PRECEDENCE.index, default=None),

@@ -8,8 +8,8 @@ import pytest
 
 import spark_profiler as sp
 from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.conversion import parse
 from spark_profiler.parsing.notations import notation_of
-from spark_profiler.parsing.parsing import parse
 
 
 def parsed(texts, to, *formats, locale=None, rounds=False):

@@ -12,7 +12,7 @@ from csv_files import read_csv
 
 import spark_profiler as sp
 from spark_profiler.model.steps import type_named
-from spark_profiler.parsing.parsing import parse
+from spark_profiler.parsing.conversion import parse
 from spark_profiler.parsing.spellings import Spellings
 from spark_profiler.sources.csv import rows as csv_rows
 from spark_profiler.sources.csv.types import notation_for

@@ -21,7 +21,7 @@ SUFFIXES = ("Source", "Output", "Status", "Confidence", "Reason", "Suggestion")
 
 def outputs_of(rows: Rows, slot: Slot, column: str, cleansing: Cleansing) -> list[Column]:
     judged, domain, kind = F.col(column), slot.domain, rows.kind(slot.position)
-    source = F.col(f"{column}_text" if slot.composite else rows.own[slot.position])
+    source = F.col(f"{column}_text" if slot.composite else rows.aliases[slot.position])
     text, output = F.col(f"{column}_text"), judged["output"]
     is_valid, is_suggested = judged["status"] != Status.INVALID.value, judged["status"] == Status.SUGGESTED.value
     if cleansing.standardize and domain.output_format:

@@ -16,8 +16,8 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, Cleansing, Status
 from spark_profiler.model.sources import Stability
+from spark_profiler.sources.raw_text import Inference
 from spark_profiler.sources.rows import Rows
-from spark_profiler.sources.spellings import Origin
 from spark_profiler.transforms.lookup import one_for_each
 
 
@@ -63,19 +63,19 @@ def cleanse(
             frame, appended = _with_appended(frame, f"s{number}", judges[slot.domain.name], run)
             outputs += appended
     statuses = F.array(*(F.col(f"s{number}")["status"] for number in range(len(slots))))
-    result = frame.select(*rows.own, *outputs, record_status(statuses, cleansing.strict), *rows.spellings())
+    result = frame.select(*rows.aliases, *outputs, record_status(statuses, cleansing.strict), *rows.raw_columns())
     return rows.to_result(
-        result.toDF(*rows.names, *added, RECORD_STATUS, *rows.spellings()),
+        result.toDF(*rows.names, *added, RECORD_STATUS, *rows.raw_columns()),
         _origins(rows, slots),
         stability=Stability.DURABLE,
     )
 
 
-def _origins(rows: Rows, slots: Sequence[Slot]) -> list[Origin | None]:
+def _origins(rows: Rows, slots: Sequence[Slot]) -> list[Inference | None]:
     """A `_Source` column is written to CSV as its cells were typed, just as the table's own columns are."""
-    origins = rows.origins()
+    origins = rows.inferences()
     for slot in slots:
-        origins += [None] if slot.composite else rows.origins([slot.position])
+        origins += [None] if slot.composite else rows.inferences([slot.position])
         origins += [None] * (len(SUFFIXES) - 1 + len(_appended(slot)))
     return origins
 
@@ -91,7 +91,7 @@ def _with_texts(
     for number, slot in enumerate(slots):
         text, parts = F.expr(rows.as_text(slot.position)), f"parts{number - slot.part}"
         if rows.kind(slot.position) is Kind.TIMESTAMP and slot.domain.type == "date":
-            text = F.col(rows.own[slot.position]).cast("string")  # its day is that of the session's time zone
+            text = F.col(rows.aliases[slot.position]).cast("string")  # its day is that of the session's time zone
         if slot.composite and not slot.part:
             theirs = [judges[other.domain.name] for other in slots[number : number + len(slot.composite.domains)]]
             frame = with_parts(frame, text, slot.composite, theirs, parts, run)

@@ -20,7 +20,7 @@ from spark_profiler.sources.rows import Rows
 def suggestions(cleansed: Rows) -> DataFrame:
     found = [
         _cell(cleansed, field.name.removesuffix("Status"), Domain(**json.loads(field.metadata[DOMAIN_MARK])))
-        for field in cleansed.snapshot.frame.schema.fields
+        for field in cleansed.source.frame.schema.fields
         if DOMAIN_MARK in field.metadata and field.name.endswith("_Status")
     ]
     if not found:
@@ -43,10 +43,10 @@ def _cell(cleansed: Rows, stem: str, domain: Domain) -> Column:
         [stem + name for name in ("Source", "Output", "Status", "Confidence", "Reason")]
     )
     value = F.expr(cleansed.as_text(source))
-    output, status, confidence, reason = (F.col(cleansed.own[position]) for position in others)
+    output, status, confidence, reason = (F.col(cleansed.aliases[position]) for position in others)
     output = output.cast("string")
     if f"{stem}Suggestion" in cleansed.names:  # Results that version 0.1.0 stored have the suggestion as their output.
-        output = F.coalesce(F.col(cleansed.own[cleansed.names.index(f"{stem}Suggestion")]), output)
+        output = F.coalesce(F.col(cleansed.aliases[cleansed.names.index(f"{stem}Suggestion")]), output)
     return F.struct(
         F.lit(domain.name).alias("domain"),
         (value if domain.type == "string" else spellings.canonical(value, domain, is_written=True)).alias("value"),

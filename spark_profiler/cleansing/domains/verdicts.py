@@ -38,13 +38,11 @@ class Judge:
         (position,) = reference.plain_positions([table.column])
         text = self._read(F.expr(reference.as_text(position)), reference.kind(position) is Kind.TEXT)
         appended = (
-            f"{reference.own[position]} AS a{n}" for n, position in enumerate(reference.positions(table.append))
+            f"{reference.aliases[position]} AS a{n}" for n, position in enumerate(reference.positions(table.append))
         )
         listed = reference.frame.select(text.alias("spelling"), *map(F.expr, appended)).where("spelling != ''")
         return (
-            listed
-            if reference.snapshot.stability >= Stability.REPEATABLE or not table.append
-            else self._run.copy(listed)
+            listed if reference.source.stability >= Stability.REPEATABLE or not table.append else self._run.copy(listed)
         )
 
     @cached_property

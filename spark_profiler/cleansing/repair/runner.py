@@ -50,7 +50,7 @@ class Repair:
     def __init__(self, rows: Rows, repairing: Repairing, run: Run) -> None:
         self._rows, self._options, self._run = rows, repairing, run
         self._key = rows.plain_positions(repairing.key)
-        self._plain = [position for position in range(len(rows.own)) if rows.is_plain(position)]
+        self._plain = [position for position in range(len(rows.aliases)) if rows.is_plain(position)]
         self._mendable = rows.plain_positions(repairing.columns) or [p for p in self._plain if p not in self._key]
         self._given = [
             Rule(tuple(rows.plain_positions(one.determinant)), *rows.plain_positions([one.dependent]))
@@ -85,7 +85,7 @@ class Repair:
         return self._mended(held, changes), self._log(held, changes)
 
     def _check_key(self, held: DataFrame) -> None:
-        names = [self._rows.own[position] for position in self._key]
+        names = [self._rows.aliases[position] for position in self._key]
         if names and (twice := held.groupBy(*names).count().where("count > 1").orderBy(*names).limit(1).collect()):
             raise DataError(f"{twice[0][-1]:,} rows have the key {twice[0][:-1]!r:.100}; name a unique key, or none.")
 
@@ -102,7 +102,7 @@ class Repair:
             return Nominees([], [])
         size = int(min(max(_SAMPLE_WORK / max(pairs, 1), _LEAST_SAMPLE), _SAMPLE_ROWS))
         if held.count() > size:
-            copy = Source(texts.drop("row"), self._rows.snapshot.info, stability=Stability.DURABLE)
+            copy = Source(texts.drop("row"), self._rows.source.info, stability=Stability.DURABLE)
             texts, _ = sample(Rows(copy), Sampling(size, None, seed=0), self._run)
         hashes = (F.when(known(p).isNotNull(), F.xxhash64(f"t{p}")).alias(str(p)) for p in columns)
         drawn = texts.select(*hashes).repartition(1).sortWithinPartitions(*map(str, columns))
@@ -167,22 +167,24 @@ class Repair:
         mended = {}
         for position in sorted(touched):
             new = F.try_element_at("news", F.lit(position))
-            mended[rows.own[position]] = F.coalesce(rows.from_text(position, new), rows.own[position])
-            if spelling := rows.spelling(position):  # A changed cell is no longer written as it was typed.
+            mended[rows.aliases[position]] = F.coalesce(rows.from_text(position, new), rows.aliases[position])
+            if spelling := rows.raw_column(position):  # A changed cell is no longer written as it was typed.
                 mended[spelling] = F.when(new.isNull(), F.col(spelling))
         if touched:
             held = held.join(measured(self._run.copy(news, is_returned=True)), "row", "left").withColumns(mended)
-        return rows.with_own_columns(held, stability=Stability.DURABLE)
+        return rows.to_plain_result(held, stability=Stability.DURABLE)
 
     def _log(self, held: DataFrame, changes: DataFrame) -> DataFrame:
         rows = self._rows
         names = [f"key_{name}" if name.casefold() in LOG else name for name in (rows.names[p] for p in self._key)]
-        whole = F.to_json(F.struct(*(F.col(own).alias(name) for own, name in zip(rows.own, rows.names, strict=True))))
+        whole = F.to_json(
+            F.struct(*(F.col(own).alias(name) for own, name in zip(rows.aliases, rows.names, strict=True)))
+        )
         olds = F.create_map(*(one for p in self._plain for one in (F.lit(p), F.expr(rows.as_text(p)))))
         return (
             held.join(measured(changes), "row")
             .select(
-                *([F.col(rows.own[position]) for position in self._key] or [whole]),
+                *([F.col(rows.aliases[position]) for position in self._key] or [whole]),
                 F.get(F.array(*map(F.lit, rows.names)), "column"),
                 F.coalesce("old", F.try_element_at(olds, F.col("column"))) if self._options.fill else "old",
                 "new",

@@ -5,7 +5,7 @@ from spark_profiler.discovery.ranking import traits_of
 from spark_profiler.discovery.relationships.fields import Field, Member
 from spark_profiler.discovery.rows import plain_values
 from spark_profiler.discovery.scans import Scanner
-from spark_profiler.engine.casts import INTEGER, TEXT, converted, own_form
+from spark_profiler.engine.casts import INTEGER, TEXT, comparable_type, lossless_cast_sql
 from spark_profiler.engine.columns import Columns
 from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.searches import Search
@@ -19,7 +19,9 @@ _ANY = -(2**63), 2**63 - 1
 def survey(position: int, name: str, snapshot: Source, search: Search, scanner: Scanner, sample_bytes: int) -> Member:
     scanner.step(f"Surveying {name}")
     columns = Columns(snapshot.frame.schema)
-    own_forms = {place: own_form(column.type) for place, column in enumerate(columns.all) if is_comparable(column)}
+    own_forms = {
+        place: comparable_type(column.type) for place, column in enumerate(columns.all) if is_comparable(column)
+    }
     places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *DATETIMES, Kind.TEXT}]
     snapshot = snapshot.stabilise(scanner.run, Stability.REPEATABLE, places)
     figures = (_figures(f"s{place}", columns.all[place].type, search) for place in places)
@@ -59,8 +61,8 @@ def survey(position: int, name: str, snapshot: Source, search: Search, scanner: 
 
 
 def _figures(name: str, column: ColumnType, search: Search) -> str:
-    integer = "bigint(NULL)" if column.kind in DATETIMES else converted(name, column, INTEGER, search.ignore)
-    length = f"octet_length({name})" if own_form(column).kind is Kind.TEXT else "0"
+    integer = "bigint(NULL)" if column.kind in DATETIMES else lossless_cast_sql(name, column, INTEGER, search.ignore)
+    length = f"octet_length({name})" if comparable_type(column).kind is Kind.TEXT else "0"
     figures = (
         f"count({name})",
         *(f"{f}({integer})" for f in ("count", "min", "max")),

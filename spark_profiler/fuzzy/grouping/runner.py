@@ -25,15 +25,15 @@ _COPIES, _GAPS, _ROWS = 1 << 16, 1 << 7, 1 << 40
 
 def group(source: Source, on: Sequence[Match], grouping: Grouping, run: Run) -> DataFrame:
     side, fuzzy = Side(source, [match.column for match in on]), [match for match in on if not match.exact]
-    key = None if grouping.key is None else side.own[side.plain_positions([grouping.key])[0]]
+    key = None if grouping.key is None else side.aliases[side.plain_positions([grouping.key])[0]]
     added = [KEY_IN, KEY_OUT, SCORE, *(f"{side.names[p]}_clean" for p in side.matched), *side.similarity_names(on)]
     side.check_free(added, "rename or drop the table's own, and match on each column once")
 
     run.step("Reading")
-    rows = side.pinned(range(len(side.own)), run)
+    rows = side.pinned(range(len(side.aliases)), run)
     if key:
         _check_key(rows, key, grouping)
-    rows = run.copy(numbered(rows, content(key) if key else content(*side.own), "row"))
+    rows = run.copy(numbered(rows, content(key) if key else content(*side.aliases), "row"))
     rows = side.spelled(rows, side, on, grouping.stand_ins)
     stand_ins, shared = find_stand_ins(rows, on, grouping)
     spelled, records = _records(rows, side, on, grouping.delimiters, stand_ins, run)
@@ -48,13 +48,13 @@ def group(source: Source, on: Sequence[Match], grouping: Grouping, run: Run) -> 
     judged = spelled.join(records.select("id", "exact", "text"), ["exact", "text"]).join(joined, "id", "left")
     scores = ["score", *(f"s{number}" for number in range(len(fuzzy)))]
     placed = rows.join(judged.select("spelling", "id", "canonical", *scores), "spelling", "left")
-    clean = [F.col(side.own[position]).alias(f"clean{number}") for number, position in enumerate(side.matched)]
+    clean = [F.col(side.aliases[position]).alias(f"clean{number}") for number, position in enumerate(side.matched)]
     leaders = rows.select(F.col("row").alias("leader"), F.col(key or "row").alias("key_out"), *clean)
     score, *by_column = (F.coalesce(name, F.lit(1.0)) for name in scores)
     output = placed.withColumn("leader", F.coalesce("canonical", "id", "row")).join(leaders, "leader")
     keys = F.col(key or "row").alias("key_in"), F.col("key_out")
-    chosen = output.select(*side.own, *keys, score, *leaders.columns[2:], *by_column, *side.spellings())
-    result = run.copy(chosen, is_returned=True).toDF(*side.names, *added, *side.spellings())
+    chosen = output.select(*side.aliases, *keys, score, *leaders.columns[2:], *by_column, *side.raw_columns())
+    result = run.copy(chosen, is_returned=True).toDF(*side.names, *added, *side.raw_columns())
 
     names = [side.names[position] for match, position in zip(on, side.matched, strict=True) if not match.exact]
     identifiers = (n for n, least, match in zip(names, rule.least, fuzzy, strict=True) if least > match.min_similarity)
@@ -78,12 +78,12 @@ def _records(
 
     A record's best row has its commonest spelling, and then the fewest missing values.
     """
-    gaps = F.size(F.filter(F.array(*map(side.is_filled, range(len(side.own)))), lambda is_filled: ~is_filled))
+    gaps = F.size(F.filter(F.array(*map(side.is_filled, range(len(side.aliases)))), lambda is_filled: ~is_filled))
     # The criteria share one number, whose minimum Spark finds without sorting.
     best = F.min(F.least(gaps, F.lit(_GAPS - 1)).cast("long") * _ROWS + F.col("row"))
     spelled = run.copy(spellings(rows, on, delimiters_by_column(delimiters, side, side), stand_ins, best=best))
     rank = F.expr(f"min(({_COPIES} - least(rows, {_COPIES})) * {_GAPS * _ROWS} + best)")
     worded = spelled.where("translate(text, '\\t', '') != ''")
     records = worded.groupBy("exact", "text").agg(F.sum("rows").alias("rows"), rank.alias("best"))
-    figures = f"best % {_ROWS} AS id", f"1 - best div {_ROWS} % {_GAPS} / {len(side.own)}D AS filled"
+    figures = f"best % {_ROWS} AS id", f"1 - best div {_ROWS} % {_GAPS} / {len(side.aliases)}D AS filled"
     return spelled, run.copy(records.selectExpr(*figures, "rows", "exact", "text"))

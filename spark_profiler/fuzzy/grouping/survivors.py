@@ -37,9 +37,9 @@ def survivors(groups: Source, survival: Survival) -> DataFrame:
     added, table = added_to(groups.frame), checked(groups, survival)
     choice = _Choice(table, *with_stand_ins_of(groups.frame, survival), added)
     kept = [position for position, name in enumerate(table.names) if name not in added]
-    key_out = table.own[table.names.index(KEY_OUT)]
+    key_out = table.aliases[table.names.index(KEY_OUT)]
     counts = [
-        F.count("*").over(Window.partitionBy(key_out, table.own[position])).alias(f"n{position}")
+        F.count("*").over(Window.partitionBy(key_out, table.aliases[position])).alias(f"n{position}")
         for position, rule in choice.rules.items()
         if rule == "most_frequent"
     ]
@@ -49,13 +49,13 @@ def survivors(groups: Source, survival: Survival) -> DataFrame:
     spellings = {
         spelling: choice.surviving_spelling(position, spelling).alias(spelling)
         for position in kept
-        for spelling in table.spellings([position])
+        for spelling in table.raw_columns([position])
     }
     merged = rows.groupBy(key_out).agg(F.count("*").alias("rows"), *values, *spellings.values())
     ordered = merged.select(*(f"v{position}" for position in kept), key_out, "rows", *spellings)
     names = (table.names[position] for position in kept)
     return table.to_result(
-        ordered.toDF(*names, KEY_OUT, ROWS, *spellings), table.origins(kept), stability=groups.stability
+        ordered.toDF(*names, KEY_OUT, ROWS, *spellings), table.inferences(kept), stability=groups.stability
     )
 
 
@@ -79,12 +79,12 @@ class _Choice:
             is_missing &= ~F.expr(table.as_text(position)).startswith("9999-12-31")
             is_missing &= ~is_stand_in(F.expr(table.as_text(position)), StandIns(AMBIGUOUS_STAND_IN))
             is_missing |= is_stand_in(F.expr(table.as_text(position)), self._stand_ins(position)._replace(form=None))
-        if self._survival.stand_ins and table.spelling(position):
-            is_missing |= is_stand_in(table.as_typed(position), StandIns().including(self._survival.stand_ins))
+        if self._survival.stand_ins and table.raw_column(position):
+            is_missing |= is_stand_in(table.raw_text(position), StandIns().including(self._survival.stand_ins))
         return F.when(~table.is_filled(position), _EMPTY).when(is_missing, _STAND_IN).otherwise(_REAL)
 
     def surviving(self, position: int) -> Column:
-        value, presence = F.col(self._table.own[position]), F.col(f"p{position}")
+        value, presence = F.col(self._table.aliases[position]), F.col(f"p{position}")
         if self.rules.get(position) == "sum":
             return F.coalesce(F.sum(F.when(presence == _REAL, value)), F.max(value))
         return self._of_best_row(position, value)
@@ -98,15 +98,15 @@ class _Choice:
     def _of_best_row(self, position: int, wanted: Column) -> Column:
         """What is `wanted`, from the row whose value of this column survives."""
         table, rule = self._table, self.rules.get(position)
-        value, presence = F.col(table.own[position]), F.col(f"p{position}")
-        key_in, key_out, score = (F.col(table.own[table.names.index(name)]) for name in (KEY_IN, KEY_OUT, SCORE))
+        value, presence = F.col(table.aliases[position]), F.col(f"p{position}")
+        key_in, key_out, score = (F.col(table.aliases[table.names.index(name)]) for name in (KEY_IN, KEY_OUT, SCORE))
         if rule == "min":
             return F.min_by(
-                wanted, F.struct(-presence, table.ranked(position).isNull(), table.ranked(position), key_in)
+                wanted, F.struct(-presence, table.sort_key(position).isNull(), table.sort_key(position), key_in)
             )
         merits = [key_in == key_out, score, key_in]
         if rule == "max":
-            merits.insert(0, table.ranked(position))
+            merits.insert(0, table.sort_key(position))
         elif rule == "most_frequent":
             merits.insert(0, F.col(f"n{position}"))
         elif rule == "longest":
@@ -118,12 +118,12 @@ class _Choice:
 
     def _recency(self, position: int) -> Column:
         """As text, `unknown` sorts after every date. The last day of 9999 does count: it marks the current row."""
-        value = F.col(self._table.own[position])
+        value = F.col(self._table.aliases[position])
         if self._table.kind(position) is not Kind.TEXT:
             return value
         is_word = is_stand_in(value, self._stand_ins(position)) & ~value.rlike(r"\d")
         is_time = ((self.presence(position) == _REAL) & ~is_word) | value.startswith("9999")
-        return F.when(is_time, self._table.ranked(position))
+        return F.when(is_time, self._table.sort_key(position))
 
     def _stand_ins(self, position: int) -> StandIns:
         """An amount of 99999 or -999 is real, so a number goes by its form only in a column that was matched."""

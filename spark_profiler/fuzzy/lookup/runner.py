@@ -59,7 +59,7 @@ def look_up(
     least = [match.min_similarity for match in on if not match.exact]
 
     run.step("Reading")
-    inputs = ours.spelled(ours.pinned(range(len(ours.own)), run), theirs, on, lookup.stand_ins)
+    inputs = ours.spelled(ours.pinned(range(len(ours.aliases)), run), theirs, on, lookup.stand_ins)
     known = theirs.spelled(theirs.pinned(chosen, run), ours, on, lookup.stand_ins)
     delimiters = delimiters_by_column(lookup.delimiters, ours, theirs)
     # The reference's records do not depend on the input, or no saved index would last.
@@ -82,13 +82,13 @@ def look_up(
     else:
         cutoff = usual_cutoff(index.about.records, len(least))
     pairs = _admitted(ranked, scoring, cutoff, lookup.max_matches)
-    values = (F.col(theirs.own[position]).alias(f"r{number}") for number, position in enumerate(chosen))
-    offered = known.select(F.col("spelling").alias("reference"), *values, *theirs.spellings(chosen))
+    values = (F.col(theirs.aliases[position]).alias(f"r{number}") for number, position in enumerate(chosen))
+    offered = known.select(F.col("spelling").alias("reference"), *values, *theirs.raw_columns(chosen))
     matches = _with_rows(pairs, offered, lookup.max_matches)
-    as_typed = [*ours.spellings(), *theirs.spellings(chosen)]
+    as_typed = [*ours.raw_columns(), *theirs.raw_columns(chosen)]
     figures = ("similarity", "confidence", *(f"s{number}" for number in range(len(least))))
     output = inputs.join(matches, F.col("spelling") == F.col("input"), "left").select(
-        *ours.own,
+        *ours.aliases,
         *(f"r{number}" for number in range(len(chosen))),
         *(F.coalesce(f, F.lit(0.0)) for f in figures),
         *as_typed,
@@ -100,7 +100,7 @@ def look_up(
     ]
     note = {"pairs": compared, "copied": copied, "threshold": cutoff.threshold, "is_chosen": scoring.rules_out}
     noted = with_note(result, SIMILARITY, {**note, "stand_ins": ours.by_name(shared)})
-    return ours.to_result(noted, [*ours.origins(), *theirs.origins(chosen)], stability=Stability.DURABLE)
+    return ours.to_result(noted, [*ours.inferences(), *theirs.inferences(chosen)], stability=Stability.DURABLE)
 
 
 def describe_choices(found: DataFrame) -> str:

@@ -31,7 +31,7 @@ _WINDOWS_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 100, 50_000
 
 
-class Dialect(Struct, frozen=True):
+class CsvDialect(Struct, frozen=True):
     encoding: str
     delimiter: str
     quote: str
@@ -57,7 +57,7 @@ class Dialect(Struct, frozen=True):
         )
 
 
-def find_dialect(head: bytes, file: str, options: ReadOptions, like: Dialect | None = None) -> Dialect:
+def find_dialect(head: bytes, file: str, options: ReadOptions, like: CsvDialect | None = None) -> CsvDialect:
     """The files of one table share a dialect, so a later one, which is `like` the first, needs no sniffing."""
     import clevercsv
 
@@ -72,7 +72,7 @@ def find_dialect(head: bytes, file: str, options: ReadOptions, like: Dialect | N
     if sample.strip() and not (sniffed or delimiter):
         raise SourceError(f"The separator of {file} is unclear; pass delimiter.")
     delimiter = delimiter or (sniffed and sniffed.delimiter) or ","
-    dialect = Dialect(encoding, delimiter, '"' if options.quote is None else options.quote, "", has_bom)
+    dialect = CsvDialect(encoding, delimiter, '"' if options.quote is None else options.quote, "", has_bom)
     if dialect.delimiter in (dialect.quote, options.escape):
         raise SourceError(f"The separator of {file} is also its quote or escape; pass delimiter, quote or escape.")
     if options.escape is not None:
@@ -91,7 +91,7 @@ def _sample(text: str, options: ReadOptions) -> str:
     return sample[: sample.find("\n", _SNIFFED_CHARACTERS) + 1 or None][: 4 * _SNIFFED_CHARACTERS]
 
 
-def _has_plain_backslashes(sample: str, dialect: Dialect) -> bool:
+def _has_plain_backslashes(sample: str, dialect: CsvDialect) -> bool:
     """Whether the sample is a well-formed table when backslashes are text."""
     try:
         widths = {len(cells) for cells in dialect.records(io.StringIO(sample, newline=""), strict=True)}

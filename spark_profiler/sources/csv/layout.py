@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.csv.decorations import is_decoration, is_footer, is_rule, underlines
-from spark_profiler.sources.csv.dialect import HEAD_BYTES, Dialect, decode_head
+from spark_profiler.sources.csv.dialect import HEAD_BYTES, CsvDialect, decode_head
 from spark_profiler.sources.csv.headers import Record, find_header, refuse_data_as_header, refuse_second_header
 from spark_profiler.sources.options import ReadOptions
 
@@ -17,7 +17,7 @@ _EXAMINED_RECORDS = 200
 
 
 class Layout(Struct, frozen=True):
-    dialect: Dialect
+    dialect: CsvDialect
     names: tuple[str, ...]  # A column that the header leaves out has an empty name.
     lines_above_header: int
     lines_before_data: int
@@ -27,7 +27,7 @@ class Layout(Struct, frozen=True):
     is_aligned: bool = False  # That client also filled the cells with spaces to one width.
 
 
-def find_layout(head: bytes, file: str, dialect: Dialect, options: ReadOptions) -> Layout | None:
+def find_layout(head: bytes, file: str, dialect: CsvDialect, options: ReadOptions) -> Layout | None:
     """The layout, or None for a file with nothing in it."""
     lines = list(io.StringIO(decode_head(head, dialect.encoding, file), newline=""))
     if len(head) == HEAD_BYTES and lines:
@@ -72,7 +72,7 @@ def find_layout(head: bytes, file: str, dialect: Dialect, options: ReadOptions) 
     )
 
 
-def _records(lines: list[str], dialect: Dialect, skipped: int) -> Iterator[Record]:
+def _records(lines: list[str], dialect: CsvDialect, skipped: int) -> Iterator[Record]:
     reader, first = dialect.records(lines[skipped:]), skipped + 1
     for cells in reader:
         yield Record(cells, first, skipped + reader.line_num)

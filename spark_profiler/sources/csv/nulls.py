@@ -10,7 +10,7 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.sources.csv.dialect import Dialect
+from spark_profiler.sources.csv.dialect import CsvDialect
 
 NULL_WORDS = ("NULL", "null", r"\N")
 # R and Python write these for NULL, but people mean other things by them too. So they stay text, and a gate asks.
@@ -24,7 +24,7 @@ def may_hold_null_words(block: str) -> bool:
     return any(word in block for word in NULL_WORDS)
 
 
-def tag_quoted_words(block: str, dialect: Dialect) -> str:
+def tag_quoted_words(block: str, dialect: CsvDialect) -> str:
     if not dialect.quote:
         return block
     quote, edge = re.escape(dialect.quote), f"[^{re.escape(dialect.delimiter)}\r\n]"

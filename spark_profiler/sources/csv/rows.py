@@ -19,7 +19,7 @@ from spark_profiler.engine.arrays import count_true
 from spark_profiler.engine.files import filesystem, reason
 from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.csv.decorations import is_decoration, is_fence, is_footer
-from spark_profiler.sources.csv.dialect import HEAD_BYTES, MAX_ROW_BYTES, Dialect, wrong_encoding
+from spark_profiler.sources.csv.dialect import HEAD_BYTES, MAX_ROW_BYTES, CsvDialect, wrong_encoding
 from spark_profiler.sources.csv.layout import Layout
 from spark_profiler.sources.csv.nulls import may_hold_null_words, tag_quoted_words
 from spark_profiler.sources.options import ReadOptions
@@ -299,13 +299,13 @@ def _unaligned(column: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
-def _quoted_field(dialect: Dialect) -> str:
+def _quoted_field(dialect: CsvDialect) -> str:
     """The regex of a quoted field whose inner quotes are doubled."""
     quote, delimiter = re.escape(dialect.quote), re.escape(dialect.delimiter)
     return f"{quote}(?<![^{delimiter}\r\n].)(?:[^{quote}]++|{quote}{quote})*+{quote}" if quote else "(?!)"
 
 
-def _count_blank_lines(block: str, dialect: Dialect) -> int:
+def _count_blank_lines(block: str, dialect: CsvDialect) -> int:
     if not (block.startswith(("\r", "\n")) or any(gap in block for gap in ("\n\n", "\n\r", "\r\r"))):
         return 0
     return re.sub(_quoted_field(dialect), "x", block).encode().splitlines().count(b"")

@@ -14,13 +14,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_profiler.engine.casts import written
+from spark_profiler.engine.casts import text_sql
 from spark_profiler.engine.columns import column_type
-from spark_profiler.engine.expressions import own_prefix
+from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.parsing.dates import LAYOUTS
 from spark_profiler.parsing.readings import MARKS, Reading
-from spark_profiler.sources.csv.dialect import Dialect
+from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.nulls import NULL_WORDS, QUOTED
 from spark_profiler.sources.csv.source import SurveyedCsv
 from spark_profiler.sources.csv.types import TEXT, CsvColumn
@@ -35,7 +35,7 @@ class TextBy(Enum):
     CALL = auto()  # An operation wanted its text, as a pattern rule does.
 
 
-class Origin(NamedTuple):
+class Inference(NamedTuple):
     """What a CSV file showed of a column.
 
     Attributes:
@@ -47,7 +47,7 @@ class Origin(NamedTuple):
         code_question: Why numbers such as 1.1 and 1.10 were left as text. It is raised when SQL computes with them.
     """
 
-    spelling: str | None = None
+    raw_column: str | None = None
     reading: Reading | None = None
     question: str = ""
     text_by: TextBy | None = None
@@ -70,17 +70,17 @@ class Origin(NamedTuple):
         )
 
 
-Origins = Sequence[Origin | None]
+Inferences = Sequence[Inference | None]
 """One for each column, in order. A column that is not from CSV has None."""
 
 
-class Notations(NamedTuple):
+class Conventions(NamedTuple):
     """How a file is written. `decimal` and `date_format` are empty where neither it nor an option tells.
 
     `day_orders` says whether its dates begin with the "day" or the "month".
     """
 
-    dialect: Dialect
+    dialect: CsvDialect
     decimal: str
     date_format: str
     day_orders: frozenset[str]
@@ -93,17 +93,17 @@ class Notations(NamedTuple):
         return bool(order and self.day_orders) and order not in self.day_orders
 
 
-class SpelledRows(NamedTuple):
-    """`frame` has the table's columns and then their spellings. `file` is None if only a reference was CSV."""
+class RawRows(NamedTuple):
+    """`frame` has the table's columns and then their spellings. `conventions` is None if only a reference was CSV."""
 
     frame: DataFrame
-    origins: tuple[Origin | None, ...]
-    file: Notations | None
+    inferences: tuple[Inference | None, ...]
+    conventions: Conventions | None
 
     @classmethod
     def read(cls, surveyed: SurveyedCsv, spelled: Collection[int]) -> Self:
         """With spellings for the columns at the positions `spelled`, where those need one."""
-        schema, options, prefix = surveyed.schema, surveyed.table.options, own_prefix()
+        schema, options, prefix = surveyed.schema, surveyed.table.options, unique_prefix()
         chosen_as_text = {name.casefold() for name in options.text_columns or ()}
         has_null_words = bool(schema.null_words or options.null_values)
         positions = [p for p in sorted(spelled) if has_null_words or schema.columns[p].reading != TEXT]
@@ -116,88 +116,90 @@ class SpelledRows(NamedTuple):
             for position, column in enumerate(schema.columns)
         )
         names = [column.name for column in schema.columns]
-        frame = surveyed.frame(with_text=positions).toDF(*names, *spellings_of(origins))
+        frame = surveyed.frame(with_text=positions).toDF(*names, *raw_columns_of(origins))
         orders = frozenset(_day_order(origin.reading.format) for origin in origins if origin.reading) - {""}
-        file = Notations(surveyed.table.layout.dialect, schema.decimal, options.date_format or "", orders)
+        file = Conventions(surveyed.table.layout.dialect, schema.decimal, options.date_format or "", orders)
         return cls(frame, origins, file)
 
     @property
     def visible(self) -> DataFrame:
         """The rows as users see them."""
-        hidden = spellings_of(self.origins)
+        hidden = raw_columns_of(self.inferences)
         return self.frame.drop(*hidden) if hidden else self.frame
 
     def as_text(self, positions: Collection[int]) -> Self:
         """With these columns as the text that was typed. NULL stays NULL."""
         numbered, names = self._numbered(), self.frame.columns
-        columns, origins = list(map(F.col, numbered.columns)), list(self.origins)
+        columns, origins = list(map(F.col, numbered.columns)), list(self.inferences)
         for position in positions:
             if not (origin := origins[position]):
                 continue
             origins[position] = origin if origin.text_by is TextBy.OPTION else origin._replace(text_by=TextBy.CALL)
             text = self._printed(position, numbered.schema[position].dataType).cast("string")
-            columns[position] = F.when(columns[position].isNotNull(), text) if origin.spelling else text
-        return self._replace(frame=numbered.select(*columns).toDF(*names), origins=tuple(origins))
+            columns[position] = F.when(columns[position].isNotNull(), text) if origin.raw_column else text
+        return self._replace(frame=numbered.select(*columns).toDF(*names), inferences=tuple(origins))
 
     def for_csv(self) -> DataFrame:
         """The cells to print: those of the source as they were typed, and any others in the file's notation."""
-        numbered, count = self._numbered(), len(self.origins)
+        numbered, count = self._numbered(), len(self.inferences)
         cells = (self._printed(position, numbered.schema[position].dataType) for position in range(count))
         return numbered.select(*cells).toDF(*self.frame.columns[:count])
 
-    def tagging_null_words(self) -> Self | None:
+    def tag_null_words(self) -> Self | None:
         """With `QUOTED` before the spelling of each text that says NULL and is none. None if no cell can be such.
 
         In a file that has NULL as a word, only its quotes tell such a text from a NULL.
         """
         numbered, tagged = self._numbered(), {}
-        for position, origin in enumerate(self.origins):
-            if origin and origin.spelling and numbered.schema[position].dataType == T.StringType():
+        for position, origin in enumerate(self.inferences):
+            if origin and origin.raw_column and numbered.schema[position].dataType == T.StringType():
                 text = F.col(f"c{position}")
                 is_text = F.trim(text).isin([word for word in NULL_WORDS if word not in origin.null_words])
-                tagged[origin.spelling] = F.when(is_text, F.concat(F.lit(QUOTED), text)).otherwise(
-                    F.col(origin.spelling)
+                tagged[origin.raw_column] = F.when(is_text, F.concat(F.lit(QUOTED), text)).otherwise(
+                    F.col(origin.raw_column)
                 )
         return self._replace(frame=numbered.withColumns(tagged).toDF(*self.frame.columns)) if tagged else None
 
     def _numbered(self) -> DataFrame:
-        return self.frame.toDF(*(f"c{position}" for position in range(len(self.origins))), *spellings_of(self.origins))
+        return self.frame.toDF(
+            *(f"c{position}" for position in range(len(self.inferences))), *raw_columns_of(self.inferences)
+        )
 
     def _printed(self, position: int, data_type: T.DataType) -> Column:
-        origin, name = self.origins[position] or Origin(), f"c{position}"
-        if origin.reading and not origin.text_by and self.file and self.file.contradicts(origin.reading):
-            origin = Origin()  # The column is from another file, whose notation does not hold in this one.
+        origin, name = self.inferences[position] or Inference(), f"c{position}"
+        if origin.reading and not origin.text_by and self.conventions and self.conventions.contradicts(origin.reading):
+            origin = Inference()  # The column is from another file, whose notation does not hold in this one.
         own_format = origin.reading.format if origin.reading else ""
         value, kind = F.col(name), column_type(data_type).kind
         if kind in NUMBERS and kind is not Kind.INTEGER:
             # A file with two decimal marks could not be read back.
-            mark = own_format or (self.file.decimal if self.file else "")
-            if mark == "," or origin.spelling:
-                value = F.translate(F.expr(written(name, column_type(data_type))), ".", mark or ".")
-        elif origin.spelling:
+            mark = own_format or (self.conventions.decimal if self.conventions else "")
+            if mark == "," or origin.raw_column:
+                value = F.translate(F.expr(text_sql(name, column_type(data_type))), ".", mark or ".")
+        elif origin.raw_column:
             value = _in_layout(value, kind, own_format)
-        return F.coalesce(origin.spelling, value) if origin.spelling else value
+        return F.coalesce(origin.raw_column, value) if origin.raw_column else value
 
 
-def spellings_of(origins: Iterable[Origin | None]) -> list[str]:
+def raw_columns_of(origins: Iterable[Inference | None]) -> list[str]:
     """The names of the hidden columns."""
-    return [origin.spelling for origin in origins if origin and origin.spelling]
+    return [origin.raw_column for origin in origins if origin and origin.raw_column]
 
 
-def renamed(origins: Origins) -> tuple[Origin | None, ...]:
+def with_new_raw_columns(origins: Inferences) -> tuple[Inference | None, ...]:
     """With new names for the spellings, so that a table can be joined to itself or have a column twice."""
-    prefix = own_prefix()
+    prefix = unique_prefix()
     return tuple(
-        origin._replace(spelling=f"{prefix}_{position}") if origin and origin.spelling else origin
+        origin._replace(raw_column=f"{prefix}_{position}") if origin and origin.raw_column else origin
         for position, origin in enumerate(origins)
     )
 
 
-def _origin_of(column: CsvColumn, spelling: str | None, is_chosen_as_text: bool) -> Origin:
+def _origin_of(column: CsvColumn, spelling: str | None, is_chosen_as_text: bool) -> Inference:
     if column.reading != TEXT:
-        return Origin(spelling, column.reading)
+        return Inference(spelling, column.reading)
     text_by = TextBy.OPTION if is_chosen_as_text else TextBy.QUESTION if column.question else TextBy.CELLS
-    return Origin(
+    return Inference(
         spelling,
         column.likely,
         column.question or column.likely_question,

@@ -133,7 +133,7 @@ def _digits(text: pa.Array, notation: Notation) -> tuple[_Mask, _Mask, pa.Array,
     group = f"[{re.escape(notation.groups)}]"
     grouped = rf"|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}" if notation.groups else ""
     regex = (
-        rf"^(?P<sign>[-+−]?)(?P<whole>\d*{grouped})(?:{re.escape(notation.mark)}(?P<fraction>\d*))?"
+        rf"^(?P<sign>[-+−]?)(?P<whole>\d*{grouped})(?:{re.escape(notation.decimal_mark)}(?P<fraction>\d*))?"
         r"(?:[eE]\+?(?P<exponent>-?\d{1,4}))?$"
     )
     sign, whole, fraction, exponent = (part.fill_null("") for part in pc.extract_regex(text, regex).flatten())

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.expressions import own_prefix
+from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.sql import is_computed_with, references, tests_for_null
 from spark_profiler.engine.sql_regexes import risky_regex_tests
@@ -20,16 +20,16 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sql import parse_expression
 from spark_profiler.parsing.readings import MARKS
 from spark_profiler.sources.bad_cells import comparable_value, typed_value
-from spark_profiler.sources.spellings import Origin, Origins, TextBy
+from spark_profiler.sources.raw_text import Inference, Inferences, TextBy
 
-__all__ = ["Retyped", "comparable_value", "retyped", "typed_value"]
+__all__ = ["PreparedSql", "comparable_value", "prepare_sql", "typed_value"]
 
 _OPENING = len("(\n")  # The parser gets the expression in brackets.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _TEXT_TYPES = ("text", "varchar", "char", "binary", "varbinary", "boolean")
 
 
-class Retyped(NamedTuple):
+class PreparedSql(NamedTuple):
     """The `expressions` as they are to be run on `frame`, whose last columns are the `added` typed values."""
 
     frame: DataFrame
@@ -43,13 +43,13 @@ class _Edit(NamedTuple):
     sql: str
 
 
-def retyped(frame: DataFrame, origins: Origins, expressions: Sequence[str], always: bool = False) -> Retyped:
+def prepare_sql(frame: DataFrame, origins: Inferences, expressions: Sequence[str], always: bool = False) -> PreparedSql:
     """Prepare expressions for a frame that has the table's columns, one for each origin, and then hidden ones.
 
     Args:
         always: Also retype the columns that the user listed in text_columns, or compares with text.
     """
-    names, prefix = frame.columns[: len(origins)], own_prefix()
+    names, prefix = frame.columns[: len(origins)], unique_prefix()
     edits, values = [list[_Edit]() for _ in expressions], {}
     for position, (name, origin) in enumerate(zip(names, origins, strict=True)):
         if origin and origin.null_words and any(tests_for_null(one, name) for one in expressions):
@@ -78,7 +78,7 @@ def retyped(frame: DataFrame, origins: Origins, expressions: Sequence[str], alwa
     if len(frame.columns) > len(names):
         for own, expression in zip(edits, expressions, strict=True):
             own += _star_edits(expression, names)
-    return Retyped(frame, list(map(_edited, expressions, edits)), [*values, *matches])
+    return PreparedSql(frame, list(map(_edited, expressions, edits)), [*values, *matches])
 
 
 def _blank_edits(expression: str, name: str) -> list[_Edit]:
@@ -91,7 +91,7 @@ def _blank_edits(expression: str, name: str) -> list[_Edit]:
     return [_Edit(place["start"], place["end"], sql) for place in places if "start" in place]
 
 
-def _value_edits(expression: str, name: str, origin: Origin, typed: str, always: bool) -> list[_Edit]:
+def _value_edits(expression: str, name: str, origin: Inference, typed: str, always: bool) -> list[_Edit]:
     if name.casefold() not in expression.casefold().replace("``", "`") or not (tree := parse_expression(expression)):
         return []
     fault = f"Column {name!r} has a cell that is not a number or a date like the others; mend it, or use try_cast."
