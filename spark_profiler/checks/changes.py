@@ -8,7 +8,7 @@ from spark_profiler.drift.columns import shift_of
 from spark_profiler.drift.tallies import Pair
 from spark_profiler.model import rules as expect
 from spark_profiler.model.errors import UnknownColumnError
-from spark_profiler.model.limits import spelled_share
+from spark_profiler.model.limits import format_percentage
 from spark_profiler.model.values import to_text
 from spark_profiler.model.verdicts import EXAMPLES, Example, Outcome
 from spark_profiler.profiling.profiles import TableProfile
@@ -28,7 +28,7 @@ def of_change(rule: expect.ChangeRule, before: TableProfile, after: TableProfile
         if not (nulls := pair.tallies(tallies.nulls)):
             return outcomes.no_data(rule, "a side has no rows, or the baseline no null ratio")
         old, new = (Fraction(side.counts[True], side.total) for side in nulls)
-        found = f"{_signed(new - old).removesuffix('%')} points ({spelled_share(old)} to {spelled_share(new)})"
+        found = f"{_signed(new - old).removesuffix('%')} points ({format_percentage(old)} to {format_percentage(new)})"
         return outcomes.outcome(rule, outcomes.allowed(rule, new - old), found, figure=float(new - old))
     if isinstance(rule, expect.Psi | expect.Ks):
         if (figure := getattr(shift_of(pair), rule.kind)) is None:
@@ -62,4 +62,4 @@ def _of_values(rule: expect.NewValues | expect.VanishedValues, pair: Pair) -> Ou
 
 
 def _signed(share: Fraction) -> str:
-    return "+-"[share < 0] + spelled_share(abs(share))
+    return "+-"[share < 0] + format_percentage(abs(share))

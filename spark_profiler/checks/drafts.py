@@ -9,9 +9,10 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from spark_profiler.discovery.names import column_names, words_of
 from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
-from spark_profiler.model.limits import spelled_share
+from spark_profiler.model.limits import format_percentage
 from spark_profiler.model.results import ValueCount
-from spark_profiler.model.rules import Rule, text_of
+from spark_profiler.model.rules import Rule
+from spark_profiler.model.values import literal_text
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.nulls import NullRatio
 from spark_profiler.profiling.analyzers.patterns import Pattern
@@ -116,7 +117,7 @@ def _nulls(column: ColumnProfile, is_key: bool) -> Iterator[Draft]:
     share = nulls / rows
     room = max(min(share, 0.03), (_DEVIATIONS * math.sqrt(2 * nulls * (1 - share)) + _UNSEEN) / rows)
     if (most := _rounded(share + room, ROUND_CEILING)) < 1:
-        yield expect.NullRatio(column.name, max=spelled_share(float(most))), f"{share:.2%} NULL"
+        yield expect.NullRatio(column.name, max=format_percentage(float(most))), f"{share:.2%} NULL"
 
 
 def _categories(column: ColumnProfile, values: Sequence[ValueCount]) -> Iterator[Draft]:
@@ -145,7 +146,11 @@ def _patterns(column: ColumnProfile) -> Iterator[Draft]:
 
 
 def _numbers(column: ColumnProfile, figures: StatisticsResult, is_growing: bool) -> Iterator[Draft]:
-    low, high, words = Decimal(text_of(figures.minimum)), Decimal(text_of(figures.maximum)), words_of(column.name)
+    low, high, words = (
+        Decimal(literal_text(figures.minimum)),
+        Decimal(literal_text(figures.maximum)),
+        words_of(column.name),
+    )
     is_whole, strength = column.column.type.kind is Kind.INTEGER, _tolerant(column)
     seen = f"{float(low):.6g} to {float(high):.6g}"
     first, last = _CALENDAR.get(words[-1] if words and is_whole else "", (1, 0))

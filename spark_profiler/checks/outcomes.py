@@ -10,11 +10,11 @@ import numpy as np
 from spark_profiler.formats.ssis.writer import to_xml
 from spark_profiler.formats.xpath import Query
 from spark_profiler.model import rules as expect
-from spark_profiler.model.columns import NUMBERS, Column, Kind, column_finder
+from spark_profiler.model.columns import NUMBERS, Column, Kind, column_finder, join_names
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.limits import Limit, moment_in, number_in, spelled_limits, spelled_share
-from spark_profiler.model.rules import Rule, spelled_names, text_of
-from spark_profiler.model.values import Value, to_text
+from spark_profiler.model.limits import Limit, format_percentage, moment_in, number_in, spelled_limits
+from spark_profiler.model.rules import Rule
+from spark_profiler.model.values import Value, literal_text, to_text
 from spark_profiler.model.verdicts import NO_DATA, Example, Outcome
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
@@ -42,34 +42,34 @@ def reason_of(rule: Rule) -> str:
         case expect.Length():
             return f"length {spelled_limits(rule.limits)}"
         case expect.Values() | expect.ValueShare():
-            return f"one of {_listed(list(map(text_of, rule.one_of)))}"
+            return f"one of {_listed(list(map(literal_text, rule.one_of)))}"
         case expect.Pattern():
             return f"matches {' or '.join(rule.regex)}"
         case expect.Condition():
             return rule.usual_name
         case expect.Key():
-            return f"no other row has this {spelled_names(rule.columns)}"
+            return f"no other row has this {join_names(rule.columns)}"
         case expect.Dependency():
-            return f"the usual {spelled_names([rule.dependent])} of this {spelled_names(rule.determinant)}"
-    return f"the superset has this {spelled_names(rule.column_names)}"
+            return f"the usual {join_names([rule.dependent])} of this {join_names(rule.determinant)}"
+    return f"the superset has this {join_names(rule.column_names)}"
 
 
 def expectation_of(rule: Rule) -> str:
     if isinstance(rule, expect.RowRule):
-        return reason_of(rule) + f" in {spelled_share(_typed(rule.strength))} of rows" * (rule.strength < 1)
+        return reason_of(rule) + f" in {format_percentage(_typed(rule.strength))} of rows" * (rule.strength < 1)
     if isinstance(rule, expect.Strength):
         return f"strength {_least(rule)}" if rule.strength < 1 or rule.above is not None else "strength 100%"
     if isinstance(rule, expect.Schema):
         return f"{len(rule.types):,} columns with their types" + ", and no others" * rule.only
     limits = rule.limits
     if rule.takes in ("share", "change"):
-        limits = tuple(Limit(limit.kind, spelled_share(Fraction(limit.number or 0))) for limit in limits)
-    what = f"{spelled_share(_typed(rule.probability))} quantile " if isinstance(rule, expect.Quantile) else ""
+        limits = tuple(Limit(limit.kind, format_percentage(Fraction(limit.number or 0))) for limit in limits)
+    what = f"{format_percentage(_typed(rule.probability))} quantile " if isinstance(rule, expect.Quantile) else ""
     return what + (spelled_limits(limits) or "true")
 
 
 def outcome(rule: Rule, passed: bool, found: str, **figures: Any) -> Outcome:
-    columns = tuple(spelled_names([name]) for name in rule.column_names)
+    columns = tuple(join_names([name]) for name in rule.column_names)
     described = {"name": rule.name, "rule": rule.kind, "columns": columns, "expected": expectation_of(rule)}
     return Outcome(**described, severity=rule.severity, passed=passed, found=found, **figures)  # type: ignore[arg-type]
 
@@ -91,7 +91,9 @@ def of_rows(rule: expect.RowRule, broken: int, judged: int, examples: Sequence[E
     """A column of only NULLs has no value that could break its rule."""
     strength = Fraction(judged - broken, judged) if judged else Fraction(1)
     found = (
-        f"{broken:,} of {judged:,} break it ({spelled_share(1 - strength)})" if broken else f"all {judged:,} meet it"
+        f"{broken:,} of {judged:,} break it ({format_percentage(1 - strength)})"
+        if broken
+        else f"all {judged:,} meet it"
     )
     figures = {"figure": float(strength), "violations": broken, "count": judged, "examples": tuple(examples)}
     return outcome(rule, strength >= _typed(rule.strength), found if judged else "only NULLs", **figures)
@@ -99,7 +101,7 @@ def of_rows(rule: expect.RowRule, broken: int, judged: int, examples: Sequence[E
 
 def of_share(rule: expect.NullRatio | expect.ValueShare, hits: int, rows: int) -> Outcome:
     share = Fraction(hits, rows)
-    found = f"{spelled_share(share)} ({hits:,} of {rows:,})"
+    found = f"{format_percentage(share)} ({hits:,} of {rows:,})"
     return outcome(rule, allowed(rule, share), found, figure=float(share), count=rows)
 
 
@@ -169,7 +171,7 @@ def _of_strength(rule: expect.TableRule, table: TableProfile) -> Outcome:
     examples = (Example(", ".join("NULL" if v is None else to_text(v) for v in row), n) for row, n in shown)
     strength = Fraction(count - violations, count)
     what = {"key": "repeat another", "dependency": "differ", "inclusion": "have no match"}[rule.kind]
-    found = f"strength {spelled_share(strength)}" + f" ({violations:,} of {count:,} {what})" * bool(violations)
+    found = f"strength {format_percentage(strength)}" + f" ({violations:,} of {count:,} {what})" * bool(violations)
     passed = strength >= _typed(rule.strength) if rule.above is None else strength > _typed(rule.above)
     return outcome(
         rule, passed, found, figure=float(strength), violations=violations, count=count, examples=(*examples,)
@@ -203,7 +205,7 @@ def allowed(rule: expect.Limited, figure: Value) -> bool:
 
 def _least(rule: expect.Strength) -> Limit:
     kind, share = ("min", rule.strength) if rule.above is None else ("above", rule.above)
-    return Limit(kind, spelled_share(_typed(share)))
+    return Limit(kind, format_percentage(_typed(share)))
 
 
 def _typed(share: float) -> Fraction:

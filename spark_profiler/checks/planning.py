@@ -25,12 +25,13 @@ from spark_profiler.model.columns import (
     ColumnName,
     column_finder,
     is_repeated,
+    join_names,
     resolve_columns,
 )
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.groups import by_positions
 from spark_profiler.model.requests import WILDCARD
-from spark_profiler.model.rules import Rule, spelled_names
+from spark_profiler.model.rules import Rule
 from spark_profiler.profiling.analyzers.registry import named_columns
 from spark_profiler.sources.source import Source
 from spark_profiler.sources.user_sql import prepare_sql
@@ -53,7 +54,7 @@ class Plan:
         self.absent = {
             rule.name: name
             for rule in rules
-            for name in (spelled_names([name]) for name in rule.column_names)
+            for name in (join_names([name]) for name in rule.column_names)
             if name.casefold() in missing
         }
         self.rules = [rule for rule in rules if rule.name not in self.absent]

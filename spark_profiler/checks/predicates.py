@@ -21,18 +21,8 @@ from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.model.columns import COUNTABLE, DATETIMES, NUMBERS, Column, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.limits import MOMENT, NUMBER, Limit
-from spark_profiler.model.rules import (
-    Length,
-    NotNull,
-    NullRatio,
-    Pattern,
-    Range,
-    ValueRule,
-    Values,
-    ValueShare,
-    text_of,
-)
-from spark_profiler.model.values import MICROS_PER_DAY
+from spark_profiler.model.rules import Length, NotNull, NullRatio, Pattern, Range, ValueRule, Values, ValueShare
+from spark_profiler.model.values import MICROS_PER_DAY, literal_text
 
 ColumnRule = NotNull | NullRatio | ValueShare | ValueRule
 
@@ -174,7 +164,7 @@ def _among(rule: Values | ValueShare, name: str, column: Column, csv: TextColumn
     if column.type.kind is not Kind.TEXT:
         return _value_among(rule, F.col(name), column)
     texts, text = (
-        list(map(text_of, rule.one_of)),
+        list(map(literal_text, rule.one_of)),
         csv.text if csv else F.expr(lossless_cast_sql(name, column.type, TEXT)),
     )
     if rule.ignore:
@@ -189,7 +179,7 @@ def _among(rule: Values | ValueShare, name: str, column: Column, csv: TextColumn
 
 def _value_among(rule: Values | ValueShare, value: Expression, column: Column) -> Expression:
     """An allowed value that the column's type cannot hold matches nothing."""
-    texts, kind = list(map(text_of, rule.one_of)), column.type.kind
+    texts, kind = list(map(literal_text, rule.one_of)), column.type.kind
     if kind is Kind.BOOLEAN:
         return value.isin([text.lower() == "true" for text in texts if text.lower() in ("true", "false")])
     if kind not in NUMBERS | DATETIMES:

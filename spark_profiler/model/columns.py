@@ -137,3 +137,7 @@ def resolve_columns(columns: Sequence[Column], names: Iterable[ColumnName], sour
     if missing or ambiguous:
         raise (UnknownColumnError if missing else RequestError)(" ".join((missing | ambiguous).values()))
     return positions
+
+
+def join_names(names: Iterable[ColumnName]) -> str:
+    return ", ".join(name if isinstance(name, str) else ".".join(name) for name in names)

@@ -86,7 +86,7 @@ def spelled_limits(limits: Sequence[Limit]) -> str:
     return " and ".join(map(str, limits))
 
 
-def spelled_share(share: Fraction | float) -> str:
+def format_percentage(share: Fraction | float) -> str:
     """Only none reads as 0%, and only all as 100%."""
     texts = (np.format_float_positional(float(share * 100), digits, fractional=False, trim="-") for digits in (5, 17))
     return next(text for text in texts if text != "100" or share == 1) + "%"

@@ -8,18 +8,18 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr, replace
 
-from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.columns import ColumnName, join_names
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.fields import Scalar, Sql
 from spark_profiler.model.limits import LIMITS, Limit, moment_in, number_in
 from spark_profiler.model.requests import WILDCARD, ColumnNames, Ignored, Proportion, check_options
-from spark_profiler.model.values import to_text
+from spark_profiler.model.values import literal_text
 from spark_profiler.profiling.analyzers.registry import Request
 
 Severity = Literal["fail", "warn"]
@@ -65,7 +65,7 @@ class BaseRule(Struct, frozen=True, kw_only=True, tag_field="rule", forbid_unkno
 
     @property
     def usual_name(self) -> str:
-        return f"{self.kind}({spelled_names(self.column_names)})" if self.column_names else self.kind
+        return f"{self.kind}({join_names(self.column_names)})" if self.column_names else self.kind
 
     def _refusal(self, fault: str) -> RequestError:
         return RequestError(f"{self.name or self.usual_name}: {fault}.")
@@ -100,7 +100,7 @@ class Limited(BaseRule, frozen=True, kw_only=True):
     def limits(self) -> tuple[Limit, ...]:
         """The lower one first."""
         given = ((name, getattr(self, name)) for name in LIMITS)
-        return tuple(Limit(name, text_of(value)) for name, value in given if value is not None)
+        return tuple(Limit(name, literal_text(value)) for name, value in given if value is not None)
 
     def _value_of(self, limit: Limit) -> Any:
         place, number = f"{limit.kind} {limit.text!r:.60}", number_in(limit.text)
@@ -326,7 +326,7 @@ class Dependency(Strength, frozen=True, tag="dependency"):
 
     @property
     def usual_name(self) -> str:
-        return f"dependency({spelled_names(self.determinant)} -> {spelled_names([self.dependent])})"
+        return f"dependency({join_names(self.determinant)} -> {join_names([self.dependent])})"
 
 
 class Inclusion(Strength, frozen=True, tag="inclusion"):
@@ -409,17 +409,6 @@ FigureRule = CountRule | Minimum | Maximum | Mean | StdDev | Quantile
 Rule = RowRule | TableRule | FigureRule | RowCount | NullRatio | ValueShare | XPath | Schema | ChangeRule
 
 
-def text_of(value: object) -> str:
-    """A limit or an allowed value, as it would be typed."""
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        return to_text(float(str(value)))  # numpy's floats have a repr of their own
-    return to_text(value)
-
-
-def spelled_names(names: Iterable[ColumnName]) -> str:
-    return ", ".join(name if isinstance(name, str) else ".".join(name) for name in names)
-
-
 def with_names(rules: Iterable[Rule]) -> tuple[Rule, ...]:
     """The rules, each with a name of its own."""
     rules, taken = tuple(rules), set()
@@ -430,7 +419,7 @@ def with_names(rules: Iterable[Rule]) -> tuple[Rule, ...]:
 
     def named() -> Iterator[Rule]:
         for rule in rules:
-            usual = rule.usual_name + f" by {spelled_names(rule.by)}" * bool(rule.by)
+            usual = rule.usual_name + f" by {join_names(rule.by)}" * bool(rule.by)
             name, number = rule.name or usual, 1
             while not rule.name and name in taken:
                 name = f"{usual} {(number := number + 1)}"
@@ -448,7 +437,7 @@ def texts_of(rules: Iterable[Rule]) -> list[str]:
         if isinstance(rule, Schema):
             types |= {name.casefold(): kind for name, kind in rule.wanted.items() if kind != "any"}
             names += (name for name, kind in rule.wanted.items() if kind == "text")
-        has_codes = any(re.match(r"0\d|\+", text_of(value)) for value in getattr(rule, "one_of", ()))
+        has_codes = any(re.match(r"0\d|\+", literal_text(value)) for value in getattr(rule, "one_of", ()))
         if has_codes or isinstance(rule, Pattern | Length):
             names += rule.column_names
     return [name for name in names if isinstance(name, str) and types.get(name.casefold(), "text") == "text"]

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -86,3 +87,10 @@ def from_text(text: str, kind: Kind) -> Value:
         case Kind.TIMESTAMP | Kind.TIMESTAMP_NTZ:
             return _narrow(np.datetime64(text.strip(), "us"), kind)
     return text
+
+
+def literal_text(value: object) -> str:
+    """A limit or an allowed value, as it would be typed."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return to_text(float(str(value)))  # numpy's floats have a repr of their own
+    return to_text(value)

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from spark_profiler.checks.masking import with_safe_names
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.columns import ColumnName, join_names
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names, masked_source
-from spark_profiler.model.rules import ChangeRule, Inclusion, Rule, spelled_names, texts_of, with_names
+from spark_profiler.model.rules import ChangeRule, Inclusion, Rule, texts_of, with_names
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.verdicts import CheckRun
@@ -145,7 +145,7 @@ def _baseline(baseline: Baseline, rules: Sequence[Rule], run: Run) -> TableProfi
         return (baseline if isinstance(baseline, Profile) else load(baseline)).only_table  # type: ignore[arg-type]
     snapshot = open_input(run, Input(baseline), passes_rows=True, keeps_spellings=False)
     require_types(snapshot, rules)
-    known = [rule for rule in rules if snapshot.having([spelled_names([name]) for name in rule.column_names])]
+    known = [rule for rule in rules if snapshot.having([join_names([name]) for name in rule.column_names])]
     asked = sorted({one for rule in known for one in requests_of(rule)}, key=_most_telling_first)
     if not asked:
         return TableProfile(snapshot.info, snapshot.frame.count(), ())

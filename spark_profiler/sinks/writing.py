@@ -10,10 +10,9 @@ from pyspark.sql import types as T
 from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import ColumnName, Kind
+from spark_profiler.model.columns import ColumnName, Kind, join_names
 from spark_profiler.model.errors import DataError, OutputError, ProfilerWarning
 from spark_profiler.model.loads import Load
-from spark_profiler.model.rules import spelled_names
 from spark_profiler.model.sources import Stability
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.fingerprints import fingerprint
@@ -168,7 +167,7 @@ def _check_key(rows: Rows, key: Sequence[ColumnName]) -> None:
         groups = rows.frame.groupBy(*(rows.aliases[position] for position in rows.plain_positions(key))).count()
         if repeated := groups.where("count > 1").count():
             raise DataError(
-                f"{repeated:,} of the values of {spelled_names(key)} are on several rows, so a merge cannot tell which"
+                f"{repeated:,} of the values of {join_names(key)} are on several rows, so a merge cannot tell which"
                 " counts; quarantine them with a key rule."
             )
 

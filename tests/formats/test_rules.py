@@ -16,7 +16,7 @@ from spark_profiler import expect
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.formats.typed.variables import filled
 from spark_profiler.formats.xpath import Query
-from spark_profiler.model.limits import Limit, spelled_share
+from spark_profiler.model.limits import Limit, format_percentage
 from spark_profiler.model.rules import with_names
 
 PROFILES = "/DataProfile/DataProfileOutput/Profiles"
@@ -181,7 +181,7 @@ def test_limits_are_exact(kind, text, figure, allowed):
 
 
 def test_only_all_reads_as_100_per_cent():
-    assert [spelled_share(Fraction(*pair)) for pair in ((1, 1), (0, 1), (1, 10**9), (10**9 - 1, 10**9))] == [
+    assert [format_percentage(Fraction(*pair)) for pair in ((1, 1), (0, 1), (1, 10**9), (10**9 - 1, 10**9))] == [
         "100%",
         "0%",
         "0.0000001%",

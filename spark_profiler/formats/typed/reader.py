@@ -24,7 +24,7 @@ from spark_profiler.parsing.dates import LAYOUTS, read_dates
 _MOST_SHOWN, _MOST_FAULTS = 20, 1_000
 _LONGEST_LIMIT = 100
 _PLACES = ("source", "to", "baseline", "superset", "kb", "index", "rules_file", "requests_file")
-_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _LISTS = types.ListType | types.VarTupleType | types.CollectionType
 # Without a space after its colon, a setting runs on from the value before it. After a semicolon it is part of a URL.
 _SWALLOWED_SECRET = re.compile(r"(?i)[^;\s]\s+(?:password|pwd|token|client_secret|url|authorization)[:=]\S")
@@ -64,6 +64,8 @@ class Reader:
                 raise RequestError("what begins with ! is a tag to YAML; put it in quotes")
             if isinstance(node, Struct):
                 return node
+            if isinstance(kind, types.AnyType) and isinstance(node, Mapping | list):
+                kind = _described(dict[str, Any] if isinstance(node, Mapping) else list[Any])
             choices, role = _choices(kind, role)
             structs = [choice for choice in choices if isinstance(choice, types.StructType)]
             if isinstance(node, Mapping) and structs:

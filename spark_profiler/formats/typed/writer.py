@@ -14,8 +14,8 @@ from ruamel.yaml.scalarstring import SingleQuotedScalarString
 from spark_profiler.formats.typed.variables import literal
 from spark_profiler.formats.yaml import dumped, new_yaml, quoted
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.limits import spelled_share
-from spark_profiler.model.rules import text_of
+from spark_profiler.model.limits import format_percentage
+from spark_profiler.model.values import literal_text
 
 _WIDTH = 110
 _ONE_OR_MORE = ("regex", "columns", "determinant", "superset_columns")
@@ -34,10 +34,10 @@ def settings_of(struct: Struct) -> dict[str, Any]:
     for field in sorted(fields, key=lambda field: (not field.required, field.name in ("strength", "severity"))):
         default = field.default_factory() if callable(field.default_factory) else field.default
         if (value := getattr(struct, field.name)) != default:
-            is_short = field.name == "strength" and float(spelled_share(value)[:-1] + "e-2") == value
+            is_short = field.name == "strength" and float(format_percentage(value)[:-1] + "e-2") == value
             if isinstance(value, tuple) and list(map(type, value)) == [str] and field.name in _ONE_OR_MORE:
                 (value,) = value
-            settings[field.encode_name] = spelled_share(value) if is_short else value
+            settings[field.encode_name] = format_percentage(value) if is_short else value
     return settings
 
 
@@ -88,7 +88,7 @@ def _tree(value: Any) -> Any:
         return value
     if hasattr(value, "sparkSession"):
         raise RequestError("A file cannot keep a DataFrame; name the superset by its path or table.")
-    text = str(value) if isinstance(value, Template) else literal(text_of(value))
+    text = str(value) if isinstance(value, Template) else literal(literal_text(value))
     if not text.isprintable() or re.fullmatch(r"[\w. ]+", text):
         return quoted(text)
     return text if re.fullmatch(r"[\d.]+%", text) else SingleQuotedScalarString(text)
