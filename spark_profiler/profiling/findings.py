@@ -13,7 +13,7 @@ from spark_profiler.model.columns import ColumnType, Kind
 from spark_profiler.model.results import DISTINCT_ERROR, PatternCount, ValueCount
 from spark_profiler.parsing.readings import Evidence
 from spark_profiler.profiling.analyzers.base import Skipped
-from spark_profiler.profiling.analyzers.lengths import LengthCount, LengthDistribution, LengthResult
+from spark_profiler.profiling.analyzers.lengths import LengthCount, LengthDistribution, LengthResult, trimming
 from spark_profiler.profiling.analyzers.nulls import NullRatio, NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import Conversion, PatternResult
 from spark_profiler.profiling.analyzers.registry import ColumnRequest, ColumnResult
@@ -29,7 +29,7 @@ from spark_profiler.profiling.sketches.alphabets import mixes_of
 from spark_profiler.profiling.sketches.frequent import LONG_BYTES
 from spark_profiler.profiling.sketches.quantiles import Quantiles, rank_of
 from spark_profiler.profiling.sketches.stand_ins import stand_in_words
-from spark_profiler.profiling.sketches.summaries import Figures, Summary, finite_part, trimming
+from spark_profiler.profiling.sketches.summaries import Figures, Summary, finite_part
 from spark_profiler.profiling.state import ColumnState
 
 NOTATIONS = {".": "", ",": "decimal comma"}

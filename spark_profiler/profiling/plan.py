@@ -8,7 +8,8 @@ from msgspec import Struct
 from spark_profiler.model.columns import COUNTABLE, ORDERED, Column, Kind, resolve_columns
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.sources import SourceInfo
-from spark_profiler.profiling.analyzers.lengths import LengthDistribution
+from spark_profiler.profiling.analyzers.base import Needs
+from spark_profiler.profiling.analyzers.lengths import LengthDistribution, trimming
 from spark_profiler.profiling.analyzers.nulls import NullRatio
 from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.profiling.analyzers.registry import ColumnRequest
@@ -52,6 +53,12 @@ class ColumnPlan(Struct, frozen=True):
     def is_mergeable(self) -> bool:
         """A state holds values and their hashes, so a masked column keeps none."""
         return not (self.masked or self.folded)
+
+    @property
+    def needs(self) -> Needs:
+        thresholds = [r.threshold for r in self.asks(ValueDistribution) if r.threshold and not r.all_values]
+        asked = bool(self.asks(NullRatio)), bool(self.asks(Statistics)), bool(self.asks(Pattern))
+        return Needs(*asked, min(thresholds, default=1.0), frozenset(map(trimming, self.asks(LengthDistribution))))
 
     def asks(self, kind: type[R]) -> list[R]:
         return [request for request in self.requests if isinstance(request, kind) and self.applies(request)]

@@ -1,7 +1,7 @@
 """What every analyzer has: a request, and a result."""
 
 from collections.abc import Callable
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from spark_profiler.model.requests import check_options
 from spark_profiler.model.results import ValueCount
 from spark_profiler.model.sources import TableName
 from spark_profiler.model.values import Value
+from spark_profiler.profiling.aggregates import Aggregate
 
 
 class BaseRequest(Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True):
@@ -29,6 +30,31 @@ class BaseRequest(Struct, frozen=True, kw_only=True, tag_field="kind", forbid_un
 
 
 Convert = Callable[[Value], Value]
+
+
+class Needs(NamedTuple):
+    """What a request needs of the scan, besides the counts of rows, NULLs and values that every state has.
+
+    `frequency` is the least fraction of the rows at which a value must be found. `lengths` has each way of trimming
+    text before it is measured. A new analyzer brings `aggregates` of its own.
+    """
+
+    missing_values: bool = False
+    statistics: bool = False
+    patterns: bool = False
+    frequency: float = 1.0
+    lengths: frozenset[str] = frozenset()
+    aggregates: frozenset[type[Aggregate]] = frozenset()
+
+    def merge(self, other: "Needs") -> "Needs":
+        return Needs(
+            self.missing_values or other.missing_values,
+            self.statistics or other.statistics,
+            self.patterns or other.patterns,
+            min(self.frequency, other.frequency),
+            self.lengths | other.lengths,
+            self.aggregates | other.aggregates,
+        )
 
 
 class Subset(Struct, frozen=True):

@@ -29,3 +29,8 @@ class LengthResult(BaseResult, frozen=True, tag="length_distribution"):
     lengths: tuple[LengthCount, ...]
     ignore_leading_spaces: bool = False
     ignore_trailing_spaces: bool = True
+
+
+def trimming(options: LengthDistribution) -> str:
+    """Name the ends at which spaces do not count. A stored state has its lengths under this name."""
+    return ("leading" if options.ignore_leading_spaces else "") + ("trailing" if options.ignore_trailing_spaces else "")
