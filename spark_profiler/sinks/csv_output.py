@@ -1,7 +1,8 @@
 """Rows as CSV that reads back as the same rows, and that a spreadsheet will not run."""
 
 import codecs
-import shutil
+import os
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,10 +13,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_profiler.engine.expressions import any_of
-from spark_profiler.engine.formulas import FORMULA_LIKE, RUNNABLE, with_guard
+from spark_profiler.engine.formulas import FOR_SPREADSHEET, FORMULA_LIKE, RUNNABLE, with_guard
 from spark_profiler.model.errors import ProfilerWarning
-from spark_profiler.sources.csv.nulls import QUOTED
-from spark_profiler.sources.source import Source, source_of
+from spark_profiler.sources.csv.nulls import NULL_WORDS, QUOTED
+from spark_profiler.sources.source import Source
 
 _OPTIONS = {
     "escape": '"',
@@ -27,61 +28,102 @@ _OPTIONS = {
 _WHOLE = {"maxRecordsPerFile": "0", "compression": "none"}  # The session's settings must not split or pack a file.
 _WHITE_SPACE = r"(?U)\A\s+\z"
 _REVIEW_COLUMNS = {"domain", "value", "suggestion", "decision"}
+_TAGGED_WORD = re.compile(f'"?{QUOTED}( *(?:{"|".join(map(re.escape, NULL_WORDS))}) *)"?'.encode())
+_BLOCK_BYTES = 1 << 20
 _CAN_OBSERVE_WRITES = int(pyspark.__version__.partition(".")[0]) >= 4  # Spark Connect 3.5 cannot.
 
 
-def write_csv(
-    rows: DataFrame, folder: str, mode: str, partitions: Sequence[str], is_one_file: bool, guard_formulas: bool
-) -> int:
-    """Returns the number of cells of data that got the formula guard. A file for review always has the full guard."""
-    snapshot = source_of(rows)
-    options = _OPTIONS | {"sep": snapshot.dialect.delimiter if snapshot.dialect else ","}
-    is_review = set(rows.columns) >= _REVIEW_COLUMNS
-    pattern = FORMULA_LIKE if is_review else RUNNABLE if guard_formulas else None
+class CsvWriter:
+    """Writes the rows of one source, with its separator and its cells as they were typed."""
 
-    with_words = None if partitions else _with_quoted_words(snapshot)
-    cells = _plain_cells(snapshot.for_csv()) if with_words is None else with_words
-    if is_one_file:
-        cells = cells.repartition(1)
-    names = [with_guard(name, pattern) if pattern and name not in partitions else name for name in rows.columns]
-    guarded_names = sum(name != own for name, own in zip(names, rows.columns, strict=True))
-    texts = [
-        field.name
-        for field, name in zip(cells.schema.fields, names, strict=True)
-        if isinstance(field.dataType, T.StringType) and name not in partitions
-    ]
-    observation, guarded = None, 0
-    if pattern and texts:
-        count = F.array(*(F.count_if(F.col(name).rlike(pattern)) for name in texts)).alias("guarded")
-        if _CAN_OBSERVE_WRITES:
-            cells = cells.observe(observation := Observation(), count)
-        else:
-            guarded = sum(cells.agg(count).collect()[0][0])
-        cells = cells.withColumns({name: F.regexp_replace(name, pattern, "'") for name in texts})
+    def __init__(self, source: Source, partitions: Sequence[str], guard_formulas: bool) -> None:
+        self._source, self._partitions = source, partitions
+        self._separator = source.dialect.delimiter if source.dialect else ","
+        schema = source.frame.schema
+        self._is_for_spreadsheet = any(FOR_SPREADSHEET in field.metadata for field in schema)
+        self._is_for_spreadsheet |= set(schema.names) >= _REVIEW_COLUMNS
+        self._formulas = RUNNABLE if guard_formulas else None
+        if self._is_for_spreadsheet:
+            self._formulas = FORMULA_LIKE
+        self._names = [self._heading(name) for name in schema.names]
+        self._tagged_cells = self._with_quoted_words()
 
-    nulls, empty_texts, blanks = _blank_cells(rows) if len(names) == 1 else (0, 0, 0)
-    if nulls or blanks or with_words is not None:
-        quotes_nulls = bool(nulls) and not empty_texts
-        _lines(cells, names, quotes_nulls, options).write.mode(mode).options(**_WHOLE).text(folder)
-    else:
-        is_lone = bool(partitions) and len(names) - len(partitions) == 1
-        writer = cells.toDF(*names).write.mode(mode).options(header=True, quoteAll=is_lone, **options, **_WHOLE)
-        (writer.partitionBy(*partitions) if partitions else writer).csv(folder)
-    if observation:
-        guarded = sum(observation.get["guarded"])
-    return 0 if is_review else guarded + guarded_names
+    def write(self, folder: str, mode: str, is_one_file: bool) -> int:
+        """Have Spark write the files. It returns how many cells got a formula guard that nobody would expect."""
+        cells = _plain_cells(self._source.for_csv()) if self._tagged_cells is None else self._tagged_cells
+        if is_one_file:
+            cells = cells.repartition(1)
+        guarded = sum(name != own for name, own in zip(self._names, self._source.frame.columns, strict=True))
+        texts, observation = self._text_columns(cells), None
+        if self._formulas and texts:
+            count = F.array(*(F.count_if(F.col(name).rlike(self._formulas)) for name in texts)).alias("guarded")
+            if _CAN_OBSERVE_WRITES:
+                observation = Observation()
+                cells = cells.observe(observation, count)
+            else:
+                guarded += sum(cells.agg(count).collect()[0][0])
+            cells = cells.withColumns({name: F.regexp_replace(name, self._formulas, "'") for name in texts})
+        self._save(cells, folder, mode)
+        if observation:
+            guarded += sum(observation.get["guarded"])
+        return 0 if self._is_for_spreadsheet else guarded
 
+    def finish(self, file: Path, is_one_file: bool) -> None:
+        """Add to a file on this machine what Spark cannot be told to write. Most files need nothing.
 
-def single_file(folder: Path, rows: DataFrame) -> Path:
-    """The one file that Spark wrote to `folder`, moved beside it, with the byte order mark of the rows' source."""
-    (part,) = folder.glob("part-*")
-    file, dialect = folder.with_name("file"), source_of(rows).dialect
-    if not (dialect and dialect.has_bom):
-        return part.rename(file)
-    with part.open("rb") as written, file.open("wb") as marked:
-        marked.write(codecs.BOM_UTF8)
-        shutil.copyfileobj(written, marked)
-    return file
+        That is the byte order mark of the source, the quotes of the text NULL, and the sign of a last row of NULLs.
+        """
+        names = [name for name in self._names if name not in self._partitions]
+        has_bom = is_one_file and bool(self._source.dialect and self._source.dialect.has_bom)
+        has_tags = bool(self._partitions) and self._tagged_cells is not None
+        ends_in_nulls = len(names) > 1 and _ends_with(file, f"\n{self._separator * (len(names) - 1)}\n".encode())
+        if not (has_bom or has_tags or ends_in_nulls):
+            return
+        mended = file.with_name(f"_{file.name}")
+        with file.open("rb") as old, mended.open("wb") as new:
+            new.write(codecs.BOM_UTF8 if has_bom else b"")
+            if ends_in_nulls:
+                for _ in range(1 + "".join(names).count("\n")):
+                    old.readline()
+                new.write(f"{_header_of_null_rows(names, self._separator)}\n".encode())
+            while block := old.read(_BLOCK_BYTES) + old.readline():
+                new.write(_TAGGED_WORD.sub(rb'"\1"', block) if has_tags else block)
+        mended.replace(file)
+        file.with_name(f".{file.name}.crc").unlink(missing_ok=True)  # Hadoop would refuse the changed file.
+
+    def _heading(self, name: str) -> str:
+        return with_guard(name, self._formulas) if self._formulas and name not in self._partitions else name
+
+    def _text_columns(self, cells: DataFrame) -> list[str]:
+        """Those that go into the files, unlike a partition."""
+        return [
+            field.name
+            for field, name in zip(cells.schema.fields, self._names, strict=True)
+            if isinstance(field.dataType, T.StringType) and name not in self._partitions
+        ]
+
+    def _with_quoted_words(self) -> DataFrame | None:
+        """The cells to print, if some of them say NULL and must keep their quotes. Those are tagged with `QUOTED`."""
+        tagged = self._source.raw.tag_null_words() if self._source.raw else None
+        if not tagged:
+            return None
+        cells = _plain_cells(tagged.for_csv())
+        texts = self._text_columns(cells)
+        if not texts or cells.where(any_of([F.col(name).startswith(QUOTED) for name in texts])).isEmpty():
+            return None
+        others = [name for name, kind in cells.dtypes if kind == "string" and name not in texts]
+        return cells.withColumns({name: _untagged(F.col(name)) for name in others}) if others else cells
+
+    def _save(self, cells: DataFrame, folder: str, mode: str) -> None:
+        options = _OPTIONS | {"sep": self._separator}
+        nulls, empty_texts, blanks = _count_blank_cells(self._source) if len(self._names) == 1 else (0, 0, 0)
+        if nulls or blanks or (self._tagged_cells is not None and not self._partitions):
+            lines = _lines(cells, self._names, bool(nulls) and not empty_texts, options)
+            lines.write.mode(mode).options(**_WHOLE).text(folder)
+            return
+        is_lone = bool(self._partitions) and len(self._names) - len(self._partitions) == 1
+        writer = cells.toDF(*self._names).write.mode(mode).options(header=True, quoteAll=is_lone, **options, **_WHOLE)
+        (writer.partitionBy(*self._partitions) if self._partitions else writer).csv(folder)
 
 
 def warn_of_guarded(count: int, place: object) -> None:
@@ -108,20 +150,15 @@ def _plain_cells(rows: DataFrame) -> DataFrame:
     return numbered.select(*(plain_value(F.col(one.name), one.dataType).alias(one.name) for one in numbered.schema))
 
 
-def _blank_cells(rows: DataFrame) -> tuple[int, int, int]:
+def _count_blank_cells(source: Source) -> tuple[int, int, int]:
     """How many cells of a single column are NULL, empty text and white space."""
     text = F.col("c0").cast("string")
     counts = map(F.count_if, (text.isNull(), text == "", text.rlike(_WHITE_SPACE)))
-    return tuple(_plain_cells(source_of(rows).for_csv()).agg(*counts).collect()[0])
+    return tuple(_plain_cells(source.for_csv()).agg(*counts).collect()[0])
 
 
-def _with_quoted_words(snapshot: Source) -> DataFrame | None:
-    """The cells to print, if some of them say NULL and must keep their quotes. Those are tagged with `QUOTED`."""
-    if not (snapshot.raw and (tagged := snapshot.raw.tag_null_words())):
-        return None
-    cells = _plain_cells(tagged.for_csv())
-    tests = [F.col(one.name).startswith(QUOTED) for one in cells.schema if isinstance(one.dataType, T.StringType)]
-    return None if cells.where(any_of(tests)).isEmpty() else cells
+def _untagged(text: Column) -> Column:
+    return F.regexp_replace(text, f"^{QUOTED}", "")
 
 
 def _lines(cells: DataFrame, names: Sequence[str], quotes_nulls: bool, options: dict[str, str]) -> DataFrame:
@@ -131,16 +168,44 @@ def _lines(cells: DataFrame, names: Sequence[str], quotes_nulls: bool, options: 
     of white space. Every reader takes `""` for a row, and a header in quotes tells ours that it is NULL. Only where
     empty text needs that form does NULL become a blank line.
     """
-    separator, headings, fields = options["sep"], [], []
-    for name, own in zip(names, cells.columns, strict=True):
-        is_quoted = quotes_nulls or not name.strip() or any(sign in name for sign in (separator, '"', "\r", "\n"))
-        headings.append('"' + name.replace('"', '""') + '"' if is_quoted else name)
+    separator, fields = options["sep"], []
+    for own in cells.columns:
         text = F.col(own).cast("string")
         needs_quotes = text.startswith(QUOTED) | (text.rlike(_WHITE_SPACE) & F.lit(len(names) == 1))
         fields.append(
             F.when(text.isNull(), '""' if quotes_nulls else "")
-            .when(needs_quotes, F.concat(F.lit('"'), F.regexp_replace(text, f"^{QUOTED}", ""), F.lit('"')))
+            .when(needs_quotes, F.concat(F.lit('"'), _untagged(text), F.lit('"')))
             .otherwise(F.to_csv(F.struct(own), options))
         )
-    before = F.when(F.monotonically_increasing_id() == 0, f"{separator.join(headings)}\n").otherwise("")
+    header = separator.join(_quote(name) if quotes_nulls else _quote_if_needed(name, separator) for name in names)
+    before = F.when(F.monotonically_increasing_id() == 0, f"{header}\n").otherwise("")
     return cells.repartition(1).select(F.concat(before, F.concat_ws(separator, *fields)))
+
+
+def _header_of_null_rows(names: Sequence[str], separator: str) -> str:
+    """A header with one name in quotes that it does not need, which changes nothing for other readers.
+
+    Ours drops lines of bare separators at the end of a file, because spreadsheets leave them there. No spreadsheet
+    writes such a header, so under it they are rows.
+    """
+    headings = [_quote_if_needed(name, separator) for name in names]
+    for position, name in enumerate(names):
+        if headings[position] == name == name.strip():
+            headings[position] = _quote(name)
+            break
+    return separator.join(headings)
+
+
+def _quote_if_needed(name: str, separator: str) -> str:
+    is_plain = name.strip() and not any(sign in name for sign in (separator, '"', "\r", "\n"))
+    return name if is_plain else _quote(name)
+
+
+def _quote(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _ends_with(file: Path, ending: bytes) -> bool:
+    with file.open("rb") as content:
+        content.seek(-min(len(ending), file.stat().st_size), os.SEEK_END)
+        return content.read() == ending

@@ -19,7 +19,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local, require_delta
 from spark_profiler.engine.storage import LocalStorage, check_workers_write, escape_glob, storage_for
 from spark_profiler.model.errors import OutputError
-from spark_profiler.sinks.csv_output import single_file, warn_of_guarded, write_csv
+from spark_profiler.sinks.csv_output import CsvWriter, warn_of_guarded
 from spark_profiler.sinks.delta_store import has_schema
 from spark_profiler.sinks.file_marks import marking
 from spark_profiler.sinks.folder_marks import SUBFOLDER, marking_folder
@@ -30,7 +30,7 @@ from spark_profiler.sinks.table_marks import PROPERTY
 from spark_profiler.sources.delta import is_delta_table
 from spark_profiler.sources.locate import Location, is_table_name
 from spark_profiler.sources.options import Format, ReadOptions
-from spark_profiler.sources.source import open_source
+from spark_profiler.sources.source import open_source, source_of
 from spark_profiler.sources.table_formats import enclosing_table
 
 _NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
@@ -199,7 +199,13 @@ class Destination:
     ) -> int:
         """Returns the number of cells that got the formula guard."""
         if self.format == "csv":
-            return write_csv(rows, path, mode, partitions, is_one_file, guard_formulas)
+            writer = CsvWriter(source_of(rows), partitions, guard_formulas)
+            guarded = writer.write(path, mode, is_one_file)
+            for file in (
+                list(Path(path).rglob("part-*.csv")) + list(Path(path).glob("part-*.txt")) if self.is_here else ()
+            ):
+                writer.finish(file, is_one_file)
+            return guarded
         rows.write.parquet(path, mode, list(partitions) or None)
         return 0
 
@@ -213,7 +219,8 @@ class Destination:
             draft = folder / "new"
             guarded = self._write_files(rows, str(draft), "error", partitions, is_one_file, guard_formulas)
             if is_one_file:
-                draft = single_file(draft, rows)
+                (part,) = draft.glob("part-*")
+                draft = part.rename(folder / "file")
             if self.exists() and not overwrite:
                 raise OutputError(f"{self} was written by another run meanwhile; choose another location.")
             with marking(self.location, mark, draft):

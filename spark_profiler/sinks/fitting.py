@@ -15,14 +15,16 @@ from pyspark.sql import types as T
 
 from spark_profiler.engine.casts import TEXT, lossless_cast_sql
 from spark_profiler.engine.common_types import common_type
+from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import COUNTABLE, NUMBERS, Kind, column_finder
 from spark_profiler.model.errors import DataError, OutputError
+from spark_profiler.model.sources import Stability
 from spark_profiler.sinks.csv_output import plain_value
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.table_schemas import add_columns, is_inferred, replacing_schema
+from spark_profiler.sources.csv.nulls import NULL_WORDS
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
-from spark_profiler.sources.user_sql import comparable_value
 
 _REASON_COLUMN = re.compile(r"(_reasons|ErrorDetails)\d*")
 _CSV_TYPES = ("boolean", "integer", "long", "decimal", "double", "date", "timestamp", "timestamp_ntz")
@@ -37,16 +39,16 @@ class _Misfit(NamedTuple):
     values: int
 
 
-def fitted(snapshot: Source, place: Destination, table: DataFrame) -> DataFrame:
+def fitted(source: Source, place: Destination, table: DataFrame) -> DataFrame:
     """The rows in the types of `table`, which is what is at `place`. Unless those are the same, they must be pinned."""
     # The table must have the reasons too, or rows that were rejected and then mended would reshape their good target.
-    is_rejected = bool(_reason_columns(snapshot.frame) & _reason_columns(table))
+    is_rejected = bool(_reason_columns(source.frame) & _reason_columns(table))
     if not is_rejected:
-        snapshot = _without_bad_cells(snapshot, table)
-    if types := _first_types(snapshot.frame, table):
+        source = _without_bad_cells(source, [name for name, kind in table.dtypes if kind != "string"])
+    if types := _first_types(source.frame, table):
         _widen(place, types)
         table = place.read()
-    rows, target = _with_typed_texts(snapshot, table), Rows(source_of(table))
+    rows, target = _with_typed_texts(source, table), Rows(source_of(table))
     find = column_finder(target.columns)
     new = [position for position, name in enumerate(rows.names) if not find(name)]
     if new and not is_rejected:
@@ -68,7 +70,7 @@ def fitted(snapshot: Source, place: Destination, table: DataFrame) -> DataFrame:
         _add_columns(place, rows, new)
     if misfits or new:
         table = place.read()
-        rows, target = _with_typed_texts(snapshot, table), Rows(source_of(table))
+        rows, target = _with_typed_texts(source, table), Rows(source_of(table))
     values = (_as_type_of(rows, ours, target, theirs, is_rejected) for ours, theirs in _pairs(rows, target))
     return rows.frame.select(*values).toDF(*rows.names)
 
@@ -77,25 +79,46 @@ def _reason_columns(rows: DataFrame) -> set[str]:
     return {name for name, kind in rows.dtypes if _REASON_COLUMN.fullmatch(name) and kind.startswith("array<struct<")}
 
 
-def _without_bad_cells(snapshot: Source, table: DataFrame) -> Source:
-    """A column of CSV that a few cells left as text gets its type, if the rows no longer have those cells."""
-    typed = {name.casefold() for name, kind in table.dtypes if kind != "string"}
-    rows = Rows(snapshot)
-    values = {
-        own: comparable_value(F.col(own), origin.reading)
-        for own, name, origin in zip(rows.aliases, rows.names, snapshot.inferences, strict=True)
-        if origin and origin.has_bad_cells and origin.reading and not origin.question and name.casefold() in typed
-    }
+def with_types_of_a_clean_file(run: Run, source: Source) -> Source:
+    """The rows for a table that takes its types from them. A quarantined bad cell leaves no trace in those types."""
+    is_whole_file = bool(source.info.location) and not source.info.where
+    if is_whole_file or _reason_columns(source.frame) or not _clean_values(Rows(source), source.frame.columns):
+        return source
+    return _without_bad_cells(source.stabilise(run, Stability.REPEATABLE), source.frame.columns)
+
+
+def _without_bad_cells(source: Source, names: Sequence[str]) -> Source:
+    """Those of these columns that bad cells left as text get their types, if the rows no longer have those cells."""
+    rows = Rows(source)
+    values = _clean_values(rows, names)
     if not values:
-        return snapshot
-    losses = (F.count_if(F.col(own).isNotNull() & value.isNull()) for own, value in values.items())
+        return source
+    losses = (F.count_if(_is_filled(rows, position) & value.isNull()) for position, value in values.items())
     (counts,) = rows.frame.agg(*losses).collect()
-    values = {own: value for (own, value), count in zip(values.items(), counts, strict=True) if not count}
-    return (
-        source_of(rows.to_plain_result(rows.frame.withColumns(values), stability=snapshot.stability))
-        if values
-        else snapshot
-    )
+    typed = {
+        rows.aliases[position]: values[position] for position, count in zip(values, counts, strict=True) if not count
+    }
+    if not typed:
+        return source
+    return source_of(rows.to_plain_result(rows.frame.withColumns(typed), stability=source.stability))
+
+
+def _clean_values(rows: Rows, names: Sequence[str]) -> dict[int, Column]:
+    """The typed values of those of these columns that only bad cells keep from a type, by their positions."""
+    wanted = {name.casefold() for name in names}
+    values = {}
+    for position, name in enumerate(rows.names):
+        column = rows.mostly_typed(position)
+        if column and not column.is_ambiguous and name.casefold() in wanted:
+            values[position] = column.comparable(F.col(rows.aliases[position]))
+    return values
+
+
+def _is_filled(rows: Rows, position: int) -> Column:
+    """Among numbers or dates, a blank and the bare word NULL are read as NULL."""
+    (inference,) = rows.inferences([position])
+    null_words = [word for word in NULL_WORDS if inference and word in inference.null_words]
+    return ~F.trim(rows.aliases[position]).isin("", *null_words)
 
 
 def _first_types(rows: DataFrame, table: DataFrame) -> dict[int, T.DataType]:
@@ -109,9 +132,9 @@ def _first_types(rows: DataFrame, table: DataFrame) -> dict[int, T.DataType]:
     return types if types and table.isEmpty() else {}
 
 
-def _with_typed_texts(snapshot: Source, table: DataFrame) -> Rows:
+def _with_typed_texts(source: Source, table: DataFrame) -> Rows:
     """A column of text gets the cells of CSV as they were typed, whatever type this file suggests."""
-    return Rows(snapshot.as_text([name for name, kind in table.dtypes if kind == "string"]))
+    return Rows(source.as_text([name for name, kind in table.dtypes if kind == "string"]))
 
 
 def _type(rows: Rows, position: int) -> T.DataType:

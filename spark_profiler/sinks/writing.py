@@ -16,7 +16,7 @@ from spark_profiler.model.loads import Load
 from spark_profiler.model.sources import Stability
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.fingerprints import fingerprint
-from spark_profiler.sinks.fitting import fitted
+from spark_profiler.sinks.fitting import fitted, with_types_of_a_clean_file
 from spark_profiler.sinks.folder_marks import is_unfinished
 from spark_profiler.sinks.marks import Mark
 from spark_profiler.sinks.retries import earlier_writes, is_echo
@@ -81,6 +81,8 @@ def _check_mode(place: Destination, load: Load) -> None:
 def _replace(run: Run, snapshot: Source, place: Destination, load: Load, mark: Mark | None, exists: bool) -> None:
     """Also where nothing is yet. What is replaced keeps its partitions, and as much of its schema as the rows allow."""
     old_partitions = place.partitions() if exists else []
+    if place.format != "csv":
+        snapshot = with_types_of_a_clean_file(run, snapshot)
     if load.key or load.partition_by or old_partitions:
         snapshot = snapshot.stabilise(run, Stability.REPEATABLE)
     rows = Rows(snapshot)

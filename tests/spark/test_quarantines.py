@@ -79,3 +79,14 @@ def test_a_failed_gate_replaces_nothing_unless_asked(spark, tmp_path, monkeypatc
     assert check("") == (1, 2, 1)
     assert check("1,a\n2,\n3,\n") == (1, 2, 2)
     assert check("1,a\n2,\n3,\n", "--replace-on-failure") == (1, 1, 2)
+
+
+@pytest.mark.parametrize(("name", "mode"), [("t", "create"), ("t.parquet", "overwrite")])
+def test_a_quarantined_cell_leaves_no_trace_in_the_types_of_a_new_table(spark, tmp_path, name, mode):
+    clean = "id;qty;day;code\n1;5,5;31.01.2026;7\n2; ;28.02.2026;8\n3;NULL;01.03.2026;x\n4;7;13.03.2026;9\n"
+    (tmp_path / "clean.csv").write_text(clean)
+    (tmp_path / "dirty.csv").write_text(f"{clean}5;oops;soon;9\n")
+    sp.write(sp.check(tmp_path / "dirty.csv", sp.expect.Range("id", max=4)).good, tmp_path / name, mode)
+    written, expected = sp.read(tmp_path / name), sp.read(tmp_path / "clean.csv")
+    assert [kind for _, kind in written.dtypes[2:]] == ["date", "string"]
+    assert (written.dtypes, sorted(written.collect())) == (expected.dtypes, sorted(expected.collect()))

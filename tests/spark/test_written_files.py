@@ -94,3 +94,11 @@ def test_the_text_null_keeps_its_quotes_beside_the_word_for_null(spark, tmp_path
     (tmp_path / "in.csv").write_text(text)
     sp.write(sp.read(tmp_path / "in.csv"), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == text
+
+
+def test_the_text_null_keeps_its_quotes_in_partitioned_files(spark, tmp_path):
+    (tmp_path / "in.csv").write_text('name,qty,day\n"NULL",5,mon\nNULL,NULL,mon\n"NULL",7,tue\n')
+    spark.sql("SELECT 0 AS id, 'sun' AS day").write.partitionBy("day").csv(str(tmp_path / "out.csv"))
+    sp.write("in.csv", "out.csv", "overwrite")
+    assert sorted(sp.read("out.csv").collect(), key=repr) == sorted(sp.read("in.csv").collect(), key=repr)
+    assert spark.read.csv(str(tmp_path / "out.csv"), header=True).count() == 3
