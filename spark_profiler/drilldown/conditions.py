@@ -26,7 +26,6 @@ from spark_profiler.profiling.analyzers.patterns import Conversion, PatternResul
 from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.findings import NOTATIONS
 from spark_profiler.profiling.locations import FindingPath
-from spark_profiler.profiling.sketches.summaries import lengths_of
 
 Named = tuple[str, Column]
 """The plain name of a column's value, and the column as the source has it."""
@@ -111,7 +110,9 @@ def _is_blank(text: pa.Array) -> Mask:
 
 
 def _has_length(request: LengthDistribution, length: int, text: pa.Array) -> Mask:
-    return lengths_of(text, request) == length
+    text = pc.ascii_ltrim(text, " ") if request.ignore_leading_spaces else text
+    text = pc.ascii_rtrim(text, " ") if request.ignore_trailing_spaces else text
+    return as_mask(pc.equal(pc.utf8_length(text), length))
 
 
 def _fails(reading: Reading, text: pa.Array) -> Mask:
