@@ -184,6 +184,9 @@ class Profile(Report):
     def delta_tables(self) -> Iterable[str]:
         return profile_tables(self.requests, any(table.groups for table in self.run.tables))
 
+    def parts(self) -> list["Profile"]:
+        return self.tables
+
     def add_to(self, store: "DeltaStore") -> None:
         for part in self.tables:  # each is a run of its own
             Report.add_to(part, store)

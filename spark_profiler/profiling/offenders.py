@@ -1,0 +1,95 @@
+"""The rows that break a key, a dependency or an inclusion. Values are compared as a profile compares them.
+
+Each function returns `frame` with the column `flag`, which is true in those rows and NULL in the others. Both `frame`
+and the plain `rows` have the `columns` as s0 and on, by position. The offending values are copied, so that a later
+change to a superset changes nothing.
+"""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column as Expression
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.discovery.rows import plain_values
+from spark_profiler.engine.casts import comparable_type, lossless_cast_sql
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.functions import folded
+from spark_profiler.engine.joins import measured
+from spark_profiler.engine.run import Run
+from spark_profiler.model.columns import Column, ColumnName, ColumnType, Kind, resolve_columns
+from spark_profiler.model.requests import Ignored
+from spark_profiler.profiling.table_planning import shared_form
+
+PlacedColumns = Sequence[tuple[int, Column]]
+
+
+def with_repeated(
+    run: Run, frame: DataFrame, rows: DataFrame, columns: PlacedColumns, ignore: Ignored, flag: str
+) -> DataFrame:
+    keys = _keys(columns, ignore, flag)
+    return _flag(run, frame, keys, _counts(rows, keys).where("count > 1"), flag)
+
+
+def with_dependency_violations(
+    run: Run,
+    frame: DataFrame,
+    rows: DataFrame,
+    columns: PlacedColumns,
+    ignore: Ignored,
+    flag: str,
+    spares_a_tie: bool = False,
+) -> DataFrame:
+    """The last column is the dependent.
+
+    Where two values tie for the most common, neither can be trusted. With `spares_a_tie`, the least of them is right,
+    as in a profile.
+    """
+    keys = _keys(columns, ignore, flag)
+    *determinant, dependent = keys
+    order = [F.desc("count"), F.asc_nulls_last(dependent)] if spares_a_tie else [F.desc("count")]
+    rank = F.count("*").over(Window.partitionBy(*determinant).orderBy(*order))
+    return _flag(run, frame, keys, _counts(rows, keys).withColumn("rank", rank).where("rank > 1"), flag)
+
+
+def with_orphans(
+    run: Run,
+    frame: DataFrame,
+    rows: DataFrame,
+    columns: PlacedColumns,
+    ignore: Ignored,
+    flag: str,
+    superset: DataFrame,
+    superset_columns: Sequence[ColumnName],
+) -> DataFrame:
+    table = Columns(superset.schema)
+    positions = resolve_columns(table.all, superset_columns, "the superset")
+    theirs = [(positions[name], table.all[positions[name]]) for name in superset_columns]
+    types = [shared_form(one, other, ignore) for (_, one), (_, other) in zip(columns, theirs, strict=True)]
+    keys = _keys(columns, ignore, flag, types)
+    known = plain_values(superset, table, set(positions.values())).select(*_keys(theirs, ignore, flag, types).values())
+    filled = _counts(rows, keys).where(" AND ".join(f"{name} IS NOT NULL" for name in keys))
+    return _flag(run, frame, keys, filled.join(known.toDF(*keys), list(keys), "left_anti"), flag)
+
+
+def _keys(
+    columns: PlacedColumns, ignore: Ignored, flag: str, types: Sequence[ColumnType] = ()
+) -> dict[str, Expression]:
+    """Return each column's value as it is compared, under a name that no other column has."""
+    keys = {}
+    for number, (position, column) in enumerate(columns):
+        target = types[number] if types else comparable_type(column.type)
+        value = F.expr(lossless_cast_sql(f"s{position}", column.type, target, ignore))
+        keys[f"{flag}_{number}"] = folded(value, ignore) if ignore and target.kind is Kind.TEXT else value
+    return keys
+
+
+def _counts(rows: DataFrame, keys: dict[str, Expression]) -> DataFrame:
+    return rows.select(*keys.values()).toDF(*keys).groupBy(*keys).count()
+
+
+def _flag(run: Run, frame: DataFrame, keys: dict[str, Expression], offending: DataFrame, flag: str) -> DataFrame:
+    flags = measured(run.copy(offending.select(*keys, F.lit(True).alias(flag)), is_returned=True))
+    own = {f"{name}_own": key for name, key in keys.items()}
+    is_same = [F.col(f"{name}_own").eqNullSafe(F.col(name)) for name in keys]
+    return frame.withColumns(own).join(flags, is_same, "left").drop(*own, *keys)
