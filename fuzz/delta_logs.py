@@ -10,9 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spark_profiler.sources.direct.delta_log import commit_name, replay
+from spark_profiler.sources.delta.log import DeltaLog, commit_name
 from spark_profiler.sources.direct.files import DirectReadUnsupported, doubting
-from spark_profiler.sources.direct.tables import files_of_version
 from spark_profiler.sources.direct.values import partition_value
 
 _FOLDER = tempfile.TemporaryDirectory()
@@ -28,7 +27,7 @@ def parse(data: bytes) -> None:
     for version, commit in enumerate(data.split(b"\f")[:4]):
         (log / commit_name(version)).write_bytes(commit)
     with suppress(DirectReadUnsupported):  # which leaves the table to Spark
-        table = files_of_version(_FOLDER.name, replay(_FOLDER.name, None))
+        table = DeltaLog(_FOLDER.name).snapshot().parquet_files()
         partitions = [column for column in table.columns.values() if column.is_partition]
         for file in table.files:
             for column in partitions:

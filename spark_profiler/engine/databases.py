@@ -7,6 +7,9 @@ from urllib.parse import unquote_plus
 
 from spark_profiler.model.errors import RequestError
 
+QUERY = "query"
+"""The name of a source that is a query."""
+
 _SECRET = r"([\w.]*(?:(?:passw(?:or)?d|passphrase|pwd|secret|token)\w*|(?:api|access|account|private)_?key\b)|\bpass\b)"
 _BRACED = r"\{(?:[^}]|\}\})*\}"
 _SECRET_IN_QUERY = re.compile(rf"(?i)(?<=[?&]){_SECRET}=([^&]*)&?")

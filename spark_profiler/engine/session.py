@@ -1,15 +1,15 @@
 """Finding the caller's SparkSession, or starting a local one."""
 
 import atexit
+import hashlib
 import math
 import os
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlparse
@@ -17,15 +17,13 @@ from weakref import WeakKeyDictionary
 
 from spark_profiler.engine.class_archive import cache_folder, java_options, java_program
 from spark_profiler.engine.control import submitted_settings
+from spark_profiler.engine.jars import DELTA, Jars, Library
 from spark_profiler.model.errors import SetupError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-DELTA_SETTINGS = {
-    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-}
+DELTA_SETTINGS, delta_package = dict(DELTA.settings), DELTA.package
 INSTALL_HINT = "install spark_profiler with its [local] extra, as in: pip install '.[local]'"
 
 # Delta's packages name these, but Spark has its own, and they are most of the download.
@@ -33,7 +31,7 @@ _IN_SPARK = "org.apache.hadoop:hadoop-client-runtime,org.apache.parquet:parquet-
 _GIB = 1 << 30
 _CATALOG = "spark.sql.catalogImplementation"
 
-_why_without_delta: "WeakKeyDictionary[SparkSession, str]" = WeakKeyDictionary()
+_why_missing: "WeakKeyDictionary[SparkSession, dict[Library, str]]" = WeakKeyDictionary()
 
 
 def active_session() -> "SparkSession | None":
@@ -58,13 +56,15 @@ def is_launched() -> bool:
 
 
 def get_session(
-    delta: bool | None = None, settings: Mapping[str, str] | None = None, verbose: bool = False
+    jars: Jars | bool | None = None,
+    settings: Mapping[str, str] | None = None,
+    verbose: bool = False,
+    delta: bool | None = None,
 ) -> "SparkSession":
-    """The active session, untouched, or else a new one.
-
-    Jars cannot be added to a running Spark, so `delta` says whether they are needed. None loads them if
-    they can be had.
-    """
+    """The active session, untouched, or else a new one with these jars. By default it has Delta if that can be had."""
+    if not isinstance(jars, Jars):
+        delta = delta if jars is None else jars
+        jars = Jars(optional=(DELTA,)) if delta is None else Jars((DELTA,) if delta else ())
     if session := active_session():
         return session
     if is_launched():
@@ -76,14 +76,20 @@ def get_session(
         return _builder(chosen).getOrCreate()
     java_program()
     chosen = {**(settings or {}), **catalog_settings(settings or {}, ())}
-    try:
-        return _start_local(delta is not False, chosen, verbose)
-    except SetupError as error:
-        if delta is not None:
-            raise
-        session = _start_local(False, chosen, verbose)
-        _why_without_delta[session] = str(error)
-        return session
+    optional, reasons = list(jars.optional), {}
+    while True:
+        try:
+            session = _start_local([*jars.required, *optional], chosen, verbose)
+        except SetupError as error:
+            if not optional:
+                raise
+            # What cannot even be named is the culprit. Otherwise the least wanted goes first.
+            culprit = next((library for library in optional if not library.package()), optional[-1])
+            optional.remove(culprit)
+            reasons[culprit] = str(error)
+        else:
+            _why_missing[session] = reasons
+            return session
 
 
 def catalog_settings(settings: Mapping[str, str], hive_files: Iterable[Path]) -> dict[str, str]:
@@ -141,11 +147,13 @@ def has_delta(spark: "SparkSession") -> bool:
 
 def require_delta(spark: "SparkSession", purpose: str) -> None:
     if not has_delta(spark):
-        if reason := _why_without_delta.get(spark):
-            raise SetupError(f"{purpose} needs Delta, and Spark had to start without it. {reason}")
-        flags = " ".join(f"--conf {name}={value}" for name, value in DELTA_SETTINGS.items())
-        package = delta_package() or "io.delta:DELTA_SPARK_FOR_YOUR_SPARK"
-        raise SetupError(f"{purpose} needs Delta, which this Spark lacks; start it with --packages {package} {flags}")
+        raise missing_library(spark, DELTA, purpose)
+
+
+def missing_library(spark: "SparkSession", library: Library, purpose: object) -> SetupError:
+    if reason := _why_missing.get(spark, {}).get(library):
+        return SetupError(f"{purpose} needs {library.name}, and Spark had to start without it. {reason}")
+    return library.missing(purpose)
 
 
 def _builder(settings: Mapping[str, str]) -> "SparkSession.Builder":
@@ -157,7 +165,10 @@ def _builder(settings: Mapping[str, str]) -> "SparkSession.Builder":
     return builder
 
 
-def _start_local(delta: bool, chosen: Mapping[str, str], verbose: bool) -> "SparkSession":
+def _start_local(libraries: Sequence[Library], chosen: Mapping[str, str], verbose: bool) -> "SparkSession":
+    has_own_jars = "spark.jars" in chosen or "spark.jars.packages" in chosen
+    libraries = [library for library in libraries if not (library.is_replaceable and has_own_jars)]
+    packages = sorted(map(_package_of, libraries))
     scratch = Path(tempfile.mkdtemp(prefix="spark-profiler-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     settings = {
@@ -169,9 +180,8 @@ def _start_local(delta: bool, chosen: Mapping[str, str], verbose: bool) -> "Spar
         "spark.ui.showConsoleProgress": "false",
     }
     variables = {}
-    is_local = chosen.get("spark.master", "local").startswith("local")
-    if is_local:
-        cores = str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    if chosen.get("spark.master", "local").startswith("local"):
+        cores = str(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count())
         settings |= {
             "spark.master": f"local[{cores}]",
             "spark.driver.host": "127.0.0.1",
@@ -184,18 +194,15 @@ def _start_local(delta: bool, chosen: Mapping[str, str], verbose: bool) -> "Spar
         variables = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
         if (home := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
             settings["spark.executorEnv.PYTHONPATH"] = str(home)
+    settings |= {name: value for library in libraries for name, value in library.settings}
     jar_list = None
-    if delta:
-        if not (package := delta_package()):
-            raise SetupError(f"Delta is not installed; {INSTALL_HINT}.")
-        jar_list = cache_folder() / f"{package.replace(':', '_')}.txt"
-        settings |= DELTA_SETTINGS
-        if "spark.jars" not in chosen and (jars := _fetched(jar_list)):
-            settings["spark.jars"], jar_list = jars, None
-        else:
-            packages = ",".join(filter(None, [package, chosen.get("spark.jars.packages")]))
-            chosen = {"spark.jars.excludes": _IN_SPARK, **chosen, "spark.jars.packages": packages}
-            jar_list = jar_list if packages == package and "spark.jars" not in chosen else None
+    if packages and not has_own_jars:
+        jar_list = cache_folder() / f"jars-{hashlib.sha256(repr(packages).encode()).hexdigest()[:16]}.txt"
+    if jar_list and (jars := _cached_jars(jar_list)):
+        settings["spark.jars"], jar_list = jars, None
+    elif packages:
+        every_package = ",".join(filter(None, [*packages, chosen.get("spark.jars.packages")]))
+        chosen = {"spark.jars.excludes": _IN_SPARK, **chosen, "spark.jars.packages": every_package}
 
     log = scratch / "spark.log"
     try:
@@ -210,20 +217,13 @@ def _start_local(delta: bool, chosen: Mapping[str, str], verbose: bool) -> "Spar
     return spark
 
 
-def delta_package() -> str | None:
-    import pyspark
-
-    try:
-        version = metadata.version("delta-spark")
-    except metadata.PackageNotFoundError:
-        return None
-    release = tuple(map(int, version.split(".")[:2]))
-    spark = ".".join(pyspark.__version__.split(".")[:2])
-    suffix = f"{spark}_2.13" if release >= (4, 1) else "2.13" if release >= (4, 0) else "2.12"
-    return f"io.delta:delta-spark_{suffix}:{version}"
+def _package_of(library: Library) -> str:
+    if not (package := library.package()):
+        raise SetupError(f"{library.name} is not installed; {INSTALL_HINT}.")
+    return package
 
 
-def _fetched(jar_list: Path) -> str | None:
+def _cached_jars(jar_list: Path) -> str | None:
     """The jars that an earlier start resolved. Using them saves seconds, and needs no network."""
     from urllib.request import url2pathname  # slow to import
 
@@ -280,8 +280,8 @@ def _why_not_started(log: Path, error: Exception) -> str:
     text = log.read_text(errors="replace") if log.exists() else ""
     if "unresolved dependency" in text or "download failed" in text:
         return (
-            "The jars of Delta or of a database's driver could not be fetched from Maven Central; connect once, or set"
-            " DEFAULT_ARTIFACT_REPOSITORY to your Maven mirror."
+            "The jars of Delta, Avro or a database's driver could not be fetched from Maven Central; connect once, or"
+            " set DEFAULT_ARTIFACT_REPOSITORY to your Maven mirror."
         )
     if "UnsupportedClassVersionError" in text:
         return "This Java is too old for Spark; install Java 17 or 21, and point JAVA_HOME at it."

@@ -1,1 +1,1 @@
-"""Opening a source as one snapshot. Only `options`, `storage` and `locate` work without Spark."""
+"""Opening a table so that one run reads one state of it. `registry.py` lists the class of each format."""

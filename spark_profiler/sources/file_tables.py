@@ -1,7 +1,7 @@
 """Parquet, ORC and JSON files. Spark lists them once, here, so later scans read the same ones."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -20,7 +20,7 @@ from spark_profiler.parsing.readings import has_one_type
 from spark_profiler.sources import json_lines
 from spark_profiler.sources.direct.tables import pyarrow_may_read
 from spark_profiler.sources.footers import FileGroup, groups_by_pyarrow, groups_by_spark
-from spark_profiler.sources.locate import Location
+from spark_profiler.sources.location import Location
 from spark_profiler.sources.parquet_types import FileSchema, Meaning
 from spark_profiler.sources.unrelated import differently_named, refuse_unrelated, spread
 from spark_profiler.sources.widening import Part, conflicts, notes_on, united
@@ -36,7 +36,7 @@ class SavedResultError(SourceError):
     """A saved profile or verdict was about to be read as a table of one row."""
 
 
-class FileRows(NamedTuple):
+class LoadedFiles(NamedTuple):
     """If the rows are converted, reading the files again with the frame's schema would not give them."""
 
     frame: DataFrame
@@ -44,9 +44,7 @@ class FileRows(NamedTuple):
     is_converted: bool = False
 
 
-def open_files(spark: SparkSession, location: Location) -> FileRows:
-    if location.format == "json":
-        return FileRows(_read_json(spark, location))
+def open_files(spark: SparkSession, location: Location) -> LoadedFiles:
     groups = _groups_at_hand(spark, location)
     if groups and location.format == "parquet":
         schemas = [group.schema for group in groups if group.schema]
@@ -64,7 +62,16 @@ def open_files(spark: SparkSession, location: Location) -> FileRows:
         return _converted(spark, location, groups or _groups_at_any_cost(spark, location))
     if not groups or location.format == "orc":
         _refuse_unrelated_samples(spark, location, frame, groups)
-    return FileRows(frame, _duration_notes(spark, location, groups))
+    return LoadedFiles(frame, _duration_notes(spark, location, groups))
+
+
+def load_files(
+    spark: SparkSession, location: Location, files: Iterable[str], schema: StructType, has_partitions: bool
+) -> DataFrame:
+    """The rows of some of a location's files, whose schema is known."""
+    reader = _reader(spark, location).schema(schema)
+    reader = reader.option("basePath", location.root) if has_partitions else reader.option("recursiveFileLookup", True)
+    return reader.load(list(map(escape_glob, files)))
 
 
 def _reader(spark: SparkSession, location: Location) -> DataFrameReader:
@@ -147,7 +154,7 @@ def _duration_notes(spark: SparkSession, location: Location, groups: list[FileGr
     return tuple(notes_on(schemas))
 
 
-def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGroup]) -> FileRows:
+def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGroup]) -> LoadedFiles:
     """Each group of files is read with its own schema, and brought to the common one."""
     schemas = [_schema_of(spark, location, group) for group in groups]
     columns = {group.files[0]: schema.stored.names for group, schema in zip(groups, schemas, strict=True)}
@@ -164,13 +171,12 @@ def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGro
     def rows_of(group: FileGroup, schema: FileSchema) -> DataFrame:
         if len(groups) == 1:
             return whole
-        reader = _reader(spark, location).schema(StructType([*schema.stored, *partitions]))
-        reader = reader.option("basePath", location.root) if partitions else reader.option("recursiveFileLookup", True)
-        return reader.load(list(map(escape_glob, group.files)))
+        fields = StructType([*schema.stored, *partitions])
+        return load_files(spark, location, group.files, fields, has_partitions=bool(partitions))
 
     parts = [Part(rows_of(group, one), one, group.files[0]) for group, one in zip(groups, schemas, strict=True)]
     frame, notes = united(parts, [field.name for field in partitions], location.path)
-    return FileRows(frame, tuple(notes), is_converted=True)
+    return LoadedFiles(frame, tuple(notes), is_converted=True)
 
 
 def _schema_of(spark: SparkSession, location: Location, group: FileGroup) -> FileSchema:
@@ -202,7 +208,7 @@ def _refuse_unrelated_samples(
     refuse_unrelated(columns, not location.is_literal)
 
 
-def _read_json(spark: SparkSession, location: Location) -> DataFrame:
+def read_json(spark: SparkSession, location: Location) -> DataFrame:
     first_file = escape_glob(location.files[0])
     reader = json_lines.configure(spark, _reader(spark, location), _paths(location), first_file, location.path)
     frame = _load(reader, location)

@@ -41,6 +41,7 @@ from spark_profiler.sources.locate import (
     is_in_default_storage,
     is_table_name,
     missing,
+    table_name_at,
 )
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import Source, open_source
@@ -119,7 +120,7 @@ def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
         raise missing(lake)
     by_name = defaultdict(list)
     for entry in sorted(entries):
-        by_name[Location(entry, "parquet").name].append(f"{prefix}{root.rstrip('/')}/{entry}")
+        by_name[table_name_at(entry)].append(f"{prefix}{root.rstrip('/')}/{entry}")
     return by_name
 
 
@@ -149,7 +150,7 @@ def _may_be_table(storage: LocalStorage, path: str) -> bool:
 
 
 def _remote_entries(storage: SparkStorage, root: str) -> set[str]:
-    folder = Location(root, "parquet")
+    folder = Location(root)
     return storage.delta_tables(root) | {
         (*folder.subfolders(file), PurePosixPath(file).name)[0]
         for file in without_folder_markers(storage.files(root))

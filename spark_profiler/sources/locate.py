@@ -1,12 +1,10 @@
 """What a path holds."""
 
 import re
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain, takewhile
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from typing import TYPE_CHECKING, cast
 
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import local_path
@@ -18,67 +16,24 @@ from spark_profiler.engine.storage import (
     Storage,
     exists_here,
     has_glob,
-    is_hidden,
     storage_for,
     unreadable,
-    without_folder_markers,
 )
 from spark_profiler.model.errors import OutputError, SourceError
+from spark_profiler.sources.delta.source import DeltaSource
+from spark_profiler.sources.jdbc.source import JdbcSource
+from spark_profiler.sources.location import Location as Location
+from spark_profiler.sources.location import suffix_of, uncompressed_name
 from spark_profiler.sources.options import Format, ReadOptions
-from spark_profiler.sources.suffixes import format_by_name, suffix_of, uncompressed_name
+from spark_profiler.sources.registry import PATH_SOURCES, format_by_name, path_source
+from spark_profiler.sources.registry import is_data_file as is_data_file
 from spark_profiler.sources.table_formats import enclosing_table, table_at, table_named_by
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_MAGIC: dict[bytes, Format] = {b"PAR1": "parquet", b"ORC": "orc"}
 _LIKE_PARTITION = re.compile(r".*=.*|[\d_-]+")
 _FEW_FOLDERS = 8
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-
-
-@dataclass(frozen=True)
-class Location:
-    """`path` is absolute. `files` are the data files, except of a Delta table, whose log knows them."""
-
-    path: str
-    format: Format
-    files: tuple[str, ...] = ()
-    is_literal: bool = True  # not a glob
-    has_flag_files: bool = False  # empty ones, which are not among the `files`
-
-    @property
-    def name(self) -> str:
-        """The name of the table: the folder's, or the file's without its suffix."""
-        name = uncompressed_name(self.root)
-        return name.stem if is_data_file(self.root) else name.name
-
-    @property
-    def root(self) -> str:
-        """The path, up to the first part that holds a glob."""
-        return (
-            self.path if self.is_literal else "/".join(takewhile(lambda part: not has_glob(part), self.path.split("/")))
-        )
-
-    def subfolders(self, file: str) -> tuple[str, ...]:
-        """The folders between `root` and one of the files."""
-        return _parts(file)[len(_parts(self.root)) : -1]
-
-    def partition(self, file: str) -> dict[str, str | None]:
-        pairs = (folder.partition("=") for folder in self.subfolders(file) if "=" in folder)
-        return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, _, value in pairs}
-
-    @cached_property
-    def has_partitions(self) -> bool:
-        """Whether Spark is to take columns from the folders' names."""
-        return self.is_literal or not self.plain_subfolders()
-
-    def one_file_per_folder(self) -> list[str]:
-        return list({file.rpartition("/")[0]: file for file in self.files}.values())
-
-    def plain_subfolders(self) -> list[str]:
-        """Those that are not partitions."""
-        return [name for file in self.one_file_per_folder() for name in self.subfolders(file) if "=" not in name]
 
 
 def is_table_name(source: str) -> bool:
@@ -91,8 +46,10 @@ def is_table_name(source: str) -> bool:
         return True
 
 
-def is_data_file(file: str) -> bool:
-    return format_by_name(file) is not None
+def table_name_at(path: str) -> str:
+    """The name of the table at a path: the folder's, or the file's without its suffix."""
+    name = uncompressed_name(path)
+    return name.stem if is_data_file(path) else name.name
 
 
 def format_for_writing(location: str) -> Format:
@@ -101,10 +58,10 @@ def format_for_writing(location: str) -> Format:
         raise OutputError(
             f"Rows are not written as {suffix}; end the name in .parquet or .csv, or in neither for Delta."
         )
-    return format_by_name(location) or "delta"
+    return cast(Format, format_by_name(location) or "delta")
 
 
-def locate_here(source: str, wanted: Format | None) -> Location | None:
+def locate_here(source: str, wanted: str | None) -> Location | None:
     """The location, if it is on this machine."""
     if not exists_here(source):
         return None
@@ -114,7 +71,7 @@ def locate_here(source: str, wanted: Format | None) -> Location | None:
         raise unreadable(error) from error
 
 
-def locate_for(spark: "SparkSession", source: str, wanted: Format | None) -> Location:
+def locate_for(spark: "SparkSession", source: str, wanted: str | None) -> Location:
     """The location, spelled so that this Spark reads the files that were found.
 
     A cluster takes a path with no scheme for one of its default storage, so that is looked at first. What is only on
@@ -122,14 +79,13 @@ def locate_for(spark: "SparkSession", source: str, wanted: Format | None) -> Loc
     """
     if not exists_here(source):
         return locate(SparkStorage(spark), source, wanted)
-    # We read CSV ourselves, so Spark's storage has no say in it.
-    is_csv = (wanted or format_by_name(source)) == "csv"
-    storage = LocalStorage() if is_csv else storage_for(spark, source)
+    named = wanted or format_by_name(source)
+    storage = LocalStorage() if named and path_source(named).is_read_by_pyarrow else storage_for(spark, source)
     if is_in_default_storage(storage, source):
         return locate(storage, source, wanted)
     if not (here := locate_here(source, wanted)):
         raise missing(source)
-    if isinstance(storage, LocalStorage) or here.format == "csv":
+    if isinstance(storage, LocalStorage) or path_source(here.format).is_read_by_pyarrow:
         return here
     return replace(here, path=f"file://{here.path}", files=tuple(f"file://{file}" for file in here.files))
 
@@ -148,10 +104,10 @@ def needs_delta(source: str, options: ReadOptions, is_local: bool) -> bool | Non
     scheme is on this machine.
     """
     if is_database(source):
-        options.check_apply_to("jdbc", source)
+        JdbcSource.check_options(options, source)
         return False
     if location := locate_here(source, options.format):
-        options.check_apply_to(location.format, source)
+        path_source(location.format).check_options(options, source)
         return location.format == "delta"
     if is_local and local_path(source) and not is_table_name(source):
         raise missing(source)
@@ -162,23 +118,21 @@ def missing(source: str) -> SourceError:
     return SourceError(f"{source} does not exist, or holds no data files; check the path.")
 
 
-def locate(storage: Storage, path: str, wanted: Format | None) -> Location:
+def locate(storage: Storage, path: str, wanted: str | None) -> Location:
+    """The format and the files at a path. It refuses whatever Spark would read wrongly or in part."""
     if storage.is_delta(path):
-        if wanted not in (None, "delta"):
+        if wanted not in (None, DeltaSource.format):
             raise SourceError(f"{path} is a Delta table, and read as {wanted} it has stale rows; leave out format.")
-        return Location(path, "delta")
-    files = without_folder_markers(storage.files(path))
-    path = _absolute(path, files)
-    location = Location(path, "parquet", is_literal=not has_glob(path) or any(path in file for file in files[:1]))
-    # A glob may match folders such as _temporary, which hold no finished data.
-    files = [file for file in files if not any(map(is_hidden, location.subfolders(file)))]
+        return Location(path, DeltaSource.format)
+    location = Location.listing(storage, path)
+    path, files = location.path, list(location.files)
     # An empty file such as DONE is a signal to a scheduler.
     flags = {file for file in files if not is_data_file(file) and storage.head(file) == b""}
     files = [file for file in files if file not in flags]
     if not files:
         raise missing(path)
     _refuse_parts_of_tables(storage, location, files)
-    if wanted == "delta":
+    if wanted == DeltaSource.format:
         raise SourceError(f"{path} has no _delta_log, so it is not a Delta table; leave out format.")
     location = replace(location, format=wanted or _format_of(storage, path, files), files=tuple(files))
     # The log of a stream already keeps Spark to its own files.
@@ -195,15 +149,6 @@ def locate(storage: Storage, path: str, wanted: Format | None) -> Location:
         first, second, *_ = layouts.values()
         raise SourceError(f"{first} and {second} are not partitioned alike; move one, or profile them separately.")
     return location
-
-
-def _absolute(path: str, files: list[str]) -> str:
-    """A relative path starts at the user's home in Spark's default storage, which only its files tell."""
-    if not files or re.match(r"/|\w+:", path):
-        return path
-    relative = PurePosixPath(path).as_posix()
-    home, found, _ = f"{files[0]}/".rpartition(f"/{Location(relative, 'parquet', is_literal=False).root}/")
-    return f"{home}/{relative}" if found else path
 
 
 def _refuse_parts_of_tables(storage: Storage, location: Location, files: list[str]) -> None:
@@ -240,26 +185,19 @@ def _links(storage: Storage, location: Location, files: list[str]) -> list[str]:
     return [folder for folder in _folders_between(location, files) if Path(folder).is_symlink()]
 
 
-def _parts(location: str) -> tuple[str, ...]:
-    return PurePosixPath(re.sub(r"^\w+:(//[^/]*)?", "", location)).parts
-
-
-def format_by_content(storage: Storage, file: str) -> Format | None:
+def format_by_content(storage: Storage, file: str) -> str | None:
     """Hive and Athena give their files no suffix."""
     head = storage.head(file) or b""
-    return next((name for magic, name in _MAGIC.items() if head.startswith(magic)), None)
+    return next((kind.format for kind in PATH_SOURCES if kind.magic and head.startswith(kind.magic)), None)
 
 
-def _format_of(storage: Storage, path: str, files: list[str]) -> Format:
-    examples: dict[Format, str] = {}
+def _format_of(storage: Storage, path: str, files: list[str]) -> str:
+    examples: dict[str, str] = {}
     for file in {suffix_of(file): file for file in files}.values():
         found = format_by_name(file) or format_by_content(storage, file)
-        if found is None and suffix_of(file) == ".avro":
-            raise SourceError(
-                f"{file} is Avro, which is not read by path; pass spark.read.format('avro').load(...) as a DataFrame."
-            )
         if found is None:
-            raise SourceError(f"{file} is not Parquet, ORC, JSON Lines or CSV by its name; convert it, or pass format.")
+            *others, last = (kind.title for kind in PATH_SOURCES if kind.suffixes)
+            raise SourceError(f"{file} is not {', '.join(others)} or {last} by its name; convert it, or pass format.")
         examples[found] = file.rpartition("/")[2]
     if len(examples) > 1:
         raise SourceError(

@@ -1,92 +1,73 @@
 """What every call does first: find the Spark that its sources live in, start a run there, and open them."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING
 
 from spark_profiler.engine.control import Progress
-from spark_profiler.engine.databases import driver_settings, shown
-from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.databases import is_database
+from spark_profiler.engine.files import PathLike, local_path
+from spark_profiler.engine.jars import DELTA, NO_JARS, Jars
+from spark_profiler.engine.names import split_name
 from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import active_session, get_session, is_launched
-from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.sources.locate import needs_delta
-from spark_profiler.sources.options import ReadArguments, ReadOptions
+from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.sources.catalog import CatalogSource
+from spark_profiler.sources.inputs import Input as Input
+from spark_profiler.sources.inputs import SourceLike as SourceLike
+from spark_profiler.sources.inputs import described as described
+from spark_profiler.sources.inputs import identity_of as identity_of
+from spark_profiler.sources.inputs import is_dataframe as is_dataframe
+from spark_profiler.sources.inputs import target_of as target_of
+from spark_profiler.sources.jdbc.source import JdbcSource
+from spark_profiler.sources.locate import is_table_name, locate_for, locate_here, missing, table_name_at
+from spark_profiler.sources.registry import ANY_JARS, PATH_SOURCES, VERSIONED_SOURCES, format_by_name, path_source
+from spark_profiler.sources.source import Source, is_masked, source_of
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
     from spark_profiler.sources.rows import Rows
-    from spark_profiler.sources.source import Source
-
-SourceLike: TypeAlias = "DataFrame | PathLike"
 
 
-class Input(NamedTuple):
-    """A source as the caller named it, and how to read it.
+def required_jars(inputs: Iterable[Input], is_local: bool) -> Jars:
+    """The jars that a new Spark needs to read these inputs.
 
-    In CSV, the columns `as_text` stay as they were typed, and only those that are `used` need a type.
+    It also refuses what can be refused without the wait for Spark. `is_local` says that a path with no scheme is on
+    this machine.
     """
-
-    source: SourceLike
-    options: ReadArguments | None = None
-    as_text: Sequence[str] = ()
-    mask: Mask = ()
-    used: Sequence[ColumnName] = ("*",)
-
-    @classmethod
-    def of(cls, source: "SourceLike | Input") -> "Input":
-        return source if isinstance(source, Input) else cls(source)
-
-    @property
-    def target(self) -> "DataFrame | str":
-        return target_of(self.source)
-
-    @property
-    def read_options(self) -> ReadOptions:
-        return ReadOptions.parse(dict(self.options or {}))
+    jars = NO_JARS
+    for table in inputs:
+        if isinstance(target := table.target, str):
+            jars |= _jars_for(target, table, is_local)
+    return jars
 
 
-def target_of(source: SourceLike) -> "DataFrame | str":
-    if isinstance(source, os.PathLike):
-        path = os.fspath(source)
-        return path if "/" in path else f"./{path}"  # A Path is never a table's name.
-    if not (isinstance(source, str) or is_dataframe(source)):
-        kind = f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}"
-        raise SourceError(f"A {kind} is not a source; pass a Spark DataFrame, a path or a table's name.")
-    return source
+def _jars_for(target: str, table: Input, is_local: bool) -> Jars:
+    options = table.read_options
+    if is_database(target):
+        JdbcSource.check_options(options, target)
+        return JdbcSource.required_jars(target)
+    if location := locate_here(target, options.format):
+        path_source(location.format).check_options(options, target)
+        return path_source(location.format).required_jars(target)
+    if is_local and local_path(target) and not is_table_name(target):
+        raise missing(target)
+    # Only Spark can tell what is there. Even a folder with a file's suffix may be a Delta table.
+    named = options.format or format_by_name(target)
+    return path_source(named).required_jars(target) | Jars(optional=(DELTA,)) if named else ANY_JARS
 
 
-def is_dataframe(value: object) -> bool:
-    """Spark 3.5 has no class that those of Connect share with the others, and pyspark may not be installed."""
-    return hasattr(value, "sparkSession")
-
-
-def identity_of(source: SourceLike) -> object:
-    """Equal for a source that is named twice, so that it is opened once."""
-    target = target_of(source)
-    return target if isinstance(target, str) else id(target)
-
-
-def described(target: "DataFrame | str") -> str:
-    return shown(target) if isinstance(target, str) else "the DataFrame"
-
-
-def session_for(inputs: Sequence[Input]) -> "SparkSession":
-    """That of a DataFrame among the inputs, or the active one, or else a new one that can read them."""
-    targets, options = [one.target for one in inputs], [one.read_options for one in inputs]
-    for target in targets:
-        if not isinstance(target, str):
+def session_for(inputs: Sequence[Input] = (), jars: Jars = NO_JARS) -> "SparkSession":
+    """That of a DataFrame among the inputs, or the active one, or else a new one that reads them and has these jars."""
+    inputs = [table._replace(options=table.read_options) for table in inputs]  # Bad options are refused first.
+    for table in inputs:
+        if not isinstance(target := table.target, str):
             return target.sparkSession
-    if session := active_session():
-        return session
-    is_local = not is_launched()
-    needs = [needs_delta(str(target), own, is_local) for target, own in zip(targets, options, strict=True)]
-    # Unless a source needs Delta, it is taken only if it can be had, since `to_delta` may follow.
-    return get_session(delta=any(needs) or None, settings=driver_settings(targets))
+    # The session outlasts this call, and the next one may read or write another format.
+    return active_session() or get_session(required_jars(inputs, not is_launched()) | jars | ANY_JARS)
 
 
 def start_run(
@@ -101,9 +82,6 @@ def start_run(
     check_limits(timeout, scratch)
     has_mask = bool(mask_names(mask)) or any(mask_names(one.mask) for one in inputs)
     spark = parent.spark if parent else session_for(inputs)
-
-    from spark_profiler.sources.source import is_masked
-
     has_mask = has_mask or any(is_masked(one.target) for one in inputs)
     subject = " or ".join(dict.fromkeys(described(one.target) for one in inputs))
     if parent:
@@ -111,16 +89,45 @@ def start_run(
     return Run(spark, timeout, progress, scratch, has_mask, subject)
 
 
-def open_input(run: Run, table: Input, passes_rows: bool = False, keeps_spellings: bool = True) -> "Source":
-    """The keywords are those of `open_source`."""
+def open_input(run: Run, table: Input, passes_rows: bool = False, keeps_spellings: bool = True) -> Source:
+    """Open a DataFrame, a database, a table of a catalog or a path."""
     from spark_profiler.engine.failures import explained
-    from spark_profiler.sources.source import open_source
 
+    table = table._replace(
+        passes_rows=passes_rows or table.passes_rows, keeps_raw_text=keeps_spellings and table.keeps_raw_text
+    )
     with explained(described(table.target)):
-        source = open_source(
-            run, table.target, table.read_options, None, table.as_text, passes_rows, keeps_spellings, table.used
-        )
-        return source.masking(mask_names(table.mask))
+        source = _open(run, table._replace(options=table.read_options))
+        if source.list_files is None:
+            source = source.replace(list_files=source.files)
+        return source.prepare_for(table).masking(mask_names(table.mask))
+
+
+def _open(run: Run, table: Input) -> Source:
+    target, options = table.target, table.read_options
+    if not isinstance(target, str):
+        options.refuse_others((), "The source", "a DataFrame")
+        if target.isStreaming:
+            raise SourceError("A streaming DataFrame has no end; profile each batch in foreachBatch.")
+        return source_of(target)
+    if is_database(target):
+        return JdbcSource.read(run, target, table)
+    target = _path_in_name(target) or target
+    if is_table_name(target):
+        return CatalogSource.read(run, target, options, VERSIONED_SOURCES)
+    location = locate_for(run.spark, target, options.format)
+    kind = path_source(location.format)
+    kind.check_options(options, target)
+    return kind.read(
+        run, location, SourceInfo(TableName(table_name_at(location.root)), kind.format, location.path), table
+    )
+
+
+def _path_in_name(name: str) -> str | None:
+    """The path in Spark's name parquet.`/a/path`, which must meet the same checks as any other."""
+    parts = split_name(name) or []
+    names_format = len(parts) == 2 and any(parts[0].lower() == kind.format for kind in PATH_SOURCES)
+    return parts[1] if names_format and "/" in parts[1] and is_table_name(name) else None
 
 
 def open_rows(run: Run, table: "SourceLike | Input", as_text: Sequence[str] = ()) -> "Rows":
@@ -137,7 +144,7 @@ def opened(
     timeout: float | None = None,
     progress: Progress | None = None,
     scratch: PathLike | None = None,
-) -> Iterator[tuple[list["Source"], Run]]:
+) -> Iterator[tuple[list[Source], Run]]:
     """A new run, with its inputs opened."""
     with start_run(inputs, timeout, progress, scratch) as run:
         yield [open_input(run, table) for table in inputs], run

@@ -1,5 +1,6 @@
 """How to read a source, where the source itself does not say."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self, TypedDict, get_args
 
@@ -132,18 +133,17 @@ class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
             layout_regex(options.date_format)
         return options
 
-    def check_apply_to(self, found: str, source: object) -> None:
-        """An option that was ignored would pass the profile off as something that it is not."""
-        given = set(msgspec.to_builtins(self)) - {"format"}
-        travel = {"version", "timestamp"}
-        allowed = {"delta": travel, "csv": options_in("CSV"), "jdbc": options_in("Database")}.get(found, set())
-        if unused := sorted(given - allowed):
-            raise RequestError(f"{shown(source)} is read as {found}, so leave out {' and '.join(unused)}.")
-        if found == "jdbc" and bool(self.table) == bool(self.query):
-            raise RequestError(f"{shown(source)} is a database; say what to read with either table or query.")
+    def refuse_others(self, allowed: Collection[str], source: object, read_as: str) -> None:
+        """Refuse options that do not apply. Ignoring one would pass the profile off as something that it is not."""
+        if unused := sorted(set(msgspec.to_builtins(self)) - {"format", *allowed}):
+            raise RequestError(f"{shown(source)} is read as {read_as}, so leave out {' and '.join(unused)}.")
 
 
 def options_in(panel: Panel) -> frozenset[str]:
     """The names of the options that the commands show under this heading."""
     fields = msgspec.structs.fields(ReadOptions)
     return frozenset(field.name for field in fields if get_args(field.type)[1].extra["panel"] == panel)
+
+
+def not_a_time(timestamp: str) -> RequestError:
+    return RequestError(f"timestamp={timestamp!r} is not a time; write it as 2026-01-31 18:00:00.")

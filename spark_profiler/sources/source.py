@@ -1,70 +1,89 @@
-"""From whatever the caller named to a DataFrame, and a record of what it reads."""
+"""An opened table. Each format has a subclass, which `registry.py` lists."""
 
 import dataclasses
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec.structs import replace
-from pyspark.sql import Column, DataFrame, SparkSession
 
-from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.databases import is_database
-from spark_profiler.engine.expressions import in_brackets, succeeds
-from spark_profiler.engine.failures import SPARK_ERRORS, summary
-from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.jars import Jars, Library
 from spark_profiler.engine.run import Run
-from spark_profiler.engine.session import require_delta, time_zone
+from spark_profiler.engine.session import time_zone
 from spark_profiler.engine.sql import is_repeatable, only_compares
-from spark_profiler.model.columns import ColumnName, Kind, resolve_columns
+from spark_profiler.model.columns import Column, ColumnName, Kind, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
 from spark_profiler.model.masks import masked_columns, mentions
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.values import MASK
-from spark_profiler.sources import delta
-from spark_profiler.sources.csv.dialect import CsvDialect
-from spark_profiler.sources.csv.source import survey_csv
-from spark_profiler.sources.csv.table import CsvTable
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
-from spark_profiler.sources.direct.tables import of_parquet
-from spark_profiler.sources.file_tables import open_files
-from spark_profiler.sources.jdbc import read_database
-from spark_profiler.sources.locate import Location, is_table_name, locate_for
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.listing import FileRows, Listing, TableLayout
 from spark_profiler.sources.options import ReadOptions
-from spark_profiler.sources.raw_text import Inference, RawRows, TextBy
-from spark_profiler.sources.user_sql import prepare_sql
 
-DATAFRAME = "DataFrame"  # the name of a source that has none
+if TYPE_CHECKING:
+    from pyspark.sql import Column as Expression
+    from pyspark.sql import DataFrame, SparkSession
 
-_FAILS = "The filter fails on some row, whose values mask withholds; mend it, as with try_cast."
+    from spark_profiler.sources.csv.dialect import CsvDialect
+    from spark_profiler.sources.raw_text import Inference, RawRows
 
-CheckNames = Callable[[Sequence[str], SourceInfo], None]
-"""Gets the column names of a CSV file or a database before they are read, and may refuse them."""
+DATAFRAME = "DataFrame"
+"""The name of a source that has none."""
 
-_RETURNED_SOURCES: WeakKeyDictionary[DataFrame, "Source"] = WeakKeyDictionary()
+_FILTER_FAILS = "The filter fails on some row, whose values mask withholds; mend it, as with try_cast."
+
+_RETURNED_SOURCES: "WeakKeyDictionary[DataFrame, Source]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
     """An opened table: its rows, a record of what they are, and how far they can be trusted to stay the same.
 
-    Rows that came from CSV are `raw`, which is `frame` with its cells as they were typed. A Parquet or Delta path
-    has `list_files`. The result of a step has the sources of its rows `upstream`. `is_converted` says that
-    the files hold some column in another type than `frame` does.
+    This class is a DataFrame of which nothing more is known. Its answers are the safe ones, so a format overrides only
+    what it can do better. A filter or a copy keeps the class, since the rows still come from that table.
+
+    Attributes:
+        frame: The rows.
+        info: What was read, as results record it.
+        stability: How far two scans of `frame` can be trusted to agree.
+        raw: For rows that came from CSV, `frame` with its cells as they were typed.
+        upstream: For the result of a step, the sources that its rows came from.
+        is_plain_scan: `frame` reads all rows of the table from the table itself, and so from the table's files.
     """
 
-    frame: DataFrame
+    frame: "DataFrame"
     info: SourceInfo
     stability: Stability
-    raw: RawRows | None = None
+    raw: "RawRows | None" = None
     list_files: Callable[[], FileTable] | None = None
     upstream: tuple[SourceInfo, ...] = ()
+    is_plain_scan: bool = True
     is_converted: bool = False
+
+    format: ClassVar[str] = "dataframe"
+    """Its name in `SourceInfo` and in the option `format`. Results store it."""
+    read_options: ClassVar[frozenset[str]] = frozenset()
+    """The fields of `ReadOptions` that apply."""
+    libraries: ClassVar[tuple[Library, ...]] = ()
+    """What Spark must have loaded to read it."""
+    has_inferred_types: ClassVar[bool] = False
+    """The types are our own choice, and depend on all the rows."""
+    can_read_files_apart: ClassVar[bool] = False
+    """`read_files` works, so a history need read only the files that are new."""
+
+    @classmethod
+    def check_options(cls, options: ReadOptions, target: object) -> None:
+        options.refuse_others(cls.read_options, target, cls.format)
+
+    @classmethod
+    def required_jars(cls, target: str) -> Jars:
+        return Jars(cls.libraries)
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -74,86 +93,165 @@ class Source:
         """Its own source, and those that its rows came from."""
         return tuple(dict.fromkeys([self.info, *self.upstream]))
 
+    @property
+    def columns(self) -> Sequence[Column]:
+        """All its columns, with the fields inside them."""
+        from spark_profiler.engine.columns import Columns
+
+        return Columns(self.frame.schema).all
+
     def files(self) -> FileTable:
-        """For the direct route. Raises a `DirectReadUnsupported` unless they hold exactly these rows."""
-        if self.list_files:
-            return self.list_files()
+        """Its Parquet files, for the direct route. Raises `DirectReadUnsupported` unless they hold just these rows."""
         if self.info.where:
             raise DirectReadUnsupported("there is a filter")
+        if self.list_files and type(self) is Source:
+            return self.list_files()
+        return self._parquet_files() if self.is_plain_scan else Source._parquet_files(self)
+
+    def _parquet_files(self) -> FileTable:
         raise DirectReadUnsupported("the source is not a path to Parquet or Delta")
 
-    def to_dataframe(self) -> DataFrame:
-        """A DataFrame that is this snapshot again when it comes back as a source, and so is not copied again."""
-        frame = self.frame.select("*")  # an object of its own, since the caller may hold the other
+    def changes_since(self, before: TableLayout | None) -> Listing | None:
+        """Its files, and what became of those that it had before. None if it cannot be followed by its files."""
+        # A column of that name hides the one in which Spark tells a row's file.
+        if not self.is_plain_scan or "_metadata" in map(str.lower, self.frame.columns):
+            return None
+        schema, zone = self.frame.schema.json(), time_zone(self.frame.sparkSession)
+        info = replace(self.info, masked=(), files_digest="")
+        return self._list_files(TableLayout(info, schema, zone, info.location), before)
+
+    def _list_files(self, layout: TableLayout, before: TableLayout | None) -> Listing | None:
+        return None
+
+    def read_files(self, listing: Listing, wanted: Collection[bytes]) -> FileRows:
+        """The rows of some files of its listing. Without a better way, that takes a scan of all."""
+        return FileRows(self.frame, len(listing.files), has_others=True)
+
+    @classmethod
+    def list_unopened(cls, spark: "SparkSession", before: TableLayout, known: Collection[bytes]) -> Listing | None:
+        """The files that are new besides the `known` ones, if that can be told without opening the table."""
+        return None
+
+    @classmethod
+    def has_only_grown(cls, spark: "SparkSession | None", before: SourceInfo, after: SourceInfo) -> bool:
+        """Whether the table proves that no row was deleted or changed between two versions."""
+        return False
+
+    def with_files_digest(self) -> Self:
+        """The source with a digest of its files in its `info`, unless it has versions or no files."""
+        return self
+
+    @classmethod
+    def have_files_changed(cls, spark: "SparkSession", info: SourceInfo) -> bool:
+        """Whether the files no longer match the digest in `info`."""
+        return False
+
+    def at_version_of(self, earlier: SourceInfo) -> "Source | None":
+        """The table as it was when `earlier` was read. None if it is another table, or has no such version."""
+        return None
+
+    def to_dataframe(self) -> "DataFrame":
+        """A DataFrame that is this source again when the caller passes it back, and so is not copied again."""
+        frame = self.frame.select("*")  # It needs an object of its own, since the caller may hold the other.
         _RETURNED_SOURCES[frame] = self
         return frame
 
     def positions(self, names: Iterable[ColumnName]) -> list[int]:
-        return list(resolve_columns(Columns(self.frame.schema).all, names, str(self.info)).values())
+        return list(resolve_columns(self.columns, names, str(self.info)).values())
 
-    def stabilise(self, run: Run, needs: Stability, positions: Iterable[int] | None = None) -> "Source":
-        """Itself if it is stable enough. Or else a copy, with the values of all columns or of those at `positions`."""
+    def stabilise(self, run: Run, needs: Stability, positions: Iterable[int] | None = None) -> Self:
+        """Itself if it is stable enough, or else a copy with the values of all columns or of those at `positions`."""
+        from spark_profiler.engine.columns import Columns
+
         if self.stability >= needs:
             return self
         # A copy that ends with the run must not pass for one that returned rows can rest on, so it gets `needs`.
+        copied = self.replace(stability=needs, is_plain_scan=False, list_files=None)
         if self.raw and positions is None:
-            spelled = self.raw._replace(frame=run.stabilise(self.raw.frame, self.stability, needs))
-            return Source(spelled.visible, self.info, needs, spelled, upstream=self.upstream)
+            raw = self.raw._replace(frame=run.stabilise(self.raw.frame, self.stability, needs))
+            return copied.replace(frame=raw.visible, raw=raw)
         needed = self.frame if positions is None else Columns(self.frame.schema).keep(self.frame, positions)
-        return Source(run.stabilise(needed, self.stability, needs), self.info, needs, upstream=self.upstream)
+        return copied.replace(frame=run.stabilise(needed, self.stability, needs), raw=None)
+
+    def prepare_for(self, table: Input) -> Self:
+        """The source as a caller needs it. It refuses a column that the caller uses, and whose format is open."""
+        source = self.as_text(table.as_text)
+        if table.passes_rows or not (self.raw and self.info.location):
+            return source
+        source.require_types(partial(is_among, table.used))
+        return source._with_text_columns(list(source._open_questions()))
 
     @property
-    def inferences(self) -> tuple[Inference | None, ...]:
+    def inferences(self) -> "tuple[Inference | None, ...]":
         """For each column, what a CSV file showed of it."""
         return self.raw.inferences if self.raw else (None,) * len(self.frame.columns)
 
     @property
-    def dialect(self) -> CsvDialect | None:
+    def dialect(self) -> "CsvDialect | None":
         """That of the CSV file that the rows came from."""
         return self.raw.conventions.dialect if self.raw and self.raw.conventions else None
 
-    def for_csv(self) -> DataFrame:
+    def for_csv(self) -> "DataFrame":
         """The rows to write as CSV, in which each cell that came from CSV is the text that was typed."""
         return self.raw.for_csv() if self.raw else self.frame
 
-    def as_text(self, names: Sequence[str]) -> "Source":
+    def as_text(self, names: Sequence[str]) -> Self:
         """With these columns, or all for "*", as they were typed. It leaves alone what is not from CSV."""
-        if not (self.raw and (positions := _positions_named(self.frame.columns, names))):
+        if not (self.raw and (positions := positions_named(self.frame.columns, names))):
             return self
-        spelled = self.raw.as_text(positions)
-        source = _with_text_columns(self.info, [self.frame.columns[position] for position in positions])
-        return self.replace(frame=spelled.visible, raw=spelled, info=source)
+        raw = self.raw.as_text(positions)
+        source = self._with_text_columns([self.frame.columns[position] for position in positions])
+        return source.replace(frame=raw.visible, raw=raw)
 
     def require_types(self, is_used: Callable[[str], bool]) -> None:
         """Refuse to use a column whose format the file left open. One that only passes through stops nothing."""
-        for name, origin in zip(self.frame.columns, self.inferences, strict=True) if self.raw else ():
-            if origin and origin.text_by is TextBy.QUESTION and is_used(name):
-                raise SourceError(origin.question)
+        for name, question in self._open_questions().items():
+            if is_used(name):
+                raise SourceError(question)
 
     def warn_of_untyped(self) -> None:
         """Before a write to a format that has types."""
-        for origin in self.raw.inferences if self.raw else ():
-            if origin and origin.text_by is TextBy.QUESTION:
-                warnings.warn(f"A column is written as text. {origin.question}", ProfilerWarning, stacklevel=2)
+        for question in self._open_questions().values():
+            warnings.warn(f"A column is written as text. {question}", ProfilerWarning, stacklevel=2)
 
-    def masking(self, names: Sequence[ColumnName]) -> "Source":
+    def _open_questions(self) -> dict[str, str]:
+        from spark_profiler.sources.raw_text import TextBy
+
+        columns = zip(self.frame.columns, self.inferences, strict=True) if self.raw else ()
+        return {
+            name: inference.question
+            for name, inference in columns
+            if inference and inference.text_by is TextBy.QUESTION
+        }
+
+    def _with_text_columns(self, names: Sequence[str]) -> Self:
+        """Its options then open the file again with the same types, as a drill-down does."""
+        if not (names and self.info.location):
+            return self
+        options = msgspec.json.decode(self.info.options or "{}")
+        options["text_columns"] = list(dict.fromkeys([*(options.get("text_columns") or ()), *names]))
+        return self.replace(info=replace(self.info, options=msgspec.json.encode(options).decode()))
+
+    def masking(self, names: Sequence[ColumnName]) -> Self:
         """With these columns noted as masked, besides any that are so already."""
         if not names:
             return self
-        columns = Columns(self.frame.schema).all
-        return self.replace(
-            info=replace(self.info, masked=masked_columns(columns, [*self.info.masked, *names], self.info))
-        )
+        masked = masked_columns(self.columns, [*self.info.masked, *names], self.info)
+        return self.replace(info=replace(self.info, masked=masked))
 
     def having(self, names: Sequence[str]) -> list[str]:
         """Those that are columns of it."""
-        known = {column.name.casefold() for column in Columns(self.frame.schema).all} if names else set()
+        known = {column.name.casefold() for column in self.columns} if names else set()
         return [name for name in names if name.casefold() in known]
 
-    def unmasked(self) -> "Source":
+    def unmasked(self) -> Self:
         return self.replace(info=replace(self.info, masked=()))
 
-    def where(self, condition: str | Column | None) -> "Source":
+    def where(self, condition: "str | Expression | None") -> Self:
+        from spark_profiler.engine.expressions import in_brackets, succeeds
+        from spark_profiler.engine.failures import SPARK_ERRORS, summary
+        from spark_profiler.sources.user_sql import prepare_sql
+
         if condition is None:
             return self
         self.require_types(lambda name: mentions(str(condition), [name]))
@@ -167,35 +265,27 @@ class Source:
             text = MASK if mentions(str(condition), self.info.masked) else condition
             raise RequestError(f"The filter {text} is not valid: {summary(error)}") from error
         if isinstance(test, str) and self._could_log_masked_values(str(condition)):
-            frame = rows.where(f"if({succeeds(test)}, {in_brackets(test)}, raise_error('{_FAILS}'))")
+            frame = rows.where(f"if({succeeds(test)}, {in_brackets(test)}, raise_error('{_FILTER_FAILS}'))")
         frame = frame.drop(*added) if added else frame
         text = f"({self.info.where}) AND ({condition})" if self.info.where else str(condition)
         timed = [name for name, kind in self.frame.dtypes if "timestamp" in kind]
         zone = time_zone(self.frame.sparkSession) if mentions(text, timed) or "timestamp" in text.lower() else ""
         stability = self.stability if _is_deterministic(str(condition)) else Stability.VOLATILE
-        spelled = self.raw._replace(frame=frame) if self.raw else None
-        source = replace(self.info, where=text, time_zone=zone)
-        return Source(spelled.visible if spelled else frame, source, stability, spelled, upstream=self.upstream)
+        raw = self.raw._replace(frame=frame) if self.raw else None
+        info = replace(self.info, where=text, time_zone=zone)
+        frame = raw.visible if raw else frame
+        return self.replace(frame=frame, info=info, stability=stability, raw=raw, is_plain_scan=False)
 
     def _could_log_masked_values(self, condition: str) -> bool:
         """Spark logs the value on which an expression fails. Preventing that costs the skipping of files."""
         masked = {name for name in self.info.masked if mentions(condition, [name])}
-        kinds = {c.name: c.type.kind for c in Columns(self.frame.schema).all if c.name in masked} if masked else {}
+        kinds = {c.name: c.type.kind for c in self.columns if c.name in masked} if masked else {}
         texts = [name for name, kind in kinds.items() if kind is Kind.TEXT]
         return bool(kinds) and not only_compares(condition, texts, list(kinds.keys() - texts))
 
 
-def _positions_named(columns: Sequence[str], names: Sequence[str]) -> list[int]:
+def positions_named(columns: Sequence[str], names: Sequence[str]) -> list[int]:
     return [position for position, name in enumerate(columns) if is_among(names, name)] if names else []
-
-
-def _with_text_columns(source: SourceInfo, names: Sequence[str]) -> SourceInfo:
-    """Its options then open the file again with the same types, as a drill-down does."""
-    if source.format != "csv" or not names:
-        return source
-    options = msgspec.json.decode(source.options or "{}")
-    options["text_columns"] = list(dict.fromkeys([*(options.get("text_columns") or ()), *names]))
-    return replace(source, options=msgspec.json.encode(options).decode())
 
 
 def _is_deterministic(condition: str) -> bool:
@@ -203,123 +293,33 @@ def _is_deterministic(condition: str) -> bool:
     return "Column<" not in condition and is_repeatable(condition)
 
 
-def source_of(rows: DataFrame) -> Source:
-    """The snapshot that the rows were handed out from, or else a new one."""
+def source_of(rows: "DataFrame") -> Source:
+    """The source that these rows were returned from, or else a new one."""
     if rows not in _RETURNED_SOURCES:
-        return Source(rows, SourceInfo(TableName(DATAFRAME), "dataframe"), Stability.VOLATILE)
+        return Source(rows, SourceInfo(TableName(DATAFRAME), Source.format), Stability.VOLATILE)
     return _RETURNED_SOURCES[rows].replace(frame=rows)  # In Spark Connect, rows["a"] is valid only on this very object.
 
 
-def known_as(rows: DataFrame, where: str | None) -> tuple[str, str]:
-    """The location and the whole filter of rows that were handed out. Any others have no location."""
+def known_as(rows: "DataFrame", where: str | None) -> tuple[str, str]:
+    """The location and the whole filter of rows that we returned. Any others have no location."""
     source = _RETURNED_SOURCES[rows].info if rows in _RETURNED_SOURCES else SourceInfo(TableName(""))
     return source.location, f"({source.where}) AND ({where})" if source.where and where else source.where or where or ""
 
 
-def is_masked(source: DataFrame | str) -> bool:
-    """Rows that were handed out keep their mask."""
+def is_masked(source: "DataFrame | str") -> bool:
+    """Rows that we returned keep their mask."""
     return not isinstance(source, str) and source in _RETURNED_SOURCES and bool(_RETURNED_SOURCES[source].info.masked)
 
 
 def open_source(
     run: Run,
-    source: DataFrame | str,
+    source: "DataFrame | str",
     options: ReadOptions,
-    check_names: CheckNames | None = None,
-    as_text: Sequence[str] = (),
+    check_names: object = None,
     passes_rows: bool = False,
-    keeps_spellings: bool = True,
     used: Sequence[ColumnName] = ("*",),
 ) -> Source:
-    """Open a DataFrame, a table, a database or a path. The last four arguments matter only for CSV.
+    """Callers are moving to `open_input`."""
+    from spark_profiler.sources.opening import open_input
 
-    Args:
-        as_text: Columns that get no type, since the caller knows better how to read them.
-        passes_rows: The caller judges the rows or passes them on, and must account for each. So rows of NULLs count,
-            and a column whose format is in question stays text until it is used.
-        keeps_spellings: False spares such a caller the cells as typed, if it will hand out no rows.
-        used: The columns whose values any other caller reads. A question about the rest does not stop it.
-    """
-    read_csv = partial(_open_csv, run.spark, options, check_names, as_text, passes_rows, keeps_spellings)
-    snapshot = _open(run, source, options, check_names, read_csv).as_text(as_text)
-    if passes_rows or snapshot.info.format != "csv":
-        return snapshot
-    snapshot.require_types(partial(is_among, used))
-    columns = zip(snapshot.frame.columns, snapshot.inferences, strict=True)
-    unsettled = [name for name, origin in columns if origin and origin.text_by is TextBy.QUESTION]
-    return snapshot.replace(info=_with_text_columns(snapshot.info, unsettled))
-
-
-def _open(
-    run: Run,
-    source: DataFrame | str,
-    options: ReadOptions,
-    check_names: CheckNames | None,
-    read_csv: Callable[[Location, SourceInfo], Source],
-) -> Source:
-    spark = run.spark
-    if not isinstance(source, str):
-        options.check_apply_to("a DataFrame", "The source")
-        if source.isStreaming:
-            raise SourceError("A streaming DataFrame has no end; profile each batch in foreachBatch.")
-        return source_of(source)
-    if is_database(source):
-        options.check_apply_to("jdbc", source)
-        return Source(*read_database(run, source, options, check_names), Stability.DURABLE)
-    if is_table_name(source):
-        return _open_table(run, source, options)
-    location = locate_for(spark, source, options.format)
-    described = SourceInfo(TableName(location.name), location.format, location.path)
-    options.check_apply_to(location.format, source)
-    if location.format == "delta":
-        require_delta(spark, source)
-        frame, described, list_files = delta.read_path(spark, location.path, described, options)
-        return Source(frame, described, Stability.DURABLE, list_files=list_files)
-    if location.format == "csv":
-        return read_csv(location, described)
-    files = open_files(spark, location)
-    listing = partial(of_parquet, files.frame, location) if location.format == "parquet" else None
-    return Source(
-        files.frame,
-        replace(described, notes=files.notes),
-        Stability.REPEATABLE,
-        list_files=listing,
-        is_converted=files.is_converted,
-    )
-
-
-def _open_csv(
-    spark: SparkSession,
-    options: ReadOptions,
-    check_names: CheckNames | None,
-    as_text: Sequence[str],
-    passes_rows: bool,
-    keeps_spellings: bool,
-    location: Location,
-    source: SourceInfo,
-) -> Source:
-    table = CsvTable.at(location, options)
-    if check_names:
-        check_names(table.names, source)
-    surveyed = survey_csv(spark, table)
-    if passes_rows:
-        surveyed = surveyed.keeping_null_rows()
-    names = [column.name for column in surveyed.schema.columns]
-    spelled = RawRows.read(surveyed, _positions_named(names, ["*"] if passes_rows and keeps_spellings else as_text))
-    given = msgspec.json.encode(surveyed.table.options).decode()
-    described = replace(source, notes=surveyed.notes, options="" if given == "{}" else given)
-    return Source(spelled.visible, described, Stability.REPEATABLE, raw=spelled)
-
-
-def _open_table(run: Run, name: str, options: ReadOptions) -> Source:
-    spark = run.spark
-    parts = split_name(name) or [name]
-    if len(parts) == 2 and parts[0].lower() in ("parquet", "delta") and "/" in parts[1]:
-        return open_source(run, parts[1], options)  # Spark's format.`path`, which must meet the same checks
-    table = quote_name(*parts)
-    frame = spark.table(table)
-    frame.schema  # noqa: B018 (Connect resolves names only when asked)
-    *catalog, schema, short_name = ["", *parts]
-    source = SourceInfo(TableName(short_name, schema), "table", name, database=".".join(catalog[1:]))
-    frame, info = delta.open_table(spark, table, frame, source, options)
-    return Source(frame, info, Stability.VOLATILE if info.version is None else Stability.DURABLE)
+    return open_input(run, Input(source, options, used=used, passes_rows=passes_rows))

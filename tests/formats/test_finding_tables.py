@@ -11,10 +11,9 @@ import pytest
 
 import spark_profiler as sp
 from spark_profiler.engine.withholding import withholding
-from spark_profiler.sources.direct.delta_log import commit_name, newest_logged, replay
+from spark_profiler.sources.delta.log import DeltaLog, commit_name
 from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, Stored
 from spark_profiler.sources.direct.reading import Reader, Split
-from spark_profiler.sources.direct.tables import files_of_version
 from spark_profiler.sources.locate import locate_here
 from spark_profiler.sources.unrelated import refuse_unrelated
 
@@ -169,27 +168,27 @@ def log_of(folder, *later, schema='{"fields": [{"name": "n", "type": "byte"}]}')
 
 
 def test_a_commit_may_have_no_operation(tmp_path):
-    assert replay(log_of(tmp_path, '{"commitInfo": {"operation": null}}'), None).number == 1
+    assert DeltaLog(log_of(tmp_path, '{"commitInfo": {"operation": null}}')).snapshot().version == 1
 
 
 @pytest.mark.parametrize("commit", ['{"commitInfo": 5}', '{"add": {"pa', '{"x":' + "[" * 100_000])
 def test_a_commit_that_we_cannot_read_is_left_to_spark(tmp_path, commit):
     with pytest.raises(DirectReadUnsupported):
-        replay(log_of(tmp_path, commit), None)
+        DeltaLog(log_of(tmp_path, commit)).snapshot()
 
 
 @pytest.mark.parametrize("schema", ["", "[]", '{"fields": [{}]}'])
 def test_a_schema_that_we_cannot_read_is_left_to_spark(tmp_path, schema):
     with pytest.raises(DirectReadUnsupported):
-        files_of_version(root := log_of(tmp_path, schema=schema), replay(root, None))
+        DeltaLog(log_of(tmp_path, schema=schema)).snapshot().parquet_files()
 
 
 @pytest.mark.parametrize("name", ["checkpoint.parquet", "checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json"])
 def test_a_checkpoint_after_the_last_commit_is_not_overlooked(tmp_path, name):
     touch(tmp_path / "_delta_log", f"{2:020}.{name}")
-    assert newest_logged(log_of(tmp_path)) == 2
+    assert DeltaLog(log_of(tmp_path)).newest_version() == 2
     with pytest.raises(DirectReadUnsupported):
-        replay(str(tmp_path), None)
+        DeltaLog(str(tmp_path)).snapshot()
 
 
 def read_directly(file, column, **partition):

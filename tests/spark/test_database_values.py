@@ -9,8 +9,8 @@ from servers import PASSWORD, mariadb_server, postgres_server
 
 import spark_profiler as sp
 from spark_profiler.engine.materialise import Copies
-from spark_profiler.sources.dialects import ORACLE, SQL_SERVER
-from spark_profiler.sources.text_values import text_column, with_types
+from spark_profiler.sources.jdbc.dialects import ORACLE, SQL_SERVER
+from spark_profiler.sources.jdbc.text_values import text_column, with_types
 
 LOGIN = {"user": "reader", "password": PASSWORD}
 # Winter, summer, the hour that Berlin skips, a day that the Julian calendar skips, and both ends.

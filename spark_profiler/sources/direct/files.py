@@ -13,6 +13,8 @@ from spark_profiler.model.errors import SourceError
 
 Partition = Mapping[str, str | None]
 
+_NO_PARTITION: Partition = {}
+
 MOST_FILES = 2_000_000  # their names travel with every task
 
 # What pyarrow says of bytes that no reader could make sense of, as opposed to a feature that it lacks.
@@ -27,11 +29,19 @@ class DirectReadUnsupported(Exception):
 
 
 class DataFile(NamedTuple):
-    """`path` is not URL-encoded. `partition` has its partition values as text, by stored name."""
+    """One file of a table.
+
+    Attributes:
+        path: It is not URL-encoded, as far as that is known.
+        size: Its bytes, by which the work is shared out.
+        partition: Its partition values as text, by the columns' stored names.
+        is_plain: Read as Parquet, with those values, it gives the rows that the table shows.
+    """
 
     path: str
-    size: int
-    partition: Partition
+    size: int = 1
+    partition: Partition = _NO_PARTITION
+    is_plain: bool = True
 
 
 class Stored(NamedTuple):

@@ -5,16 +5,14 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import msgspec
 from msgspec import Struct
-from pyspark.sql import DataFrame, SparkSession
 
 from spark_profiler.engine.files import filesystem
 from spark_profiler.engine.session import setting
-from spark_profiler.sources.direct.delta_log import Version
 from spark_profiler.sources.direct.files import (
     MOST_FILES,
     DataFile,
@@ -24,7 +22,10 @@ from spark_profiler.sources.direct.files import (
     Stored,
     doubting,
 )
-from spark_profiler.sources.locate import Location
+from spark_profiler.sources.location import Location, without_file_scheme
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
 
 SCHEMES = "spark.profiler.directSchemes"
 
@@ -34,17 +35,17 @@ _PLAIN_TYPE = re.compile(r"boolean|byte|short|integer|long|float|double|decimal.
 _CHANGES_VALUES = re.compile(r'VARCHAR_TYPE_STRING": "char|EXISTS_DEFAULT|parquet\.field\.id|__COLLATIONS|typeChanges')
 
 
-class _Field(Struct):
+class _SchemaField(Struct):
     name: str
     type: Any
     metadata: dict[str, Any] | None = None
 
 
 class _Schema(Struct):
-    fields: list[_Field]
+    fields: list[_SchemaField]
 
 
-def pyarrow_may_read(spark: SparkSession, location: str) -> bool:
+def pyarrow_may_read(spark: "SparkSession", location: str) -> bool:
     """Elsewhere pyarrow has its own endpoints and credentials, which only the user knows to be Spark's too."""
     return _scheme(location) in (setting(spark, SCHEMES) or "file").lower().replace(",", " ").split()
 
@@ -53,68 +54,50 @@ def _scheme(location: str) -> str:
     return "file" if location.startswith("/") else location.partition(":")[0]
 
 
-def check_storage(spark: SparkSession, location: str) -> None:
+def check_storage(spark: "SparkSession", location: str) -> None:
     if not pyarrow_may_read(spark, location):
         raise DirectReadUnsupported(f"{SCHEMES} does not list {_scheme(location)}")
     if (setting(spark, "spark.sql.parquet.int96TimestampConversion") or "").lower() == "true":
         raise DirectReadUnsupported("Spark is set to shift INT96 timestamps")
 
 
-def of_parquet(frame: DataFrame, location: Location) -> FileTable:
+def parquet_files(frame: "DataFrame", location: Location) -> FileTable:
     """Spark's own list of files counts, since it also heeds the logs of streams and of commit protocols."""
     if len(location.files) > MOST_FILES:
         raise DirectReadUnsupported(f"the table has over {MOST_FILES:,} files")
     if not (uris := sorted(frame.inputFiles())):
         raise DirectReadUnsupported("Spark lists no files")
     check_storage(frame.sparkSession, uris[0])
-    paths = [unquote(_plain(uri)) for uri in uris]
-    if not set(map(_plain, location.files)).issuperset(paths):  # or their folders might not tell their partitions
+    paths = [unquote(without_file_scheme(uri)) for uri in uris]
+    if not set(map(without_file_scheme, location.files)).issuperset(
+        paths
+    ):  # or their folders might not tell their partitions
         raise DirectReadUnsupported("Spark lists files that are not under the path")
     partitions = {folder: _partition(location, f"{folder}/_") for folder in {path.rpartition("/")[0] for path in paths}}
     files = [DataFile(p, size, partitions[p.rpartition("/")[0]]) for p, size in zip(paths, _sizes(paths), strict=True)]
     names = {name for partition in partitions.values() for name in partition}
     if not names <= set(frame.columns) or any(partition.keys() != names for partition in partitions.values()):
         raise DirectReadUnsupported("the folders do not name the partition columns as Spark does")
-    return FileTable([file for file in files if file.size], _columns(frame.schema.json(), names, is_mapped=False))
-
-
-def of_delta(spark: SparkSession, root: str, version: Version) -> FileTable:
-    check_storage(spark, root)
-    return files_of_version(root, version)
-
-
-def files_of_version(root: str, version: Version) -> FileTable:
-    mapping = (dict(version.metadata.configuration or {}).get("delta.columnMapping.mode") or "none").lower()
-    if mapping not in ("none", "name"):
-        raise DirectReadUnsupported(f"the table maps its columns by {mapping}")
-    if any(file.deletion_vector for file in version.files):
-        raise DirectReadUnsupported("a file has a deletion vector")
-    if any(re.match(r"/|[\w+.-]+:", file.path) for file in version.files):
-        raise DirectReadUnsupported("the table refers to files by absolute paths, as a shallow clone does")
-    files = [DataFile(f"{root}/{unquote(f.path)}", f.size or 1, dict(f.partition_values or {})) for f in version.files]
-    files.sort(key=lambda file: file.path)
-    metadata = version.metadata
-    return FileTable(files, _columns(metadata.schema_string, metadata.partition_columns, mapping == "name"))
+    return FileTable([file for file in files if file.size], stored_columns(frame.schema.json(), names, is_mapped=False))
 
 
 def of_added(
-    spark: SparkSession, root: str, added: Mapping[str, Partition], schema: str, partition_columns: Collection[str]
+    spark: "SparkSession", root: str, added: Mapping[str, Partition], schema: str, partition_columns: Collection[str]
 ) -> FileTable:
-    """Files that were appended to a Delta table with no feature that changes their rows. `schema` is JSON."""
     check_storage(spark, root)
     if not all(path.startswith(f"{root}/") for path in added):
         raise DirectReadUnsupported("a new file lies outside the table's folder")
     paths = sorted(added)
     files = [DataFile(path, size, added[path]) for path, size in zip(paths, _sizes(paths), strict=True)]
-    return FileTable(files, _columns(schema, partition_columns, is_mapped=False))
+    return FileTable(files, stored_columns(schema, partition_columns, is_mapped=False))
 
 
-def _fields(schema: str) -> list[_Field]:
+def _fields(schema: str) -> list[_SchemaField]:
     with doubting("the table's schema"):
         return msgspec.json.decode(schema, type=_Schema).fields
 
 
-def _columns(schema: str, partitions: Collection[str], is_mapped: bool) -> dict[str, Stored]:
+def stored_columns(schema: str, partitions: Collection[str], is_mapped: bool) -> dict[str, Stored]:
     """The columns that the files hold as Spark shows them. `schema` is JSON, as Spark writes it."""
     columns = {}
     for field in _fields(schema):
@@ -124,10 +107,6 @@ def _columns(schema: str, partitions: Collection[str], is_mapped: bool) -> dict[
         if is_plain and isinstance(name, str) and not _CHANGES_VALUES.search(json.dumps(traits)):
             columns[field.name] = Stored(name, field.type.replace(" ", ""), field.name in partitions)
     return columns
-
-
-def _plain(uri: str) -> str:
-    return re.sub("^file:(//(?=/))?", "", uri)
 
 
 def _partition(location: Location, file: str) -> dict[str, str | None]:

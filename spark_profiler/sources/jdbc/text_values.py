@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import SourceError
-from spark_profiler.sources.dialects import Dialect
+from spark_profiler.sources.jdbc.dialects import Dialect
 
 _MOST_DIGITS = 38
 _USUAL_SCALE = 18  # Spark's own for a decimal of no declared size.

@@ -4,7 +4,7 @@ Each JDBC scan is a fresh set of queries, so the rows are copied, and all our sc
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
@@ -15,20 +15,18 @@ from msgspec.structs import replace
 from pyspark.sql import DataFrame, Row, SparkSession
 
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.databases import driver_of, secret_values, settings_in, shown, without_secrets
+from spark_profiler.engine.databases import QUERY, driver_of, secret_values, settings_in, shown, without_secrets
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text, root_cause
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, Kind, resolve_columns
 from spark_profiler.model.errors import ProfilerError, RequestError, SetupError, SourceError, without
 from spark_profiler.model.sources import SourceInfo, TableName
-from spark_profiler.sources.dialects import SQL_SERVER, Dialect, dialect_for, url_for_spark
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.jdbc.dialects import SQL_SERVER, Dialect, dialect_for, url_for_spark
+from spark_profiler.sources.jdbc.text_values import TextColumn, text_column, with_types
+from spark_profiler.sources.jdbc.transact_sql import split_query
 from spark_profiler.sources.options import ReadOptions
-from spark_profiler.sources.text_values import TextColumn, text_column, with_types
-from spark_profiler.sources.transact_sql import split_query
-
-QUERY = "query"
-"""The name of a source that is a query."""
 
 _CONNECTIONS, _FETCHED_ROWS = 8, 10_000
 _FAR = Decimal(2**62)
@@ -48,17 +46,17 @@ _ADVICE = {
 }
 
 
-def read_database(
-    run: Run, url: str, options: ReadOptions, check_names: Callable[[Sequence[str], SourceInfo], None] | None
-) -> tuple[DataFrame, SourceInfo]:
+def read_database(run: Run, url: str, table: Input, format: str) -> tuple[DataFrame, SourceInfo]:
+    """A copy of the rows, and a record of how they were read."""
+    options = table.read_options
     database = _Database(run.spark, url, options)
-    source = SourceInfo(database.name, "jdbc", database.location)
+    source = SourceInfo(database.name, format, database.location)
     with database.explained():
         frame = database.read(database.relation)
         described = Columns(frame.schema).all
         columns = [column for column in described if len(column.path) == 1]
-        if check_names and columns == described:  # It knows only plain names.
-            check_names(frame.columns, source)
+        if columns == described:  # No column is nested, so the names are plain.
+            table.check_required(frame.columns, source)
         texts = database.text_columns(frame)
         copy, note = _copy_in_ranges(run, database, options, columns, frame.columns, texts)
         if copy is None:

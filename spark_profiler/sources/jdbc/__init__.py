@@ -1,0 +1,3 @@
+"""Tables and queries of a database, through JDBC."""
+
+from spark_profiler.engine.databases import QUERY as QUERY
