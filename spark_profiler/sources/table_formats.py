@@ -10,11 +10,11 @@ from spark_profiler.model.errors import SourceError
 DELTA = "Delta"
 
 # A format, and globs that all match in the folder of one of its tables. Other tools also write *.metadata.json, so
-# Iceberg takes a second sign: its manifests, its version hint, or a UUID in the name.
+# Iceberg takes one of its own two ways of naming those, or else its manifests beside them.
 _MARKERS = (
-    ("Iceberg", ("metadata/[v0-9]*.metadata.json*", "metadata/*.avro")),
-    ("Iceberg", ("metadata/[v0-9]*.metadata.json*", "metadata/version-hint.text")),
-    ("Iceberg", ("metadata/[v0-9]*.metadata.json*", "metadata/[0-9]*-????????-????-????-????-*.metadata.json*")),
+    ("Iceberg", ("metadata/v[0-9]*.metadata.json*",)),
+    ("Iceberg", ("metadata/[0-9][0-9][0-9][0-9][0-9]-????????-????-*.metadata.json*",)),
+    ("Iceberg", ("metadata/[0-9]*.metadata.json*", "metadata/*.avro")),
     ("Hudi", (".hoodie",)),
     ("Paimon", ("schema/schema-[0-9]*", "snapshot/snapshot-[0-9]*")),
     ("Lance", ("_versions/*.manifest",)),

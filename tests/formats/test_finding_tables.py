@@ -53,7 +53,7 @@ def test_folders_that_only_resemble_those_formats_are_read(tmp_path):
         assert locate_here(str(tmp_path / folder), None).format == "parquet"
 
 
-@pytest.mark.parametrize("name", ["2026.metadata.json", "v2.metadata.json", "2026-01-31.metadata.json"])
+@pytest.mark.parametrize("name", ["2026.metadata.json", "00001-orders.metadata.json", "2026-01-31.metadata.json"])
 def test_a_lake_with_metadata_of_its_own_is_not_iceberg(tmp_path, name):
     touch(tmp_path, f"metadata/{name}", "orders/a.parquet")
     assert locate_here(str(tmp_path / "orders"), None).format == "parquet"
