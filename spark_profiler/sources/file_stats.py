@@ -2,16 +2,19 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from functools import reduce
 from operator import xor
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
+from spark_profiler.engine.files import local_path
 from spark_profiler.engine.storage import LocalStorage, escape_glob, storage_for, unreadable
 from spark_profiler.sources.location import Location, without_file_scheme
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
 
 class FileStat(NamedTuple):
@@ -31,6 +34,34 @@ def stat_files(spark: "SparkSession", location: Location) -> FileStats:
     if isinstance(storage_for(spark, location.path), LocalStorage):
         return _stat_locally(location)
     return _stat_by_spark(spark, location)
+
+
+def stat_anew(spark: "SparkSession", path: str) -> FileStats:
+    """The same for the files that are at a path now."""
+    storage = storage_for(spark, path)
+    if isinstance(storage, LocalStorage):
+        path = str(local_path(path))
+    return stat_files(spark, Location.listing(storage, path))
+
+
+def digest_input_files(frame: "DataFrame") -> str:
+    """A digest of the files that Spark says a DataFrame reads. It is empty if Spark names none, or will not tell.
+
+    A write gives its files new names. A file on this machine that is written over also shows by its size and time.
+    """
+    from spark_profiler.engine.failures import SPARK_ERRORS
+
+    try:
+        uris = sorted(frame.inputFiles())
+    except SPARK_ERRORS:
+        return ""
+    digest = hashlib.sha256(repr(uris).encode())
+    for uri in uris:
+        if uri.startswith("file:"):
+            with suppress(OSError):  # A file that is gone adds nothing, which changes the digest too.
+                status = Path(unquote(without_file_scheme(uri))).stat()
+                digest.update(repr((status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()[:16] if uris else ""
 
 
 def _stat_locally(location: Location) -> FileStats:

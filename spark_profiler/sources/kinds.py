@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec.structs import replace
 
-from spark_profiler.engine.files import local_path
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
-from spark_profiler.engine.storage import LocalStorage, storage_for
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.sources.direct.files import DataFile
-from spark_profiler.sources.file_stats import FileStats, stat_files
+from spark_profiler.sources.file_stats import stat_anew, stat_files
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.listing import Listing, TableLayout, file_id
 from spark_profiler.sources.location import Location, normalise_path
@@ -64,20 +62,16 @@ class FileSource(PathSource):
 
     location: Location
 
-    def with_files_digest(self) -> Self:
-        digest = stat_files(self.frame.sparkSession, self.location).digest
-        return self.replace(info=replace(self.info, files_digest=digest))
-
-    @classmethod
-    def have_files_changed(cls, spark: "SparkSession", info: SourceInfo) -> bool:
-        return bool(info.files_digest) and _stat_anew(spark, info.address or "").digest != info.files_digest
+    def _digest_files(self, as_opened: bool) -> str:
+        spark = self.frame.sparkSession
+        return (stat_files(spark, self.location) if as_opened else stat_anew(spark, self.location.path)).digest
 
     @classmethod
     def list_unopened(cls, spark: "SparkSession", before: TableLayout, known: Collection[bytes]) -> Listing | None:
         from spark_profiler.engine.failures import SPARK_ERRORS
 
         try:
-            files = _stat_anew(spark, before.root).files
+            files = stat_anew(spark, before.root).files
         except (SourceError, *SPARK_ERRORS):
             return None  # Opening the source reports the fault.
         if {file_id(path, before.root, *traits) for path, *traits in files} != set(known):
@@ -93,10 +87,3 @@ class FileSource(PathSource):
             file_id(path, layout.root, size, time): DataFile(path, size, is_plain=False) for path, size, time in stats
         }
         return Listing(layout, files, why="Files were replaced or removed.") if len(files) == len(stats) else None
-
-
-def _stat_anew(spark: "SparkSession", path: str) -> FileStats:
-    storage = storage_for(spark, path)
-    if isinstance(storage, LocalStorage):
-        path = str(local_path(path))
-    return stat_files(spark, Location.listing(storage, path))

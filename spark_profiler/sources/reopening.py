@@ -20,7 +20,7 @@ from spark_profiler.sources.registry import source_class
 from spark_profiler.sources.source import Source
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame
 
 _SOURCE_HINT = "pass it as source= (--source)"
 
@@ -52,8 +52,3 @@ def reopen(run: Run, info: SourceInfo, given: "DataFrame | str | None" = None) -
     if given is None:
         raise RequestError(f"The filter on {info} cannot be run again; pick the same rows, and {_SOURCE_HINT}.")
     return source
-
-
-def have_files_changed(spark: "SparkSession", info: SourceInfo) -> bool:
-    """Whether the files of a table without versions are no longer those that were profiled."""
-    return source_class(info).have_files_changed(spark, info)

@@ -22,6 +22,7 @@ from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.values import MASK
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
+from spark_profiler.sources.file_stats import digest_input_files
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.listing import FileRows, Listing, TableLayout
 from spark_profiler.sources.options import ReadOptions
@@ -55,6 +56,7 @@ class Source:
         raw: For rows that came from CSV, `frame` with its cells as they were typed.
         upstream: For the result of a step, the sources that its rows came from.
         is_plain_scan: `frame` reads all rows of the table from the table itself, and so from the table's files.
+        unfiltered: The rows before any filter. A filter may hide some of the table's files from Spark.
     """
 
     frame: "DataFrame"
@@ -64,6 +66,7 @@ class Source:
     list_files: Callable[[], FileTable] | None = None
     upstream: tuple[SourceInfo, ...] = ()
     is_plain_scan: bool = True
+    unfiltered: "DataFrame | None" = None
     is_converted: bool = False
 
     format: ClassVar[str] = "dataframe"
@@ -138,13 +141,19 @@ class Source:
         return False
 
     def with_files_digest(self) -> Self:
-        """The source with a digest of its files in its `info`, unless it has versions or no files."""
-        return self
+        """The source with a digest of its files in its `info`, if it has files and they may change."""
+        digest = self._digest_files(as_opened=True)
+        return self.replace(info=replace(self.info, files_digest=digest)) if digest else self
 
-    @classmethod
-    def have_files_changed(cls, spark: "SparkSession", info: SourceInfo) -> bool:
-        """Whether the files no longer match the digest in `info`."""
-        return False
+    def has_changed_since(self, earlier: SourceInfo) -> bool:
+        """Whether its files no longer match the digest in `earlier`. False proves nothing where that has none."""
+        return bool(earlier.files_digest) and self._digest_files(as_opened=False) not in ("", earlier.files_digest)
+
+    def _digest_files(self, as_opened: bool) -> str:
+        """A digest of the files that were listed when it was opened, or of those that are there now."""
+        if self.stability is Stability.DURABLE:
+            return ""
+        return digest_input_files(self.frame if self.unfiltered is None else self.unfiltered)
 
     def at_version_of(self, earlier: SourceInfo) -> "Source | None":
         """The table as it was when `earlier` was read. None if it is another table, or has no such version."""
@@ -274,7 +283,10 @@ class Source:
         raw = self.raw._replace(frame=frame) if self.raw else None
         info = replace(self.info, where=text, time_zone=zone)
         frame = raw.visible if raw else frame
-        return self.replace(frame=frame, info=info, stability=stability, raw=raw, is_plain_scan=False)
+        unfiltered = self.frame if self.unfiltered is None else self.unfiltered
+        return self.replace(
+            frame=frame, info=info, stability=stability, raw=raw, is_plain_scan=False, unfiltered=unfiltered
+        )
 
     def _could_log_masked_values(self, condition: str) -> bool:
         """Spark logs the value on which an expression fails. Preventing that costs the skipping of files."""
