@@ -10,11 +10,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.profiling.patterns.rules import Rule, fold
 from spark_profiler.profiling.patterns.slots import Fitter, Use, Uses
 from spark_profiler.profiling.patterns.tokens import (
@@ -26,6 +25,9 @@ from spark_profiler.profiling.patterns.tokens import (
     token_cutter,
     whole_cutter,
 )
+
+if TYPE_CHECKING:
+    from spark_profiler.profiling.analyzers.patterns import Pattern
 
 _MAX_CATEGORIES = 24
 _OWN_PATTERN_SHARE = 0.15
@@ -44,7 +46,7 @@ class Candidate(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def infer(examples: Sequence[Example], request: Pattern, spares: int = 0, masked: bool = False) -> list[Candidate]:
+def infer(examples: Sequence[Example], request: "Pattern", spares: int = 0, masked: bool = False) -> list[Candidate]:
     """The patterns that reach the coverage on the examples, then up to `spares` for the rest of them.
 
     Spares make up for a sample's error, once the real counts are known. The patterns of a `masked` column spell out no
@@ -103,7 +105,7 @@ def _cover(examples: list[Example], trimming: Fitter, need: float, room: int) ->
     return max((fallback() for fallback in fallbacks), key=_covered)
 
 
-def _cutter(level: str, request: Pattern, examples: list[Example]) -> Cutter:
+def _cutter(level: str, request: "Pattern", examples: list[Example]) -> Cutter:
     if level in ("tokens", "codes"):
         return token_cutter(request, examples, split_digits=level == "tokens")
     return anchor_cutter(request, examples) if level == "anchors" else whole_cutter

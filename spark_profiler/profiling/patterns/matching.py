@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,11 @@ import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask, byte_spans, from_spans, is_ascii
 from spark_profiler.model.results import PatternCount
-from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.profiling.patterns import syntax
 from spark_profiler.profiling.patterns.inference import Candidate
+
+if TYPE_CHECKING:
+    from spark_profiler.profiling.analyzers.patterns import Pattern
 
 Matches = Counter[int]
 """Rows by the candidates that they match: bit `i + 1` for candidate `i`, and `LINE_END`."""
@@ -77,18 +80,20 @@ def extend(matches: Matches, tried: int, later: Matches, added: int) -> Matches:
     return first + Counter({((bits & ~LINE_END) << tried) | (bits & LINE_END): rows for bits, rows in later.items()})
 
 
-def rows_needed(request: Pattern, total: int) -> Fraction:
+def rows_needed(request: "Pattern", total: int) -> Fraction:
     return Fraction(repr(request.coverage)) * total / 100
 
 
 def choose(
-    candidates: Sequence[Candidate], matches: Matches, request: Pattern, keep_all: bool = False
+    candidates: Sequence[Candidate], matches: Matches, request: "Pattern", keep_all: bool = False
 ) -> tuple[PatternCount, ...]:
     """The first candidates that reach the coverage, written so that no value matches two of them."""
     return written(needed(candidates, matches, request, keep_all), matches)
 
 
-def needed(candidates: Sequence[Candidate], matches: Matches, request: Pattern, keep_all: bool) -> dict[int, Candidate]:
+def needed(
+    candidates: Sequence[Candidate], matches: Matches, request: "Pattern", keep_all: bool
+) -> dict[int, Candidate]:
     """By their bits."""
     total, rows = matches.total(), partial(_rows, matches)
     chosen: dict[int, Candidate] = {}

@@ -4,12 +4,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.profiling.patterns import syntax
 from spark_profiler.profiling.patterns.tokens import FREE, GAP, SYMBOL, TAG, Slot
 from spark_profiler.profiling.sketches.alphabets import MAX_COUNTED
+
+if TYPE_CHECKING:
+    from spark_profiler.profiling.analyzers.patterns import Pattern
 
 K = TypeVar("K", str, int)
 
@@ -38,7 +40,7 @@ Fit = tuple[str, Collection[str]]
 class Fitter:
     """With `trim`, rare spellings, characters and lengths are left out rather than widening a slot."""
 
-    request: Pattern
+    request: "Pattern"
     column_weight: float
     trim: bool
     masked: bool = False

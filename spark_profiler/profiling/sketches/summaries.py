@@ -16,11 +16,6 @@ from spark_profiler.engine.sort_keys import float_keys
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.parsing.readings import Evidence
 from spark_profiler.profiling.aggregates import Aggregate
-from spark_profiler.profiling.analyzers.lengths import LengthDistribution
-from spark_profiler.profiling.analyzers.nulls import NullRatio
-from spark_profiler.profiling.analyzers.patterns import Pattern
-from spark_profiler.profiling.analyzers.statistics import Statistics
-from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, sum_runs
 from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan
@@ -47,7 +42,7 @@ _NOT_FINITE = float_keys(np.array([-np.finfo(float).max, np.inf, np.nan]))
 
 
 class Figures(Struct, frozen=True):
-    """What stays exact however many values there are. `lengths` is keyed by `trimming`.
+    """What stays exact however many values there are. `lengths` is keyed by how the text was trimmed.
 
     `aggregates` holds those that analyzers add, each encoded under its name.
     """
@@ -67,7 +62,7 @@ class Figures(Struct, frozen=True):
     @classmethod
     def of(cls, values: ValueCounts, plan: ColumnPlan) -> Self:
         figures = cls._of_text(values, plan) if isinstance(values, TextCounts) else cls._of_keys(values, plan)
-        aggregates = {kind.name: encode(kind.of(values, plan.column.type)) for kind in _aggregates(plan)}
+        aggregates = {kind.name: encode(kind.of(values, plan.column.type)) for kind in plan.needs.aggregates}
         return replace(figures, aggregates=aggregates)
 
     def aggregate(self, kind: type[A]) -> A | None:
@@ -77,13 +72,13 @@ class Figures(Struct, frozen=True):
     @classmethod
     def _of_text(cls, values: TextCounts, plan: ColumnPlan) -> Self:
         text, counts = as_text(values.values), values.counts
-        wants_nulls = bool(plan.asks(NullRatio))
+        wants_nulls = plan.needs.missing_values
         return cls(
             empty=int(counts[pc.binary_length(text).to_numpy() == 0].sum()),
             blank=int(counts[as_mask(pc.utf8_is_space(text))].sum()) if wants_nulls else 0,
             words=count_stand_in_words(text, counts) if wants_nulls else {},
-            lengths={trimming(request): _lengths(text, counts, request) for request in plan.asks(LengthDistribution)},
-            evidence=Evidence.of(text, counts) if plan.asks(Pattern) else None,
+            lengths={trimming: _lengths(text, counts, trimming) for trimming in plan.needs.lengths},
+            evidence=Evidence.of(text, counts) if plan.needs.patterns else None,
         )
 
     @classmethod
@@ -91,7 +86,7 @@ class Figures(Struct, frozen=True):
         column = plan.column.type
         finite = finite_part(values, plan)
         nan = int(values.counts[values.keys == _NOT_FINITE[2]].sum()) if column.kind is Kind.FLOAT else 0
-        wants_statistics = plan.asks(Statistics) and len(finite)
+        wants_statistics = plan.needs.statistics and len(finite)
         return cls(
             nan=nan,
             infinite=int(values.counts.sum() - finite.counts.sum()) - nan,
@@ -102,7 +97,7 @@ class Figures(Struct, frozen=True):
 
     def merge(self, other: Self, plan: ColumnPlan) -> Self:
         column, aggregates = plan.column.type, {}
-        for kind in _aggregates(plan):
+        for kind in plan.needs.aggregates:
             ours, theirs = self.aggregate(kind), other.aggregate(kind)
             if ours is not None and theirs is not None:
                 aggregates[kind.name] = encode(ours.merge(theirs))
@@ -148,11 +143,11 @@ class Summary(Struct, frozen=True, tag="Summary"):
         if isinstance(values, TextCounts):
             hashes, counts, rows = group_by_hash(hashes, counts)
             longest = pc.max(pc.binary_length(values.values)).as_py() or 0
-            if plan.asks(Pattern):
+            if plan.needs.patterns:
                 wanted = joining.sample.takes(hashes) if joining and joining.sample else SAMPLE_SIZE
                 sample = Sample(entries(slice(wanted)), Sample.count(hashes, counts))
                 alphabets = Alphabets.of(values)
-        elif plan.asks(Statistics):
+        elif plan.needs.statistics:
             quantiles = Quantiles.of(finite_part(values, plan))
         capacity = _capacity(plan)
         kept, cut = most_frequent(counts, capacity)
@@ -187,24 +182,20 @@ def finite_part(values: KeyCounts, plan: ColumnPlan) -> KeyCounts:
 
 def _capacity(plan: ColumnPlan) -> int:
     """Twice what the lowest threshold needs, so that few values are left in doubt."""
-    needed = [2 / r.threshold for r in plan.asks(ValueDistribution) if r.threshold and not r.all_values]
-    return int(min(max([_LEAST_CAPACITY, *needed]), _MOST_CAPACITY))
+    return int(min(max(_LEAST_CAPACITY, 2 / plan.needs.frequency), _MOST_CAPACITY))
 
 
-def trimming(request: LengthDistribution) -> str:
-    return "leading" * request.ignore_leading_spaces + "trailing" * request.ignore_trailing_spaces
-
-
-def lengths_of(text: pa.Array, request: LengthDistribution) -> Counts:
-    if request.ignore_leading_spaces:
+def lengths_of(text: pa.Array, trimming: str) -> Counts:
+    """Count characters, without the spaces at the ends that `trimming` names."""
+    if "leading" in trimming:
         text = pc.ascii_ltrim(text, " ")
-    if request.ignore_trailing_spaces:
+    if "trailing" in trimming:
         text = pc.ascii_rtrim(text, " ")
     return (pc.binary_length if is_ascii(text) else pc.utf8_length)(text).to_numpy()
 
 
-def _lengths(text: pa.Array, counts: Counts, request: LengthDistribution) -> KeyCounts:
-    lengths = lengths_of(text, request)
+def _lengths(text: pa.Array, counts: Counts, trimming: str) -> KeyCounts:
+    lengths = lengths_of(text, trimming)
     if lengths.max(initial=0) <= len(lengths):
         totals = np.bincount(lengths, counts).astype(np.int64)  # exact below 2 ** 53 rows
         return KeyCounts(np.flatnonzero(totals), totals[totals > 0])
@@ -217,7 +208,3 @@ def _either(left: T | None, right: T | None, merge: Callable[[T, T], T]) -> T | 
     if left is None or right is None:
         return right if left is None else left
     return merge(left, right)
-
-
-def _aggregates(plan: ColumnPlan) -> list[type[Aggregate]]:
-    return list(getattr(plan, "aggregates", ()))
