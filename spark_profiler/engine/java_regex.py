@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -58,6 +59,9 @@ _CATEGORY = re.compile(r"(?:Is)?([LMNPSZ][a-z]?|C[cfo])")
 # Java may try every way to share a text among the repeats. This allows two open-ended ones, and a few optional parts.
 _LONG_TEXT = 1000
 _MOST_WAYS = 8 * _LONG_TEXT**2
+# Java's usual stack of 1 MiB holds about 7,000 calls of its matcher, and Spark needs some of it.
+_STACK_FRAMES, _FEW_REPEATS = 6000, 10
+_ANY = r"\s\S"
 
 
 class UntranslatableError(ValueError):
@@ -104,6 +108,53 @@ def is_safe_in_java(pattern: str) -> bool:
         if not _ends_at(before, after):
             ways *= min(most - least + 1, _LONG_TEXT)
     return ways <= _MOST_WAYS
+
+
+def overflow_sign(pattern: str) -> str | None:
+    """A safe regex that is found in every text on which this one could overflow Java's stack, or None if none can.
+
+    Java recurses for each repeat of a group. So the sign is a long run of the characters that such groups take.
+    """
+    tokens = tokenise(pattern)
+    has_comments = any(token.kind in ("flags", "open") and re.match(r"\(\?[a-zA-Z]*x", token.text) for token in tokens)
+    groups = [tokens] if has_comments else list(_repeated_groups(tokens))
+    if not groups:
+        return None
+    length = max(_STACK_FRAMES // sum(map(_frames_for_a_repeat, groups)), 1)
+    members = {_as_member(token) for group in groups for token in group if token.kind in ("set", "atom")}
+    leading_flags = tokens[0].text if tokens[0].kind == "flags" else ""
+    has_later_flags = any(re.match(r"\(\?[a-zA-Z-]", token.text) for token in tokens[1 if leading_flags else 0 :])
+    if has_comments or has_later_flags or _ANY in members or not any(members):
+        return rf"\A(?s).{{{length}}}"
+    taken = f"[{''.join(sorted(members))}]"
+    return f"{leading_flags}(?<!{taken}){taken}{{{length}}}"
+
+
+def _repeated_groups(tokens: list[Token]) -> Iterator[list[Token]]:
+    """The tokens of each group that may repeat many times, with its repeat."""
+    starts = []
+    for position, (token, following) in enumerate(pairwise(tokens)):
+        if token.kind == "open":
+            starts.append(position)
+        elif token.kind == "close" and starts:
+            start = starts.pop()
+            if following.kind == "repeat" and _bounds(following.text)[1] > _FEW_REPEATS:
+                yield tokens[start : position + 2]
+
+
+def _frames_for_a_repeat(group: list[Token]) -> int:
+    """At most two for entering and leaving each group, two for its alternatives, and one for each repeat in it."""
+    kinds = [token.kind for token in group]
+    return 2 + 4 * kinds.count("open") + kinds.count("repeat")
+
+
+def _as_member(token: Token) -> str:
+    """What the token takes, as it would stand inside square brackets."""
+    if token.text in ("|", "^", "$") or re.fullmatch(r"\\[bBAzZG]", token.text):
+        return ""
+    if token.text == "." or re.match(r"\\[1-9kRX]", token.text):
+        return _ANY
+    return _escape(token.text) if len(token.text) == 1 else token.text
 
 
 def _bounds(repeat: str) -> tuple[float, float]:

@@ -1,10 +1,43 @@
 """A user's Spark SQL expression as a syntax tree, and the columns that it names."""
 
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from sqlglot import exp
+
+
+_OPENING = "(\n"  # An expression is parsed in brackets, and a comment in it ends with its line.
+
+
+class SqlEdit(NamedTuple):
+    """New SQL for the characters from `start` up to `end` of an expression."""
+
+    start: int
+    end: int
+    sql: str = ""
+
+    @classmethod
+    def at(cls, node: "exp.Expr", sql: str = "") -> "SqlEdit | None":
+        """The edit that replaces a name or a constant, if the parser noted where that stands."""
+        places = [part.meta for part in node.walk() if "start" in part.meta]
+        if not places:
+            return None
+        start, last = min(place["start"] for place in places), max(place["end"] for place in places)
+        return cls(start - len(_OPENING), last + 1 - len(_OPENING), sql)
+
+
+def apply_edits(expression: str, edits: Iterable[SqlEdit | None]) -> str:
+    """Editing the user's own text keeps every part that the parser might print otherwise."""
+    for start, end, sql in sorted(filter(None, edits), reverse=True):
+        expression = expression[:start] + sql + expression[end:]
+    return expression
+
+
+def text_constant(text: str) -> str:
+    """SQL for any text. In hexadecimal it needs no escaping, whatever the session's settings."""
+    return f"string(X'{text.encode().hex()}')"
 
 
 @lru_cache(maxsize=1024)
@@ -18,7 +51,7 @@ def parse_expression(sql: str) -> "exp.Condition | None":
     if "${" in sql:
         return None
     try:
-        tree = sqlglot.parse_one(f"(\n{sql}\n)", read="spark")
+        tree = sqlglot.parse_one(f"{_OPENING}{sql}\n)", read="spark")
     except Exception:  # On unusual SQL the parser also fails with errors that are not its own.
         return None
     if not isinstance(tree, exp.Paren) or tree.find(exp.Alias, exp.Placeholder, exp.Parameter):

@@ -69,8 +69,11 @@ def _with_leading_minus(text: pa.Array) -> pa.Array:
 def survive_as(plain: pa.Array, float_type: pa.DataType) -> NDArray[np.bool_]:
     """Whether the nearest float prints with the same significant digits."""
     printed = plain.cast(float_type).cast(pa.string())
-    same = pc.equal(_significant(plain), _significant(printed))
-    return same.to_numpy(zero_copy_only=False)
+    same = pc.equal(plain.cast(pa.string()), printed).to_numpy(zero_copy_only=False)
+    others = np.flatnonzero(~same)  # Most programs print floats as Arrow does, and comparing digits is slower.
+    digits, printed_digits = _significant(plain.take(others)), _significant(printed.take(others))
+    same[others] = pc.equal(digits, printed_digits).to_numpy(zero_copy_only=False)
+    return same
 
 
 def _significant(plain: pa.Array) -> pa.Array:

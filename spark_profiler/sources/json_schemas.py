@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pyspark.sql import types as T
 
+from spark_profiler.sources.json_signs import KnownKeys
 from spark_profiler.sources.json_values import FieldPath
 
 
@@ -16,6 +17,15 @@ def all_fields(data_type: T.DataType) -> Iterator[T.StructField]:
         for field in struct.fields:
             yield field
             yield from all_fields(field.dataType)
+
+
+def known_keys(schema: T.StructType) -> KnownKeys:
+    fields = list(all_fields(schema))
+    return KnownKeys(
+        names=frozenset(field.name for field in fields),
+        doubles=frozenset(field.name for field in fields if innermost(field.dataType) == T.DoubleType()),
+        not_text=frozenset(field.name for field in fields if field.dataType != T.StringType()),
+    )
 
 
 def type_at(data_type: T.DataType, path: FieldPath) -> T.DataType | None:

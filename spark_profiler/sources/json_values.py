@@ -6,6 +6,8 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from spark_profiler.parsing.numbers import MAX_DIGITS
 
 FieldPath = tuple[str | None, ...]
@@ -27,12 +29,12 @@ class Digits(NamedTuple):
         return self.whole + self.scale <= MAX_DIGITS
 
 
-class Findings(NamedTuple):
-    """`hollow` are the fields that Spark may drop: those that hold `{}`, and those without a name."""
+class Findings(Struct, frozen=True):
+    """What some lines hold. `hollow` are the fields that Spark may drop: those with `{}`, and those without a name."""
 
-    hollow: frozenset[FieldPath]
-    empty_texts: frozenset[FieldPath]
-    numbers: dict[FieldPath, Digits]
+    hollow: frozenset[FieldPath] = frozenset()
+    empty_texts: frozenset[FieldPath] = frozenset()
+    numbers: dict[FieldPath, Digits] = {}
     paths: frozenset[FieldPath] = frozenset()
     has_faults: bool = False
 
@@ -66,7 +68,7 @@ def examine(texts: Iterable[bytes]) -> Findings:
         try:
             rows = _rows(text)
         except (ValueError, ArithmeticError, RecursionError):
-            return Findings(frozenset(), frozenset(), {}, has_faults=True)
+            return Findings(has_faults=True)
         for path, value in _values(rows):
             paths.add(path)
             if value == {} or "" in path:

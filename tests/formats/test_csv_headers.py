@@ -206,6 +206,12 @@ def test_a_header_repeated_with_its_byte_order_mark_is_left_out(read):
     assert read("\ufeffid,name\n1,x\n\ufeffid,name\n2,y\n\x1a").rows == [(1, "x"), (2, "y")]
 
 
+def test_one_needlessly_quoted_name_marks_a_file_that_ends_in_nulls(read):
+    assert read('"id",name\n1,a\n,\n').rows == [(1, "a"), (None, None)]
+    for header in ("id,name", '"id","name"', '"id, old",name', '"id","a,b"'):
+        assert read(f"{header}\n1,a\n,\n").rows == [(1, "a")]
+
+
 def test_a_backslash_before_a_closing_quote_is_text(read):
     assert read('a,b\n"C:\\temp\\",1\n"D:\\x,y\\",2\n').rows == [("C:\\temp\\", 1), ("D:\\x,y\\", 2)]
 

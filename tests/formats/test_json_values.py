@@ -1,7 +1,9 @@
 """What a close look at JSON text finds, without Spark."""
 
+import pyarrow as pa
 import pytest
 
+from spark_profiler.sources.json_signs import KnownKeys, suspect_lines
 from spark_profiler.sources.json_values import Digits, examine, find_fault
 
 
@@ -20,6 +22,34 @@ from spark_profiler.sources.json_values import Digits, examine, find_fault
 )
 def test_a_number_is_lossy_if_its_double_prints_as_another(number, is_lossy):
     assert examine([b'{"a": [{"b": %s}]}' % number.encode()]).numbers["a", None, "b"].is_lossy == is_lossy
+
+
+@pytest.mark.parametrize(
+    ("line", "is_suspect"),
+    [
+        ('{"x": 0.30000000000000004, "id": 12345678901234567891, "name": "0.12345678901234567891"}', False),
+        ('{"x": [1.5, -1.2345678901234568e-05], "name": ""}', False),
+        ('{"x" : [[1.5], [null, 0.12345678901234567891]]}', True),
+        ('{"x": 9007199254740993}', True),
+        ('{"x": 1e99999999999999999999}', True),
+        ('{"\\u0078": 1e-999}', True),
+        ('{"id": ""}', True),
+        ('{"name": ["a", ""]}', True),
+        ('{"": 1}', True),
+        ('{"other": { }}', True),
+        ('{"ID": 1}', True),
+    ],
+)
+def test_only_lines_that_may_lose_something_are_parsed(line, is_suspect):
+    known = KnownKeys(frozenset({"x", "id", "name"}), frozenset({"x"}), frozenset({"x", "id"}))
+    lines = pa.array(['{"id": 1}', line, '{"name": "Ann"}'], pa.large_string())
+    assert suspect_lines(lines, known).to_pylist() == ([line] if is_suspect else [])
+
+
+def test_lines_of_one_structure_are_parsed_once():
+    lines = ['{"a": {}, "b": "x"}', '{"a": {}, "b": "\\"y"}', '{"a": {}, "b": ""}', '{"b": {}, "a": "x"}']
+    known = KnownKeys(frozenset("ab"), frozenset(), frozenset())
+    assert suspect_lines(pa.array(lines, pa.large_string()), known).to_pylist() == [lines[0], *lines[2:]]
 
 
 def test_parts_merge_into_the_findings_of_the_whole():

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.engine import regexes
-from spark_profiler.engine.java_regex import is_safe_in_java, translate
+from spark_profiler.engine.java_regex import is_safe_in_java, overflow_sign, translate
 
 ATOMS = r"""a b K é . - \. \d \D \w \W \s \S \h \p{L} \P{Lu} \p{Punct} \pL \x41 \u00e9 \Qa.\E \t \p{IsLatin} \p{Cntrl}
     [a-c] [^a\d] [\w-.] [\W_] []a] [^]a] [a-] [a-z&&[^b]] [a[0-9]] [\[\]] ^ $ \z (?=a) (?!1) (?<!b)"""
@@ -81,3 +81,28 @@ def test_such_a_regex_in_sql_leaves_spark_alive_too(spark):
     assert sp.check(rows, expect.Condition(f"NOT {words} OR id = 3")).quarantine.select("id").collect() == [(1,)]
     derived = sp.derive(rows, {"words": words, "chain": chain})[0].drop("text")
     assert sorted(derived.collect()) == [(1, True, True), (2, False, False), (3, None, None)]
+
+
+def test_other_uses_of_such_a_regex_fail_on_just_the_values_that_java_cannot_take(spark):
+    texts = ["word " * 20_000, "two words", "word! " * 20_000]
+    rows = spark.createDataFrame([(n, text, r"(\w|\s)+") for n, text in enumerate(texts)], "id int, t string, p string")
+    expressions = {
+        "extracted": r"regexp_extract(t, '(\\w|\\s)+', 0)",
+        "nested": r"regexp_count(regexp_replace(t, r'(\w|\s)+', 'a'), '(a|b)+')",
+        "in_lambda": r"exists(array(t), one -> one RLIKE r'^(\w|\s)+$')",
+        "parts": r"size(split(t, concat('(', r'\w|\s', ')+')))",
+        "from_column": "regexp_instr(t, p)",
+    }
+    good, errors = sp.derive(rows.where("id < 2"), expressions, on_error="redirect")
+    assert good.select("id", *expressions).collect() == [(1, "two words", 1, True, 2, 1)]
+    assert {row.id for row in errors.collect()} == {0}
+    # A long value is no danger if the group takes only short stretches of it.
+    assert sp.read(rows.where("id = 2"), where=f"{expressions['nested']} = 20001").count() == 1
+    with pytest.raises(sp.ProfilerError, match="too long for a regular expression"):
+        sp.derive(rows, {"extracted": expressions["extracted"]})
+
+
+def test_only_groups_that_repeat_often_can_overflow():
+    assert not any(map(overflow_sign, [r"(\d{1,3}\.){3}\d+", ".*a.*a.*b", r"[(a)*]\(a\)+"]))
+    assert overflow_sign(r"(?i)x(\r|[a-c]|-)+") == r"(?i)(?<![[a-c]\r\x2d])[[a-c]\r\x2d]{857}"
+    assert overflow_sign(r"((.|\n)+;)*") == r"\A(?s).{315}"

@@ -25,6 +25,7 @@ class Layout(Struct, frozen=True):
     has_quoted_header: bool = False  # The writer may quote everything, and so write NULL as "".
     rule: tuple[str, ...] = ()  # These are the cells of the dashes that a database's client drew under the header.
     is_aligned: bool = False  # That client also filled the cells with spaces to one width.
+    ends_in_null_rows: bool = False  # Our own writer says so by quoting just one name that needs no quotes.
 
 
 def find_layout(head: bytes, file: str, dialect: CsvDialect, options: ReadOptions) -> Layout | None:
@@ -69,6 +70,7 @@ def find_layout(head: bytes, file: str, dialect: CsvDialect, options: ReadOption
         has_quoted_header=bool(dialect.quote) and raw.count(dialect.quote) >= 2 * len(header.filled),
         rule=rule,
         is_aligned=is_aligned,
+        ends_in_null_rows=len(names) > 1 and _count_needless_quotes(raw, names, dialect) == 1,
     )
 
 
@@ -95,6 +97,14 @@ def _rule_under(header: Record, below: Sequence[Record], lines: Sequence[str], f
         f"Line {below[0].first_line} of {file} may be a rule under the header; pass skip_rows=1 to leave it out, or"
         " skip_rows=0 if it is data."
     )
+
+
+def _count_needless_quotes(header: str, names: Sequence[str], dialect: CsvDialect) -> int:
+    """How many names are in quotes although they could do without. A writer that quotes every name has none."""
+    quoted = [name for name in names if f"{dialect.quote}{name}{dialect.quote}" in header]
+    if not dialect.quote or len(quoted) == len(names):
+        return 0
+    return sum(bool(name) and set(name).isdisjoint(f"{dialect.delimiter}{dialect.quote}\r\n") for name in set(quoted))
 
 
 def _is_padded(header: Record) -> bool:

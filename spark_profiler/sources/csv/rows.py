@@ -71,6 +71,8 @@ class Rows:
     """The cells as they were typed. Only a bare empty field is NULL, and a quoted NULL word is tagged."""
 
     def __init__(self, file: str, layout: Layout, options: ReadOptions) -> None:
+        if layout.ends_in_null_rows and options.empty_rows != "skip":
+            options = replace(options, empty_rows="keep")
         self.file, self.layout, self.options = file, layout, options
         self.left_out = Counter(
             {
