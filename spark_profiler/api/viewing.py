@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING
 
+from spark_profiler.drilldown.findings import locate, not_a_finding
 from spark_profiler.engine.files import PathLike, read_file
 from spark_profiler.formats.json import SEARCH_FORMAT, format_of
 from spark_profiler.formats.verdicts import FORMAT as VERDICT_FORMAT
 from spark_profiler.formats.verdicts import read_verdict
 from spark_profiler.model.errors import RequestError
-from spark_profiler.profiling.locations import not_a_finding, place_of
 from spark_profiler.results.drilling import Sources
 from spark_profiler.results.findings import saved_findings
 from spark_profiler.results.profile import load
@@ -20,7 +20,7 @@ from spark_profiler.results.verdict import Verdict
 from spark_profiler.sources.locate import is_data_file
 
 if TYPE_CHECKING:
-    from spark_profiler.drilldown.runner import Drilled
+    from spark_profiler.drilldown.runner import FoundRows
     from spark_profiler.reports.html.blocks import Block, Document
     from spark_profiler.reports.server import ReportServer
 
@@ -43,7 +43,7 @@ class Combined(Shown):
         return ReportServer(document, drills, partial(self._first_rows, source), partial(self._csv_lines, source), port)
 
     def _first_rows(self, source: Sources, finding: object, export: str) -> list["Block"]:
-        with self._drilled(source, finding) as found:
+        with self._drill_down(source, finding) as found:
             from spark_profiler.engine.excerpts import excerpt_of
             from spark_profiler.reports.html.rows import rows_blocks
 
@@ -51,25 +51,16 @@ class Combined(Shown):
         return rows_blocks(excerpt, len(found.about), export)
 
     def _csv_lines(self, source: Sources, finding: object) -> Iterator[bytes]:
-        with self._drilled(source, finding) as found:
+        with self._drill_down(source, finding) as found:
             from spark_profiler.engine.exports import csv_lines
 
             yield from csv_lines(found.rows, found.masked, found.about)
 
-    @contextmanager
-    def _drilled(self, source: Sources, finding: object) -> Iterator["Drilled"]:
-        """A finding's rows. Within the block, Spark's errors become ours and respect the mask."""
-        for trail in filter(None, (result.trail() for result in self.results)):
-            if place := place_of(finding, trail.tables):
-                found = trail.follow(place, source, keeps=False)
-
-                from spark_profiler.engine.failures import explained
-                from spark_profiler.engine.withholding import withholding
-
-                with withholding(found.masked), explained(place.table.source):
-                    yield found
-                return
-        raise not_a_finding(finding)
+    def _drill_down(self, source: Sources, wanted: object) -> "AbstractContextManager[FoundRows]":
+        for profiled in filter(None, (result.profiled_tables() for result in self.results)):
+            if finding := locate(wanted, profiled.tables):
+                return profiled.drill_down(finding, source)
+        raise not_a_finding(wanted)
 
     def _document(self) -> "Document":
         from spark_profiler.reports.html.report import compose

@@ -1,119 +1,129 @@
-"""The condition that a finding's rows meet. Where Spark would count otherwise, it runs the profile's own function."""
+"""The analyzers' conditions on single rows, as Spark's expressions."""
 
+import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import partial, reduce
 from operator import and_
+from typing import assert_never
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column as Expression
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.drilldown.values import Constants, compared
-from spark_profiler.engine.arrays import Mask, as_mask, as_text
+from spark_profiler.engine.arrays import Mask, as_text
+from spark_profiler.engine.casts import comparable_type, lossless_cast_sql
 from spark_profiler.engine.expressions import any_of
-from spark_profiler.engine.functions import on_text
+from spark_profiler.engine.folding import fold
+from spark_profiler.engine.functions import folded, on_text
 from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.model.columns import Column, Kind
+from spark_profiler.model.errors import SourceError
 from spark_profiler.model.requests import Ignored
-from spark_profiler.model.results import Bin, KeyViolation, PatternCount, ValueCount
-from spark_profiler.model.values import Value
-from spark_profiler.parsing.readings import Reading, converts
-from spark_profiler.profiling.analyzers.dependencies import DependencyViolation
-from spark_profiler.profiling.analyzers.lengths import LengthCount, LengthDistribution, LengthResult
-from spark_profiler.profiling.analyzers.nulls import NullRatioResult
-from spark_profiler.profiling.analyzers.patterns import Conversion, PatternResult
-from spark_profiler.profiling.analyzers.statistics import StatisticsResult
-from spark_profiler.profiling.findings import NOTATIONS
-from spark_profiler.profiling.locations import FindingPath
+from spark_profiler.model.values import Value, from_text, to_text
+from spark_profiler.profiling.analyzers.conditions import (
+    HasValues,
+    InInterval,
+    MatchesRegex,
+    MeetsSql,
+    PassesTest,
+    RowCondition,
+)
 
-Named = tuple[str, Column]
-"""The plain name of a column's value, and the column as the source has it."""
+_ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
 
-def condition_of(place: FindingPath, columns: Sequence[Named], ignore: Ignored, constants: Constants) -> Expression:
-    def having(values: Sequence[Value], some: Sequence[Named] = columns) -> Expression:
-        each = (constants.equals(*named, value, ignore) for named, value in zip(some, values, strict=False))
-        return reduce(and_, each, F.lit(True))
+class Constants:
+    """A literal stands in the query's plan, which Spark logs. So `secret` values come from a table of one row."""
 
-    line, (name, column) = place.at(), columns[-1]
-    match line:
-        case KeyViolation():
-            return having(line.values)
-        case DependencyViolation():
-            supports = having([line.dependent], columns[-1:])
-            return having(line.determinant) & (supports if place.part == "supporting" else ~supports)
-        case ValueCount():
-            return having([*getattr(place.at(-2), "determinant", ()), line.value])
-        case StatisticsResult():
-            return having([line.minimum if place.part == "lowest" else line.maximum])
-        case Bin():
-            value, upper = compared(name, column), constants.of(line.upper, column)
-            is_last = line is place.at(-1)[-1]
-            return (value >= constants.of(line.lower, column)) & (value <= upper if is_last else value < upper)
-        case NullRatioResult():
-            return _missing(name, column, place.part)
-    return _of_text(
-        line, place.result, compared(name, column) if column.type.kind is Kind.TEXT else F.col(name).cast("string")
-    )
+    def __init__(self, secret: bool) -> None:
+        self._secret, self._values = secret, list[bytes]()
+        self.are_ambiguous = False
 
+    def attach_to(self, frame: DataFrame) -> DataFrame:
+        """Return the rows, ready for the conditions that were made so far."""
+        if not self._values:
+            return frame
+        schema = ", ".join(f"k{number} binary" for number in range(len(self._values)))
+        return frame.crossJoin(F.broadcast(frame.sparkSession.createDataFrame([self._values], schema)))
 
-def _missing(name: str, column: Column, part: str) -> Expression:
-    value = F.col(name)
-    match part, column.type.kind:
-        case "", _:
-            return value.isNull()
-        case "empty", Kind.SIZED:  # it arrives as its size
-            return value == 0
-        case "empty", Kind.TEXT:
-            return F.octet_length(value) == 0
-        case "blank", Kind.TEXT:
-            return _where(value, _is_blank)
-        case "nan", Kind.FLOAT:
-            return F.isnan(value)
-        case "infinite", Kind.FLOAT:
-            return F.abs(value) == float("inf")
-    return F.lit(False)
+    def equals(self, name: str, column: Column, value: Value, ignore: Ignored = ()) -> Expression:
+        """Return a condition that is never NULL. `name` is the plain name of the column's value."""
+        if value is None:
+            return F.col(name).isNull()
+        if comparable_type(column.type).kind is not Kind.TEXT:
+            return _comparable(name, column).eqNullSafe(self.of(value, column))
+        # A profile escapes the bytes that are not UTF-8, and a text may also look like such an escape itself.
+        typed = to_text(value).encode(errors="surrogatepass")
+        encodings = list({typed: 0, _ESCAPED_BYTE.sub(lambda found: bytes.fromhex(found[1].decode()), typed): 0})
+        self.are_ambiguous |= len(encodings) > 1
+        if not ignore:
+            return any_of([_comparable(name, column).eqNullSafe(self._bytes(one).cast("string")) for one in encodings])
+        forms = fold(pa.array(encodings, pa.large_binary()), ignore).to_pylist()
+        return any_of([folded(_comparable(name, column), ignore).eqNullSafe(self._bytes(form)) for form in forms])
 
+    def of(self, value: Value, column: Column) -> Expression:
+        """Convert by way of text, since a saved profile may know the column under another type."""
+        kind = column.type.kind
+        try:
+            value = from_text(to_text(value), kind)
+        except (ValueError, KeyError, ArithmeticError):
+            raise SourceError(
+                f"{column.name!r} is {column.type.name} here, unlike in the profile; check the source."
+            ) from None
+        if kind in (Kind.DATE, Kind.TIMESTAMP):  # A number is moved by no time zone or calendar.
+            naive = value.replace(tzinfo=None) if isinstance(value, datetime) else value
+            ticks = self._text(str(np.datetime64(naive, "D" if kind is Kind.DATE else "us").astype(np.int64)))
+            return (
+                F.date_from_unix_date(ticks.cast("int"))
+                if kind is Kind.DATE
+                else F.timestamp_micros(ticks.cast("long"))
+            )
+        return self._text(to_text(value)).cast({Kind.FLOAT: "double", Kind.INTEGER: "long"}.get(kind, column.type.name))
 
-def _of_text(line: object, result: object, text: Expression) -> Expression:
-    match line, result:
-        case LengthCount(length=length), LengthResult(ignore_leading_spaces=leading, ignore_trailing_spaces=trailing):
-            request = LengthDistribution(ignore_leading_spaces=leading, ignore_trailing_spaces=trailing)
-            return (F.octet_length(text) >= length) & _where(text, partial(_has_length, request, length))
-        case PatternCount() as pattern, _:
-            return _matches(text, pattern)
-        case PatternResult(patterns=patterns), _:
-            return text.isNotNull() & ~any_of([F.lit(False), *(_matches(text, pattern) for pattern in patterns)])
-        case Conversion(type=kind, format=spelling), _ if kind != "string":
-            mark = next((mark for mark, word in NOTATIONS.items() if word == spelling), spelling)
-            return _where(text, partial(_fails, Reading(kind, mark, 0)))
-    return F.lit(False)
+    def _text(self, text: str) -> Expression:
+        return self._bytes(text.encode()).cast("string")
+
+    def _bytes(self, data: bytes) -> Expression:
+        if not self._secret:
+            return F.lit(bytearray(data))
+        self._values.append(data)
+        return F.col(f"k{len(self._values) - 1}")
 
 
-def _matches(text: Expression, pattern: PatternCount) -> Expression:
-    """SSIS's patterns have no anchors, ignore case, and take \\w as .NET does."""
-    is_ours = pattern.regex.startswith("^")
-    return matches_whole(text, pattern.regex if is_ours else f"(?iU){pattern.regex}")
+def to_expression(
+    condition: RowCondition, columns: Sequence[tuple[str, Column]], ignore: Ignored, constants: Constants
+) -> Expression:
+    """Each of the `columns` is as the source has it, after the plain name of its value."""
+    name, column = columns[-1]
+    text = _comparable(name, column) if column.type.kind is Kind.TEXT else F.col(name).cast("string")
+    match condition:
+        case HasValues(values, differs):
+            tests = [constants.equals(*named, value, ignore) for named, value in zip(columns, values, strict=True)]
+            return reduce(and_, tests[:-1], ~tests[-1] if differs else tests[-1])
+        case InInterval(lower, upper, includes_upper):
+            value, end = _comparable(name, column), constants.of(upper, column)
+            return (value >= constants.of(lower, column)) & (value <= end if includes_upper else value < end)
+        case MeetsSql(sql):
+            return F.expr(sql.get(column.type.kind, "false").replace("{}", name))
+        case PassesTest(test, least_bytes):
+            passes = on_text(partial(_flags, test), "flag string", text)["flag"].isNotNull()
+            return (F.octet_length(text) >= least_bytes) & passes
+        case MatchesRegex(regexes, negated):
+            matches = any_of([F.lit(False), *(matches_whole(text, regex) for regex in regexes)])
+            return text.isNotNull() & (~matches if negated else matches)
+    assert_never(condition)
 
 
-def _where(text: Expression, test: Callable[[pa.Array], Mask]) -> Expression:
-    return on_text(partial(_marked, test), "mark string", text)["mark"].isNotNull()
-
-
-def _marked(test: Callable[[pa.Array], Mask], values: pa.Array) -> list[pa.Array]:
+def _flags(test: Callable[[pa.Array], Mask], values: pa.Array) -> list[pa.Array]:
     return [pc.if_else(pa.array(test(as_text(values)), pa.bool_()), "", pa.scalar(None, pa.string()))]
 
 
-def _is_blank(text: pa.Array) -> Mask:
-    return as_mask(pc.utf8_is_space(text))
-
-
-def _has_length(request: LengthDistribution, length: int, text: pa.Array) -> Mask:
-    text = pc.ascii_ltrim(text, " ") if request.ignore_leading_spaces else text
-    text = pc.ascii_rtrim(text, " ") if request.ignore_trailing_spaces else text
-    return as_mask(pc.equal(pc.utf8_length(text), length))
-
-
-def _fails(reading: Reading, text: pa.Array) -> Mask:
-    return ~converts(text, reading)
+def _comparable(name: str, column: Column) -> Expression:
+    """Text loses its collation. Adding turns -0.0 into 0.0, which a file's statistics would tell apart."""
+    if column.type.kind is Kind.FLOAT:
+        return F.col(name).cast("double") + 0.0
+    return F.expr(lossless_cast_sql(name, column.type, comparable_type(column.type)))

@@ -4,7 +4,7 @@ No transaction spans tables, so `runs` is written last, and a run counts only on
 is made once per run, so a retry finishes a failed write and duplicates nothing.
 """
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import msgspec
 from msgspec.structs import asdict
@@ -20,14 +20,9 @@ from spark_profiler.model.errors import OutputError
 from spark_profiler.model.groups import group_label
 from spark_profiler.model.searches import SearchRun
 from spark_profiler.model.sources import SourceInfo
-from spark_profiler.model.values import MASK, Value, to_text
+from spark_profiler.model.values import text_or_null
 from spark_profiler.model.verdicts import CheckRun
-from spark_profiler.profiling.analyzers.lengths import LengthResult
-from spark_profiler.profiling.analyzers.nulls import NullRatioResult
-from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import ColumnResult
-from spark_profiler.profiling.analyzers.statistics import StatisticsResult
-from spark_profiler.profiling.analyzers.values import ValueResult
+from spark_profiler.profiling.analyzers.registry import COLUMN_ANALYZERS
 from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.sinks.delta_store import DeltaStore, frame_of
 
@@ -37,38 +32,17 @@ Frames = dict[str, DataFrame]
 """A run's rows by their table, with `runs` last."""
 
 _KEY = {"run_id": "string", "column_name": "string"}
-TABLES: dict[str, dict[str, str]] = {
+_FIRST_METRICS = """null_count null_ratio empty_count blank_count nan_count infinite_count distinct_count distinct_error
+    min_value max_value min_number max_number mean std_dev quantile_error min_length max_length pattern_coverage
+    uncovered_count converts_to conversion_format conversion_failures skipped value_count_error pattern_count_error"""
+_METRICS = {"skipped": "string"} | {
+    name: sql_type for kind in COLUMN_ANALYZERS.values() for name, sql_type in kind.result_type.delta_columns.items()
+}
+
+FIRST_TABLES: dict[str, dict[str, str]] = {
     "columns": _KEY
-    | {
-        "position": "bigint",
-        "data_type": "string",
-        "count": "bigint",
-        "null_count": "bigint",
-        "null_ratio": "double",
-        "empty_count": "bigint",
-        "blank_count": "bigint",
-        "nan_count": "bigint",
-        "infinite_count": "bigint",
-        "distinct_count": "bigint",
-        "distinct_error": "double",
-        "min_value": "string",
-        "max_value": "string",
-        "min_number": "double",
-        "max_number": "double",
-        "mean": "double",
-        "std_dev": "double",
-        "quantile_error": "double",
-        "min_length": "bigint",
-        "max_length": "bigint",
-        "pattern_coverage": "double",
-        "uncovered_count": "bigint",
-        "converts_to": "string",
-        "conversion_format": "string",
-        "conversion_failures": "bigint",
-        "skipped": "string",
-        "value_count_error": "bigint",
-        "pattern_count_error": "bigint",
-    },
+    | {"position": "bigint", "data_type": "string", "count": "bigint"}
+    | {name: _METRICS[name] for name in _FIRST_METRICS.split()},
     "distributions": _KEY
     | {
         "request_id": "string",
@@ -126,18 +100,23 @@ TABLES: dict[str, dict[str, str]] = {
         "format_version": "bigint",
     },
 }
+"""Each table as it was first released. A store is recognised by these columns, so never add one here."""
+
 _GROUP = {"group_by": "array<string>", "group_values": "array<string>"}
-TABLES |= {grouped: _GROUP | TABLES[name] for name, grouped in GROUP_TABLES.items()}
+FIRST_TABLES |= {grouped: _GROUP | FIRST_TABLES[name] for name, grouped in GROUP_TABLES.items()}
+
+_ADDED_COLUMNS = {"columns": _METRICS, "group_columns": _METRICS}
+"""An older store gets these with the next run that is added to it."""
+
+TABLES = {name: columns | _ADDED_COLUMNS.get(name, {}) for name, columns in FIRST_TABLES.items()}
 
 
 def open_store(spark: SparkSession, location: PathLike, tables: Iterable[str]) -> DeltaStore:
     store = DeltaStore.at(spark, location)
     for table in (*tables, "runs"):
-        store.check(table, list(TABLES[table]))
-    if (
-        store.has("runs")
-        and (newest := store.read("runs").agg(F.max("format_version")).collect()[0][0] or 0) > FORMAT_VERSION
-    ):
+        store.check(table, list(FIRST_TABLES[table]))
+    newest = store.read("runs").agg(F.max("format_version")).collect()[0][0] if store.has("runs") else None
+    if newest and newest > FORMAT_VERSION:
         raise OutputError(
             f"The tables in {location} have format version {newest}; upgrade spark_profiler to add to them."
         )
@@ -145,19 +124,19 @@ def open_store(spark: SparkSession, location: PathLike, tables: Iterable[str]) -
 
 
 def profile_frames(spark: SparkSession, run: ProfileRun, whole_lists: Mapping[tuple[str, str], DataFrame]) -> Frames:
-    """`run` covers one table."""
+    """Return the rows of a run that covers one table."""
     (table,) = run.tables
     rows = profile_rows(table)
-    notes = [f"{item.profile} was skipped: {item.reason}." for item in table.skipped] + [str(table.update)] * bool(
-        table.update
-    )
-    notes += [f"The group {group_label(table.group)}."] * bool(table.group)
-    figures = {"row_count": table.row_count, "column_count": len(table.columns), "exact": run.exact}
-    rows["runs"] = [_run_row(run, run.requests) | _source_row(table.source, notes) | figures]
+    notes = [f"{item.profile} was skipped: {item.reason}." for item in table.skipped]
+    if table.update:
+        notes.append(str(table.update))
+    if table.group:
+        notes.append(f"The group {group_label(table.group)}.")
+    sizes = {"row_count": table.row_count, "column_count": len(table.columns), "exact": run.exact}
+    rows["runs"] = [_run_row(run, run.requests, run.scans) | _source_row(table.source, notes) | sizes]
     rows |= _column_tables(table, whole_lists)
     for group in table.groups:
-        texts = [None if value is None else to_text(value) for value in group.group]
-        own = {"group_by": [column.name for column in group.by], "group_values": texts}
+        own = {"group_by": [column.name for column in group.by], "group_values": list(map(text_or_null, group.group))}
         for name, lines in _column_tables(group, {}).items():
             rows[GROUP_TABLES[name]] += (own | line for line in lines)
     names = profile_tables(run.requests, bool(table.groups))
@@ -171,23 +150,23 @@ def profile_frames(spark: SparkSession, run: ProfileRun, whole_lists: Mapping[tu
 def _column_tables(table: TableProfile, whole_lists: Container[tuple[str, str]]) -> Tables:
     rows: Tables = {name: [] for name in GROUP_TABLES}
     for position, column in enumerate(table.columns, 1):
-        rows["columns"].append({"column_name": column.name, "position": position} | _column_row(column))
+        metrics: Row = {}
         for result in column.results:
-            key = {"column_name": column.name, "request_id": result.request_id}
-            if isinstance(result, PatternResult):
-                rows["patterns"] += (key | row for row in _pattern_rows(result))
-            elif (column.name, result.request_id) not in whole_lists:
-                rows["distributions"] += (key | row for row in _distribution_rows(result, column))
+            for name, row in result.delta_rows(column):
+                if name == "columns":
+                    metrics = row | metrics  # Of several results of one kind, the first counts.
+                elif (column.name, result.request_id) not in whole_lists:
+                    rows[name].append(row | {"column_name": column.name, "request_id": result.request_id})
+        metrics["skipped"] = "; ".join(f"{item.profile}: {item.reason}" for item in column.skipped) or None
+        own = {"column_name": column.name, "position": position, "data_type": column.column.type.name}
+        rows["columns"].append(own | {"count": column.count} | metrics)
     return rows
 
 
 def search_frames(spark: SparkSession, run: SearchRun, found: Tables) -> Frames:
-    row = _run_row(run, [run.search]) | {"exact": run.search.exact}
+    row = _run_row(run, [run.search], run.scans) | {"exact": run.search.exact}
     if run.search.kind == "relationships":
-        versions = (
-            (t.source, "" if t.source.version is None else f" at version {t.source.version}") for t in run.tables
-        )
-        row["source"] = ", ".join(f"{source}{version}" for source, version in versions)
+        row["source"] = ", ".join(_with_version(table.source) for table in run.tables)
     else:
         (table,) = run.tables
         row |= _source_row(table.source, []) | {"row_count": table.row_count, "column_count": len(table.types)}
@@ -195,23 +174,24 @@ def search_frames(spark: SparkSession, run: SearchRun, found: Tables) -> Frames:
 
 
 def verdict_frames(spark: SparkSession, run: CheckRun) -> Frames:
-    figures = {"row_count": run.row_count, "column_count": run.column_count, "exact": True}
-    row = _run_row(run, [{"kind": "check"}]) | _source_row(run.source, []) | figures
+    sizes = {"row_count": run.row_count, "column_count": run.column_count, "exact": True}
+    row = _run_row(run, [{"kind": "check"}], run.scans) | _source_row(run.source, []) | sizes
     outcomes = [asdict(one) | {"position": n, "status": one.status} for n, one in enumerate(run.outcomes, 1)]
     return _frames(spark, {"verdicts": outcomes, "runs": [row]}, run.run_id)
 
 
 def comparison_frames(spark: SparkSession, run: Compared) -> Frames:
-    row = _run_row(run, [{"kind": "compare"}])
+    row = _run_row(run, [{"kind": "compare"}], None)
     if len(run.tables) == 1:
         before, after = run.tables[0].before, run.tables[0].after
-        version = f" at version {before.source.version}" * (before.source.version is not None)
-        row |= _source_row(after.source, [f"Compared with {before.source}{version}."]) | {"row_count": after.row_count}
+        row |= _source_row(after.source, [f"Compared with {_with_version(before.source)}."]) | {
+            "row_count": after.row_count
+        }
     return _frames(spark, comparison_rows(run) | {"runs": [row]}, run.run_id)
 
 
-def united(runs: Mapping[str, Frames]) -> Frames:
-    """The runs of several tables by their names, which each row then gets."""
+def union_runs(runs: Mapping[str, Frames]) -> Frames:
+    """Put the runs of several tables together. Each row gets the name of its table."""
     if len(runs) == 1:
         return next(iter(runs.values()))
     whole: Frames = {}
@@ -233,10 +213,10 @@ def _frames(spark: SparkSession, tables: Tables, run_id: str) -> Frames:
     }
 
 
-def _run_row(run: ProfileRun | SearchRun | CheckRun | Compared, requests: object) -> Row:
+def _run_row(run: ProfileRun | SearchRun | CheckRun | Compared, requests: object, scans: int | None) -> Row:
     return {
         "started_at": run.started_at,
-        "scans": getattr(run, "scans", None),
+        "scans": scans,
         "seconds": run.seconds,
         "requests": msgspec.json.encode(requests).decode(),
         "profiler_version": run.profiler_version or None,
@@ -244,7 +224,12 @@ def _run_row(run: ProfileRun | SearchRun | CheckRun | Compared, requests: object
     }
 
 
+def _with_version(source: SourceInfo) -> str:
+    return str(source) if source.version is None else f"{source} at version {source.version}"
+
+
 def _source_row(source: SourceInfo, notes: list[str]) -> Row:
+    masked = [f"Masked: {', '.join(source.masked)}."] if source.masked else []
     return {
         "table_name": str(source.table),
         "source": str(source),
@@ -252,97 +237,8 @@ def _source_row(source: SourceInfo, notes: list[str]) -> Row:
         "source_version": source.version,
         "source_id": source.table_id or None,
         "row_filter": source.where or None,
-        "notes": " ".join((*source.notes, *notes, *[f"Masked: {', '.join(source.masked)}."] * bool(source.masked)))
-        or None,
+        "notes": " ".join((*source.notes, *notes, *masked)) or None,
     }
-
-
-def _number(value: Value, column: ColumnProfile) -> float | None:
-    return float(value) if column.column.type.kind in NUMBERS and value not in (None, MASK) else None
-
-
-def _column_row(column: ColumnProfile) -> Row:
-    row = {
-        "data_type": column.column.type.name,
-        "count": column.count,
-        "null_ratio": column.null_ratio,
-        "min_length": column.min_length,
-        "max_length": column.max_length,
-        "skipped": "; ".join(f"{item.profile}: {item.reason}" for item in column.skipped) or None,
-    }
-    if nulls := column.nulls:
-        row |= {name: getattr(nulls, name) for name in nulls.__struct_fields__ if name.endswith("_count")}
-    if values := column.value_distribution:
-        row |= {
-            "distinct_count": values.distinct_count,
-            "distinct_error": values.distinct_error,
-            "value_count_error": values.count_error,
-        }
-    if statistics := column.statistics:
-        row |= {
-            "min_value": to_text(statistics.minimum),
-            "max_value": to_text(statistics.maximum),
-            "min_number": _number(statistics.minimum, column),
-            "max_number": _number(statistics.maximum, column),
-            "mean": _number(statistics.mean, column),
-            "std_dev": statistics.std_dev,
-            "quantile_error": statistics.quantile_error,
-        }
-    if pattern := column.pattern:
-        row |= {
-            "pattern_coverage": pattern.coverage,
-            "uncovered_count": pattern.uncovered_count,
-            "pattern_count_error": pattern.count_error,
-        }
-        if conversion := pattern.conversion:
-            row |= {
-                "converts_to": conversion.type,
-                "conversion_format": conversion.format or None,
-                "conversion_failures": conversion.failures,
-            }
-    return row
-
-
-def _distribution_rows(result: ColumnResult, column: ColumnProfile) -> Iterator[Row]:
-    def item(kind: str, value: Value, count: int | None) -> Row:
-        share = count / column.count if count is not None and column.count else None
-        return {
-            "kind": kind,
-            "value": to_text(value),
-            "number": _number(value, column),
-            "count": count,
-            "share": share,
-        }
-
-    match result:
-        case NullRatioResult():
-            yield from (item("stand_in", found.value, found.count) for found in result.stand_ins)
-        case ValueResult():
-            kind = "value_cut" if result.values_cut else "value"
-            yield from (item(kind, found.value, found.count) for found in result.values)
-        case LengthResult():
-            yield from (
-                item("length", found.length, found.count) | {"number": found.length} for found in result.lengths
-            )
-        case StatisticsResult():
-            yield from (
-                item("quantile", found.value, None) | {"share": found.probability} for found in result.quantiles
-            )
-            yield from (
-                item("bin", bin.lower, bin.count) | {"upper_value": to_text(bin.upper)} for bin in result.histogram
-            )
-
-
-def _pattern_rows(result: PatternResult) -> Iterator[Row]:
-    for position, pattern in enumerate(result.patterns, 1):
-        tags = ", ".join(pattern.tags) or None
-        yield {
-            "position": position,
-            "regex": pattern.regex,
-            "count": pattern.count,
-            "share": pattern.share,
-            "tags": tags,
-        }
 
 
 def _whole_list(values: DataFrame, column: ColumnProfile, run_id: str, request_id: str) -> DataFrame:

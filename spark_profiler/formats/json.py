@@ -1,31 +1,25 @@
-"""A run as versioned JSON, which holds every figure."""
+"""A run as versioned JSON, which holds every metric."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, inspect
 from msgspec.structs import replace
 
 from spark_profiler.formats.table_rows import Tables
 from spark_profiler.model.columns import Column, Kind
-from spark_profiler.model.errors import OutputError, SourceError
-from spark_profiler.model.results import ValueCount
+from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceError
 from spark_profiler.model.searches import SearchRun
-from spark_profiler.model.values import Value, from_text, to_text
-from spark_profiler.profiling.analyzers.dependencies import DependencyResult
-from spark_profiler.profiling.analyzers.inclusions import InclusionResult
-from spark_profiler.profiling.analyzers.keys import KeyResult
-from spark_profiler.profiling.analyzers.statistics import StatisticsResult
+from spark_profiler.model.values import Convert, Value, from_text, map_row, to_text
 from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 
 FORMAT, SEARCH_FORMAT, FORMAT_VERSION = "spark-profiler/profile", "spark-profiler/search", 1
 
 T = TypeVar("T")
-K = TypeVar("K", KeyResult, InclusionResult)
-Convert = Callable[[Value, Kind], Value]
 
 
 class _Label(Struct):
@@ -33,12 +27,12 @@ class _Label(Struct):
     format_version: int
 
 
-class _Document(_Label):
+class _SavedProfile(_Label):
     run: ProfileRun
 
 
 def to_json(run: ProfileRun) -> str:
-    return json_text(_Document(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
+    return json_text(_SavedProfile(FORMAT, FORMAT_VERSION, _map_run(run, _write)))
 
 
 def search_json(run: SearchRun, tables: Tables) -> str:
@@ -54,12 +48,12 @@ def json_text(document: object) -> str:
 
 
 def from_json(content: bytes, file: str) -> ProfileRun:
-    with decoding(content, file, FORMAT, _Document) as saved:
+    with decoding(content, file, FORMAT, _SavedProfile) as saved:
         return _map_run(saved.run, _read)
 
 
 def format_of(content: bytes) -> str:
-    """Empty if it is none of ours."""
+    """Return the name of the file's format, or an empty text if it is none of ours."""
     try:
         return msgspec.json.decode(content.decode("utf-8-sig"), type=_Label).format
     except (msgspec.MsgspecError, ValueError, RecursionError):
@@ -68,7 +62,7 @@ def format_of(content: bytes) -> str:
 
 @contextmanager
 def decoding(content: bytes, file: str, wanted: str, shape: type[T]) -> Iterator[T]:
-    """What goes wrong in making sense of it is the file's fault too."""
+    """Decode a saved result. An error inside the block is reported as one of the file too."""
     try:
         text = content.decode("utf-8-sig")
         label = msgspec.json.decode(text, type=_Label)
@@ -76,7 +70,7 @@ def decoding(content: bytes, file: str, wanted: str, shape: type[T]) -> Iterator
             raise ValueError(f"its format is {label.format!r}")
         if label.format_version > FORMAT_VERSION:
             raise SourceError(f"{file} has format version {label.format_version}; upgrade spark_profiler to read it.")
-        yield msgspec.json.decode(text, type=shape)
+        yield _decode(text, shape, file)
     except RecursionError:
         raise SourceError(f"{file} is nested too deeply to be a saved result; check the file.") from None
     except (msgspec.MsgspecError, ValueError, KeyError, ArithmeticError) as error:
@@ -84,13 +78,52 @@ def decoding(content: bytes, file: str, wanted: str, shape: type[T]) -> Iterator
         raise SourceError(f"{file} is not a saved {what} in UTF-8 JSON ({error}); check the file.") from None
 
 
-def _write(value: Value, kind: Kind) -> Value:
-    """JSON's own types where they hold the value exactly, and text elsewhere."""
+def _decode(text: str, shape: type[T], file: str) -> T:
+    """A later release may add fields and kinds without a new format version. The rest of such a file is read."""
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except msgspec.ValidationError:
+        unknown: set[str] = set()
+        known = _without_unknown(msgspec.json.decode(text), inspect.type_info(shape), unknown)
+        decoded = msgspec.json.decode(msgspec.json.encode(known), type=shape)
+    left_out = f"{file} has {', '.join(sorted(unknown)):.200}, which this release does not know and has left out"
+    warnings.warn(f"{left_out}; upgrade spark_profiler to read all of it.", ProfilerWarning, stacklevel=2)
+    return decoded
+
+
+def _without_unknown(data: Any, shape: inspect.Type, unknown: set[str]) -> Any:
+    """Leave out of decoded JSON the options and the kinds that a later release added, and name them in `unknown`."""
+    match data, shape:
+        case _, inspect.Metadata():
+            return _without_unknown(data, shape.type, unknown)
+        case list(), inspect.CollectionType():
+            items = [(item, _without_unknown(item, shape.item_type, unknown)) for item in data]
+            return [known for item, known in items if known is not None or item is None]
+        case dict(), inspect.UnionType():
+            structs = [one for one in shape.types if isinstance(one, inspect.StructType)]
+            for struct in structs:
+                if struct.tag_field is None or data.get(struct.tag_field) == struct.tag:
+                    return _without_unknown(data, struct, unknown)
+            if structs and isinstance(kind := data.get(structs[0].tag_field), str):
+                unknown.add(kind)
+                return None
+        case dict(), inspect.StructType():
+            types = {field.encode_name: field.type for field in shape.fields}
+            added = data.keys() - {*types, shape.tag_field} if shape.forbid_unknown_fields else set()
+            unknown |= added
+            kept = (name for name in data if name not in added)
+            return {name: _without_unknown(data[name], types.get(name, inspect.AnyType()), unknown) for name in kept}
+    return data
+
+
+def _write(value: Value, column: Column) -> Value:
+    """Use JSON's own types where they hold the value exactly, and text elsewhere."""
     is_native = value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
     return value if is_native else to_text(value)
 
 
-def _read(value: Value, kind: Kind) -> Value:
+def _read(value: Value, column: Column) -> Value:
+    kind = column.type.kind
     if isinstance(value, str):
         return from_text(value, kind)
     if isinstance(value, list | dict) or (kind is Kind.TEXT and value is not None):
@@ -99,51 +132,22 @@ def _read(value: Value, kind: Kind) -> Value:
 
 
 def _map_run(run: ProfileRun, convert: Convert) -> ProfileRun:
-    def table(found: TableProfile) -> TableProfile:
-        return replace(
-            found,
-            columns=tuple(_map_column(column, convert) for column in found.columns),
-            group=_map_row(found.group, found.by, convert) if found.group else (),
-            groups=tuple(map(table, found.groups)),
-            keys=tuple(_map_key(key, convert) for key in found.keys),
-            dependencies=tuple(_map_dependency(dependency, convert) for dependency in found.dependencies),
-            inclusions=tuple(_map_key(inclusion, convert) for inclusion in found.inclusions),
-        )
-
-    return replace(run, tables=tuple(map(table, run.tables)))
-
-
-def _map_column(profile: ColumnProfile, convert: Convert) -> ColumnProfile:
-    def convert_filled(value: Value) -> Value:
+    def convert_filled(value: Value, column: Column) -> Value:
         if value is None:
-            raise ValueError(f"a value of {profile.name!r} is null")
-        return convert(value, profile.column.type.kind)
+            raise ValueError(f"a value of {column.name!r} is null")
+        return convert(value, column)
 
-    results = (result.map_values(convert_filled) for result in profile.results)
-    with_means = (
-        replace(r, mean=convert(r.mean, Kind.DECIMAL)) if isinstance(r, StatisticsResult) else r for r in results
-    )
-    return replace(profile, results=tuple(with_means))
-
-
-def _map_row(values: Sequence[Value], columns: Sequence[Column], convert: Convert) -> tuple[Value, ...]:
-    return tuple(convert(value, column.type.kind) for value, column in zip(values, columns, strict=True))
-
-
-def _map_key(key: K, convert: Convert) -> K:
-    violations = (replace(found, values=_map_row(found.values, key.columns, convert)) for found in key.violations)
-    return replace(key, violations=tuple(violations))
-
-
-def _map_dependency(dependency: DependencyResult, convert: Convert) -> DependencyResult:
-    kind = dependency.dependent.type.kind
-    violations = (
-        replace(
-            found,
-            determinant=_map_row(found.determinant, dependency.determinant, convert),
-            dependent=convert(found.dependent, kind),
-            offending=tuple(ValueCount(convert(item.value, kind), item.count) for item in found.offending),
+    def map_column(profile: ColumnProfile) -> ColumnProfile:
+        return replace(
+            profile, results=tuple(one.map_values(convert_filled, profile.column) for one in profile.results)
         )
-        for found in dependency.violations
-    )
-    return replace(dependency, violations=tuple(violations))
+
+    def map_table(table: TableProfile) -> TableProfile:
+        return replace(
+            table.map_table_results(lambda result: result.map_values(convert)),
+            columns=tuple(map(map_column, table.columns)),
+            group=map_row(convert, table.group, table.by) if table.group else (),
+            groups=tuple(map(map_table, table.groups)),
+        )
+
+    return replace(run, tables=tuple(map(map_table, run.tables)))

@@ -1,16 +1,12 @@
 """Keys, dependencies, inclusions and relationships as rows. Profiles and searches share these tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from spark_profiler.model.columns import Column
-from spark_profiler.model.results import KeyViolation
+from msgspec.structs import asdict
+
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship
-from spark_profiler.model.values import Value, to_text
-from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation, FunctionalDependency
-from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
-from spark_profiler.profiling.analyzers.keys import CandidateKey, KeyResult
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import TableProfile
 
@@ -18,16 +14,16 @@ Row = dict[str, Any]
 Tables = dict[str, list[Row]]
 
 _NAMES = "array<string>"
-_PLACE = {"run_id": "string", "position": "bigint", "table_name": "string"}
+_KEY = {"run_id": "string", "position": "bigint", "table_name": "string"}
 _VERDICT = {"strength": "double", "holds": "boolean", "request_id": "string", "violating_values": "bigint"}
 SCHEMAS: dict[str, dict[str, str]] = {
-    "keys": _PLACE | {"columns": _NAMES} | _VERDICT,
-    "dependencies": _PLACE | {"determinant": _NAMES, "dependent": "string"} | _VERDICT | {"follows_from": "string"},
-    "inclusions": _PLACE
+    "keys": _KEY | {"columns": _NAMES} | _VERDICT,
+    "dependencies": _KEY | {"determinant": _NAMES, "dependent": "string"} | _VERDICT | {"follows_from": "string"},
+    "inclusions": _KEY
     | {"columns": _NAMES, "superset": "string", "superset_version": "bigint", "superset_columns": _NAMES}
     | _VERDICT
     | {"count": "bigint", "missing_count": "bigint", "key_strength": "double"},
-    "relationships": _PLACE
+    "relationships": _KEY
     | {
         "columns": _NAMES,
         "referenced_table": "string",
@@ -56,41 +52,29 @@ SEARCH_TABLES = {
     "relationships": ("keys", "relationships", "violations"),
 }
 GROUP_TABLES = {name: f"group_{name}" for name in ("columns", "distributions", "patterns")}
-_REQUEST_TABLES: dict[type, str] = {
-    CandidateKey: "keys",
-    FunctionalDependency: "dependencies",
-    ValueInclusion: "inclusions",
-}
 
 
 def profile_tables(requests: Iterable[Request], is_grouped: bool = False) -> list[str]:
-    """The tables that these requests write, even if they find nothing."""
-    names: list[str] = []
-    for request in requests:
-        name = _REQUEST_TABLES.get(type(request))
-        names += (name, "violations") if name else ("columns", "distributions", "patterns")
+    """Return the tables that these requests write, even if they find nothing."""
+    names = [name for request in requests for name in request.delta_tables]
     return list(dict.fromkeys([*names, *GROUP_TABLES.values()] if is_grouped else names))
 
 
 def profile_rows(table: TableProfile) -> Tables:
     tables: Tables = defaultdict(list)
-    by_table: dict[str, Sequence[KeyResult | DependencyResult | InclusionResult]] = {
-        "keys": table.keys,
-        "dependencies": table.dependencies,
-        "inclusions": table.inclusions,
-    }
-    for name, results in by_table.items():
-        for position, result in enumerate(results, 1):
-            row = {field: _plain(getattr(result, field)) for field in SCHEMAS[name] if hasattr(result, field)}
-            if isinstance(result, InclusionResult):
-                row |= {"superset": str(result.superset), "superset_version": result.superset.version}
-            tables[name].append(row | {"position": position, "table_name": str(table.source.table)})
-            tables["violations"] += (_violation_row(name, position, found) for found in result.violations)
+    for result in table.table_results:
+        (name, row), *violations = result.delta_rows()
+        position = len(tables[name]) + 1
+        row |= {"strength": result.strength, "holds": result.holds, "violating_values": result.violating_values}
+        tables[name].append(
+            row | {"position": position, "table_name": str(table.source.table), "request_id": result.request_id}
+        )
+        tables["violations"] += (one | {"result_table": name, "position": position} for _, one in violations)
     return tables
 
 
 def key_rows(keys: Iterable[tuple[str, Key]]) -> Tables:
-    """From pairs of a table's name and a key."""
+    """Each key comes after the name of its table."""
     rows = (_found_row("keys", position, table, key) for position, (table, key) in enumerate(keys, 1))
     return {"keys": list(rows)}
 
@@ -107,35 +91,11 @@ def relationship_rows(relationships: Iterable[Relationship]) -> Tables:
     tables: Tables = {"relationships": [], "violations": []}
     for position, found in enumerate(relationships, 1):
         tables["relationships"].append(_found_row("relationships", position, found.table, found))
-        tables["violations"] += (_violation_row("relationships", position, orphan) for orphan in found.orphans)
+        key = {"result_table": "relationships", "position": position}
+        tables["violations"] += (key | orphan.delta_row() for orphan in found.orphans)
     return tables
 
 
 def _found_row(name: str, position: int, table: str, found: Key | Dependency | Relationship) -> Row:
-    row = {field: getattr(found, field) for field in SCHEMAS[name] if hasattr(found, field)}
-    holds = {"holds": found.strength == 1} if "holds" in SCHEMAS[name] else {}
-    return {"position": position, "table_name": table} | row | holds
-
-
-def _plain(figure: Any) -> Any:
-    if isinstance(figure, tuple):
-        return list(map(_plain, figure))
-    return figure.name if isinstance(figure, Column) else figure
-
-
-def _violation_row(name: str, position: int, found: KeyViolation | DependencyViolation) -> Row:
-    place = {"result_table": name, "position": position}
-    if isinstance(found, KeyViolation):
-        return place | {"values": list(map(_text, found.values)), "count": found.count}
-    return place | {
-        "values": list(map(_text, found.determinant)),
-        "count": found.violation_count,
-        "supported_value": _text(found.dependent),
-        "support_count": found.support_count,
-        "offending_values": [_text(item.value) for item in found.offending],
-        "offending_counts": [item.count for item in found.offending],
-    }
-
-
-def _text(value: Value) -> str | None:
-    return None if value is None else to_text(value)
+    row = {"position": position, "table_name": table} | asdict(found) | {"holds": found.strength == 1}
+    return {column: value for column, value in row.items() if column in SCHEMAS[name]}

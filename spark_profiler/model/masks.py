@@ -1,4 +1,4 @@
-"""Keeping some columns' values out of results. Counts and shapes stay."""
+"""Which columns a mask names, and which SQL reads them."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ Mask: TypeAlias = bool | str | Iterable[ColumnName] | None
 
 def mask_names(mask: Mask) -> tuple[ColumnName, ...]:
     if mask is None or isinstance(mask, bool):
-        return (WILDCARD,) * bool(mask)
+        return (WILDCARD,) if mask else ()
     names = list(mask) if isinstance(mask, Iterable) and not isinstance(mask, str) else [mask]
     if not all(isinstance(name, str | tuple) and name for name in names):
         raise RequestError(f"mask={mask!r:.60} is not valid; pass a list of columns, or '*' for all.")
@@ -38,8 +38,8 @@ def masked_columns(columns: Sequence[Column], names: Sequence[ColumnName], sourc
     """The named columns and all that lies inside them. A mistyped name would leak, so it is refused."""
     alike: dict[str, list[Column]] = {WILDCARD: list(columns)}
     for column in columns:
-        for spelling in {column.name.casefold(), ".".join(column.path).casefold()}:
-            alike.setdefault(spelling, []).append(column)
+        for form in {column.name.casefold(), ".".join(column.path).casefold()}:
+            alike.setdefault(form, []).append(column)
     paths = set()
     for name in names:
         text = name if isinstance(name, str) else ".".join(name)
@@ -58,7 +58,7 @@ def masks_by_table(tables: Mapping[str, Sequence[Column]], names: Sequence[Colum
         for table, columns in tables.items():
             own = [name]
             if isinstance(name, str):
-                prefixes = (f"{spelling}.".casefold() for spelling in (table, table.rpartition(".")[2]))
+                prefixes = (f"{form}.".casefold() for form in (table, table.rpartition(".")[2]))
                 own += (name[len(prefix) :] for prefix in prefixes if name.casefold().startswith(prefix))
             found = [one for one in own if any(is_named(column, one) for column in columns)]
             masks[table] += found
@@ -94,10 +94,8 @@ def masked_source(source: SourceInfo) -> SourceInfo:
 def masked_violations(
     violations: Iterable[KeyViolation], names: Sequence[str], masked: Collection[str]
 ) -> tuple[KeyViolation, ...]:
-    return tuple(replace(found, values=masked_row(found.values, names, masked)) for found in violations)
+    def mask(values: Sequence[Value]) -> tuple[Value, ...]:
+        pairs = zip(values, names, strict=True)
+        return tuple(MASK if name in masked and value is not None else value for value, name in pairs)
 
-
-def masked_row(values: Sequence[Value], names: Sequence[str], masked: Collection[str]) -> tuple[Value, ...]:
-    return tuple(
-        MASK if name in masked and value is not None else value for value, name in zip(values, names, strict=True)
-    )
+    return tuple(replace(one, values=mask(one.values)) for one in violations)

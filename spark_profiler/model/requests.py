@@ -1,4 +1,4 @@
-"""What to profile. The options and their defaults are those of the SSIS Data Profiling task."""
+"""The types of options that requests, rules and steps share, and the check of a struct's options."""
 
 from collections.abc import Sequence
 from functools import cache

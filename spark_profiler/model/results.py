@@ -1,8 +1,12 @@
-"""What each request finds. A figure that a saved file does not hold is None."""
+"""The counted items that sketches and searches produce, and that results list."""
+
+from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
-from spark_profiler.model.values import Value
+from spark_profiler.model.columns import Column
+from spark_profiler.model.values import Convert, Value, map_row, text_or_null
 
 DISTINCT_ERROR = 0.01
 """The relative bound of an estimated distinct count. It is about 3.5 standard errors."""
@@ -24,7 +28,7 @@ class Bin(Struct, frozen=True):
 
 
 class PatternCount(Struct, frozen=True):
-    """A regular expression, and the share of the non-NULL values that it matches."""
+    """A regular expression, and the `share` of the non-NULL values that it matches."""
 
     regex: str
     share: float
@@ -33,8 +37,8 @@ class PatternCount(Struct, frozen=True):
 
 
 class CharacterMix(Struct, frozen=True):
-    """The values that have just these kinds of characters: A, a and 9 for ASCII's letters and digits, each mark
-    for itself, and é for all others. Unlike patterns, mixes can be compared between profiles.
+    """The values that have just these kinds of characters: A, a and 9 for ASCII's letters and digits, each
+    punctuation mark for itself, and é for all others. Unlike patterns, mixes can be compared between profiles.
     """
 
     characters: str
@@ -46,3 +50,9 @@ class KeyViolation(Struct, frozen=True):
 
     values: tuple[Value, ...]
     count: int
+
+    def map_values(self, convert: Convert, columns: Sequence[Column]) -> "KeyViolation":
+        return KeyViolation(map_row(convert, self.values, columns), self.count)
+
+    def delta_row(self) -> dict[str, Any]:
+        return {"values": list(map(text_or_null, self.values)), "count": self.count}

@@ -1,5 +1,6 @@
 """Data values in their own Python types, and the text that stands for them in JSON and Delta."""
 
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from spark_profiler.model.columns import Kind
+from spark_profiler.model.columns import Column, Kind
 
 Value: TypeAlias = Any
 """A value in its column's type: bool, int, Decimal, float, str, date, datetime or time.
@@ -28,6 +29,9 @@ STAND_INS = (
 
 MASK = "***"
 """Stands for any value of a masked column, whatever its type."""
+
+Convert = Callable[[Value, Column], Value]
+"""Converts a value of a column."""
 
 MICROS_PER_DAY = 86_400_000_000
 
@@ -66,6 +70,10 @@ def to_text(value: Value) -> str:
     return str(value)
 
 
+def text_or_null(value: Value) -> str | None:
+    return None if value is None else to_text(value)
+
+
 def from_text(text: str, kind: Kind) -> Value:
     match kind:
         case _ if text == MASK:
@@ -94,3 +102,12 @@ def literal_text(value: object) -> str:
     if isinstance(value, Real) and not isinstance(value, Integral):
         return to_text(float(str(value)))  # numpy's floats have a repr of their own
     return to_text(value)
+
+
+def map_row(convert: Convert, values: Sequence[Value], columns: Sequence[Column]) -> tuple[Value, ...]:
+    return tuple(convert(value, column) for value, column in zip(values, columns, strict=True))
+
+
+def mask_value(masked: Collection[str], value: Value, column: Column) -> Value:
+    """Hide the value if its column is among the `masked`. That a value is NULL is no secret."""
+    return MASK if column.name in masked and value is not None else value

@@ -1,9 +1,10 @@
 """Counts, names and values in words, for messages, terminals and reports."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from spark_profiler.model.columns import Column
 from spark_profiler.model.results import KeyViolation
 from spark_profiler.model.values import MASK, Value, to_text
 
@@ -18,11 +19,11 @@ def pluralise(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
-def percent(share: float) -> str:
+def percent(fraction: float) -> str:
     """Only none reads as 0%, and only all as 100%."""
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+    if fraction in (0, 1):
+        return f"{fraction:.0%}"
+    return "<0.1%" if fraction < 0.001 else ">99.9%" if fraction > 0.999 else f"{fraction:.1%}"
 
 
 def format_strength(strength: float) -> str:
@@ -41,6 +42,10 @@ def format_value(value: Value) -> str:
 
 def format_values(values: Sequence[Value]) -> str:
     return " + ".join(map(format_value, values))
+
+
+def format_names(columns: Iterable[Column]) -> str:
+    return ", ".join(column.name for column in columns)
 
 
 def format_violations(violations: Sequence[KeyViolation], total: int | None = None) -> str:

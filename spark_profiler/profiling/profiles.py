@@ -1,22 +1,24 @@
 """A run's results, gathered by table and by column."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from spark_profiler.model.columns import Column, ColumnName, find_columns
 from spark_profiler.model.errors import UnknownColumnError, no_such_column
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import Value
-from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.base import ColumnResult, Skipped
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.lengths import LengthResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import ColumnResult, Request
+from spark_profiler.profiling.analyzers.registry import AnyColumnResult, Request, TableResult
 from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueResult
 
@@ -24,7 +26,7 @@ R = TypeVar("R", bound=ColumnResult)
 
 
 class ColumnProfile(Struct, frozen=True):
-    """Every result for one column. A figure that was not asked for, or does not apply, is None.
+    """Every result for one column. A metric that was not asked for, or does not apply, is None.
 
     `count` includes NULLs. It is the number of rows or, inside an array or map, of elements. Where several
     requests of one kind cover the column, the properties show the first that names it.
@@ -32,7 +34,7 @@ class ColumnProfile(Struct, frozen=True):
 
     column: Column
     count: int | None
-    results: tuple[ColumnResult, ...]
+    results: tuple[AnyColumnResult, ...]
 
     def result(self, kind: type[R]) -> R | None:
         return next((result for result in self.results if isinstance(result, kind)), None)
@@ -150,6 +152,17 @@ class TableProfile(Struct, frozen=True):
     states: bytes = b""
     update: Update | None = None
     route: Route | None = None
+
+    @property
+    def table_results(self) -> tuple[TableResult, ...]:
+        return *self.keys, *self.dependencies, *self.inclusions
+
+    def map_table_results(self, change: Callable[[Any], Any]) -> Self:
+        """Return a copy with each key, dependency and inclusion changed into another of its kind."""
+        keys, dependencies, inclusions = (
+            tuple(map(change, some)) for some in (self.keys, self.dependencies, self.inclusions)
+        )
+        return replace(self, keys=keys, dependencies=dependencies, inclusions=inclusions)
 
     def __getitem__(self, name: ColumnName) -> ColumnProfile:
         found = find_columns([profile.column for profile in self.columns], name)

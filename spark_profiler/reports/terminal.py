@@ -1,18 +1,24 @@
 """A profile's summary for a terminal."""
 
 from collections.abc import Iterator
-from decimal import Decimal
+from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from spark_profiler.model.columns import is_repeated
-from spark_profiler.model.wording import SHOWN, cut, format_value, format_values, percent, pluralise, printable
+from spark_profiler.model.wording import (
+    format_strength,
+    format_values,
+    percent,
+    pluralise,
+    printable,
+)
+from spark_profiler.profiling.analyzers.registry import COLUMN_ANALYZERS, TableResult
 from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
-from spark_profiler.reports.table_results import table_results
-from spark_profiler.reports.text import grid, heading
+from spark_profiler.reports.text import grid, heading, unanswered_notes
 
-_MOST_COLUMNS, _MOST_GROUPS, _REGEX_WIDTH = 200, 20, 200
+_MOST_COLUMNS, _MOST_GROUPS, _MOST_RESULTS = 200, 20, 40
 
 
 def summary(run: ProfileRun) -> RenderableType:
@@ -49,7 +55,8 @@ def _table(table: TableProfile, run: ProfileRun) -> Iterator[RenderableType]:
         yield from _columns(table)
     if table.groups:
         yield from _groups(table)
-    yield from table_results(table, run.requests)
+    yield from _table_results(table)
+    yield from (Text(printable(text), "yellow") for text in unanswered_notes(table, run.requests))
 
 
 def _columns(table: TableProfile) -> Iterator[RenderableType]:
@@ -70,62 +77,38 @@ def _columns(table: TableProfile) -> Iterator[RenderableType]:
 
 def _distinct(column: ColumnProfile) -> str:
     values = column.value_distribution
-    return f"{'~' * bool(values.distinct_error)}{values.distinct_count:,}" if values else ""
+    if not values:
+        return ""
+    return f"~{values.distinct_count:,}" if values.distinct_error else f"{values.distinct_count:,}"
 
 
 def _details(column: ColumnProfile) -> Iterator[Text]:
     if is_repeated(column.column.path):
         yield Text(pluralise(column.count or 0, "element"))
-    if statistics := column.statistics:
-        spread = (
-            "" if statistics.mean is None else f", mean {_rounded(statistics.mean)}, sd {_rounded(statistics.std_dev)}"
-        )
-        yield Text(f"{format_value(statistics.minimum)} to {format_value(statistics.maximum)}{spread}")
-    parts = []
-    if lengths := column.length_distribution:
-        parts.append("length " + " to ".join(map(str, dict.fromkeys((lengths.min_length, lengths.max_length)))))
-    if (values := column.value_distribution) and column.count:
-        common = [item for item in values.values[:SHOWN] if item.count > 1 and item.count >= 0.05 * column.count]
-        parts += [f"{format_value(item.value)} {percent(item.count / column.count)}" for item in common]
-    if parts:
-        yield Text(", ".join(parts))
-    if pattern := column.pattern:
-        base = " of non-NULL" if column.null_count else ""
-        for found in pattern.patterns[:SHOWN]:
-            yield Text.assemble((cut(printable(found.regex), _REGEX_WIDTH), "cyan"), f" {percent(found.share)}{base}")
-        if len(pattern.patterns) > SHOWN:
-            yield Text(f"and {pluralise(len(pattern.patterns) - SHOWN, 'more pattern')}", "dim")
-    if warnings := list(_warnings(column)):
+    results = (column.result(kind.result_type) for kind in COLUMN_ANALYZERS.values())
+    remarks = [remark for result in results if result for remark in result.describe(column)]
+    for role, alike in groupby((one for one in remarks if one.role != "warning"), key=lambda one: one.role):
+        texts = (Text.assemble((one.code, "cyan"), (one.text, "dim" if role == "aside" else "")) for one in alike)
+        yield from [Text(", ").join(texts)] if role == "brief" else texts
+    if warnings := [one.code + one.text for one in remarks if one.role == "warning"]:
         yield Text("; ".join(warnings), "yellow")
 
 
-def _warnings(column: ColumnProfile) -> Iterator[str]:
-    if nulls := column.nulls:
-        counts = {
-            "empty": nulls.empty_count,
-            "blank": nulls.blank_count,
-            "NaN": nulls.nan_count,
-            "infinite": nulls.infinite_count,
-        }
-        yield from (f"{count:,} {what}" for what, count in counts.items() if count)
-        if nulls.stand_ins:
-            found = ", ".join(f"{format_value(item.value)} ({item.count:,})" for item in nulls.stand_ins[:SHOWN])
-            yield f"may stand for NULL: {found}"
-    if pattern := column.pattern:
-        if pattern.uncovered_count:
-            yield f"{pattern.uncovered_count:,} in no pattern"
-        if (conversion := pattern.conversion) and conversion.type != "string":
-            spelling = f" ({' or '.join(conversion.formats)})" * bool(conversion.format)
-            yield f"converts to {conversion.type}{spelling}" + f", except {conversion.failures:,}" * bool(
-                conversion.failures
-            )
-    for what, result in (("values", column.value_distribution), ("patterns", column.pattern)):
-        if result and result.count_error:
-            yield f"counts of {what} are within {result.count_error:,}"
-    if (values := column.value_distribution) and values.values_cut:
-        yield f"list of values cut by {values.values_cut:,} (whole in Delta)"
-
-
-def _rounded(number: float | Decimal | None) -> str:
-    rough = float(number or 0)
-    return f"{rough:.0f}" if 1e5 <= abs(rough) < 1e15 else f"{rough:.6g}"
+def _table_results(table: TableProfile) -> Iterator[RenderableType]:
+    keys = {frozenset(key.columns) for key in table.keys if key.holds}
+    dependencies = [found for found in table.dependencies if frozenset(found.determinant) not in keys]
+    dependencies.sort(key=lambda found: found.holds)  # What is broken needs attention first.
+    results: list[TableResult] = [
+        *table.keys[:_MOST_RESULTS],
+        *table.inclusions[:_MOST_RESULTS],
+        *dependencies[:_MOST_RESULTS],
+    ]
+    if results:
+        shown = grid("Profile", "Columns", "Strength", "Worst violations", figures={"Strength"})
+        for result in results:
+            columns, violations = result.describe()
+            cells = Text(printable(columns)), format_strength(result.strength), Text(violations, "yellow")
+            shown.add_row(result.noun.capitalize(), *cells)
+        yield from ("", shown, "")
+    if more := len(table.table_results) - len(results):
+        yield Text(f"{more:,} more results are in the XML, JSON and Delta outputs.")

@@ -10,6 +10,8 @@ from rich.text import Text
 
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.wording import pluralise, printable
+from spark_profiler.profiling.analyzers.registry import Request, TableRequest
+from spark_profiler.profiling.profiles import TableProfile
 
 PLAIN_WIDTH = 140
 
@@ -44,3 +46,14 @@ def grid(*headings: str, figures: Collection[str] = ()) -> Table:
 
 def listed(names: Iterable[str], style: str = "") -> Text:
     return Text(printable(", ".join(names)), style)
+
+
+def unanswered_notes(table: TableProfile, requests: Iterable[Request]) -> Iterator[str]:
+    """Name each request for keys, dependencies or inclusions that found nothing."""
+    answered = {result.request_id for result in (*table.table_results, *table.skipped)}
+    if "" in answered or table.group:  # SSIS leaves some results unlabelled, and a group has none.
+        return
+    for request in requests:
+        if isinstance(request, TableRequest) and request.table == table.source.table and request.id not in answered:
+            label = f"{request.title} ({request.id})"
+            yield f"{label}: no candidate reaches the threshold; threshold None (--strength 0) shows all."

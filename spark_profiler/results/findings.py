@@ -11,7 +11,7 @@ from spark_profiler.formats.table_rows import Tables, dependency_rows, key_rows,
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.reports.search_results import Placed, as_results, as_tables
-from spark_profiler.results.drilling import Sources, Trail
+from spark_profiler.results.drilling import ProfiledTables, Sources
 from spark_profiler.results.report import Report
 
 if TYPE_CHECKING:
@@ -40,10 +40,9 @@ class Findings(Report, list[T]):
         self, finding: object, source: Sources = None, *, unmask: bool = False, scratch: PathLike | None = None
     ) -> "DataFrame":
         """The rows that break one of these, or those with one orphan's value. See `Profile.rows`."""
-        trail = self.trail()
         is_own = isinstance(finding, Key | Dependency | Relationship) and finding in self._results
         line = self._results[finding][1] if is_own else finding
-        return trail.follow(trail.place(line), source, unmasks=unmask).rows
+        return self.profiled_tables().rows(line, source, unmask, scratch)
 
     def to_json(self) -> str:
         return search_json(self.run, self._tables())
@@ -60,13 +59,15 @@ class Findings(Report, list[T]):
         extras = {name: vars(self)[name] for name in ("primary_keys", "follows_from") if name in vars(self)}
         return Searched(self.run, self, [self._results[found] for found in self], **extras)
 
-    def trail(self) -> Trail:
+    def profiled_tables(self) -> ProfiledTables:
         origins = {}
         if self._snapshots:
             from spark_profiler.drilldown.origins import Origin
 
             origins = {TableName(name): Origin(one, self._snapshots) for name, one in self._snapshots.items()}
-        return Trail(as_tables(self.run, self._results.values()), lambda _: self.run.search, origins, self._spark)
+        return ProfiledTables(
+            as_tables(self.run, self._results.values()), origins, self._spark, (), self.run.search.ignore
+        )
 
     def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
         from spark_profiler.formats.delta import search_frames

@@ -27,7 +27,7 @@ from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import ColumnProfile, Failure, ProfileRun, Route, TableProfile, Update
-from spark_profiler.results.drilling import Sources, Trail
+from spark_profiler.results.drilling import ProfiledTables, Sources
 from spark_profiler.results.report import Report
 from spark_profiler.sources.locate import is_data_file
 
@@ -153,8 +153,7 @@ class Profile(Report):
             source: Where the table is, if a saved profile does not say. For several, a mapping by their names.
             unmask: Leave the values of masked columns as they are.
         """
-        trail = self.trail()
-        return trail.follow(trail.place(finding), source, unmasks=unmask).rows
+        return self.profiled_tables().rows(finding, source, unmask, scratch)
 
     def __getitem__(self, name: ColumnName) -> ColumnProfile:
         return self.only_table[name]
@@ -197,15 +196,15 @@ class Profile(Report):
     def subject(self) -> ProfileRun:
         return self.run
 
-    def trail(self) -> Trail:
-        return Trail(
-            self.run.tables, {request.id: request for request in self.requests}.get, self._origins, self._spark
-        )
+    def profiled_tables(self) -> ProfiledTables:
+        return ProfiledTables(self.run.tables, self._origins, self._spark, self.requests)
+
+    trail = profiled_tables  # TEMPORARY
 
     def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
-        from spark_profiler.formats.delta import profile_frames, united
+        from spark_profiler.formats.delta import profile_frames, union_runs
 
-        return united({str(p.source.table): profile_frames(spark, p.run, p._whole_lists) for p in self.tables})
+        return union_runs({str(p.source.table): profile_frames(spark, p.run, p._whole_lists) for p in self.tables})
 
     def __str__(self) -> str:
         from spark_profiler.reports.terminal import summary

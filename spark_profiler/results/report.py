@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from spark_profiler.reports.html.blocks import Document
     from spark_profiler.reports.html.report import Subject
-    from spark_profiler.results.drilling import Trail
+    from spark_profiler.results.drilling import ProfiledTables
     from spark_profiler.sinks.delta_store import DeltaStore
 
 
@@ -104,7 +104,7 @@ class Report(Shown):
         """What it adds to an HTML report."""
         raise NotImplementedError
 
-    def trail(self) -> "Trail | None":
+    def profiled_tables(self) -> "ProfiledTables | None":
         """The way from its findings to their rows."""
         return None
 

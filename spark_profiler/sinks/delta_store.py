@@ -21,7 +21,7 @@ from spark_profiler.sinks.marks import Mark
 from spark_profiler.sinks.places import check_is_place, is_file
 from spark_profiler.sources.table_formats import enclosing_table
 
-_ATTEMPTS, _PARCEL_ROWS = 4, 10_000
+_ATTEMPTS, _BATCH_ROWS = 4, 10_000
 _RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS")
 _NO_CATALOG = re.compile(
     "(CATALOG|SCHEMA)_NOT_FOUND|NO_SUCH_CATALOG|NoSuch(Catalog|Namespace|Database)|CatalogNotFound"
@@ -55,7 +55,7 @@ class DeltaStore:
         return self._name(table) if self.is_schema else quote_name("delta", self._name(table))
 
     def check(self, table: str, columns: list[str]) -> None:
-        """Refuse a table of that name that is not ours."""
+        """Refuse a table of that name that is not ours. Ours has the `columns` of its first release."""
         name = self._name(table)
         if self.has(table):
             if set(columns) <= set(self.read(table).columns):
@@ -69,9 +69,13 @@ class DeltaStore:
         return self.spark.table(name) if self.is_schema else self.spark.read.format("delta").load(name)
 
     def append(self, table: str, rows: DataFrame, once_per: str = "", partition_by: Sequence[str] = ()) -> None:
-        """Append in one commit. Delta skips a second append with the same `once_per`."""
+        """Append in one commit, which also adds any columns that an older release did not write.
+
+        Delta skips a second append with the same `once_per`.
+        """
         name = self._name(table)
         writer, creator = (one.write.format("delta").mode("append") for one in (rows, rows.limit(0)))
+        writer = writer.option("mergeSchema", True)
         if partition_by:
             writer, creator = writer.partitionBy(*partition_by), creator.partitionBy(*partition_by)
         if once_per:
@@ -122,17 +126,17 @@ def folder_or_schema(spark: SparkSession, location: PathLike) -> tuple[str, bool
 def frame_of(spark: SparkSession, rows: list[dict[str, Any]], schema: dict[str, str]) -> DataFrame:
     """Rows of the driver, in one file's worth of partitions. A name that a row lacks is NULL.
 
-    They travel as Arrow parcels, which Spark 3.5, classic 4 and Connect all take, whatever their settings.
+    They travel as serialised Arrow batches, which Spark 3.5, classic 4 and Connect all take, whatever their settings.
     """
     arrow = pa.schema((name, arrow_type(type_name)) for name, type_name in schema.items())
-    batches = pa.Table.from_pylist(rows, arrow).to_batches(_PARCEL_ROWS)
-    parcels = spark.createDataFrame([(batch.serialize().to_pybytes(),) for batch in batches], "parcel binary")
+    batches = pa.Table.from_pylist(rows, arrow).to_batches(_BATCH_ROWS)
+    serialised = spark.createDataFrame([(batch.serialize().to_pybytes(),) for batch in batches], "batch binary")
     ddl = ", ".join(f"{quote_name(name)} {type_name}" for name, type_name in schema.items())
-    return parcels.coalesce(1).mapInArrow(partial(_unpacked, arrow), ddl)
+    return serialised.coalesce(1).mapInArrow(partial(_deserialise, arrow), ddl)
 
 
-def _unpacked(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    return (pa.ipc.read_record_batch(parcel.as_buffer(), schema) for batch in batches for parcel in batch[0])
+def _deserialise(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return (pa.ipc.read_record_batch(data.as_buffer(), schema) for batch in batches for data in batch[0])
 
 
 def has_schema(spark: SparkSession, parts: list[str]) -> bool:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from reports import HOSTILE, alerts_of, document_of, drills_of, parts_of, profile_of, text_of
 
 import spark_profiler as sp
+from spark_profiler.drilldown.findings import locate
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.reports.html.blocks import Box
@@ -101,7 +102,7 @@ def test_each_call_in_a_report_of_ssis_names_the_line_that_was_clicked(shared, f
     for number, path, count in random.Random(1).sample(clicked, min(len(clicked), 300)):
         finding = eval(path)
         assert finding is drills[number] or finding == drills[number]
-        assert profile.trail().place(finding).figure == count
+        assert locate(finding, profile.run.tables).selection().total == count
 
 
 def test_every_type_and_extreme_has_a_report():

@@ -2,10 +2,12 @@
 
 import math
 import uuid
+import warnings
 from collections.abc import Iterable, Sequence
 
 from lxml import etree
 from lxml.etree import _Element as Element
+from msgspec.structs import asdict
 
 from spark_profiler.formats.ssis.instructions import write_instructions
 from spark_profiler.formats.ssis.vocabulary import (
@@ -20,6 +22,7 @@ from spark_profiler.formats.ssis.vocabulary import (
     write_value,
 )
 from spark_profiler.model.columns import Column, ColumnName, Kind, find_columns
+from spark_profiler.model.errors import ProfilerWarning
 from spark_profiler.model.requests import WILDCARD, Ignored
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
@@ -56,7 +59,11 @@ def to_xml(run: ProfileRun) -> str:
     _add(given, "Timeout", math.ceil(run.timeout or 0))
     requests = _add(given, "Requests")
     for request in run.requests:
-        _add_request(requests, request, run)
+        if type(request) in REQUEST_FORMS:
+            _add_request(requests, request, run)
+        else:
+            text = f"SSIS has no {request.title} profile, so the XML leaves out {request.id}; JSON and Delta hold it."
+            warnings.warn(text, ProfilerWarning, stacklevel=3)
     profiles = _add(_add(root, "DataProfileOutput"), "Profiles")
     for table in run.tables:
         for column in table.columns:
@@ -102,7 +109,7 @@ def _source_name(source: SourceInfo) -> str:
 
 
 def _add_request(parent: Element, request: Request, run: ProfileRun) -> None:
-    form = REQUEST_FORMS[type(request)]
+    form, fields = REQUEST_FORMS[type(request)], asdict(request)
     element = _add(parent, form.element, ID=request.id)
     table = next((table for table in run.tables if request.table in (None, table.source.table)), None)
     source = table.source if table else SourceInfo(request.table or TableName(""))
@@ -114,16 +121,16 @@ def _add_request(parent: Element, request: Request, run: ProfileRun) -> None:
     for tag, field in form.columns:
         if tag.endswith("Columns"):
             holder = _add(element, tag)
-            for name in getattr(request, field):
+            for name in fields[field]:
                 _add_request_column(holder, "Column", name, table)
         else:
-            _add_request_column(element, tag, getattr(request, field), table)
-    if ignore := getattr(request, "ignore", ()):
+            _add_request_column(element, tag, fields[field], table)
+    if ignore := request.ignored:
         for column in element.iterfind(".//*[@IsWildCard]"):
             column.set("StringCompareOptions", _compare_options(ignore))
             column.set("IgnoreTrailingSpace", write_flag("trailing_spaces" in ignore))
     for option in form.options:
-        _add(element, option.element, option.write(getattr(request, option.field) if option.field else False))
+        _add(element, option.element, option.write(fields[option.field] if option.field else False))
 
 
 def _compare_options(ignore: Ignored) -> str:
@@ -132,7 +139,7 @@ def _compare_options(ignore: Ignored) -> str:
 
 def _mark_comparisons(profiles: Element, requests: Iterable[Request]) -> None:
     """Each text column of a result says how its request compared it."""
-    options = {request.id: _compare_options(getattr(request, "ignore", ())) for request in requests}
+    options = {request.id: _compare_options(request.ignored) for request in requests}
     for result in profiles:
         if (flags := options.get(result.get("ProfileRequestID", ""), "0")) != "0":
             for column in result.iterfind(".//*[@LCID]"):

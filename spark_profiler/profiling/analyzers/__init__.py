@@ -1,1 +1,1 @@
-"""The kinds of profile, each in one file with its request and its result."""
+"""The kinds of profile. Each is one file with its request and its result, and has a line in `registry`."""

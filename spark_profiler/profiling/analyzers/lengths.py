@@ -1,21 +1,30 @@
 """The length distribution."""
 
-from msgspec import Struct
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.requests import WILDCARD
-from spark_profiler.profiling.analyzers.base import BaseRequest, BaseResult
+from msgspec import Meta, Struct
 
+from spark_profiler.model.columns import Column, Kind
+from spark_profiler.model.values import Convert
+from spark_profiler.profiling.analyzers.base import (
+    ColumnRequest,
+    ColumnResult,
+    DeltaRows,
+    Needs,
+    Remark,
+    distribution_row,
+)
+from spark_profiler.profiling.analyzers.conditions import (
+    PassesTest,
+    Selection,
+)
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.sketches.summaries import Figures, lengths_of
+from spark_profiler.profiling.state import ColumnState
 
-class LengthDistribution(BaseRequest, frozen=True, tag="length_distribution"):
-    """How many values of a text column have each length."""
-
-    title = "Length Distribution"
-    usual_id = "LengthDistReq"
-
-    column: ColumnName = WILDCARD
-    ignore_leading_spaces: bool = False
-    ignore_trailing_spaces: bool = True
+if TYPE_CHECKING:
+    from spark_profiler.profiling.profiles import ColumnProfile
 
 
 class LengthCount(Struct, frozen=True):
@@ -23,14 +32,63 @@ class LengthCount(Struct, frozen=True):
     count: int
 
 
-class LengthResult(BaseResult, frozen=True, tag="length_distribution"):
+class LengthResult(ColumnResult, frozen=True, tag="length_distribution"):
+    delta_columns = dict.fromkeys(("min_length", "max_length"), "bigint")
+
     min_length: int
     max_length: int
     lengths: tuple[LengthCount, ...]
     ignore_leading_spaces: bool = False
     ignore_trailing_spaces: bool = True
 
+    def map_values(self, convert: Convert, column: Column) -> Self:
+        return self
 
-def trimming(options: LengthDistribution) -> str:
+    def redact(self, was_masked: bool) -> Self:
+        return self
+
+    def describe(self, profile: "ColumnProfile") -> Iterator[Remark]:
+        longest = "" if self.max_length == self.min_length else f" to {self.max_length}"
+        yield Remark(f"length {self.min_length}{longest}", "brief")
+
+    def delta_rows(self, profile: "ColumnProfile") -> DeltaRows:
+        yield "columns", {"min_length": self.min_length, "max_length": self.max_length}
+        for one in self.lengths:
+            yield "distributions", distribution_row("length", one.length, one.count, profile) | {"number": one.length}
+
+    def findings(self) -> Iterable[Any]:
+        return self.lengths
+
+    def drill_down(self, finding: LengthCount, row_count: int | None) -> Selection:
+        trimming, length = _trimming(self), finding.length
+        return Selection(PassesTest(lambda text: lengths_of(text, trimming) == length, length), finding.count)
+
+
+class LengthDistribution(ColumnRequest, frozen=True, tag="length_distribution"):
+    """How many values of a text column have each length."""
+
+    title, short_name, usual_id = "Length Distribution", "lengths", "LengthDistReq"
+    result_type = LengthResult
+    kinds = (Kind.TEXT,)
+
+    ignore_leading_spaces: Annotated[bool, Meta(description="In lengths.")] = False
+    ignore_trailing_spaces: Annotated[bool, Meta(description="In lengths.")] = True
+
+    def needs(self) -> Needs:
+        return Needs(lengths=frozenset({_trimming(self)}))
+
+    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> ColumnResult:
+        if state.values is None:
+            return self._without_values(state)
+        counts = metrics.lengths[_trimming(self)]
+        lengths = tuple(map(LengthCount, counts.keys.tolist(), counts.counts.tolist()))
+        options = self.ignore_leading_spaces, self.ignore_trailing_spaces
+        return LengthResult(lengths[0].length, lengths[-1].length, lengths, *options)
+
+    def redact(self) -> Self:
+        return self
+
+
+def _trimming(options: LengthDistribution | LengthResult) -> str:
     """Name the ends at which spaces do not count. A stored state has its lengths under this name."""
     return ("leading" if options.ignore_leading_spaces else "") + ("trailing" if options.ignore_trailing_spaces else "")

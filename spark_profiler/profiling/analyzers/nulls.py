@@ -1,25 +1,56 @@
-"""The null ratio."""
+"""The null ratio, and the other ways in which a value can be missing."""
 
-from typing import Self
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Self
 
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.requests import WILDCARD
+from spark_profiler.engine.arrays import as_mask
+from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.results import ValueCount
-from spark_profiler.profiling.analyzers.base import BaseRequest, BaseResult, Convert, map_counts, subset_property
+from spark_profiler.model.values import MASK, Convert
+from spark_profiler.model.wording import (
+    SHOWN,
+    format_value,
+)
+from spark_profiler.profiling.analyzers.base import (
+    ColumnRequest,
+    ColumnResult,
+    DeltaRows,
+    Needs,
+    Remark,
+    Subset,
+    distribution_row,
+)
+from spark_profiler.profiling.analyzers.conditions import (
+    HasValues,
+    MeetsSql,
+    PassesTest,
+    RowCondition,
+    Selection,
+)
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.sketches.stand_ins import stand_in_words
+from spark_profiler.profiling.sketches.summaries import Figures
+from spark_profiler.profiling.state import ColumnState
+
+if TYPE_CHECKING:
+    from spark_profiler.profiling.profiles import ColumnProfile
+
+_CONDITIONS: dict[str, RowCondition] = {
+    "empty": MeetsSql({Kind.TEXT: "octet_length({}) = 0", Kind.SIZED: "{} = 0"}),  # An array arrives as its size.
+    "blank": PassesTest(lambda text: as_mask(pc.utf8_is_space(text))),
+    "nan": MeetsSql({Kind.FLOAT: "isnan({})"}),
+    "infinite": MeetsSql({Kind.FLOAT: "abs({}) = double('inf')"}),
+}
 
 
-class NullRatio(BaseRequest, frozen=True, tag="null_ratio"):
-    """Counts of NULL, empty, blank, NaN and infinite values, and likely stand-ins for NULL."""
+class NullRatioResult(ColumnResult, frozen=True, tag="null_ratio"):
+    delta_columns = dict.fromkeys(
+        ("null_count", "empty_count", "blank_count", "nan_count", "infinite_count"), "bigint"
+    ) | {"null_ratio": "double"}
 
-    title = "Null Ratio"
-    usual_id = "NullRatioReq"
-
-    column: ColumnName = WILDCARD
-
-
-class NullRatioResult(BaseResult, frozen=True, tag="null_ratio"):
     null_count: int
     empty_count: int | None = None
     blank_count: int | None = None
@@ -27,10 +58,79 @@ class NullRatioResult(BaseResult, frozen=True, tag="null_ratio"):
     infinite_count: int | None = None
     stand_ins: tuple[ValueCount, ...] = ()
 
-    empty = subset_property("empty", "empty_count")
-    blank = subset_property("blank", "blank_count")
-    nan = subset_property("nan", "nan_count")
-    infinite = subset_property("infinite", "infinite_count")
+    @property
+    def empty(self) -> Subset:
+        return Subset(self, "empty", self.empty_count)
 
-    def map_values(self, convert: Convert) -> Self:
-        return replace(self, stand_ins=map_counts(self.stand_ins, convert))
+    @property
+    def blank(self) -> Subset:
+        return Subset(self, "blank", self.blank_count)
+
+    @property
+    def nan(self) -> Subset:
+        return Subset(self, "nan", self.nan_count)
+
+    @property
+    def infinite(self) -> Subset:
+        return Subset(self, "infinite", self.infinite_count)
+
+    @property
+    def subsets(self) -> tuple[Subset, ...]:
+        return self.empty, self.blank, self.nan, self.infinite
+
+    def map_values(self, convert: Convert, column: Column) -> Self:
+        return replace(
+            self, stand_ins=tuple(ValueCount(convert(one.value, column), one.count) for one in self.stand_ins)
+        )
+
+    def redact(self, was_masked: bool) -> Self:
+        return replace(self, stand_ins=tuple(ValueCount(MASK, one.count) for one in self.stand_ins))
+
+    def describe(self, profile: "ColumnProfile") -> Iterator[Remark]:
+        for subset, word in zip(self.subsets, ("empty", "blank", "NaN", "infinite"), strict=True):
+            if subset.count:
+                yield Remark(f"{subset.count:,} {word}", "warning")
+        if self.stand_ins:
+            found = ", ".join(f"{format_value(one.value)} ({one.count:,})" for one in self.stand_ins[:SHOWN])
+            yield Remark(f"may stand for NULL: {found}", "warning")
+
+    def delta_rows(self, profile: "ColumnProfile") -> DeltaRows:
+        counts = {f"{subset.name}_count": subset.count for subset in self.subsets}
+        yield "columns", counts | {"null_count": self.null_count, "null_ratio": profile.null_ratio}
+        for one in self.stand_ins:
+            yield "distributions", distribution_row("stand_in", one.value, one.count, profile)
+
+    def findings(self) -> Iterable[Any]:
+        return self, *self.subsets, *self.stand_ins
+
+    def drill_down(self, finding: Self | Subset | ValueCount, row_count: int | None) -> Selection:
+        if isinstance(finding, ValueCount):
+            return Selection(HasValues([finding.value]), finding.count)
+        if isinstance(finding, Subset):
+            return Selection(_CONDITIONS[finding.name], finding.count)
+        return Selection(MeetsSql(dict.fromkeys(Kind, "{} IS NULL")), self.null_count)
+
+
+class NullRatio(ColumnRequest, frozen=True, tag="null_ratio"):
+    """Counts of NULL, empty, blank, NaN and infinite values, and likely stand-ins for NULL."""
+
+    title, short_name, usual_id = "Null Ratio", "nulls", "NullRatioReq"
+    result_type = NullRatioResult
+    kinds = frozenset(Kind)
+
+    def needs(self) -> Needs:
+        return Needs(missing_values=True)
+
+    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> NullRatioResult:
+        column = plan.column.type
+        return NullRatioResult(
+            null_count=state.nulls,
+            empty_count=metrics.empty if column.kind in (Kind.TEXT, Kind.SIZED) else None,
+            blank_count=metrics.blank if column.kind is Kind.TEXT else None,
+            nan_count=metrics.nan if column.kind is Kind.FLOAT else None,
+            infinite_count=metrics.infinite if column.kind is Kind.FLOAT else None,
+            stand_ins=metrics.landmarks.stand_ins(column) if metrics.landmarks else stand_in_words(metrics.words),
+        )
+
+    def redact(self) -> Self:
+        return self

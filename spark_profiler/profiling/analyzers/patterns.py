@@ -1,57 +1,61 @@
-"""The patterns of a text column."""
+"""The patterns of a text column, and the type that its values convert to."""
 
-from collections.abc import Mapping
-from typing import Annotated
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
+import pyarrow as pa
 from msgspec import Meta, Struct, field
-from msgspec.structs import force_setattr
+from msgspec.structs import asdict, force_setattr, replace
 
-from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.requests import (
-    WILDCARD,
-)
+from spark_profiler.engine.arrays import Counts, as_text
+from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.results import CharacterMix, PatternCount
-from spark_profiler.profiling.analyzers.base import BaseRequest, BaseResult, subset_property
+from spark_profiler.model.values import Convert
+from spark_profiler.model.wording import (
+    SHOWN,
+    cut,
+    percent,
+    pluralise,
+    printable,
+)
+from spark_profiler.parsing.readings import Evidence, Reading, converts
+from spark_profiler.profiling.analyzers.base import (
+    IS_MASKED,
+    ColumnRequest,
+    ColumnResult,
+    DeltaRows,
+    Needs,
+    Remark,
+    Skipped,
+    Subset,
+)
+from spark_profiler.profiling.analyzers.conditions import (
+    MatchesRegex,
+    MeetsSql,
+    PassesTest,
+    RowCondition,
+    Selection,
+)
+from spark_profiler.profiling.counts import KeyCounts
+from spark_profiler.profiling.patterns.inference import infer
+from spark_profiler.profiling.patterns.matching import choose, count_matches
+from spark_profiler.profiling.patterns.tokens import Example
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.sketches.alphabets import mixes_of
+from spark_profiler.profiling.sketches.frequent import LONG_BYTES
+from spark_profiler.profiling.sketches.summaries import Figures, Summary
+from spark_profiler.profiling.state import ColumnState
+
+if TYPE_CHECKING:
+    from spark_profiler.profiling.profiles import ColumnProfile
 
 DELIMITERS = " \t\r\n"
-
-
 SYMBOLS = ",.;:-\"'`~=&/\\@!?()<>[]{}|#*^%"
-
-
 MAX_TERMS = 10_000
 
-
-class Pattern(BaseRequest, frozen=True, tag="pattern"):
-    """At most `max_patterns` regular expressions that cover `coverage` per cent of a text column.
-
-    `tags` maps each tag to its terms. `tag_table` names a path or table with the columns Tag and Term.
-    """
-
-    title = "Pattern"
-    usual_id = "PatternReq"
-
-    column: ColumnName = WILDCARD
-    max_patterns: Annotated[int, Meta(ge=1, le=100)] = 10
-    coverage: Annotated[float, Meta(ge=0, le=100)] = 95
-    case_sensitive: bool = False
-    delimiters: str = DELIMITERS
-    symbols: str = SYMBOLS
-    tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    tag_table: str = ""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if 0 < self.coverage < 1:
-            raise self._refusal(f"coverage is in per cent; write {self.coverage * 100:g}, not {self.coverage}")
-        # As in SSIS, white space always delimits. A default symbol gives way to a chosen delimiter.
-        force_setattr(self, "delimiters", "".join(dict.fromkeys(DELIMITERS + self.delimiters)))
-        if self.symbols == SYMBOLS:
-            force_setattr(self, "symbols", "".join(c for c in SYMBOLS if c not in self.delimiters))
-        if both := set(self.delimiters) & set(self.symbols):
-            raise self._refusal(f"{''.join(sorted(both))!r} cannot be both a delimiter and a symbol")
-        if sum(map(len, self.tags.values())) > MAX_TERMS:
-            raise self._refusal(f"the tags have more than {MAX_TERMS:,} terms; keep those that name formats")
+_REGEX_WIDTH = 200
+_NUMBER_FORMATS = {".": "", ",": "decimal comma"}
+"""What a conversion's format calls each decimal separator."""
 
 
 class Conversion(Struct, frozen=True):
@@ -70,12 +74,18 @@ class Conversion(Struct, frozen=True):
         return list(filter(None, (self.format, self.other_format)))
 
 
-class PatternResult(BaseResult, frozen=True, tag="pattern"):
+class PatternResult(ColumnResult, frozen=True, tag="pattern"):
     """`sampled` is true only of SSIS's own results. `mixes` are the most common.
 
     In a merged or incremental profile, counts may be off by `count_error`, and the patterns may be `carried` over
     from the parts: a fresh profile might word them otherwise.
     """
+
+    delta_columns = (
+        dict.fromkeys(("uncovered_count", "conversion_failures", "pattern_count_error"), "bigint")
+        | dict.fromkeys(("converts_to", "conversion_format"), "string")
+        | {"pattern_coverage": "double"}
+    )
 
     patterns: tuple[PatternCount, ...]
     uncovered_count: int | None = None
@@ -85,7 +95,9 @@ class PatternResult(BaseResult, frozen=True, tag="pattern"):
     count_error: int = 0
     carried: bool = False
 
-    uncovered = subset_property("uncovered", "uncovered_count")
+    @property
+    def uncovered(self) -> Subset:
+        return Subset(self, "uncovered", self.uncovered_count)
 
     @property
     def is_exact(self) -> bool:
@@ -93,8 +105,145 @@ class PatternResult(BaseResult, frozen=True, tag="pattern"):
 
     @property
     def coverage(self) -> float:
-        """The share of the non-NULL values that match a pattern."""
+        """The fraction of the non-NULL values that match a pattern."""
         if self.uncovered_count is None:
             return min(1.0, sum(pattern.share for pattern in self.patterns))
         covered = sum(pattern.count or 0 for pattern in self.patterns)
         return covered / (covered + self.uncovered_count)
+
+    def with_patterns(self, patterns: tuple[PatternCount, ...]) -> Self:
+        """Complete a result whose values are all still uncovered."""
+        covered = sum(pattern.count or 0 for pattern in patterns)
+        return replace(self, patterns=patterns, uncovered_count=(self.uncovered_count or 0) - covered)
+
+    def map_values(self, convert: Convert, column: Column) -> Self:
+        return self
+
+    def redact(self, was_masked: bool) -> ColumnResult:
+        """Patterns hold literals, unless they were inferred under the mask."""
+        return self if was_masked else Skipped(Pattern.title, IS_MASKED, request_id=self.request_id)
+
+    def describe(self, profile: "ColumnProfile") -> Iterator[Remark]:
+        base = " of non-NULL" if profile.null_count else ""
+        for one in self.patterns[:SHOWN]:
+            yield Remark(f" {percent(one.share)}{base}", code=cut(printable(one.regex), _REGEX_WIDTH))
+        if len(self.patterns) > SHOWN:
+            yield Remark(f"and {pluralise(len(self.patterns) - SHOWN, 'more pattern')}", "aside")
+        if self.uncovered_count:
+            yield Remark(f"{self.uncovered_count:,} in no pattern", "warning")
+        if self.conversion and self.conversion.type != "string":
+            formats = f" ({' or '.join(self.conversion.formats)})" if self.conversion.format else ""
+            failures = f", except {self.conversion.failures:,}" if self.conversion.failures else ""
+            yield Remark(f"converts to {self.conversion.type}{formats}{failures}", "warning")
+        if self.count_error:
+            yield Remark(f"counts of patterns are within {self.count_error:,}", "warning")
+
+    def delta_rows(self, profile: "ColumnProfile") -> DeltaRows:
+        counts = {"uncovered_count": self.uncovered_count, "pattern_count_error": self.count_error}
+        yield "columns", counts | {"pattern_coverage": self.coverage}
+        if self.conversion:
+            target = {"converts_to": self.conversion.type, "conversion_format": self.conversion.format or None}
+            yield "columns", target | {"conversion_failures": self.conversion.failures}
+        for position, one in enumerate(self.patterns, 1):
+            yield "patterns", asdict(one) | {"position": position, "tags": ", ".join(one.tags) or None}
+
+    def findings(self) -> Iterable[Any]:
+        return filter(None, (self.uncovered, self.conversion, *self.patterns))
+
+    def drill_down(self, finding: PatternCount | Conversion | Subset, row_count: int | None) -> Selection:
+        if isinstance(finding, Conversion):
+            return Selection(_fails_conversion(finding), finding.failures)
+        count = None if self.count_error else finding.count
+        if isinstance(finding, PatternCount):
+            return Selection(MatchesRegex([_java_regex(finding)]), count)
+        return Selection(MatchesRegex(list(map(_java_regex, self.patterns)), negated=True), count)
+
+
+class Pattern(ColumnRequest, frozen=True, tag="pattern"):
+    """At most `max_patterns` regular expressions that cover `coverage` per cent of a text column.
+
+    `tags` maps each tag to its terms. `tag_table` names a path or table with the columns Tag and Term.
+    """
+
+    title, short_name, usual_id = "Pattern", "patterns", "PatternReq"
+    result_type = PatternResult
+    kinds = (Kind.TEXT,)
+
+    max_patterns: Annotated[int, Meta(ge=1, le=100, description="Per column.")] = 10
+    coverage: Annotated[float, Meta(ge=0, le=100, description="Per cent of values that patterns cover.")] = 95
+    case_sensitive: Annotated[bool, Meta(description="Patterns tell cases apart.")] = False
+    delimiters: Annotated[str, Meta(description="Characters between a pattern's words, besides white space.")] = (
+        DELIMITERS
+    )
+    symbols: Annotated[str, Meta(description="Characters that patterns keep as they are.")] = SYMBOLS
+    tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    tag_table: Annotated[str, Meta(description="A table or path with the columns Tag and Term.")] = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.coverage < 1:
+            raise self._refusal(f"coverage is in per cent; write {self.coverage * 100:g}, not {self.coverage}")
+        # As in SSIS, white space always delimits. A default symbol gives way to a chosen delimiter.
+        force_setattr(self, "delimiters", "".join(dict.fromkeys(DELIMITERS + self.delimiters)))
+        if self.symbols == SYMBOLS:
+            force_setattr(self, "symbols", "".join(c for c in SYMBOLS if c not in self.delimiters))
+        if both := set(self.delimiters) & set(self.symbols):
+            raise self._refusal(f"{''.join(sorted(both))!r} cannot be both a delimiter and a symbol")
+        if sum(map(len, self.tags.values())) > MAX_TERMS:
+            raise self._refusal(f"the tags have more than {MAX_TERMS:,} terms; keep those that name formats")
+
+    def needs(self) -> Needs:
+        return Needs(patterns=True)
+
+    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> ColumnResult:
+        """After an overflow, there are no patterns until the verifying scan has counted their matches."""
+        values = state.values
+        if values is None:
+            return self._without_values(state)
+        assert metrics.evidence is not None
+        assert not isinstance(values, KeyCounts)
+        mixes = mixes_of(values.alphabets if isinstance(values, Summary) else values)
+        if plan.masked:  # Punctuation alone may be a whole value.
+            mixes = tuple(mix for mix in mixes if mix.characters[:1].isalnum())
+        result = PatternResult((), state.count - state.nulls, _best_conversion(metrics.evidence), mixes=mixes)
+        if isinstance(values, Summary):
+            return result
+        candidates = infer(as_examples(values.values, values.counts), self, masked=plan.masked)
+        matches, _ = count_matches(as_text(values.values), values.counts, candidates)
+        return result.with_patterns(choose(candidates, matches, self))
+
+    def redact(self) -> Self:
+        """The terms may be the very values."""
+        return replace(self, tags={})
+
+
+def as_examples(values: pa.Array, counts: Counts, weights: list[float] | None = None) -> list[Example]:
+    rows, examples = counts.tolist(), []
+    for value, weight, count in zip(values.to_pylist(), weights or rows, rows, strict=True):
+        is_long = len(value) > LONG_BYTES
+        examples.append(Example(value.decode(errors="ignore" if is_long else "replace"), weight, count, is_long))
+    return examples
+
+
+def _best_conversion(evidence: Evidence) -> Conversion:
+    """Return the type that most values convert to, or text if no type takes half of them."""
+    best, second, *_ = *evidence.readings(), None, None
+    if best is None or 2 * best.count < evidence.total:
+        return Conversion("string", 0)
+    conversion = Conversion(best.type, evidence.total - best.count, _NUMBER_FORMATS.get(best.format, best.format))
+    if second and best.type.startswith(("date", "time")) and (second.type, second.count) == (best.type, best.count):
+        return replace(conversion, other_format=second.format)
+    return conversion
+
+
+def _fails_conversion(conversion: Conversion) -> RowCondition:
+    if conversion.type == "string":
+        return MeetsSql({})
+    separators = {name: separator for separator, name in _NUMBER_FORMATS.items()}
+    reading = Reading(conversion.type, separators.get(conversion.format, conversion.format), 0)
+    return PassesTest(lambda text: ~converts(text, reading))
+
+
+def _java_regex(pattern: PatternCount) -> str:
+    """SSIS's patterns have no anchors, ignore case, and take \\w as .NET does."""
+    return pattern.regex if pattern.regex.startswith("^") else f"(?iU){pattern.regex}"

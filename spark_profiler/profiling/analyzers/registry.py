@@ -1,49 +1,39 @@
-"""Every analyzer."""
+"""Every analyzer. Saved files, job files, the command and the Delta tables all learn of them here."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec.structs import replace
 
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.requests import (
-    WILDCARD,
+from spark_profiler.profiling.analyzers.base import (
+    ColumnRequest,
+    ColumnResult,
+    Skipped,
 )
-from spark_profiler.profiling.analyzers.base import Skipped
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult, FunctionalDependency
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
 from spark_profiler.profiling.analyzers.keys import CandidateKey, KeyResult
-from spark_profiler.profiling.analyzers.lengths import LengthDistribution, LengthResult
-from spark_profiler.profiling.analyzers.nulls import NullRatio, NullRatioResult
-from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
-from spark_profiler.profiling.analyzers.statistics import Statistics, StatisticsResult
-from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
+from spark_profiler.profiling.analyzers.lengths import LengthDistribution
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
 
-ColumnRequest = NullRatio | LengthDistribution | Statistics | ValueDistribution | Pattern
-
+_COLUMN_REQUESTS: tuple[type[ColumnRequest], ...] = (
+    NullRatio,
+    LengthDistribution,
+    Statistics,
+    ValueDistribution,
+    Pattern,
+)
 
 TableRequest = CandidateKey | FunctionalDependency | ValueInclusion
+TableResult = KeyResult | DependencyResult | InclusionResult
 
-
-Request = ColumnRequest | TableRequest
-
-
-def named_columns(request: Request) -> list[ColumnName]:
-    """The columns of the profiled table that a request names."""
-    if isinstance(request, FunctionalDependency):
-        names = [*request.determinant, request.dependent]
-    else:
-        names = [request.column] if isinstance(request, ColumnRequest) else [*request.columns]
-    return [name for name in names if name != WILDCARD]
-
-
-def has_wildcard(request: TableRequest) -> bool:
-    if isinstance(request, FunctionalDependency):
-        return WILDCARD in (*request.determinant, request.dependent)
-    if isinstance(request, ValueInclusion):
-        return WILDCARD in (*request.columns, *request.superset_columns)
-    return WILDCARD in request.columns
-
-
+COLUMN_ANALYZERS = {kind.short_name: kind for kind in _COLUMN_REQUESTS}
 DEFAULT_REQUESTS: tuple[ColumnRequest, ...] = (
     NullRatio(),
     LengthDistribution(),
@@ -52,9 +42,38 @@ DEFAULT_REQUESTS: tuple[ColumnRequest, ...] = (
     Pattern(),
 )
 
+# A decoder needs the union of the very classes, and a type checker cannot compute one.
+if TYPE_CHECKING:
+    Request: TypeAlias = ColumnRequest | TableRequest
+    AnyColumnResult: TypeAlias = ColumnResult
+else:
+    Request = reduce(or_, _COLUMN_REQUESTS) | TableRequest
+    AnyColumnResult = reduce(or_, (kind.result_type for kind in _COLUMN_REQUESTS)) | Skipped
+
+
+__all__ = ["ColumnRequest", "ColumnResult"]  # TEMPORARY
+
+
+def named_columns(request: Request) -> list[ColumnName]:  # TEMPORARY
+    return request.named_columns
+
+
+def has_wildcard(request: Request) -> bool:  # TEMPORARY
+    return request.has_wildcard
+
+
+def analyzer_of(result: ColumnResult) -> type[ColumnRequest]:
+    """Return the kind of request that gives such a result."""
+    return next(kind for kind in _COLUMN_REQUESTS if isinstance(result, kind.result_type))
+
+
+def columns_in_use(requests: Iterable[Request]) -> list[ColumnName]:
+    """Return the columns of the profiled table that the requests read, with the wildcard if one may read any."""
+    return [name for request in requests for name in request.used_columns]
+
 
 def with_ids(requests: Iterable[Request]) -> tuple[Request, ...]:
-    """The requests, each with an id of its own. Missing ids are numbered as SSIS does: KeyReq, KeyReq1."""
+    """Give each request an id of its own. Missing ids are numbered as SSIS does: KeyReq, KeyReq1."""
     requests = tuple(requests)
     chosen = {request.id for request in requests}
     labelled: dict[str, Request] = {}
@@ -66,24 +85,3 @@ def with_ids(requests: Iterable[Request]) -> tuple[Request, ...]:
             label = f"{stem}{number}"
         labelled[label] = replace(request, id=label)
     return tuple(labelled.values())
-
-
-ColumnResult = NullRatioResult | LengthResult | StatisticsResult | ValueResult | PatternResult | Skipped
-
-
-TableResult = KeyResult | DependencyResult | InclusionResult
-
-
-def columns_in_use(requests: Iterable[Request]) -> list[ColumnName]:
-    """The columns of the profiled table that the requests read, with the wildcard if one of them may read any."""
-    names: list[ColumnName] = []
-    for request in requests:
-        if isinstance(request, ColumnRequest):
-            names.append(request.column)
-        elif isinstance(request, FunctionalDependency):
-            names += [*request.determinant, request.dependent]
-        else:
-            names += request.columns
-        if isinstance(request, ValueInclusion):  # The superset may be the table itself.
-            names += request.superset_columns
-    return names

@@ -1,25 +1,45 @@
-"""The statistics of an ordered column."""
+"""The statistics of numbers, dates and times."""
 
-from typing import Annotated, Self
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.requests import WILDCARD, Proportion
+from spark_profiler.engine.sort_keys import decode
+from spark_profiler.model.columns import ORDERED, Column, ColumnType, Kind
+from spark_profiler.model.requests import Proportion
 from spark_profiler.model.results import Bin
-from spark_profiler.model.values import Value
-from spark_profiler.profiling.analyzers.base import BaseRequest, BaseResult, Convert, subset_property
+from spark_profiler.model.values import Convert, Value, to_text
+from spark_profiler.model.wording import (
+    format_value,
+)
+from spark_profiler.profiling.analyzers.base import (
+    IS_MASKED,
+    ColumnRequest,
+    ColumnResult,
+    DeltaRows,
+    Needs,
+    Remark,
+    Skipped,
+    Subset,
+    as_number,
+    distribution_row,
+)
+from spark_profiler.profiling.analyzers.conditions import (
+    HasValues,
+    InInterval,
+    Selection,
+)
+from spark_profiler.profiling.counts import TextCounts
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.sketches.quantiles import Quantiles, rank_of
+from spark_profiler.profiling.sketches.summaries import Figures, Summary, finite_part
+from spark_profiler.profiling.state import ColumnState
 
-
-class Statistics(BaseRequest, frozen=True, tag="statistics"):
-    """Minimum, maximum, quantiles and a histogram; for numbers also the mean and the deviation."""
-
-    title = "Statistics"
-    usual_id = "StatisticsReq"
-
-    column: ColumnName = WILDCARD
-    quantiles: Annotated[tuple[Proportion, ...], Meta(max_length=101)] = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+if TYPE_CHECKING:
+    from spark_profiler.profiling.profiles import ColumnProfile
 
 
 class Quantile(Struct, frozen=True):
@@ -29,12 +49,16 @@ class Quantile(Struct, frozen=True):
     value: Value
 
 
-class StatisticsResult(BaseResult, frozen=True, tag="statistics"):
-    """Figures of the finite values. `std_dev` is the population form, as in SSIS.
+class StatisticsResult(ColumnResult, frozen=True, tag="statistics"):
+    """Metrics of the finite values. `std_dev` is the population form, as in SSIS.
 
-    Each quantile is a real value whose rank is within `quantile_error` (a share of the values) of the rank
+    Each quantile is a real value whose rank is within `quantile_error` (a fraction of the values) of the rank
     asked for. The mean is a float, or a Decimal for decimals and for integers that a float would round.
     """
+
+    delta_columns = dict.fromkeys(("min_value", "max_value"), "string") | dict.fromkeys(
+        ("min_number", "max_number", "mean", "std_dev", "quantile_error"), "double"
+    )
 
     minimum: Value
     maximum: Value
@@ -44,14 +68,98 @@ class StatisticsResult(BaseResult, frozen=True, tag="statistics"):
     quantile_error: float = 0.0
     histogram: tuple[Bin, ...] = ()
 
-    lowest = subset_property("lowest")
-    highest = subset_property("highest")
+    @property
+    def lowest(self) -> Subset:
+        return Subset(self, "lowest")
 
-    def map_values(self, convert: Convert) -> Self:
+    @property
+    def highest(self) -> Subset:
+        return Subset(self, "highest")
+
+    def map_values(self, convert: Convert, column: Column) -> Self:
+        decimals = replace(column, type=ColumnType("decimal", Kind.DECIMAL))
         return replace(
             self,
-            minimum=convert(self.minimum),
-            maximum=convert(self.maximum),
-            quantiles=tuple(Quantile(q.probability, convert(q.value)) for q in self.quantiles),
-            histogram=tuple(Bin(convert(b.lower), convert(b.upper), b.count) for b in self.histogram),
+            minimum=convert(self.minimum, column),
+            maximum=convert(self.maximum, column),
+            mean=None if self.mean is None else convert(self.mean, decimals),
+            quantiles=tuple(Quantile(q.probability, convert(q.value, column)) for q in self.quantiles),
+            histogram=tuple(Bin(convert(b.lower, column), convert(b.upper, column), b.count) for b in self.histogram),
         )
+
+    def redact(self, was_masked: bool) -> Skipped:
+        return Skipped(Statistics.title, IS_MASKED, request_id=self.request_id)
+
+    def describe(self, profile: "ColumnProfile") -> Iterator[Remark]:
+        spread = "" if self.mean is None else f", mean {_six_digits(self.mean)}, sd {_six_digits(self.std_dev)}"
+        yield Remark(f"{format_value(self.minimum)} to {format_value(self.maximum)}{spread}")
+
+    def delta_rows(self, profile: "ColumnProfile") -> DeltaRows:
+        numbers = {"min_number": self.minimum, "max_number": self.maximum, "mean": self.mean}
+        yield "columns", {name: as_number(value, profile.column) for name, value in numbers.items()}
+        yield "columns", {"min_value": to_text(self.minimum), "max_value": to_text(self.maximum)}
+        yield "columns", {"std_dev": self.std_dev, "quantile_error": self.quantile_error}
+        for one in self.quantiles:
+            yield "distributions", distribution_row("quantile", one.value, None, profile) | {"share": one.probability}
+        for bin in self.histogram:
+            row = distribution_row("bin", bin.lower, bin.count, profile)
+            yield "distributions", row | {"upper_value": to_text(bin.upper)}
+
+    def findings(self) -> Iterable[Any]:
+        return self.lowest, self.highest, *self.histogram
+
+    def drill_down(self, finding: Bin | Subset, row_count: int | None) -> Selection:
+        if isinstance(finding, Bin):
+            return Selection(InInterval(finding.lower, finding.upper, finding is self.histogram[-1]), finding.count)
+        return Selection(HasValues([self.minimum if finding.name == "lowest" else self.maximum]), None)
+
+
+class Statistics(ColumnRequest, frozen=True, tag="statistics"):
+    """Minimum, maximum, quantiles and a histogram; for numbers also the mean and the deviation."""
+
+    title, short_name, usual_id = "Statistics", "statistics", "StatisticsReq"
+    result_type = StatisticsResult
+    kinds = ORDERED
+
+    quantiles: Annotated[tuple[Proportion, ...], Meta(max_length=101)] = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+
+    def why_skipped(self, column: Column, is_masked: bool) -> str:
+        """Every statistic is a value, or gives one away, so a masked column gets none."""
+        return super().why_skipped(column, is_masked) or (IS_MASKED if is_masked else "")
+
+    def needs(self) -> Needs:
+        return Needs(statistics=True)
+
+    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> ColumnResult:
+        if state.values is None:
+            return self._without_values(state)
+        if metrics.histogram is None:
+            return Skipped(self.title, "no value is finite")
+        column, moments = plan.column.type, metrics.moments
+        bins = metrics.histogram.result(column)
+        count = sum(bin.count for bin in bins)
+        values = state.values
+        assert not isinstance(values, TextCounts)
+        sketch = values.quantiles if isinstance(values, Summary) else Quantiles((finite_part(values, plan),))
+        assert sketch is not None
+        # The sketch's ranks only ever fall short, so aiming half its error lower halves the error.
+        lead = sketch.error // 2
+        ranks = [rank_of(probability, count) for probability in self.quantiles]
+        found = decode(sketch.at_ranks([rank - lead if rank < count else rank for rank in ranks]), column)
+        return StatisticsResult(
+            minimum=bins[0].lower,
+            maximum=bins[-1].upper,
+            mean=moments.mean(column) if moments else None,
+            std_dev=moments.std_dev() if moments else None,
+            quantiles=tuple(map(Quantile, self.quantiles, found)),
+            quantile_error=(sketch.error - lead + 1) / count if sketch.error and ranks else 0.0,
+            histogram=bins,
+        )
+
+    def redact(self) -> Self:
+        return self
+
+
+def _six_digits(number: float | Decimal | None) -> str:
+    rough = float(number or 0)
+    return f"{rough:.0f}" if 1e5 <= abs(rough) < 1e15 else f"{rough:.6g}"

@@ -14,7 +14,7 @@ from spark_profiler.model.wording import percent
 from spark_profiler.profiling.analyzers.lengths import LengthResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import ColumnResult
+from spark_profiler.profiling.analyzers.registry import COLUMN_ANALYZERS, ColumnResult
 from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.profiles import ColumnProfile
@@ -82,19 +82,29 @@ class _Writer:
         self._all = f"all {self.unit}s"
 
     def cards(self) -> Iterator[tuple[str, Iterator[Block]]]:
-        """The shortest last, so that the charts come first."""
-        writers: tuple[tuple[type[ColumnResult], str, Callable[[Any, str], Iterator[Block]]], ...] = (
-            (StatisticsResult, "Statistics", self._statistics),
-            (ValueResult, "Values", self._values),
-            (PatternResult, "Patterns", self._patterns),
-            (LengthResult, "Lengths", self._lengths),
-            (NullRatioResult, "Nulls", self._nulls),
-        )
-        for kind, title, write in writers:
+        """The charts come first, and then any result that has none, in its own words."""
+        charted: dict[type[ColumnResult], tuple[str, Callable[[Any, str], Iterator[Block]]]] = {
+            StatisticsResult: ("Statistics", self._statistics),
+            ValueResult: ("Values", self._values),
+            PatternResult: ("Patterns", self._patterns),
+            LengthResult: ("Lengths", self._lengths),
+            NullRatioResult: ("Nulls", self._nulls),
+        }
+        others = {
+            one.result_type: (one.title, self._remarks)
+            for one in COLUMN_ANALYZERS.values()
+            if one.result_type not in charted
+        }
+        for kind, (title, write) in (charted | others).items():
             results = [result for result in self._profile.results if isinstance(result, kind)]
             for result in results:
-                label = f" ({result.request_id})" * (len(results) > 1)
-                yield title + label, write(result, self._table.path_of(self._profile, result))
+                label = f"{title} ({result.request_id})" if len(results) > 1 else title
+                yield label, write(result, self._table.path_of(self._profile, result))
+
+    def _remarks(self, result: ColumnResult, path: str) -> Iterator[Block]:
+        for text, _, code, rows in result.describe(self._profile):
+            link = [": ", self._drills.counted(rows.count, rows, f"{path}.{rows.name}")] if rows else []
+            yield Note(phrase(Cell(code, "code") if code else None, text, *link))
 
     def _line(self, label: Content, count: int, finding: object, path: str, total: int | None) -> list[Content]:
         return [label, self._drills.counted(count, finding, path), share_cell(count, total)]

@@ -37,7 +37,7 @@ from spark_profiler.reports.html.related import Related, related_by_table
 from spark_profiler.reports.html.searches import Searched, search_section
 from spark_profiler.reports.html.table import ShownTable
 from spark_profiler.reports.html.verdicts import verdict_notices, verdict_section
-from spark_profiler.reports.table_results import unanswered
+from spark_profiler.reports.text import unanswered_notes
 
 Subject = ProfileRun | CheckRun | Searched | Compared
 
@@ -177,7 +177,7 @@ def _table_chapter(table: ShownTable, related: Related) -> _Chapter:
             pages += (_table_page(group, chapter, table.page, "group"), *chapter.pages)
     sections += constraint_sections(table, constraints)
     remarks = [f"{item.profile} was skipped: {item.reason}." for item in table.profile.skipped]
-    sections += (Note(Cell(text, "dim")) for text in (*remarks, *unanswered(table.profile, table.run.requests)))
+    sections += (Note(Cell(text, "dim")) for text in (*remarks, *unanswered_notes(table.profile, table.run.requests)))
     return _Chapter(notices, sections, [*pages, *violation_pages(constraints, table.share)])
 
 
@@ -223,7 +223,7 @@ def _facts(source: SourceInfo, started_at: datetime | None) -> list[Content]:
     place = source.location or ".".join(filter(None, (source.server, source.database)))
     facts: list[Content] = [
         place,
-        source.format if source.version is None else f"Delta version {source.version}",
+        source.format if source.version is None else f"{source.format.title() or 'Delta'} version {source.version}",
         source.where and Cell(f"where {source.where}", "code"),
         len(source.masked) and f"{pluralise(len(source.masked), 'column')} masked",
         f"{started_at:%Y-%m-%d %H:%M} UTC" if started_at else None,
