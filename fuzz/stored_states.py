@@ -5,9 +5,9 @@ from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from spark_profiler.engine.columns import Columns
-from spark_profiler.history.merging import Kept, merged, packed
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, with_ids
+from spark_profiler.profiling.mergeable import StoredColumn, merge_tables, pack_states
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.sketches.summaries import Summary
@@ -28,8 +28,8 @@ PLANS = list(map(_plan, SAMPLES))
 def parse(data: bytes) -> None:
     """The first byte picks the column's type, and the rest is its state."""
     plan = PLANS[sum(data[:1]) % len(PLANS)]
-    table = TableProfile(SOURCE, 1, (ColumnProfile(plan.column, 1, ()),), states=packed([Kept(data[1:])]))
-    merged([table, table], [plan], SOURCE)
+    table = TableProfile(SOURCE, 1, (ColumnProfile(plan.column, 1, ()),), states=pack_states([StoredColumn(data[1:])]))
+    merge_tables([table, table], [plan], SOURCE)
 
 
 def seeds() -> list[bytes]:

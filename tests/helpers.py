@@ -15,12 +15,12 @@ from pyspark.sql.types import StructField, StructType
 from spark_profiler.engine.columns import Columns
 from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, with_ids
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.settling import draft, settle
+from spark_profiler.profiling.provisional import finalise, provisional_result
 from spark_profiler.profiling.state import ColumnState
-from spark_profiler.profiling.verification import TALLIES, Tallier, conclude, saw_same_values, thin
+from spark_profiler.profiling.verification import COUNTS, AnswerCounter, cut_lists, read_answers, saw_same_values
 
 XSD = etree.XMLSchema(etree.fromstring(files("spark_profiler.formats.ssis").joinpath("data-profile.xsd").read_bytes()))
-LABEL = ["column", "part", "slot"]
+LABEL = COUNTS.names[:3]
 ROOT = Path(__file__).parents[1]
 
 
@@ -54,21 +54,21 @@ def profile_values(values, *requests, tasks=1, seed=0, **options):
     values = values if isinstance(values, pa.Array) else pa.array(values)
     plan = plan_for(values, *requests, **options)
     parts = [[values]] if tasks == 1 else split(values, tasks, seed)
-    profile, check = draft(state_of(parts, plan), plan)
-    if check is None:
+    profile, questions = provisional_result(state_of(parts, plan), plan)
+    if questions is None:
         return profile
-    tallies = []
+    counts = []
     for batches in parts:
-        tallier = Tallier(0, plan, check)
-        tallies += [tally for batch in batches for tally in tallier.tally(batch)]
-    summed = pa.Table.from_batches(tallies).group_by([*LABEL, "key"]).aggregate([("count", "sum")])
-    summed = summed.select([*LABEL, "key", "count_sum"]).rename_columns(TALLIES.names)
+        counter = AnswerCounter(0, plan, questions)
+        counts += [rows for batch in batches for rows in counter.count(batch)]
+    summed = pa.Table.from_batches(counts).group_by([*LABEL, "key"]).aggregate([("count", "sum")])
+    summed = summed.select([*LABEL, "key", "count_sum"]).rename_columns(COUNTS.names)
     partitions = [summed.take(np.arange(start, len(summed), 2)) for start in (0, 1)]
-    thinned = [batch for rows in partitions for batch in thin(_sorted(rows, LABEL), {0: check})]
-    by_label = _sorted(pa.Table.from_batches(thinned), [*LABEL, "key"])
-    answers = {label[1:]: answer for label, answer in conclude(by_label, {0: check})}
-    assert saw_same_values(check, answers)
-    return settle(profile, plan, check, answers)
+    cut = [batch for rows in partitions for batch in cut_lists(_sorted(rows, LABEL), {0: questions})]
+    by_label = _sorted(pa.Table.from_batches(cut), [*LABEL, "key"])
+    answers = {label[1:]: answer for label, answer in read_answers(by_label, {0: questions})}
+    assert saw_same_values(questions, answers)
+    return finalise(profile, plan, questions, answers)
 
 
 def _sorted(table, names):

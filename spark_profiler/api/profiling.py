@@ -1,16 +1,17 @@
-"""`sp.profile`."""
+"""`sp.profile`, its forms for several tables, and `sp.merge`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Unpack
 
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
+from spark_profiler.operations import profile_many
 from spark_profiler.operations.profile import ProfileOperation, checked_requests
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.results.profile import Profile
-from spark_profiler.sources.opening import Input, SourceLike
+from spark_profiler.sources.inputs import Input, SourceLike
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
@@ -46,15 +47,63 @@ def profile(
         progress: Called with the current step, and its finished and total tasks.
         read_options: `version` or `timestamp` for Delta, `format`, and the CSV options of `docs/csv.md`.
     """
-    asked = checked_requests(requests)
-    return ProfileOperation(
-        Input(source, read_options),
-        asked,
-        None,
-        where,
-        by_names(by),
-        exact,
-        mask_names(mask),
-        mergeable,
-        timeout=timeout,
-    ).perform(progress, scratch)
+    table, asked = Input(source, read_options), checked_requests(requests)
+    operation = ProfileOperation(
+        table, asked, None, where, by_names(by), exact, mask_names(mask), mergeable, timeout=timeout
+    )
+    return operation.perform(progress, scratch)
+
+
+def profile_lake(
+    lake: PathLike,
+    requests: Iterable[Request] | Request | None = None,
+    *,
+    tables: Iterable[str] = (),
+    exact: bool = False,
+    mask: Mask = (),
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    scratch: PathLike | None = None,
+) -> Profile:
+    """Profile every table of a folder or a schema. One that fails gives a warning, and is among the `failures`.
+
+    Args:
+        tables: The tables to take, if not all.
+        mask: `table.column`, a column of any table, or "*".
+        timeout: Seconds for each table.
+    """
+    return profile_many.profile_lake(lake, tables, mask, checked_requests(requests), exact, timeout, progress, scratch)
+
+
+def profile_tables(
+    requests: Profile | Iterable[Request],
+    tables: Mapping[str, SourceLike] | None = None,
+    *,
+    lake: PathLike | None = None,
+    exact: bool = False,
+    mask: Mask = (),
+    timeout: float | None = None,
+    progress: Progress | None = None,
+    scratch: PathLike | None = None,
+    **options: Unpack[ReadArguments],
+) -> Profile:
+    """Run saved requests, each on the source that stands for its table. The results keep the tables' old names.
+
+    Args:
+        requests: What `sp.load` gave, or its requests.
+        tables: Sources by the names that the requests have for them, with or without a schema.
+        lake: A folder, a schema or a JDBC URL that has the other tables under their own names.
+        mask: As for `find_relationships`.
+        timeout: Seconds for each table.
+    """
+    saved = requests.requests if isinstance(requests, Profile) else requests
+    return profile_many.profile_tables(saved, tables or {}, lake, options, mask, exact, timeout, progress, scratch)
+
+
+def merge(profiles: Iterable[Profile | PathLike], *, scratch: PathLike | None = None) -> Profile:
+    """The profile of all the rows of some profiles, which have the same columns and requests.
+
+    Those made with `mergeable=True` need neither their rows nor Spark, and may be saved ones. Others are made again
+    from their sources, and `scratch` is then as for `sp.profile`.
+    """
+    return profile_many.merge(profiles, scratch)

@@ -1,8 +1,8 @@
-"""What every task does: gather Spark's small Arrow batches, and seal its results for the driver."""
+"""What every task does: gather Spark's small Arrow batches, and serialise its results for the driver."""
 
 import pickle
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
@@ -16,25 +16,26 @@ Batches = Iterator[pa.RecordBatch]
 GATHER_ROWS, _GATHER_BYTES = 1 << 17, 96 << 20
 # Each task leaves states to be merged. This many keep thousands of cores busy.
 MOST_TASKS = 1 << 14
+_SEND_BYTES = 4 << 20
 
 
 def gather(
     batches: Iterable[pa.RecordBatch], most_bytes: int = _GATHER_BYTES, most_rows: int = GATHER_ROWS
 ) -> Iterator[list[pa.RecordBatch]]:
-    held, rows, size = [], 0, 0
+    gathered, rows, size = [], 0, 0
     for batch in batches:
-        held.append(batch)
+        gathered.append(batch)
         rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
         if rows >= most_rows or size >= most_bytes:
-            yield held
-            held.clear()
+            yield gathered
+            gathered.clear()
             rows = size = 0
-    if held:
-        yield held
+    if gathered:
+        yield gathered
 
 
 def by_label(batches: Iterable[pa.RecordBatch], columns: int) -> Iterator[tuple[tuple[int, ...], Batches]]:
-    """Each label's rows, from batches that are sorted by their first columns, which hold numbers from 0 up."""
+    """Yield each label's rows, from batches that are sorted by their first columns, which hold numbers from 0 up."""
 
     def runs() -> Iterator[tuple[tuple[int, ...], pa.RecordBatch]]:
         for batch in batches:
@@ -47,13 +48,26 @@ def by_label(batches: Iterable[pa.RecordBatch], columns: int) -> Iterator[tuple[
 
 
 def as_one(batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
-    """There must be some rows."""
+    """Join the batches, which must have some rows."""
     return pa.Table.from_batches(batches).combine_chunks().to_batches()[0]
 
 
 def batch_of(*columns: Any) -> pa.RecordBatch:
-    """Of Arrow or numpy arrays. Spark reads the columns by position."""
+    """Make a batch of Arrow or numpy arrays. Spark reads the columns by position."""
     return pa.RecordBatch.from_arrays(list(columns), list(map(str, range(len(columns)))))
+
+
+def batches_of_rows(rows: Iterable[Sequence[Any]], schema: pa.Schema) -> Batches:
+    """Send a few rows that hold serialised values. A batch ends once those fill some megabytes."""
+    waiting, size = [], 0
+    for row in rows:
+        waiting.append(dict(zip(schema.names, row, strict=True)))
+        size += sum(len(cell) for cell in row if isinstance(cell, bytes))
+        if size >= _SEND_BYTES:
+            yield pa.RecordBatch.from_pylist(waiting, schema)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.RecordBatch.from_pylist(waiting, schema)
 
 
 def serialise(result: object) -> bytes:
@@ -61,5 +75,5 @@ def serialise(result: object) -> bytes:
     return zlib.compress(pickle.dumps(result), 1)
 
 
-def deserialise(parcel: bytes) -> Any:
-    return pickle.loads(zlib.decompress(parcel))
+def deserialise(data: bytes) -> Any:
+    return pickle.loads(zlib.decompress(data))

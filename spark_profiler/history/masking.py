@@ -11,6 +11,7 @@ from spark_profiler.model.values import MASK
 from spark_profiler.profiling.masking import masked_later, masked_requests
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.sinks.delta_store import DeltaStore
+from spark_profiler.sources.delta.describe import describe_detail
 
 _RETENTION, _AT_ONCE = "delta.deletedFileRetentionDuration", "interval 0 seconds"
 
@@ -34,7 +35,7 @@ def with_mask(run: ProfileRun, hidden: Collection[str]) -> ProfileRun:
     return replace(run, tables=(table,), requests=requests)
 
 
-def purge(store: Store, newest: ProfileRun) -> int:
+def purge_store(store: Store, newest: ProfileRun) -> int:
     """The runs themselves are replaced last, so that a purge that is killed can be run again."""
     runs = list(store.every_run())
     if not (hidden := hidden_columns(runs, newest)):
@@ -93,8 +94,8 @@ def _purge_profile_tables(tables: DeltaStore, runs: Collection[ProfileRun], hidd
 def _vacuum_at_once(tables: DeltaStore, name: str) -> None:
     """Delta allows so short a retention only if the table itself asks for it, or if a session's setting is changed."""
     spark, table = tables.spark, tables.table(name)
-    (detail,) = spark.sql(f"DESCRIBE DETAIL {table}").collect()
-    if "deletionVectors" in (detail.asDict().get("tableFeatures") or ()):
+    detail = describe_detail(spark, table)
+    if "deletionVectors" in detail.features.names:
         spark.sql(f"REORG TABLE {table} APPLY (PURGE)").collect()  # Until then, deleted rows are only hidden.
     usual = detail.properties.get(_RETENTION, _AT_ONCE)
     restored = f"UNSET TBLPROPERTIES ('{_RETENTION}')" if usual == _AT_ONCE else _retention_of(usual)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.databases import dialect_of, is_database, shown, shown_by_first_release
+from spark_profiler.engine.databases import QUERY, dialect_of, is_database, shown, shown_by_first_release
 from spark_profiler.engine.files import PathLike, local_path
 from spark_profiler.history.store import RUN, TABLE, Store
 from spark_profiler.model.errors import RequestError
 from spark_profiler.sinks.delta_store import DeltaStore
-from spark_profiler.sources.jdbc import QUERY
+from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.locate import is_table_name
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import known_as
@@ -41,9 +41,9 @@ def series_of(
     is_query_result = not isinstance(target, str) and is_database(place) and place.endswith(f" {QUERY}")
     if not place or is_query_result:
         raise RequestError("A DataFrame has no name for the history to know it by; pass name=.")
-    condition = _spaced(picked or "")
+    condition = _normalise_spaces(picked or "")
     if not is_database(place):
-        return Series(Store(spark, location, _hash(normal_place(place), condition)))
+        return Series(Store(spark, location, _hash(_normalise_location(place), condition)))
 
     # The text from which 0.1.0 made the hash left out some of what tells databases apart. So its series goes on for
     # the first of those that updates it, and any other gets one of its own.
@@ -56,24 +56,24 @@ def series_of(
     return Series(Store(spark, location, owner, owner), former if owners else None)
 
 
-def possible_stores(
-    spark: SparkSession,
-    location: PathLike,
-    target: DataFrame | str,
-    name: str | None,
-    where: str | None,
-    options: ReadOptions,
-) -> Iterator[Store]:
-    """The stores that a reader may mean by a source, with the likeliest first."""
+def possible_stores(spark: SparkSession, location: PathLike, table: Input, where: str | None) -> Iterator[Store]:
+    """Yield the stores that a reader may mean by a source or a name, with the likeliest first."""
+    target, options = table.target, table.read_options
     yield series_of(spark, location, target, None, where, options).store
-    if name:
-        yield series_of(spark, location, target, name, None, options).store
+    if table.source and isinstance(table.source, str):
+        yield series_of(spark, location, target, table.source, None, options).store
     if isinstance(target, str) and is_database(target) and not options.query:
-        yield from _found_in_database(spark, location, target, _spaced(where or ""), options)
+        yield from _find_in_database(spark, location, target, _normalise_spaces(where or ""), options)
 
 
-def normal_place(place: str) -> str:
-    """One spelling of a path or of a table's name."""
+def is_in_history(source: str, history: str) -> bool:
+    """Whether a table of a lake is the history's own folder, schema or table."""
+    own = _normalise_location(history)
+    return _normalise_location(source) in (own, f"{own}/{TABLE}", f"{own}.{TABLE}")
+
+
+def _normalise_location(place: str) -> str:
+    """Return the canonical form of a path or of a table's name."""
     if is_table_name(place):
         return place.replace("`", "").casefold()
     return os.path.normpath(path) if (path := local_path(place)) else place.rstrip("/")
@@ -86,10 +86,10 @@ def _table_in_database(url: str, options: ReadOptions) -> str:
     return text
 
 
-def _found_in_database(
+def _find_in_database(
     spark: SparkSession, location: PathLike, url: str, condition: str, options: ReadOptions
 ) -> Iterator[Store]:
-    """By the sources that the runs name, for a URL without its table, or with it as a profile's source has it."""
+    """Go by the sources that the runs name, for a URL without its table, or with it as a profile shows it."""
     tables = DeltaStore.at(spark, location)
     if not tables.has(TABLE):
         return
@@ -100,7 +100,7 @@ def _found_in_database(
     for series, run in newest.collect():
         address = shown(url, options.properties) if run.segment else shown_by_first_release(url)
         is_named = run.source == f"{address} {options.table}" if options.table else run.source.startswith(f"{address} ")
-        if (is_named or run.source == url) and _spaced(run.where or "") == condition:
+        if (is_named or run.source == url) and _normalise_spaces(run.where or "") == condition:
             found[series] = run.source.removeprefix(f"{address} ")
     if len(found) > 1:
         raise RequestError(
@@ -115,6 +115,6 @@ def _hash(*identity: str) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
 
-def _spaced(condition: str) -> str:
+def _normalise_spaces(condition: str) -> str:
     """White space counts only within quotes."""
     return re.sub(r"""((['"`])(?:\\.|(?!\2).)*\2)|\s+""", lambda found: found[1] or " ", condition.strip())

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import msgspec
 import pyarrow as pa
@@ -19,12 +18,13 @@ from spark_profiler.engine.failures import SPARK_ERRORS, full_text, root_cause
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.storage import escape_glob
 from spark_profiler.formats.json import from_json, to_json
-from spark_profiler.history.log import Log
 from spark_profiler.history.manifest import Manifest, read_manifest
 from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceError
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.profiling.merging import SEGMENT_STATE, TOTAL_STATE
 from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.sinks.delta_store import DeltaStore, frame_of
+from spark_profiler.sources.delta.log import DeltaLog
 
 TABLE, FORMAT_VERSION = "history", 1
 SCHEMA = {
@@ -44,7 +44,8 @@ SCHEMA = {
     "reason": "string",
     "profile": "string",
 }
-RUN, MANIFEST, TOTAL, SEGMENT = "run", "manifest", "total", "segment"
+RUN, MANIFEST = "run", "manifest"
+"""The kinds of rows, besides those of states."""
 
 _TIDY_EVERY, _SPARED, _AT_ONCE = 32, 2, 4
 _UNREADABLE_FILE = re.compile(r"FAILED_READ_FILE|while reading file|FileNotFoundException|is not a Parquet file")
@@ -128,11 +129,11 @@ class Store:
         if head.files:
             rows = self._spark.read.schema("position int, state binary").parquet(*map(escape_glob, head.files))
         else:
-            rows = self._rows(TOTAL).where(F.col("run_id") == head.run.run_id)
-        return rows.select("position", F.lit(TOTAL).alias("segment"), "state")
+            rows = self._rows(TOTAL_STATE).where(F.col("run_id") == head.run.run_id)
+        return rows.select("position", F.lit(TOTAL_STATE).alias("segment"), "state")
 
     def segments(self, ids: Iterable[str]) -> DataFrame:
-        return self._rows(SEGMENT).where(F.col("segment").isin(list(ids))).select("position", "segment", "state")
+        return self._rows(SEGMENT_STATE).where(F.col("segment").isin(list(ids))).select("position", "segment", "state")
 
     def add(self, run: ProfileRun, head: Head | None, manifest: Manifest | None, states: DataFrame | None) -> None:
         """`states` have a `kind` too."""
@@ -195,7 +196,9 @@ class Store:
         """Drop the states that are out of use. If that fails, or an update at once misses some, no figure suffers."""
         table, own = self.tables.table(TABLE), f"series = '{self._series}'"
         live = ", ".join(f"'{uuid.UUID(one.id)}'" for one in (manifest.segments if manifest else ()) if one.id) or "''"
-        is_unused = f"kind <> '{RUN}' AND sequence < {before} AND (kind <> '{SEGMENT}' OR segment NOT IN ({live}))"
+        is_unused = (
+            f"kind <> '{RUN}' AND sequence < {before} AND (kind <> '{SEGMENT_STATE}' OR segment NOT IN ({live}))"
+        )
         is_deleted = False
         with suppress(*SPARK_ERRORS):
             self._delete(is_unused)
@@ -238,18 +241,21 @@ class Store:
 
     def _appended(self) -> Iterator[Head | None]:
         """The updates from the newest back, with None for anything but a plain append."""
-        for commit in Log(self._spark, self._root).backwards() if self._root else ():
+        if not self._root:
+            return
+        for commit in DeltaLog.at(self._spark, self._root).backwards():
             if commit.removed or (commit.alters_table and commit.version):
                 yield None
                 return
             files: dict[str | None, list[str]] = {}
             for action in commit.added:
-                if (partition := dict(action.partition_values or {})).get("series") == self._series:
-                    files.setdefault(partition["kind"], []).append(f"{self._root}/{unquote(action.path)}")
+                file = action.data_file(self._root)
+                if file.partition.get("series") == self._series:
+                    files.setdefault(file.partition["kind"], []).append(file.path)
             if files:
                 rows = {kind: list(_read(files.get(kind, ()))) for kind in (RUN, MANIFEST)}
                 head = self._head({kind: one[0] for kind, one in rows.items() if one}) if len(rows[RUN]) == 1 else None
-                yield head and head._replace(files=files.get(TOTAL, ()))
+                yield head and head._replace(files=files.get(TOTAL_STATE, ()))
 
     def _head(self, rows: dict[str, dict[str, Any]]) -> Head | None:
         if RUN not in rows:

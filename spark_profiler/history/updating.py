@@ -1,207 +1,240 @@
-"""Column profiles from a history's states and the files that are new since."""
+"""One update of a history: find what has changed, read no more than that, and store the result."""
 
-import hashlib
-import uuid
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
-from pyspark.sql import Column as Expression
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.failures import SPARK_ERRORS, full_text
+from spark_profiler.engine.control import Progress
+from spark_profiler.engine.failures import explained
+from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run
-from spark_profiler.history.listing import Listing
-from spark_profiler.history.manifest import Manifest, Segment, in_segments
-from spark_profiler.history.reading import is_read_as_parquet, labelled_files, labelled_rows
-from spark_profiler.history.store import TOTAL, Head, Store
-from spark_profiler.history.summarising import Stored, Summarised, summarise, summarise_by_best_route, verified
-from spark_profiler.model.columns import is_repeated
-from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.profiles import Update
-from spark_profiler.profiling.runner import Scanned, profile_columns, select
-from spark_profiler.profiling.state import UNUSABLE_STATE
-from spark_profiler.sources.source import Source
+from spark_profiler.engine.sql import is_repeatable, names_only
+from spark_profiler.history.manifest import Manifest, Segment
+from spark_profiler.history.planning import UpdatePlan, fingerprint_of, plan_update
+from spark_profiler.history.request import UpdateRequest
+from spark_profiler.history.series import series_of
+from spark_profiler.history.states import StatesUpdate, UpdatedStates
+from spark_profiler.history.store import Head, Store
+from spark_profiler.model.columns import find_columns
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import masked_source, mentions
+from spark_profiler.model.requests import WILDCARD
+from spark_profiler.model.sources import SourceInfo, Stability, TableName
+from spark_profiler.model.version import __version__
+from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request
+from spark_profiler.profiling.columns import finish_unchanged, profile_columns
+from spark_profiler.profiling.finishing import ColumnResults, finish_without_rows
+from spark_profiler.profiling.plan import plan_columns
+from spark_profiler.profiling.profiles import ProfileRun, Update
+from spark_profiler.profiling.requests import read_tag_table, reads_another_table
+from spark_profiler.profiling.saved_requests import requests_for
+from spark_profiler.profiling.tables import (
+    Profiled,
+    TablePlan,
+    complete_table,
+    new_record,
+    plan_table,
+    to_table,
+    with_timing,
+)
+from spark_profiler.sources.increments import list_unopened
+from spark_profiler.sources.inputs import Input, described, identity_of
+from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.registry import source_class
+from spark_profiler.sources.source import Source, is_masked
 
 
-class _Merged(NamedTuple):
-    """The stored states and the new files' together, the segments of those files, and how many files were opened."""
+class _Outcome(NamedTuple):
+    """A profile whose table has its `update`. If that is new, it is stored with the `manifest` and any `states`."""
 
-    summary: Summarised
-    segments: list[Segment]
-    files_opened: int
+    profiled: Profiled
+    manifest: Manifest | None = None
+    states: UpdatedStates | None = None
 
 
-class Updater:
-    """Stands in for `profile_columns`. Afterwards it has the `update`, and the `manifest` and `states` to store.
+def update_history(
+    parent: Run, location: PathLike, request: UpdateRequest, progress: Progress | None = None
+) -> Profiled:
+    """Return the profile of the table as it is now, and add it to the history unless nothing has changed."""
+    with explained(location):
+        store, former = series_of(parent.spark, location, request.target, request.name, request.where, request.options)
+        head = store.head()
+        masking = head or (former.head() if former else None)
+    kept_mask = masking.mask if masking and request.mask is None else ()
+    request = request._replace(mask=request.mask or kept_mask)
+    has_mask = bool(request.mask) or is_masked(request.target)
 
-    `whole` is the table before its filter, `where`. It is None if the listing is partial. `found_damage` says that
-    some stored states could not be read.
-    """
+    with parent.part(request.timeout, progress, has_mask, described(request.target)) as run:
+        outcome = _update_without_opening(run, store, head, request) if head else None
+        if outcome is None:
+            outcome = _update_opened(run, store, head, request, _open_table(run, request, kept_mask))
+        (table,) = outcome.profiled.record.tables
+        if not (table.update and table.update.is_new):
+            return outcome.profiled
+        if (head and head.is_damaged) or (outcome.states and outcome.states.found_damage):
+            store.drop_states()
+        kept = outcome.states.merged.kept if outcome.states else None
+        store.add(with_timing(run, outcome.profiled).record, head, outcome.manifest, kept.frame if kept else None)
+        return with_timing(run, outcome.profiled)
 
-    def __init__(
-        self,
-        store: Store,
-        head: Head | None,
-        listing: Listing,
-        whole: DataFrame | None,
-        where: str | Expression | None,
-        run: Run,
-    ) -> None:
-        self._store, self._head, self._listing, self._whole = store, head, listing, whole
-        self._where, self._run = where, run
-        self.update: Update | None = None
-        self.manifest: Manifest | None = None
-        self.states: DataFrame | None = None
-        self.found_damage = False
 
-    def __call__(self, snapshot: Source, by_position: Mapping[int, ColumnPlan], by: Sequence[int], run: Run) -> Scanned:
-        plans = {position: plan for position, plan in by_position.items() if plan.is_mergeable}
-        others = {position: plan for position, plan in by_position.items() if position not in plans}
-        if not plans:
-            return profile_columns(snapshot, by_position, by, run)
-        scanned = self._from_states(snapshot, plans, run)
-        if not others:
-            return scanned
-        rest = profile_columns(snapshot, others, (), run)
-        found = dict(zip([*plans, *others], [*scanned.columns, *rest.columns], strict=True))
-        self.note("Columns that are masked or compared loosely have no state, and were read whole.")
-        lists, scans = scanned.whole_lists | rest.whole_lists, scanned.scans + rest.scans
-        return Scanned(scanned.rows, [found[p] for p in by_position], lists, scans, route=scanned.route or rest.route)
+def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateRequest) -> _Outcome | None:
+    """Opening a table takes longer than profiling a small append. So try with its log, or its files' names, alone."""
+    manifest, last = head.manifest, head.run.tables[0].source
+    if not (manifest and isinstance(request.target, str) and request.needs_only_states):
+        return None
+    listing = list_unopened(run.spark, request.target, manifest.layout, manifest.file_ids)
+    if not listing:
+        return None
+    # Only a table that is open can judge a filter. The last one has been judged, in the time zone of its day.
+    layout, where = listing.layout, request.where or ""
+    if where != last.where or layout.time_zone != manifest.layout.time_zone:
+        return None
+    if not (is_repeatable(where) and names_only(where, layout.fields.names)):
+        return None
 
-    def note(self, text: str) -> None:
-        if self.update:
-            self.update = replace(self.update, reason=f"{self.update.reason} {text}")
+    name = TableName(request.name) if request.name else layout.source.table
+    info = replace(layout.source, table=name, where=where, time_zone=last.time_zone, files_digest=last.files_digest)
+    requests, plan = requests_for(request.requests, info), plan_update(manifest, listing)
+    if plan.has_same_rows and _asks_the_same(head, request, info, requests):
+        return _Outcome(Profiled(_with_update(head.run, info, _describe_no_change(plan, request))))
 
-    def _from_states(self, snapshot: Source, plans: Mapping[int, ColumnPlan], run: Run) -> Scanned:
-        listing, requests, before = (
-            self._listing,
-            _mark(plans, snapshot.info.where),
-            self._head and self._head.manifest,
+    requests = tuple(read_tag_table(run, one) for one in requests)
+    asked = [one for one in requests if isinstance(one, ColumnRequest)]
+    columns = plan_columns(Columns(layout.fields).all, asked, False, info)
+    plan = plan.for_requests(manifest, fingerprint_of(columns, where))
+    states = StatesUpdate(run, store, head, None, request.where, columns).follow(plan) if plan.kept else None
+    if not isinstance(states, UpdatedStates):
+        return None
+    results = finish_without_rows(states.merged)
+    table = replace(to_table(info, results), update=replace(states.update, is_append=plan.is_append))
+    return _Outcome(Profiled(new_record(requests, table, results.scans, exact=False)), states.manifest, states)
+
+
+def _open_table(run: Run, request: UpdateRequest, kept_mask: Sequence[str]) -> Source:
+    run.step("Opening")
+    table = open_input(run, Input(request.target, request.options))
+    if gone := set(kept_mask) - {WILDCARD, *table.having(kept_mask)}:  # If renamed, it would be stored in clear.
+        raise RequestError(f"The masked column {min(gone)!r} is gone from {table.info}; pass the mask anew.")
+    return table.masking(request.mask or ())
+
+
+def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateRequest, table: Source) -> _Outcome:
+    """`table` is the source before its filter."""
+    manifest = head.manifest if head else None
+    listing = table.changes_since(manifest.layout if manifest else None)
+    table = table.with_files_digest()
+    if request.name:
+        table = table.replace(info=replace(table.info, table=TableName(request.name)))
+    source = table.where(request.where)
+    info, requests = source.info, requests_for(request.requests, source.info)
+    can_follow_files = _can_follow_files(source, request)
+    plan = plan_update(manifest, listing, bool(info.time_zone)) if listing and can_follow_files else None
+    if head and plan and plan.has_same_rows and _asks_the_same(head, request, info, requests):
+        return _Outcome(Profiled(_with_update(head.run, info, _describe_no_change(plan, request)), source))
+
+    table_plan = plan_table(run, source, requests, request.exact, request.by, {identity_of(request.target): table})
+    with_states = {position: column for position, column in table_plan.columns.items() if column.is_mergeable}
+    columns: ColumnResults | None
+    if plan and with_states and not request.by and source.can_read_files_apart:
+        plan = plan.for_requests(manifest, fingerprint_of(with_states, info.where))
+        states = StatesUpdate(run, store, head, table, request.where, with_states).follow_or_start_over(plan)
+        columns, update = _finish_columns(run, table_plan, states)
+        manifest = states.manifest
+    else:
+        rows, plans = table_plan.rows, table_plan.columns
+        columns = profile_columns(run, rows, plans, table_plan.by) if plans else None
+        states, update = None, _describe_whole_read(plan, request, source)
+        # Without states, the files still tell that nothing has changed.
+        manifest = Manifest(plan.listing.layout, "", (Segment("", b"".join(plan.listing.files)),), {}) if plan else None
+
+    profiled = complete_table(run, table_plan, columns)
+    update = replace(update, is_append=bool(plan and plan.is_append), masks_all=request.masks_all)
+    if head and not plan and _masks_the_same(head, request) and _figures(head.run) == _figures(profiled.record):
+        record = _with_update(head.run, info, replace(update, is_new=False))
+        return _Outcome(replace(profiled, record=record))
+    return _Outcome(replace(profiled, record=_with_update(profiled.record, info, update)), manifest, states)
+
+
+def _can_follow_files(source: Source, request: UpdateRequest) -> bool:
+    """Whether a file gives the same rows under the filter at every update."""
+    if mentions(source.info.where, source.info.masked):
+        if not request.name:  # The history would keep a hash of the filter.
+            raise RequestError("The filter names a masked column, so the history cannot go by it; pass name=.")
+        return False
+    return source.stability >= Stability.REPEATABLE and names_only(source.info.where, source.frame.columns)
+
+
+def _finish_columns(run: Run, plan: TablePlan, states: UpdatedStates) -> tuple[ColumnResults, Update]:
+    """Finish the columns that have states, and profile the others from all rows."""
+    reasons = [states.update.reason]
+    if states.is_incremental and not plan.exact:
+        results = finish_without_rows(states.merged)
+    else:
+        results = finish_unchanged(run, states.merged, plan.rows)
+        if states.is_incremental and results.scans > states.merged.scans:
+            reasons.append("Columns with too many values to keep were read whole.")
+    if others := {position: column for position, column in plan.columns.items() if not column.is_mergeable}:
+        rest = profile_columns(run, plan.rows, others)
+        by_position = dict(zip([*states.merged.plans, *others], [*results.columns, *rest.columns], strict=True))
+        results = results._replace(
+            columns=[by_position[position] for position in plan.columns],
+            whole_lists=results.whole_lists | rest.whole_lists,
+            scans=results.scans + rest.scans,
+            route=results.route or rest.route,
         )
-        kept, reason = listing.usable(before, bool(snapshot.info.time_zone))
-        if kept and before and before.requests != requests:
-            kept, reason = (), "The requests, the filter or the mask changed."
-        if listing.is_partial and not kept:
-            raise StatesLost
-        unread = listing.unread(kept)
-        merged = self._with_kept_states(snapshot, plans, kept, run)
-        if merged is None:
-            if listing.is_partial:
-                raise StatesLost
-            kept, unread, reason = [], dict(listing.files), "The stored states were damaged, or did not fit the files."
-            merged = self._summarise(snapshot, plans, listing, [], [list(unread)], run)
-            assert merged
-        summary, files_read = merged.summary, merged.files_opened
-        if files_read > len(unread):
-            reason = f"Spark opened {files_read:,} files to find the {len(unread):,} to be profiled. {reason}"
-            if listing.layout.mark and not listing.layout.is_plain:
-                files_read = len(unread)  # With column mapping or type widening, it counts the profiled ones.
-        self.manifest = Manifest(listing.layout, requests, (*kept, *merged.segments), summary.formats)
-        self.states, files = summary.states, len(unread) + sum(len(segment.file_ids) for segment in kept)
-        self.update = Update(reason, files_read, files)
-
-        rows, profiles = sum(summary.rows.values()), summary.profiles
-        if kept and not any(plan.exact for plan in plans.values()):
-            return Scanned(rows, profiles, {}, summary.scans, route=summary.route)
-        profiles, lists, scans = verified(snapshot, plans, summary, run)
-        if kept and scans:
-            self.note("Columns with too many values to keep were read whole.")
-        return Scanned(rows, profiles, lists, summary.scans + scans, route=summary.route)
-
-    def _with_kept_states(
-        self, snapshot: Source, plans: Mapping[int, ColumnPlan], kept: Sequence[Segment], run: Run
-    ) -> _Merged | None:
-        """None if the stored states do not serve."""
-        listing, unread = self._listing, self._listing.unread(kept)
-        segments = in_segments(unread, len(plans))
-        while True:
-            try:
-                return self._summarise(snapshot, plans, listing, kept, segments, run)
-            except SPARK_ERRORS as error:
-                run.check_deadline()
-                if listing.is_partial:
-                    return None  # The table is opened, and all of this is tried again.
-                if kept and (UNUSABLE_STATE in full_text(error) or not self._can_read_states(kept)):
-                    run.check_deadline()
-                    self.found_damage = True
-                    return None
-                if not (unread and is_read_as_parquet(listing, unread.values())):
-                    raise
-                listing = listing.through_table()  # Databricks refuses to read a Delta table's files as Parquet.
-
-    def _can_read_states(self, kept: Sequence[Segment]) -> bool:
-        try:
-            if stored := self._stored(kept)[0]:
-                stored.states.agg(F.max(F.length("state"))).collect()
-        except SPARK_ERRORS:
-            return False
-        return True
-
-    def _summarise(
-        self,
-        snapshot: Source,
-        plans: Mapping[int, ColumnPlan],
-        listing: Listing,
-        kept: Sequence[Segment],
-        unread: Sequence[Sequence[bytes]],
-        run: Run,
-    ) -> _Merged | None:
-        """None if the states do not add up: some were deleted, or a file's rows could not be placed."""
-        spark, ids = snapshot.frame.sparkSession, [str(uuid.uuid4()) for _ in unread]
-        (stored, expected), opened = self._stored(kept), sum(map(len, unread))
-        if unread or not kept:
-            labelled = labelled_rows(spark, self._whole, listing, unread or [[]])
-            rows = Source(labelled.frame, replace(snapshot.info, where=""), snapshot.stability).where(self._where).frame
-            selected = select(rows, plans, [len(Columns(rows.schema).all) - 1], len(unread) + 1)
-            files = partial(labelled_files, snapshot, listing, unread, rows.columns[-1])
-            summary = summarise_by_best_route(files, selected, ids, stored, self._run)
-            if summary.route and summary.route.name == "dataframe":
-                opened = labelled.files_opened
-        else:
-            summary = summarise(list(plans.values()), None, ids, stored, self._run)
-        repeated = [place for place, one in enumerate(summary.profiles) if is_repeated(one.column.path)]
-        segments = [
-            Segment(
-                one,
-                b"".join(file_ids),
-                summary.rows.get(one, 0),
-                summary.tried.get(one, {}),
-                {place: summary.counts[place].get(one, 0) for place in repeated},
-            )
-            for one, file_ids in zip(ids, unread, strict=True)
-        ]
-        total = expected + sum(segment.rows for segment in segments)
-        if "" in summary.rows or sum(summary.rows.values()) != total:
-            return None
-        for place, profile in enumerate(summary.profiles):
-            elements = [segment.elements.get(place) for segment in (*kept, *segments)]
-            if place in repeated and None in elements:
-                continue  # Version 0.1.0 did not store these counts.
-            if profile.count != (sum(filter(None, elements)) if place in repeated else total):
-                return None
-        return _Merged(summary, segments, opened)
-
-    def _stored(self, kept: Sequence[Segment]) -> tuple[Stored | None, int]:
-        """The last total serves while all its segments hold. Also the rows that there must be."""
-        if not (kept and self._head and (before := self._head.manifest)):
-            return None, 0
-        rows = sum(segment.rows for segment in kept)
-        if len(kept) == len(before.segments):
-            matched = {position: [one.tried for one in own] for position, own in before.formats.items()}
-            return Stored(self._store.total(self._head), before.formats, {TOTAL: matched}), rows
-        each = {s.id: {position: [[one] for one in own] for position, own in s.tried.items()} for s in kept}
-        return Stored(self._store.segments(each), before.formats, each), rows
+        reasons.append("Columns that are masked or compared loosely have no state, and were read whole.")
+    if plan.table_requests:
+        reasons.append("Keys, dependencies and inclusions were checked on all rows.")
+    return results, replace(states.update, reason=" ".join(reasons))
 
 
-class StatesLost(Exception):
-    """The stored states do not serve, and only new files were listed."""
+def _describe_no_change(plan: UpdatePlan, request: UpdateRequest) -> Update:
+    return Update("Nothing has changed.", 0, plan.files, is_new=False, masks_all=request.masks_all)
 
 
-def _mark(plans: Mapping[int, ColumnPlan], where: str) -> str:
-    asked = [(plan.column.path, [replace(r, id="", table=None) for r in plan.requests]) for plan in plans.values()]
-    return hashlib.sha256(msgspec.json.encode([asked, where])).hexdigest()
+def _describe_whole_read(plan: UpdatePlan | None, request: UpdateRequest, source: Source) -> Update:
+    if not plan:
+        return Update("The source or its filter cannot be followed by its files, so all rows were read.", None, None)
+    if request.by:
+        reason = "Groups have no states."
+    elif source.has_inferred_types:
+        reason = "The types of CSV and JSON depend on all their rows, so they have no states."
+    else:
+        reason = "None of what was asked for has states."
+    return Update(reason, len(plan.listing.files), len(plan.listing.files))
+
+
+def _asks_the_same(head: Head, request: UpdateRequest, info: SourceInfo, requests: Sequence[Request]) -> bool:
+    """Whether the last run answers these requests, given that the rows are the same."""
+    (table,) = head.run.tables
+    # The types of CSV and JSON are our own choice, which a release may change.
+    has_same_types = not source_class(info).has_inferred_types or head.run.profiler_version == __version__
+    by = [find_columns(table.by, name) for name in request.by]
+    return (
+        has_same_types
+        and not any(map(reads_another_table, requests))  # That one may have changed by itself.
+        and tuple(requests) == head.run.requests
+        and bool(head.run.exact or not request.exact)
+        and _masks_the_same(head, request)
+        and by == [[index] for index in range(len(table.by))]
+        and (info.masked, info.where, info.options) == (table.source.masked, table.source.where, table.source.options)
+    )
+
+
+def _masks_the_same(head: Head, request: UpdateRequest) -> bool:
+    """A mask of every column differs from one that names them all, since it covers new columns too."""
+    return request.masks_all == (WILDCARD in head.mask)
+
+
+def _with_update(record: ProfileRun, info: SourceInfo, update: Update) -> ProfileRun:
+    (table,), shown = record.tables, masked_source(info)
+    groups = tuple(replace(group, source=shown) for group in table.groups)
+    return replace(record, tables=(replace(table, source=shown, groups=groups, update=update),))
+
+
+def _figures(record: ProfileRun) -> str:
+    """Return the results as text, in which NaN equals itself."""
+    return repr((replace(record.tables[0], update=None, route=None), record.requests))

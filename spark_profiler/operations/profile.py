@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from msgspec.structs import replace
 
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import Column, ColumnType, Kind, display_names, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError
 from spark_profiler.model.groups import by_names
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.requests import WILDCARD
-from spark_profiler.model.sources import SourceInfo
 from spark_profiler.operations.fields import ColumnField, Masked, Rows, Where, about
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.operations.supersets import named_supersets, outside_supersets, with_named_supersets
@@ -21,15 +19,15 @@ from spark_profiler.profiling.analyzers.registry import (
     ColumnRequest,
     Request,
     columns_in_use,
-    named_columns,
-    with_ids,
 )
 from spark_profiler.profiling.profiles import TableProfile
+from spark_profiler.profiling.saved_requests import requests_for, required_columns
 from spark_profiler.results.profile import Profile
-from spark_profiler.sources.opening import Input
+from spark_profiler.sources.inputs import Input, identity_of
+from spark_profiler.sources.opening import open_input
 
 if TYPE_CHECKING:
-    pass
+    from spark_profiler.profiling.tables import Profiled
 
 
 class ProfileOperation(Operation[Profile], frozen=True, tag="profile"):
@@ -68,33 +66,17 @@ class ProfileOperation(Operation[Profile], frozen=True, tag="profile"):
         return self.mask
 
     def execute(self, run: Run) -> Profile:
-        from spark_profiler.drilldown.changes import with_files_digest
-        from spark_profiler.history.keeping import Keeper
-        from spark_profiler.profiling.requests import run_on
-        from spark_profiler.profiling.runner import profile_columns
-        from spark_profiler.sources.source import open_source
+        from spark_profiler.profiling.tables import profile_table, with_timing
 
-        table, asked, by = Input.of(self.source), checked_requests(self.requests), by_names(self.by)
-
-        def check_names(names: Sequence[str], info: SourceInfo) -> None:
-            paths = [(name,) for name in names]
-            text = ColumnType("string", Kind.TEXT)
-            columns = [Column(name, path, text) for name, path in zip(display_names(paths), paths, strict=True)]
-            resolve_columns(columns, (name for r in requests_for(asked, info) for name in named_columns(r)), str(info))
-
+        requests, by = checked_requests(self.requests), by_names(self.by)
+        used = [*columns_in_use(requests), *by]
+        table = Input.of(self.source)._replace(mask=self.mask, used=used, required=required_columns(requests))
         run.step("Opening")
-        whole = open_source(run, table.target, table.read_options, check_names, used=[*columns_in_use(asked), *by])
-        whole = with_files_digest(whole.masking(mask_names(self.mask)))
-        source, keeper = whole.where(self.where), Keeper() if self.mergeable else None
-        own = requests_for(asked, source.info)
-        record, whole_lists, origin = run_on(
-            source, own, self.exact, run, (table.target, whole), by, keeper or profile_columns
-        )
-        if keeper:
-            record = replace(record, tables=(replace(record.tables[0], states=keeper.states),))
-        warn_of_skipped(record.tables[0], record.requests)
-        record = replace(record, started_at=run.started_at, seconds=run.seconds, timeout=self.timeout)
-        return Profile(record, run.spark, whole_lists, {source.info.table: origin})
+        whole = open_input(run, table).with_files_digest()
+        source = whole.where(self.where)
+        own = requests_for(requests, source.info)
+        profiled = profile_table(run, source, own, self.exact, by, self.mergeable, {identity_of(table.target): whole})
+        return to_profile(run, with_timing(run, profiled))
 
 
 def checked_requests(requests: Iterable[Request] | Request | None) -> tuple[Request, ...]:
@@ -109,24 +91,20 @@ def checked_requests(requests: Iterable[Request] | Request | None) -> tuple[Requ
     return asked
 
 
-def requests_for(requests: Sequence[Request], source: SourceInfo) -> tuple[Request, ...]:
-    """Saved requests of one table run on any source. Of several tables', those of the source's name run."""
-    tables = list(dict.fromkeys(str(request.table) for request in requests if request.table))
-    if len(tables) > 1:
-        mine = {str(r.table) for r in requests if r.table and r.table.is_called(source.table.name)}
-        if len(mine) != 1:
-            raise RequestError(
-                f"The requests are for several tables ({', '.join(tables)}), and {source} is not named like one;"
-                " pick one with --requests-table (sp.load(file).table), or run all with --lake (sp.profile_tables)."
-            )
-        requests = [request for request in requests if not request.table or str(request.table) in mine]
-    return with_ids(replace(request, table=source.table) for request in requests)
+def to_profile(run: Run, profiled: "Profiled") -> Profile:
+    """Return the public result, which can still reach its rows, and warn of the requests that it skipped."""
+    from spark_profiler.drilldown.origins import Origin
+
+    (table,) = profiled.record.tables
+    _warn_of_skipped(table, profiled.record.requests)
+    origins = {table.source.table: Origin(profiled.source, profiled.supersets)} if profiled.source else {}
+    return Profile(profiled.record, run.spark, profiled.whole_lists, origins)
 
 
-def warn_of_skipped(table: TableProfile, requests: Sequence[Request]) -> None:
+def _warn_of_skipped(table: TableProfile, requests: Sequence[Request]) -> None:
     """A wildcard skips what does not apply as a matter of course. A request by name deserves a word."""
     named = {r.id for r in requests if isinstance(r, ColumnRequest) and r.column != WILDCARD}
     skipped = [(item, "") for item in table.skipped]
     skipped += [(item, f" of {c.name!r}") for c in table.columns for item in c.skipped if item.request_id in named]
     for item, column in skipped:
-        warnings.warn(f"{item.profile}{column} was skipped: {item.reason}.", ProfilerWarning, stacklevel=4)
+        warnings.warn(f"{item.profile}{column} was skipped: {item.reason}.", ProfilerWarning, stacklevel=6)

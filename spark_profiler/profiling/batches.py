@@ -15,7 +15,8 @@ from spark_profiler.profiling.groups import TOTAL, Grouping
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.state import ColumnState
 
-ROWS, DOUBT = -1, -2  # the positions under which a row count travels, and a reason to leave the direct route
+ROWS = -1
+"""In place of a column's position, it marks the state that counts the rows."""
 
 # A worker needs several times a text's size to hash and match it, and may have only 1 GB.
 MAX_TEXT_BYTES = 64 << 20
@@ -25,73 +26,77 @@ _STATE_BYTES = 128 << 20
 _GROUPED_ROWS, _GROUPED_BYTES = 4 << 20, 144 << 20
 
 
-class Slot(NamedTuple):
-    """One column of one group."""
+class StateKey(NamedTuple):
+    """What a state is of: one column of one group."""
 
     group: bytes
     column: int
 
 
 def column_pieces(batches: list[pa.RecordBatch], index: int) -> Iterator[pa.Array]:
-    """One column's values, out of their arrays, in pieces whose temporaries stay small."""
+    """Yield one column's values, out of their arrays, in pieces whose temporaries stay small."""
     return _pieces([batch.column(index) for batch in batches])
 
 
-def slot_pieces(
-    batches: Iterable[pa.RecordBatch], width: int, grouping: Grouping, wanted: Container[Slot] | None = None
-) -> Iterator[tuple[Slot, pa.Array]]:
-    """The pieces of the `wanted` slots. By default those are all the groups' but the total's, and their ROWS."""
+def keyed_pieces(
+    batches: Iterable[pa.RecordBatch], width: int, grouping: Grouping, wanted: Container[StateKey] | None = None
+) -> Iterator[tuple[StateKey, pa.Array]]:
+    """Yield the pieces of the `wanted` keys. By default those are each group's columns and ROWS, without a total."""
     if not grouping.columns:
         for gathered in gather(batches):
             if wanted is None:
-                yield Slot(TOTAL, ROWS), pa.nulls(sum(batch.num_rows for batch in gathered))
-            yield from ((Slot(TOTAL, i), piece) for i in range(width) for piece in column_pieces(gathered, i))
+                yield StateKey(TOTAL, ROWS), pa.nulls(sum(batch.num_rows for batch in gathered))
+            yield from ((StateKey(TOTAL, i), piece) for i in range(width) for piece in column_pieces(gathered, i))
         return
     seen: set[bytes] = set()
     batches = iter(batches)
     if first := list(islice(batches, 1)):
         grouping.split(first[0].columns[width:])  # which refuses too many groups before the long wait
     for gathered in gather(chain(first, batches), _GROUPED_BYTES, _GROUPED_ROWS):
-        order, groups = grouping.split([_whole(gathered, width + n) for n in range(len(grouping.columns))])
-        seen.update(key for key, _ in groups)
+        order, groups = grouping.split([_concatenate(gathered, width + n) for n in range(len(grouping.columns))])
+        seen.update(group for group, _ in groups)
         if len(seen) > grouping.most:
             raise too_many_groups(grouping.most)
         if wanted is None:
-            yield from ((Slot(key, ROWS), pa.nulls(rows.stop - rows.start)) for key, rows in groups)
+            yield from ((StateKey(group, ROWS), pa.nulls(rows.stop - rows.start)) for group, rows in groups)
         for index in range(width):
-            if wanted is not None and Slot(TOTAL, index) in wanted:
-                yield from ((Slot(TOTAL, index), piece) for piece in column_pieces(gathered, index))
-            if own := [(Slot(key, index), rows) for key, rows in groups if wanted is None or (key, index) in wanted]:
-                values = _whole(gathered, index) if order is None else _whole(gathered, index).take(order)
-                yield from ((slot, piece) for slot, rows in own for piece in _pieces([values[rows]]))
+            if wanted is not None and StateKey(TOTAL, index) in wanted:
+                yield from ((StateKey(TOTAL, index), piece) for piece in column_pieces(gathered, index))
+            own = [(StateKey(group, index), rows) for group, rows in groups]
+            own = [(key, rows) for key, rows in own if wanted is None or key in wanted]
+            if own:
+                values = _concatenate(gathered, index) if order is None else _concatenate(gathered, index).take(order)
+                yield from ((key, piece) for key, rows in own for piece in _pieces([values[rows]]))
 
 
 def fold_states(
     batches: Iterable[pa.RecordBatch], plans: Sequence[ColumnPlan], grouping: Grouping, with_total: bool = True
-) -> Iterator[tuple[Slot, ColumnState]]:
-    """On a very wide table a slot may give several states, to bound memory. The total is merged from the groups."""
-    states: dict[Slot, ColumnState] = {}
-    sizes: dict[Slot, int] = {}
-    held = 0
+) -> Iterator[tuple[StateKey, ColumnState]]:
+    """On a very wide table one key may give several states, to bound memory. The total is merged from the groups."""
+    states: dict[StateKey, ColumnState] = {}
+    sizes: dict[StateKey, int] = {}
+    total_bytes = 0
 
-    def sent(slot: Slot) -> tuple[Slot, ColumnState]:
-        state, total = states.pop(slot), Slot(TOTAL, slot.column)
-        if with_total and slot != total:
-            states[total] = states.get(total, ColumnState()).merge(state, plans[slot.column])
-        return slot, state
+    def release(key: StateKey) -> tuple[StateKey, ColumnState]:
+        state, total = states.pop(key), StateKey(TOTAL, key.column)
+        if with_total and key != total:
+            states[total] = states.get(total, ColumnState()).merge(state, plans[key.column])
+        return key, state
 
-    for slot, piece in slot_pieces(batches, len(plans), grouping):
-        state = states.get(slot, ColumnState())
-        if slot.column == ROWS:
-            states[slot] = ColumnState(state.count + len(piece))
+    for key, piece in keyed_pieces(batches, len(plans), grouping):
+        state = states.get(key, ColumnState())
+        if key.column == ROWS:
+            states[key] = ColumnState(state.count + len(piece))
             continue
-        _refuse_huge_text(piece, plans[slot.column])
-        states[slot] = state.update(piece, plans[slot.column])
-        held, sizes[slot] = held + (size := states[slot].nbytes) - sizes.get(slot, 0), size
-        if held > _STATE_BYTES:
-            held -= sizes.pop(slot)
-            yield sent(slot)
-    yield from map(sent, [slot for slot in states if slot.group != TOTAL])
+        _refuse_huge_text(piece, plans[key.column])
+        states[key] = state.update(piece, plans[key.column])
+        size = states[key].nbytes
+        total_bytes += size - sizes.get(key, 0)
+        sizes[key] = size
+        if total_bytes > _STATE_BYTES:
+            total_bytes -= sizes.pop(key)
+            yield release(key)
+    yield from map(release, [key for key in states if key.group != TOTAL])
     yield from states.items()
 
 
@@ -107,18 +112,18 @@ def _refuse_huge_text(values: pa.Array, plan: ColumnPlan) -> None:
         )
 
 
-def _whole(batches: list[pa.RecordBatch], index: int) -> pa.Array:
-    return pa.concat_arrays(_alike([batch.column(index) for batch in batches]))
+def _concatenate(batches: list[pa.RecordBatch], index: int) -> pa.Array:
+    return pa.concat_arrays(_same_encoding([batch.column(index) for batch in batches]))
 
 
-def _alike(arrays: list[pa.Array]) -> list[pa.Array]:
-    """Some files may give a dictionary and others not. Spelling one out could take any amount of memory."""
+def _same_encoding(arrays: list[pa.Array]) -> list[pa.Array]:
+    """Some files may give a dictionary and others not. Decoding one could take any amount of memory."""
     is_mixed = len({pa.types.is_dictionary(values.type) for values in arrays}) > 1
     return [values.dictionary_encode() for values in arrays] if is_mixed else arrays
 
 
 def _pieces(arrays: list[pa.Array]) -> Iterator[pa.Array]:
-    values = pa.chunked_array(_alike(list(map(_flatten, arrays))))
+    values = pa.chunked_array(_same_encoding(list(map(_flatten, arrays))))
     pieces = max(-(-values.nbytes // _COLUMN_BYTES), len(values) // (2 * GATHER_ROWS), 1)
     step = -(-len(values) // pieces) or 1
     for start in range(0, len(values), step):

@@ -1,39 +1,88 @@
 """Value distributions under string comparison options. They shuffle every value, and so are always exact."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import pyarrow as pa
+from msgspec.structs import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.batches import Batches, gather
+from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.folding import fold
+from spark_profiler.engine.run import Run
 from spark_profiler.model.requests import Ignored
+from spark_profiler.profiling.analyzers.base import Skipped
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.batches import column_pieces
 from spark_profiler.profiling.counts import TextCounts
-from spark_profiler.profiling.verification import Part
+from spark_profiler.profiling.findings import floor_of
+from spark_profiler.profiling.finishing import ColumnResults
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.provisional import finalise_values
+from spark_profiler.profiling.verification import MAX_LISTED, Measure, Questions
+from spark_profiler.profiling.verifying_scan import collect_answers, whole_list
+from spark_profiler.sources.source import Source
 
 _SPELLINGS = pa.schema([("column", pa.int32()), ("folded", pa.binary()), ("key", pa.binary()), ("count", pa.int64())])
 
 
-def folded_totals(selected: DataFrame, slots: Sequence[tuple[int, Ignored]]) -> DataFrame:
-    """Summed tallies, with a `column` for each slot: a column of `selected`, and what is ignored in it.
+def add_folded_values(
+    run: Run, source: Source, plans: Mapping[int, ColumnPlan], results: ColumnResults
+) -> ColumnResults:
+    """Add the results of the plans' `folded` requests, if there are any. The source must then be repeatable."""
+    positions = [position for position, plan in plans.items() if plan.folded]
+    if not positions:
+        return results
+    run.step("Comparing texts")
+    asked = [(index, plan, request) for index, plan in enumerate(plans.values()) for request in plan.folded]
+    comparisons = [(n, request.ignore) for n, position in enumerate(positions) for request in plans[position].folded]
+    counts = _count_folded(Columns(source.frame.schema).select(source.frame, positions), comparisons)
+    questions = [_list_question(request, results.columns[index].count or 0) for index, _, request in asked]
+    answers, counts = collect_answers(run, counts, questions)
+
+    columns, whole_lists = list(results.columns), dict(results.whole_lists)
+    groups = [group._replace(columns=list(group.columns)) for group in results.groups]
+    for number, (index, plan, request) in enumerate(asked):
+        column, (floor,) = plan.column, questions[number].floors
+        result = ValueResult(0, request_id=request.id)
+        result = finalise_values(result, floor, questions[number], answers[number], column.type)
+        own = list(columns[index].results)
+        own.insert(plan.requests.index(request), result)
+        columns[index] = replace(columns[index], results=tuple(own))
+        if result.values_cut:
+            whole_lists[column.name, request.id] = whole_list(run, counts, number, floor, column.type)
+        skipped = Skipped(request.title, "texts are compared loosely in the total only", request_id=request.id)
+        for group in groups:
+            group.columns[index] = replace(group.columns[index], results=(*group.columns[index].results, skipped))
+    return results._replace(columns=columns, groups=groups, whole_lists=whole_lists, scans=results.scans + 1)
+
+
+def _list_question(request: ValueDistribution, count: int) -> Questions:
+    floor = floor_of(request, count)
+    return Questions(count, 0, (floor,), may_be_cut=count > MAX_LISTED * floor)
+
+
+def _count_folded(texts: DataFrame, comparisons: Sequence[tuple[int, Ignored]]) -> DataFrame:
+    """Return summed counts, with a `column` for each comparison: a column of `texts`, and what is ignored in it.
 
     A value's key is its most common spelling, so what is listed is really in the data.
     """
-    spellings = selected.mapInArrow(partial(_spellings, slots), "column int, folded binary, key binary, count bigint")
+    spellings = texts.mapInArrow(
+        partial(_count_spellings, comparisons), "column int, folded binary, key binary, count bigint"
+    )
     summed = spellings.groupBy("column", "folded", "key").agg(F.sum("count").alias("count"))
     commonest = F.min(F.struct((-F.col("count")).alias("rank"), "key"))["key"]
     values = summed.groupBy("column", "folded").agg(commonest.alias("key"), F.sum("count").alias("count"))
-    return values.selectExpr("column", f"tinyint({int(Part.VALUES)}) AS part", "0 AS slot", "key", "count")
+    return values.selectExpr("column", f"tinyint({int(Measure.VALUES)}) AS measure", "0 AS number", "key", "count")
 
 
-def _spellings(slots: Sequence[tuple[int, Ignored]], batches: Batches) -> Batches:
+def _count_spellings(comparisons: Sequence[tuple[int, Ignored]], batches: Batches) -> Batches:
     for gathered in gather(batches):
-        for slot, (index, ignore) in enumerate(slots):
+        for number, (index, ignore) in enumerate(comparisons):
             for piece in column_pieces(gathered, index):
                 counted = TextCounts.of(piece.drop_null())
                 texts = [values.cast(pa.binary()) for values in (fold(counted.values, ignore), counted.values)]
-                labels = pa.repeat(pa.scalar(slot, pa.int32()), len(counted))
+                labels = pa.repeat(pa.scalar(number, pa.int32()), len(counted))
                 yield pa.RecordBatch.from_arrays([labels, *texts, pa.array(counted.counts)], schema=_SPELLINGS)

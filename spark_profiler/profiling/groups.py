@@ -24,12 +24,15 @@ class Grouping(NamedTuple):
     most: int = 0
 
     def split(self, values: Sequence[pa.Array]) -> tuple[Counts | None, list[tuple[bytes, slice]]]:
-        """The order that brings each group's rows together, or None if they are so already; and where they then lie."""
+        """Return the order that brings each group's rows together, and where each group then lies.
+
+        The order is None if they are together already.
+        """
         codes = np.zeros(len(values[0]), np.int64)
         for column in values:
             coded = column.dictionary_encode(null_encoding="encode")
             combined = pa.array(codes * len(coded.dictionary) + coded.indices.to_numpy()).dictionary_encode()
-            if len(combined.dictionary) > 2 * self.most + 2:  # with room for the spellings of 0.0 and NaN
+            if len(combined.dictionary) > 2 * self.most + 2:  # with room for the bit patterns of 0.0 and NaN
                 raise too_many_groups(self.most)
             codes = combined.indices.to_numpy().astype(np.int64)
         order = np.argsort(codes.astype(np.uint16), kind="stable") if (np.diff(codes) < 0).any() else None
@@ -39,6 +42,10 @@ class Grouping(NamedTuple):
         cells = (_cells(one.take(firsts), column) for one, column in zip(values, self.columns, strict=True))
         keys = map(msgspec.msgpack.encode, zip(*cells, strict=True))
         return order, list(zip(keys, map(slice, starts.tolist(), stops.tolist()), strict=True))
+
+    def key_of_number(self, number: int) -> bytes:
+        """Return the key of a group, if one integer column makes the groups."""
+        return msgspec.msgpack.encode(_cells(pa.array([number]), *self.columns))
 
     def values(self, key: bytes) -> tuple[Value, ...]:
         cells = zip(msgspec.msgpack.decode(key), self.columns, strict=True)
@@ -51,8 +58,10 @@ def in_order(key: bytes) -> list[tuple[bool, bytes]]:
 
 
 def _cells(values: pa.Array, column: Column) -> list[bytes | None]:
-    if column.type.kind is Kind.TEXT or values.null_count == len(values):
-        return values.cast(pa.large_binary()).to_pylist() if column.type.kind is Kind.TEXT else [None] * len(values)
+    if column.type.kind is Kind.TEXT:
+        return values.cast(pa.large_binary()).to_pylist()
+    if values.null_count == len(values):
+        return [None] * len(values)
     keys = sort_keys.widen(sort_keys.encode(values.drop_null(), column.type), column.type)
     present = iter(sort_keys.to_bytes(keys).to_pylist())
     return [next(present) if is_valid else None for is_valid in values.is_valid().to_pylist()]

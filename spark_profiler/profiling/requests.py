@@ -1,75 +1,62 @@
-"""One run of requests: the column profiles and the table's, on one snapshot."""
+"""The other tables that requests refer to: the tags of a pattern, and the superset of an inclusion."""
 
-import uuid
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
-from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from spark_profiler.discovery.scans import Scanner
-from spark_profiler.drilldown.changes import with_files_digest
-from spark_profiler.drilldown.origins import Origin
-from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.failures import explained
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
-from spark_profiler.model.columns import ColumnName, resolve_columns
-from spark_profiler.model.errors import RequestError, SourceError
-from spark_profiler.model.groups import by_positions
-from spark_profiler.model.sources import SourceInfo, Stability
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK
-from spark_profiler.model.version import __version__
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
-from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest, named_columns
-from spark_profiler.profiling.masking import masked_requests, masked_table
-from spark_profiler.profiling.plan import plan_columns
-from spark_profiler.profiling.profiles import ProfileRun, TableProfile
-from spark_profiler.profiling.runner import ColumnProfiler, WholeLists, profile_columns
-from spark_profiler.profiling.table_requests import TableRequests
-from spark_profiler.profiling.tags import with_tags
-from spark_profiler.sources.opening import described, identity_of, target_of
+from spark_profiler.profiling.analyzers.patterns import MAX_TERMS, Pattern
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.sources.inputs import Input, identity_of, target_of
+from spark_profiler.sources.opening import open_input
 from spark_profiler.sources.options import ReadOptions
-from spark_profiler.sources.source import DATAFRAME, Source, open_source
+from spark_profiler.sources.source import DATAFRAME, Source
 
 
-class Ran(NamedTuple):
-    record: ProfileRun
-    whole_lists: WholeLists
-    origin: Origin
+def reads_another_table(request: Request) -> bool:
+    if isinstance(request, ValueInclusion):
+        return request.superset is not None
+    return isinstance(request, Pattern) and bool(request.tag_table)
 
 
-def run_on(
-    snapshot: Source,
-    requests: Sequence[Request],
-    exact: bool,
-    run: Run,
-    whole: tuple[DataFrame | str, Source] | None = None,
-    by: Sequence[ColumnName] = (),
-    profiler: ColumnProfiler = profile_columns,
-) -> Ran:
-    """The requests have their ids. `whole` is the source as it was named, and before its filter."""
-    tagged = [with_tags(run, request) for request in requests]
-    saved, supersets = _open_supersets(run, tagged, snapshot, whole or (snapshot.frame, snapshot))
-    table, whole_lists, scans = _run_requests(snapshot, saved, supersets, exact, run, by, profiler)
-    saved = masked_requests(saved, table, {name: one.info for name, one in supersets.items()})
-    record = ProfileRun(
-        str(uuid.uuid4()), saved, (masked_table(table),), scans=scans, exact=exact, profiler_version=__version__
-    )
-    shown = {key: values for key, values in whole_lists.items() if key[0] not in snapshot.info.masked}
-    return Ran(record, shown, Origin(snapshot, supersets))
+def read_tag_table(run: Run, request: Request) -> Request:
+    """Return a pattern request with its Tag/Term table read into `tags`. Any other request stays as it is."""
+    if not (isinstance(request, Pattern) and request.tag_table) or request.tags:
+        return request
+    frame = open_input(run, Input(request.tag_table)).frame
+    names = [name.casefold() for name in frame.columns]
+    if not {"tag", "term"} <= set(names):
+        raise RequestError(f"The tag table {request.tag_table} needs the columns Tag and Term.")
+    tag, term = (F.col(f"c{names.index(name)}").cast("string").alias(name) for name in ("tag", "term"))
+    pairs = frame.toDF(*(f"c{i}" for i in range(len(names)))).select(tag, term).dropna().distinct()
+    tags: dict[str, list[str]] = {}
+    for row in sorted(pairs.limit(MAX_TERMS + 1).collect()):
+        tags.setdefault(row.tag, []).append(row.term)
+    return replace(request, tags=tags)
 
 
-def _open_supersets(
-    run: Run, requests: Sequence[Request], snapshot: Source, whole: tuple[DataFrame | str, Source]
+def open_supersets(
+    run: Run, requests: Sequence[Request], source: Source, already_open: Mapping[object, Source]
 ) -> tuple[tuple[Request, ...], dict[str, Source]]:
-    """The requests as they can be saved, and the superset of each inclusion by its id. Each is opened once."""
-    opened, supersets, saved = {(identity_of(whole[0]), "{}"): whole[1]}, {}, []
+    """Return the requests as they can be saved, and the superset of each inclusion by its id.
+
+    Each table is opened once. `already_open` has some by their `identity_of`.
+    """
+    opened = {(identity, "{}"): table for identity, table in already_open.items()}
     used = [name for one in requests if isinstance(one, ValueInclusion) for name in one.superset_columns]
+    supersets, saved = {}, []
     for request in requests:
         if isinstance(request, ValueInclusion):
-            supersets[request.id] = snapshot
+            supersets[request.id] = source
             if isinstance(request.superset, str) and request.superset == DATAFRAME:
                 raise RequestError(
                     f"The superset of {request.id} was a DataFrame, which a saved request cannot keep; make a new"
@@ -79,16 +66,15 @@ def _open_supersets(
                 target = target_of(request.superset)
                 key = identity_of(target), repr(dict(request.superset_options))
                 if key not in opened:
-                    with explained(described(target)):
-                        options = ReadOptions.parse(dict(request.superset_options))
-                        opened[key] = with_files_digest(open_source(run, target, options, used=used))
-                supersets[request.id] = _filtered_superset(opened[key], request)
+                    options = ReadOptions.parse(dict(request.superset_options))
+                    opened[key] = open_input(run, Input(target, options, used=used)).with_files_digest()
+                supersets[request.id] = _filter_superset(opened[key], request)
                 request = _as_saved(request, supersets[request.id].info)
         saved.append(request)
     return tuple(saved), supersets
 
 
-def _filtered_superset(superset: Source, request: ValueInclusion) -> Source:
+def _filter_superset(superset: Source, request: ValueInclusion) -> Source:
     # The test of repeatability also keeps a file from somebody else from running code through its filter.
     if request.superset_where == MASK or not is_repeatable(request.superset_where):
         raise RequestError(
@@ -103,37 +89,13 @@ def _as_saved(request: ValueInclusion, superset: SourceInfo) -> ValueInclusion:
     return replace(request, superset=str(superset), superset_where=superset.where, superset_options=options)
 
 
-def _run_requests(
-    snapshot: Source,
-    requests: Sequence[Request],
-    supersets: Mapping[str, Source],
-    exact: bool,
-    run: Run,
-    by: Sequence[ColumnName],
-    profiler: ColumnProfiler,
-) -> tuple[TableProfile, WholeLists, int]:
-    """The results, the lists that were cut, and the number of scans. Every request is checked first."""
-    columns, source = Columns(snapshot.frame.schema).all, str(snapshot.info)
-    if not columns:
-        raise SourceError(f"{source} has no columns; check the source.")
-    resolve_columns(columns, (name for request in requests for name in named_columns(request)), source)
-    plans = plan_columns(columns, [r for r in requests if isinstance(r, ColumnRequest)], exact, snapshot.info)
-    asked = [request for request in requests if isinstance(request, TableRequest)]
-    grouped = by_positions(columns, by, snapshot.info.masked, source)
-    if grouped and not plans:
-        raise RequestError("Only column profiles are made by group; ask for one, or add those columns to the key.")
-    of_table = TableRequests(snapshot, asked, supersets)
-    # The column scans notice a change between themselves, but not between them and others.
-    if plans and (asked or any(plan.folded for plan in plans.values())):
-        snapshot = snapshot.stabilise(run, Stability.REPEATABLE, {*plans, *grouped, *of_table.positions})
+def run_on(
+    source: Source, requests: Sequence[Request], exact: bool, run: Run, by: Sequence[ColumnName] = ()
+) -> "Profiled":
+    from spark_profiler.profiling.tables import profile_table
 
-    table, whole_lists = TableProfile(snapshot.info, None, ()), WholeLists()
-    scanner = Scanner(snapshot.frame.sparkSession, run)
-    if plans:
-        rows, profiles, whole_lists, scanner.scans, groups, route = profiler(snapshot, plans, grouped, run)
-        table = TableProfile(snapshot.info, rows, tuple(profiles), by=tuple(columns[p] for p in grouped))
-        parts = (replace(table, row_count=count, columns=tuple(own), group=values) for values, count, own in groups)
-        table = replace(table, groups=tuple(parts), route=route)
-    if asked:
-        table = of_table.run(snapshot, scanner, exact, table)
-    return table, whole_lists, scanner.scans
+    return profile_table(run, source, requests, exact, by)
+
+
+if TYPE_CHECKING:
+    from spark_profiler.profiling.tables import Profiled

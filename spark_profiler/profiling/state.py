@@ -1,10 +1,11 @@
 """A column's state: all its values while they are few, and a summary after that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
@@ -15,7 +16,7 @@ from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, 
 from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.distinct import EXACT_UP_TO
-from spark_profiler.profiling.sketches.summaries import Figures, Summary
+from spark_profiler.profiling.sketches.summaries import Figures, Summary, checksum
 
 STATE_VERSION = 1
 MAX_KEPT_BYTES = 1 << 20
@@ -35,7 +36,7 @@ class ColumnState(Struct, frozen=True):
     values: KeyCounts | TextCounts | Summary | None = None
 
     def update(self, batch: pa.Array, plan: ColumnPlan) -> Self:
-        """This state with one more batch. Arrays, maps and binary values arrive as their sizes."""
+        """Return this state with one more batch. Arrays, maps and binary values arrive as their sizes."""
         column, present = plan.column.type, pc.drop_null(batch) if batch.null_count else batch
         empty, values = 0, None
         if column.kind is Kind.SIZED:
@@ -43,7 +44,7 @@ class ColumnState(Struct, frozen=True):
         elif column.kind in COUNTABLE and len(present):
             overflowed = self.values if isinstance(self.values, Summary) else None
             counted = count_values(present, column, must_be_distinct=not overflowed)
-            values = Summary.of(counted, plan, overflowed) if overflowed else _bounded(counted, plan)
+            values = Summary.of(counted, plan, overflowed) if overflowed else _summarise_if_large(counted, plan)
         return self.merge(type(self)(len(batch), batch.null_count, empty, values), plan)
 
     def merge(self, other: Self, plan: ColumnPlan) -> Self:
@@ -51,9 +52,9 @@ class ColumnState(Struct, frozen=True):
         if left is None or right is None:
             values = right if left is None else left
         elif isinstance(left, Summary) or isinstance(right, Summary):
-            values = _summary(left, plan).merge(_summary(right, plan), plan)
+            values = _as_summary(left, plan).merge(_as_summary(right, plan), plan)
         else:
-            values = _bounded(left.merge(right), plan)  # type: ignore[arg-type]
+            values = _summarise_if_large(left.merge(right), plan)  # type: ignore[arg-type]
         return type(self)(self.count + other.count, self.nulls + other.nulls, self.empty + other.empty, values)
 
     def figures(self, plan: ColumnPlan) -> Figures:
@@ -62,12 +63,20 @@ class ColumnState(Struct, frozen=True):
             return self.values.figures
         return Figures.of(self.values, plan) if self.values else Figures(empty=self.empty)
 
+    def checksum(self) -> int:
+        """Return a hash of the values, which depends neither on their order nor on whether they overflowed."""
+        if isinstance(self.values, Summary):
+            of_values = self.values.checksum
+        else:
+            of_values = checksum(self.values.hashes(), self.values.counts) if self.values else 0
+        return hash((self.count, self.nulls, self.empty, of_values))
+
     @property
     def nbytes(self) -> int:
         return _array_bytes(self.values)
 
     def to_bytes(self) -> bytes:
-        """A version byte, then MessagePack."""
+        """Return a version byte, and then MessagePack. A new field with a default needs no new version."""
         return bytes([STATE_VERSION]) + encode(self)
 
     @staticmethod
@@ -76,6 +85,13 @@ class ColumnState(Struct, frozen=True):
             if data[0] != STATE_VERSION:
                 raise SourceError(f"{UNUSABLE_STATE} has version {data[0]}; install one spark_profiler everywhere.")
             return decode(memoryview(data)[1:], ColumnState)
+
+
+def merge_states(states: Iterable[ColumnState], plan: ColumnPlan) -> ColumnState:
+    merged = ColumnState()
+    for state in states:
+        merged = merged.merge(state, plan)
+    return merged
 
 
 @contextmanager
@@ -89,11 +105,11 @@ def using_stored_states() -> Iterator[None]:
         raise SourceError(f"{UNUSABLE_STATE} is damaged ({type(error).__name__}); profile its rows again.") from error
 
 
-def _bounded(values: ValueCounts, plan: ColumnPlan) -> ValueCounts | Summary:
+def _summarise_if_large(values: ValueCounts, plan: ColumnPlan) -> ValueCounts | Summary:
     return values if len(values) <= EXACT_UP_TO and values.nbytes <= MAX_KEPT_BYTES else Summary.of(values, plan)
 
 
-def _summary(values: ValueCounts | Summary, plan: ColumnPlan) -> Summary:
+def _as_summary(values: ValueCounts | Summary, plan: ColumnPlan) -> Summary:
     return values if isinstance(values, Summary) else Summary.of(values, plan)
 
 
@@ -102,4 +118,4 @@ def _array_bytes(part: object) -> int:
         part = msgspec.structs.astuple(part)
     if isinstance(part, tuple):
         return sum(map(_array_bytes, part))
-    return getattr(part, "nbytes", 0)
+    return part.nbytes if isinstance(part, np.ndarray | pa.Array) else 0

@@ -1,15 +1,57 @@
-"""The profile of one table."""
+"""The profile of one table: plan it, profile its columns, and then answer the requests about the whole table."""
 
-from collections.abc import Sequence
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from spark_profiler.discovery.scans import Scanner
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import ColumnName
-from spark_profiler.profiling.analyzers.registry import Request, with_ids
-from spark_profiler.profiling.profiles import ProfileRun
-from spark_profiler.profiling.requests import run_on
+from spark_profiler.model.columns import Column, ColumnName, resolve_columns
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.groups import by_positions
+from spark_profiler.model.sources import SourceInfo, Stability
+from spark_profiler.model.version import __version__
+from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest, named_columns, with_ids
+from spark_profiler.profiling.columns import profile_and_keep_states, profile_columns
+from spark_profiler.profiling.finishing import ColumnResults, WholeLists
+from spark_profiler.profiling.masking import masked_requests, masked_table
+from spark_profiler.profiling.plan import ColumnPlan, plan_columns
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
+from spark_profiler.profiling.requests import open_supersets, read_tag_table
+from spark_profiler.profiling.table_requests import TableRequests
 from spark_profiler.sources.source import Source
+
+
+class TablePlan(NamedTuple):
+    """Requests that have been checked against a source. `columns` and `by` go by the columns' positions.
+
+    `rows` is what the scans read: the source itself, or a copy if they could not notice a change between them.
+    """
+
+    source: Source
+    rows: Source
+    requests: tuple[Request, ...]
+    supersets: Mapping[str, Source]
+    columns: dict[int, ColumnPlan]
+    by: list[int]
+    table_requests: TableRequests | None
+    exact: bool
+
+
+class Profiled(Struct, frozen=True):
+    """The record of a run, and the rows behind it, as far as they are at hand.
+
+    `supersets` go by their request's id. A source that may change has the `checksums` of its columns, by their names.
+    """
+
+    record: ProfileRun
+    source: Source | None = None
+    supersets: Mapping[str, Source] = {}
+    whole_lists: WholeLists = {}
+    checksums: Mapping[str, int] = {}
 
 
 def profile_source(
@@ -17,4 +59,90 @@ def profile_source(
 ) -> ProfileRun:
     """Answer some requests on an opened source. A request that has no id is given one."""
     own = with_ids(replace(request, table=source.info.table) for request in requests)
-    return run_on(source, own, exact, run, by=by).record
+    return profile_table(run, source, own, exact, by).record
+
+
+def profile_table(
+    run: Run,
+    source: Source,
+    requests: Sequence[Request],
+    exact: bool,
+    by: Sequence[ColumnName],
+    mergeable: bool = False,
+    already_open: Mapping[object, Source] | None = None,
+) -> Profiled:
+    """The requests have their ids. An inclusion takes its superset from those `already_open`, if it is there."""
+    plan = plan_table(run, source, requests, exact, by, already_open or {id(source.frame): source})
+    if not plan.columns:
+        columns = None
+    elif mergeable:
+        columns = profile_and_keep_states(run, plan.rows, plan.columns, plan.by)
+    else:
+        columns = profile_columns(run, plan.rows, plan.columns, plan.by)
+    return complete_table(run, plan, columns)
+
+
+def plan_table(
+    run: Run,
+    source: Source,
+    requests: Sequence[Request],
+    exact: bool,
+    by: Sequence[ColumnName],
+    already_open: Mapping[object, Source],
+) -> TablePlan:
+    """Open what the requests refer to, and check them all before the first scan."""
+    saved, supersets = open_supersets(run, [read_tag_table(run, one) for one in requests], source, already_open)
+    columns, info = source.columns, source.info
+    if not columns:
+        raise SourceError(f"{info} has no columns; check the source.")
+    resolve_columns(columns, (name for request in saved for name in named_columns(request)), str(info))
+    plans = plan_columns(columns, [one for one in saved if isinstance(one, ColumnRequest)], exact, info)
+    grouped = by_positions(columns, by, info.masked, str(info))
+    if grouped and not plans:
+        raise RequestError("Only column profiles are made by group; ask for one, or add those columns to the key.")
+    about_table = [one for one in saved if isinstance(one, TableRequest)]
+    table_requests = TableRequests(source, about_table, supersets) if about_table else None
+
+    # The column scans notice a change between themselves, but not between them and others.
+    rows = source
+    if plans and (table_requests or any(plan.folded for plan in plans.values())):
+        positions = {*plans, *grouped, *(table_requests.positions if table_requests else ())}
+        rows = source.stabilise(run, Stability.REPEATABLE, positions)
+    return TablePlan(source, rows, saved, supersets, plans, grouped, table_requests, exact)
+
+
+def complete_table(run: Run, plan: TablePlan, columns: ColumnResults | None) -> Profiled:
+    """Add keys, dependencies and inclusions to the results of the columns, and mask what must not be shown."""
+    info = plan.source.info
+    table, scans, whole_lists = TableProfile(info, None, ()), 0, WholeLists()
+    if columns:
+        every_column = plan.source.columns if plan.by else []
+        table, scans = to_table(info, columns, [every_column[position] for position in plan.by]), columns.scans
+        whole_lists = {key: values for key, values in columns.whole_lists.items() if key[0] not in info.masked}
+    if plan.table_requests:
+        scanner = Scanner(run.spark, run)
+        table = plan.table_requests.run(plan.rows, scanner, plan.exact, table)
+        scans += scanner.scans
+    requests = masked_requests(plan.requests, table, {name: one.info for name, one in plan.supersets.items()})
+    record = new_record(requests, masked_table(table), scans, plan.exact)
+    return Profiled(record, plan.source, plan.supersets, whole_lists, columns.checksums if columns else {})
+
+
+def to_table(info: SourceInfo, results: ColumnResults, by: Sequence[Column] = ()) -> TableProfile:
+    table = TableProfile(info, results.rows, tuple(results.columns), by=tuple(by))
+    groups = tuple(
+        replace(table, row_count=group.rows, columns=tuple(group.columns), group=group.values)
+        for group in results.groups
+    )
+    return replace(table, groups=groups, states=results.states, route=results.route)
+
+
+def new_record(requests: Sequence[Request], table: TableProfile, scans: int, exact: bool) -> ProfileRun:
+    run_id = str(uuid.uuid4())
+    return ProfileRun(run_id, tuple(requests), (table,), scans=scans, exact=exact, profiler_version=__version__)
+
+
+def with_timing(run: Run, profiled: Profiled) -> Profiled:
+    """Record when the run started, how long it has taken, and how long it was allowed."""
+    record = replace(profiled.record, started_at=run.started_at, seconds=run.seconds, timeout=run.timeout)
+    return replace(profiled, record=record)

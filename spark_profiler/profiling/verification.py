@@ -1,7 +1,8 @@
 """The verifying scan's arithmetic, for columns whose summaries overflowed.
 
-Each batch becomes tallies: rows of (column, part, slot, key, count). Spark adds up equal tallies. `thin`
-then bounds each partition's lists, and `conclude` turns each (column, part, slot) into one `Answer`.
+The first scan leaves `Questions` about such a column. A task turns each batch into counts: rows with a label (column,
+measure, number), a key and a count. Spark adds up those with the same label and key. `cut_lists` then bounds the lists
+of each partition, and `read_answers` turns the rows of each label into one `Answer`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,26 +25,32 @@ from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.summaries import checksum, finite_part
 
 MAX_LISTED, MAX_LISTED_BYTES = 10_000, 2 << 20
-MAX_BRACKETED = 5_000_000  # one task sorts them
+MAX_INTERVAL_VALUES = 5_000_000  # one task sorts them
 _CUTS = 4096
 
-TALLIES = pa.schema(
-    [("column", pa.int32()), ("part", pa.int8()), ("slot", pa.int32()), ("key", pa.binary()), ("count", pa.int64())]
+COUNTS = pa.schema(
+    [
+        ("column", pa.int32()),
+        ("measure", pa.int8()),
+        ("number", pa.int32()),
+        ("key", pa.binary()),
+        ("count", pa.int64()),
+    ]
 )
 
 
-class Part(IntEnum):
-    """What a tally counts. `slot` numbers the pattern request or the bracket."""
+class Measure(IntEnum):
+    """What the rows of a label count. The label's `number` is that of the pattern request or of the interval."""
 
-    WITNESS = 0  # rows and checksum
+    CHECKSUM = 0  # rows and checksum
     VALUES = 1
-    ABOVE = 2  # distinct values with a count above the floor in `key`
+    ABOVE_FLOOR = 2  # distinct values with a count above the floor in `key`
     MATCHES = 3
-    STRAYS = 4  # values that match no candidate pattern
-    BRACKET = 5  # values among which a quantile lies; the empty key counts those below
+    UNMATCHED = 4  # values that match no candidate pattern
+    INTERVAL = 5  # values among which a quantile lies; the empty key counts those below
 
 
-class Bracket(NamedTuple):
+class RankInterval(NamedTuple):
     """The value of this rank is known to lie from `ends[0]` to `ends[1]`, among at most `size` distinct values.
 
     With `cuts`, only the range that it lies in is asked for: the last cut that is not above it.
@@ -54,28 +61,28 @@ class Bracket(NamedTuple):
     size: int
     cuts: Keys | None = None
 
-    def coarse(self) -> "Bracket":
+    def with_cuts(self) -> "RankInterval":
         low, high = to_integers(self.ends)
         cuts = range(low, high + 1, (high - low) // _CUTS + 1)
         return self._replace(cuts=from_integers(list(cuts), self.ends.dtype))
 
-    def narrowed(self, answer: "Answer") -> "Bracket":
-        """From the answer to a coarse one."""
+    def narrow(self, answer: "Answer") -> "RankInterval":
+        """Return the range between two of its cuts that the answer names."""
         assert self.cuts is not None
         ((key, rows),), cuts = answer.items(), to_integers(self.cuts)
         place = to_bytes(self.cuts).to_pylist().index(key)
         low, high = cuts[place], cuts[place + 1] - 1 if place + 1 < len(cuts) else to_integers(self.ends)[1]
-        return Bracket(self.rank, from_integers([low, high], self.ends.dtype), min(rows, high - low + 1))
+        return RankInterval(self.rank, from_integers([low, high], self.ends.dtype), min(rows, high - low + 1))
 
 
-class Trial(NamedTuple):
-    """One pattern request's candidates. With `strays`, the values that they miss are wanted too."""
+class PatternQuestion(NamedTuple):
+    """One pattern request's candidates. With `lists_unmatched`, the values that they miss are wanted too."""
 
     candidates: list[Candidate]
-    strays: bool
+    lists_unmatched: bool
 
 
-class Check(Struct, frozen=True):
+class Questions(Struct, frozen=True):
     """What the verifying scan must find out about one column.
 
     `floors` are the counts that listed values must exceed. Only values with one of `hashes` are counted,
@@ -87,8 +94,11 @@ class Check(Struct, frozen=True):
     floors: tuple[int, ...] = ()
     hashes: Hashes | None = None
     may_be_cut: bool = False
-    brackets: tuple[Bracket, ...] = ()
-    trials: tuple[Trial, ...] = ()
+    intervals: tuple[RankInterval, ...] = ()
+    patterns: tuple[PatternQuestion, ...] = ()
+
+    def unless_empty(self) -> "Questions | None":
+        return self if self.floors or self.intervals or self.patterns else None
 
 
 Answer = dict[bytes, int]
@@ -96,52 +106,52 @@ Answers = Mapping[tuple[int, int], Answer]
 Label = tuple[int, int, int]
 
 
-class Tallier:
-    """Tallies one column's batches within one task."""
+class AnswerCounter:
+    """Counts what the questions ask, in one column's batches within one task."""
 
-    def __init__(self, position: int, plan: ColumnPlan, check: Check) -> None:
-        self.position, self.plan, self.check = position, plan, check
-        self.strays = [TextCounts.uncounted(pa.array([], pa.binary())) for _ in check.trials]
+    def __init__(self, position: int, plan: ColumnPlan, questions: Questions) -> None:
+        self.position, self.plan, self.questions = position, plan, questions
+        self.unmatched = [TextCounts.uncounted(pa.array([], pa.binary())) for _ in questions.patterns]
 
-    def tally(self, batch: pa.Array) -> Iterator[pa.RecordBatch]:
-        check, present = self.check, pc.drop_null(batch) if batch.null_count else batch
+    def count(self, batch: pa.Array) -> Iterator[pa.RecordBatch]:
+        questions, present = self.questions, pc.drop_null(batch) if batch.null_count else batch
         values = count_values(present, self.plan.column.type, must_be_distinct=False)
         hashes = values.hashes()
         # In halves, so that Spark's sum cannot overflow.
         high, low = divmod(checksum(hashes, values.counts), 2**32)
-        yield _small((self.position, Part.WITNESS, 0), {b"count": len(batch), b"high": high, b"low": low})
-        if check.floors:
-            wanted = values if check.hashes is None else values.take(_among(hashes, check.hashes))
-            yield self._counted(Part.VALUES, 0, _distinct(wanted))
+        yield _answer_rows((self.position, Measure.CHECKSUM, 0), {b"count": len(batch), b"high": high, b"low": low})
+        if questions.floors:
+            wanted = values if questions.hashes is None else values.take(_among(hashes, questions.hashes))
+            yield self._value_rows(Measure.VALUES, 0, _distinct(wanted))
         if isinstance(values, KeyCounts):
-            yield from self._brackets(finite_part(values, self.plan))
+            yield from self._count_intervals(finite_part(values, self.plan))
         else:
-            yield from self._trials(values)
+            yield from self._count_matches(values)
 
-    def _brackets(self, values: KeyCounts) -> Iterator[pa.RecordBatch]:
-        for slot, (_, (low, high), _, cuts) in enumerate(self.check.brackets):
+    def _count_intervals(self, values: KeyCounts) -> Iterator[pa.RecordBatch]:
+        for number, (_, (low, high), _, cuts) in enumerate(self.questions.intervals):
             start, stop = np.searchsorted(values.keys, low), np.searchsorted(values.keys, high, "right")
-            yield _small((self.position, Part.BRACKET, slot), {b"": int(values.counts[:start].sum())})
+            yield _answer_rows((self.position, Measure.INTERVAL, number), {b"": int(values.counts[:start].sum())})
             inside = values.take(slice(start, stop))
             if cuts is not None:
                 floors = cuts[np.searchsorted(cuts, inside.keys, "right") - 1]
                 starts, counts = sum_runs(floors, inside.counts)
                 inside = KeyCounts(floors[starts], counts)
-            yield self._counted(Part.BRACKET, slot, inside)
+            yield self._value_rows(Measure.INTERVAL, number, inside)
 
-    def _trials(self, values: TextCounts) -> Iterator[pa.RecordBatch]:
-        for slot, trial in enumerate(self.check.trials):
-            matches, unmatched = count_matches(as_text(values.values), values.counts, trial.candidates)
-            yield _small((self.position, Part.MATCHES, slot), as_answer(matches))
+    def _count_matches(self, values: TextCounts) -> Iterator[pa.RecordBatch]:
+        for number, question in enumerate(self.questions.patterns):
+            matches, is_unmatched = count_matches(as_text(values.values), values.counts, question.candidates)
+            yield _answer_rows((self.position, Measure.MATCHES, number), as_answer(matches))
             # Past the limit the task stops sending. The list is then incomplete, and is not used.
-            if trial.strays and _fits(self.strays[slot]):
-                strays = _distinct(values.take(unmatched))
-                self.strays[slot] = self.strays[slot].merge(strays)  # type: ignore[arg-type]
-                if _fits(self.strays[slot]):
-                    yield self._counted(Part.STRAYS, slot, strays)
+            if question.lists_unmatched and _fits(self.unmatched[number]):
+                unmatched = _distinct(values.take(is_unmatched))
+                self.unmatched[number] = self.unmatched[number].merge(unmatched)  # type: ignore[arg-type]
+                if _fits(self.unmatched[number]):
+                    yield self._value_rows(Measure.UNMATCHED, number, unmatched)
 
-    def _counted(self, part: Part, slot: int, values: ValueCounts) -> pa.RecordBatch:
-        return _tallies((self.position, part, slot), values.as_bytes(), values.counts)
+    def _value_rows(self, measure: Measure, number: int, values: ValueCounts) -> pa.RecordBatch:
+        return _rows((self.position, measure, number), values.as_bytes(), values.counts)
 
 
 def as_answer(matches: Matches) -> Answer:
@@ -160,25 +170,24 @@ def _distinct(values: ValueCounts) -> ValueCounts:
     return values.merge(values.take(slice(0))) if isinstance(values, TextCounts) else values
 
 
-def _tallies(label: Label, keys: pa.Array, counts: Counts) -> pa.RecordBatch:
+def _rows(label: Label, keys: pa.Array, counts: Counts) -> pa.RecordBatch:
     labels = [
-        pa.repeat(pa.scalar(int(number), field.type), len(counts))
-        for number, field in zip(label, TALLIES, strict=False)
+        pa.repeat(pa.scalar(int(number), field.type), len(counts)) for number, field in zip(label, COUNTS, strict=False)
     ]
-    return pa.RecordBatch.from_arrays([*labels, keys.cast(pa.binary()), pa.array(counts)], schema=TALLIES)
+    return pa.RecordBatch.from_arrays([*labels, keys.cast(pa.binary()), pa.array(counts)], schema=COUNTS)
 
 
-def _small(label: Label, counts: Answer) -> pa.RecordBatch:
-    return _tallies(label, pa.array(list(counts), pa.binary()), np.array(list(counts.values()), np.int64))
+def _answer_rows(label: Label, counts: Answer) -> pa.RecordBatch:
+    return _rows(label, pa.array(list(counts), pa.binary()), np.array(list(counts.values()), np.int64))
 
 
-def _groups(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Label, Iterator[tuple[pa.Array, Counts]]]]:
-    """Tallies that are sorted by label, as a stream of keys and counts per label."""
-    for (column, part, slot), runs in by_label(batches, 3):
-        yield (column, part, slot), ((run["key"], run["count"].to_numpy()) for run in runs)
+def _by_label(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Label, Iterator[tuple[pa.Array, Counts]]]]:
+    """Yield a stream of keys and counts for each label, from rows that are sorted by label."""
+    for (column, measure, number), runs in by_label(batches, 3):
+        yield (column, measure, number), ((run["key"], run["count"].to_numpy()) for run in runs)
 
 
-class _Leaders:
+class _MostFrequent:
     """The most frequent values that fit in a list, and the first that does not; ties go by value."""
 
     def __init__(self) -> None:
@@ -201,39 +210,41 @@ class _Leaders:
         return dict(zip(table["key"].to_pylist(), table["count"].to_pylist(), strict=True))
 
 
-def thin(batches: Iterable[pa.RecordBatch], checks: Mapping[int, Check]) -> Iterator[pa.RecordBatch]:
-    """Count and cut the lists of one partition of summed tallies, which is sorted by label."""
-    for label, runs in _groups(batches):
-        column, part, _ = label
-        if part != Part.VALUES:
-            yield from (_tallies(label, keys, counts) for keys, counts in runs)
+def cut_lists(batches: Iterable[pa.RecordBatch], questions: Mapping[int, Questions]) -> Iterator[pa.RecordBatch]:
+    """Count and cut the lists of one partition of summed counts, which is sorted by label."""
+    for label, runs in _by_label(batches):
+        column, measure, _ = label
+        if measure != Measure.VALUES:
+            yield from (_rows(label, keys, counts) for keys, counts in runs)
             continue
-        floors, leaders = checks[column].floors, _Leaders()
+        floors, most_frequent = questions[column].floors, _MostFrequent()
         above = dict.fromkeys((0, *floors), 0)
         for keys, counts in runs:
-            leaders.add(keys, counts, min(floors))
+            most_frequent.add(keys, counts, min(floors))
             above = {floor: seen + int((counts > floor).sum()) for floor, seen in above.items()}
-        yield _small(label, leaders.answer(with_next=True))
-        yield _small((column, Part.ABOVE, 0), {b"%d" % floor: seen for floor, seen in above.items()})
+        yield _answer_rows(label, most_frequent.answer(with_next=True))
+        yield _answer_rows((column, Measure.ABOVE_FLOOR, 0), {b"%d" % floor: seen for floor, seen in above.items()})
 
 
-def conclude(batches: Iterable[pa.RecordBatch], checks: Mapping[int, Check]) -> Iterator[tuple[Label, Answer]]:
-    """One bounded answer per label, from thinned tallies that are sorted by label and key."""
-    for label, runs in _groups(batches):
-        column, part, slot = label
+def read_answers(
+    batches: Iterable[pa.RecordBatch], questions: Mapping[int, Questions]
+) -> Iterator[tuple[Label, Answer]]:
+    """Yield one bounded answer for each label, from the rows of `cut_lists`, sorted by label and key."""
+    for label, runs in _by_label(batches):
+        column, measure, number = label
         answer: Answer = {}
-        if part == Part.BRACKET:
-            to_go = checks[column].brackets[slot].rank
+        if measure == Measure.INTERVAL:
+            to_go = questions[column].intervals[number].rank
             for keys, counts in runs:
                 if 0 < to_go <= counts.sum():
                     row = int(np.searchsorted(np.cumsum(counts), to_go))
                     answer = {keys[row].as_py(): int(counts[row])}
                 to_go -= int(counts.sum())
-        elif part in (Part.VALUES, Part.STRAYS):
-            leaders = _Leaders()
+        elif measure in (Measure.VALUES, Measure.UNMATCHED):
+            most_frequent = _MostFrequent()
             for keys, counts in runs:
-                leaders.add(keys, counts, 0)
-            answer = leaders.answer(with_next=False)
+                most_frequent.add(keys, counts, 0)
+            answer = most_frequent.answer(with_next=False)
         else:
             for keys, counts in runs:
                 for key, count in zip(keys.to_pylist(), counts.tolist(), strict=True):
@@ -242,11 +253,13 @@ def conclude(batches: Iterable[pa.RecordBatch], checks: Mapping[int, Check]) -> 
 
 
 def rows_seen(answers: Answers) -> int:
-    return answers.get((Part.WITNESS, 0), {}).get(b"count", 0)
+    return answers.get((Measure.CHECKSUM, 0), {}).get(b"count", 0)
 
 
-def saw_same_values(check: Check, answers: Answers) -> bool:
-    witness = answers.get((Part.WITNESS, 0))
-    if not witness:
+def saw_same_values(questions: Questions, answers: Answers) -> bool:
+    """Whether the verifying scan saw the values that the questions were made from."""
+    seen = answers.get((Measure.CHECKSUM, 0))
+    if not seen:
         return False
-    return (rows_seen(answers), ((witness[b"high"] << 32) + witness[b"low"]) % 2**64) == (check.count, check.checksum)
+    seen_checksum = ((seen[b"high"] << 32) + seen[b"low"]) % 2**64
+    return (seen[b"count"], seen_checksum) == (questions.count, questions.checksum)

@@ -11,18 +11,19 @@ from helpers import plan_for, state_of
 from pyspark.sql.types import StructType
 
 import spark_profiler as sp
-from spark_profiler.history.formats import Tried
-from spark_profiler.history.manifest import Layout, Manifest, Segment, read_manifest
-from spark_profiler.history.merging import Kept, merged, packed
+from spark_profiler.history.manifest import Manifest, Segment, read_manifest
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.profiling.mergeable import StoredColumn, merge_tables, pack_states
+from spark_profiler.profiling.pattern_states import MatchCounts
 from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.state import ColumnState
+from spark_profiler.sources.listing import TableLayout
 
 SOURCE = SourceInfo(TableName("t"), "delta")
 TEXTS = pa.array(["ab", "cde", None])
 STATE = state_of([[TEXTS]], plan_for(TEXTS)).to_bytes()
-SEGMENT = Segment("123e4567-e89b-12d3-a456-426614174000", bytes(12), 3, {0: [Tried(("^a$",), {"2": 3})]})
-MANIFEST = Manifest(Layout(SOURCE, StructType().add("x", "string").json(), "UTC"), "", (SEGMENT,), {})
+SEGMENT = Segment("123e4567-e89b-12d3-a456-426614174000", bytes(12), 3, {0: [MatchCounts(("^a$",), {"2": 3})]})
+MANIFEST = Manifest(TableLayout(SOURCE, StructType().add("x", "string").json(), "UTC"), "", (SEGMENT,), {})
 
 
 def test_a_state_that_is_cut_anywhere():
@@ -43,9 +44,11 @@ def test_a_changed_byte_gives_a_result_or_our_error():
     for _ in range(200):
         state = bytearray(STATE)
         state[seeded.randrange(len(state))] = seeded.randrange(256)
-        table = TableProfile(SOURCE, 3, (ColumnProfile(plan.column, 3, ()),), states=packed([Kept(bytes(state))]))
+        table = TableProfile(
+            SOURCE, 3, (ColumnProfile(plan.column, 3, ()),), states=pack_states([StoredColumn(bytes(state))])
+        )
         with suppress(sp.SourceError):
-            assert merged([table, table], [plan], SOURCE).row_count == 6
+            assert merge_tables([table, table], [plan], SOURCE).row_count == 6
 
 
 def test_a_manifest_that_is_cut_or_makes_no_sense_is_none():

@@ -10,28 +10,34 @@ import regex
 from helpers import plan_for, profile_values, state_of
 
 from spark_profiler.engine.sql import names_only
-from spark_profiler.history.combining import combine
-from spark_profiler.history.formats import Formats, Tried
 from spark_profiler.profiling.batches import ROWS, fold_states
+from spark_profiler.profiling.bounds import bound_column
 from spark_profiler.profiling.groups import TOTAL, Grouping
+from spark_profiler.profiling.pattern_states import MatchCounts, PatternState
 from spark_profiler.profiling.patterns.matching import count_matches
-from spark_profiler.profiling.settling import draft
+from spark_profiler.profiling.provisional import provisional_result
+from spark_profiler.profiling.state import merge_states
 
 FORMATS = ["ORD-{:06}", "{}@x.org", "é{}/b", "{} {{}}", "ORD-{:08}"]
+
+
+def combine(parts, plan, earlier):
+    total = merge_states(parts.values(), plan)
+    return total, bound_column(provisional_result(total, plan), total, parts, plan, earlier)
 
 
 def appended(batches):
     """As a history does it: each batch is matched against the candidates of its day, and then forgotten."""
     plan = plan_for(pa.array(batches[0]))
-    parts, formats = {}, Formats()
+    parts, patterns = {}, PatternState()
     for batch in map(pa.array, batches):
-        total, combined = combine(parts | {"new": state_of([[batch]], plan)}, plan, [formats.chosen])
-        matched = {"old": [formats.tried]}
-        for request in combined.open:
+        total, bounded = combine(parts | {"new": state_of([[batch]], plan)}, plan, [patterns.chosen])
+        known = {"old": [patterns]}
+        for request in bounded.open_patterns:
             matches, _ = count_matches(batch.cast(pa.large_string()), np.ones(len(batch), np.int64), request.candidates)
-            matched["new"] = [[Tried.of((c.regex for c in request.candidates), matches)]]
-        profile, kept = combined.finished(plan, [formats.chosen], matched)
-        parts, formats = {"old": total}, kept[0] if kept else Formats()
+            known["new"] = [PatternState(matches=(MatchCounts.of((c.regex for c in request.candidates), matches),))]
+        profile, kept = bounded.with_patterns(plan, known)
+        parts, patterns = {"old": total}, kept[0] if kept else PatternState()
     return profile
 
 
@@ -77,8 +83,8 @@ def test_a_steady_format_stays_exact_and_a_new_one_is_found():
 def test_parts_that_never_saw_each_others_patterns_fall_back_on_the_sample():
     batches = [[f"{prefix}-{n:06}" for n in range(15_000)] for prefix in ("ORD", "1/2")]
     plan = plan_for(pa.array(batches[0]))
-    _, combined = combine({str(n): state_of([[pa.array(batch)]], plan) for n, batch in enumerate(batches)}, plan, ())
-    profile, _ = combined.finished(plan, (), {})
+    _, bounded = combine({str(n): state_of([[pa.array(batch)]], plan) for n, batch in enumerate(batches)}, plan, ())
+    profile, _ = bounded.with_patterns(plan, {})
     assert_within_bounds(profile, batches[0] + batches[1])
     assert 0 < profile.pattern.count_error < 0.06 * 30_000
 
@@ -91,12 +97,15 @@ def test_one_pass_gives_each_group_and_the_total(seed):
     )
     plan, grouping = plan_for(table["x"].chunk(0)), Grouping([plan_for(table["by"].chunk(0)).column], 4)
     states = dict(fold_states(table.to_batches(100), [plan], grouping))
-    assert draft(states[TOTAL, 0], plan).profile == profile_values(table["x"].chunk(0))
-    groups = {repr(grouping.values(slot.group)[0]): slot.group for slot in states if slot.group != TOTAL}
+    assert provisional_result(states[TOTAL, 0], plan).profile == profile_values(table["x"].chunk(0))
+    groups = {repr(grouping.values(key.group)[0]): key.group for key in states if key.group != TOTAL}
     assert groups.keys() == {"None", "0.0", "nan", "2.5"}
     for label, key in groups.items():
         own = [row["x"] for row in table.to_pylist() if repr(row["by"]).lstrip("-") == label]
-        assert (states[key, ROWS].count, draft(states[key, 0], plan).profile) == (len(own), profile_values(own))
+        assert (states[key, ROWS].count, provisional_result(states[key, 0], plan).profile) == (
+            len(own),
+            profile_values(own),
+        )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import regex
 from helpers import plan_for, profile_values, regexes, split, state_of
 
 import spark_profiler as sp
-from spark_profiler.profiling.settling import draft
+from spark_profiler.profiling.provisional import provisional_result
 
 
 def made(count, make):
@@ -97,7 +97,7 @@ def test_free_text_is_counted_exactly_by_the_first_scan(seed):
         ),
     )
     plan = plan_for(pa.array(values), sp.Pattern())
-    assert draft(state_of([[pa.array(values)]], plan), plan).check is None
+    assert provisional_result(state_of([[pa.array(values)]], plan), plan).questions is None
     assert patterns_of(values, tasks=3).pattern.coverage >= 0.95
 
 

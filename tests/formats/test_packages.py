@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 import spark_profiler as sp
-from spark_profiler.api.packages import map_tables
 from spark_profiler.cli import app
 from spark_profiler.formats.ssis.packages import read_package
 from spark_profiler.formats.ssis.vocabulary import NAMESPACE
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.model.sources import TableName
+from spark_profiler.operations.table_mapping import map_tables
 
 PACKAGES = {"adventureworks_customers": (1, 7, 1), "adventureworks_33_tasks": (33, 165, 33), "uk_accidents": (6, 46, 6)}
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import count_jobs, listed
 
 import spark_profiler as sp
-from spark_profiler.profiling import scans
+from spark_profiler.profiling import scanning
 from spark_profiler.sources.direct import tasks
 from spark_profiler.sources.direct.tables import SCHEMES
 
@@ -108,8 +108,8 @@ def test_tasks_share_row_groups_and_columns_and_merge_in_two_steps(spark, tmp_pa
     monkeypatch.setattr(tasks, "_BAND", 2)
     monkeypatch.setattr(tasks, "_MOST_BYTES", 20_000)
     monkeypatch.setattr(tasks, "_LEAST_BYTES", 1)
-    monkeypatch.setattr(scans, "_FAN_IN", 4)
-    monkeypatch.setattr(scans, "is_local", lambda _: False)
+    monkeypatch.setattr(scanning, "_FAN_IN", 4)
+    monkeypatch.setattr(scanning, "is_local", lambda _: False)
     numbers = np.arange(ROWS)
     columns = {"n": numbers, "g": numbers % 2, "text": [f"A{n}" for n in numbers], "half": numbers // 2}
     pq.write_table(pa.table(columns), tmp_path / "t.parquet", row_group_size=777)

@@ -12,7 +12,7 @@ from helpers import assert_valid, count_jobs, lengths, listed, stand_ins
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
-from spark_profiler.profiling import runner
+from spark_profiler.profiling import finishing
 
 
 def column_of(spark, values, data_type):
@@ -188,13 +188,13 @@ def test_moving_table(spark, tmp_path, monkeypatch, given_as):
     path = str(tmp_path / "moving")
     spark.range(20_000).selectExpr("if(id < 100, 'old', string(id)) AS x").write.format("delta").save(path)
     spark.sql(f"CREATE TABLE moving_{given_as} USING delta LOCATION '{path}'")
-    verify = runner.verifying_scan
+    verify = finishing.verifying_scan
 
     def commit_then_verify(*arguments):
         spark.range(500).selectExpr("'old' AS x").write.format("delta").mode("append").save(path)
         return verify(*arguments)
 
-    monkeypatch.setattr(runner, "verifying_scan", commit_then_verify)
+    monkeypatch.setattr(finishing, "verifying_scan", commit_then_verify)
     source = {"path": path, "table": f"moving_{given_as}", "DataFrame": spark.read.format("delta").load(path)}
     profile = sp.profile(source[given_as])
     # A DataFrame cannot be pinned. The change is noticed, and the run starts again on a copy.

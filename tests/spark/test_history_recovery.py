@@ -10,7 +10,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql.types import StructType
 
 import spark_profiler as sp
-from spark_profiler.history.log import Log
+from spark_profiler.sources.delta.log import DeltaLog
 
 ROWS = "SELECT id, array(id, 7) AS tags FROM range({}, {}, 1, 1)"
 
@@ -116,7 +116,7 @@ def test_a_platform_that_refuses_the_files_or_the_log_of_a_table(spark, tmp_path
     assert (profile.row_count, profile["id"].mean) == (6, 2.5)
     assert str(profile.update).startswith("Read 2 of 2 files. Spark opened 2 files to find the 1 to be profiled.")
 
-    monkeypatch.setattr(Log, "commits", lambda *_: None)
+    monkeypatch.setattr(DeltaLog, "commits", lambda *_: None)
     spark.sql(f"ALTER TABLE delta.`{path}` SET TBLPROPERTIES (team = 'sales')")
     assert not history.update(path, where="id >= 0").update.is_new
 

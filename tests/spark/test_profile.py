@@ -177,7 +177,7 @@ def test_exact_quantiles_are_narrowed_down_where_one_task_could_not_sort_them(sp
         "xxhash64(id) AS whole", "1D / (id - 999.5) AS crowded", "CAST(xxhash64(id) * 1e15 AS decimal(38, 2)) AS wide"
     )
     plain = sp.profile(rows, sp.Statistics(), exact=True)
-    monkeypatch.setattr("spark_profiler.profiling.runner.MAX_BRACKETED", 1)
+    monkeypatch.setattr("spark_profiler.profiling.finishing.MAX_INTERVAL_VALUES", 1)
     narrowed = sp.profile(rows, sp.Statistics(), exact=True)
     assert narrowed.columns == plain.columns
     assert narrowed.run.scans > plain.run.scans == 2

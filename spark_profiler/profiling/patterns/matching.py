@@ -88,13 +88,13 @@ def choose(
     candidates: Sequence[Candidate], matches: Matches, request: "Pattern", keep_all: bool = False
 ) -> tuple[PatternCount, ...]:
     """The first candidates that reach the coverage, written so that no value matches two of them."""
-    return written(needed(candidates, matches, request, keep_all), matches)
+    return write_patterns(needed_candidates(candidates, matches, request, keep_all), matches)
 
 
-def needed(
+def needed_candidates(
     candidates: Sequence[Candidate], matches: Matches, request: "Pattern", keep_all: bool
 ) -> dict[int, Candidate]:
-    """By their bits."""
+    """Return the first candidates that reach the coverage, each under its bit."""
     total, rows = matches.total(), partial(_rows, matches)
     chosen: dict[int, Candidate] = {}
     for position, candidate in enumerate(candidates):
@@ -110,7 +110,7 @@ def needed(
     return chosen
 
 
-def written(chosen: Mapping[int, Candidate], matches: Matches) -> tuple[PatternCount, ...]:
+def write_patterns(chosen: Mapping[int, Candidate], matches: Matches) -> tuple[PatternCount, ...]:
     total, rows = matches.total(), partial(_rows, matches)
     # Java's $ also matches before a last line break.
     end = r"\z" if rows(LINE_END) else "$"

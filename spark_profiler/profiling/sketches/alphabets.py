@@ -58,8 +58,8 @@ class Alphabets(Struct, frozen=True):
     def _bounded(cls, cells: KeyCounts | None) -> Self:
         return cls(cells if cells is not None and len(cells) <= _MAX_CELLS else None)
 
-    def likenesses(self) -> tuple[pa.Array, Counts] | None:
-        """Per cell, a text that matches the same free-text patterns as its rows, and their number."""
+    def examples(self) -> tuple[pa.Array, Counts] | None:
+        """Return for each cell a text that matches the same free-text patterns as its rows, and their number."""
         if self.cells is None:
             return None
         texts = []

@@ -1,0 +1,154 @@
+"""Bringing a table's stored states up to date: scan the files that a plan leaves unread, and merge the two."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.failures import SPARK_ERRORS, full_text
+from spark_profiler.engine.run import Run
+from spark_profiler.history.manifest import Manifest, Segment
+from spark_profiler.history.planning import UpdatePlan, fingerprint_of
+from spark_profiler.history.store import Head, Store
+from spark_profiler.model.columns import is_repeated
+from spark_profiler.profiling.batches import StateKey
+from spark_profiler.profiling.groups import TOTAL
+from spark_profiler.profiling.merging import TOTAL_STATE, MergedStates, merge
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import Update
+from spark_profiler.profiling.scanning import NO_SEGMENT, States, scan_segments
+from spark_profiler.profiling.state import UNUSABLE_STATE
+from spark_profiler.sources.increments import read_numbered
+from spark_profiler.sources.source import Source
+
+
+class UpdatedStates(NamedTuple):
+    """The merged states, the manifest to store with them, and the `update` that tells what was read.
+
+    `is_incremental` says that some stored states were used, and `found_damage` that they could not be read.
+    """
+
+    merged: MergedStates
+    manifest: Manifest
+    update: Update
+    is_incremental: bool
+    found_damage: bool = False
+
+
+class Unusable(Enum):
+    """Why the stored states did not serve."""
+
+    DAMAGED = auto()
+    MISFIT = auto()  # They do not add up: some were deleted, or a file's rows could not be placed.
+
+
+class StatesUpdate(NamedTuple):
+    """All that is needed to follow a plan. `table` is the source before its filter, or None if it was not opened."""
+
+    run: Run
+    store: Store
+    head: Head | None
+    table: Source | None
+    where: str | None
+    columns: Mapping[int, ColumnPlan]
+
+    def follow(self, plan: UpdatePlan) -> UpdatedStates | Unusable:
+        """Merge the kept states with those of the unread files."""
+        try:
+            return self._merge(plan, plan.new_segments(len(self.columns)))
+        except SPARK_ERRORS as error:
+            self.run.check_deadline()
+            if self.table is None:
+                return Unusable.MISFIT  # The table is then opened, and an error that lasts is met again.
+            if plan.kept and (UNUSABLE_STATE in full_text(error) or not self._can_read_states(plan)):
+                self.run.check_deadline()
+                return Unusable.DAMAGED
+            if not (plan.unread and plan.listing.is_read_as_parquet(plan.unread.values())):
+                raise
+        # Databricks refuses to read a Delta table's files as Parquet.
+        return self.follow(plan._replace(listing=plan.listing.through_table()))
+
+    def follow_or_start_over(self, plan: UpdatePlan) -> UpdatedStates:
+        """If the stored states do not serve, read all files of the opened table, as one segment."""
+        outcome = self.follow(plan)
+        if isinstance(outcome, UpdatedStates):
+            return outcome
+        plan = plan.start_over("The stored states were damaged, or did not fit the files.")
+        updated = self._merge(plan, [list(plan.unread)])
+        assert isinstance(updated, UpdatedStates)
+        return updated._replace(found_damage=outcome is Unusable.DAMAGED)
+
+    def _merge(self, plan: UpdatePlan, files: Sequence[Sequence[bytes]]) -> UpdatedStates | Unusable:
+        """`files` are the unread ones, by their new segments."""
+        # States merge in the order of their segments, so sorted ids give the same estimates on every run.
+        ids = sorted(str(uuid.uuid4()) for _ in files)
+        parts, files_opened = [self._stored_states(plan)] if plan.kept else [], 0
+        if files or not plan.kept:
+            rows = read_numbered(self.run, self.table, plan.listing, files or [[]])
+            files_opened = rows.files_opened
+            parts.append(scan_segments(rows.where(self.where), self.columns, ids))
+        merged = merge(self.run, *parts, keep=True)
+        assert merged.kept
+        segments = (*plan.kept, *(_new_segment(merged, name, own) for name, own in zip(ids, files, strict=True)))
+        if not _adds_up(merged, segments):
+            return Unusable.MISFIT
+        if merged.reader and merged.reader.files:
+            files_opened = len(plan.unread)
+        fingerprint = fingerprint_of(self.columns, self.where or "")
+        manifest = Manifest(plan.listing.layout, fingerprint, segments, merged.kept.patterns)
+        return UpdatedStates(merged, manifest, _describe(plan, files_opened), is_incremental=bool(plan.kept))
+
+    def _stored_states(self, plan: UpdatePlan) -> States:
+        """The last total serves while all its segments hold."""
+        assert self.head
+        assert self.head.manifest
+        manifest = self.head.manifest
+        if len(plan.kept) == len(manifest.segments):
+            return States.from_store(self.columns, self.store.total(self.head), {TOTAL_STATE: manifest.patterns})
+        patterns = {segment.id: manifest.patterns_in(segment) for segment in plan.kept}
+        return States.from_store(self.columns, self.store.segments(patterns), patterns)
+
+    def _can_read_states(self, plan: UpdatePlan) -> bool:
+        try:
+            self._stored_states(plan).frame.agg(F.max(F.length("state"))).collect()
+        except SPARK_ERRORS:
+            return False
+        return True
+
+
+def _new_segment(merged: MergedStates, name: str, files: Sequence[bytes]) -> Segment:
+    assert merged.kept
+    elements = {
+        index: merged.counts[StateKey(TOTAL, index)].get(name, 0)
+        for index, plan in enumerate(merged.plans.values())
+        if is_repeated(plan.column.path)
+    }
+    return Segment(name, b"".join(files), merged.rows[TOTAL].get(name, 0), merged.kept.matches.get(name, {}), elements)
+
+
+def _adds_up(merged: MergedStates, segments: Sequence[Segment]) -> bool:
+    """Whether the merged states count as many rows, and as many values in each column, as the segments have."""
+    rows = sum(segment.rows for segment in segments)
+    if NO_SEGMENT in merged.rows[TOTAL] or sum(merged.rows[TOTAL].values()) != rows:
+        return False
+    for index, plan in enumerate(merged.plans.values()):
+        expected = rows
+        if is_repeated(plan.column.path):
+            if not all(index in segment.elements for segment in segments):
+                continue  # Version 0.1.0 did not store these counts.
+            expected = sum(segment.elements[index] for segment in segments)
+        if sum(merged.counts[StateKey(TOTAL, index)].values()) != expected:
+            return False
+    return True
+
+
+def _describe(plan: UpdatePlan, files_opened: int) -> Update:
+    unread, layout = len(plan.unread), plan.listing.layout
+    if files_opened <= unread:
+        return Update(plan.reason, files_opened, plan.files)
+    reason = f"Spark opened {files_opened:,} files to find the {unread:,} to be profiled. {plan.reason}"
+    # With column mapping or type widening, the figure counts the files that were profiled.
+    is_mapped = layout.commit_hash and not layout.is_plain
+    return Update(reason, unread if is_mapped else files_opened, plan.files)

@@ -1,0 +1,220 @@
+"""The second step of a profile: `merge` runs the scans, and merges their states and any stored ones in Spark.
+
+The states stay in Spark. Only each column's provisional results reach the driver.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import reduce
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from spark_profiler.engine.batches import Batches, batches_of_rows, deserialise, serialise
+from spark_profiler.engine.run import Run
+from spark_profiler.model.groups import too_many_groups
+from spark_profiler.model.sources import Stability
+from spark_profiler.profiling.batches import ROWS, StateKey
+from spark_profiler.profiling.bounds import BoundedColumn, bound_column
+from spark_profiler.profiling.groups import TOTAL
+from spark_profiler.profiling.pattern_states import MatchCounts, PatternState, earlier_candidates
+from spark_profiler.profiling.patterns.inference import Candidate
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile
+from spark_profiler.profiling.provisional import Provisional, provisional_result
+from spark_profiler.profiling.reader import ColumnReader
+from spark_profiler.profiling.scanning import NO_SEGMENT, REFUSAL, STATES, States, merge_segments
+from spark_profiler.profiling.state import ColumnState, merge_states, using_stored_states
+from spark_profiler.profiling.verification import Measure, PatternQuestion, Questions, rows_seen
+from spark_profiler.profiling.verifying_scan import verifying_scan
+from spark_profiler.sources.direct.files import DirectReadUnsupported
+
+TOTAL_STATE, SEGMENT_STATE, _RESULT = "total", "segment", "result"
+"""The kinds of rows that the merge gives. A history stores the first two under these names."""
+
+_MERGED = STATES.append(pa.field("kind", pa.string()))
+
+SegmentMatches = dict[str, dict[int, list[MatchCounts]]]
+"""By segment, column and pattern request, how the rows matched the candidates."""
+
+
+class KeptStates(NamedTuple):
+    """What a later merge needs, and the `profiles` that follow from it without any rows.
+
+    `frame` has a `kind`, a `position`, a `segment` and a `state`: the total of each column, and its state in each
+    segment that was scanned. `matches` are those of the scanned segments whose states cannot tell them.
+    """
+
+    frame: DataFrame
+    patterns: dict[int, list[PatternState]]
+    matches: SegmentMatches
+    profiles: list[ColumnProfile]
+
+
+class MergedStates(NamedTuple):
+    """What the driver learns from the merge.
+
+    `rows` has the rows of each group, and `counts` the values of each column, both by segment. A volatile source has
+    `checksums`, by column name. `reader` is that of the scan, if there was one, on the route that worked.
+    """
+
+    plans: Mapping[int, ColumnPlan]
+    rows: dict[bytes, dict[str, int]]
+    counts: dict[StateKey, dict[str, int]]
+    provisional: dict[StateKey, Provisional]
+    checksums: dict[str, int]
+    reader: ColumnReader | None
+    scans: int
+    kept: KeptStates | None = None
+
+
+class _MergedColumn(NamedTuple):
+    """What a task sends for one key. That of ROWS has only its counts, and `bounded` comes only with kept states."""
+
+    counts: dict[str, int]
+    provisional: Provisional | None = None
+    bounded: BoundedColumn | None = None
+    checksum: int | None = None
+
+
+def merge(run: Run, *parts: States, keep: bool = False) -> MergedStates:
+    """Merge the states of some rows that do not overlap. At most one of the parts is a scan.
+
+    With `keep`, the merged states can be stored, and can be finished without the source. That is not for groups.
+    """
+    try:
+        return _merge(run, parts, keep)
+    except DirectReadUnsupported as refusal:
+        return _merge(run, [part.through_dataframe(str(refusal)) for part in parts], keep)
+
+
+def _merge(run: Run, parts: Sequence[States], keep: bool) -> MergedStates:
+    run.step("Scanning")
+    plans, scanned = list(parts[0].plans.values()), next((part for part in parts if part.reader), None)
+    reader = scanned.reader if scanned else None
+    stored = {segment: patterns for part in parts for segment, patterns in (part.patterns or {}).items()}
+    earlier = [earlier_candidates(own.get(index, ()) for own in stored.values()) for index in range(len(plans))]
+    new_segments = {segment for part in parts for segment in (part.segments or {}).values()}
+    is_volatile = reader is not None and reader.source.stability is Stability.VOLATILE
+    task = _MergeTask(plans, keep, new_segments, earlier, has_stored_states=bool(stored), wants_checksums=is_volatile)
+
+    # Sorting the states too makes even the estimates the same on every run.
+    united = reduce(lambda left, right: left.union(right), (part.frame for part in parts))
+    by_key = united.repartition("position", "group").sortWithinPartitions(*STATES.names)
+    frame = by_key.mapInArrow(task.run, from_arrow_schema(_MERGED))
+    if keep:
+        frame = run.copy(frame)
+    columns = _collect(frame.where(F.col("kind") == _RESULT), task, 0 if keep or not reader else reader.grouping.most)
+
+    merged = MergedStates(
+        plans=parts[0].plans,
+        rows={key.group: column.counts for key, column in columns.items() if key.column == ROWS},
+        counts={key: column.counts for key, column in columns.items() if key.column != ROWS},
+        provisional={key: column.provisional for key, column in columns.items() if column.provisional},
+        checksums={
+            plans[key.column].column.name: column.checksum
+            for key, column in columns.items()
+            if column.checksum is not None
+        },
+        reader=reader,
+        scans=1 if reader else 0,
+    )
+    if not keep:
+        return merged
+    bounded = [column.bounded for column in columns.values() if column.bounded]
+    matches = _match_patterns(run, scanned, merged.rows[TOTAL], bounded) if scanned else {}
+    profiles, patterns = [], {}
+    for index, (plan, column) in enumerate(zip(plans, bounded, strict=True)):
+        known = {segment: own.get(index, ()) for segment, own in stored.items()}
+        for segment, counted in matches.items():
+            known[segment] = [PatternState(matches=(counts,)) for counts in counted.get(index, ())]
+        profile, states = column.with_patterns(plan, known)
+        profiles.append(profile)
+        if states:
+            patterns[index] = states
+    kept = KeptStates(frame.where(F.col("kind") != _RESULT).drop("group"), patterns, matches, profiles)
+    return merged._replace(kept=kept, scans=merged.scans + (1 if matches else 0))
+
+
+class _MergeTask(NamedTuple):
+    """`earlier` has the candidates of the stored states, by column and by pattern request."""
+
+    plans: Sequence[ColumnPlan]
+    keep: bool
+    new_segments: Collection[str]
+    earlier: Sequence[Sequence[Sequence[Candidate]]]
+    has_stored_states: bool
+    wants_checksums: bool
+
+    def run(self, batches: Batches) -> Batches:
+        with using_stored_states() if self.has_stored_states else nullcontext():
+            yield from batches_of_rows(self._rows(batches), _MERGED)
+
+    def _rows(self, batches: Batches) -> Iterator[tuple[int, bytes, str | None, bytes, str]]:
+        for key, own in groupby(merge_segments(batches, self.plans), key=itemgetter(0)):
+            segments = {segment: state for _, segment, state in own}
+            total = merge_states(segments.values(), self.plans[max(key.column, 0)])
+            if self.keep:
+                for segment in sorted(segments.keys() & self.new_segments):
+                    yield key.column, key.group, segment, segments[segment].to_bytes(), SEGMENT_STATE
+                yield key.column, key.group, None, total.to_bytes(), TOTAL_STATE
+            yield key.column, key.group, None, serialise(self.result(key, total, segments)), _RESULT
+
+    def result(self, key: StateKey, total: ColumnState, segments: Mapping[str, ColumnState]) -> _MergedColumn:
+        counts = {segment: state.count for segment, state in segments.items()}
+        if key.column in (ROWS, REFUSAL):
+            return _MergedColumn(counts)
+        plan = self.plans[key.column]
+        provisional = provisional_result(total, plan)
+        bounded = bound_column(provisional, total, segments, plan, self.earlier[key.column]) if self.keep else None
+        checksum = total.checksum() if self.wants_checksums and key.group == TOTAL else None
+        return _MergedColumn(counts, provisional, bounded, checksum)
+
+
+def _collect(results: DataFrame, task: _MergeTask, most_groups: int) -> dict[StateKey, _MergedColumn]:
+    """Return the result of ROWS and of every column in every group, also of those that had no values."""
+    indexes = [ROWS, *range(len(task.plans))]
+    if most_groups:  # Each task may have seen few groups, and all together too many.
+        results = results.repartition(1).sortWithinPartitions("position").limit((most_groups + 1) * len(indexes) + 1)
+    found = {StateKey(bytes(row.group), row.position): deserialise(row.state) for row in results.collect()}
+    if refusals := [key.group.decode() for key in found if key.column == REFUSAL]:
+        raise DirectReadUnsupported(min(refusals))
+    groups = {TOTAL, *(key.group for key in found)}
+    if len(groups) > most_groups + 1:
+        raise too_many_groups(most_groups)
+    keys = (StateKey(group, index) for group in sorted(groups) for index in indexes)
+    return {key: found.get(key) or task.result(key, ColumnState(), {}) for key in keys}
+
+
+def _match_patterns(
+    run: Run, scanned: States, rows: Mapping[str, int], columns: Sequence[BoundedColumn]
+) -> SegmentMatches:
+    """Scan the new rows again, for the segments that overflowed: their states cannot tell how they match."""
+    reader, segments = scanned.reader, scanned.segments or {TOTAL: NO_SEGMENT}
+    questions = {}
+    for index, column in enumerate(columns):
+        asked = tuple(PatternQuestion(patterns.candidates, False) for patterns in column.open_patterns)
+        for group, segment in segments.items():
+            if any(patterns.is_unknown_in(segment) for patterns in column.open_patterns):
+                questions[StateKey(group, index)] = Questions(0, 0, patterns=asked)
+    if not (reader and questions):
+        return {}
+    run.step("Matching patterns")
+    matches: SegmentMatches = {}
+    for key, answers in verifying_scan(run, reader, questions).answers.items():
+        segment = segments[key.group]
+        if reader.files and rows_seen(answers) != rows[segment]:
+            raise DirectReadUnsupported("pyarrow could not read a file again")
+        matches.setdefault(segment, {})[key.column] = [
+            MatchCounts(
+                tuple(candidate.regex for candidate in question.candidates),
+                {bits.decode(): count for bits, count in answers.get((Measure.MATCHES, number), {}).items()},
+            )
+            for number, question in enumerate(questions[key].patterns)
+        ]
+    return matches

@@ -1,0 +1,172 @@
+"""Provisional results: what an overflowed column asks of the verifying scan, and how the answers complete them."""
+
+import math
+from collections import Counter
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from spark_profiler.engine.arrays import as_text
+from spark_profiler.engine.sort_keys import decode_bytes
+from spark_profiler.model.columns import ColumnType
+from spark_profiler.model.results import PatternCount
+from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
+from spark_profiler.profiling.analyzers.statistics import Quantile, Statistics, StatisticsResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
+from spark_profiler.profiling.findings import as_examples, findings, floor_of, ranked_values, with_patterns
+from spark_profiler.profiling.patterns.inference import infer
+from spark_profiler.profiling.patterns.matching import choose, count_matches, extend, rows_needed, unmatched_rows
+from spark_profiler.profiling.patterns.syntax import is_one_class
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.profiles import ColumnProfile
+from spark_profiler.profiling.sketches.frequent import LONG_BYTES
+from spark_profiler.profiling.sketches.quantiles import rank_of
+from spark_profiler.profiling.sketches.summaries import Summary
+from spark_profiler.profiling.state import ColumnState
+from spark_profiler.profiling.verification import (
+    MAX_LISTED,
+    MAX_LISTED_BYTES,
+    Answers,
+    Measure,
+    PatternQuestion,
+    Questions,
+    RankInterval,
+    as_answer,
+)
+
+_SPARE_PATTERNS = 2
+LIST_UNMATCHED_FROM = 99  # From this coverage on, the formats that count are too rare for a sample to show.
+
+
+class Provisional(NamedTuple):
+    """A column's results, one for each request. If there are `questions`, `finalise` must complete them."""
+
+    profile: ColumnProfile
+    questions: Questions | None
+
+
+def provisional_result(state: ColumnState, plan: ColumnPlan) -> Provisional:
+    profile, summary = findings(state, plan), state.values
+    if not isinstance(summary, Summary):
+        return Provisional(profile, None)
+    questions = _questions_about(summary, state, plan)
+    if answers := _matches_from_alphabets(summary, questions, plan):
+        profile = finalise(
+            profile, plan, Questions(questions.count, questions.checksum, patterns=questions.patterns), answers
+        )
+        questions = replace(questions, patterns=())
+    return Provisional(profile, questions.unless_empty())
+
+
+def _matches_from_alphabets(summary: Summary, questions: Questions, plan: ColumnPlan) -> Answers | None:
+    """Return what the verifying scan would say of the candidate patterns, if the first scan already knows enough."""
+    free_text = [
+        list(takewhile(lambda c: is_one_class(c.regex), question.candidates)) for question in questions.patterns
+    ]
+    if not (all(free_text) and summary.alphabets and (examples := summary.alphabets.examples())):
+        return None
+    answers = {}
+    for number, (request, candidates) in enumerate(zip(plan.asks(Pattern), free_text, strict=True)):
+        matches, _ = count_matches(*examples, candidates)
+        if matches.total() - unmatched_rows(matches) < rows_needed(request, matches.total()):
+            return None
+        answers[int(Measure.MATCHES), number] = as_answer(
+            matches
+        )  # once the coverage is met, later candidates go unused
+    return answers
+
+
+def _probabilities(plan: ColumnPlan) -> list[float]:
+    return sorted({probability for request in plan.asks(Statistics) for probability in request.quantiles})
+
+
+def _questions_about(summary: Summary, state: ColumnState, plan: ColumnPlan) -> Questions:
+    questions = Questions(state.count, summary.checksum)
+    if floors := tuple(floor_of(request, state.count) for request in plan.asks(ValueDistribution)):
+        candidates = summary.frequent.candidates(min(floors))
+        if candidates is None:
+            most = (state.count - state.nulls) // (min(floors) + 1)
+            hashes, size = None, most * summary.longest
+        else:
+            sizes = pc.binary_length(candidates.values).to_numpy()
+            hashes, most, size = (
+                candidates.hashes,
+                len(sizes),
+                np.where(sizes > LONG_BYTES, summary.longest, sizes).sum(),
+            )
+        if plan.exact or most:
+            may_be_cut = bool(most > MAX_LISTED or size > MAX_LISTED_BYTES)
+            questions = replace(questions, floors=floors, hashes=None if plan.exact else hashes, may_be_cut=may_be_cut)
+    if plan.exact and (sketch := summary.quantiles) and sketch.error:
+        count = sum(int(run.counts.sum()) for run in sketch.runs)
+        ranks = [rank_of(probability, count) for probability in _probabilities(plan)]
+        size = min(2 * sketch.error + 2, 2 * summary.distinct.count())
+        intervals = (RankInterval(rank, sketch.at_ranks([rank - sketch.error, rank]), size) for rank in ranks)
+        questions = replace(questions, intervals=tuple(intervals))
+    if summary.sample:
+        entries, weights = summary.sample.weighted(summary.frequent)
+        examples = as_examples(entries.values, entries.counts, weights)
+        patterns = (
+            PatternQuestion(
+                infer(examples, request, _SPARE_PATTERNS, plan.masked), request.coverage >= LIST_UNMATCHED_FROM
+            )
+            for request in plan.asks(Pattern)
+        )
+        questions = replace(questions, patterns=tuple(patterns))
+    return questions
+
+
+def finalise(profile: ColumnProfile, plan: ColumnPlan, questions: Questions, answers: Answers) -> ColumnProfile:
+    """Put the verifying scan's exact figures into the provisional results."""
+    column, results = plan.column.type, []
+    for request, result in zip(plan.requests, profile.results, strict=True):
+        if isinstance(request, ValueDistribution) and isinstance(result, ValueResult) and questions.floors:
+            result = finalise_values(result, floor_of(request, questions.count), questions, answers, column)
+        elif isinstance(result, StatisticsResult) and questions.intervals:
+            keys = [next(iter(answers[Measure.INTERVAL, number])) for number in range(len(questions.intervals))]
+            exact = dict(zip(_probabilities(plan), decode_bytes(keys, column), strict=True))
+            quantiles = tuple(Quantile(q.probability, exact[q.probability]) for q in result.quantiles)
+            result = replace(result, quantiles=quantiles, quantile_error=0.0)
+        elif isinstance(request, Pattern) and isinstance(result, PatternResult) and questions.patterns:
+            number = plan.asks(Pattern).index(request)
+            result = with_patterns(
+                result, _finalise_patterns(request, questions.patterns[number], number, answers, plan.masked)
+            )
+        results.append(result)
+    return replace(profile, results=tuple(results))
+
+
+def finalise_values(
+    result: ValueResult, floor: int, questions: Questions, answers: Answers, column: ColumnType
+) -> ValueResult:
+    above = answers.get((Measure.ABOVE_FLOOR, 0), {})
+    listed = ranked_values((item for item in answers.get((Measure.VALUES, 0), {}).items() if item[1] > floor), column)
+    result = replace(result, values=listed, values_cut=above.get(b"%d" % floor, 0) - len(listed))
+    if questions.hashes is not None:  # Only the candidates were counted.
+        return result
+    return replace(result, distinct_count=above.get(b"0", 0), distinct_error=0.0)
+
+
+def _finalise_patterns(
+    request: Pattern, question: PatternQuestion, number: int, answers: Answers, masked: bool
+) -> tuple[PatternCount, ...]:
+    matches = Counter({int(bits, 16): count for bits, count in answers[Measure.MATCHES, number].items()})
+    candidates, unmatched_values = question.candidates, answers.get((Measure.UNMATCHED, number), {})
+    unmatched = unmatched_rows(matches)
+    missing = rows_needed(request, matches.total()) - (matches.total() - unmatched)
+    room = request.max_patterns - len(candidates)
+    if missing > 0 and room and sum(unmatched_values.values()) == unmatched:
+        # Every value that the candidates miss is at hand, so patterns for those need no further scan.
+        values, counts = pa.array(list(unmatched_values), pa.large_binary()), np.array(list(unmatched_values.values()))
+        coverage = min(100, max(1, math.ceil(100 * missing / unmatched)))
+        extra = infer(
+            as_examples(values, counts), replace(request, coverage=coverage, max_patterns=room), masked=masked
+        )
+        found, _ = count_matches(as_text(values), counts, extra)
+        matches = extend(matches, len(candidates), found, len(extra))
+        return choose([*candidates, *extra], matches, request, keep_all=True)
+    return choose(candidates, matches, request)

@@ -1,0 +1,146 @@
+"""The first step of a profile: `scan` turns the rows of a source into the states of its columns."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from spark_profiler.engine.batches import MOST_TASKS, Batches, batches_of_rows
+from spark_profiler.engine.run import Run
+from spark_profiler.engine.session import is_local
+from spark_profiler.model.groups import most_groups, too_many_groups
+from spark_profiler.model.sources import Stability
+from spark_profiler.profiling.batches import ROWS, StateKey, fold_states
+from spark_profiler.profiling.groups import TOTAL, Grouping
+from spark_profiler.profiling.pattern_states import PatternState
+from spark_profiler.profiling.plan import ColumnPlan
+from spark_profiler.profiling.reader import ColumnReader
+from spark_profiler.profiling.state import ColumnState, merge_states
+from spark_profiler.sources.direct.files import DirectReadUnsupported
+from spark_profiler.sources.source import Source
+
+STATES = pa.schema([("position", pa.int32()), ("group", pa.binary()), ("segment", pa.string()), ("state", pa.binary())])
+
+REFUSAL = -2
+"""In place of a column's position, it marks a row whose `group` says why a task could not read its files directly."""
+
+NO_SEGMENT = ""
+"""The segment of the rows of a plain scan, and of any row whose number is not that of a segment."""
+
+_FAN_IN = math.isqrt(MOST_TASKS)
+
+PatternsBySegment = Mapping[str, Mapping[int, Sequence[PatternState]]]
+
+
+class States(NamedTuple):
+    """States that are not merged yet. Like the DataFrame that holds them, they are computed when they are used.
+
+    `frame` has the schema `STATES`, with any number of rows for each column, group and segment. Its `position` counts
+    the plans from 0. A segment is a part of the table whose states can be stored apart from the others.
+
+    Those of a scan have its `reader`, and its `segments` by their keys in the reader's grouping. Stored ones have their
+    `patterns` instead, by segment and column, since their rows can no longer be asked.
+    """
+
+    plans: Mapping[int, ColumnPlan]
+    frame: DataFrame
+    reader: ColumnReader | None = None
+    segments: Mapping[bytes, str] | None = None
+    patterns: PatternsBySegment | None = None
+
+    @classmethod
+    def from_store(cls, plans: Mapping[int, ColumnPlan], rows: DataFrame, patterns: PatternsBySegment) -> "States":
+        """The rows have a `position`, a `segment` and a `state`."""
+        return cls(plans, rows.withColumn("group", F.lit(TOTAL)).select(*STATES.names), patterns=patterns)
+
+    def through_dataframe(self, reason: str) -> "States":
+        """Return the same states, computed without a direct read."""
+        return _states_of(self.plans, self.reader.through_dataframe(reason), self.segments) if self.reader else self
+
+
+def scan(run: Run, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int] = ()) -> States:
+    """Return the states of all rows, and of each group of `by`. Columns are given by their positions."""
+    reader = ColumnReader.open(source, plans, by, most_groups(len(plans)))
+    if by and source.stability >= Stability.REPEATABLE:
+        _refuse_many_groups(run, reader)
+    return _states_of(plans, reader, None)
+
+
+def scan_segments(source: Source, plans: Mapping[int, ColumnPlan], segments: Sequence[str]) -> States:
+    """Return the states of each segment. The source's last column has the index of each row's segment."""
+    last = len(source.columns) - 1
+    reader = ColumnReader.open(source, plans, [last], len(segments) + 1)
+    return _states_of(
+        plans, reader, {reader.grouping.key_of_number(index): name for index, name in enumerate(segments)}
+    )
+
+
+def _refuse_many_groups(run: Run, reader: ColumnReader) -> None:
+    """A task stops at once if it sees too many. But of a partitioned table each sees few, until all is scanned."""
+    run.step("Counting groups")
+    frame, most = reader.select([], is_grouped=True).frame, reader.grouping.most
+    ((count,),) = frame.agg(F.approx_count_distinct(F.xxhash64(*frame.columns), 0.02)).collect()
+    if count > 1.2 * most + 10:
+        raise too_many_groups(most)
+
+
+def _states_of(plans: Mapping[int, ColumnPlan], reader: ColumnReader, segments: Mapping[bytes, str] | None) -> States:
+    schema = from_arrow_schema(STATES)
+    frame = reader.map(partial(_scan_task, reader.plans, reader.grouping, segments), schema)
+    if not is_local(frame.sparkSession):
+        # The states of neighbouring tasks are merged first, or merging all those of one column would hold up a cluster.
+        keys = ["position", "group", "segment", "tasks"]
+        shuffled = frame.withColumn("tasks", F.expr(f"spark_partition_id() div {_FAN_IN}")).repartition(*keys)
+        frame = shuffled.sortWithinPartitions(*keys, "state").mapInArrow(partial(_premerge_task, reader.plans), schema)
+    return States(plans, frame, reader, segments)
+
+
+def _scan_task(
+    plans: Sequence[ColumnPlan],
+    grouping: Grouping,
+    segments: Mapping[bytes, str] | None,
+    indexes: range,
+    batches: Batches,
+) -> Batches:
+    """The batches have the columns of the plans at `indexes`, and then those of the grouping."""
+
+    def rows() -> Iterator[tuple[int, bytes, str, bytes]]:
+        own_plans = plans[indexes.start : indexes.stop]
+        for (group, column), state in fold_states(batches, own_plans, grouping, with_total=segments is None):
+            if column == ROWS and indexes.start > 0:
+                continue  # The task with the first columns counts these rows.
+            position = ROWS if column == ROWS else indexes[column]
+            if segments is None:
+                yield position, group, NO_SEGMENT, state.to_bytes()
+            else:
+                yield position, TOTAL, segments.get(group, NO_SEGMENT), state.to_bytes()
+
+    try:
+        yield from batches_of_rows(rows(), STATES)
+    except DirectReadUnsupported as refusal:  # It is sent as a row, since Spark would log a failed task and rerun it.
+        yield from batches_of_rows([(REFUSAL, str(refusal).encode(), NO_SEGMENT, ColumnState().to_bytes())], STATES)
+
+
+def _premerge_task(plans: Sequence[ColumnPlan], batches: Batches) -> Batches:
+    merged = merge_segments(batches, plans)
+    return batches_of_rows(((key.column, key.group, name, state.to_bytes()) for key, name, state in merged), STATES)
+
+
+def merge_segments(batches: Batches, plans: Sequence[ColumnPlan]) -> Iterator[tuple[StateKey, str, ColumnState]]:
+    """Yield one state for each column, group and segment, from rows of `STATES` that are sorted by those."""
+    rows = (
+        row
+        for batch in batches
+        for row in zip(batch[0].to_pylist(), batch[1].to_pylist(), batch[2].to_pylist(), batch[3], strict=True)
+    )
+    for (position, group, segment), own in groupby(rows, key=itemgetter(0, 1, 2)):
+        states = (ColumnState.from_bytes(state.as_py()) for *_, state in own)
+        # The states of ROWS and of a REFUSAL hold no values, so any plan merges them.
+        yield StateKey(group, position), segment, merge_states(states, plans[max(position, 0)])
