@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from spark_profiler.job.alerts import Alerts
+from spark_profiler.job.alerts import JobAlerts
 from spark_profiler.job.plan import JobPlan
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -35,7 +35,7 @@ def parse(data: bytes) -> None:
     os.chdir(FOLDER.name)
     Path("a.csv").write_text("a\n1\n")
     Path("job.yaml").write_bytes(data)
-    JobPlan("job.yaml", {}, "run", True, Alerts("run"))
+    JobPlan("job.yaml", {}, "run", True, JobAlerts("run"))
 
 
 def seeds() -> list[bytes]:

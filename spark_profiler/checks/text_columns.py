@@ -15,9 +15,10 @@ from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.readings import MARKS, Reading
+from spark_profiler.sources.bad_cells import comparable_value
 from spark_profiler.sources.raw_text import Conventions, Inference
 from spark_profiler.sources.source import Source
-from spark_profiler.sources.user_sql import comparable_value, typed_value
+from spark_profiler.sources.user_sql import typed_value
 
 
 class TypedValues(NamedTuple):

@@ -12,7 +12,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.formats import rules
 from spark_profiler.formats.typed.writer import json_schema
 from spark_profiler.job import migration
-from spark_profiler.job.alerts import Alerts
+from spark_profiler.job.alerts import JobAlerts
 from spark_profiler.job.file import Job
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.runner import StepRun, run_plan
@@ -39,7 +39,7 @@ def run(
     verbose: Verbose = False,
 ) -> None:
     """Run a job file: sources, profiles, gates, cleansing and outputs. The exit status is 1 if a gate fails."""
-    with reporting(verbose), Alerts(run_id, _say_sent) as alerts:
+    with reporting(verbose), JobAlerts(run_id, _say_sent) as alerts:
         plan = JobPlan(job, distinct_pairs("param", param), run_id, is_local(conf), None if validate else alerts)
         if validate:
             typer.echo(f"{printable(job)} is valid: {pluralise(len(plan.steps), 'step')}.")

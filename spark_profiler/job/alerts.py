@@ -11,7 +11,7 @@ from spark_profiler.model.channels import Channel, Email, Webhook
 from spark_profiler.results.notifying import send
 
 
-class Alerts:
+class JobAlerts:
     """Around a whole run, from reading its file. `step` is the one that the error came from, if any."""
 
     def __init__(self, run_id: str | None, on_sent: Callable[[Channel], None] | None = None) -> None:

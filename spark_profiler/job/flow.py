@@ -17,7 +17,7 @@ Step = Operation[Any]
 
 
 @dataclass(eq=False)
-class Planned:
+class PlannedStep:
     """A step, linked to the others.
 
     `given` are the settings that the file has for it. `inputs` has the outputs that each name may stand for, the latest
@@ -28,8 +28,8 @@ class Planned:
     line: int
     given: frozenset[str] = frozenset()
     inputs: dict[str, list["Output"]] = field(default_factory=dict)
-    conditions: list["Condition"] = field(default_factory=list)
-    lineage: set["Planned"] = field(default_factory=set)
+    conditions: list["GateCondition"] = field(default_factory=list)
+    lineage: set["PlannedStep"] = field(default_factory=set)
     used: set[str] = field(default_factory=set)
     is_attached: bool = False
 
@@ -39,7 +39,7 @@ class Planned:
         return f"{step.call()} {step.name or (step.to if isinstance(step, WriteOperation) else '')}".rstrip()
 
     @property
-    def makers(self) -> set["Planned"]:
+    def makers(self) -> set["PlannedStep"]:
         """The steps whose results it may take."""
         return {output.maker for outputs in self.inputs.values() for output in outputs}
 
@@ -55,7 +55,7 @@ class Planned:
 
 
 class Output(NamedTuple):
-    maker: Planned
+    maker: PlannedStep
     name: str
 
     @property
@@ -67,11 +67,11 @@ class Output(NamedTuple):
         return isinstance(self.maker.step, CheckOperation) and self.name in ("", "quarantine")
 
 
-class Condition(NamedTuple):
+class GateCondition(NamedTuple):
     """That a gate, or one of its rules, has `passed`, `failed`, or either: `done`."""
 
     text: str
-    gate: Planned
+    gate: PlannedStep
     rule: str
     state: str
 
@@ -92,7 +92,7 @@ class Names:
             raise RequestError(f"no earlier step gives {name!r}; {hint}.")
         return self._outputs.get(name, [])
 
-    def link(self, planned: Planned, name: str, wanted: ResultKind) -> None:
+    def link(self, planned: PlannedStep, name: str, wanted: ResultKind) -> None:
         step, outputs = planned.step, self[name]
         if outputs and wanted not in (outputs[0].kind, "any"):
             raise RequestError(f"{name} is {_a(outputs[0].kind)}, and this takes {_a(wanted)}; name another result.")
@@ -103,7 +103,7 @@ class Names:
         if outputs and step.enabled:  # an earlier one is taken only now and then, which would not keep its errors
             outputs[0].maker.used.add(outputs[0].name)
 
-    def add_condition(self, planned: Planned, text: str) -> None:
+    def add_condition(self, planned: PlannedStep, text: str) -> None:
         if not (found := re.fullmatch(r"([^.]+)(?:\.(.+))?\.(passed|failed|done)", text.strip(), re.IGNORECASE)):
             raise RequestError(f"when {text!r} is not understood; write GATE.passed, GATE.failed or GATE.RULE.failed.")
         name, rule, state = found.groups("")
@@ -113,9 +113,9 @@ class Names:
             rules = [one.name for one in with_names(gate.step.rules or ())]
             if rule and rules and rule not in rules:
                 raise RequestError(f"{name} has no rule {rule!r}; {advice(rule, rules)}.")
-            planned.conditions.append(Condition(text, gate, rule, state.lower()))
+            planned.conditions.append(GateCondition(text, gate, rule, state.lower()))
 
-    def bind(self, planned: Planned) -> None:
+    def bind(self, planned: PlannedStep) -> None:
         """Where a step's own condition skips it, its name keeps the earlier result, as after an `if`."""
         step = planned.step
         if not step.output_names():

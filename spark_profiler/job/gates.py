@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from spark_profiler.job.flow import Condition, Output, Planned
+from spark_profiler.job.flow import GateCondition, Output, PlannedStep
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.notify import NotifyOperation
 from spark_profiler.operations.write import WriteOperation
@@ -13,15 +13,17 @@ class Gates:
     """`stopping_gates` are the failed gates that have kept some step from running."""
 
     def __init__(self) -> None:
-        self._made: dict[Planned, Mapping[str, Any]] = {}
-        self._declined: set[Planned] = set()  # by their own conditions, so that their names keep the earlier results
-        self._failed: list[Planned] = []
-        self._handled: dict[Planned, set[Planned]] = {}
-        self._remedies: set[Planned] = set()  # which run after an error too
-        self._stopped_by_error: Planned | None = None
-        self.stopping_gates: list[Planned] = []
+        self._made: dict[PlannedStep, Mapping[str, Any]] = {}
+        self._declined: set[PlannedStep] = (
+            set()
+        )  # by their own conditions, so that their names keep the earlier results
+        self._failed: list[PlannedStep] = []
+        self._handled: dict[PlannedStep, set[PlannedStep]] = {}
+        self._remedies: set[PlannedStep] = set()  # which run after an error too
+        self._stopped_by_error: PlannedStep | None = None
+        self.stopping_gates: list[PlannedStep] = []
 
-    def why_skipped(self, planned: Planned) -> str:
+    def why_skipped(self, planned: PlannedStep) -> str:
         """Empty if it is to run."""
         judged = [condition for condition in planned.conditions if condition.gate in self._made]
         unmet = [f"{condition.text} does not hold" for condition in judged if not self._holds(condition)]
@@ -44,22 +46,22 @@ class Gates:
             return f"{self._stopped_by_error.title} ended in an error"
         return f"the step that gives {absent[0]} was skipped" if absent else ""
 
-    def inputs(self, planned: Planned) -> dict[str, Any]:
+    def inputs(self, planned: PlannedStep) -> dict[str, Any]:
         outputs = {name: self._output(planned, name) for name in planned.inputs}
         return {name: self._made[output.maker][output.name] for name, output in outputs.items() if output}
 
-    def record(self, planned: Planned, outputs: Mapping[str, Any]) -> None:
+    def record(self, planned: PlannedStep, outputs: Mapping[str, Any]) -> None:
         self._made[planned] = outputs
         if isinstance(planned.step, CheckOperation) and not outputs[""].passed:
             self._failed.append(planned)
 
-    def record_error(self, planned: Planned) -> None:
+    def record_error(self, planned: PlannedStep) -> None:
         self._stopped_by_error = self._stopped_by_error or planned
 
-    def verdict_of(self, gate: Planned) -> Any:
+    def verdict_of(self, gate: PlannedStep) -> Any:
         return self._made[gate][""]
 
-    def _is_remedy(self, planned: Planned) -> bool:
+    def _is_remedy(self, planned: PlannedStep) -> bool:
         """Whether it only deals with a failure. Good rows are never loaded after an error, even with `when: gate.done`,
         since the error may be that the others could not be kept.
         """
@@ -72,21 +74,21 @@ class Gates:
         is_fed_by_remedies = all(one.is_about_faults or one.maker in self._remedies for one in flowing)
         return is_on_failure or (bool(flowing) and is_fed_by_remedies)
 
-    def _is_fatal(self, condition: Condition) -> bool:
+    def _is_fatal(self, condition: GateCondition) -> bool:
         """A rule that only warns is a branch of the load, and no failure."""
         return not condition.rule or self.verdict_of(condition.gate)[condition.rule].status == "failed"
 
-    def _output(self, planned: Planned, name: str) -> Output | None:
+    def _output(self, planned: PlannedStep, name: str) -> Output | None:
         """A step that a gate stopped leaves no earlier result in its place, since that was never meant to be used."""
         output = next((one for one in planned.inputs[name] if one.maker not in self._declined), None)
         return output if output and output.maker in self._made else None
 
-    def _holds(self, condition: Condition) -> bool:
+    def _holds(self, condition: GateCondition) -> bool:
         verdict = self.verdict_of(condition.gate)
         passed = verdict[condition.rule].passed if condition.rule else verdict.passed
         return condition.state in ("done", "passed" if passed else "failed")
 
-    def _dealt_with(self, planned: Planned) -> set[Planned]:
+    def _dealt_with(self, planned: PlannedStep) -> set[PlannedStep]:
         """The gates whose failure does not stop it."""
         flowing = [output for name in planned.step.main_inputs() if (output := self._output(planned, name))]
         is_report = isinstance(planned.step, WriteOperation | NotifyOperation) and flowing[0].is_about_faults

@@ -36,12 +36,12 @@ def migrate(content: bytes, file: str, lake: str | None, tables: Mapping[str, st
         raise RequestError("A JDBC URL goes in --lake, and without its secrets, which stay out of job files.")
     names = tables_of(request for task in package.tasks for request in task.run.requests)
     sources = map_tables(names, lake or _LAKE, tables, must_exist=False)
-    writer = _Writer(package, sources, lake or _LAKE)
+    writer = _StepWriter(package, sources, lake or _LAKE)
     steps = [step for task in package.tasks for step in writer.steps_of(task)]
     notes = [*_notes(package), *(f"- {warning.message}" for warning in unknown), *writer.notes]
     params = {"lake": lake} if writer.uses_lake else {}
     head = mapping({"format": FORMAT, "name": package.name, "params": params | {"out": "."}})
-    heading = comment([f"The Data Profiling tasks of the package {package.name}.", *[""] * bool(notes), *notes])
+    heading = comment([f"The Data Profiling tasks of the package {package.name}.", *(["", *notes] if notes else [])])
     return Migration(f"{heading}{head}steps:\n{''.join(steps)}", len(package.tasks), notes)
 
 
@@ -58,7 +58,7 @@ def _notes(package: Package) -> Iterator[str]:
     yield from (f"- {task.path} is disabled, and so are its steps" for task in package.tasks if not task.enabled)
 
 
-class _Writer:
+class _StepWriter:
     def __init__(self, package: Package, sources: Mapping[str, Mapped], lake: str) -> None:
         self._sources, self._lake = sources, lake.rstrip("/")
         self._in_use = {name for t in package.tasks if t.enabled for name in tables_of(t.run.requests)}
@@ -79,7 +79,7 @@ class _Writer:
         if len(tables) > 1:
             self.notes.append(f"- {task.path} wrote one file for its {len(tables)} tables, and now writes one for each")
         for table in (table.source.table for table in tables):
-            suffix = f"_{_name(table.name)}" * (len(tables) > 1)
+            suffix = f"_{_name(table.name)}" if len(tables) > 1 else ""
             name = _free(f"{_name(task.name)}{suffix}_profile", self._names)
             own = (replace(request, table=None) for request in task.run.requests if request.table == table)
             requests = with_supersets(own, self._read.__getitem__)

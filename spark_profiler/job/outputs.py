@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_profiler.engine.files import check_outlives_driver
-from spark_profiler.job.flow import Planned
+from spark_profiler.job.flow import PlannedStep
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.loads import Load
 from spark_profiler.operations.write import (
@@ -27,13 +27,13 @@ class Target(NamedTuple):
     """`report` is None for rows."""
 
     step: MarkedWrite
-    planned: Planned
+    planned: PlannedStep
     report: type[Report] | None
     load: Load
     mark: Mark | None
 
     @classmethod
-    def of(cls, planned: Planned, step: MarkedWrite) -> "Target":
+    def of(cls, planned: PlannedStep, step: MarkedWrite) -> "Target":
         reports: dict[str, type[Report]] = {"profile": Profile, "verdict": Verdict}
         report, load = reports.get(planned.inputs[str(step.source)][0].kind), step.load()
         check_destination(report, step.to, load)

@@ -15,9 +15,9 @@ from spark_profiler.engine.withholding import withholding
 from spark_profiler.formats.rules import check_format
 from spark_profiler.formats.typed.reader import Reader, is_null, line_of, unknown_setting
 from spark_profiler.formats.yaml import read_yaml, word_of
-from spark_profiler.job.alerts import Alerts
+from spark_profiler.job.alerts import JobAlerts
 from spark_profiler.job.file import FORMAT, Job
-from spark_profiler.job.flow import Names, Planned, Step
+from spark_profiler.job.flow import Names, PlannedStep, Step
 from spark_profiler.job.outputs import Target
 from spark_profiler.job.params import read_params
 from spark_profiler.model.errors import RequestError, UsageError
@@ -51,15 +51,15 @@ class JobPlan:
         params: Mapping[str, object],
         run_id: str | None,
         is_local: bool,
-        alerts: Alerts | None = None,
+        alerts: JobAlerts | None = None,
     ) -> None:
         self.file, self.run_id, self._is_local, self._here = os.fspath(path), run_id, is_local, folder_of(path)
-        self.steps: list[Planned] = []
+        self.steps: list[PlannedStep] = []
         self.sources: list[str] = []
         self.targets: list[Target] = []
         self.needs_delta: list[bool | None] = []
         self._names, self._last_unread = Names(), 0
-        self._incomplete: set[Planned] = set()  # Their rules or requests could not be read.
+        self._incomplete: set[PlannedStep] = set()  # Their rules or requests could not be read.
 
         tree = read_yaml(read_file(path), self.file)
         check_format(tree, self.file, FORMAT)
@@ -96,7 +96,7 @@ class JobPlan:
         """Whether any step masks a column, whose values then pass through the others too."""
         return any(planned.step.masked() for planned in self.steps)
 
-    def is_judged_and_passed_on(self, planned: Planned) -> bool:
+    def is_judged_and_passed_on(self, planned: PlannedStep) -> bool:
         """Whether its rows must not change: a gate judges them, and another step takes them as they are."""
         calls = {
             other.step.call()
@@ -106,7 +106,7 @@ class JobPlan:
         }
         return "check" in calls and bool(calls - {"check", "profile"})
 
-    def write_of(self, planned: Planned, found: Mapping[Planned, Inputs] | None = None) -> MarkedWrite:
+    def write_of(self, planned: PlannedStep, found: Mapping[PlannedStep, Inputs] | None = None) -> MarkedWrite:
         """A write step with its retry mark. `found` has what the steps so far took from outside the job."""
         step = planned.step
         assert isinstance(step, WriteOperation)
@@ -114,7 +114,7 @@ class JobPlan:
         settings: dict[str, Any] = asdict(step) | {"name": f"{self.name}/{step.name or step.source}"}
         return MarkedWrite(**settings, run_id=self.run_id, made_from=made_from)
 
-    def _made_from(self, planned: Planned, step: WriteOperation, found: Mapping[Planned, Inputs]) -> Inputs:
+    def _made_from(self, planned: PlannedStep, step: WriteOperation, found: Mapping[PlannedStep, Inputs]) -> Inputs:
         lines, legacy_lines = [repr([step.source, *step.key])], []
         for one in (one for one in self.steps if one in planned.lineage):
             outside = found.get(one, Inputs("", ""))
@@ -141,7 +141,7 @@ class JobPlan:
             self._names.unread.update(str(value) for key, value in settings if word_of(key) == "name")
             self._last_unread = line
             return
-        planned = Planned(step, line, _given_settings(node, step))
+        planned = PlannedStep(step, line, _given_settings(node, step))
         try:
             planned.step = self._with_files(step)
         except UsageError as error:
@@ -178,7 +178,7 @@ class JobPlan:
             list(saved) + list(own), lambda superset: Named(superset) if superset in self._names else superset
         )
 
-    def _check(self, planned: Planned) -> None:
+    def _check(self, planned: PlannedStep) -> None:
         """In the steps' order, so that each is held against those before it."""
         step = planned.step
         step.validate()
@@ -218,7 +218,7 @@ def _given_settings(node: Mapping[Any, Any], step: Step) -> frozenset[str]:
     return frozenset(word.removesuffix("_file") for word in words)
 
 
-def _settings_text(planned: Planned) -> str:
+def _settings_text(planned: PlannedStep) -> str:
     """Stored retry marks hold a hash of this text, so its form must not change.
 
     It has only what the file gives, in the order of the fields. So a new field or default leaves old marks valid.

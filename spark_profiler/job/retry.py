@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from spark_profiler.api.loading import read
 from spark_profiler.engine.run import Run
-from spark_profiler.job.flow import Planned, Step
+from spark_profiler.job.flow import PlannedStep, Step
 from spark_profiler.job.outputs import Target
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.model.errors import OutputError
@@ -36,10 +36,10 @@ class Retry:
         self._plan, self._run, self._spark = plan, run, run.spark
         self._unchecked = list(plan.targets) if plan.run_id else []
         self._feeding = {planned for target in self._unchecked for planned in target.planned.lineage}
-        self._found: dict[Planned, Inputs] = {}
+        self._found: dict[PlannedStep, Inputs] = {}
         self._written: list[str] = []
 
-    def prepared(self, planned: Planned) -> Step:
+    def prepared(self, planned: PlannedStep) -> Step:
         """The step that is about to run, reading what the first attempt read."""
         if not self._plan.run_id:
             return planned.step
@@ -51,7 +51,7 @@ class Retry:
             self._found[planned] = Inputs("\n".join(_outside_inputs(self._run, step)), legacy_text="")
         return step
 
-    def marked(self, planned: Planned, inputs: Mapping[str, Any]) -> MarkedWrite:
+    def marked(self, planned: PlannedStep, inputs: Mapping[str, Any]) -> MarkedWrite:
         """A write step with its mark. A baseline changes no rows, so it counts only for the write of the verdict."""
         write = self._plan.write_of(planned, self._found)
         source = planned.inputs[str(write.source)][0]
@@ -64,7 +64,7 @@ class Retry:
         outcomes = [(one.passed, "" if is_renewed else one.found) for one in inputs[str(write.source)]]
         return replace(write, made_from=made_from._replace(text=f"{made_from.text}\n{outcomes}"))
 
-    def note_result(self, planned: Planned, result: Any) -> None:
+    def note_result(self, planned: PlannedStep, result: Any) -> None:
         from spark_profiler.engine.failures import explained
         from spark_profiler.sinks.fingerprints import fingerprint
 
@@ -74,7 +74,7 @@ class Retry:
         elif isinstance(result, Written) and not result.skipped:
             self._written.append(result.location)
 
-    def note_skipped(self, planned: Planned) -> None:
+    def note_skipped(self, planned: PlannedStep) -> None:
         if _is_open(planned.step):
             self._found[planned] = _SKIPPED
 
@@ -100,7 +100,7 @@ class Retry:
                 " use a new run id."
             )
 
-    def _rewound(self, planned: Planned) -> Step:
+    def _rewound(self, planned: PlannedStep) -> Step:
         step = planned.step
         if isinstance(step, ReadOperation) and _is_latest(step):
             version = self._version_before_run(str(step.source), planned)
@@ -111,12 +111,12 @@ class Retry:
             return replace(step, rules=rules, baseline=self._as_before_run(step.baseline, planned))
         return step
 
-    def _as_before_run(self, source: object, planned: Planned) -> Any:
+    def _as_before_run(self, source: object, planned: PlannedStep) -> Any:
         if not isinstance(source, str) or (version := self._version_before_run(source, planned)) is None:
             return source
         return read(source, version=version)
 
-    def _version_before_run(self, source: str, planned: Planned) -> int | None:
+    def _version_before_run(self, source: str, planned: PlannedStep) -> int | None:
         """Of a Delta table that a later step wrote in an earlier attempt, and so holds this very load already."""
         if any(is_same_place(source, location) for location in self._written):
             return None

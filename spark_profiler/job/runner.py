@@ -16,14 +16,14 @@ from spark_profiler.engine.session import active_session, get_session, is_launch
 from spark_profiler.formats.typed.fractions import OpenSql
 from spark_profiler.formats.typed.reader import advice
 from spark_profiler.formats.verdicts import notice
-from spark_profiler.job.alerts import Alerts
-from spark_profiler.job.flow import Planned, Step
+from spark_profiler.job.alerts import JobAlerts
+from spark_profiler.job.flow import PlannedStep, Step
 from spark_profiler.job.freeing import StepCopies
 from spark_profiler.job.gates import Gates
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.retry import Retry
 from spark_profiler.model.errors import ProfilerError, ProfilerWarning, RequestError
-from spark_profiler.model.sources import SourceInfo, Stability, TableName
+from spark_profiler.model.sources import SourceInfo, Stability, TableName, is_dataframe
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.fields import listed
 from spark_profiler.operations.notify import NotifyOperation
@@ -31,7 +31,6 @@ from spark_profiler.operations.read import ReadOperation
 from spark_profiler.operations.sampling import SampleOperation, draw_seed
 from spark_profiler.operations.write import WriteOperation
 from spark_profiler.results.verdict import Verdict
-from spark_profiler.sources.opening import is_dataframe
 
 if TYPE_CHECKING:
     pass
@@ -93,7 +92,7 @@ def run(
         keep: The names of the results to return. The others are freed after their last reader. None returns them all.
     """
     check_limits(None, scratch)
-    with Alerts(run_id) as alerts:
+    with JobAlerts(run_id) as alerts:
         plan = JobPlan(job, params or {}, run_id, not (is_launched() or active_session()), alerts)
         spark = get_session(any(plan.needs_delta) or None, driver_settings(plan.sources))
         return run_plan(plan, Run(spark, scratch=scratch, is_masked=plan.is_masked), alerts, progress, keep)
@@ -102,7 +101,7 @@ def run(
 def run_plan(
     plan: JobPlan,
     run: Run,
-    alerts: Alerts,
+    alerts: JobAlerts,
     progress: Progress | None,
     keep: Sequence[str] | None,
     tell: Callable[[StepRun], None] | None = None,
@@ -119,12 +118,12 @@ def run_plan(
 
 class _Runner:
     def __init__(
-        self, plan: JobPlan, run: Run, alerts: Alerts, progress: Progress | None, keep: Sequence[str] | None
+        self, plan: JobPlan, run: Run, alerts: JobAlerts, progress: Progress | None, keep: Sequence[str] | None
     ) -> None:
         self._plan, self._run, self._alerts, self._progress, self._keep = plan, run, alerts, progress, keep
         self._done, self._gates, self._retry, self._copies = JobRun(), Gates(), Retry(plan, run), StepCopies()
-        self._kept: dict[str, Planned] = {}
-        self._errors: list[tuple[Planned, Exception]] = []
+        self._kept: dict[str, PlannedStep] = {}
+        self._errors: list[tuple[PlannedStep, Exception]] = []
 
     def run(self, tell: Callable[[StepRun], None]) -> JobRun:
         for target in self._plan.targets:
@@ -144,7 +143,7 @@ class _Runner:
                 raise first
         return self._done
 
-    def _take(self, planned: Planned) -> StepRun:
+    def _take(self, planned: PlannedStep) -> StepRun:
         if why := self._gates.why_skipped(planned):
             self._retry.note_skipped(planned)
             return StepRun(planned.title, skipped=why)
@@ -160,7 +159,7 @@ class _Runner:
             self._errors.append((planned, error))
             return StepRun(planned.title, error=error)
 
-    def _run_step(self, planned: Planned) -> Any:
+    def _run_step(self, planned: PlannedStep) -> Any:
         if self._progress:
             self._progress(planned.title, 0, 0)
         inputs = self._gates.inputs(planned)
@@ -177,7 +176,7 @@ class _Runner:
                 self._done.results[name], self._kept[name] = outputs[output.name], planned
         return result
 
-    def _ready(self, planned: Planned, inputs: Mapping[str, Any]) -> Step:
+    def _ready(self, planned: PlannedStep, inputs: Mapping[str, Any]) -> Step:
         """The step with its inputs, and with what the job decides for it."""
         step = self._retry.prepared(planned)
         if isinstance(step, WriteOperation):
@@ -190,7 +189,7 @@ class _Runner:
         step = step.with_inputs(inputs.get)
         return step if isinstance(step, ReadOperation) else _with_typed_fractions(step)
 
-    def _seed(self, planned: Planned) -> int:
+    def _seed(self, planned: PlannedStep) -> int:
         """A retry must draw the same rows."""
         if run_id := self._plan.run_id:
             return int.from_bytes(
@@ -200,13 +199,13 @@ class _Runner:
         warnings.warn(f"{planned.title} drew the seed {seed}.", ProfilerWarning, stacklevel=1)
         return seed
 
-    def _progress_of(self, planned: Planned) -> Progress | None:
+    def _progress_of(self, planned: PlannedStep) -> Progress | None:
         progress = self._progress
         if progress is None:
             return None
         return lambda stage, *tasks: progress(f"{planned.title}: {stage}" if stage else planned.title, *tasks)
 
-    def _passed_on(self, planned: Planned, output: str, value: Any) -> Any:
+    def _passed_on(self, planned: PlannedStep, output: str, value: Any) -> Any:
         """Rows go by the job's name for them. Those that a gate judges must be those that the other steps get."""
         from spark_profiler.sources.source import source_of
 
@@ -221,7 +220,7 @@ class _Runner:
             source = source.replace(info=SourceInfo(TableName(name), "dataframe"))
         return source.to_dataframe()
 
-    def _free_after(self, planned: Planned) -> None:
+    def _free_after(self, planned: PlannedStep) -> None:
         later = self._plan.steps[self._plan.steps.index(planned) + 1 :]
         self._copies.free_all_but([*self._kept.values(), *(maker for step in later for maker in step.makers)])
 
@@ -237,7 +236,7 @@ class _Runner:
                 self._alerts.send(notice(self._gates.verdict_of(gate).run, self._alerts.job))
 
     @contextmanager
-    def _raising_at(self, planned: Planned) -> Iterator[None]:
+    def _raising_at(self, planned: PlannedStep) -> Iterator[None]:
         """An error that ends the job says where it comes from."""
         try:
             yield
@@ -247,7 +246,7 @@ class _Runner:
                 error.args = (self._in_file(planned, str(error)),)
             raise
 
-    def _in_file(self, planned: Planned, text: str) -> str:
+    def _in_file(self, planned: PlannedStep, text: str) -> str:
         return f"{self._plan.file}:{planned.line}: {text}"
 
 
@@ -265,6 +264,6 @@ def _with_typed_fractions(step: Step) -> Step:
     def typed(given: Any) -> Any:
         if isinstance(given, dict):
             return {name: typed(value) for name, value in given.items()}
-        return given.settled(is_text) if isinstance(given, OpenSql) else given
+        return given.resolve(is_text) if isinstance(given, OpenSql) else given
 
     return replace(step, **typed(asdict(step)))

@@ -64,3 +64,8 @@ class SourceInfo(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         return self.location or str(self.table)
+
+
+def is_dataframe(value: object) -> bool:
+    """Spark 3.5 has no class that those of Connect share with the others, and pyspark may not be installed."""
+    return hasattr(value, "sparkSession")

@@ -15,11 +15,11 @@ from spark_profiler.engine.files import PathLike, as_output_error, local_path
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.storage import LocalStorage, check_workers_write, storage_for
+from spark_profiler.engine.table_formats import enclosing_table
 from spark_profiler.model.errors import OutputError
 from spark_profiler.parsing.readings import arrow_type
 from spark_profiler.sinks.marks import Mark
 from spark_profiler.sinks.places import check_is_place, is_file
-from spark_profiler.sources.table_formats import enclosing_table
 
 _ATTEMPTS, _BATCH_ROWS = 4, 10_000
 _RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS")

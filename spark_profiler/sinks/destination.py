@@ -18,6 +18,7 @@ from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local, require_delta
 from spark_profiler.engine.storage import LocalStorage, check_workers_write, escape_glob, storage_for
+from spark_profiler.engine.table_formats import enclosing_table
 from spark_profiler.model.errors import OutputError
 from spark_profiler.sinks.csv_output import CsvWriter, warn_of_guarded
 from spark_profiler.sinks.delta_store import has_schema
@@ -31,7 +32,6 @@ from spark_profiler.sources.delta import is_delta_table
 from spark_profiler.sources.locate import Location, is_table_name
 from spark_profiler.sources.options import Format, ReadOptions
 from spark_profiler.sources.source import open_source, source_of
-from spark_profiler.sources.table_formats import enclosing_table
 
 _NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 COLUMN_MAPPING = "delta.columnMapping.mode"

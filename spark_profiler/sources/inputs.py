@@ -9,6 +9,7 @@ from spark_profiler.engine.files import PathLike
 from spark_profiler.model.columns import Column, ColumnName, ColumnType, Kind, display_names, resolve_columns
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.masks import Mask
+from spark_profiler.model.sources import is_dataframe
 from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 if TYPE_CHECKING:
@@ -70,11 +71,6 @@ def target_of(source: SourceLike) -> "DataFrame | str":
         kind = f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}"
         raise SourceError(f"A {kind} is not a source; pass a Spark DataFrame, a path or a table's name.")
     return source
-
-
-def is_dataframe(value: object) -> bool:
-    """Spark 3.5 has no class that those of Connect share with the others, and pyspark may not be installed."""
-    return hasattr(value, "sparkSession")
 
 
 def identity_of(source: SourceLike) -> object:

@@ -24,6 +24,7 @@ from spark_profiler.engine.storage import (
     storage_for,
     without_folder_markers,
 )
+from spark_profiler.engine.table_formats import table_at
 from spark_profiler.engine.withholding import without_partitions
 from spark_profiler.model.errors import (
     OutputError,
@@ -45,7 +46,6 @@ from spark_profiler.sources.locate import (
 )
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import Source, open_source
-from spark_profiler.sources.table_formats import table_at
 
 T = TypeVar("T")
 

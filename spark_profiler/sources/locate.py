@@ -19,6 +19,7 @@ from spark_profiler.engine.storage import (
     storage_for,
     unreadable,
 )
+from spark_profiler.engine.table_formats import enclosing_table, table_at, table_named_by
 from spark_profiler.model.errors import OutputError, SourceError
 from spark_profiler.sources.delta.source import DeltaSource
 from spark_profiler.sources.jdbc.source import JdbcSource
@@ -27,7 +28,6 @@ from spark_profiler.sources.location import suffix_of, uncompressed_name
 from spark_profiler.sources.options import Format, ReadOptions
 from spark_profiler.sources.registry import PATH_SOURCES, format_by_name, path_source
 from spark_profiler.sources.registry import is_data_file as is_data_file
-from spark_profiler.sources.table_formats import enclosing_table, table_at, table_named_by
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

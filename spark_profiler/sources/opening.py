@@ -19,7 +19,6 @@ from spark_profiler.sources.inputs import Input as Input
 from spark_profiler.sources.inputs import SourceLike as SourceLike
 from spark_profiler.sources.inputs import described as described
 from spark_profiler.sources.inputs import identity_of as identity_of
-from spark_profiler.sources.inputs import is_dataframe as is_dataframe
 from spark_profiler.sources.inputs import target_of as target_of
 from spark_profiler.sources.jdbc.source import JdbcSource
 from spark_profiler.sources.locate import is_table_name, locate_for, locate_here, missing, table_name_at

@@ -15,7 +15,6 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import Cast, ErrorCode, type_named
 from spark_profiler.parsing.conversion import Loss
 from spark_profiler.parsing.notations import Notation, check_written, notation_of
-from spark_profiler.sources.csv.types import notation_for
 from spark_profiler.sources.rows import Rows
 from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
 from spark_profiler.transforms.formatting import format_float, format_number
@@ -68,10 +67,10 @@ def _read(rows: Rows, position: int, cast: Cast) -> Column:
 
 def _files_notation(rows: Rows, position: int, target: ColumnType) -> Notation | None:
     """A CSV column that a bad cell left as text is read as it would be without that cell."""
-    (origin,) = rows.inferences([position])
-    if not (origin and origin.reading and origin.has_bad_cells) or origin.question:
+    column = rows.mostly_typed(position)
+    if not column or column.is_ambiguous:
         return None
-    kinds, notation = {target.kind, type_named(origin.reading.type).kind}, notation_for(origin.reading)
+    kinds, notation = {target.kind, column.type.kind}, column.notation
     if kinds <= DATETIMES:
         return notation._replace(layouts=(*notation.layouts, *Notation().layouts))
     return notation if kinds <= NUMBERS else None

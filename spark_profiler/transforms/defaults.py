@@ -33,8 +33,9 @@ class Found(NamedTuple):
 
 
 def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> DataFrame:
+    rows.require_known_nulls(rows.positions(list(defaults)))
     frame, columns, misfits = rows.frame, [F.col(name) for name in rows.aliases], {}
-    spellings = {name: F.col(name) for name in rows.raw_columns()}
+    raw_columns = {name: F.col(name) for name in rows.raw_columns()}
     for number, (position, default) in enumerate(
         zip(rows.plain_positions(list(defaults)), defaults.values(), strict=True)
     ):
@@ -49,12 +50,12 @@ def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> 
         if default is not None:
             choices.append(_constant(rows, position, default))
         columns[position] = F.when(is_missing, F.coalesce(*choices, own)).otherwise(own)
-        if choices and (spelling := rows.raw_column(position)):
+        if choices and (raw_column := rows.raw_column(position)):
             is_filled = is_missing & F.coalesce(*choices).isNotNull()
-            spellings[spelling] = F.when(is_filled, typed_default).otherwise(F.col(spelling))
+            raw_columns[raw_column] = F.when(is_filled, typed_default).otherwise(F.col(raw_column))
 
     filled = (
-        column.alias(name) for name, column in (dict(zip(rows.aliases, columns, strict=True)) | spellings).items()
+        column.alias(name) for name, column in (dict(zip(rows.aliases, columns, strict=True)) | raw_columns).items()
     )
     result = frame.select(*filled, F.array(*misfits.values()).alias("misfits"))
     result = run.stabilise(result, rows.source.stability, Stability.DURABLE)
@@ -68,9 +69,14 @@ def fill(run: Run, rows: Rows, defaults: Mapping[str, object], blanks: bool) -> 
 
 def _as_typed(rows: Rows, position: int, default: object) -> str | None:
     """A constant number is written to CSV as it was given, so that 0 does not become 0.000."""
-    (origin,) = rows.inferences([position])
-    if origin and origin.reading and rows.kind(position) in NUMBERS and re.fullmatch(r"-?\d+(\.\d+)?", str(default)):
-        return str(default).replace(".", origin.reading.format)
+    (inference,) = rows.inferences([position])
+    if (
+        inference
+        and inference.reading
+        and rows.kind(position) in NUMBERS
+        and re.fullmatch(r"-?\d+(\.\d+)?", str(default))
+    ):
+        return str(default).replace(".", inference.reading.format)
     return None
 
 
@@ -107,9 +113,9 @@ def _constant(rows: Rows, position: int, constant: object) -> Column:
         raise RequestError(
             f"A {type(constant).__name__} is not a constant; for an expression use derive with coalesce."
         )
-    (origin,) = rows.inferences([position])
-    if origin and origin.has_bad_cells and origin.reading and origin.reading.format == ",":
-        return F.lit(re.sub(r"^(-?\d+)\.(\d+)$", r"\1,\2", str(constant)))  # like the numbers around it
+    column = rows.mostly_typed(position)
+    if column and column.has_decimal_comma:
+        return F.lit(re.sub(r"^(-?\d+)\.(\d+)$", r"\1,\2", str(constant)))  # It is written like the numbers around it.
     if target.kind is Kind.TEXT or target.name == "void":
         return F.lit(str(constant)) if target.kind is Kind.TEXT else F.lit(constant)
     (text,), (loss,) = (column.to_pylist() for column in parse(pa.array([str(constant)]), target, Notation()))

@@ -109,21 +109,21 @@ def with_outputs(
 
     Args:
         outputs: The columns of `good`, by their names in the result.
-        copied: The origins of those outputs that are copies of another table's columns.
+        copied: The inferences of those outputs that are copies of another table's columns.
         dropped: The input's columns to leave out.
     """
     result = list(zip(rows.names, rows.aliases, rows.inferences(), strict=True))
     for name, column in outputs.items():
-        origin = copied.get(name) if copied else None
+        inference = copied.get(name) if copied else None
         if any(name.casefold() == own.casefold() for own in rows.names):
             (position,) = rows.positions([name])
-            result[position] = rows.names[position], column, origin
+            result[position] = rows.names[position], column, inference
         else:
-            result.append((name, column, origin))
-    names, columns, origins = zip(*(one for one in result if one[0] not in dropped), strict=True)
-    spellings = dict.fromkeys(raw_columns_of(origins))
+            result.append((name, column, inference))
+    names, columns, inferences = zip(*(one for one in result if one[0] not in dropped), strict=True)
+    raw_columns = dict.fromkeys(raw_columns_of(inferences))
     return rows.to_result(
-        good.select(*columns, *spellings).toDF(*names, *spellings), origins, stability=Stability.DURABLE
+        good.select(*columns, *raw_columns).toDF(*names, *raw_columns), inferences, stability=Stability.DURABLE
     )
 
 

@@ -14,9 +14,9 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition, ErrorCode, Join, OnConflict, type_named
 from spark_profiler.parsing.readings import Reading
+from spark_profiler.sources.bad_cells import comparable_value
 from spark_profiler.sources.raw_text import TextBy
 from spark_profiler.sources.rows import Rows, comparable_text_sql
-from spark_profiler.sources.user_sql import comparable_value
 from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
 
 
@@ -50,7 +50,7 @@ def look_up(
 def with_matches(
     run: Run, frame: DataFrame, rows: Rows, reference: Rows, join: Join, chosen: Sequence[int], prefix: str
 ) -> DataFrame:
-    """With the `chosen` columns as r0 and on for the prefix r, their spellings, and `r_choices`. NULL equals NULL."""
+    """With the `chosen` columns as r0 and on for the prefix r, their raw columns, and `r_choices`. NULL equals NULL."""
     pairs = zip(rows.plain_positions(list(join.on)), reference.plain_positions(list(join.on.values())), strict=True)
     listed, names = reference.frame, []
     for number, (ours, theirs) in enumerate(pairs):
@@ -81,26 +81,26 @@ def one_for_each(
     values: Mapping[str, Column],
     prefix: str,
     rank: Column | None = None,
-    spellings: Sequence[str] = (),
+    raw_columns: Sequence[str] = (),
 ) -> DataFrame:
     """One row for each key, the same under any partitioning. `_choices` is 2 where rows of the top rank differ.
 
-    The `spellings` come along, and make no difference: 1.5 does not contradict 1.50.
+    The `raw_columns` come along, and make no difference: 1.5 does not contradict 1.50.
     """
     rank = F.lit(0) if rank is None else rank
     named = frame.select(
-        key.alias(f"{prefix}_key"), rank.alias("rank"), *(v.alias(n) for n, v in values.items()), *spellings
+        key.alias(f"{prefix}_key"), rank.alias("rank"), *(v.alias(n) for n, v in values.items()), *raw_columns
     )
-    spelled = named.withColumn("content", content(*values))
+    with_content = named.withColumn("content", content(*values))
     sortable = [
         F.asc_nulls_last(name)
         for name, kind in named.dtypes[2 : 2 + len(values)]
         if not re.search("<|variant|interval|geo", kind)
     ]
-    order = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"), *sortable, "content", *spellings)
+    order = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"), *sortable, "content", *raw_columns)
     peers = Window.partitionBy(f"{prefix}_key").orderBy(F.desc_nulls_last("rank"))  # Its frame ends with the ties.
     choices = F.when(F.max("content").over(peers) == F.min("content").over(peers), 1).otherwise(2)
-    ranked = spelled.select("*", F.row_number().over(order).alias("place"), choices.alias(f"{prefix}_choices"))
+    ranked = with_content.select("*", F.row_number().over(order).alias("place"), choices.alias(f"{prefix}_choices"))
     return ranked.where("place = 1").drop("rank", "content", "place")
 
 
@@ -110,8 +110,8 @@ def _key_reading(rows: Rows, position: int, other: Rows, other_position: int) ->
     if not (ours and ours.text_by is TextBy.CELLS):
         return None
     if other.kind(other_position) is Kind.TEXT:
-        is_readable = ours.reading and theirs and theirs.has_bad_cells and theirs.reading
-        return ours.reading if is_readable else None
+        their_column = other.mostly_typed(other_position)
+        return ours.reading if their_column and not their_column.is_ambiguous else None
     if ours.question:
         raise SourceError(ours.question)
     return ours.reading or (theirs.reading if theirs else None)
@@ -125,5 +125,5 @@ def _with_key(
         return frame.withColumn(name, F.expr(rows.as_text(position, theirs)))
     text = F.col(rows.aliases[position])
     typed = frame.withColumn(name, comparable_value(text, reading))
-    spelled = F.expr(comparable_text_sql(name, type_named(reading.type), theirs))
-    return typed.withColumn(name, F.coalesce(spelled, F.when(F.trim(text) != "", text)))
+    as_text = F.expr(comparable_text_sql(name, type_named(reading.type), theirs))
+    return typed.withColumn(name, F.coalesce(as_text, F.when(F.trim(text) != "", text)))

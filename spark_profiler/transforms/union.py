@@ -32,37 +32,37 @@ def union(branches: Mapping[str, Rows], label: str | None) -> DataFrame:
     columns = _columns_by_name(tables)
     names = [found[0].name for found in columns.values()]
     types = [_common_type(found) for found in columns.values()]
-    origins = with_new_raw_columns([_common_origin(found) for found in columns.values()])
+    inferences = with_new_raw_columns([_common_inference(found) for found in columns.values()])
 
     aligned = []
     for branch, rows in zip(branches, tables, strict=True):
         positions = {name.casefold(): position for position, name in enumerate(rows.names)}
-        values, spellings = [], []
-        for key, kind, origin in zip(columns, types, origins, strict=True):
+        values, raw_columns = [], []
+        for key, kind, inference in zip(columns, types, inferences, strict=True):
             values.append((F.col(rows.aliases[positions[key]]) if key in positions else F.lit(None)).cast(kind))
-            if origin and origin.raw_column:
-                spellings.append(_spelling(rows, positions.get(key), origin))
-        aligned.append(rows.frame.select(*values, *([F.lit(branch)] if label else []), *spellings))
+            if inference and inference.raw_column:
+                raw_columns.append(_raw_text(rows, positions.get(key), inference))
+        aligned.append(rows.frame.select(*values, *([F.lit(branch)] if label else []), *raw_columns))
     united = reduce(lambda one, other: one.union(other), aligned)
-    united = united.toDF(*names, *([label] if label else []), *raw_columns_of(origins))
+    united = united.toDF(*names, *([label] if label else []), *raw_columns_of(inferences))
     # The first branch that is CSV gives the result its separator.
     first = next((rows for rows in tables if rows.source.dialect), tables[0])
     upstream = tuple(source for rows in tables for source in rows.source.lineage)
     return (
-        source_of(first.to_result(united, origins, stability=min(rows.source.stability for rows in tables)))
+        source_of(first.to_result(united, inferences, stability=min(rows.source.stability for rows in tables)))
         .replace(upstream=upstream)
         .to_dataframe()
     )
 
 
-def _spelling(rows: Rows, position: int | None, common: Inference) -> Column:
+def _raw_text(rows: Rows, position: int | None, common: Inference) -> Column:
     """A branch's cells as typed, but for whole numbers whose thousands separator is the result's decimal mark."""
     (own,) = [None] if position is None else rows.inferences([position])
     if not (own and own.raw_column):
         return F.lit(None).cast("string")
-    formats = {origin.reading.format for origin in (own, common) if origin.reading}
-    spelling = F.col(own.raw_column)
-    return F.when(~spelling.rlike("[.,]"), spelling) if formats == set(MARKS) and not own.text_by else spelling
+    formats = {inference.reading.format for inference in (own, common) if inference.reading}
+    raw_column = F.col(own.raw_column)
+    return F.when(~raw_column.rlike("[.,]"), raw_column) if formats == set(MARKS) and not own.text_by else raw_column
 
 
 class _BranchColumn(NamedTuple):
@@ -70,14 +70,14 @@ class _BranchColumn(NamedTuple):
 
     name: str
     type: T.DataType
-    origin: Inference | None
+    inference: Inference | None
 
 
 def _columns_by_name(tables: Sequence[Rows]) -> dict[str, list[_BranchColumn]]:
     columns: dict[str, list[_BranchColumn]] = defaultdict(list)
     for rows in tables:
-        for name, field, origin in zip(rows.names, rows.source.frame.schema.fields, rows.inferences(), strict=True):
-            columns[name.casefold()].append(_BranchColumn(name, field.dataType, origin))
+        for name, field, inference in zip(rows.names, rows.source.frame.schema.fields, rows.inferences(), strict=True):
+            columns[name.casefold()].append(_BranchColumn(name, field.dataType, inference))
     return columns
 
 
@@ -87,26 +87,26 @@ def _with_text_where_types_differ(tables: Sequence[Rows]) -> Sequence[Rows]:
         key
         for key, found in _columns_by_name(tables).items()
         if common_type([one.type for one in found]) is None
-        and all(one.origin or isinstance(one.type, T.StringType) for one in found)
+        and all(one.inference or isinstance(one.type, T.StringType) for one in found)
         and not _formats_clash(found)
     ]
     return [Rows(rows.source.as_text(mixed)) for rows in tables] if mixed else tables
 
 
-def _common_origin(parts: Sequence[_BranchColumn]) -> Inference | None:
+def _common_inference(parts: Sequence[_BranchColumn]) -> Inference | None:
     """Cells stay as they were typed, unless a reader could then no longer tell what they mean."""
-    origins = [part.origin for part in parts if part.origin]
-    if not origins or _formats_clash(parts):
+    inferences = [part.inference for part in parts if part.inference]
+    if not inferences or _formats_clash(parts):
         return None
-    readings = [origin.reading for origin in origins if origin.reading]
-    reasons = [origin.text_by for origin in origins if origin.text_by]
+    readings = [inference.reading for inference in inferences if inference.reading]
+    reasons = [inference.text_by for inference in inferences if inference.text_by]
     return Inference(
-        next(iter(raw_columns_of(origins)), None),
+        next(iter(raw_columns_of(inferences)), None),
         _widest(readings),
-        next((origin.question for origin in origins if origin.question), ""),
+        next((inference.question for inference in inferences if inference.question), ""),
         min(reasons, key=_TEXT_BY_PRECEDENCE.index, default=None),
-        tuple(dict.fromkeys(word for origin in origins for word in origin.null_words)),
-        next((origin.code_question for origin in origins if origin.code_question), ""),
+        tuple(dict.fromkeys(word for inference in inferences for word in inference.null_words)),
+        next((inference.code_question for inference in inferences if inference.code_question), ""),
     )
 
 
@@ -125,7 +125,7 @@ def _widest(readings: Sequence[Reading]) -> Reading | None:
 
 def _formats_clash(parts: Sequence[_BranchColumn]) -> bool:
     """Whether 1,234 or 01/02/2026 would mean one thing in one branch and another in the next."""
-    readings = (part.origin.reading for part in parts if part.origin and part.origin.reading)
+    readings = (part.inference.reading for part in parts if part.inference and part.inference.reading)
     formats = {reading.format for reading in readings if reading.type not in INTEGER_DIGITS}
     swapped = {re.sub("dd(.)MM(?!M)", r"MM\1dd", layout) for layout in formats}
     return set(MARKS) <= formats or len(swapped) < len(formats)

@@ -69,7 +69,7 @@ def test_the_word_null_can_be_a_null_value(plan):
 )
 def test_a_fraction_takes_the_type_of_what_it_stands_beside(sql, beside_text):
     found = filled(sql, "sql", {"v": "1.10"})
-    assert (found.settled(lambda _: True), found.settled(lambda _: False)) == (beside_text, sql.replace("${v}", "1.10"))
+    assert (found.resolve(lambda _: True), found.resolve(lambda _: False)) == (beside_text, sql.replace("${v}", "1.10"))
 
 
 def test_a_fraction_without_the_table():

@@ -36,11 +36,11 @@ class OpenSql(str):
     def of(cls, texts: Sequence[str], fractions: Sequence[_Fraction]) -> Self:
         peers = list(dict.fromkeys(one.peer for one in fractions if one.peer))
         if len(peers) > _MOST_PEERS:
-            raise _doubt()
+            raise _ambiguity_error()
 
         def deciding(undecided: Sequence[str], text_peers: Sequence[str]) -> str:
             if not undecided:
-                sql = _spelled(texts, fractions, text_peers)
+                sql = _with_literals(texts, fractions, text_peers)
                 return f"{sql}\n" if peers and "--" in sql else sql  # a comment must not swallow what follows
             peer, *others = undecided
             as_text, as_number = deciding(others, [*text_peers, peer]), deciding(others, text_peers)
@@ -50,10 +50,10 @@ class OpenSql(str):
         sql._texts, sql._fractions = texts, fractions
         return sql
 
-    def settled(self, is_text: Callable[[str], bool]) -> str:
+    def resolve(self, is_text: Callable[[str], bool]) -> str:
         """Plain SQL, for a caller who has the table and so can tell which expressions are text."""
         peers = dict.fromkeys(one.peer for one in self._fractions if one.peer)
-        return _spelled(self._texts, self._fractions, list(filter(is_text, peers)))
+        return _with_literals(self._texts, self._fractions, list(filter(is_text, peers)))
 
 
 def with_fractions(texts: Sequence[str], values: Sequence[str], is_spark: bool) -> str:
@@ -62,13 +62,13 @@ def with_fractions(texts: Sequence[str], values: Sequence[str], is_spark: bool) 
     if not is_spark:
         # A database converts quoted text to the column's number, or refuses it, and never cuts it.
         fractions = fractions or [_Fraction(value, is_text=True) for value in values]
-        return _spelled(texts, fractions, [one.peer for one in fractions if one.peer])
+        return _with_literals(texts, fractions, [one.peer for one in fractions if one.peer])
     if not fractions:
-        raise _doubt()
+        raise _ambiguity_error()
     return OpenSql.of(texts, fractions)
 
 
-def _spelled(texts: Sequence[str], fractions: Sequence[_Fraction], text_peers: Collection[str]) -> str:
+def _with_literals(texts: Sequence[str], fractions: Sequence[_Fraction], text_peers: Collection[str]) -> str:
     pieces = [texts[0]]
     for fraction, text in zip(fractions, texts[1:], strict=True):
         if fraction.is_text or fraction.peer in text_peers:
@@ -113,7 +113,7 @@ def _with_peer(value: str, node: "exp.Expr | None", dialect: str | None) -> _Fra
     if not (peers := [one for one in others if _MARKER not in one.sql(dialect)]):
         return _Fraction(value)
     if dialect and node.find_ancestor(exp.Lambda, exp.Select):  # names there mean nothing outside
-        raise _doubt()
+        raise _ambiguity_error()
     if isinstance(peers[0], exp.Literal):
         return _Fraction(value, is_text=peers[0].is_string)
     return _Fraction(value, peers[0].sql(dialect, comments=False))
@@ -151,7 +151,7 @@ def _alternatives_to(node: "exp.Expr") -> list["exp.Expr"]:
     return [one for one in results if one] if any(one is node for one in results) else []
 
 
-def _doubt() -> RequestError:
+def _ambiguity_error() -> RequestError:
     return RequestError(
         "it cannot be told here whether a parameter with a fraction is text or a number;"
         " write '${name}' for text, or double('${name}') for a number"

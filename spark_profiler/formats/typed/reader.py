@@ -44,8 +44,9 @@ class Reader:
     def finish(self) -> None:
         """Raise all the faults at once."""
         faults = sorted(dict.fromkeys(self._faults), key=lambda fault: fault[0])
-        lines = [f"{self._file}{f':{line}' * bool(line)}: {text}" for line, text in faults[:_MOST_SHOWN]]
-        lines += [f"And {len(faults) - _MOST_SHOWN:,} more."] * (len(faults) > _MOST_SHOWN)
+        lines = [f"{self._file}:{n}: {text}" if n else f"{self._file}: {text}" for n, text in faults[:_MOST_SHOWN]]
+        if len(faults) > _MOST_SHOWN:
+            lines.append(f"And {len(faults) - _MOST_SHOWN:,} more.")
         if lines:
             raise FileError("\n".join(lines))
 
@@ -249,7 +250,7 @@ def _scalar(text: str, kind: types.Type, shown: str) -> Any:
                 raise RequestError(f"{shown} is not a whole number; write one, without separators")
             return int(text)
         case types.FloatType():
-            number = number_in(text if kind.le == 1 else text.removesuffix("%" * (kind.le == 100)))
+            number = number_in(text.removesuffix("%") if kind.le == 100 else text)
             if number is None or (kind.le not in (1, 100) and "%" in text):
                 raise RequestError(f"{shown} is not a number; write one such as 0.95")
             if kind.le == 1 and not Decimal(0) <= number <= 1:

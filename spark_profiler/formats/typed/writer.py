@@ -15,6 +15,7 @@ from spark_profiler.formats.typed.variables import literal
 from spark_profiler.formats.yaml import dumped, new_yaml, quoted
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.limits import format_percentage
+from spark_profiler.model.sources import is_dataframe
 from spark_profiler.model.values import literal_text
 
 _WIDTH = 110
@@ -50,7 +51,7 @@ def entry(settings: Mapping[str, Any], remark: str = "") -> str:
         text = "\n".join(map(_wrapped, dumped(yaml, [_tree(settings)]).splitlines()))
     if remark and len(text) + len(remark) < _WIDTH and "\n" not in text:
         return f"{text}  {comment([remark])}"
-    return comment([remark], "  ") * bool(remark) + text + "\n"
+    return comment([remark] if remark else [], "  ") + text + "\n"
 
 
 def mapping(settings: Mapping[str, Any]) -> str:
@@ -86,7 +87,7 @@ def _tree(value: Any) -> Any:
         return items
     if isinstance(value, bool | int | float | None):
         return value
-    if hasattr(value, "sparkSession"):
+    if is_dataframe(value):
         raise RequestError("A file cannot keep a DataFrame; name the superset by its path or table.")
     text = str(value) if isinstance(value, Template) else literal(literal_text(value))
     if not text.isprintable() or re.fullmatch(r"[\w. ]+", text):
