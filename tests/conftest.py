@@ -7,9 +7,11 @@ from reports import chromium, chromium_path
 from sparks import QUICK_COMPILER, connect_session, refusing
 
 from spark_profiler import release
-from spark_profiler.engine.databases import driver_settings
+from spark_profiler.engine.jars import DELTA, Jars
 from spark_profiler.engine.run import SCRATCH_VARIABLE
 from spark_profiler.engine.session import active_session, environment, get_session
+from spark_profiler.sources.avro import AVRO
+from spark_profiler.sources.jdbc.source import JdbcSource
 
 
 def pytest_addoption(parser):
@@ -52,8 +54,10 @@ def spark(request, tmp_path_factory):
         # No figure may depend on the JVM's time zone, so it gets one with daylight saving.
         settings["spark.driver.defaultJavaOptions"] = "-Duser.timezone=Europe/Berlin -XX:ReservedCodeCacheSize=512m"
         settings["spark.sql.session.timeZone"] = "UTC"
-        drivers = driver_settings(f"jdbc:{database}:" for database in ("postgresql", "mysql", "mariadb"))
-        yield get_session(delta=True, settings=settings | drivers)
+        jars = Jars((DELTA, AVRO))
+        for database in ("postgresql", "mysql", "mariadb"):
+            jars |= JdbcSource.required_jars(f"jdbc:{database}:")
+        yield get_session(jars, settings)
         return
     is_serverless, folder = kind == "serverless", tmp_path_factory.mktemp("connect")
     refused = "cache", "persist", "checkpoint", *["localCheckpoint"] * is_serverless

@@ -16,7 +16,8 @@ from pyspark.sql import SparkSession
 from servers import free_port
 
 from spark_profiler.engine.class_archive import java_options, make_archive
-from spark_profiler.engine.session import DELTA_SETTINGS, delta_package
+from spark_profiler.engine.jars import DELTA
+from spark_profiler.sources.avro import AVRO
 
 HOME = Path(pyspark.__file__).parent
 IS_SPARK_3 = pyspark.__version__ < "4"
@@ -87,9 +88,9 @@ def connect_session(folder, settings):
         "spark.driver.extraJavaOptions": f"-XX:+UseParallelGC {QUICK_COMPILER}",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
-        "spark.driver.extraClassPath": os.pathsep.join(fetched_jars(folder, delta_package(), *server)),
+        "spark.driver.extraClassPath": os.pathsep.join(fetched_jars(folder, DELTA.package(), AVRO.package(), *server)),
         "spark.databricks.delta.snapshotPartitions": 2,
-        **DELTA_SETTINGS,
+        **dict(DELTA.settings),
         **settings,
     }
     main = "org.apache.spark.sql.connect.service.SparkConnectServer"

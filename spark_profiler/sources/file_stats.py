@@ -44,24 +44,28 @@ def stat_anew(spark: "SparkSession", path: str) -> FileStats:
     return stat_files(spark, Location.listing(storage, path))
 
 
-def digest_input_files(frame: "DataFrame") -> str:
-    """A digest of the files that Spark says a DataFrame reads. It is empty if Spark names none, or will not tell.
-
-    A write gives its files new names. A file on this machine that is written over also shows by its size and time.
-    """
+def input_paths(frame: "DataFrame") -> list[str]:
+    """The files that Spark says a DataFrame reads. There are none if it will not tell."""
     from spark_profiler.engine.failures import SPARK_ERRORS
 
     try:
-        uris = sorted(frame.inputFiles())
+        return sorted(unquote(without_file_scheme(uri)) for uri in frame.inputFiles())
     except SPARK_ERRORS:
-        return ""
-    digest = hashlib.sha256(repr(uris).encode())
-    for uri in uris:
-        if uri.startswith("file:"):
-            with suppress(OSError):  # A file that is gone adds nothing, which changes the digest too.
-                status = Path(unquote(without_file_scheme(uri))).stat()
-                digest.update(repr((status.st_size, status.st_mtime_ns)).encode())
-    return digest.hexdigest()[:16] if uris else ""
+        return []
+
+
+def digest_input_files(frame: "DataFrame") -> str:
+    """A digest of those files, which is empty if there are none.
+
+    A write gives its files new names. A file on this machine that is written over also shows by its size and time.
+    """
+    paths = input_paths(frame)
+    digest = hashlib.sha256(repr(paths).encode())
+    for path in paths:
+        with suppress(OSError):  # A file that is elsewhere, or gone, adds nothing.
+            status = Path(path).stat()
+            digest.update(repr((status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()[:16] if paths else ""
 
 
 def _stat_locally(location: Location) -> FileStats:

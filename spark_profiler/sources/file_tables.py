@@ -19,11 +19,11 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.parsing.readings import has_one_type
 from spark_profiler.sources import json_lines
 from spark_profiler.sources.direct.tables import pyarrow_may_read
-from spark_profiler.sources.footers import FileGroup, groups_by_pyarrow, groups_by_spark
+from spark_profiler.sources.footers import FileGroup, Footers
 from spark_profiler.sources.location import Location
 from spark_profiler.sources.parquet_types import FileSchema, Meaning
 from spark_profiler.sources.unrelated import differently_named, refuse_unrelated, spread
-from spark_profiler.sources.widening import Part, conflicts, notes_on, united
+from spark_profiler.sources.widening import SchemaGroup, conflicts, notes_on, unite
 
 _REFUSED_TYPE = re.compile(
     r"Illegal Parquet type|PARQUET_TYPE_|Parquet type not|UNSUPPORTED_TIME_TYPE|DECIMAL_PRECISION_EXCEEDS"
@@ -44,37 +44,38 @@ class LoadedFiles(NamedTuple):
     is_converted: bool = False
 
 
-def open_files(spark: SparkSession, location: Location) -> LoadedFiles:
-    groups = _groups_at_hand(spark, location)
-    if groups and location.format == "parquet":
+def load_columnar(spark: SparkSession, location: Location, footers: type[Footers]) -> LoadedFiles:
+    """Parquet or ORC files. Spark merges their schemas if it can, and otherwise we convert each group."""
+    groups = _groups_at_hand(spark, location, footers)
+    if groups and footers.gives_schemas:
         schemas = [group.schema for group in groups if group.schema]
         columns = {group.files[0]: group.schema.stored.names for group in groups if group.schema}
         refuse_unrelated(columns, not location.is_literal)
         if conflicts(schemas) or not all(_spark_reads(spark, schema) for schema in schemas):
-            return _converted(spark, location, groups)
+            return load_groups(spark, location, groups)
     try:
         # A column that only some files have still counts.
-        reader = _reader(spark, location).option("mergeSchema", not groups or len(groups) > 1)
-        frame = _load(reader, location)
+        reader = reader_for(spark, location).option("mergeSchema", not groups or len(groups) > 1)
+        frame = load(reader, location)
     except SPARK_ERRORS as error:
         if not _REFUSED_TYPE.search(full_text(error)):
             raise
-        return _converted(spark, location, groups or _groups_at_any_cost(spark, location))
-    if not groups or location.format == "orc":
+        return load_groups(spark, location, groups or _groups_at_any_cost(spark, location, footers))
+    if not groups or not footers.gives_schemas:
         _refuse_unrelated_samples(spark, location, frame, groups)
-    return LoadedFiles(frame, _duration_notes(spark, location, groups))
+    return LoadedFiles(frame, _duration_notes(groups or _first_group(spark, location, footers)))
 
 
 def load_files(
     spark: SparkSession, location: Location, files: Iterable[str], schema: StructType, has_partitions: bool
 ) -> DataFrame:
     """The rows of some of a location's files, whose schema is known."""
-    reader = _reader(spark, location).schema(schema)
+    reader = reader_for(spark, location).schema(schema)
     reader = reader.option("basePath", location.root) if has_partitions else reader.option("recursiveFileLookup", True)
     return reader.load(list(map(escape_glob, files)))
 
 
-def _reader(spark: SparkSession, location: Location) -> DataFrameReader:
+def reader_for(spark: SparkSession, location: Location) -> DataFrameReader:
     """Whatever the session says, no file may be skipped. The filter keeps out the folder markers of S3."""
     reader = spark.read.format(location.format)
     reader = reader.options(ignoreCorruptFiles=False, ignoreMissingFiles=False, pathGlobFilter="*[^$]")
@@ -88,17 +89,17 @@ def _is_whole_folder(location: Location) -> bool:
     return location.is_literal and not location.has_flag_files
 
 
-def _paths(location: Location) -> list[str]:
+def paths_of(location: Location) -> list[str]:
     return list(map(escape_glob, [location.path] if _is_whole_folder(location) else location.files))
 
 
-def _load(reader: DataFrameReader, location: Location) -> DataFrame:
-    frame, codes = reader.load(_paths(location)), _partitions_of_codes(location)
+def load(reader: DataFrameReader, location: Location) -> DataFrame:
+    frame, codes = reader.load(paths_of(location)), _partitions_of_codes(location)
     fields = frame.schema.fields  # Connect reads the footers only now
     # Loading lists the files again, so only a column that Spark did not already leave as text is worth it.
     if any(field.name in codes and field.dataType != StringType() for field in fields):
         fields = [StructField(field.name, StringType()) if field.name in codes else field for field in fields]
-        return reader.schema(StructType(fields)).load(_paths(location))
+        return reader.schema(StructType(fields)).load(paths_of(location))
     return frame
 
 
@@ -111,21 +112,26 @@ def _partitions_of_codes(location: Location) -> set[str]:
     return {key for key, seen in values.items() if not has_one_type([value for value in seen if value is not None])}
 
 
-def _groups_at_hand(spark: SparkSession, location: Location) -> list[FileGroup] | None:
+def _groups_at_hand(spark: SparkSession, location: Location, footers: type[Footers]) -> list[FileGroup] | None:
     """The files by schema, if Spark is on this machine with them. A cluster reads many footers faster by itself."""
     if not (location.path.startswith("/") and is_local(spark)):
         return None
     files: Sequence[str] = location.files
     if location.is_literal and LocalStorage().holds(location.path, "_spark_metadata"):
         # A stream's log leaves out the files of failed batches, which may be cut short.
-        logged = spark.read.format(location.format).schema("unread int").load(_paths(location)).inputFiles()
+        logged = spark.read.format(location.format).schema("unread int").load(paths_of(location)).inputFiles()
         files = [unquote(uri).removeprefix("file://") for uri in logged]
-    return groups_by_pyarrow(files, location.format)
+    return footers.by_pyarrow(files)
 
 
-def _groups_at_any_cost(spark: SparkSession, location: Location) -> list[FileGroup]:
-    groups = groups_by_pyarrow(location.files, location.format) if pyarrow_may_read(spark, location.files[0]) else None
-    return groups or groups_by_spark(spark, location.files, location.format)
+def _groups_at_any_cost(spark: SparkSession, location: Location, footers: type[Footers]) -> list[FileGroup]:
+    groups = footers.by_pyarrow(location.files) if pyarrow_may_read(spark, location.files[0]) else None
+    return groups or footers.by_spark(spark, location.files)
+
+
+def _first_group(spark: SparkSession, location: Location, footers: type[Footers]) -> list[FileGroup] | None:
+    is_readable = footers.gives_schemas and pyarrow_may_read(spark, location.files[0])
+    return footers.by_pyarrow(location.files[:1]) if is_readable else None
 
 
 def _spark_reads(spark: SparkSession, schema: FileSchema) -> bool:
@@ -142,10 +148,8 @@ def _spark_reads(spark: SparkSession, schema: FileSchema) -> bool:
     return True
 
 
-def _duration_notes(spark: SparkSession, location: Location, groups: list[FileGroup] | None) -> tuple[str, ...]:
+def _duration_notes(groups: list[FileGroup] | None) -> tuple[str, ...]:
     """Spark reads a duration as a bare number, and only Arrow's part of the footer has its unit."""
-    if not groups and location.format == "parquet" and pyarrow_may_read(spark, location.files[0]):
-        groups = groups_by_pyarrow(location.files[:1], location.format)
     schemas = [
         schema._replace(foreign={path: one for path, one in schema.foreign.items() if one.meaning is Meaning.DURATION})
         for group in groups or ()
@@ -154,7 +158,7 @@ def _duration_notes(spark: SparkSession, location: Location, groups: list[FileGr
     return tuple(notes_on(schemas))
 
 
-def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGroup]) -> LoadedFiles:
+def load_groups(spark: SparkSession, location: Location, groups: Sequence[FileGroup]) -> LoadedFiles:
     """Each group of files is read with its own schema, and brought to the common one."""
     schemas = [_schema_of(spark, location, group) for group in groups]
     columns = {group.files[0]: schema.stored.names for group, schema in zip(groups, schemas, strict=True)}
@@ -165,7 +169,7 @@ def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGro
         schema._replace(stored=StructType([field for field in schema.stored if field.name.lower() not in keys]))
         for schema in schemas
     ]
-    whole = _load(_reader(spark, location).schema(schemas[0].stored), location)
+    whole = load(reader_for(spark, location).schema(schemas[0].stored), location)
     partitions = whole.schema.fields[len(schemas[0].stored) :]
 
     def rows_of(group: FileGroup, schema: FileSchema) -> DataFrame:
@@ -174,9 +178,9 @@ def _converted(spark: SparkSession, location: Location, groups: Sequence[FileGro
         fields = StructType([*schema.stored, *partitions])
         return load_files(spark, location, group.files, fields, has_partitions=bool(partitions))
 
-    parts = [Part(rows_of(group, one), one, group.files[0]) for group, one in zip(groups, schemas, strict=True)]
-    frame, notes = united(parts, [field.name for field in partitions], location.path)
-    return LoadedFiles(frame, tuple(notes), is_converted=True)
+    parts = [SchemaGroup(rows_of(group, one), one, group.files[0]) for group, one in zip(groups, schemas, strict=True)]
+    frame, notes = unite(parts, [field.name for field in partitions], location.path)
+    return LoadedFiles(frame, tuple(notes), is_converted=len(groups) > 1 or bool(schemas[0].foreign))
 
 
 def _schema_of(spark: SparkSession, location: Location, group: FileGroup) -> FileSchema:
@@ -210,8 +214,8 @@ def _refuse_unrelated_samples(
 
 def read_json(spark: SparkSession, location: Location) -> DataFrame:
     first_file = escape_glob(location.files[0])
-    reader = json_lines.configure(spark, _reader(spark, location), _paths(location), first_file, location.path)
-    frame = _load(reader, location)
+    reader = json_lines.configure(spark, reader_for(spark, location), paths_of(location), first_file, location.path)
+    frame = load(reader, location)
     _refuse_saved_results(frame, location)
     if len(files := differently_named(location.files)) > 1:
         columns = [name for name in frame.columns if name not in location.partition(files[0])]

@@ -13,7 +13,6 @@ from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.run import Run
 from spark_profiler.model.sources import Stability
-from spark_profiler.sources.columnar import ParquetSource
 from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileTable
 from spark_profiler.sources.direct.tables import check_storage, stored_columns
 from spark_profiler.sources.file_tables import load_files
@@ -21,6 +20,7 @@ from spark_profiler.sources.listing import FileRows, Listing, TableLayout
 from spark_profiler.sources.location import Location, normalise_path, uri_forms
 from spark_profiler.sources.registry import source_class
 from spark_profiler.sources.source import Source
+from spark_profiler.sources.typed_files import ParquetSource
 
 UNKNOWN_GROUP = -2
 """The number of the rows of a file that Spark names in a form that was not foreseen."""

@@ -49,9 +49,10 @@ from spark_profiler.sources.source import Source, open_source
 
 T = TypeVar("T")
 
+_EXCEL_LOCK = "~$"  # Excel keeps such a file beside each open workbook.
 _PART_OF_TABLE = re.compile(r"=|^part[-.]\d")
-# Avro, and the files without a suffix that Hive and Athena write.
-_OTHER_DATA_FILE = re.compile(r"\.avro$|/\d{6}_\d+\w*$|/\d{8}_\d{6}_\d{5}_[\w-]+$")
+# Hive and Athena write files without a suffix.
+_OTHER_DATA_FILE = re.compile(r"/\d{6}_\d+\w*$|/\d{8}_\d{6}_\d{5}_[\w-]+$")
 
 
 def open_lake(run: Run, lake: Mapping[str, DataFrame | str] | str, names: Iterable[str]) -> dict[str, Source]:
@@ -73,7 +74,8 @@ def open_lake(run: Run, lake: Mapping[str, DataFrame | str] | str, names: Iterab
             snapshots[name] = snapshot
         except ProfilerError as error:
             run.check_deadline()
-            if is_named or isinstance(error, OutputError | SetupError):
+            stops_all = isinstance(error, OutputError | SetupError) and not isinstance(error, SourceError)
+            if is_named or stops_all:
                 raise
             warnings.warn(f"{name} was left out: {without_partitions(str(error))}", ProfilerWarning, stacklevel=4)
     if not snapshots:
@@ -115,7 +117,7 @@ def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
     entries = _local_entries(storage, root) if isinstance(storage, LocalStorage) else _remote_entries(storage, root)
     if is_data_file(root) or any(map(_PART_OF_TABLE.search, entries)):
         raise SourceError(f"{lake} is one table; name the folder or schema that holds the tables.")
-    entries = {entry for entry in entries if not (is_hidden(entry) or is_copy(entry))}
+    entries = {entry for entry in entries if not (is_hidden(entry) or is_copy(entry) or entry.startswith(_EXCEL_LOCK))}
     if not entries:
         raise missing(lake)
     by_name = defaultdict(list)

@@ -3,21 +3,25 @@
 from spark_profiler.engine.jars import Jars
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import SourceInfo
+from spark_profiler.sources.avro import AvroSource
 from spark_profiler.sources.catalog import CatalogSource
-from spark_profiler.sources.columnar import OrcSource, ParquetSource
 from spark_profiler.sources.delta.source import DeltaSource
+from spark_profiler.sources.iceberg import IcebergSource
 from spark_profiler.sources.jdbc.source import JdbcSource
 from spark_profiler.sources.kinds import PathSource, VersionedSource
 from spark_profiler.sources.location import suffix_of
 from spark_profiler.sources.source import Source
 from spark_profiler.sources.text_sources import CsvSource, JsonSource
+from spark_profiler.sources.typed_files import OrcSource, ParquetSource
 
 SOURCES: tuple[type[Source], ...] = (
+    IcebergSource,  # It is asked before Delta, which answers with errors for the tables of other catalogs.
     DeltaSource,
     ParquetSource,
     OrcSource,
     JsonSource,
     CsvSource,
+    AvroSource,
     JdbcSource,
     CatalogSource,
 )

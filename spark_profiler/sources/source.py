@@ -21,8 +21,9 @@ from spark_profiler.model.masks import masked_columns, mentions
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.values import MASK
+from spark_profiler.sources.damage import refuse_damaged
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
-from spark_profiler.sources.file_stats import digest_input_files
+from spark_profiler.sources.file_stats import digest_input_files, input_paths
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.listing import FileRows, Listing, TableLayout
 from spark_profiler.sources.options import ReadOptions
@@ -246,7 +247,12 @@ class Source:
         if not names:
             return self
         masked = masked_columns(self.columns, [*self.info.masked, *names], self.info)
+        if masked != self.info.masked:
+            refuse_damaged(self.frame.sparkSession, self._file_paths(), masked)
         return self.replace(info=replace(self.info, masked=masked))
+
+    def _file_paths(self) -> Iterable[str]:
+        return input_paths(self.frame)
 
     def having(self, names: Sequence[str]) -> list[str]:
         """Those that are columns of it."""

@@ -24,7 +24,7 @@ _TESTS: dict[str, Callable[[Column], Column]] = {
 }
 
 
-class Part(NamedTuple):
+class SchemaGroup(NamedTuple):
     """The rows of the files with one schema, as they are stored, and one of those files for messages."""
 
     rows: DataFrame
@@ -38,7 +38,7 @@ class _Question(NamedTuple):
     test: str
 
 
-class _Field(NamedTuple):
+class _NamedType(NamedTuple):
     """A column or a piece of one, with its name as a profile shows it."""
 
     name: str
@@ -65,7 +65,7 @@ def notes_on(schemas: Sequence[FileSchema]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def united(parts: Sequence[Part], others: Sequence[str], table: str) -> tuple[DataFrame, list[str]]:
+def unite(parts: Sequence[SchemaGroup], others: Sequence[str], table: str) -> tuple[DataFrame, list[str]]:
     """All their rows, and notes on the types. `others` are columns that every part has alike, as partitions are."""
     for part in parts:
         if twins := _twins(part.schema.stored):
@@ -91,7 +91,7 @@ def united(parts: Sequence[Part], others: Sequence[str], table: str) -> tuple[Da
 class _Union:
     """The common type of each column, and the expressions that bring each part to it. Parts go by their numbers."""
 
-    def __init__(self, parts: Sequence[Part], answers: dict[_Question, bool], table: str) -> None:
+    def __init__(self, parts: Sequence[SchemaGroup], answers: dict[_Question, bool], table: str) -> None:
         self._parts, self._answers, self._table = parts, answers, table
 
     def common_type(self, path: FieldPath, stored: dict[int, T.DataType]) -> T.DataType:
@@ -188,32 +188,32 @@ class _Union:
         return value.cast(wanted)
 
 
-def _pieces(kind: T.DataType) -> dict[str, _Field]:
+def _pieces(kind: T.DataType) -> dict[str, _NamedType]:
     """What a struct, an array or a map is made of, by the step that leads there."""
     if isinstance(kind, T.ArrayType):
-        return {ELEMENT: _Field(ELEMENT, kind.elementType)}
+        return {ELEMENT: _NamedType(ELEMENT, kind.elementType)}
     if isinstance(kind, T.MapType):
-        return {MAP_KEY: _Field(MAP_KEY, kind.keyType), MAP_VALUE: _Field(MAP_VALUE, kind.valueType)}
+        return {MAP_KEY: _NamedType(MAP_KEY, kind.keyType), MAP_VALUE: _NamedType(MAP_VALUE, kind.valueType)}
     if isinstance(kind, T.StructType):
-        return {field.name.lower(): _Field(field.name, field.dataType) for field in kind.fields}
+        return {field.name.lower(): _NamedType(field.name, field.dataType) for field in kind.fields}
     return {}
 
 
-def _fields(kind: T.DataType, path: FieldPath = (), name: str = "") -> Iterator[tuple[FieldPath, _Field]]:
+def _fields(kind: T.DataType, path: FieldPath = (), name: str = "") -> Iterator[tuple[FieldPath, _NamedType]]:
     for step, piece in _pieces(kind).items():
         own = f"{name}.{piece.name}" if path and isinstance(kind, T.StructType) else name + piece.name
-        yield (*path, step), _Field(own, piece.type)
+        yield (*path, step), _NamedType(own, piece.type)
         yield from _fields(piece.type, (*path, step), own)
 
 
 def _twins(kind: T.DataType) -> list[str]:
     """Names that differ only in letter case, which the paths here would take for one."""
     if isinstance(kind, T.StructType):
-        spellings: dict[str, list[str]] = {}
+        variants: dict[str, list[str]] = {}
         for name in kind.names:
-            spellings.setdefault(name.lower(), []).append(name)
-        if len(spellings) < len(kind.names):
-            return max(spellings.values(), key=len)
+            variants.setdefault(name.lower(), []).append(name)
+        if len(variants) < len(kind.names):
+            return max(variants.values(), key=len)
     return [name for piece in _pieces(kind).values() for name in _twins(piece.type)]
 
 
@@ -234,7 +234,7 @@ def _with_fine_timestamps(schema: FileSchema, fine: Collection[FieldPath]) -> Fi
     return schema._replace(foreign=schema.foreign | changed)
 
 
-def _questions(parts: Sequence[Part], differing: Collection[FieldPath]) -> list[_Question]:
+def _questions(parts: Sequence[SchemaGroup], differing: Collection[FieldPath]) -> list[_Question]:
     questions = []
     for number, part in enumerate(parts):
         for path, field in _fields(part.schema.stored):
@@ -248,7 +248,7 @@ def _questions(parts: Sequence[Part], differing: Collection[FieldPath]) -> list[
     return questions
 
 
-def _answers(parts: Sequence[Part], questions: Sequence[_Question]) -> dict[_Question, bool]:
+def _answers(parts: Sequence[SchemaGroup], questions: Sequence[_Question]) -> dict[_Question, bool]:
     """One scan of only the columns in question."""
     asked: dict[int, list[Column]] = {}
     for place, (number, path, test) in enumerate(questions):

@@ -134,6 +134,25 @@ def test_a_corrupt_file_does_not_give_away_its_masked_partition(spark, tmp_path,
     assert "marker" not in str(refusal.value) + "".join(capfd.readouterr())
 
 
+@pytest.mark.parametrize("damage", [slice(-8, None), slice(4, 400), None])
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_a_damaged_file_is_found_before_spark_would_log_its_masked_partition(spark, tmp_path, damage, as_frame):
+    write(tmp_path / "email=another/a.parquet")
+    content = bytearray((file := write(tmp_path / "email=marker/a.parquet", 900)).read_bytes())
+    source = spark.read.parquet(str(tmp_path)) if as_frame else sp.read(tmp_path)
+    if damage:
+        content[damage] = b"\xff" * len(content[damage])
+        file.write_bytes(content)
+    else:
+        file.unlink()
+
+    def profile():
+        with pytest.raises(sp.SourceError, match=r"email=\*\*\*/a\.parquet (is corrupt|vanished)"):
+            sp.profile(source, sp.NullRatio(), where="n >= 0", mask="email")
+
+    assert count_jobs(spark, profile) == (0, None)
+
+
 def test_a_lake_reports_the_tables_that_it_cannot_read(spark, tmp_path):
     write(tmp_path / "hive/000000_0", 2)
     write(tmp_path / "iceberg/data/a.parquet")

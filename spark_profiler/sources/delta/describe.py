@@ -14,7 +14,8 @@ from spark_profiler.sources.delta.log import TableFeatures
 from spark_profiler.sources.options import ReadOptions, not_a_time
 
 _HAS_NO_DETAIL = re.compile(
-    r"\bviews?\b|_VIEW|NOT_A_DELTA|DELTA_ONLY|DELTA_TABLE_ONLY|MISSING_DELTA_TABLE|not a Delta table|NOT_FOUND",
+    r"\bviews?\b|_VIEW|NOT_A_DELTA|DELTA_ONLY|DELTA_TABLE_ONLY|MISSING_DELTA_TABLE|not a Delta table|NOT_FOUND"
+    r"|DELTA_OPERATION_MISSING_PATH",
     re.IGNORECASE,
 )
 # These commits add rows, rearrange them or change settings. None hides a row of a file that stays.

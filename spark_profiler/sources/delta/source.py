@@ -1,6 +1,6 @@
 """A Delta table, by its path or its name."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -96,6 +96,11 @@ class DeltaSource(PathSource, VersionedSource):
         if snapshot.table_id != self.info.table_id:
             raise DirectReadUnsupported("the driver sees another table at that path")
         return snapshot.parquet_files()
+
+    def _file_paths(self) -> Iterable[str]:
+        if not (self.snapshot and self.is_plain_scan):
+            return super()._file_paths()
+        return (action.data_file(self.snapshot.root).path for action in self.snapshot.files)
 
     def _list_files(self, layout: TableLayout, before: TableLayout | None) -> Listing | None:
         from spark_profiler.sources.delta.changes import list_changes

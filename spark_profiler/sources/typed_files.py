@@ -1,8 +1,9 @@
-"""Parquet and ORC files."""
+"""Files that hold their own schema, as Parquet and ORC do."""
 
+from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -15,10 +16,15 @@ from spark_profiler.sources.kinds import FileSource
 from spark_profiler.sources.listing import FileRows, Listing, TableLayout
 from spark_profiler.sources.location import Location
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from spark_profiler.sources.file_tables import LoadedFiles
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ColumnarSource(FileSource):
-    """Files that have their schema in a footer. `is_converted` says that some hold a column in another type."""
+class TypedFileSource(FileSource):
+    """`is_converted` says that some file holds a column in another type than `frame` does."""
 
     is_converted: bool = False
 
@@ -26,11 +32,14 @@ class ColumnarSource(FileSource):
 
     @classmethod
     def read(cls, run: Run, location: Location, info: SourceInfo, table: Input) -> Self:
-        from spark_profiler.sources.file_tables import open_files
-
-        frame, notes, is_converted = open_files(run.spark, location)
+        frame, notes, is_converted = cls._load(run.spark, location)
         info = replace(info, notes=notes)
         return cls(frame, info, Stability.REPEATABLE, location=location, is_converted=is_converted)
+
+    @classmethod
+    @abstractmethod
+    def _load(cls, spark: "SparkSession", location: Location) -> "LoadedFiles":
+        """One frame of all the files, whose schemas may differ."""
 
     def _list_files(self, layout: TableLayout, before: TableLayout | None) -> Listing | None:
         # The common type of a converted column depends on the values in all the files.
@@ -44,18 +53,32 @@ class ColumnarSource(FileSource):
         return FileRows(frame, len(paths))
 
 
-class ParquetSource(ColumnarSource):
+class ParquetSource(TypedFileSource):
     format = "parquet"
     title = "Parquet"
     suffixes = (".parquet", ".parq", ".pq")
     magic = b"PAR1"
 
+    @classmethod
+    def _load(cls, spark: "SparkSession", location: Location) -> "LoadedFiles":
+        from spark_profiler.sources.file_tables import load_columnar
+        from spark_profiler.sources.footers import ParquetFooters
+
+        return load_columnar(spark, location, ParquetFooters)
+
     def _parquet_files(self) -> FileTable:
         return parquet_files(self.frame, self.location)
 
 
-class OrcSource(ColumnarSource):
+class OrcSource(TypedFileSource):
     format = "orc"
     title = "ORC"
     suffixes = (".orc",)
     magic = b"ORC"
+
+    @classmethod
+    def _load(cls, spark: "SparkSession", location: Location) -> "LoadedFiles":
+        from spark_profiler.sources.file_tables import load_columnar
+        from spark_profiler.sources.footers import OrcFooters
+
+        return load_columnar(spark, location, OrcFooters)

@@ -1,0 +1,145 @@
+"""An Iceberg table, by its name in a catalog. The session must have Iceberg's runtime and that catalog."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.session import setting
+from spark_profiler.engine.storage import escape_glob
+from spark_profiler.model.errors import SourceError
+from spark_profiler.model.sources import SourceInfo, Stability
+from spark_profiler.sources.kinds import VersionedSource
+from spark_profiler.sources.options import ReadOptions, not_a_time
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+_KEEPS_ROWS = ("append", "replace")  # A replace only compacts files.
+
+
+class _SnapshotEntry(Struct, rename="kebab"):
+    snapshot_id: int
+    schema_id: int | None = None
+
+
+class _TableMetadata(Struct, rename="kebab"):
+    current_schema_id: int
+    snapshots: list[_SnapshotEntry]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IcebergSource(VersionedSource):
+    """One snapshot of an Iceberg table, whose id is the version. `name` is the table's whole name, quoted."""
+
+    name: str
+
+    format = "iceberg"
+
+    @classmethod
+    def read_table(cls, unpinned: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
+        spark = unpinned.sparkSession
+        properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
+        current = properties.get("current-snapshot-id")
+        if current is None or not str(properties.get("format")).startswith(cls.format):
+            return None
+        cls.check_options(options, info.location)
+        table = cls(unpinned, replace(info, format=cls.format), Stability.VOLATILE, name=_whole_name(spark, name))
+        # The names of branches, tags and metadata tables have the table's properties too, but have no history.
+        history = spark.table(f"{table.name}.history")
+        history.schema  # noqa: B018 (Connect resolves names only when asked)
+        if options.timestamp:
+            return table._at(_snapshot_at(history, options.timestamp, info))
+        if options.version is not None:
+            if not table._has_snapshot(options.version):
+                raise SourceError(f"{info} has no snapshot {options.version}; its current one is {current}.")
+            return table._at(options.version)
+        if setting(spark, "spark.wap.branch"):
+            return table._with_note("Read without a version, since the session reads the branch in spark.wap.branch.")
+        if not current.isdigit():  # Nothing was ever written, and what is written from now on must not show.
+            return table.replace(frame=unpinned.where("false"), stability=Stability.DURABLE)
+        pinned = table._at(int(current))
+        # A snapshot is read with the columns that it had, and altering the table makes no new snapshot.
+        if pinned.frame.dtypes != unpinned.dtypes or not table._has_current_schema(int(current)):
+            return table._with_note("Read without a version, since the table was altered after its last snapshot.")
+        return pinned
+
+    def at_version_of(self, earlier: SourceInfo) -> Self | None:
+        """Snapshot ids are random, so a table that has this one is the table that was read."""
+        if earlier.version is None or not self._has_snapshot(earlier.version):
+            return None
+        return self._at(earlier.version)
+
+    @classmethod
+    def has_only_grown(cls, spark: "SparkSession | None", before: SourceInfo, after: SourceInfo) -> bool:
+        if not spark or before.version is None or after.version in (None, before.version):
+            return False
+
+        from spark_profiler.engine.failures import SPARK_ERRORS
+
+        try:
+            snapshots = spark.table(f"{_whole_name(spark, after.location)}.snapshots")
+            rows = snapshots.where(snapshots.operation.isin(*_KEEPS_ROWS)).select("snapshot_id", "parent_id").collect()
+        except SPARK_ERRORS:
+            return False  # Without the proof, rows may have changed.
+        parents, snapshot = {row.snapshot_id: row.parent_id for row in rows}, after.version
+        while snapshot in parents and snapshot != before.version:
+            snapshot = parents[snapshot]
+        return snapshot == before.version
+
+    def _at(self, snapshot: int) -> Self:
+        # Spark 3.5 would ignore the reader's option versionAsOf.
+        frame = self.frame.sparkSession.sql(f"SELECT * FROM {self.name} VERSION AS OF {snapshot}")
+        return self.replace(
+            frame=frame, info=replace(self.info, version=snapshot, notes=()), stability=Stability.DURABLE
+        )
+
+    def _with_note(self, note: str) -> Self:
+        return self.replace(info=replace(self.info, notes=(note,)))
+
+    def _has_snapshot(self, snapshot: int) -> bool:
+        snapshots = self.frame.sparkSession.table(f"{self.name}.snapshots")
+        return snapshot < 2**63 and not snapshots.where(f"snapshot_id = {snapshot}").isEmpty()
+
+    def _has_current_schema(self, snapshot: int) -> bool:
+        """Whether the snapshot surely has today's columns. One that was dropped and added again looks alike."""
+        from spark_profiler.engine.failures import SPARK_ERRORS
+
+        spark = self.frame.sparkSession
+        log = spark.table(f"{self.name}.metadata_log_entries").where(f"latest_snapshot_id = {snapshot}")
+        entries = log.select("timestamp", "file").collect()
+        if len(entries) < 2:  # Nothing has happened to the table since the snapshot.
+            return bool(entries)
+        try:
+            (content,) = spark.read.text(escape_glob(max(entries).file), wholetext=True).collect()[0]
+            metadata = msgspec.json.decode(content, type=_TableMetadata)
+        except (*SPARK_ERRORS, msgspec.MsgspecError):
+            return False  # Only the catalog may have access to the storage.
+        return any(_SnapshotEntry(snapshot, metadata.current_schema_id) == one for one in metadata.snapshots)
+
+
+def _whole_name(spark: "SparkSession", name: str) -> str:
+    """The names of a table's metadata tables are found only after its whole name."""
+    table = spark.catalog.getTable(name)
+    return quote_name(*filter(None, [table.catalog]), *(table.namespace or ()), table.name)
+
+
+def _snapshot_at(history: "DataFrame", timestamp: str, table: object) -> int:
+    """The snapshot that was current at that time."""
+    from pyspark.sql import functions as F
+
+    wanted, made_current = F.try_to_timestamp(F.lit(timestamp)), F.col("made_current_at")
+    (found,) = history.agg(
+        F.max_by("snapshot_id", F.when(made_current <= wanted, made_current)).alias("snapshot"),
+        F.min(made_current).cast("string").alias("oldest"),
+        wanted.isNotNull().alias("is_understood"),
+    ).collect()
+    if not found.is_understood:
+        raise not_a_time(timestamp)
+    if found.snapshot is None:
+        start = f"its history starts at {found.oldest}" if found.oldest else "nothing was ever written to it"
+        raise SourceError(f"{table} has no snapshot as old as {timestamp}; {start}.")
+    return found.snapshot
