@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spark_profiler.sources.delta.log import DeltaLog, commit_name
-from spark_profiler.sources.direct.files import DirectReadUnsupported, doubting
+from spark_profiler.sources.direct.files import DirectReadUnsupported, leave_errors_to_spark
 from spark_profiler.sources.direct.values import partition_value
 
 _FOLDER = tempfile.TemporaryDirectory()
@@ -31,7 +31,10 @@ def parse(data: bytes) -> None:
         partitions = [column for column in table.columns.values() if column.is_partition]
         for file in table.files:
             for column in partitions:
-                with suppress(DirectReadUnsupported), doubting("a partition's value"):  # as a task reads it
+                with (
+                    suppress(DirectReadUnsupported),
+                    leave_errors_to_spark("a partition's value"),
+                ):  # as a task reads it
                     partition_value(file.partition, column)
 
 

@@ -40,14 +40,14 @@ class IcebergSource(VersionedSource):
     format = "iceberg"
 
     @classmethod
-    def read_table(cls, unpinned: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
-        spark = unpinned.sparkSession
+    def read_table(cls, latest: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
+        spark = latest.sparkSession
         properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
         current = properties.get("current-snapshot-id")
         if current is None or not str(properties.get("format")).startswith(cls.format):
             return None
         cls.check_options(options, info.location)
-        table = cls(unpinned, replace(info, format=cls.format), Stability.VOLATILE, name=_whole_name(spark, name))
+        table = cls(latest, replace(info, format=cls.format), Stability.VOLATILE, name=_whole_name(spark, name))
         # The names of branches, tags and metadata tables have the table's properties too, but have no history.
         history = spark.table(f"{table.name}.history")
         history.schema  # noqa: B018 (Connect resolves names only when asked)
@@ -60,12 +60,12 @@ class IcebergSource(VersionedSource):
         if setting(spark, "spark.wap.branch"):
             return table._with_note("Read without a version, since the session reads the branch in spark.wap.branch.")
         if not current.isdigit():  # Nothing was ever written, and what is written from now on must not show.
-            return table.replace(frame=unpinned.where("false"), stability=Stability.DURABLE)
-        pinned = table._at(int(current))
+            return table.replace(frame=latest.where("false"), stability=Stability.DURABLE)
+        at_snapshot = table._at(int(current))
         # A snapshot is read with the columns that it had, and altering the table makes no new snapshot.
-        if pinned.frame.dtypes != unpinned.dtypes or not table._has_current_schema(int(current)):
+        if at_snapshot.frame.dtypes != latest.dtypes or not table._has_current_schema(int(current)):
             return table._with_note("Read without a version, since the table was altered after its last snapshot.")
-        return pinned
+        return at_snapshot
 
     def at_version_of(self, earlier: SourceInfo) -> Self | None:
         """Snapshot ids are random, so a table that has this one is the table that was read."""

@@ -52,7 +52,7 @@ class VersionedSource(Source, ABC):
 
     @classmethod
     @abstractmethod
-    def read_table(cls, unpinned: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
+    def read_table(cls, latest: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
         """The table of this quoted name at one version, or None if it is of another format."""
 
 

@@ -59,33 +59,33 @@ def open_lake(run: Run, lake: Mapping[str, DataFrame | str] | str, names: Iterab
     """Folders also hold notes and settings, so what was not asked for by name, and is no table, only warns."""
     names = [names] if isinstance(names, str) else list(names)
     sources: Mapping[str, Sequence[DataFrame | str]] = (
-        _listed(run.spark, lake) if isinstance(lake, str) else {name: [source] for name, source in lake.items()}
+        _list_tables(run.spark, lake) if isinstance(lake, str) else {name: [source] for name, source in lake.items()}
     )
-    snapshots, is_named = {}, bool(names) or not isinstance(lake, str)
-    for name, (source, *twins) in _chosen(sources, names).items():
+    opened, is_named = {}, bool(names) or not isinstance(lake, str)
+    for name, (source, *twins) in _choose(sources, names).items():
         if twins:
             raise SourceError(f"{source} and {twins[0]} would be tables of one name; move or rename one.")
         run.step(f"Opening {name}")
         try:
             with explained(source if isinstance(source, str) else name):
-                snapshot = open_source(run, source, ReadOptions())
-                if not is_named and snapshot.info.format == "json" and snapshot.frame.limit(2).count() < 2:
+                table = open_source(run, source, ReadOptions())
+                if not is_named and table.info.format == "json" and table.frame.limit(2).count() < 2:
                     raise SourceError("it is one JSON document, and no table.")
-            snapshots[name] = snapshot
+            opened[name] = table
         except ProfilerError as error:
             run.check_deadline()
             stops_all = isinstance(error, OutputError | SetupError) and not isinstance(error, SourceError)
             if is_named or stops_all:
                 raise
             warnings.warn(f"{name} was left out: {without_partitions(str(error))}", ProfilerWarning, stacklevel=4)
-    if not snapshots:
+    if not opened:
         raise SourceError(f"{lake} holds no table that can be read; see the warnings.")
-    return snapshots
+    return opened
 
 
 def sources_in(spark: SparkSession, lake: str, names: Iterable[str]) -> dict[str, list[str]]:
     """By name, the sources of all its tables or of those that are named. Several under one name are a fault."""
-    return _chosen(_listed(spark, lake), [names] if isinstance(names, str) else list(names))
+    return _choose(_list_tables(spark, lake), [names] if isinstance(names, str) else list(names))
 
 
 def is_document(run: Run, source: str) -> bool:
@@ -98,7 +98,7 @@ def is_document(run: Run, source: str) -> bool:
         return True
 
 
-def _listed(spark: SparkSession, lake: str) -> dict[str, list[str]]:
+def _list_tables(spark: SparkSession, lake: str) -> dict[str, list[str]]:
     """The sources of each name. In a folder, each data file and each subfolder with data or a Delta log is a table."""
     if is_table_name(lake):
         schema = quote_name(*split_name(lake) or [lake])
@@ -165,7 +165,7 @@ def _holds_rows(file: str) -> bool:
     return is_data_file(file) or bool(_OTHER_DATA_FILE.search(file))
 
 
-def _chosen(tables: Mapping[str, T], names: Iterable[str]) -> dict[str, T]:
+def _choose(tables: Mapping[str, T], names: Iterable[str]) -> dict[str, T]:
     """Those that are named, in any letter case; or all, if none is."""
     wanted = {name.casefold(): name for name in names}
     if unknown := wanted.keys() - {name.casefold() for name in tables}:

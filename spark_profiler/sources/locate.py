@@ -72,7 +72,7 @@ def locate_here(source: str, wanted: str | None) -> Location | None:
 
 
 def locate_for(spark: "SparkSession", source: str, wanted: str | None) -> Location:
-    """The location, spelled so that this Spark reads the files that were found.
+    """The location, written so that this Spark reads the files that were found.
 
     A cluster takes a path with no scheme for one of its default storage, so that is looked at first. What is only on
     the driver's disk, as a shared mount is, keeps `file:`.

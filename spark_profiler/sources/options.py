@@ -113,8 +113,8 @@ class ReadOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
     @classmethod
     def parse(cls, arguments: dict[str, Any]) -> Self:
-        if isinstance(moment := arguments.get("timestamp"), datetime):
-            arguments["timestamp"] = moment.isoformat(" ")
+        if isinstance(timestamp := arguments.get("timestamp"), datetime):
+            arguments["timestamp"] = timestamp.isoformat(" ")
         if arguments.get("delimiter") in (r"\t", "tab"):
             arguments["delimiter"] = "\t"
         check_format(arguments.get("format"))

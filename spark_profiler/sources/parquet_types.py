@@ -118,7 +118,8 @@ def _struct_type(
 def _stored_type(
     shown: pa.DataType, path: FieldPath, leaves: Iterator[Any], foreign: dict[FieldPath, ForeignType]
 ) -> T.DataType:
-    shown = getattr(shown, "storage_type", shown)
+    if isinstance(shown, pa.BaseExtensionType):
+        shown = shown.storage_type
     if pa.types.is_struct(shown):
         return _struct_type(shown, path, leaves, foreign)
     if pa.types.is_map(shown):

@@ -68,7 +68,6 @@ class Source:
     upstream: tuple[SourceInfo, ...] = ()
     is_plain_scan: bool = True
     unfiltered: "DataFrame | None" = None
-    is_converted: bool = False
 
     format: ClassVar[str] = "dataframe"
     """Its name in `SourceInfo` and in the option `format`. Results store it."""

@@ -10,8 +10,8 @@ from spark_profiler.profiling.batches import MAX_TEXT_BYTES, fold_states
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.groups import Grouping
 from spark_profiler.profiling.sketches.alphabets import mixes_of
-from spark_profiler.sources.direct.files import DataFile, Stored
-from spark_profiler.sources.direct.reading import Reader, Split
+from spark_profiler.sources.direct.files import DataFile, FileColumn
+from spark_profiler.sources.direct.reading import Split, SplitReader
 
 ENCODINGS = {
     "dictionary": {"dictionary_pagesize_limit": 1 << 24},
@@ -23,7 +23,7 @@ ENCODINGS = {
 def test_repeated_long_texts_come_in_small_batches(tmp_path, options):
     texts = pa.array([f"{'x' * 50_000}{n % 100:02}" for n in range(4000)])
     pq.write_table(pa.table({"text": texts}), file := tmp_path / "t.parquet", **options)
-    reader = Reader([Stored("text", "string")], 1)
+    reader = SplitReader([FileColumn("text", "string")], 1)
     sizes = [(len(batch), batch.nbytes) for batch in reader.read([Split(DataFile(str(file), 0, {}))])]
     assert sum(rows for rows, _ in sizes) == 4000
     assert max(size for _, size in sizes) < 70 << 20

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from spark_profiler.sources.direct.files import DataFile, Stored
-from spark_profiler.sources.direct.reading import Reader
-from spark_profiler.sources.direct.tasks import shared_out
+from spark_profiler.sources.direct.files import DataFile, FileColumn
+from spark_profiler.sources.direct.reading import SplitReader
+from spark_profiler.sources.direct.tasks import assign_splits
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -20,18 +20,23 @@ def test_every_row_is_read_once(seed, tmp_path):
         )
         files.append(DataFile(str(path), int(random.integers(1, 10**7)), {}))
     tasks = int(random.integers(1, 40))
-    shares = list(shared_out(files, tasks))
-    found = [n for share in shares for batch in Reader([Stored("n", "long")], 1).read(share) for n in batch[0].tolist()]
+    shares = list(assign_splits(files, tasks))
+    found = [
+        n
+        for share in shares
+        for batch in SplitReader([FileColumn("n", "long")], 1).read(share)
+        for n in batch[0].tolist()
+    ]
     assert (found, len(shares)) == (list(range(rows)), tasks)
 
 
 def read(path, kind):
-    (share,) = shared_out([DataFile(str(path), 1, {})], 1)
-    return list(Reader([Stored("value", kind)], 1).read(share))
+    (share,) = assign_splits([DataFile(str(path), 1, {})], 1)
+    return list(SplitReader([FileColumn("value", kind)], 1).read(share))
 
 
 @pytest.mark.parametrize(("kind", "rows"), [("string", 100_000), ("string", 1500), ("binary", 4000)])
-def test_a_long_value_that_repeats_is_never_spelled_out(tmp_path, kind, rows):
+def test_a_long_value_that_repeats_is_never_decoded(tmp_path, kind, rows):
     coded = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), pa.array(["x" * 100_000], kind))
     pq.write_table(pa.table({"value": coded}), path := tmp_path / "t.parquet", store_schema=False)
     before = pa.default_memory_pool()

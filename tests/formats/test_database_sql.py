@@ -9,7 +9,7 @@ from sqlglot import exp
 
 import spark_profiler as sp
 from spark_profiler.model.columns import Kind
-from spark_profiler.sources.jdbc.dialects import ORACLE, SQL_SERVER, Dialect
+from spark_profiler.sources.jdbc.dialects import ORACLE, SQL_SERVER, DatabaseDialect
 from spark_profiler.sources.jdbc.reading import advice_on, cuts_between, ranges_between
 from spark_profiler.sources.jdbc.transact_sql import split_query
 
@@ -46,7 +46,7 @@ def test_a_procedure_is_refused_with_the_way_out():
 def test_each_kind_of_moment_is_selected_as_text(dialect, name):
     odd = 'a]"b{0}'
     for kind in (Kind.DATE, Kind.TIMESTAMP_NTZ, Kind.TIMESTAMP):
-        parsed = sqlglot.parse_one(dialect.as_text[kind].format(dialect.quoted(odd)), name)
+        parsed = sqlglot.parse_one(dialect.as_text[kind].format(dialect.quote(odd)), name)
         assert isinstance(parsed, exp.Convert | exp.ToChar | exp.TimeToStr)
         assert [column.name for column in parsed.find_all(exp.Column)] == [odd]
 
@@ -60,7 +60,7 @@ def test_every_row_is_in_exactly_one_range():
     seeded, database = random.Random(1), sqlite3.connect(":memory:")
     for _ in range(100):
         low, high = sorted(seeded.choice([seeded.randint(-9, 9), seeded.uniform(-1e30, 1e30)]) for _ in "ab")
-        cuts = cuts_between(str(low), str(high), Kind.DECIMAL, seeded.randint(2, 9), Dialect())
+        cuts = cuts_between(str(low), str(high), Kind.DECIMAL, seeded.randint(2, 9), DatabaseDialect())
         hits = " + ".join(f"coalesce(({one}), 0)" for one in ranges_between("x", cuts) or ["1"])
         for value in (None, low, high, low - 1, high + 1, *map(int, cuts)):
             assert database.execute(f"SELECT {hits} FROM (SELECT ? AS x)", [value]).fetchone() == (1,)
@@ -68,8 +68,8 @@ def test_every_row_is_in_exactly_one_range():
 
 
 def test_cuts_of_dates_and_of_ends_that_are_none():
-    assert cuts_between("0001-01-01", "0001-01-03", Kind.DATE, 2, Dialect()) == ["{d '0001-01-02'}"]
+    assert cuts_between("0001-01-01", "0001-01-03", Kind.DATE, 2, DatabaseDialect()) == ["{d '0001-01-02'}"]
     ends = "0001-01-01 00:00:00.0000000 +01:00", "9999-12-31 23:59:59.9999999 +01:00"
     assert cuts_between(*ends, Kind.TIMESTAMP, 8, SQL_SERVER)[0] == "CAST('1250-11-16 08:59:59' AS datetime2)"
-    assert cuts_between("0000-00-00", "2026-01-01", Kind.DATE, 8, Dialect()) == []
-    assert cuts_between("1", "$2.00", Kind.FLOAT, 8, Dialect()) == []
+    assert cuts_between("0000-00-00", "2026-01-01", Kind.DATE, 8, DatabaseDialect()) == []
+    assert cuts_between("1", "$2.00", Kind.FLOAT, 8, DatabaseDialect()) == []

@@ -12,8 +12,8 @@ import pytest
 import spark_profiler as sp
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.sources.delta.log import DeltaLog, commit_name
-from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, Stored
-from spark_profiler.sources.direct.reading import Reader, Split
+from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileColumn
+from spark_profiler.sources.direct.reading import Split, SplitReader
 from spark_profiler.sources.locate import locate_here
 from spark_profiler.sources.unrelated import refuse_unrelated
 
@@ -194,7 +194,7 @@ def test_a_checkpoint_after_the_last_commit_is_not_overlooked(tmp_path, name):
 def read_directly(file, column, **partition):
     return [
         row["0"]
-        for batch in Reader([column], 0).read([Split(DataFile(str(file), 1, partition))])
+        for batch in SplitReader([column], 0).read([Split(DataFile(str(file), 1, partition))])
         for row in batch.to_pylist()
     ]
 
@@ -202,7 +202,7 @@ def read_directly(file, column, **partition):
 @pytest.mark.parametrize(("kind", "largest"), [("byte", 127), ("short", 32767), ("integer", 2**31 - 1)])
 def test_a_partition_value_outside_its_type_is_left_to_spark(tmp_path, kind, largest):
     pq.write_table(pa.table({"a": [1]}), file := tmp_path / "a.parquet")
-    column = Stored("n", kind, is_partition=True)
+    column = FileColumn("n", kind, is_partition=True)
     assert read_directly(file, column, n=str(largest)) == [largest]
     for text in (str(largest + 1), ""):
         with pytest.raises(DirectReadUnsupported):
@@ -222,4 +222,4 @@ def test_an_encrypted_column_is_left_to_spark(tmp_path):
     )
     pq.write_table(pa.table({"secret": ["x"] * 5000}), file := tmp_path / "a.parquet", encryption_properties=properties)
     with pytest.raises(DirectReadUnsupported, match="encrypted"):
-        read_directly(file, Stored("secret", "string"))
+        read_directly(file, FileColumn("secret", "string"))

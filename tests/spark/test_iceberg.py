@@ -133,3 +133,9 @@ def test_a_history_follows_the_snapshots(spark, table, tmp_path):
     assert IcebergSource.has_only_grown(spark, before.source, after.source)
     spark.sql(f"DELETE FROM {table} WHERE id = 3")
     assert not IcebergSource.has_only_grown(spark, before.source, sp.profile(table, sp.NullRatio()).source)
+
+
+def test_this_spark_lacks_avro_and_says_how_to_get_it(spark, tmp_path):
+    (tmp_path / "a.avro").write_bytes(b'Obj\1\2\26avro.schema\14"long"\0' + bytes(16))
+    with pytest.raises(sp.SetupError, match=r"needs Avro.*--packages org\.apache\.spark:spark-avro_2\.12:3\.5"):
+        sp.read(tmp_path / "a.avro")

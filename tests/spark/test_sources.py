@@ -98,6 +98,14 @@ def test_a_folder_of_different_tables_is_refused(spark, tmp_path):
         sp.profile(tmp_path)
 
 
+def test_two_tables_that_share_most_columns_are_refused_unless_a_pattern_joins_them(spark, tmp_path):
+    for name, own in (("customers", "email"), ("suppliers", "phone")):
+        pq.write_table(pa.table({"id": [1], "name": ["a"], "city": ["b"], own: ["c"]}), tmp_path / f"{name}.parquet")
+    with pytest.raises(sp.SourceError, match="differ in their names and their columns"):
+        sp.read(tmp_path)
+    assert sp.read(f"{tmp_path}/*").count() == 2
+
+
 def test_a_glob_reads_the_files_that_it_names(rows, tmp_path):
     rows.write.partitionBy("part").parquet(str(tmp_path / "t"))
     assert listed(sp.profile(f"{tmp_path}/t/*/*.parquet")["part"]) == {"x": 2, "y": 1}

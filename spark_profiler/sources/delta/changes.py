@@ -12,7 +12,7 @@ from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.session import time_zone
 from spark_profiler.engine.storage import LocalStorage, storage_for
 from spark_profiler.sources.delta.describe import describe_detail, keeps_all_rows
-from spark_profiler.sources.delta.log import Commit, DeltaLog, Snapshot, TableFeatures
+from spark_profiler.sources.delta.log import LogCommit, DeltaLog, Snapshot, TableFeatures
 from spark_profiler.sources.direct.files import DataFile
 from spark_profiler.sources.listing import FileRows, Listing, TableLayout, file_id
 from spark_profiler.sources.location import Location, without_file_scheme
@@ -112,7 +112,7 @@ def _root_and_features(spark: SparkSession, table: str) -> tuple[str, TableFeatu
     return without_file_scheme(detail.root) if is_here else detail.root, detail.features
 
 
-def _added_files(commits: Sequence[Commit], root: str) -> dict[bytes, DataFile]:
+def _added_files(commits: Sequence[LogCommit], root: str) -> dict[bytes, DataFile]:
     """The files that these commits added, and that are still there after them."""
     files: dict[bytes, DataFile] = {}
     for commit in commits:

@@ -18,7 +18,13 @@ from msgspec import Struct
 
 from spark_profiler.engine.files import filesystem
 from spark_profiler.engine.storage import LocalStorage, escape_glob, storage_for
-from spark_profiler.sources.direct.files import MOST_FILES, DataFile, DirectReadUnsupported, FileTable, doubting
+from spark_profiler.sources.direct.files import (
+    MOST_FILES,
+    DataFile,
+    DirectReadUnsupported,
+    FileTable,
+    leave_errors_to_spark,
+)
 from spark_profiler.sources.direct.tables import stored_columns
 
 if TYPE_CHECKING:
@@ -149,7 +155,7 @@ class Snapshot(NamedTuple):
         return FileTable(files, stored_columns(self.schema, self.features.partition_columns, self.features.is_mapped))
 
 
-class Commit(NamedTuple):
+class LogCommit(NamedTuple):
     """The hash of its content tells it from the commit with that number in a table that was made anew."""
 
     version: int
@@ -188,7 +194,7 @@ class DeltaLog:
         """That version or the newest, replayed. It raises `DirectReadUnsupported` if that is better left to Delta."""
         files: dict[tuple[str, _Vector | None], FileAction] = {}
         metadata, protocol = None, None
-        with doubting("the Delta log"):
+        with leave_errors_to_spark("the Delta log"):
             contents = self._list()
             version = contents.newest if version is None else version
             for action in self._actions_up_to(version, contents):
@@ -215,28 +221,28 @@ class DeltaLog:
     def newest_version(self) -> int | None:
         """None if it cannot be told, which leaves the question to Delta. A checkpoint counts without its commit."""
         try:
-            with doubting("the Delta log"):
+            with leave_errors_to_spark("the Delta log"):
                 return self._list().newest
         except DirectReadUnsupported:
             return None
 
-    def commits(self, versions: Sequence[int]) -> list[Commit] | None:
+    def commits(self, versions: Sequence[int]) -> list[LogCommit] | None:
         """None unless all can be read: they expire, and a catalog may forbid it."""
         if len(versions) > MOST_COMMITS:
             return None
         try:
-            with doubting("the Delta log"):
+            with leave_errors_to_spark("the Delta log"):
                 contents = map(self._read_commit, versions) if self.is_direct else self._read_by_spark(versions)
                 return [_parse_commit(version, content) for version, content in zip(versions, contents, strict=True)]
         except DirectReadUnsupported:
             return None
 
-    def since(self, version: int) -> list[Commit] | None:
+    def since(self, version: int) -> list[LogCommit] | None:
         """That commit and all later ones. None if any is missing."""
         newest = self.newest_version()
         return None if newest is None else self.commits(range(version, newest + 1))
 
-    def backwards(self) -> Iterator[Commit]:
+    def backwards(self) -> Iterator[LogCommit]:
         """The commits from the newest back, as far as they go without a gap."""
         if (newest := self.newest_version()) is None:
             return
@@ -304,9 +310,9 @@ def commit_name(version: int) -> str:
     return f"{version:020}.json"
 
 
-def _parse_commit(version: int, content: bytes) -> Commit:
+def _parse_commit(version: int, content: bytes) -> LogCommit:
     actions = _DECODER.decode_lines(content)
-    return Commit(
+    return LogCommit(
         version,
         hashlib.sha256(content).hexdigest(),
         next((action.commit_info.operation for action in actions if action.commit_info), "") or "A commit",

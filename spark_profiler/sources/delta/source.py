@@ -68,10 +68,10 @@ class DeltaSource(PathSource, VersionedSource):
         return cls(_reader(spark, info).load(path), info, Stability.DURABLE, root=root, snapshot=snapshot)
 
     @classmethod
-    def read_table(cls, unpinned: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
+    def read_table(cls, latest: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
         from spark_profiler.sources.delta.describe import choose_version, detail_if_delta
 
-        spark = unpinned.sparkSession
+        spark = latest.sparkSession
         if not (detail := detail_if_delta(spark, name)):
             return None
         cls.check_options(options, info.location)

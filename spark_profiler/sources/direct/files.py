@@ -44,7 +44,7 @@ class DataFile(NamedTuple):
     is_plain: bool = True
 
 
-class Stored(NamedTuple):
+class FileColumn(NamedTuple):
     """A column's name in the files or the partition values, and its Spark type."""
 
     name: str
@@ -56,7 +56,7 @@ class FileTable(NamedTuple):
     """The `columns` that may be read are keyed by their names in Spark."""
 
     files: Sequence[DataFile]
-    columns: Mapping[str, Stored]
+    columns: Mapping[str, FileColumn]
 
     def numbered(self, name: str, number_of: Callable[[DataFile], int | None]) -> "FileTable":
         """The files that have a number, with that as a column."""
@@ -65,7 +65,7 @@ class FileTable(NamedTuple):
             for file in self.files
             if (number := number_of(file)) is not None
         ]
-        return FileTable(files, {**self.columns, name: Stored(name, "integer", is_partition=True)})
+        return FileTable(files, {**self.columns, name: FileColumn(name, "integer", is_partition=True)})
 
 
 def is_corruption(error: BaseException | None) -> bool:
@@ -78,7 +78,7 @@ def corrupt_file(path: str, error: BaseException | None = None) -> SourceError:
 
 
 @contextmanager
-def doubting(what: str) -> Iterator[None]:
+def leave_errors_to_spark(what: str) -> Iterator[None]:
     """A fault of the data or the storage is for Spark to report, if Spark meets it too."""
     try:
         yield

@@ -1,4 +1,4 @@
-"""A task's share of the files, as batches with the values that Spark would have sent."""
+"""A task's splits of the files, as batches with the values that Spark would have sent."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
@@ -15,39 +15,39 @@ from spark_profiler.engine.withholding import mask_partitions
 from spark_profiler.sources.direct.files import (
     DataFile,
     DirectReadUnsupported,
-    Stored,
+    FileColumn,
     corrupt_file,
-    doubting,
     is_corruption,
+    leave_errors_to_spark,
 )
 from spark_profiler.sources.direct.values import (
-    as_sent,
     check_calendar,
     check_type,
     check_writer,
     partition_value,
     sent_type,
+    to_sent_type,
 )
 
 _BATCH_ROWS, _BATCH_BYTES, _BUFFER_BYTES = 1 << 14, 32 << 20, 1 << 20
 _DECODED_BYTES, _PROBED_ROWS = 64 << 20, 8
-_CODED_BYTES = 3  # for each row; a text that is spelled out takes 4 for its length alone
+_CODED_BYTES = 3  # for each row; a text that is written in full takes 4 for its length alone
 _CODED_ROWS, _DICTIONARY_BYTES = 2000, 4 << 20
 _CHECKSUMS = dict.fromkeys({"page_checksum_verification"} & set(signature(pq.ParquetFile).parameters), True)  # from 15
 
 
 class Split(NamedTuple):
-    """The row groups of a file whose middle lies between these shares of its rows."""
+    """The row groups of a file whose middle lies between these fractions of its rows."""
 
     file: DataFile
     start: float = 0
     stop: float = 1
 
 
-class Reader:
+class SplitReader:
     """Texts among the first `coded` columns may come dictionary-encoded. A binary column comes as its lengths."""
 
-    def __init__(self, columns: Sequence[Stored], coded: int, is_masked: bool = False) -> None:
+    def __init__(self, columns: Sequence[FileColumn], coded: int, is_masked: bool = False) -> None:
         self._columns, self._coded, self._is_masked = columns, coded, is_masked
         self._names = list(map(str, range(len(columns))))
         self._schemas: tuple[Any, pa.Schema] | None = None
@@ -58,18 +58,18 @@ class Reader:
     def read(self, splits: Iterable[Split]) -> Batches:
         for split in splits:
             try:
-                with doubting("a file from a worker"):
+                with leave_errors_to_spark("a file from a worker"):
                     storage, path = filesystem(split.file.path)
                     with storage.open_input_file(path) as stream:
                         yield from self._batches(stream, split)
-            except DirectReadUnsupported as doubt:
+            except DirectReadUnsupported as unsupported:
                 # Spark would fail on it too, and log its path with the values of its partition.
-                if self._is_masked and split.file.partition and is_corruption(doubt.__cause__):
+                if self._is_masked and split.file.partition and is_corruption(unsupported.__cause__):
                     raise corrupt_file(mask_partitions(split.file.path)) from None
                 raise
 
     def _batches(self, stream: pa.NativeFile, split: Split) -> Batches:
-        file = _opened(stream)
+        file = _open_parquet(stream)
         footer = file.metadata
         _check_not_encrypted(stream, footer)
         if not (groups := _row_groups(footer, split)):
@@ -79,29 +79,30 @@ class Reader:
         constants = {c: partition_value(split.file.partition, c) for c in self._columns if c.is_partition}
         writer, missing = footer.metadata or {}, sum(group.num_rows for group in groups.values())
         for coded, run in groupby(groups, key=lambda number: self._coded_leaves(groups[number])):
-            reader, numbers = _opened(stream, metadata=footer, read_dictionary=coded) if coded else file, list(run)
-            spelled_out = {
-                name: leaf for name, leaf in self._leaves.items() if name in self._bytes and leaf not in coded
-            }
+            reader, numbers = (
+                _open_parquet(stream, metadata=footer, read_dictionary=coded) if coded else file,
+                list(run),
+            )
+            decoded = {name: leaf for name, leaf in self._leaves.items() if name in self._bytes and leaf not in coded}
             rows = min(
-                min(self._batch_rows(groups[number]), _rows_when_decoded(stream, footer, number, spelled_out))
+                min(self._batch_rows(groups[number]), _rows_when_decoded(stream, footer, number, decoded))
                 for number in numbers
             )
             for batch in reader.iter_batches(rows, numbers, list(self._leaves), use_threads=False):
                 missing -= batch.num_rows
-                yield self._sent(batch, constants, writer)
+                yield self._to_sent_batch(batch, constants, writer)
         if missing:
             raise DirectReadUnsupported("a file has other rows than its footer says")
 
-    def _sent(
-        self, batch: pa.RecordBatch, constants: Mapping[Stored, pa.Scalar], writer: Mapping[bytes, bytes]
+    def _to_sent_batch(
+        self, batch: pa.RecordBatch, constants: Mapping[FileColumn, pa.Scalar], writer: Mapping[bytes, bytes]
     ) -> pa.RecordBatch:
         read, sent = dict(zip(batch.schema.names, batch.columns, strict=True)), []
         for position, column in enumerate(self._columns):
             if column.is_partition:
                 sent.append(pa.repeat(constants[column], batch.num_rows))
             elif column.name in self._leaves:
-                sent.append(as_sent(read[column.name], column, may_be_coded=position < self._coded))
+                sent.append(to_sent_type(read[column.name], column, may_be_coded=position < self._coded))
                 check_calendar(sent[-1], writer)
             else:
                 sent.append(pa.nulls(batch.num_rows, sent_type(column.type)))
@@ -119,13 +120,13 @@ class Reader:
         return min(_BATCH_ROWS, _BATCH_BYTES * group.num_rows // max(size, 1) + 1)
 
     def _check_schema(self, file: pq.ParquetFile) -> None:
-        """Finds the columns' places in the file, unless it is laid out as the last one was."""
+        """Find the columns' positions in the file, unless it is laid out as the last one was."""
         stored, shown = file.schema, file.schema_arrow
         if self._schemas and stored.equals(self._schemas[0]) and shown.equals(self._schemas[1]):
             return
-        spellings: dict[str, list[str]] = {}
+        by_lower_case: dict[str, list[str]] = {}
         for name in shown.names:
-            spellings.setdefault(name.lower(), []).append(name)
+            by_lower_case.setdefault(name.lower(), []).append(name)
         flat = {
             leaf.name: number
             for number, leaf in enumerate(map(stored.column, range(len(stored))))
@@ -133,7 +134,7 @@ class Reader:
         }
         self._leaves = {}
         for column in self._columns:
-            if not column.is_partition and (found := spellings.get(column.name.lower())):
+            if not column.is_partition and (found := by_lower_case.get(column.name.lower())):
                 if found != [column.name] or column.name not in flat:
                     raise DirectReadUnsupported(f"a file spells or nests the column {column.name!r} otherwise")
                 self._leaves[column.name] = flat[column.name]
@@ -142,7 +143,7 @@ class Reader:
         self._has_int96 = any(stored.column(leaf).physical_type == "INT96" for leaf in self._leaves.values())
 
 
-def _opened(stream: pa.NativeFile, **options: Any) -> pq.ParquetFile:
+def _open_parquet(stream: pa.NativeFile, **options: Any) -> pq.ParquetFile:
     """Pages are streamed, since a row group may be larger than a worker's memory."""
     return pq.ParquetFile(
         stream,
@@ -186,7 +187,7 @@ def _rows_when_decoded(stream: pa.NativeFile, footer: pq.FileMetaData, number: i
     if not names:
         return _BATCH_ROWS
     # The first rows bring the whole dictionary with them.
-    reader = _opened(stream, metadata=footer, read_dictionary=dictionaries)
+    reader = _open_parquet(stream, metadata=footer, read_dictionary=dictionaries)
     row_bytes = 1
     for column in next(reader.iter_batches(_PROBED_ROWS, [number], names, use_threads=False)).columns:
         texts = column.dictionary if pa.types.is_dictionary(column.type) else column

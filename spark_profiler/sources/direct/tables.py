@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -18,9 +18,8 @@ from spark_profiler.sources.direct.files import (
     DataFile,
     DirectReadUnsupported,
     FileTable,
-    Partition,
-    Stored,
-    doubting,
+    FileColumn,
+    leave_errors_to_spark,
 )
 from spark_profiler.sources.location import Location, without_file_scheme
 
@@ -81,23 +80,12 @@ def parquet_files(frame: "DataFrame", location: Location) -> FileTable:
     return FileTable([file for file in files if file.size], stored_columns(frame.schema.json(), names, is_mapped=False))
 
 
-def of_added(
-    spark: "SparkSession", root: str, added: Mapping[str, Partition], schema: str, partition_columns: Collection[str]
-) -> FileTable:
-    check_storage(spark, root)
-    if not all(path.startswith(f"{root}/") for path in added):
-        raise DirectReadUnsupported("a new file lies outside the table's folder")
-    paths = sorted(added)
-    files = [DataFile(path, size, added[path]) for path, size in zip(paths, _sizes(paths), strict=True)]
-    return FileTable(files, stored_columns(schema, partition_columns, is_mapped=False))
-
-
 def _fields(schema: str) -> list[_SchemaField]:
-    with doubting("the table's schema"):
+    with leave_errors_to_spark("the table's schema"):
         return msgspec.json.decode(schema, type=_Schema).fields
 
 
-def stored_columns(schema: str, partitions: Collection[str], is_mapped: bool) -> dict[str, Stored]:
+def stored_columns(schema: str, partitions: Collection[str], is_mapped: bool) -> dict[str, FileColumn]:
     """The columns that the files hold as Spark shows them. `schema` is JSON, as Spark writes it."""
     columns = {}
     for field in _fields(schema):
@@ -105,7 +93,7 @@ def stored_columns(schema: str, partitions: Collection[str], is_mapped: bool) ->
         is_plain = isinstance(field.type, str) and _PLAIN_TYPE.fullmatch(field.type)
         name = traits.get("delta.columnMapping.physicalName") if is_mapped else field.name
         if is_plain and isinstance(name, str) and not _CHANGES_VALUES.search(json.dumps(traits)):
-            columns[field.name] = Stored(name, field.type.replace(" ", ""), field.name in partitions)
+            columns[field.name] = FileColumn(name, field.type.replace(" ", ""), field.name in partitions)
     return columns
 
 
@@ -120,7 +108,7 @@ def _partition(location: Location, file: str) -> dict[str, str | None]:
 def _sizes(paths: Sequence[str]) -> list[int]:
     """They only serve to share out the work. Of very many files each task gets enough for a mean to do."""
     step = -(-len(paths) // _MOST_SIZED)
-    with doubting("the files from the driver"):
+    with leave_errors_to_spark("the files from the driver"):
         located = [filesystem(path) for path in paths[::step]]
         with ThreadPoolExecutor(_LOOKUPS) as pool:
             found = list(pool.map(lambda place: place[0].get_file_info(place[1]), located))

@@ -1,4 +1,4 @@
-"""Sharing a table's files and columns out among Spark's tasks."""
+"""Dividing a table's files and columns among Spark's tasks."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +12,8 @@ from spark_profiler.engine.batches import MOST_TASKS, Batches, deserialise, seri
 from spark_profiler.engine.control import parallelism
 from spark_profiler.engine.withholding import is_withheld
 from spark_profiler.model.columns import Column
-from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileTable, Stored
-from spark_profiler.sources.direct.reading import Reader, Split
+from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileTable, FileColumn
+from spark_profiler.sources.direct.reading import Split, SplitReader
 
 Work = Callable[[range, Batches], Batches]
 """Gets the positions of some columns, and batches of those and then the shared ones.
@@ -29,7 +29,7 @@ _LEAST_BYTES, _MOST_BYTES, _OPEN_BYTES = 1 << 20, 512 << 20, 64 << 10
 class FileScan(NamedTuple):
     spark: SparkSession
     files: Sequence[DataFile]
-    columns: Sequence[Stored]
+    columns: Sequence[FileColumn]
 
     @classmethod
     def of(cls, spark: SparkSession, table: FileTable, columns: Sequence[Column]) -> "FileScan":
@@ -41,32 +41,33 @@ class FileScan(NamedTuple):
         return cls(spark, table.files, [table.columns[column.path[0]] for column in columns])
 
     def mapped(self, work: Work, schema: StructType, shared: int) -> DataFrame:
-        """Every task gets the last `shared` columns, and a band of the others."""
+        """Every task gets some splits, one group of the columns, and the last `shared` columns."""
         width = len(self.columns) - shared
         count = math.ceil(width / _BAND)
-        bands = [range(width * number // count, width * (number + 1) // count) for number in range(count)]
+        groups = [range(width * number // count, width * (number + 1) // count) for number in range(count)]
         size, cores = sum(map(_weight, self.files)), parallelism(self.spark)
         tasks = min(cores * math.ceil(size / cores / _MOST_BYTES), math.ceil(size / _LEAST_BYTES), MOST_TASKS)
-        # Sealed apart, so that a task unpacks only its own.
-        shares = list(map(serialise, shared_out(self.files, max(1, math.ceil(tasks / len(bands))))))
-        numbers = self.spark.range(0, len(shares) * len(bands), 1, len(shares) * len(bands))
-        return numbers.mapInArrow(partial(_task, work, self.columns, shares, bands, is_withheld()), schema)
+        # Each list is serialised by itself, so that a task deserialises only its own.
+        splits = list(map(serialise, assign_splits(self.files, max(1, math.ceil(tasks / len(groups))))))
+        numbers = self.spark.range(0, len(splits) * len(groups), 1, len(splits) * len(groups))
+        return numbers.mapInArrow(partial(_task, work, self.columns, splits, groups, is_withheld()), schema)
 
 
-def shared_out(files: Sequence[DataFile], tasks: int) -> Iterator[list[Split]]:
-    """Runs of equal bytes. Each part of each file is in exactly one."""
-    step, share, room = math.ceil(sum(map(_weight, files)) / tasks), list[Split](), 0
+def assign_splits(files: Sequence[DataFile], tasks: int) -> Iterator[list[Split]]:
+    """The splits of each task, with about equal bytes. Each part of each file is in exactly one."""
+    step, splits, room = math.ceil(sum(map(_weight, files)) / tasks), list[Split](), 0
     for file in files:
         done, whole = 0, _weight(file)
         while done < whole:
-            taken = min(whole - done, room := room or step)
-            share.append(Split(file, done / whole, (done + taken) / whole))
+            room = room or step
+            taken = min(whole - done, room)
+            splits.append(Split(file, done / whole, (done + taken) / whole))
             done, room = done + taken, room - taken
             if not room:
-                yield share
-                share = []
-    if share or not files:
-        yield share
+                yield splits
+                splits = []
+    if splits or not files:
+        yield splits
 
 
 def _weight(file: DataFile) -> int:
@@ -74,9 +75,14 @@ def _weight(file: DataFile) -> int:
 
 
 def _task(
-    work: Work, columns: Sequence[Stored], shares: list[bytes], bands: list[range], is_masked: bool, numbers: Batches
+    work: Work,
+    columns: Sequence[FileColumn],
+    splits: list[bytes],
+    groups: list[range],
+    is_masked: bool,
+    numbers: Batches,
 ) -> Batches:
     for number in [number for batch in numbers for number in batch[0].to_pylist()]:
-        share, band = shares[number // len(bands)], bands[number % len(bands)]
-        reader = Reader([*columns[band.start : band.stop], *columns[bands[-1].stop :]], len(band), is_masked)
-        yield from work(band, reader.read(deserialise(share)))
+        own, group = splits[number // len(groups)], groups[number % len(groups)]
+        reader = SplitReader([*columns[group.start : group.stop], *columns[groups[-1].stop :]], len(group), is_masked)
+        yield from work(group, reader.read(deserialise(own)))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from spark_profiler.model.values import MICROS_PER_DAY
-from spark_profiler.sources.direct.files import DirectReadUnsupported, Stored
+from spark_profiler.sources.direct.files import DirectReadUnsupported, FileColumn
 
 _BYTES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view")
 _ARROW_TYPES = {
@@ -32,7 +32,7 @@ _SENT_TYPES = {
     **dict.fromkeys(("timestamp", "timestamp_ntz"), pa.timestamp("us")),
     "string": pa.large_binary(),
 }
-_SPELLED_PLAINLY = ("boolean", "byte", "short", "integer", "long", "date")
+_PLAINLY_WRITTEN = ("boolean", "byte", "short", "integer", "long", "date")
 
 # Before these days the calendars differ. Spark then converts or refuses, by the file's writer and by its settings.
 _FIRST_DATE, _FIRST_TIMESTAMP = ((day - date(1970, 1, 1)).days for day in (date(1582, 10, 15), date(1900, 1, 1)))
@@ -46,7 +46,7 @@ def sent_type(spark_type: str) -> pa.DataType:
     return _SENT_TYPES.get(spark_type, pa.int64())
 
 
-def check_type(column: Stored, found: pa.DataType, physical_type: str) -> None:
+def check_type(column: FileColumn, found: pa.DataType, physical_type: str) -> None:
     """What Spark makes of a file's type that is not the table's differs between its versions."""
     found = found.value_type if pa.types.is_dictionary(found) else found
     if pa.types.is_timestamp(found):
@@ -60,9 +60,9 @@ def check_type(column: Stored, found: pa.DataType, physical_type: str) -> None:
         raise DirectReadUnsupported(f"a file has the column {column.name!r} as {found}, and the table as {column.type}")
 
 
-def as_sent(values: pa.Array, column: Stored, may_be_coded: bool) -> pa.Array:
+def to_sent_type(values: pa.Array, column: FileColumn, may_be_coded: bool) -> pa.Array:
     if pa.types.is_dictionary(values.type):
-        dictionary = as_sent(values.dictionary, column, False)
+        dictionary = to_sent_type(values.dictionary, column, False)
         if may_be_coded and column.type == "string":
             return pa.DictionaryArray.from_arrays(values.indices.cast(pa.int32()), dictionary)
         return dictionary.take(values.indices)
@@ -97,13 +97,13 @@ def _is_gregorian(writer: Mapping[bytes, bytes]) -> bool:
     return version >= (3, 1) and not any(key.startswith(b"org.apache.spark.legacy") for key in writer)
 
 
-def partition_value(partition: Mapping[str, str | None], column: Stored) -> pa.Scalar:
+def partition_value(partition: Mapping[str, str | None], column: FileColumn) -> pa.Scalar:
     """Only of a text that has one reading, whatever the time zone and the version of Spark."""
     if (text := partition.get(column.name, "")) is None:
         return pa.scalar(None, sent_type(column.type))
     if text and column.type == "string":
         return pa.scalar(text.encode(), sent_type(column.type))
-    if column.type in _SPELLED_PLAINLY and re.fullmatch(r"true|false|-?\d+|\d{4}-\d\d-\d\d", text, re.ASCII):
+    if column.type in _PLAINLY_WRITTEN and re.fullmatch(r"true|false|-?\d+|\d{4}-\d\d-\d\d", text, re.ASCII):
         # Through the column's own width, which refuses a number that does not fit it.
         width = _ARROW_TYPES[column.type][0]
         return pa.array([text]).cast(pa.type_for_alias(width)).cast(sent_type(column.type))[0]

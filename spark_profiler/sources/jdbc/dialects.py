@@ -7,7 +7,7 @@ from spark_profiler.engine.databases import dialect_of
 from spark_profiler.model.columns import Kind
 
 
-class Dialect(NamedTuple):
+class DatabaseDialect(NamedTuple):
     """One kind of database. The defaults are for those that we know nothing about.
 
     Attributes:
@@ -16,7 +16,7 @@ class Dialect(NamedTuple):
             None leaves it to the driver.
         char_as_text: The same for CHAR, if the database gives it without the blanks that Spark would add.
         array_as_text: The same for each element of an array.
-        moment_literal: A date (`kind` is `d`) or a timestamp (`ts`) in a condition.
+        datetime_literal: A date (`kind` is `d`) or a timestamp (`ts`) in a condition.
         key_query: Gives the primary key's first column. It may use the literals `table`, `name` and `schema`, and
             `catalog`, which is empty or a quoted name and a dot.
         row_checksum: From a table's quoted columns, the SQL of a number that changes when a row does.
@@ -27,12 +27,12 @@ class Dialect(NamedTuple):
     as_text: Mapping[Kind, str | None] = {Kind.TIMESTAMP_NTZ: None}
     char_as_text: str | None = None
     array_as_text: str | None = None
-    moment_literal: str = "{{{kind} '{text}'}}"
+    datetime_literal: str = "{{{kind} '{text}'}}"
     key_query: str | None = None
     row_checksum: Callable[[Sequence[str]], str] | None = None
     settings: Mapping[str, str] = {}
 
-    def quoted(self, name: str) -> str:
+    def quote(self, name: str) -> str:
         opening, closing = self.quotes[0], self.quotes[1]
         return opening + name.replace(closing, closing * 2) + closing
 
@@ -42,10 +42,10 @@ def _mysql_checksum(columns: Sequence[str]) -> str:
     return f"CRC32(CONCAT_WS(',', {each}))"
 
 
-_MOMENTS = (Kind.DATE, Kind.TIMESTAMP_NTZ, Kind.TIMESTAMP)
+_DATETIMES = (Kind.DATE, Kind.TIMESTAMP_NTZ, Kind.TIMESTAMP)
 
-POSTGRESQL = Dialect(
-    as_text=dict.fromkeys(_MOMENTS, "{0}::text"),  # The driver insists on DateStyle ISO.
+POSTGRESQL = DatabaseDialect(
+    as_text=dict.fromkeys(_DATETIMES, "{0}::text"),  # The driver insists on DateStyle ISO.
     array_as_text="{0}::text[]",
     # information_schema hides constraints from a user who may only read.
     key_query="SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]"
@@ -53,7 +53,7 @@ POSTGRESQL = Dialect(
     row_checksum=lambda _: "xmin::text::bigint",  # The transaction that wrote the row.
 )
 
-MYSQL = Dialect(
+MYSQL = DatabaseDialect(
     quotes="``",
     as_text={
         Kind.DATE: "CAST({0} AS CHAR)",
@@ -77,11 +77,11 @@ MYSQL = Dialect(
     },
 )
 
-SQL_SERVER = Dialect(
+SQL_SERVER = DatabaseDialect(
     quotes="[]",
     # Style 121 has every digit of the type, and the offset of a datetimeoffset.
-    as_text=dict.fromkeys(_MOMENTS, "CONVERT(varchar(40), {0}, 121)"),
-    moment_literal="CAST('{text}' AS datetime2)",  # JDBC's literal is a datetime, which begins in 1753.
+    as_text=dict.fromkeys(_DATETIMES, "CONVERT(varchar(40), {0}, 121)"),
+    datetime_literal="CAST('{text}' AS datetime2)",  # JDBC's literal is a datetime, which begins in 1753.
     key_query="SELECT c.name FROM {catalog}sys.indexes i"
     " JOIN {catalog}sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id"
     " JOIN {catalog}sys.columns c ON c.object_id = k.object_id AND c.column_id = k.column_id"
@@ -89,7 +89,7 @@ SQL_SERVER = Dialect(
     row_checksum=lambda _: "CAST(BINARY_CHECKSUM(*) AS bigint)",
 )
 
-ORACLE = Dialect(
+ORACLE = DatabaseDialect(
     as_text={
         Kind.DATE: "TO_CHAR({0}, 'SYYYY-MM-DD')",
         # Its DATE has a time of day, and so counts as a timestamp, but takes no FF in a format.
@@ -101,8 +101,8 @@ ORACLE = Dialect(
 _DIALECTS = {"postgresql": POSTGRESQL, "mysql": MYSQL, "mariadb": MYSQL, "sqlserver": SQL_SERVER, "oracle": ORACLE}
 
 
-def dialect_for(url: str) -> Dialect:
-    return _DIALECTS.get(dialect_of(url), Dialect())
+def dialect_for(url: str) -> DatabaseDialect:
+    return _DIALECTS.get(dialect_of(url), DatabaseDialect())
 
 
 def url_for_spark(url: str) -> str:

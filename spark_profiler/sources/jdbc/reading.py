@@ -23,8 +23,8 @@ from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, Kind, resol
 from spark_profiler.model.errors import ProfilerError, RequestError, SetupError, SourceError, without
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.jdbc.dialects import SQL_SERVER, Dialect, dialect_for, url_for_spark
-from spark_profiler.sources.jdbc.text_values import TextColumn, text_column, with_types
+from spark_profiler.sources.jdbc.dialects import SQL_SERVER, DatabaseDialect, dialect_for, url_for_spark
+from spark_profiler.sources.jdbc.text_values import ColumnAsText, text_column, with_types
 from spark_profiler.sources.jdbc.transact_sql import split_query
 from spark_profiler.sources.options import ReadOptions
 
@@ -72,7 +72,7 @@ def _copy_in_ranges(
     options: ReadOptions,
     columns: Sequence[Column],
     names: Sequence[str],
-    texts: Sequence[TextColumn],
+    texts: Sequence[ColumnAsText],
 ) -> tuple[DataFrame | None, str]:
     """The rows, or None if one connection must read them, and a note on how they are read.
 
@@ -119,7 +119,7 @@ class _Database:
             self.name, self.relation = TableName(QUERY), self._subquery(options.query)
         else:
             parts = [part.strip() for part in re.findall(_NAME_PART, options.table or "")]
-            *_, self._catalog, schema, name = ["", "", "", *map(_unquoted, parts)]
+            *_, self._catalog, schema, name = ["", "", "", *map(_unquote, parts)]
             self.name, self.relation = TableName(name, schema), ".".join(map(self._name_in_sql, parts))
         whole_name = f"{self._catalog}.{self.name}" if self._catalog else self.name
         self.location = f"{shown(url, options.properties)} {whole_name}"
@@ -137,25 +137,25 @@ class _Database:
         reader = self._spark.read.format("jdbc").options(**self._settings)
         return reader.options(url=self._url, dbtable=relation, **options).load()
 
-    def text_columns(self, frame: DataFrame) -> list[TextColumn]:
+    def text_columns(self, frame: DataFrame) -> list[ColumnAsText]:
         """The columns to fetch as text. A type that the user chose with Spark's `customSchema` is left alone."""
         custom = re.findall(r"(?:^|,)\s*(`(?:[^`]|``)+`|\w+)\s+\w", self._chosen.get("customschema", ""))
-        typed = {_unquoted(name).casefold() for name in custom}
+        typed = {_unquote(name).casefold() for name in custom}
         found = (text_column(field, self._dialect) for field in frame.schema if field.name.casefold() not in typed)
         return [column for column in found if column]
 
-    def fetch(self, names: Sequence[str], texts: Sequence[TextColumn], where: str = "", **options: str) -> DataFrame:
+    def fetch(self, names: Sequence[str], texts: Sequence[ColumnAsText], where: str = "", **options: str) -> DataFrame:
         """The rows that meet a condition in the database's own SQL, with the `texts` as text."""
-        quoted, relation = self._dialect.quoted, self.relation
-        by_sql = {column.field.name: column.sql.format(quoted(column.field.name)) for column in texts if column.sql}
+        quote, relation = self._dialect.quote, self.relation
+        by_sql = {column.field.name: column.sql.format(quote(column.field.name)) for column in texts if column.sql}
         if by_sql or where:
-            each = (f"{by_sql[name]} AS {quoted(name)}" if name in by_sql else quoted(name) for name in names)
+            each = (f"{by_sql[name]} AS {quote(name)}" if name in by_sql else quote(name) for name in names)
             selected = ", ".join(each) if by_sql else "*"
             relation = f"(SELECT {selected} FROM {relation}{f' WHERE {where}' if where else ''}) fetched"
         return self.read(relation, [column.field.name for column in texts if not column.sql], **options)
 
     def fetch_ranges(
-        self, names: Sequence[str], texts: Sequence[TextColumn], column: Column, partitions: int
+        self, names: Sequence[str], texts: Sequence[ColumnAsText], column: Column, partitions: int
     ) -> DataFrame | None:
         """All rows, with a connection for each range of the column. None if its values cannot be divided."""
         low, high = self._ends(column)
@@ -166,7 +166,7 @@ class _Database:
             return self.fetch(names, texts, partitionColumn=column.name, numPartitions=str(partitions), **bounds)
         # Spark makes no ranges of what it gets as text. Its `predicates` would do, but they put the names of the
         # connection's properties in lower case, which most drivers then ignore.
-        ranges = ranges_between(self._dialect.quoted(column.name), cuts)
+        ranges = ranges_between(self._dialect.quote(column.name), cuts)
         return reduce(lambda rows, more: rows.union(more), (self.fetch(names, texts, where) for where in ranges))
 
     def partition_column(self, columns: Sequence[Column]) -> Column | None:
@@ -182,19 +182,19 @@ class _Database:
         return next((c for c in columns if c.name == key and c.type.kind in NUMBERS | DATETIMES), None)
 
     def checksum(self, names: Sequence[str]) -> Row | None:
-        """A figure that changes whenever the table's rows do. None if the database cannot give it."""
+        """A number that changes whenever the table's rows do. None if the database cannot give it."""
         if not self._dialect.row_checksum:
             return None
-        of_row = self._dialect.row_checksum([self._dialect.quoted(name) for name in names])
-        figures = f"(SELECT SUM({of_row}) AS total FROM {self.relation}) figures"
+        of_row = self._dialect.row_checksum([self._dialect.quote(name) for name in names])
+        totals = f"(SELECT SUM({of_row}) AS total FROM {self.relation}) totals"
         try:
-            return self.read(figures, ["total"]).collect()[0]
+            return self.read(totals, ["total"]).collect()[0]
         except SPARK_ERRORS:
             return None  # One connection then reads all rows, and reports any fault of the table itself.
 
     def _ends(self, column: Column) -> tuple[str, str]:
         """The least and the greatest value, as text."""
-        name, kind = self._dialect.quoted(column.name), column.type.kind
+        name, kind = self._dialect.quote(column.name), column.type.kind
         # An instant is compared with literals in the connection's time zone, so its ends are wanted in that too.
         as_text = self._dialect.as_text.get(Kind.TIMESTAMP_NTZ if kind is Kind.TIMESTAMP else kind) or "{0}"
         ends = f"{as_text.format(f'MIN({name})')} AS low_end, {as_text.format(f'MAX({name})')} AS high_end"
@@ -221,7 +221,7 @@ class _Database:
             return None
         texts = {"table": self.relation, "name": self.name.name, "schema": self.name.schema}
         literals = {name: "'" + text.replace("'", "''") + "'" for name, text in texts.items()}
-        catalog = f"{self._dialect.quoted(self._catalog)}." if self._catalog else ""
+        catalog = f"{self._dialect.quote(self._catalog)}." if self._catalog else ""
         query = self._dialect.key_query.format(catalog=catalog, **literals)
         try:
             found = self.read(f"({query}) key_columns").limit(2).collect()
@@ -239,7 +239,7 @@ class _Database:
 
     def _name_in_sql(self, part: str) -> str:
         """A plain name stays bare, so that the database folds its case as it does in the user's own SQL."""
-        return part if re.fullmatch(r"[^\W\d]\w*", part) else self._dialect.quoted(_unquoted(part))
+        return part if re.fullmatch(r"[^\W\d]\w*", part) else self._dialect.quote(_unquote(part))
 
 
 def advice_on(message: str) -> str:
@@ -247,7 +247,7 @@ def advice_on(message: str) -> str:
     return next(advice for pattern, advice in _ADVICE.items() if re.search(pattern, message))
 
 
-def cuts_between(low: str, high: str, kind: Kind, partitions: int, dialect: Dialect) -> list[str]:
+def cuts_between(low: str, high: str, kind: Kind, partitions: int, dialect: DatabaseDialect) -> list[str]:
     """Literals in rising order, at equal steps. Ends that are no real dates or numbers give none."""
     try:
         if kind in NUMBERS:
@@ -257,12 +257,12 @@ def cuts_between(low: str, high: str, kind: Kind, partitions: int, dialect: Dial
         start, end = (datetime.fromisoformat(text.strip()[:19]) for text in (low, high))
     except (ArithmeticError, ValueError):
         return []
-    moments = (start + (end - start) / partitions * step for step in range(1, partitions))
+    cuts = (start + (end - start) / partitions * step for step in range(1, partitions))
     if kind is Kind.DATE:
-        code, texts = "d", {moment.date().isoformat() for moment in moments}
+        code, texts = "d", {cut.date().isoformat() for cut in cuts}
     else:
-        code, texts = "ts", {moment.isoformat(" ", "seconds") for moment in moments}
-    return [dialect.moment_literal.format(kind=code, text=text) for text in sorted(texts)]
+        code, texts = "ts", {cut.isoformat(" ", "seconds") for cut in cuts}
+    return [dialect.datetime_literal.format(kind=code, text=text) for text in sorted(texts)]
 
 
 def ranges_between(column: str, cuts: Sequence[str]) -> list[str]:
@@ -278,6 +278,6 @@ def _whole_number(text: str) -> int:
     return int(max(-_FAR, min(Decimal(text.replace("NaN", "Infinity")), _FAR)))
 
 
-def _unquoted(part: str) -> str:
+def _unquote(part: str) -> str:
     is_quoted = len(part) > 2 and part[0] + part[-1] in ('""', "[]", "``")
     return part[1:-1].replace(part[-1] * 2, part[-1]) if is_quoted else part

@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import SourceError
-from spark_profiler.sources.jdbc.dialects import Dialect
+from spark_profiler.sources.jdbc.dialects import DatabaseDialect
 
 _MOST_DIGITS = 38
 _USUAL_SCALE = 18  # Spark's own for a decimal of no declared size.
@@ -27,7 +27,7 @@ _DAY, _CLOCK, _OFFSET = r"^ ?\d{4,6}-\d\d-\d\d", r"[ T]\d\d:\d\d:\d\d", r" ?(Z|[
 _NUMBER = r"^[+-]?(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,6}))?$"
 
 
-class TextColumn(NamedTuple):
+class ColumnAsText(NamedTuple):
     """A column to fetch as text. `sql` gives that from `{0}`; with None, the driver does."""
 
     field: T.StructField
@@ -40,7 +40,8 @@ class TextColumn(NamedTuple):
     @property
     def value_type(self) -> T.DataType:
         """Spark's type for one value: that of the column, or of an array's elements."""
-        return getattr(self.field.dataType, "elementType", self.field.dataType)
+        kind = self.field.dataType
+        return kind.elementType if isinstance(kind, T.ArrayType) else kind
 
 
 class _Form(IntEnum):
@@ -67,24 +68,24 @@ _REFUSALS = {
 }
 
 
-def text_column(field: T.StructField, dialect: Dialect) -> TextColumn | None:
+def text_column(field: T.StructField, dialect: DatabaseDialect) -> ColumnAsText | None:
     """How to fetch a column that Spark would change, or None if it comes as it is."""
-    column = TextColumn(field, None)
+    column = ColumnAsText(field, None)
     kind = _MOMENT_KINDS.get(column.value_type)
     is_widest = isinstance(column.value_type, T.DecimalType) and column.value_type.precision == _MOST_DIGITS
     if column.is_array:
-        return TextColumn(field, dialect.array_as_text) if dialect.array_as_text and (kind or is_widest) else None
+        return ColumnAsText(field, dialect.array_as_text) if dialect.array_as_text and (kind or is_widest) else None
     if is_widest:
         return column
     if kind and kind in dialect.as_text:
-        return TextColumn(field, dialect.as_text[kind])
+        return ColumnAsText(field, dialect.as_text[kind])
     if dialect.char_as_text and field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", "").startswith("char"):
-        return TextColumn(field, dialect.char_as_text)
+        return ColumnAsText(field, dialect.char_as_text)
     return None
 
 
 def with_types(
-    texts: DataFrame, columns: Collection[TextColumn], location: str, zero_dates_are_null: bool = False
+    texts: DataFrame, columns: Collection[ColumnAsText], location: str, zero_dates_are_null: bool = False
 ) -> tuple[DataFrame, list[str]]:
     """The rows with these columns typed, and a note on each that stays text. What no type holds is refused.
 
@@ -165,18 +166,19 @@ def _decimal_places(text: Column) -> Column:
     return F.length(F.regexp_extract(digits, "^.*[1-9]", 0)) - point
 
 
-def _decimal_type(column: TextColumn, whole: int, places: int, *, location: str) -> T.DataType:
+def _decimal_type(column: ColumnAsText, whole: int, places: int, *, location: str) -> T.DataType:
     """The scale follows the declaration as far as the values allow, so that it seldom changes from day to day."""
     if whole + places > _MOST_DIGITS:
         raise SourceError(
             f"{column.field.name!r} of {location} has more digits than {_MOST_DIGITS}, which Spark cannot hold;"
             " cast it in a query."
         )
-    declared = max(getattr(column.value_type, "scale", 0), min(column.field.metadata.get("scale", 0), _USUAL_SCALE))
+    own_scale = column.value_type.scale if isinstance(column.value_type, T.DecimalType) else 0
+    declared = max(own_scale, min(column.field.metadata.get("scale", 0), _USUAL_SCALE))
     return T.DecimalType(_MOST_DIGITS, min(max(places, declared), _MOST_DIGITS - whole))
 
 
-def _other_type(column: TextColumn, form: int) -> T.DataType:
+def _other_type(column: ColumnAsText, form: int) -> T.DataType:
     if form in (_Form.TIME_OF_DAY, _Form.FINER_THAN_MICROSECONDS) or column.field.metadata.get("logical_time_type"):
         return T.StringType()
     return T.TimestampType() if form == _Form.WITH_OFFSET else column.value_type
