@@ -12,7 +12,7 @@ from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.session import time_zone
 from spark_profiler.engine.storage import LocalStorage, storage_for
 from spark_profiler.sources.delta.describe import describe_detail, keeps_all_rows
-from spark_profiler.sources.delta.log import LogCommit, DeltaLog, Snapshot, TableFeatures
+from spark_profiler.sources.delta.log import DeltaLog, LogCommit, Snapshot, TableFeatures
 from spark_profiler.sources.direct.files import DataFile
 from spark_profiler.sources.listing import FileRows, Listing, TableLayout, file_id
 from spark_profiler.sources.location import Location, without_file_scheme

@@ -17,8 +17,8 @@ from spark_profiler.sources.direct.files import (
     MOST_FILES,
     DataFile,
     DirectReadUnsupported,
-    FileTable,
     FileColumn,
+    FileTable,
     leave_errors_to_spark,
 )
 from spark_profiler.sources.location import Location, without_file_scheme

@@ -12,7 +12,7 @@ from spark_profiler.engine.batches import MOST_TASKS, Batches, deserialise, seri
 from spark_profiler.engine.control import parallelism
 from spark_profiler.engine.withholding import is_withheld
 from spark_profiler.model.columns import Column
-from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileTable, FileColumn
+from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileColumn, FileTable
 from spark_profiler.sources.direct.reading import Split, SplitReader
 
 Work = Callable[[range, Batches], Batches]
