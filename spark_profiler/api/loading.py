@@ -1,8 +1,7 @@
 """`sp.read` and `sp.write`: the two ends of a load."""
 
-import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.loads import Mode, Written
@@ -51,7 +50,6 @@ def write(
         inputs: What the write is made from; by default, the rows or the findings. With others, it is no retry.
         guard_formulas: In CSV, put an apostrophe before text that a spreadsheet could run, such as =1+1.
     """
-    operation = MarkedWrite(
-        source, os.fspath(to), mode, listed(key), listed(partition_by), guard_formulas, run_id, inputs, name=name
-    )
-    return operation.perform(scratch=scratch)
+    settings = listed(key), listed(partition_by), guard_formulas, run_id, inputs
+    # A `Path` stays one, since it is never the name of a table.
+    return MarkedWrite(source, cast(str, to), mode, *settings, name=name).perform(scratch=scratch)

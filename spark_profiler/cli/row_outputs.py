@@ -14,11 +14,12 @@ from spark_profiler.cli.shell import is_local, progress_bar, say, show, start_sp
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.databases import shown
 from spark_profiler.engine.files import check_writable
-from spark_profiler.model.errors import OutputError
-from spark_profiler.model.loads import Load
+from spark_profiler.engine.run import Run
+from spark_profiler.model.loads import WriteOptions
 from spark_profiler.model.wording import printable
 from spark_profiler.reports.rows import first_rows
 from spark_profiler.sinks.places import check_apart, check_outside_sources, format_of_rows
+from spark_profiler.sinks.rows import RowSink
 from spark_profiler.sources.locate import needs_delta
 from spark_profiler.sources.options import ReadOptions
 
@@ -70,7 +71,7 @@ class RowOutputs:
         self._done: list[str] = []
         self._report = report
         if report:
-            Review.method_for(report)
+            Review.format_for(report)
             check_writable(report, overwrite)
         made = [*self._written, *filter(None, [report])]
         for location in self._outputs:
@@ -88,19 +89,13 @@ class RowOutputs:
             spark = start_spark(any(needs) or (None if None in needs else False), settings, verbose, self._sources)
 
             from spark_profiler.engine.failures import explained
-            from spark_profiler.sinks.destination import Destination
-            from spark_profiler.sinks.writing import is_due
 
+            run, options = Run(spark), WriteOptions("overwrite" if self._overwrite else "create")
             for location in self._outputs:
-                with explained(location):
-                    place = Destination.at(spark, location)
-                    if any(map(place.is_table_named, self._sources)):
-                        raise OutputError(f"{location} is a source; give the output a place of its own.")
-                    if place.exists():
-                        if not self._overwrite:
-                            raise OutputError(f"{location} exists; pass --overwrite to replace it.")
-                        is_due(place, Load("overwrite"), None)
-                        self._existing.add(location)
+                sink = RowSink(location, options, overwrite_option="--overwrite")
+                sink.check_on_spark(run, list(self._sources))
+                if sink.exists(run):
+                    self._existing.add(location)
             with explained(" or ".join(map(shown, self._sources))):
                 yield progress
         for location in filter(None, (*self._outputs, self._report)):

@@ -16,8 +16,8 @@ from pyspark.sql.types import StructField
 
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.names import quote_name
-from spark_profiler.engine.storage import LocalStorage, escape_glob, storage_for
-from spark_profiler.sinks.delta_store import folder_or_schema
+from spark_profiler.engine.places import empty_folder, folder_or_schema, is_on_this_machine
+from spark_profiler.engine.storage import escape_glob, storage_for
 
 # A copy's name says when it was made, which no catalog and no object store would tell alike.
 _PREFIX = "spark_profiler_scratch_"
@@ -49,7 +49,7 @@ class Scratch:
 
     def copy(self, frame: DataFrame, name: str) -> DataFrame:
         numbered, place = frame.toDF(*(f"c{n}" for n in range(len(frame.columns)))), self._place(name)
-        stored, restored = numbered.select(*map(_storable, numbered.schema)), map(_restored, numbered.schema)
+        stored, restored = numbered.select(*map(_to_storable, numbered.schema)), map(_from_storable, numbered.schema)
         if self.is_schema:
             writer = stored.write  # in the catalog's own format, which is Delta where it allows no other
             if any("struct<" in kind for _, kind in stored.dtypes):  # whose fields may have any name
@@ -69,12 +69,10 @@ class Scratch:
         elif self._is_here:
             with suppress(FileNotFoundError):
                 shutil.rmtree(place)
-        else:  # no public call deletes a folder; this leaves it without a file of data
-            self.spark.range(0).withColumn("part", F.col("id")).write.partitionBy("part").options(
-                partitionOverwriteMode="static"
-            ).parquet(place, "overwrite")
+        else:
+            empty_folder(self.spark, place)
 
-    def made_before(self, moment: float) -> list[str]:
+    def made_before(self, timestamp: float) -> list[str]:
         """The names of our copies, and of nothing else that is there."""
         if self.is_schema:
             names = [row.tableName for row in self.spark.sql(f"SHOW TABLES IN {self.location}").collect()]
@@ -83,17 +81,17 @@ class Scratch:
         else:
             files = storage_for(self.spark, self.location).files(f"{escape_glob(self.location)}/{_PREFIX}*")
             names = [file.split("/")[-2] for file in files]
-        return sorted({name for name in names if (found := _NAME.fullmatch(name)) and int(found[1]) <= moment})
+        return sorted({name for name in names if (found := _NAME.fullmatch(name)) and int(found[1]) <= timestamp})
 
     @property
     def _is_here(self) -> bool:
-        return isinstance(storage_for(self.spark, self.location), LocalStorage)
+        return is_on_this_machine(self.spark, self.location)
 
     def _place(self, name: str) -> str:
         return f"{self.location}.{quote_name(name)}" if self.is_schema else f"{self.location}/{name}"
 
 
-def _storable(field: StructField) -> Column | str:
+def _to_storable(field: StructField) -> Column | str:
     """No file takes the type of a bare NULL, and Spark 3.5 refuses to write old dates as dates."""
     if functions := _AS_NUMBERS.get(field.dataType.typeName()):
         return functions[0](field.name).alias(field.name)
@@ -105,6 +103,6 @@ def _storable(field: StructField) -> Column | str:
     )
 
 
-def _restored(field: StructField) -> Column | str:
+def _from_storable(field: StructField) -> Column | str:
     functions = _AS_NUMBERS.get(field.dataType.typeName())
     return functions[1](field.name) if functions else field.name

@@ -1,7 +1,7 @@
 """What a job with a run id does so that its retry neither skips a changed load nor doubles one."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -21,9 +21,6 @@ from spark_profiler.sinks.places import is_same_place, overlaps
 from spark_profiler.sources.opening import open_input, start_run
 from spark_profiler.sources.options import ReadOptions
 
-if TYPE_CHECKING:
-    pass
-
 _SKIPPED = Inputs("skipped", legacy_text="")
 
 
@@ -33,7 +30,7 @@ class Retry:
     """
 
     def __init__(self, plan: JobPlan, run: Run) -> None:
-        self._plan, self._run, self._spark = plan, run, run.spark
+        self._plan, self._run = plan, run
         self._unchecked = list(plan.targets) if plan.run_id else []
         self._feeding = {planned for target in self._unchecked for planned in target.planned.lineage}
         self._found: dict[PlannedStep, Inputs] = {}
@@ -66,7 +63,7 @@ class Retry:
 
     def note_result(self, planned: PlannedStep, result: Any) -> None:
         from spark_profiler.engine.failures import explained
-        from spark_profiler.sinks.fingerprints import fingerprint
+        from spark_profiler.sinks.retries.fingerprints import fingerprint
 
         if isinstance(planned.step, ReadOperation) and planned in self._feeding:
             with explained(planned.title):
@@ -90,11 +87,11 @@ class Retry:
         """Refuse a write that an earlier attempt made from other inputs, unless it can simply be made again."""
         self._unchecked.remove(target)
         planned, to = target.planned, target.step.to
-        is_due = Target.of(planned, self._plan.write_of(planned, self._found)).check_on(self._spark)
+        is_due = Target.of(planned, self._plan.write_of(planned, self._found)).sink.is_due(self._run)
         reads = (one.step for one in planned.lineage if isinstance(one.step, ReadOperation))
         # A table that is rewritten from its own rows is added to, in effect, and that cannot be taken back.
         is_cumulative = any(_is_latest(step) and is_same_place(str(step.source), to) for step in reads)
-        if is_due and is_cumulative and target.earlier_versions(self._spark):
+        if is_due and is_cumulative and target.sink.earlier_versions(self._run):
             raise OutputError(
                 f"The run {self._plan.run_id!r} rewrote {to} from its own rows and other inputs, so this is no retry;"
                 " use a new run id."
@@ -122,7 +119,7 @@ class Retry:
             return None
         later = self._plan.steps[self._plan.steps.index(planned) + 1 :]
         writing = (one for one in self._plan.targets if one.planned in later and is_same_place(source, one.step.to))
-        first = min((version for target in writing for version in target.earlier_versions(self._spark)), default=0)
+        first = min((version for target in writing for version in target.sink.earlier_versions(self._run)), default=0)
         return first - 1 if first else None
 
 
@@ -138,7 +135,7 @@ def _is_open(step: Step) -> bool:
 
 def _outside_inputs(run: Run, step: Step) -> Iterator[str]:
     """What it reads by itself, and not from an earlier step."""
-    from spark_profiler.sinks.fingerprints import fingerprint
+    from spark_profiler.sinks.retries.fingerprints import fingerprint
 
     if text := step.outside_text():
         yield text

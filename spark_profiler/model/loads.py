@@ -1,4 +1,4 @@
-"""How an output is written."""
+"""How an output is to be written, and what came of it."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -11,8 +11,10 @@ from spark_profiler.model.requests import check_options
 
 Mode = Literal["create", "append", "overwrite", "merge"]
 
+_DONE: dict[Mode, str] = {"create": "Wrote", "append": "Appended to", "overwrite": "Wrote", "merge": "Merged into"}
 
-class Load(Struct, frozen=True):
+
+class WriteOptions(Struct, frozen=True):
     """A merge replaces the rows that have the same `key`, and adds the others."""
 
     mode: Mode = "create"
@@ -25,23 +27,18 @@ class Load(Struct, frozen=True):
         if (self.mode == "merge") != bool(self.key):
             raise RequestError("The mode merge and key, the columns that identify a row, go together; give both.")
 
-    def check_format(self, found: str, location: object) -> None:
-        if found != "delta" and (self.mode in ("append", "merge") or self.partition_by):
-            what = "be partitioned" if self.partition_by else f"{self.mode} in one step"
-            raise RequestError(f"{location} is {found}, and only Delta can {what}; name a Delta table.")
-
 
 class Written(Struct, frozen=True):
-    """`skipped` says that an earlier attempt of the same run had written it."""
+    """A write is `skipped` if an earlier attempt of the same run has made it, or else for the `reason` given."""
 
     location: str
     mode: Mode
     skipped: bool = False
+    reason: str = ""
 
     def __str__(self) -> str:
-        done = {"create": "Wrote", "append": "Appended to", "overwrite": "Wrote", "merge": "Merged into"}[self.mode]
-        return (
-            f"Skipped {self.location}: this run id has written it already"
-            if self.skipped
-            else f"{done} {self.location}"
-        )
+        if self.reason:
+            return f"Left {self.location} as it was, since {self.reason}"
+        if self.skipped:
+            return f"Skipped {self.location}: this run id has written it already"
+        return f"{_DONE[self.mode]} {self.location}"

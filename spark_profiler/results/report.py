@@ -1,14 +1,26 @@
 """What results share: they show themselves in a notebook, and are saved as a file or as rows of Delta tables."""
 
-from collections.abc import Callable, Iterable
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from spark_profiler.engine.files import PathLike, check_outlives_driver, write_file
+import msgspec
+
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.jars import DELTA_JARS, Jars
+from spark_profiler.engine.places import is_file
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import OutputError, RequestError
+from spark_profiler.model.loads import WriteOptions, Written
 from spark_profiler.model.sources import SourceInfo
-from spark_profiler.sinks.places import check_outside_sources
+from spark_profiler.sinks.marks import Inputs, Mark
+from spark_profiler.sinks.planner import plan_writes
+from spark_profiler.sinks.sink import FileSink, Sink
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -18,10 +30,16 @@ if TYPE_CHECKING:
     from spark_profiler.results.drilling import ProfiledTables
     from spark_profiler.sinks.delta_store import DeltaStore
 
+OVERWRITE_OPTION = "--overwrite (overwrite=True)"
 
-class Shown:
+_ABOUT_THE_RUN = ("run_id", "started_at", "seconds", "scans", "timeout", "profiler_version")
+
+
+class Shown(ABC):
+    """A result that has an HTML page."""
+
     suffixes: ClassVar[dict[str, str]] = {".html": "to_html"}
-    """The method that spells each kind of file."""
+    """The name of the method that gives the text of each kind of file."""
 
     _spark: "SparkSession | None" = None
 
@@ -33,28 +51,28 @@ class Shown:
 
     def write(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a file in the format of its suffix. It appears whole or not at all."""
-        spell: Callable[[], str] = getattr(self, self.method_for(path))
-        check_outside_sources(path, self.source_locations())
-        if self._spark:
-            check_outlives_driver(self._spark, path)
-        write_file(path, spell().encode(), overwrite)
+        options = WriteOptions("overwrite" if overwrite else "create")
+        sink = FileSink(path, options, overwrite_option=OVERWRITE_OPTION, render=self.format_for(path))
+        plan_writes([sink], self.source_locations())
+        sink.write(None, self)
 
     def source_locations(self) -> list[str]:
-        """Those of the tables that it is about. No output may lie in one."""
+        """The locations of the tables that it is about. No output may lie in one."""
         return [source.location for source in self._sources() if source.location]
 
     def _sources(self) -> Iterable[SourceInfo]:
         return ()
 
     @classmethod
-    def method_for(cls, path: PathLike) -> str:
+    def format_for(cls, path: PathLike) -> Callable[[Self], str]:
+        """The method that gives the text for a file of this name. An unknown suffix is refused."""
         suffix = PurePath(path).suffix.lower()
         if not (method := cls.suffixes.get(".html" if suffix == ".htm" else suffix)):
             raise OutputError(f"The format of {path} is unknown; end the name with {' or '.join(cls.suffixes)}.")
-        return method
+        return getattr(cls, method)
 
-    def _document(self) -> "Document":
-        raise NotImplementedError
+    @abstractmethod
+    def _document(self) -> "Document": ...
 
     def _repr_html_(self) -> str:
         from spark_profiler.reports.html.page import to_frame
@@ -68,6 +86,9 @@ class Shown:
 class Report(Shown):
     """A profile, a search's findings or a verdict."""
 
+    run: Any
+    """The Struct with all that was found, and with the `run_id`."""
+
     def to_dataframe(self, table: str | None = None) -> "DataFrame":
         """The rows that `to_delta` would add to one of its tables, by default to the first."""
         names = [*self.delta_tables(), "runs"]
@@ -77,41 +98,108 @@ class Report(Shown):
 
     def to_delta(self, location: PathLike) -> None:
         """Append to the Delta tables in a folder or a `catalog.schema`. Repeating the call adds nothing."""
-        store = self.store_at(location)
-        from spark_profiler.engine.failures import explained
+        sink = StoreSink(location, WriteOptions("append"))
+        plan_writes([sink], self.source_locations())
+        sink.write(None, self)
 
-        with explained(location):
-            self.add_to(store)
+    @classmethod
+    def sink_at(cls, place: PathLike, options: WriteOptions, retry_key: Mark | None) -> "FileSink[Self] | StoreSink":
+        """A file in the format of its suffix, or else Delta tables."""
+        if is_file(place):
+            return FileSink(place, options, retry_key, render=cls.format_for(place))
+        return StoreSink(place, options, retry_key)
 
-    def store_at(self, location: PathLike) -> "DeltaStore":
-        check_outside_sources(location, self.source_locations(), is_folder_of_tables=True)
-        spark = self._spark or get_session(delta=True)
-        from spark_profiler.engine.failures import explained
-        from spark_profiler.formats.delta import open_store
+    def fingerprint(self) -> Inputs:
+        """All that it says, except what differs between two runs on the same rows."""
+        findings = {
+            name: value for name, value in msgspec.structs.asdict(self.run).items() if name not in _ABOUT_THE_RUN
+        }
+        text = msgspec.json.encode(findings, enc_hook=repr).decode()
+        # A source's digest changes when the same rows are delivered again.
+        return Inputs(re.sub(r',"files_digest":"[^"]*"', "", text), legacy_text="")
 
-        with explained(location):
-            return open_store(spark, location, self.delta_tables())
+    def parts(self) -> "Sequence[Report]":
+        """What it is stored as. Each part is a run of its own in the Delta tables."""
+        return [self]
 
     def add_to(self, store: "DeltaStore") -> None:
         from spark_profiler.formats.delta import append_run
 
-        append_run(store, self._frames(store.spark), self.run.run_id)  # type: ignore[attr-defined]
+        append_run(store, self._frames(store.spark), self.run.run_id)
 
+    @abstractmethod
     def delta_tables(self) -> Iterable[str]:
-        raise NotImplementedError
+        """The names of the Delta tables that it adds rows to, besides `runs`."""
 
+    @abstractmethod
     def subject(self) -> "Subject":
         """What it adds to an HTML report."""
-        raise NotImplementedError
 
     def profiled_tables(self) -> "ProfiledTables | None":
         """The way from its findings to their rows."""
         return None
 
-    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
-        raise NotImplementedError
+    @abstractmethod
+    def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]": ...
 
     def _document(self) -> "Document":
         from spark_profiler.reports.html.report import compose
 
         return compose([self.subject()])[0]
+
+
+@dataclass(frozen=True)
+class StoreSink(Sink[Report]):
+    """The Delta tables of reports, in a folder or a schema. `tables` are those that are known to be needed.
+
+    A run counts once it is in the table `runs`, so that commit records the idempotency key.
+    """
+
+    tables: Sequence[str] = ()
+
+    holds_tables = True
+
+    def __post_init__(self) -> None:
+        self._check_report_options("append")
+
+    @property
+    def jars(self) -> Jars:
+        return DELTA_JARS
+
+    def is_due(self, run: Run) -> bool:
+        with self._store(run.spark, self.tables) as store:
+            return self._is_due(store, self.retry_key)
+
+    def write(self, run: Run | None, value: Report) -> Written:
+        """Without a run, it uses the report's own session."""
+        spark = run.spark if run else value._spark or get_session(self.jars)
+        with self._store(spark, value.delta_tables()) as store:
+            parts = [(part, self._key_of_part(number)) for number, part in enumerate(value.parts())]
+            due = [(part, key) for part, key in parts if self._is_due(store, key)]
+            for part, key in due:
+                part.add_to(replace(store, mark=key))
+        return self._result(is_written=bool(due))
+
+    @contextmanager
+    def _store(self, spark: "SparkSession", tables: Iterable[str]) -> Iterator["DeltaStore"]:
+        """Within the block, Spark's errors become our own errors about this place."""
+        from spark_profiler.engine.failures import explained
+        from spark_profiler.formats.delta import open_store
+
+        with explained(self):
+            yield open_store(spark, self.place, tables)
+
+    def _key_of_part(self, number: int) -> Mark | None:
+        key = self.retry_key
+        return key._replace(name=f"{key.name} {number}") if key and number else key
+
+    def _is_due(self, store: "DeltaStore", key: Mark | None) -> bool:
+        from spark_profiler.sinks.retries.tables import keys_in_table
+
+        if not store.has("runs"):
+            return True
+        if key and key.is_retry(keys_in_table(store.spark, store.table("runs"), key).keys, store.location):
+            return False
+        if self.options.mode == "create":
+            raise OutputError(f"{store.location} holds earlier runs; set mode to append.")
+        return True

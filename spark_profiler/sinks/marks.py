@@ -76,6 +76,17 @@ class Mark(NamedTuple):
         return self.label + _digest(self.inputs.legacy_text if self.inputs else "")
 
 
+class EarlierWrites(NamedTuple):
+    """The `keys` of one write that still count, oldest first, and in a Delta table their `versions`.
+
+    Delta remembers a transaction even after a RESTORE, so a write that was undone needs a higher `transaction_version`.
+    """
+
+    keys: Sequence[str] = ()
+    versions: Sequence[int] = ()
+    transaction_version: int = 0
+
+
 def label_of(stored: str) -> str:
     """The `Mark.label` of a mark's text."""
     return stored.rpartition(" ")[0] + " "

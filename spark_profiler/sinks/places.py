@@ -1,53 +1,41 @@
-"""Where an output may go, as far as its name tells. The functions, the commands and jobs all ask here."""
+"""Where an output may go, as far as its name tells."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import combinations
 from pathlib import PurePath
+from typing import Literal
 
 from spark_profiler.engine.databases import is_database
-from spark_profiler.engine.files import PathLike, local_path, place_of
+from spark_profiler.engine.files import PathLike, place_of
 from spark_profiler.engine.names import split_name
+from spark_profiler.engine.places import check_is_place as check_is_place
+from spark_profiler.engine.places import is_file as is_file
 from spark_profiler.engine.storage import has_glob, is_hidden
 from spark_profiler.model.errors import OutputError
-from spark_profiler.sources.locate import format_for_writing, is_data_file, is_table_name
-from spark_profiler.sources.options import Format
+from spark_profiler.sources.locate import is_table_name
+from spark_profiler.sources.registry import is_data_file
 
-_OTHER_FILES = re.compile(
-    r"\.(xls[xmb]?|ods|xml|html?|mmd|md|ya?ml|toml|pdf|docx?|dtsx|avro|arrow|feather|ipc|pkl|pickle|h5|hdf5|sav|dta"
-    r"|sas7bdat|rds|sql|sqlite3?|duckdb|mdb|accdb|dbf|geojson|dat|zip|tar|tgz|7z|gz|bz2|xz|zst|lz4|snappy)"
-)
-_RULE = "no output may lie in the path of a source or of another output"
+APART = "no output may lie in the path of a source or of another output"
 
 
-def is_file(location: PathLike) -> bool:
-    """Whether the name is that of a file, and so not that of a Delta table or of a folder of them."""
-    text = os.fspath(location)
-    if is_data_file(text):
-        return True
-    local = local_path(text)
-    return bool(_OTHER_FILES.fullmatch(PurePath(text).suffix.lower())) and not (local and os.path.isdir(local))  # noqa: PTH112 (Path's raises without permission)
-
-
-def check_is_place(location: PathLike) -> None:
-    text = os.fspath(location)
-    if text.strip() in ("", "-") or is_database(text) or re.match(r"(?i)https?://", text):
-        raise OutputError("An output goes to a path or to a table of the catalog; name one.")
-
-
-def format_of_rows(location: PathLike) -> Format:
+def format_of_rows(location: PathLike) -> Literal["delta", "parquet", "csv"]:
     """The format in which rows are written there. The name of a kind of file that we do not write is refused."""
     check_is_place(location)
     text = os.fspath(location)
-    if is_file(text) and not is_data_file(text):
+    suffix = PurePath(text).suffix.lower()
+    if suffix == ".parquet":
+        return "parquet"
+    if suffix == ".csv":
+        return "csv"
+    advice = "end the name in .parquet or .csv, or in neither for Delta."
+    if is_data_file(text):
+        raise OutputError(f"Rows are not written as {suffix}; {advice}")
+    if is_file(text):
         table = f" For a table, put its last part in backticks: `{PurePath(text).suffix[1:]}`."
-        raise OutputError(
-            f"Rows are not written as {text}; end the name in .parquet or .csv, or in neither for Delta."
-            + (table if is_table_name(text) else "")
-        )
-    return format_for_writing(text)
+        raise OutputError(f"Rows are not written as {text}; {advice}{table if is_table_name(text) else ''}")
+    return "delta"
 
 
 def check_outside_sources(
@@ -70,19 +58,22 @@ def check_outside_sources(
             continue  # No reader of the source looks there.
         is_around = root.is_relative_to(place_of(to)) and not is_folder_of_tables
         if inside or is_around or _is_matched(to, source):
-            raise OutputError(f"{to} lies in the path of the source {source}, and {_RULE}; give it a place of its own.")
+            raise OutputError(f"{to} lies in the path of the source {source}, and {APART}; give it a place of its own.")
 
 
 def check_apart(outputs: Sequence[str]) -> None:
     for one, other in combinations(outputs, 2):
         if overlaps(one, other):
-            raise OutputError(f"{one} and {other} lie one in the other, and {_RULE}; give each a place of its own.")
+            raise OutputError(f"{one} and {other} lie one in the other, and {APART}; give each a place of its own.")
+
+
+def is_inside(inner: str, outer: str) -> bool:
+    """A place also lies inside itself."""
+    return not (is_database(inner) or is_database(outer)) and place_of(inner).is_relative_to(place_of(outer))
 
 
 def overlaps(one: str, other: str) -> bool:
-    if is_database(one) or is_database(other):
-        return False
-    return place_of(one).is_relative_to(place_of(other)) or place_of(other).is_relative_to(place_of(one))
+    return is_inside(one, other) or is_inside(other, one)
 
 
 def is_same_place(one: str, other: str) -> bool:

@@ -6,9 +6,9 @@ from itertools import count
 
 import pytest
 
-from spark_profiler.sinks.file_marks import marking, marks_beside
+from spark_profiler.sinks.files.replacing import draft_folder, publish, recover
 from spark_profiler.sinks.marks import Inputs, Mark
-from spark_profiler.sinks.replacing import draft_folder, publish, recover
+from spark_profiler.sinks.retries.files import keys_beside, recording_key
 
 MARK = Mark("monday", inputs=Inputs("rows", "rows"))
 KILLED = 9
@@ -28,7 +28,7 @@ def content(path):
 def replace(place, kind, text, mark=None):
     with draft_folder(place) as folder:
         make(folder / "new", kind, text)
-        with marking(str(place), mark, folder / "new"):
+        with recording_key(str(place), mark, folder / "new"):
             publish(folder / "new", place)
 
 
@@ -69,7 +69,7 @@ def test_after_a_kill_the_next_run_finds_the_old_output_or_the_new_one_with_its_
         if not is_killed_at(instant, lambda place=place: replace(place, new, "new", MARK)):
             break
         recover(place)
-        seen.add((content(place), MARK.is_retry(marks_beside(str(place), MARK), place)))
+        seen.add((content(place), MARK.is_retry(keys_beside(str(place), MARK), place)))
         assert not list(place.parent.glob(".draft*"))
     assert seen == {("old" if old else "", False), ("new", True)}
 
@@ -78,7 +78,7 @@ def test_the_mark_of_a_killed_write_does_not_pass_to_another_output(tmp_path):
     place = tmp_path / "out"
     assert is_killed_at(1, lambda: replace(place, "file", "ours", MARK))
     replace(place, "file", "theirs")
-    assert marks_beside(str(place), MARK) == []
+    assert keys_beside(str(place), MARK) == []
 
 
 def test_the_draft_of_a_running_write_is_left_alone(tmp_path):

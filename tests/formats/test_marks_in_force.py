@@ -4,7 +4,7 @@ import random
 from datetime import datetime
 
 from spark_profiler.sinks.marks import Mark
-from spark_profiler.sinks.table_marks import Commit, versions_at, writes_in_force
+from spark_profiler.sinks.retries.tables import Commit, versions_at, writes_in_force
 
 MARK = Mark("monday")
 
@@ -19,7 +19,7 @@ def test_a_mark_counts_just_while_its_rows_are_there():
                 draw.choice(["retry", "retry", "other", "restore", "truncate"]),
             )
             assert list(earlier.versions) == tables[-1]
-            if action == "retry" and not earlier.marks:
+            if action == "retry" and not earlier.keys:
                 assert earlier.transaction_version > transaction  # Otherwise Delta would skip the write.
                 transaction = earlier.transaction_version
                 commits.append(Commit(version, MARK.text))
@@ -44,7 +44,7 @@ def test_a_write_that_is_made_again_undoes_the_later_ones_of_its_run():
     def is_in_force(mark, is_overwrite):
         commits = [Commit(1, first, None, is_overwrite), Commit(2, mark.text), Commit(3, first, None, is_overwrite)]
         assert writes_in_force(commits[:2], mark).versions == writes_in_force(commits[1:], mark).versions == [2]
-        return bool(writes_in_force(commits, mark).marks)
+        return bool(writes_in_force(commits, mark).keys)
 
     assert [is_in_force(append, True), is_in_force(append, False), is_in_force(merge, False)] == [False, True, False]
 

@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 import spark_profiler as sp
 from spark_profiler.cli import app
 
+NULLS = (None, None, None)
+
 
 def cells(file):
     with file.open(newline="", encoding="utf-8") as lines:
@@ -102,3 +104,11 @@ def test_the_text_null_keeps_its_quotes_in_partitioned_files(spark, tmp_path):
     sp.write("in.csv", "out.csv", "overwrite")
     assert sorted(sp.read("out.csv").collect(), key=repr) == sorted(sp.read("in.csv").collect(), key=repr)
     assert spark.read.csv(str(tmp_path / "out.csv"), header=True).count() == 3
+
+
+@pytest.mark.parametrize("values", [[("a", "", 1), NULLS, ("", None, None), NULLS, NULLS], [NULLS]])
+def test_a_last_row_of_nulls_reads_back(spark, tmp_path, values):
+    sp.write(spark.createDataFrame(values, "`a,b` string, c string, d int").coalesce(1), "a.csv")
+    assert cells(tmp_path / "a.csv") == [["a,b", "c", "d"], *([str(cell or "") for cell in row] for row in values)]
+    back = sp.read("a.csv")
+    assert (back.columns, back.collect()) == (["a,b", "c", "d"], values)

@@ -1,38 +1,26 @@
-"""What earlier attempts of a run have written to a destination."""
+"""Telling a retry from a new write, where the rows were read from the very table that they are written to.
+
+A job knows what it reads before it reads it, so it reads such a table as it was before the run (`job/retry.py`). A
+call of `write` gets rows that have been read already, and so must tell from those.
+"""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import reduce
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.numbering import content
-from spark_profiler.model.errors import OutputError, SourceError
-from spark_profiler.sinks.destination import Destination
-from spark_profiler.sinks.file_marks import marks_beside
-from spark_profiler.sinks.folder_marks import marks_in_folder
-from spark_profiler.sinks.marks import Mark
+from spark_profiler.model.errors import OutputError
+from spark_profiler.sinks.destinations import Destination
+from spark_profiler.sinks.marks import EarlierWrites
 from spark_profiler.sinks.places import is_same_place
-from spark_profiler.sinks.table_marks import EarlierWrites, marks_in_table
 from spark_profiler.sources.source import Source
 
 
-def earlier_writes(place: Destination, mark: Mark) -> EarlierWrites:
-    """`place` exists."""
-    if place.format == "delta":
-        return marks_in_table(place.spark, place.table, mark)
-    if place.is_here:
-        return EarlierWrites(marks_beside(place.location, mark))
-    marks = marks_in_folder(place.spark, place.location, mark)
-    if not marks:
-        # Release 0.1.0 wrote them with pyarrow. If that cannot read them, the write is refused, since the files exist.
-        with suppress(OutputError, SourceError):
-            marks = marks_beside(place.location, mark)
-    return EarlierWrites(marks)
-
-
-def is_echo(given: Source, rows: DataFrame, place: Destination, earlier: EarlierWrites, replaces: bool) -> bool:
+def repeats_own_result(
+    given: Source, rows: DataFrame, destination: Destination, earlier: EarlierWrites, replaces: bool
+) -> bool:
     """Whether rows differ from those of this run's earlier write only because they were read from its result.
 
     A retry of "read T, add rows, overwrite T" is such. Where rows come from the result and bring something new,
@@ -40,52 +28,56 @@ def is_echo(given: Source, rows: DataFrame, place: Destination, earlier: Earlier
 
     Args:
         given: The rows as the caller gave them, which may show where they come from.
-        rows: The same, pinned.
+        rows: The same rows, made repeatable.
         replaces: The write would replace all that is there.
     """
-    if _reads(given, place, earlier):
-        is_news = "(n0 > 0 AND n1 = 0) OR n0 < n1" if replaces else "n0 > 0 AND n1 = 0"
-        if _counts(rows.columns, [rows, place.read()]).where(is_news).isEmpty():
+    if _reads(given, destination, earlier):
+        is_new = "(n0 > 0 AND n1 = 0) OR n0 < n1" if replaces else "n0 > 0 AND n1 = 0"
+        if _counts(rows.columns, [rows, destination.read()]).where(is_new).isEmpty():
             return True
         raise OutputError(
-            f"This run has written {place} already, and these rows were read from it since, so writing them might"
+            f"This run has written {destination} already, and these rows were read from it since, so writing them might"
             " apply a change twice; use a new run id for a new load, or pass inputs so that a retry is known."
         )
     # The proof below is weaker in CSV, so there any known source is reason enough to take the rows for new ones.
-    known = given.lineage if place.format == "csv" else [given.info]
+    known = [given.info] if destination.has_types else given.lineage
     is_from_elsewhere = any(source.location for source in known)
-    return replaces and not is_from_elsewhere and _adds_the_same_again(rows, place, earlier)
+    return replaces and not is_from_elsewhere and _adds_the_same_again(rows, destination, earlier)
 
 
-def _reads(given: Source, place: Destination, earlier: EarlierWrites) -> bool:
-    """Whether the rows are known to come from `place`, as it is since the earlier write."""
+def _reads(given: Source, destination: Destination, earlier: EarlierWrites) -> bool:
+    """Whether the rows are known to come from `destination`, as it is since the earlier write."""
     for source in given.lineage:
-        if source.location and (is_same_place(source.location, str(place)) or place.is_table_named(source.location)):
+        if source.location and (
+            is_same_place(source.location, str(destination)) or destination.is_named(source.location)
+        ):
             return source.version is None or not earlier.versions or source.version >= earlier.versions[-1]
-    files = set(given.frame.inputFiles()) if place.format != "csv" else set()
-    return bool(files) and not files.isdisjoint(place.read().inputFiles())
+    files = set(given.frame.inputFiles()) if destination.has_types else set()
+    return bool(files) and not files.isdisjoint(destination.read().inputFiles())
 
 
-def _adds_the_same_again(rows: DataFrame, place: Destination, earlier: EarlierWrites) -> bool:
+def _adds_the_same_again(rows: DataFrame, destination: Destination, earlier: EarlierWrites) -> bool:
     """Spark does not show where a copy comes from, or our rows of CSV, so there the rows themselves must tell.
 
     They are all that is there, and further copies of some. Delta also has the version before the earlier write, and
     so can show that those are just the rows which that write added.
     """
     version = earlier.versions[-1] if earlier.versions else 0
-    if place.format != "csv" and not version:
+    if destination.has_types and not version:
         return False
-    present = place.read()
+    present = destination.read()
     # The differences of each row: it is new or lost (-1), there as often as before (0), or there more often (1).
     signs = _counts(rows.columns, [rows, present]).selectExpr("if(n1 = 0, -1, int(sign(n0 - n1))) AS sign")
     least, most = signs.agg(F.min("sign"), F.max("sign")).collect()[0]
     if least == -1 or most != 1:
         return False
-    if place.format == "csv":
+    if not destination.has_types:
         return True
-    before = place.spark.sql(f"SELECT * FROM {place.table} VERSION AS OF {version - 1}")
+    before = destination.rows_at(version - 1)
+    if before is None or before.isEmpty():
+        return False
     counts = _counts(rows.columns, [rows, present, before])
-    return not before.isEmpty() and counts.where("n0 - n1 <> n1 - n2").isEmpty()
+    return counts.where("n0 - n1 <> n1 - n2").isEmpty()
 
 
 def _counts(names: Sequence[str], frames: Sequence[DataFrame]) -> DataFrame:

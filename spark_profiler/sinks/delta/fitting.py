@@ -7,7 +7,7 @@ So does a column of numbers whose width was only inferred from the CSV file that
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -15,18 +15,17 @@ from pyspark.sql import types as T
 
 from spark_profiler.engine.casts import TEXT, lossless_cast_sql
 from spark_profiler.engine.common_types import common_type
-from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import COUNTABLE, NUMBERS, Kind, column_finder
 from spark_profiler.model.errors import DataError, OutputError
-from spark_profiler.model.sources import Stability
-from spark_profiler.sinks.csv_output import plain_value
-from spark_profiler.sinks.destination import Destination
-from spark_profiler.sinks.table_schemas import add_columns, is_inferred, replacing_schema
-from spark_profiler.sources.csv.nulls import NULL_WORDS
+from spark_profiler.sinks.clean_types import reason_columns, without_bad_cells
+from spark_profiler.sinks.delta.schemas import add_columns, is_inferred, replacing_schema
+from spark_profiler.sinks.files.csv import plain_value
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
 
-_REASON_COLUMN = re.compile(r"(_reasons|ErrorDetails)\d*")
+if TYPE_CHECKING:
+    from spark_profiler.sinks.delta.destination import DeltaDestination
+
 _CSV_TYPES = ("boolean", "integer", "long", "decimal", "double", "date", "timestamp", "timestamp_ntz")
 _UNSTORABLE = re.compile(r"(^|[<:,])(void\b|interval\b|time\()(?!:)")
 
@@ -39,21 +38,21 @@ class _Misfit(NamedTuple):
     values: int
 
 
-def fitted(source: Source, place: Destination, table: DataFrame) -> DataFrame:
-    """The rows in the types of `table`, which is what is at `place`. Unless those are the same, they must be pinned."""
+def fit_to_table(source: Source, destination: "DeltaDestination", table: DataFrame) -> DataFrame:
+    """The rows in the types of `table`, which the destination holds. Rows of other types are read more than once."""
     # The table must have the reasons too, or rows that were rejected and then mended would reshape their good target.
-    is_rejected = bool(_reason_columns(source.frame) & _reason_columns(table))
+    is_rejected = bool(reason_columns(source.frame) & reason_columns(table))
     if not is_rejected:
-        source = _without_bad_cells(source, [name for name, kind in table.dtypes if kind != "string"])
+        source = without_bad_cells(source, [name for name, kind in table.dtypes if kind != "string"])
     if types := _first_types(source.frame, table):
-        _widen(place, types)
-        table = place.read()
+        _widen(destination, types)
+        table = destination.read()
     rows, target = _with_typed_texts(source, table), Rows(source_of(table))
     find = column_finder(target.columns)
     new = [position for position, name in enumerate(rows.names) if not find(name)]
     if new and not is_rejected:
         raise OutputError(
-            f"{place} has no column {rows.names[new[0]]!r}; add it to the table, or leave it out of the rows."
+            f"{destination} has no column {rows.names[new[0]]!r}; add it to the table, or leave it out of the rows."
         )
     misfits = _misfits(rows, target, is_rejected)
     types = {one.theirs: _wider_type(_type(rows, one.ours), _type(target, one.theirs)) for one in misfits}
@@ -62,63 +61,17 @@ def fitted(source: Source, place: Destination, table: DataFrame) -> DataFrame:
             continue
         raise DataError(
             f"{rows.names[ours]!r} is {rows.type(ours).name} here and {_type(target, theirs).simpleString()}"
-            f" in {place}, and {count:,} of its values do not fit as they are; convert it first."
+            f" in {destination}, and {count:,} of its values do not fit as they are; convert it first."
         )
     if misfits:
-        _widen(place, types)
+        _widen(destination, types)
     if new:
-        _add_columns(place, rows, new)
+        _add_columns(destination, rows, new)
     if misfits or new:
-        table = place.read()
+        table = destination.read()
         rows, target = _with_typed_texts(source, table), Rows(source_of(table))
     values = (_as_type_of(rows, ours, target, theirs, is_rejected) for ours, theirs in _pairs(rows, target))
     return rows.frame.select(*values).toDF(*rows.names)
-
-
-def _reason_columns(rows: DataFrame) -> set[str]:
-    return {name for name, kind in rows.dtypes if _REASON_COLUMN.fullmatch(name) and kind.startswith("array<struct<")}
-
-
-def with_types_of_a_clean_file(run: Run, source: Source) -> Source:
-    """The rows for a table that takes its types from them. A quarantined bad cell leaves no trace in those types."""
-    is_whole_file = bool(source.info.location) and not source.info.where
-    if is_whole_file or _reason_columns(source.frame) or not _clean_values(Rows(source), source.frame.columns):
-        return source
-    return _without_bad_cells(source.stabilise(run, Stability.REPEATABLE), source.frame.columns)
-
-
-def _without_bad_cells(source: Source, names: Sequence[str]) -> Source:
-    """Those of these columns that bad cells left as text get their types, if the rows no longer have those cells."""
-    rows = Rows(source)
-    values = _clean_values(rows, names)
-    if not values:
-        return source
-    losses = (F.count_if(_is_filled(rows, position) & value.isNull()) for position, value in values.items())
-    (counts,) = rows.frame.agg(*losses).collect()
-    typed = {
-        rows.aliases[position]: values[position] for position, count in zip(values, counts, strict=True) if not count
-    }
-    if not typed:
-        return source
-    return source_of(rows.to_plain_result(rows.frame.withColumns(typed), stability=source.stability))
-
-
-def _clean_values(rows: Rows, names: Sequence[str]) -> dict[int, Column]:
-    """The typed values of those of these columns that only bad cells keep from a type, by their positions."""
-    wanted = {name.casefold() for name in names}
-    values = {}
-    for position, name in enumerate(rows.names):
-        column = rows.mostly_typed(position)
-        if column and not column.is_ambiguous and name.casefold() in wanted:
-            values[position] = column.comparable(F.col(rows.aliases[position]))
-    return values
-
-
-def _is_filled(rows: Rows, position: int) -> Column:
-    """Among numbers or dates, a blank and the bare word NULL are read as NULL."""
-    (inference,) = rows.inferences([position])
-    null_words = [word for word in NULL_WORDS if inference and word in inference.null_words]
-    return ~F.trim(rows.aliases[position]).isin("", *null_words)
 
 
 def _first_types(rows: DataFrame, table: DataFrame) -> dict[int, T.DataType]:
@@ -190,22 +143,22 @@ def _wider_type(ours: T.DataType, theirs: T.DataType) -> T.DataType:
     return (common_type([ours, theirs]) if is_numeric else None) or T.StringType()
 
 
-def _widen(place: Destination, types: Mapping[int, T.DataType]) -> None:
+def _widen(destination: "DeltaDestination", types: Mapping[int, T.DataType]) -> None:
     """Rewrites the table in one commit, so a kill between this and the append leaves every old row there once."""
     # It is not read at a version, so that Delta reads it in the transaction and notices an append by another run.
-    table = place.spark.table(place.table)
+    table = destination.spark.table(destination.sql_name)
     old = Rows(source_of(table))
     values = [F.col(own) for own in old.aliases]
     for position, kind in types.items():
         values[position] = _as_text(old, position) if kind == T.StringType() else values[position].cast(kind)
-    with replacing_schema(place, old.frame.select(*values).toDF(*old.names)) as rows:
-        place.write(rows, *place.partitions())
+    with replacing_schema(destination, old.frame.select(*values).toDF(*old.names)) as rows:
+        destination.replace(rows, destination.partitions())
 
 
-def _add_columns(place: Destination, rows: Rows, positions: Sequence[int]) -> None:
+def _add_columns(destination: "DeltaDestination", rows: Rows, positions: Sequence[int]) -> None:
     """A column of a type that Delta cannot store, such as that of a bare NULL, becomes text."""
     values = (
         _as_text(rows, position) if _UNSTORABLE.search(_type(rows, position).simpleString()) else rows.aliases[position]
         for position in positions
     )
-    add_columns(place, rows.frame.select(*values).toDF(*(rows.names[position] for position in positions)))
+    add_columns(destination, rows.frame.select(*values).toDF(*(rows.names[position] for position in positions)))

@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.formulas import FOR_SPREADSHEET, FORMULA_LIKE, RUNNABLE, with_guard
 from spark_profiler.model.errors import ProfilerWarning
+from spark_profiler.sinks.files.writers import FileWriter
 from spark_profiler.sources.csv.nulls import NULL_WORDS, QUOTED
 from spark_profiler.sources.source import Source
 
@@ -33,11 +34,13 @@ _BLOCK_BYTES = 1 << 20
 _CAN_OBSERVE_WRITES = int(pyspark.__version__.partition(".")[0]) >= 4  # Spark Connect 3.5 cannot.
 
 
-class CsvWriter:
+class CsvWriter(FileWriter):
     """Writes the rows of one source, with its separator and its cells as they were typed."""
 
+    has_types = False
+
     def __init__(self, source: Source, partitions: Sequence[str], guard_formulas: bool) -> None:
-        self._source, self._partitions = source, partitions
+        super().__init__(source, partitions, guard_formulas)
         self._separator = source.dialect.delimiter if source.dialect else ","
         schema = source.frame.schema
         self._is_for_spreadsheet = any(FOR_SPREADSHEET in field.metadata for field in schema)
@@ -48,8 +51,11 @@ class CsvWriter:
         self._names = [self._heading(name) for name in schema.names]
         self._tagged_cells = self._with_quoted_words()
 
+    @property
+    def prefers_one_file(self) -> bool:
+        return not self._partitions
+
     def write(self, folder: str, mode: str, is_one_file: bool) -> int:
-        """Have Spark write the files. It returns how many cells got a formula guard that nobody would expect."""
         cells = _plain_cells(self._source.for_csv()) if self._tagged_cells is None else self._tagged_cells
         if is_one_file:
             cells = cells.repartition(1)
@@ -69,10 +75,7 @@ class CsvWriter:
         return 0 if self._is_for_spreadsheet else guarded
 
     def finish(self, file: Path, is_one_file: bool) -> None:
-        """Add to a file on this machine what Spark cannot be told to write. Most files need nothing.
-
-        That is the byte order mark of the source, the quotes of the text NULL, and the sign of a last row of NULLs.
-        """
+        """Add the source's byte order mark, the quotes of the text NULL, and the sign of a last row of NULLs."""
         names = [name for name in self._names if name not in self._partitions]
         has_bom = is_one_file and bool(self._source.dialect and self._source.dialect.has_bom)
         has_tags = bool(self._partitions) and self._tagged_cells is not None

@@ -13,11 +13,11 @@ from spark_profiler.sources.source import source_of
 
 def fingerprint(frame: DataFrame) -> Inputs:
     """It covers the columns' names and types, every value, and how the cells of CSV were typed. It takes a scan."""
-    snapshot = source_of(frame)
-    rows = (snapshot.raw or snapshot).frame
+    source = source_of(frame)
+    rows = (source.raw or source).frame
     names = [f"c{position}" for position in range(len(rows.columns))]
     cells: list[Column] = []
-    details = [F.coalesce(spelling, F.lit("")) for spelling in names[len(frame.columns) :]]
+    details = [F.coalesce(raw_column, F.lit("")) for raw_column in names[len(frame.columns) :]]
     for name, (_, kind) in zip(names, frame.dtypes, strict=False):
         value = F.col(name)
         cells += [value.isNull(), value.cast("string") if re.search("map<|variant|geo", kind) else value]

@@ -3,52 +3,71 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructField
+from pyspark.sql import types as T
 
 from spark_profiler.engine.names import quote_name
-from spark_profiler.sinks.destination import COLUMN_MAPPING, Destination, needs_column_mapping
 from spark_profiler.sources.source import Source
 
+if TYPE_CHECKING:
+    from spark_profiler.sinks.delta.destination import DeltaDestination
+
+COLUMN_MAPPING = "delta.columnMapping.mode"
+_NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 _INFERRED = "spark_profiler.inferred"
 _FEATURES = {"timestamp_ntz": "timestampNtz", "variant": "variantType"}
 
 
 @contextmanager
-def replacing_schema(place: Destination, rows: DataFrame) -> Iterator[DataFrame]:
+def replacing_schema(destination: "DeltaDestination", rows: DataFrame) -> Iterator[DataFrame]:
     """Surrounds an overwrite, and gives the rows to write. Delta would drop column comments and clustering."""
     names = {name.casefold(): name for name in rows.columns}
     clustered = [
-        names[name.casefold()] for name in place.detail().get("clusteringColumns") or () if name.casefold() in names
+        names[name.casefold()]
+        for name in destination.detail().get("clusteringColumns") or ()
+        if name.casefold() in names
     ]
-    rows = _with_notes_of(place.read(), rows)
-    _enable_features(place, rows)
+    rows = _with_notes_of(destination.read(), rows)
+    _enable_features(destination, rows)
     yield rows
-    detail = place.detail() if clustered else {}
+    detail = destination.detail() if clustered else {}
     if clustered and not (detail["clusteringColumns"] or detail["partitionColumns"]):
-        _alter(place, f"CLUSTER BY ({', '.join(map(quote_name, clustered))})")
+        _alter(destination, f"CLUSTER BY ({', '.join(map(quote_name, clustered))})")
 
 
-def add_columns(place: Destination, added: DataFrame) -> None:
+def add_columns(destination: "DeltaDestination", added: DataFrame) -> None:
     """Those of `added`, without its rows."""
-    _enable_features(place, added)
-    place.append(place.read().limit(0).crossJoin(added.limit(0)), mergeSchema="true")
+    _enable_features(destination, added)
+    destination.append(destination.read().limit(0).crossJoin(added.limit(0)), mergeSchema="true")
 
 
-def with_inferred_types_noted(snapshot: Source) -> DataFrame:
+def with_inferred_types_noted(source: Source) -> DataFrame:
     """The rows for a new table. Its columns record whether their types were only inferred from a CSV file."""
     notes = {}
-    for (name, kind), origin in zip(snapshot.frame.dtypes, snapshot.inferences, strict=True):
-        if origin and (kind == "string" or (origin.reading and origin.reading.type.replace(" ", "") == kind)):
+    for (name, kind), inference in zip(source.frame.dtypes, source.inferences, strict=True):
+        if inference and (kind == "string" or (inference.reading and inference.reading.type.replace(" ", "") == kind)):
             notes[name.casefold()] = {_INFERRED: True}
-    return _with_metadata(snapshot.frame, notes)
+    return _with_metadata(source.frame, notes)
 
 
-def is_inferred(field: StructField) -> bool:
+def is_inferred(field: T.StructField) -> bool:
     return bool(field.metadata.get(_INFERRED))
+
+
+def needs_column_mapping(kind: T.DataType) -> bool:
+    match kind:
+        case T.StructType():
+            return any(
+                _NEEDS_MAPPING.search(field.name) or needs_column_mapping(field.dataType) for field in kind.fields
+            )
+        case T.ArrayType():
+            return needs_column_mapping(kind.elementType)
+        case T.MapType():
+            return needs_column_mapping(kind.keyType) or needs_column_mapping(kind.valueType)
+    return False
 
 
 def _with_notes_of(table: DataFrame, rows: DataFrame) -> DataFrame:
@@ -71,23 +90,23 @@ def _with_metadata(rows: DataFrame, notes: Mapping[str, Mapping[str, Any]]) -> D
     return numbered.select(*columns)
 
 
-def _enable_features(place: Destination, rows: DataFrame) -> None:
+def _enable_features(destination: "DeltaDestination", rows: DataFrame) -> None:
     """A new table gets the features that its columns need by itself, and one that exists does not."""
     needs_mapping, types = needs_column_mapping(rows.schema), rows.schema.json()
     features = [feature for kind, feature in _FEATURES.items() if re.search(f'[tT]ype":"{kind}"', types)]
     if not (needs_mapping or features):
         return
-    detail = place.detail()
+    detail = destination.detail()
     if needs_mapping and detail["properties"].get(COLUMN_MAPPING, "none") == "none":
         settings = [f"'{COLUMN_MAPPING}' = 'name'"]
         if detail["minWriterVersion"] < 5:
             settings += ["'delta.minReaderVersion' = '2'", "'delta.minWriterVersion' = '5'"]
-        _alter(place, f"SET TBLPROPERTIES ({', '.join(settings)})")
+        _alter(destination, f"SET TBLPROPERTIES ({', '.join(settings)})")
     for feature in features:
         if not any(known.startswith(feature) for known in detail["tableFeatures"]):
-            _alter(place, f"SET TBLPROPERTIES ('delta.feature.{feature}' = 'supported')")
+            _alter(destination, f"SET TBLPROPERTIES ('delta.feature.{feature}' = 'supported')")
 
 
-def _alter(place: Destination, change: str) -> None:
-    with place.writing():
-        place.spark.sql(f"ALTER TABLE {place.table} {change}").collect()
+def _alter(destination: "DeltaDestination", change: str) -> None:
+    with destination.writing():
+        destination.spark.sql(f"ALTER TABLE {destination.sql_name} {change}").collect()

@@ -1,6 +1,6 @@
-"""The retry marks of files, in the hidden file `.NAME.runs` beside them.
+"""The idempotency keys of files, in the hidden file `.NAME.runs` beside them.
 
-A file and its mark cannot appear in one step. So the mark comes first, with a checksum of the output, and until it is
+A file and its key cannot appear in one step. So the key comes first, with a checksum of the output, and until it is
 confirmed it counts only if the output has that checksum.
 """
 
@@ -14,33 +14,33 @@ import pyarrow.fs
 from spark_profiler.engine.files import as_output_error, file_exists, filesystem, read_file, write_file
 from spark_profiler.sinks.marks import Mark
 
-_KEPT_MARKS = 10_000
+_KEPT_KEYS = 10_000
 _BLOCK_BYTES = 1 << 20
 
 
-def marks_beside(location: str, mark: Mark) -> list[str]:
+def keys_beside(location: str, key: Mark) -> list[str]:
     """Those that this write has left, oldest first."""
-    return [text for text in _valid_marks(location) if text.startswith(mark.label)]
+    return [text for text in _valid_keys(location) if text.startswith(key.label)]
 
 
 @contextmanager
-def marking(location: str, mark: Mark | None, output: bytes | Path) -> Iterator[None]:
+def recording_key(location: str, key: Mark | None, output: bytes | Path) -> Iterator[None]:
     """Surrounds the step that puts `output`, a file's content or a finished draft, at `location`."""
-    if mark is None:
+    if key is None:
         yield
         return
-    earlier = _valid_marks(location)[-_KEPT_MARKS:]
+    earlier = _valid_keys(location)[-_KEPT_KEYS:]
     checksum = hashlib.sha256(output).hexdigest() if isinstance(output, bytes) else _checksum(str(output))
-    _store(location, [*earlier, f"{mark.text}\t{checksum}"])
+    _store(location, [*earlier, f"{key.text}\t{checksum}"])
     yield
-    _store(location, [*earlier, mark.text])
+    _store(location, [*earlier, key.text])
 
 
-def _valid_marks(location: str) -> list[str]:
+def _valid_keys(location: str) -> list[str]:
     file = _file_beside(location)
     lines = read_file(file).decode(errors="replace").splitlines() if file_exists(file) else []
-    marks = (line.partition("\t") for line in lines)
-    return [text for text, _, checksum in marks if not checksum or checksum == _checksum(location)]
+    keys = (line.partition("\t") for line in lines)
+    return [text for text, _, checksum in keys if not checksum or checksum == _checksum(location)]
 
 
 def _checksum(location: str) -> str:

@@ -1,0 +1,1 @@
+"""Delta tables as destinations of rows."""

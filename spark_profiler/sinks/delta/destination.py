@@ -1,0 +1,218 @@
+"""A Delta table to write to, at a path or in the catalog."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from pyspark.sql import DataFrame, DataFrameWriter
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.places import catalog_table, table_path
+from spark_profiler.engine.run import Run
+from spark_profiler.engine.session import require_delta
+from spark_profiler.engine.storage import storage_for
+from spark_profiler.model.errors import OutputError
+from spark_profiler.model.loads import WriteOptions
+from spark_profiler.model.sources import Stability
+from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
+from spark_profiler.sinks.delta.fitting import fit_to_table
+from spark_profiler.sinks.delta.merging import check_key, check_key_scale, merge
+from spark_profiler.sinks.delta.schemas import (
+    COLUMN_MAPPING,
+    needs_column_mapping,
+    replacing_schema,
+    with_inferred_types_noted,
+)
+from spark_profiler.sinks.destinations import Destination, check_partitions, names_in, present_in
+from spark_profiler.sinks.files.destination import visible_and_hidden_files
+from spark_profiler.sinks.marks import EarlierWrites, Mark
+from spark_profiler.sinks.retries.tables import PROPERTY, keys_in_table
+from spark_profiler.sources.delta.describe import detail_if_delta, newest_version
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.locate import is_table_name
+from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source
+
+
+class DeltaDestination(Destination):
+    @staticmethod
+    def at(run: Run, place: PathLike) -> "DeltaDestination":
+        require_delta(run.spark, f"Writing to {place}")
+        if name := catalog_table(run.spark, place):
+            return DeltaInCatalog(run, name)
+        return DeltaAtPath(run, table_path(run.spark, place))
+
+    @property
+    @abstractmethod
+    def sql_name(self) -> str:
+        """The table as SQL names it."""
+
+    @abstractmethod
+    def _save(self, writer: DataFrameWriter, partitions: Sequence[str] = ()) -> None: ...
+
+    def detail(self) -> dict[str, Any]:
+        """What DESCRIBE DETAIL says of it."""
+        detail = self.spark.sql(f"DESCRIBE DETAIL {self.sql_name}")
+        return detail.drop("createdAt", "lastModified").collect()[0].asDict()
+
+    def partitions(self) -> list[str]:
+        return self.detail()["partitionColumns"]
+
+    def read(self) -> DataFrame:
+        return open_input(self.run, Input(self.location)).frame
+
+    def rows_at(self, version: int) -> DataFrame:
+        return self.spark.sql(f"SELECT * FROM {self.sql_name} VERSION AS OF {version}")
+
+    def earlier_writes(self, key: Mark) -> EarlierWrites:
+        return keys_in_table(self.spark, self.sql_name, key)
+
+    def write(self, source: Source, options: WriteOptions, key: Mark | None, exists: bool) -> bool:
+        source.warn_of_untyped()
+        if exists and options.mode != "overwrite":
+            return self._add(source, options, key)
+        source = with_types_of_a_clean_file(self.run, source)
+        if options.key:
+            source = source.stabilise(self.run, Stability.REPEATABLE)
+            check_key(Rows(source), options.key)
+        (self._overwrite if exists else self._create)(source, options, key)
+        return True
+
+    def replace(
+        self, rows: DataFrame, partitions: Sequence[str] = (), key: Mark | None = None, keeps_schema: bool = False
+    ) -> None:
+        """Replace all its rows in one commit. `keeps_schema` leaves its columns as they are, with their constraints."""
+        self._commit(rows, "overwrite", partitions, key, keeps_schema)
+
+    def append(self, rows: DataFrame, **options: str) -> None:
+        with self.writing():
+            self._save(rows.write.format("delta").mode("append").options(**options))
+
+    def _create(self, source: Source, options: WriteOptions, key: Mark | None) -> None:
+        source, partitions = self._partition(source, options, ())
+        if key and options.mode == "append":
+            source = source.stabilise(self.run, Stability.REPEATABLE)
+            if source.frame.isEmpty():
+                key = None  # Nothing can be doubled, so a retry with mended rows need not be refused.
+        self._commit_first(with_inferred_types_noted(source), options.mode == "overwrite", partitions, key)
+
+    def _overwrite(self, source: Source, options: WriteOptions, key: Mark | None) -> None:
+        """The table keeps its partitions, and as much of its schema as the rows allow."""
+        old_partitions = self.partitions()
+        source, partitions = self._partition(source, options, old_partitions)
+        keeps_schema = source.frame.dtypes == self.read().dtypes and partitions == old_partitions
+        with nullcontext(source.frame) if keeps_schema else replacing_schema(self, source.frame) as rows:
+            self.replace(rows, partitions, key, keeps_schema)
+
+    def _add(self, source: Source, options: WriteOptions, key: Mark | None) -> bool:
+        """Append or merge. It is False if Delta knows the transaction from before its history begins."""
+        table, partitions = self.read(), self.partitions()
+        if key or options.key or partitions or not set(source.frame.dtypes) <= set(table.dtypes):
+            source = source.stabilise(self.run, Stability.REPEATABLE)  # It is read more than once.
+        rows = Rows(source)
+        check_partitions(rows, [*names_in(rows, options.partition_by), *present_in(rows, partitions)])
+        if options.key:
+            check_key(rows, options.key)
+            check_key_scale(rows, options.key, table)
+        frame = fit_to_table(source, self, table)
+        if options.key:
+            with self.writing():
+                merge(frame, self.sql_name, names_in(rows, options.key), key)
+            if key:  # A merge that changes nothing makes no commit, and a platform need not show a merge's conditions.
+                self.append(self.read().limit(0), **key.delta_options)
+            return True
+        if not key or frame.isEmpty():  # No rows can be doubled, so a retry with mended ones need not be refused.
+            self.append(frame)
+            return True
+        before = newest_version(self.spark, self.sql_name)
+        self.append(frame, **key.delta_options)
+        return newest_version(self.spark, self.sql_name) != before
+
+    def _commit_first(self, rows: DataFrame, may_replace: bool, partitions: Sequence[str], key: Mark | None) -> None:
+        """`may_replace` says what to do if another run has made the table meanwhile."""
+        self._commit(rows, "overwrite" if may_replace else "error", partitions, key)
+
+    def _commit(
+        self, rows: DataFrame, mode: str, partitions: Sequence[str], key: Mark | None, keeps_schema: bool = False
+    ) -> None:
+        options = {"overwriteSchema": "false"} if keeps_schema else {"overwriteSchema": "true", **_mapping_for(rows)}
+        options["partitionOverwriteMode"] = "static"  # The session's setting must not count.
+        if key:
+            options |= key.delta_options
+        with self.writing():
+            self._save(rows.write.format("delta").mode(mode).options(**options), partitions)
+
+    def _other_kind_error(self) -> OutputError:
+        return OutputError(f"{self} exists and is not a delta table; choose another location.")
+
+
+class DeltaAtPath(DeltaDestination):
+    @property
+    def sql_name(self) -> str:
+        return quote_name("delta", self.location)
+
+    def exists(self) -> bool:
+        storage = storage_for(self.spark, self.location)
+        if storage.is_unborn(self.location):
+            return False
+        if storage.is_delta(self.location):
+            return True
+        if any(visible_and_hidden_files(self.spark, self.location)):
+            raise self._other_kind_error()
+        return False
+
+    def _save(self, writer: DataFrameWriter, partitions: Sequence[str] = ()) -> None:
+        (writer.partitionBy(*partitions) if partitions else writer).save(self.location)
+
+
+class DeltaInCatalog(DeltaDestination):
+    """Its `location` is its quoted name."""
+
+    def __str__(self) -> str:
+        return self.location.replace("`", "")
+
+    @property
+    def sql_name(self) -> str:
+        return self.location
+
+    def exists(self) -> bool:
+        if not self.spark.catalog.tableExists(self.location):
+            return False
+        if not detail_if_delta(self.spark, self.location):
+            raise self._other_kind_error()
+        return True
+
+    def is_named(self, name: str) -> bool:
+        """One table goes by several names, such as `orders` and `main.sales.Orders`."""
+        if not is_table_name(name):
+            return False
+        names = self.location, quote_name(*split_name(name) or ())
+        if not all(map(self.spark.catalog.tableExists, names)):
+            return False
+        ours, theirs = (f"{t.catalog} {t.namespace} {t.name}".lower() for t in map(self.spark.catalog.getTable, names))
+        return ours == theirs
+
+    def _save(self, writer: DataFrameWriter, partitions: Sequence[str] = ()) -> None:
+        (writer.partitionBy(*map(quote_name, partitions)) if partitions else writer).saveAsTable(self.location)
+
+    def _commit_first(self, rows: DataFrame, may_replace: bool, partitions: Sequence[str], key: Mark | None) -> None:
+        """The commit that creates a table of the catalog drops the writer's options, so the key is a table property."""
+        if not key:
+            self._commit(rows, "error", partitions, None)
+            return
+        table = rows.writeTo(self.location).using("delta")
+        for name, value in {PROPERTY: key.text, **_mapping_for(rows)}.items():
+            table = table.tableProperty(name, value)
+        # Spark parses these names twice.
+        names = [name if re.fullmatch(r"(?a)\w+", name) else quote_name(quote_name(name)) for name in partitions]
+        with self.writing():
+            (table.partitionedBy(*map(F.col, names)) if names else table).create()
+
+
+def _mapping_for(rows: DataFrame) -> dict[str, str]:
+    return {COLUMN_MAPPING: "name"} if needs_column_mapping(rows.schema) else {}

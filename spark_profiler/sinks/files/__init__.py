@@ -1,0 +1,1 @@
+"""Parquet and CSV as destinations of rows."""

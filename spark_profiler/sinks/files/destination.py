@@ -1,0 +1,140 @@
+"""Parquet or CSV files to write, on this machine or on storage that perhaps only Spark can reach."""
+
+import re
+from abc import abstractmethod
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_profiler.engine.files import PathLike, as_output_error
+from spark_profiler.engine.places import is_on_this_machine, table_path
+from spark_profiler.engine.run import Run
+from spark_profiler.engine.session import is_local
+from spark_profiler.engine.storage import escape_glob, storage_for
+from spark_profiler.model.errors import OutputError, SourceError
+from spark_profiler.model.loads import WriteOptions
+from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
+from spark_profiler.sinks.destinations import Destination
+from spark_profiler.sinks.files.csv import CsvWriter, warn_of_guarded
+from spark_profiler.sinks.files.replacing import draft_folder, publish, recover
+from spark_profiler.sinks.files.writers import FileWriter, ParquetWriter
+from spark_profiler.sinks.marks import EarlierWrites, Mark
+from spark_profiler.sinks.places import format_of_rows
+from spark_profiler.sinks.retries import folders
+from spark_profiler.sinks.retries.files import keys_beside, recording_key
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.location import Location
+from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.source import Source
+
+_WRITERS: dict[str, type[FileWriter]] = {"parquet": ParquetWriter, "csv": CsvWriter}
+_SPARKS_OWN = re.compile(rf"_(SUCCESS|(committed|started)_\d+)|\..*\.crc|{folders.SUBFOLDER}")
+
+
+class FileDestination(Destination):
+    def __init__(self, run: Run, location: str) -> None:
+        super().__init__(run, location)
+        self._format = format_of_rows(location)
+        self.has_types = _WRITERS[self._format].has_types
+
+    @staticmethod
+    def at(run: Run, place: PathLike) -> "FileDestination":
+        path = table_path(run.spark, place)
+        if not is_on_this_machine(run.spark, path):
+            return RemoteFiles(run, path)
+        with as_output_error(place):
+            recover(Path(path))
+        return LocalFiles(run, path)
+
+    @abstractmethod
+    def _write_files(self, writer: FileWriter, overwrite: bool, key: Mark | None) -> int:
+        """It returns what the writer does."""
+
+    def exists(self) -> bool:
+        if not storage_for(self.spark, self.location).is_delta(self.location):
+            files, hidden = visible_and_hidden_files(self.spark, self.location)
+            has_suffix = all(file.lower().endswith(f".{self._format}") for file in files)
+            is_whole = files == [self.location] or all(PurePosixPath(file).name.startswith("part-") for file in files)
+            if has_suffix and is_whole and not hidden:
+                return bool(files)
+        raise OutputError(f"{self} exists and is not a {self._format} table; choose another location.")
+
+    def read(self) -> DataFrame:
+        return open_input(self.run, Input(self.location, passes_rows=not self.has_types)).frame
+
+    def partitions(self) -> list[str]:
+        files, _ = visible_and_hidden_files(self.spark, self.location)
+        return list(Location(self.location, self._format).partition(files[0])) if files else []
+
+    def write(self, source: Source, options: WriteOptions, key: Mark | None, exists: bool) -> bool:
+        if self.has_types:
+            source.warn_of_untyped()
+            source = with_types_of_a_clean_file(self.run, source)
+        source, partitions = self._partition(source, options, self.partitions() if exists else ())
+        if partitions and source.frame.isEmpty():
+            partitions = []  # Spark would write no file, and so no columns.
+        with self.writing():
+            writer = _WRITERS[self._format](source, partitions, options.guard_formulas)
+            guarded = self._write_files(writer, options.mode == "overwrite", key)
+        warn_of_guarded(guarded, self)
+        return True
+
+
+class LocalFiles(FileDestination):
+    """They are written beside the old output, which goes only once the new one is whole."""
+
+    def earlier_writes(self, key: Mark) -> EarlierWrites:
+        return EarlierWrites(keys_beside(self.location, key))
+
+    def _write_files(self, writer: FileWriter, overwrite: bool, key: Mark | None) -> int:
+        path, is_one_file = Path(self.location), writer.prefers_one_file and is_local(self.spark)
+        with as_output_error(self.location), draft_folder(path) as folder:
+            draft = folder / "new"
+            guarded = writer.write(str(draft), "error", is_one_file)
+            parts = [part for part in draft.rglob("part-*") if part.is_file()]
+            for part in parts:
+                writer.finish(part, is_one_file)
+            if is_one_file:
+                (part,) = parts
+                draft = part.rename(folder / "file")
+            if self.exists() and not overwrite:
+                raise OutputError(f"{self} was written by another run meanwhile; choose another location.")
+            with recording_key(self.location, key, draft):
+                publish(draft, path)
+        return guarded
+
+
+class RemoteFiles(FileDestination):
+    def check_replaceable(self) -> None:
+        raise OutputError(f"Files in {self} cannot be replaced in one step; write a Delta table, or a new folder.")
+
+    def is_unfinished(self, key: Mark) -> bool:
+        return folders.is_unfinished(self.spark, self.location, key)
+
+    def earlier_writes(self, key: Mark) -> EarlierWrites:
+        keys = folders.keys_in_folder(self.spark, self.location, key)
+        if not keys:
+            # Release 0.1.0 wrote them with pyarrow. If that cannot read them, the write is refused, as the files exist.
+            with suppress(OutputError, SourceError):
+                keys = keys_beside(self.location, key)
+        return EarlierWrites(keys)
+
+    def _write_files(self, writer: FileWriter, overwrite: bool, key: Mark | None) -> int:
+        if not key:
+            return writer.write(self.location, "overwrite" if overwrite else "error", is_one_file=False)
+        with folders.recording_key(self.spark, self.location, key):
+            return writer.write(self.location, "append", is_one_file=False)
+
+
+def visible_and_hidden_files(spark: SparkSession, location: str) -> tuple[list[str], list[str]]:
+    """The files at a place, and on this machine what Spark's listing leaves out, which would be lost with the rest."""
+    storage, path = storage_for(spark, location), Path(location)
+    if not is_on_this_machine(spark, location):
+        return storage.files(escape_glob(location)), []
+    with as_output_error(location):
+        if not path.exists():  # Its name might be taken for a glob.
+            return [], []
+        names = [entry.name for entry in path.iterdir()] if path.is_dir() else []
+        hidden = [name for name in names if name[0] in "._" and "=" not in name and not _SPARKS_OWN.fullmatch(name)]
+        return storage.files(location), hidden

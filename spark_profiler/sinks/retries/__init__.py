@@ -1,0 +1,1 @@
+"""How a retry knows that a write has been made."""
