@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from spark_profiler.formats.rules import read_rules, write_rules
+from spark_profiler.checks.rule_files import read_rules, write_rules
 
 PARAMS = {"here": ".", "code": "1.10", "day": "2026-01-31"}
 

@@ -2,7 +2,7 @@
 
 from spark_profiler.api.checking import check, suggest
 from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, suggestions
-from spark_profiler.api.comparison import Comparison, compare
+from spark_profiler.api.comparison import compare
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.history import History
 from spark_profiler.api.lakes import profile_lake
@@ -18,8 +18,8 @@ from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.scratch import clean, release, session
 from spark_profiler.api.steps import convert, derive, exact_lookup, fill_nulls, split, union
 from spark_profiler.api.viewing import report
+from spark_profiler.checks import rules as expect
 from spark_profiler.job.runner import run
-from spark_profiler.model import rules as expect
 from spark_profiler.model.channels import Email, Webhook
 from spark_profiler.model.errors import (
     DataError,
@@ -50,6 +50,7 @@ from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import ColumnProfile
+from spark_profiler.results.comparison import Comparison
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.profile import Profile, load
 from spark_profiler.results.rules import Rules

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Unpack
 
-from spark_profiler.api.comparison import Comparable
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.operations.check import CheckOperation, suggest_rules
+from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.compare import Comparable
 from spark_profiler.results.rules import Rules, RulesLike, rules_of
 from spark_profiler.results.verdict import Verdict
 from spark_profiler.sources.opening import Input, SourceLike, start_run
@@ -29,7 +29,7 @@ def check(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> Verdict:
-    """Judge a table by some rules, on exact figures, and part its rows into `good` and `quarantine`.
+    """Check a table against some rules, on exact metrics, and split its rows into `good` and `quarantine`.
 
     Args:
         rules: Rules of `sp.expect`, or the path of a YAML file.
@@ -53,11 +53,14 @@ def suggest(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> Rules:
-    """A draft to review: rules that this table passes, with room for more data like it.
+    """Suggest rules to review. This table passes them, and they leave room for more data like it.
 
     Args:
         mask: Columns that get no rule with values or limits, and patterns without literals.
     """
     table = Input(source, options, mask=mask)
     with start_run([table], timeout, progress, scratch) as run:
-        return suggest_rules(run, table, where)
+        from spark_profiler.checks.suggesting import suggest_rules
+
+        heading, suggested = suggest_rules(run, table, where)
+    return Rules((rule for rule, _ in suggested), heading=[heading], remarks=suggested)

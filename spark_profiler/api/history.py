@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Unpack
 
-from spark_profiler.api.comparison import Comparison, compared
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.groups import By
@@ -11,6 +10,7 @@ from spark_profiler.model.masks import Mask
 from spark_profiler.operations import history
 from spark_profiler.operations.profile import checked_requests
 from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.results.comparison import Comparison
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.inputs import Input, SourceLike
 from spark_profiler.sources.options import ReadArguments
@@ -95,7 +95,7 @@ class History:
     ) -> Comparison:
         """The last profile against the one `back` updates before it, with the trends of the last 60."""
         profiles, is_append = history.read_trend(self.location, Input(source, read_options), where, back)
-        return compared(profiles[-1 - back], profiles[-1], (), [profile.run for profile in profiles], is_append)
+        return Comparison.between(profiles[-1 - back], profiles[-1], (), [one.run for one in profiles], is_append)
 
     def __repr__(self) -> str:
         return f"<History at {self.location}>"

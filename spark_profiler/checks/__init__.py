@@ -1,1 +1,1 @@
-"""Gates: rules decided on exact figures, the rows that break them, and drafts of rules."""
+"""Gates: rules decided on exact metrics, the rows that break them, and suggested rules."""

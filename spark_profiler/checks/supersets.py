@@ -1,56 +1,90 @@
 """The supersets of inclusions, in a form in which a bad cell of CSV on either side unmatches only itself."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.checks.text_columns import TextColumn, TypedValues, with_canonical_text
+from spark_profiler.checks.columns import CheckedColumn
+from spark_profiler.checks.rules import Inclusion, Rule
+from spark_profiler.checks.table import CheckedTable
+from spark_profiler.checks.text_columns import CsvTextColumn, TypedValues, text_columns
 from spark_profiler.engine.columns import Columns
-from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName, Kind, resolve_columns
-from spark_profiler.sources.source import Source
+from spark_profiler.engine.run import Run
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName, Kind
+from spark_profiler.model.sources import Stability
+from spark_profiler.model.usage import is_among
+from spark_profiler.sources.opening import Input, identity_of, open_input
+from spark_profiler.sources.source import Source, source_of
 
 
 class Superset(NamedTuple):
     """An opened superset. A copy forgets what a CSV file showed of its `text_columns`, so they are kept beside it."""
 
-    source: Source
-    text_columns: Mapping[int, TextColumn]
-
-    def comparable_with(
-        self, subset: Sequence[tuple[Column, TextColumn | None]], names: Sequence[ColumnName]
-    ) -> DataFrame:
-        """Its rows, in which the columns with these names can be compared with those of the subset, in order."""
-        columns, frame = Columns(self.source.frame.schema), self.source.frame
-        positions = resolve_columns(columns.all, names, str(self.source.info))
-        pairs = {positions[name]: ours for name, ours in zip(names, subset, strict=True)}
-        original = numbered = frame.toDF(*(f"c{root}" for root in range(len(frame.columns))))
-        for position, (our_column, our_text) in pairs.items():
-            column = columns.all[position]
-            if len(column.path) == 1:
-                (root,) = columns.roots([column.name])
-                text = self.text_columns.get(position)
-                numbered = _adapt(numbered, f"c{root}", column, text, our_column, our_text)
-        if numbered is original:
-            return self.source.to_dataframe()
-        return Source(numbered.toDF(*frame.columns), self.source.info, self.source.stability).to_dataframe()
+    frame: DataFrame
+    text_columns: Mapping[int, CsvTextColumn]
 
 
-def _adapt(
-    frame: DataFrame, name: str, column: Column, text: TextColumn | None, ours: Column, our_text: TextColumn | None
-) -> DataFrame:
+def open_supersets(run: Run, rules: Sequence[Rule], opened: Mapping[object, Source]) -> dict[object, Superset]:
+    """Each superset once, by its identity, unless it is `opened` already. Its strength and its rows both read it."""
+    targets, names = {}, defaultdict[object, list[ColumnName]](list)
+    for rule in rules:
+        if isinstance(rule, Inclusion) and rule.superset is not None:
+            targets[identity_of(rule.superset)] = rule.superset
+            names[identity_of(rule.superset)] += rule.superset_names
+    supersets = {}
+    for key, target in targets.items():
+        source = opened.get(key) or open_input(run, Input(target, passes_rows=True, keeps_raw_text=False))
+        source.require_types(partial(is_among, names[key]))
+        stable = source.stabilise(run, Stability.REPEATABLE, source.positions(names[key]))
+        supersets[key] = Superset(stable.to_dataframe(), text_columns(source))
+    return supersets
+
+
+def with_superset(rule: Rule, table: CheckedTable, supersets: Mapping[object, Superset]) -> Rule:
+    """The rule with the rows of its superset, if it has one, in the form of the columns that are looked up there."""
+    if not isinstance(rule, Inclusion):
+        return rule
+    if rule.superset is not None:
+        superset = supersets[identity_of(rule.superset)]
+    elif any(column.mostly_typed for column in table.plan.text_columns.values()):
+        own = table.frame.select(*table.rows.aliases).toDF(*table.rows.names)
+        superset = Superset(
+            Source(own, table.source.info, table.source.stability).to_dataframe(), table.plan.text_columns
+        )
+    else:
+        return rule
+    source, columns = source_of(superset.frame), Columns(superset.frame.schema)
+    original = frame = source.frame.toDF(*(f"c{root}" for root in range(len(source.frame.columns))))
+    positions = (source.positions([name])[0] for name in rule.superset_names)
+    for position, ours in dict(zip(positions, table.plan.checked_columns(rule), strict=True)).items():
+        column = columns.all[position]
+        if len(column.path) == 1:
+            (root,) = columns.roots([column.name])
+            frame = _adapt(frame, f"c{root}", column, superset.text_columns.get(position), ours)
+    if frame is original:
+        return replace(rule, superset=superset.frame)
+    adapted = Source(frame.toDF(*source.frame.columns), source.info, source.stability)
+    return replace(rule, superset=adapted.to_dataframe())
+
+
+def _adapt(frame: DataFrame, alias: str, column: Column, csv: CsvTextColumn | None, ours: CheckedColumn) -> DataFrame:
     """Give one column of the superset the form of the subset's column."""
     if ours.type.kind is not Kind.TEXT:
-        values = text.for_equality() if text else None
-        return frame.withColumn(name, values.value) if values else frame
-    if not (our_text and (our_values := our_text.for_equality())):
+        values = csv.for_equality() if csv else None
+        return frame.withColumn(alias, values.value) if values else frame
+    if not (ours.csv and ours.csv.mostly_typed):
         return frame
     # Bad cells left the subset's column as text, so both sides are compared as the canonical text of its type.
+    form = ours.csv.mostly_typed.type
     if column.type.kind in NUMBERS | DATETIMES:
-        return with_canonical_text(frame, name, TypedValues(F.col(name), column.type), our_values.type, F.lit(None))
+        return TypedValues(F.col(alias), column.type).with_canonical_text(frame, alias, form, F.lit(None))
     if column.type.kind is not Kind.TEXT:
         return frame
     # Text that has no notation of its own is read in that of the subset.
-    theirs = text if text and text.origin.has_bad_cells else our_text._replace(name=name)
-    return theirs.with_canonical_text(frame, name, our_values.type)
+    theirs = csv if csv and csv.mostly_typed else ours.csv._replace(alias=alias)
+    return theirs.with_canonical_text(frame, alias, form)

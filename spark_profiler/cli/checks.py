@@ -8,6 +8,7 @@ import typer
 
 from spark_profiler.api import checking, profiling
 from spark_profiler.api.notifying import notify
+from spark_profiler.checks.rules import Inclusion
 from spark_profiler.cli.options import (
     OUT,
     WHAT,
@@ -36,7 +37,6 @@ from spark_profiler.engine.session import get_session
 from spark_profiler.formats.channels import read_channels
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import OutputError, RequestError
-from spark_profiler.model.rules import Inclusion
 from spark_profiler.model.wording import pluralise
 from spark_profiler.results.notifying import telling_of_errors
 from spark_profiler.results.profile import is_saved

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from spark_profiler.checks import rule_files
 from spark_profiler.cli.options import OUT, WHAT, Lake, Map, Overwrite, Params, Text, distinct_pairs, option
 from spark_profiler.cli.shell import Settings, Verbose, is_local, progress_bar, reporting, say, show, start_spark
 from spark_profiler.engine.files import check_writable, read_file, write_file
 from spark_profiler.engine.run import Run
-from spark_profiler.formats import rules
 from spark_profiler.formats.typed.writer import json_schema
 from spark_profiler.job import migration
 from spark_profiler.job.alerts import JobAlerts
@@ -101,4 +101,4 @@ def migrate(
 
 def schema(kind: Annotated[FileKind, typer.Argument(help="The kind of file.")] = FileKind.JOB) -> None:
     """Print the JSON Schema of job files or of rules, for an editor."""
-    typer.echo(json_schema(Job if kind is FileKind.JOB else rules.File), nl=False)
+    typer.echo(json_schema(Job if kind is FileKind.JOB else rule_files.File), nl=False)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from spark_profiler.model.wording import pluralise
 from spark_profiler.profiling.profiles import TableProfile
 
 ChangeKind = Literal[
@@ -34,7 +35,7 @@ class Change(Struct, frozen=True):
     table: str = ""
 
 
-class Share(Struct, frozen=True, array_like=True):
+class Bucket(Struct, frozen=True, array_like=True):
     """A value or a range, and its rows on each side. None is a value that a profile does not list."""
 
     label: str
@@ -51,7 +52,7 @@ class Shift(Struct, frozen=True):
     column: str
     psi: float | None
     ks: float | None
-    shares: tuple[Share, ...] = ()
+    shares: tuple[Bucket, ...] = ()
     totals: tuple[int, int] = (0, 0)
     is_of_new_rows: bool = False
 
@@ -66,7 +67,7 @@ class ComparedTable(Struct, frozen=True):
 
 
 class Moment(Struct, frozen=True):
-    """One run of a history, with the figures that make trends: by column, its null ratio, distinct count and mean."""
+    """One run of a history, with the metrics that make trends: by column, its null ratio, distinct count and mean."""
 
     started_at: datetime | None
     version: int | None
@@ -87,5 +88,4 @@ class Compared(Struct, frozen=True):
 
     @property
     def headline(self) -> str:
-        count = len(self.changes)
-        return f"{count:,} change{'s' * (count != 1)}" if count else "No change beyond chance"
+        return pluralise(len(self.changes), "change") if self.changes else "No change beyond chance"

@@ -6,150 +6,120 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from spark_profiler.discovery.names import column_names
-from spark_profiler.drift import tallies
-from spark_profiler.drift.changes import Change, ChangeKind, Share, Shift
-from spark_profiler.drift.tallies import RISK, Pair, Tallies, Tally, chance, distance, effect, stability
+from spark_profiler.drift import distributions
+from spark_profiler.drift.changes import Change, ChangeKind, Shift
+from spark_profiler.drift.distributions import (
+    RISK,
+    BothSides,
+    ColumnPair,
+    KeyFrequencies,
+    effect_size,
+    is_categorical,
+    keys_by_frequency,
+    p_value,
+    population_stability,
+)
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
-from spark_profiler.model.values import to_text
 from spark_profiler.model.wording import format_value, percent, pluralise
 from spark_profiler.profiling.profiles import ColumnProfile
 
 _LEAST_POINTS, _LEAST_FOLD = 0.01, 5
 _LEAST_KS, _LEAST_PSI, _LEAST_FACTOR = 0.05, 0.05, 1.15
-_TEXT_CATEGORIES, _NUMBER_CATEGORIES, _CLOSED = 1000, 30, 30
-_SHOWN, _MOST_SHARES, _GAPS = 3, 25, 4
+_LEAST_COUNT_IF_CLOSED, _SHOWN, _GAPS = 30, 3, 4
 _SYNTAX = re.compile(r"\(\?!.*?(?:\$|\\z)\)|\(\?i:|\(\?<\w+>|\[(?:\\.|[^\]\\])*\]|\\[px]\{\w+\}|\\x..|\\.|\{[\d,]+\}")
 _KINDS = {"A": "capitals", "a": "small letters", "9": "digits", "é": "other characters", " ": "spaces", "\t": "tabs"}
 
 
-def shift_of(pair: Pair) -> Shift:
-    listed, bins = pair.tallies(tallies.values) if pair.is_alike else None, pair.bins()
-    found = listed if listed and (is_categorical(pair) or not bins) else bins
-    if not found or not (found[0].counts or found[1].counts):
-        return Shift(pair.after.name, None, None)
-    old, new = found
-    keys = list(old.counts) if found is bins else _by_size(old, new)[:_MOST_SHARES]
-    shares = (
-        Share(
-            "from " * (found is bins) + to_text(key),
-            *(side.counts.get(key, None if side.ceiling else 0) for side in found),
-        )
-        for key in keys
-    )
-    return Shift(
-        pair.after.name,
-        stability(old, new)[0],
-        distance(pair),
-        tuple(shares),
-        (old.total, new.total),
-        new.is_of_new_rows,
-    )
+class ColumnTests:
+    """The tests of one column. `risk` is the chance of a false alarm that each may take."""
 
-
-def is_categorical(pair: Pair) -> bool:
-    """Few values that recur, and are not dates."""
-    conversion = pair.before.pattern.conversion if pair.before.pattern else None
-    if conversion and conversion.type.startswith(("date", "timestamp")):
-        return False
-    most = {Kind.TEXT: _TEXT_CATEGORIES, Kind.BOOLEAN: 2, Kind.INTEGER: _NUMBER_CATEGORIES}.get(
-        pair.before.column.type.kind, 0
-    )
-    rows = tallies.filled(pair.before) or pair.before.count or 0
-    return pair.is_alike and 0 < (pair.before.distinct_count or 0) <= min(most, rows / 5)
-
-
-class ColumnJudge:
-    """`risk` is the chance of a false alarm that each test may take."""
-
-    def __init__(self, pair: Pair, shift: Shift, risk: float) -> None:
+    def __init__(self, pair: ColumnPair, shift: Shift, risk: float) -> None:
         self._pair, self._shift, self._risk = pair, shift, risk
 
     def changes(self) -> Iterator[Change]:
         yield from self._absences()
-        if not self._pair.is_alike:
+        if not self._pair.is_comparable:
             return
         found = [*self._scale()] or [*self._formats(), *self._categories()] or [*self._distribution()]
         yield from found or self._lengths()
 
-    def _change(self, kind: ChangeKind, summary: str, importance: float, tally: Tally | None = None) -> Change:
-        is_new = tally and tally.is_of_new_rows
-        return Change(
-            kind, self._pair.after.name, summary + ", among the new rows" * bool(is_new), round(importance, 4)
-        )
+    def _change(self, kind: ChangeKind, summary: str, importance: float, side: KeyFrequencies | None = None) -> Change:
+        if side and side.is_of_new_rows:
+            summary += ", among the new rows"
+        return Change(kind, self._pair.after.name, summary, round(importance, 4))
 
-    def _rise(self, key: Any, old: Tally, new: Tally, risk: float = 0) -> tuple[float, float] | None:
-        """A key's shares, if it has surely grown. One that is not listed gets the benefit of the doubt."""
+    def _rise(self, key: Any, old: KeyFrequencies, new: KeyFrequencies, risk: float = 0) -> tuple[float, float] | None:
+        """A key's fractions, if it has surely grown. One that is not listed gets the benefit of the margin."""
         was, now = old.counts.get(key, old.ceiling), new.counts.get(key, 0)
-        shares = was / old.total, now / new.total
-        return (
-            shares if shares[1] > shares[0] and chance(was, old.total, now, new.total) < (risk or self._risk) else None
-        )
+        fractions = was / old.total, now / new.total
+        is_sure = fractions[1] > fractions[0] and p_value(was, old.total, now, new.total) < (risk or self._risk)
+        return fractions if is_sure else None
 
     def _absences(self) -> Iterator[Change]:
         kinds: dict[ChangeKind, tuple[Any, str]] = {
-            "nulls": (tallies.nulls, "NULLs"),
-            "missing_values": (tallies.missing, "Empty values, NaN and stand-ins for NULL"),
+            "nulls": (distributions.nulls, "NULLs"),
+            "missing_values": (distributions.missing, "Empty values, NaN and stand-ins for NULL"),
         }
-        for kind, (tally, what) in kinds.items():
-            if not (found := self._pair.tallies(tally)):
+        for kind, (count_of, what) in kinds.items():
+            if not (found := self._pair.frequencies(count_of)):
                 continue
             for (old, new), verb, least, span in ((found, "rose", 0.55, 0.4), (found[::-1], "fell", 0.25, 0.2)):
-                if (shares := self._rise(True, old, new)) and _matters(*shares):
-                    was, now = map(percent, shares if verb == "rose" else shares[::-1])
+                if (fractions := self._rise(True, old, new)) and _matters(*fractions):
+                    was, now = map(percent, fractions if verb == "rose" else fractions[::-1])
                     yield self._change(
-                        kind, f"{what} {verb} from {was} to {now}", least + span * effect(*shares), found[1]
+                        kind, f"{what} {verb} from {was} to {now}", least + span * effect_size(*fractions), found[1]
                     )
 
     def _categories(self) -> Iterator[Change]:
-        if not (is_categorical(self._pair) and (found := self._pair.tallies(tallies.values))):
+        if not (is_categorical(self._pair) and (found := self._pair.frequencies(distributions.values))):
             return
         old, new = found
         # A short list in which no value is rare seldom gains one by chance, so it takes less proof.
         is_closed = (
-            self._pair.before.column.type.kind is Kind.TEXT and not old.ceiling and min(old.counts.values()) >= _CLOSED
+            self._pair.before.column.type.kind is Kind.TEXT
+            and not old.ceiling
+            and min(old.counts.values()) >= _LEAST_COUNT_IF_CLOSED
         )
-        sides: dict[ChangeKind, Tallies] = {"vanished_values": (new, old), "new_values": (old, new)}
+        sides: dict[ChangeKind, BothSides] = {"vanished_values": (new, old), "new_values": (old, new)}
         for kind, (lacking, having) in sides.items():
-            keys = [
-                key
-                for key in _by_size(having)
-                if key not in lacking.counts
-                and self._rise(
-                    key, lacking, having, RISK if is_closed and having is new else self._risk / len(having.counts)
-                )
-            ]
+            risk = RISK if is_closed and having is new else self._risk / (len(having.counts) or 1)
+            unlisted = (key for key in keys_by_frequency(having) if key not in lacking.counts)
+            keys = [key for key in unlisted if self._rise(key, lacking, having, risk)]
             if keys:
-                shares = [having.counts[key] / having.total for key in keys]
-                texts = [f"{format_value(key)} ({percent(share)})" for key, share in zip(keys, shares, strict=True)]
+                fractions = [having.counts[key] / having.total for key in keys]
+                texts = [
+                    f"{format_value(key)} ({percent(fraction)})" for key, fraction in zip(keys, fractions, strict=True)
+                ]
                 gone = "Absent" if new.is_of_new_rows else "Vanished"
                 what, then = ("New", "had") if having is new else (gone, "now has")
-                doubt = f", or {then} at most {pluralise(lacking.ceiling, 'row')}" * bool(lacking.ceiling)
-                importance = (0.55 if having is new else 0.6) + 0.3 * effect(0, min(1, sum(shares)))
-                yield self._change(kind, f"{what}{doubt}: {_few(texts)}", importance, new)
+                margin = f", or {then} at most {pluralise(lacking.ceiling, 'row')}" if lacking.ceiling else ""
+                importance = (0.55 if having is new else 0.6) + 0.3 * effect_size(0, min(1, sum(fractions)))
+                yield self._change(kind, f"{what}{margin}: {_list_few(texts)}", importance, new)
 
     def _formats(self) -> Iterator[Change]:
-        pair, found = self._pair, list[tuple[float, str, Tally | None]]()
-        if sides := pair.tallies(tallies.mixes):
+        pair, found = self._pair, list[tuple[float, str, KeyFrequencies | None]]()
+        if sides := pair.frequencies(distributions.mixes):
             old, new = sides
             for mix in new.counts:
-                shares = self._rise(mix, old, new, self._risk / len(new.counts))
-                if mix and shares and shares[1] >= max(_LEAST_FOLD * shares[0], _LEAST_POINTS / 10):
-                    most = "at most " * (mix not in old.counts and bool(old.ceiling))
-                    text = f"Values of {_described(mix)} rose from {most}{percent(shares[0])} to {percent(shares[1])}"
-                    found.append((effect(*shares), text, new))
+                fractions = self._rise(mix, old, new, self._risk / len(new.counts))
+                if mix and fractions and fractions[1] >= max(_LEAST_FOLD * fractions[0], _LEAST_POINTS / 10):
+                    most = "at most " if old.known_count(mix) is None else ""
+                    was, now = map(percent, fractions)
+                    text = f"Values of {_describe_characters(mix)} rose from {most}{was} to {now}"
+                    found.append((effect_size(*fractions), text, new))
         if not found:
             found += ((size, text, None) for size, text in self._patterns())
         if found:
-            size, text, tally = max(found, key=lambda one: one[0])
-            yield self._change("format", text + self._new_patterns(), 0.62 + 0.33 * size, tally)
+            size, text, side = max(found, key=lambda one: one[0])
+            yield self._change("format", text + self._new_patterns(), 0.62 + 0.33 * size, side)
 
     def _patterns(self) -> Iterator[tuple[float, str]]:
         """Patterns differ by chance in their lengths and alternatives, so only what cannot be chance counts here."""
         old, new = self._pair.before.pattern, self._pair.after.pattern
-        rows = [tallies.filled(column) or 0 for column in self._pair[:2]]
+        rows = [distributions.non_null_count(column) or 0 for column in self._pair[:2]]
         if not (old and new and old.patterns and new.patterns and min(rows) >= 100) or is_categorical(self._pair):
             return
-        doubt = old.count_error / rows[0] + new.count_error / rows[1]
+        margin = old.count_error / rows[0] + new.count_error / rows[1]
         if old.conversion and new.conversion and old.conversion.failures < rows[0] / 100:
             dates = [c for c in (old.conversion, new.conversion) if c.type.startswith(("date", "timestamp"))]
             if dates[:1] == [old.conversion] and set(old.conversion.formats).isdisjoint(new.conversion.formats):
@@ -157,11 +127,13 @@ class ColumnJudge:
         regexes = [{item.regex for item in side.patterns} for side in (old, new)]
         if regexes[0] == regexes[1]:
             counts = [round((1 - side.coverage) * total) for side, total in zip((old, new), rows, strict=True)]
-            shares = self._rise(True, Tally({True: counts[0]}, rows[0]), Tally({True: counts[1]}, rows[1]))
-            if shares and shares[1] - shares[0] >= _LEAST_POINTS + doubt:
+            fractions = self._rise(
+                True, KeyFrequencies({True: counts[0]}, rows[0]), KeyFrequencies({True: counts[1]}, rows[1])
+            )
+            if fractions and fractions[1] - fractions[0] >= _LEAST_POINTS + margin:
                 yield (
-                    effect(*shares),
-                    f"Values that match no pattern rose from {percent(shares[0])} to {percent(shares[1])}",
+                    effect_size(*fractions),
+                    f"Values that match no pattern rose from {percent(fractions[0])} to {percent(fractions[1])}",
                 )
             return
         words = [
@@ -169,8 +141,8 @@ class ColumnJudge:
             for side in regexes
         ]
         has_codes = all(r"\d" in regex and r"\p{L" not in regex for regex in regexes[0])
-        if has_codes and old.coverage - doubt >= 0.995 and (new_words := words[1] - words[0]):
-            yield 0.5, f"Codes have the new part {_few(sorted(new_words))}"
+        if has_codes and old.coverage - margin >= 0.995 and (new_words := words[1] - words[0]):
+            yield 0.5, f"Codes have the new part {_list_few(sorted(new_words))}"
 
     def _new_patterns(self) -> str:
         old, new = (
@@ -181,7 +153,7 @@ class ColumnJudge:
 
     def _scale(self) -> Iterator[Change]:
         """A change of unit multiplies the mean and the deviation alike."""
-        if self._pair.before.column.type.kind not in NUMBERS or not (moments := self._moments()):
+        if self._pair.before.column.type.kind not in NUMBERS or not (moments := self._means_and_deviations()):
             return
         (mean, deviation), (new_mean, new_deviation) = moments
         if not (deviation and new_deviation and self._has_moved(mean, deviation, new_mean)):
@@ -189,67 +161,67 @@ class ColumnJudge:
         factor = new_deviation / deviation
         is_scaled = abs(new_mean - factor * mean) <= 0.1 * max(abs(new_mean), new_deviation / 2)
         if is_scaled and max(factor, 1 / factor) >= _LEAST_FACTOR and not self._is_counter():
-            means = f"mean {mean:.6g}, now {new_mean:.6g}"
+            bins, means = self._pair.bins(), f"mean {mean:.6g}, now {new_mean:.6g}"
             text = f"Values are about {factor:.3g} times what they were, as with another unit: {means}"
-            yield self._change("scale", text, 0.9 + 0.05 * (self._shift.ks or 0), (self._pair.bins() or [None] * 2)[1])
+            yield self._change("scale", text, 0.9 + 0.05 * (self._shift.ks or 0), bins[1] if bins else None)
 
     def _distribution(self) -> Iterator[Change]:
         pair, psi, ks = self._pair, self._shift.psi, self._shift.ks
-        found = (pair.tallies(tallies.values) if is_categorical(pair) else None) or pair.bins()
+        found = (pair.frequencies(distributions.values) if is_categorical(pair) else None) or pair.bins()
         # Times and counters move on by nature.
         moves_on = pair.before.column.type.kind in DATETIMES or self._is_counter()
         if moves_on and pair.has_grown:
             return
-        if not found:  # SSIS's files have no histograms
-            if (means := self._moments()) and self._has_moved(*means[0], means[1][0]):
+        if not found:  # SSIS's files have no histograms.
+            if (means := self._means_and_deviations()) and self._has_moved(*means[0], means[1][0]):
                 yield self._change("distribution", f"The mean went from {means[0][0]:.6g} to {means[1][0]:.6g}", 0.4)
             return
-        _, beyond_chance, by_chance = stability(*found)
-        if self._is_far(found) or (beyond_chance >= _LEAST_PSI and by_chance < self._risk):
-            figures = ", ".join(
-                f"{name} {figure:.2f}" for name, figure in (("PSI", psi), ("KS", ks)) if figure is not None
+        _, beyond_chance, p = population_stability(*found)
+        if self._is_far(found) or (beyond_chance >= _LEAST_PSI and p < self._risk):
+            metrics = ", ".join(
+                f"{name} {metric:.2f}" for name, metric in (("PSI", psi), ("KS", ks)) if metric is not None
             )
-            size = min(1, max(2 * (ks or 0), beyond_chance / 2, self._leap()))
-            text = f"The distribution shifted ({figures}){self._largest_move(found)}"
+            size = min(1, max(2 * (ks or 0), beyond_chance / 2, self._outlier_effect()))
+            text = f"The distribution shifted ({metrics}){self._largest_move(found)}"
             yield self._change("distribution", text, (0.3 + 0.4 * size) * (0.4 if moves_on else 1), found[1])
 
     def _lengths(self) -> Iterator[Change]:
-        if found := self._pair.tallies(tallies.lengths):
-            psi, beyond_chance, by_chance = stability(*found)
-            if beyond_chance >= _LEAST_PSI and by_chance < self._risk:
+        if found := self._pair.frequencies(distributions.lengths):
+            psi, beyond_chance, p = population_stability(*found)
+            if beyond_chance >= _LEAST_PSI and p < self._risk:
                 text = f"The lengths shifted (PSI {psi:.2f}){self._largest_move(found)}"
                 yield self._change("lengths", text, 0.3 + 0.3 * min(1, beyond_chance), found[1])
 
-    def _largest_move(self, found: Tallies) -> str:
+    def _largest_move(self, found: BothSides) -> str:
         old, new = found
-        keys = [k for k in _by_size(old, new) if all(k in side.counts or not side.ceiling for side in found)]
+        keys = [k for k in keys_by_frequency(old, new) if None not in (old.known_count(k), new.known_count(k))]
         if not keys or (self._pair.before.statistics and not is_categorical(self._pair)):
-            means = self._moments()
+            means = self._means_and_deviations()
             return f": mean {means[0][0]:.6g}, now {means[1][0]:.6g}" if means else ""
-        shares = {key: [side.counts.get(key, 0) / side.total for side in found] for key in keys}
-        key = max(keys, key=lambda key: abs(shares[key][1] - shares[key][0]))
-        return f": {format_value(key)} went from {' to '.join(map(percent, shares[key]))} of the non-NULL values"
+        fractions = {key: [side.counts.get(key, 0) / side.total for side in found] for key in keys}
+        key = max(keys, key=lambda key: abs(fractions[key][1] - fractions[key][0]))
+        return f": {format_value(key)} went from {' to '.join(map(percent, fractions[key]))} of the non-NULL values"
 
-    def _leap(self) -> float:
+    def _outlier_effect(self) -> float:
         """A few wild values hardly show in the ranks, but move the mean or the deviation by old deviations."""
-        (mean, deviation), (new_mean, new_deviation) = self._moments() or [(0, 0)] * 2
+        (mean, deviation), (new_mean, new_deviation) = self._means_and_deviations() or [(0, 0)] * 2
         return max(abs(new_mean - mean), abs(new_deviation - deviation) / 2) / deviation if deviation else 0
 
-    def _is_far(self, found: Tallies) -> bool:
-        """The critical distance of Kolmogorov and Smirnov."""
+    def _is_far(self, found: BothSides) -> bool:
+        """Whether the KS distance is past its critical value."""
         critical = math.sqrt(math.log(2 / self._risk) / 2 * (1 / found[0].total + 1 / found[1].total))
         return (self._shift.ks or 0) >= max(_LEAST_KS, critical)
 
     def _has_moved(self, mean: float, deviation: float, new_mean: float) -> bool:
         if bins := self._pair.bins():
             return self._is_far(bins)
-        rows = [tallies.filled(column) or column.count or 1 for column in self._pair[:2]]
+        rows = [distributions.non_null_count(column) or column.count or 1 for column in self._pair[:2]]
         if rows[0] == 1:  # One value says nothing of how far others may lie.
             return False
         by_chance = math.sqrt(2 * math.log(2 / self._risk) * sum(1 / count for count in rows))
         return abs(new_mean - mean) > deviation * max(0.2, by_chance)
 
-    def _moments(self) -> list[tuple[float, float]] | None:
+    def _means_and_deviations(self) -> list[tuple[float, float]] | None:
         """The mean and the deviation of each side, or of the old rows and the new."""
         sides = [(column.mean, column.std_dev) for column in self._pair[:2]]
         found = [(float(mean), deviation) for mean, deviation in sides if mean is not None and deviation is not None]
@@ -266,12 +238,16 @@ class ColumnJudge:
         return found if len(found) == 2 and all(math.isfinite(x) for side in found for x in side) else None
 
     def _is_counter(self) -> bool:
-        """By its name, or as unique numbers that leave few gaps. Amounts in cents are unique too, but far apart."""
+        """A counter is named as one, or is unique with few gaps. Amounts in cents are unique too, but far apart."""
         column = self._pair.before
         if column.column.type.kind is not Kind.INTEGER:
             return False
         distinct, ends = column.distinct_count or 0, column.statistics
-        span = float(tallies.along(ends.maximum)) - float(tallies.along(ends.minimum)) if ends and distinct else 0
+        span = (
+            float(distributions.on_axis(ends.maximum)) - float(distributions.on_axis(ends.minimum))
+            if ends and distinct
+            else 0
+        )
         return is_identifier(column) or (distinct >= 0.95 * (column.count or math.inf) and span <= _GAPS * distinct)
 
 
@@ -283,15 +259,11 @@ def _matters(low: float, high: float) -> bool:
     return high - low >= _LEAST_POINTS or high >= _LEAST_FOLD * low
 
 
-def _by_size(*sides: Tally) -> list[Any]:
-    keys = {key: None for side in sides for key in side.counts}
-    return sorted(keys, key=lambda key: -sum(side.counts.get(key, 0) / side.total for side in sides))
-
-
-def _described(mix: str) -> str:
+def _describe_characters(mix: str) -> str:
     *others, last = (_KINDS.get(kind, f'"{kind}"') for kind in mix)
     return f"{', '.join(others)} and {last}" if others else f"only {last}"
 
 
-def _few(texts: Sequence[str]) -> str:
-    return ", ".join(texts[:_SHOWN]) + f" and {len(texts) - _SHOWN:,} more" * (len(texts) > _SHOWN)
+def _list_few(texts: Sequence[str]) -> str:
+    listed = ", ".join(texts[:_SHOWN])
+    return f"{listed} and {len(texts) - _SHOWN:,} more" if len(texts) > _SHOWN else listed

@@ -1,14 +1,15 @@
 """The changes of a table: its columns and rows, its keys, and each column's own."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from spark_profiler.discovery.names import column_names, table_stem
-from spark_profiler.drift import tallies
+from spark_profiler.drift import distributions
 from spark_profiler.drift.changes import Change, ChangeKind, ComparedTable
-from spark_profiler.drift.columns import ColumnJudge, shift_of
-from spark_profiler.drift.tallies import RISK, Pair, chance
+from spark_profiler.drift.columns import ColumnTests
+from spark_profiler.drift.distributions import RISK, ColumnPair, p_value, shift_of
 from spark_profiler.model.columns import NUMBERS, Column, Kind
 from spark_profiler.model.requests import WILDCARD, least_strength
 from spark_profiler.model.wording import percent
@@ -18,9 +19,8 @@ from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest, TableResult, named_columns
 from spark_profiler.profiling.locations import columns_of
 from spark_profiler.profiling.profiles import TableProfile
-from spark_profiler.sources.suffixes import format_by_name
 
-_TESTS = 6  # of each column
+_TESTS_PER_COLUMN = 6
 _LEAST_GROWTH, _LEAST_LOSS, _LEAST_KEY_ROWS, _SURE_KEY_ROWS = 0.5, 0.05, 30, 1000
 _KINDS: dict[type, tuple[ChangeKind, float]] = {
     KeyResult: ("key", 0.88),
@@ -29,9 +29,21 @@ _KINDS: dict[type, tuple[ChangeKind, float]] = {
 }
 
 
-class Side:
-    def __init__(self, table: TableProfile, requests: Sequence[Request]) -> None:
-        self.table = table
+class _Identity(NamedTuple):
+    """What makes a key, a dependency or an inclusion the same one on both sides."""
+
+    kind: type
+    columns: frozenset[str]
+    dependent: str
+    superset: str
+    ignore: tuple[str, ...]
+
+
+class ProfiledTable:
+    """One side of a comparison. `has_inferred_types` says that its format has no schema, as CSV and JSON have none."""
+
+    def __init__(self, table: TableProfile, requests: Sequence[Request], has_inferred_types: bool) -> None:
+        self.table, self.has_inferred_types = table, has_inferred_types
         self.requests = {r.id: r for r in requests if r.table in (None, table.source.table)}
         self.columns = {column.name: column for column in table.columns}
         results: list[TableResult] = [*table.keys, *table.inclusions, *table.dependencies]
@@ -41,53 +53,57 @@ class Side:
     def has_all_columns(self) -> bool:
         return any(isinstance(r, ColumnRequest) and r.column == WILDCARD for r in self.requests.values())
 
-    @property
-    def has_inferred_types(self) -> bool:
-        """The XML does not keep the format, so there the name of the file tells."""
-        source = self.table.source
-        return (source.format or format_by_name(source.address or "")) in ("csv", "json")
-
-    def _identity(self, result: TableResult) -> tuple[object, ...]:
-        names = [column.name for column in columns_of(result)]
-        ignore = getattr(self.requests.get(result.request_id), "ignore", ())
-        other = (
-            result.superset.table.name
-            if isinstance(result, InclusionResult)
-            else names[-1] * isinstance(result, DependencyResult)
+    def _identity(self, result: TableResult) -> _Identity:
+        request = self.requests.get(result.request_id)
+        return _Identity(
+            type(result),
+            frozenset(column.name for column in columns_of(result)),
+            result.dependent.name if isinstance(result, DependencyResult) else "",
+            result.superset.table.name if isinstance(result, InclusionResult) else "",
+            tuple(request.ignore) if isinstance(request, TableRequest) else (),
         )
-        return type(result), frozenset(names), other, tuple(ignore)
 
 
-def compare_tables(before: Side, after: Side, is_append: bool) -> tuple[ComparedTable, list[Change]]:
+def compare_tables(before: ProfiledTable, after: ProfiledTable, is_append: bool) -> tuple[ComparedTable, list[Change]]:
     """`is_append` takes proof: counts that all rose may as well be those of a larger sample."""
-    pairs = [Pair(column, after.columns[name]) for name, column in before.columns.items() if name in after.columns]
+    pairs = [
+        ColumnPair(column, after.columns[name]) for name, column in before.columns.items() if name in after.columns
+    ]
     added = _added_rows(before.table, after.table, pairs) if is_append else None
     pairs = [pair._replace(has_grown=bool(added)) for pair in pairs]
-    shifts, risk = tuple(map(shift_of, pairs)), RISK / (_TESTS * len(pairs) + 1)
-    changes = [*_schema(before, after), *_rows(before.table, after.table, risk), *_constraints(before, after, risk)]
-    checked = {next(iter(names)) for kind, names, *_ in before.results if kind is KeyResult and len(names) == 1}  # type: ignore[call-overload,arg-type]
+    shifts, risk = tuple(map(shift_of, pairs)), RISK / (_TESTS_PER_COLUMN * len(pairs) + 1)
+    changes = [
+        *_schema_changes(before, after),
+        *_row_count_changes(before.table, after.table, risk),
+        *_constraint_changes(before, after, risk),
+    ]
+    keys = {one.columns for one in before.results if one.kind is KeyResult}
     for pair, shift in zip(pairs, shifts, strict=True):
-        changes += ColumnJudge(pair, shift, risk).changes()
-        changes += () if pair.before.name in checked else _uniqueness(pair, before.table.source.table.name, risk)
+        changes += ColumnTests(pair, shift, risk).changes()
+        if frozenset([pair.before.name]) not in keys:
+            changes += _uniqueness_changes(pair, before.table.source.table.name, risk)
     name = str(after.table.source.table)
     return ComparedTable(before.table, after.table, shifts, added), [replace(one, table=name) for one in changes]
 
 
-def _added_rows(before: TableProfile, after: TableProfile, pairs: Sequence[Pair]) -> int | None:
-    """None if a count has fallen, as it may under a filter that asks for the time."""
+def _added_rows(before: TableProfile, after: TableProfile, pairs: Sequence[ColumnPair]) -> int | None:
+    """The number of new rows. It is None if a count has fallen, as it may under a filter that asks for the time."""
     if not (
         before.source.where == after.source.where and before.row_count and (after.row_count or 0) > before.row_count
     ):
         return None
     for pair in pairs:
-        sides = [pair.tallies(tally) for tally in (tallies.nulls, tallies.values, tallies.lengths)] + [pair.bins()]
+        sides = [
+            pair.frequencies(count_of)
+            for count_of in (distributions.nulls, distributions.values, distributions.lengths)
+        ] + [pair.bins()]
         for was, now in filter(None, sides):
             if any(count > now.counts.get(key, now.ceiling) for key, count in was.counts.items()):
                 return None
     return (after.row_count or 0) - before.row_count
 
 
-def _schema(before: Side, after: Side) -> Iterator[Change]:
+def _schema_changes(before: ProfiledTable, after: ProfiledTable) -> Iterator[Change]:
     """A column that only one profile was asked about is no change."""
     for name, column in before.columns.items():
         old = column.column
@@ -95,7 +111,7 @@ def _schema(before: Side, after: Side) -> Iterator[Change]:
             if after.has_all_columns:
                 yield Change("schema", name, "The column is gone", 0.98)
             continue
-        pair, new = Pair(column, after.columns[name]), after.columns[name].column
+        pair, new = ColumnPair(column, after.columns[name]), after.columns[name].column
         if not (_is_same_type(old, new) or _differs_by_inference(pair, before, after)):
             importance = 0.5 if pair.has_like_types else 0.97
             yield Change("schema", name, f"The type went from {old.type.name} to {new.type.name}", importance)
@@ -104,12 +120,12 @@ def _schema(before: Side, after: Side) -> Iterator[Change]:
             yield Change("schema", name, f"The column is new, of type {column.column.type.name}", 0.5)
 
 
-def _differs_by_inference(pair: Pair, before: Side, after: Side) -> bool:
+def _differs_by_inference(pair: ColumnPair, before: ProfiledTable, after: ProfiledTable) -> bool:
     """CSV and JSON have no schema: a number's type is the narrowest for that day's values, and NULLs have none."""
     sides = ((before, pair.before), (after, pair.after))
     inferred = [column for side, column in sides if side.has_inferred_types]
     are_numbers = all(column.column.type.kind in NUMBERS for _, column in sides)
-    return any(are_numbers or tallies.filled(column) == 0 for column in inferred)
+    return any(are_numbers or distributions.non_null_count(column) == 0 for column in inferred)
 
 
 def _is_same_type(old: Column, new: Column) -> bool:
@@ -120,52 +136,48 @@ def _is_same_type(old: Column, new: Column) -> bool:
     return any({old.type.kind, new.type.kind} <= kinds for kinds in alike)
 
 
-def _rows(before: TableProfile, after: TableProfile, risk: float) -> Iterator[Change]:
+def _row_count_changes(before: TableProfile, after: TableProfile, risk: float) -> Iterator[Change]:
     old, new = before.row_count, after.row_count
     if old is None or new is None or old == new:
         return
     text = f"The rows went from {old:,} to {new:,}" + (f" ({new / old - 1:+.1%})" if old else "")
     if not (old and new):
         yield Change("row_count", "", text, 1 if old else 0.3)
-    elif chance(old, 4 * (old + new), new, 4 * (old + new)) < risk:
+    elif p_value(old, 4 * (old + new), new, 4 * (old + new)) < risk:
         if new <= (1 - _LEAST_LOSS) * old:
             yield Change("row_count", "", text, round(0.35 + 0.5 * (1 - new / old), 4))
         elif new >= (1 + _LEAST_GROWTH) * old:
             yield Change("row_count", "", text, 0.3)
 
 
-def _constraints(before: Side, after: Side, risk: float) -> Iterator[Change]:
+def _constraint_changes(before: ProfiledTable, after: ProfiledTable, risk: float) -> Iterator[Change]:
     """What was asked for by name and held must hold. What a wildcard found may have held by luck."""
     for identity, old in before.results.items():
         (kind, importance), request = _KINDS[type(old)], before.requests.get(old.request_id)
         names = [column.name for column in columns_of(old)]
         if new := after.results.get(identity):
-            strength, spelled = new.strength, percent(new.strength)
-        elif (least := _threshold(request, after, names)) and not _is_implied(old, after):
-            strength, spelled = min(least, 1 - 1 / (after.table.row_count or 1)), f"under {percent(least)}"
+            strength, strength_text = new.strength, percent(new.strength)
+        elif (least := _threshold(request, after, names)) and not _is_implied(identity, after):
+            strength, strength_text = min(least, 1 - 1 / (after.table.row_count or 1)), f"under {percent(least)}"
         else:
             continue
         rows = before.table.row_count or 1, after.table.row_count or 1
         errors = round(rows[0] * (1 - old.strength)), round(rows[1] * (1 - strength))
         is_meant = request and len(named_columns(request)) >= len(names)
-        is_sure = chance(errors[0], rows[0], errors[1], rows[1]) < risk and (
+        is_sure = p_value(errors[0], rows[0], errors[1], rows[1]) < risk and (
             old.holds or old.strength - strength >= 0.01
         )
         if strength < old.strength and ((old.holds and is_meant) or is_sure):
-            what = (
-                " → ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-                if kind == "dependency"
-                else ", ".join(names)
-            )
+            what, column = ", ".join(names), names[0]
+            if identity.dependent:
+                what, column = " → ".join(filter(None, (", ".join(names[:-1]), names[-1]))), names[-1]
             where = f" in {old.superset.table}" if isinstance(old, InclusionResult) else ""
             verb = "broke" if old.holds else "weakened"
-            text = f"The {kind} {what}{where} {verb}: strength {percent(old.strength)}, now {spelled}"
-            yield Change(
-                kind, names[-1] if kind == "dependency" else names[0], text, importance - 0.2 * (not old.holds)
-            )
+            text = f"The {kind} {what}{where} {verb}: strength {percent(old.strength)}, now {strength_text}"
+            yield Change(kind, column, text, importance if old.holds else importance - 0.2)
 
 
-def _threshold(request: Request | None, after: Side, names: Sequence[str]) -> float | None:
+def _threshold(request: Request | None, after: ProfiledTable, names: Sequence[str]) -> float | None:
     """If the other side ran the same request, a result that it lacks fell below this."""
     twin = after.requests.get(request.id) if request else None
     if not (isinstance(twin, TableRequest) and request and replace(twin, table=None) == replace(request, table=None)):
@@ -175,21 +187,17 @@ def _threshold(request: Request | None, after: Side, names: Sequence[str]) -> fl
     return least_strength(twin.threshold, twin.strength) if was_run and not is_gone else None
 
 
-def _is_implied(old: TableResult, after: Side) -> bool:
+def _is_implied(old: _Identity, after: ProfiledTable) -> bool:
     """A wildcard reports only minimal sets, so one may have given way to a part of it."""
-    names = {column.name for column in columns_of(old)}
     return any(
-        type(new) is type(old)
-        and {column.name for column in columns_of(new)} < names
-        and getattr(new, "dependent", None) == getattr(old, "dependent", None)
-        for new in after.results.values()
+        new.kind is old.kind and new.columns < old.columns and new.dependent == old.dependent for new in after.results
     )
 
 
-def _uniqueness(pair: Pair, table: str, risk: float) -> Iterator[Change]:
-    """A key that nobody asked about, from the distinct counts."""
+def _uniqueness_changes(pair: ColumnPair, table: str, risk: float) -> Iterator[Change]:
+    """The loss of a key that nobody asked about, as far as the distinct counts show it."""
     old, new = pair.before.value_distribution, pair.after.value_distribution
-    rows = tallies.filled(pair.before) or 0, tallies.filled(pair.after) or 0
+    rows = distributions.non_null_count(pair.before) or 0, distributions.non_null_count(pair.after) or 0
     if not (old and new and min(rows) >= _LEAST_KEY_ROWS and pair.before.column.type.kind in (Kind.TEXT, Kind.INTEGER)):
         return
     # Between estimates, only what their bounds cannot explain.
@@ -202,7 +210,7 @@ def _uniqueness(pair: Pair, table: str, risk: float) -> Iterator[Change]:
     # A foreign key of a small table may be unique by luck.
     (name,) = column_names([pair.before.name])
     is_key = name.is_identifier and (name.stem in ("", table_stem(table)) or rows[0] >= _SURE_KEY_ROWS)
-    if (not was and is_key) or (now > expected and chance(round(expected), rows[1], now, rows[1]) < risk):
+    if (not was and is_key) or (now > expected and p_value(round(expected), rows[1], now, rows[1]) < risk):
         unique, least = ("nearly unique", "at least ") if old.distinct_error or new.distinct_error else ("unique", "")
         yield Change(
             "key", pair.after.name, f"It was {unique}, and now {least}{now:,} rows repeat another", _KINDS[KeyResult][1]

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from spark_profiler.formats.ssis.vocabulary import NAMESPACE, REQUEST_FORMS, unescape
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.rules import XPath
 from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, ColumnRequest, Request, with_ids
 
 Answer = bool | float | str | list[str]
@@ -39,7 +38,7 @@ class Query:
         try:
             self._xpath = etree.XPath(" ".join(bound), namespaces={"p": NAMESPACE}, smart_strings=False)
         except (etree.XPathError, ValueError) as error:
-            raise self._refusal(f"is not valid XPath 1.0 ({error}); mend it") from None
+            raise self.refusal(f"is not valid XPath 1.0 ({error}); mend it") from None
 
     def on(self, xml: str) -> Answer:
         """A node gives its text, or its XML if it holds other elements."""
@@ -47,26 +46,21 @@ class Query:
         try:
             found = self._xpath(root)
         except etree.XPathError as error:
-            raise self._refusal(f"is not valid XPath 1.0 ({error}); mend it") from None
+            raise self.refusal(f"is not valid XPath 1.0 ({error}); mend it") from None
         if isinstance(found, list):
             return list(map(_text, found))
         return unescape(found) if isinstance(found, str) else found  # type: ignore[return-value]
 
-    def check_as(self, rule: XPath) -> None:
-        """A number or a node would be true merely by being there, so those need limits."""
-        is_condition = isinstance(self.on(f'<DataProfile xmlns="{NAMESPACE}"/>'), bool)
-        if is_condition == bool(rule.limits):
-            raise self._refusal("is a condition; drop its limits" if is_condition else "is no condition; give limits")
-        self.requests_for(rule)
+    def is_condition(self) -> bool:
+        """Whether it gives true or false, whatever the profile holds."""
+        return isinstance(self.on(f'<DataProfile xmlns="{NAMESPACE}"/>'), bool)
 
-    def requests_for(self, rule: XPath) -> tuple[Request, ...]:
+    def needed_requests(self) -> Sequence[Request]:
         """As few as are sure to give the same answer as all five column profiles would."""
-        if rule.requests:
-            return with_ids(rule.requests)
         tokens, defaults = self._tokens, {type(request): request for request in DEFAULT_REQUESTS}
         mentions = [index for index in sorted(self._elements) if tokens[index] in _RESULTS]
         if other := next((tokens[i] for i in mentions if _RESULTS[tokens[i]] not in defaults), None):
-            raise self._refusal(f"reads a {other}; say which in requests, or use a key, dependency or inclusion rule")
+            raise self.refusal(f"reads a {other}; say which in requests, or use a key, dependency or inclusion rule")
         roams = any(
             token in ("..", "::", "node", "text", "Requests", "ProfileRequestID")
             or (token == "*" and index in self._elements)
@@ -81,8 +75,8 @@ class Query:
             needed.append(replace(request, column=(named[1] or named[2])[1:-1]) if named else request)
         return with_ids(_without_repeats(needed))
 
-    def _refusal(self, fault: str) -> RequestError:
-        return RequestError(f"The expression {self._expression:.200} {fault}.")
+    def refusal(self, problem: str) -> RequestError:
+        return RequestError(f"The expression {self._expression:.200} {problem}.")
 
 
 def _without_repeats(requests: Sequence[ColumnRequest]) -> list[ColumnRequest]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from spark_profiler.checks.rules.base import with_names
 from spark_profiler.formats.typed.reader import advice
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.rules import with_names
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.operations.transforms import SplitOperation

@@ -10,9 +10,9 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from spark_profiler.checks.rule_files import check_format
 from spark_profiler.engine.files import PathLike, folder_of, read_file
 from spark_profiler.engine.withholding import withholding
-from spark_profiler.formats.rules import check_format
 from spark_profiler.formats.typed.reader import Reader, is_null, line_of, unknown_setting
 from spark_profiler.formats.yaml import read_yaml, word_of
 from spark_profiler.job.alerts import JobAlerts

@@ -1,10 +1,11 @@
-"""A rule's limits, and their exact comparison with a figure."""
+"""A rule's limits, and their exact comparison with a metric."""
 
 import operator
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from enum import Enum, auto
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -19,7 +20,20 @@ LIMITS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     "below": (operator.lt, "below"),
 }
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
-MOMENT = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-9]{2})?)?"
+ISO_DATETIME = (
+    r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+    r"(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-9]{2})?)?"
+)
+
+
+class Unit(Enum):
+    """What a rule's limits are in."""
+
+    COUNT = auto()
+    FRACTION = auto()  # From 0 to 1, or a percentage.
+    CHANGE = auto()  # A fraction that may be negative, or above 1.
+    NUMBER = auto()
+    VALUE = auto()  # A number or a date, as the column has them.
 
 
 class Limit(NamedTuple):
@@ -43,19 +57,19 @@ class Limit(NamedTuple):
     @property
     def instant(self) -> datetime | None:
         """In UTC, with no zone. A date stands for its whole day, so `max` and `above` count from the day's end."""
-        moment = moment_in(self.text)
-        if moment is None or isinstance(moment, datetime):
-            return moment
-        return datetime.combine(moment, time.max if self.kind in ("max", "above") else time.min)
+        value = moment_in(self.text)
+        if value is None or isinstance(value, datetime):
+            return value
+        return datetime.combine(value, time.max if self.kind in ("max", "above") else time.min)
 
-    def allows(self, figure: Value) -> bool | None:
+    def allows(self, metric: Value) -> bool | None:
         """None if one is a number and the other is not."""
-        if isinstance(figure, date | np.datetime64):
-            return bool(self.compare(as_ticks(figure), as_ticks(self.instant))) if self.instant else None
-        if self.number is None or not isinstance(figure, int | float | Decimal | Fraction):
+        if isinstance(metric, date | np.datetime64):
+            return bool(self.compare(as_ticks(metric), as_ticks(self.instant))) if self.instant else None
+        if self.number is None or not isinstance(metric, int | float | Decimal | Fraction):
             return None
         # A float counts as the decimal that it prints as, so that 0.1 is at most 0.1.
-        return self.compare(Fraction(repr(figure) if isinstance(figure, float) else figure), Fraction(self.number))
+        return self.compare(Fraction(repr(metric) if isinstance(metric, float) else metric), Fraction(self.number))
 
     def __str__(self) -> str:
         return f"{LIMITS[self.kind][1]} {self.text}"
@@ -65,32 +79,35 @@ def number_in(text: str) -> Decimal | None:
     if not (found := re.fullmatch(rf"\s*({NUMBER})\s*(%?)\s*", text)):
         return None
     sign, digits, exponent = Decimal(found[1]).as_tuple()
-    return Decimal((sign, digits, int(exponent) - 2 * bool(found[2])))  # a division would round at 28 digits
+    shift = 2 if found[2] else 0
+    return Decimal((sign, digits, int(exponent) - shift))  # A division would round at 28 digits.
 
 
 def moment_in(text: str) -> date | None:
     """A date, or a time in UTC with no zone."""
-    if not re.fullmatch(MOMENT, text := text.strip()):
+    if not re.fullmatch(ISO_DATETIME, text := text.strip()):
         return None
     try:
-        moment = datetime.fromisoformat(text)
-        in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        value = datetime.fromisoformat(text)
+        in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
     except (ValueError, OverflowError):
         return None
     return in_utc if ":" in text else in_utc.date()
 
 
-def spelled_limits(limits: Sequence[Limit]) -> str:
+def format_limits(limits: Sequence[Limit]) -> str:
     if [limit.kind for limit in limits] == ["min", "max"]:
         return " to ".join(dict.fromkeys(limit.text for limit in limits))
     return " and ".join(map(str, limits))
 
 
-def format_percentage(share: Fraction | float) -> str:
+def format_percentage(fraction: Fraction | float) -> str:
     """Only none reads as 0%, and only all as 100%."""
-    texts = (np.format_float_positional(float(share * 100), digits, fractional=False, trim="-") for digits in (5, 17))
-    return next(text for text in texts if text != "100" or share == 1) + "%"
+    texts = (
+        np.format_float_positional(float(fraction * 100), digits, fractional=False, trim="-") for digits in (5, 17)
+    )
+    return next(text for text in texts if text != "100" or fraction == 1) + "%"
 
 
-def as_ticks(moment: Value) -> np.datetime64:
-    return np.datetime64(moment.replace(tzinfo=None) if isinstance(moment, datetime) else moment, "us")
+def as_ticks(value: Value) -> np.datetime64:
+    return np.datetime64(value.replace(tzinfo=None) if isinstance(value, datetime) else value, "us")

@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from spark_profiler.model.rules import Severity
 from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.wording import pluralise
 
 NO_DATA, EXAMPLES = "no data", 3
+Severity = Literal["fail", "warn"]
 Status = Literal["passed", "warned", "failed"]
 
 
@@ -23,7 +24,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """One rule's result.
 
     `figure` is what was `found` if that is a number, to sort and plot; the decision used the exact one. `violations`
-    of the `count` rows that were judged count against the rule. `shows_data` says that `found` holds a data value.
+    of the `count` rows that were checked count against the rule. `shows_data` says that `found` may hold a data value,
+    and `expected_without_values` is what a notification says in place of `expected`.
     """
 
     name: str
@@ -38,19 +40,22 @@ class Outcome(Struct, frozen=True, kw_only=True):
     count: int | None = None
     examples: tuple[Example, ...] = ()
     shows_data: bool = False
+    expected_without_values: str = "what the rule says"
 
     @property
     def status(self) -> Status:
-        return "passed" if self.passed else "warned" if self.severity == "warn" else "failed"
+        if self.passed:
+            return "passed"
+        return "warned" if self.severity == "warn" else "failed"
 
     @property
     def failed(self) -> bool:
-        """Whatever the severity."""
+        """Whether the rule did not hold, whatever its severity."""
         return not self.passed
 
 
 class CheckRun(Struct, frozen=True):
-    """One execution of some rules on one snapshot."""
+    """One execution of some rules on one version of a table."""
 
     run_id: str
     source: SourceInfo
@@ -72,6 +77,7 @@ class CheckRun(Struct, frozen=True):
     @property
     def headline(self) -> str:
         failed, warned = len(self.having("failed")), len(self.having("warned"))
-        rules = f"{len(self.outcomes):,} rule{'s' * (len(self.outcomes) != 1)}"
+        rules = pluralise(len(self.outcomes), "rule")
         verdict = f"failed {failed:,} of {rules}" if failed else f"passed its {rules}"
-        return f"{self.source.table} {verdict}" + f", with {warned:,} warning{'s' * (warned != 1)}" * bool(warned)
+        warnings = f", with {pluralise(warned, 'warning')}" if warned else ""
+        return f"{self.source.table} {verdict}{warnings}"

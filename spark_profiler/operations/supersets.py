@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from spark_profiler.model.rules import Inclusion, Rule
+from spark_profiler.checks.rules import Inclusion, Rule
 from spark_profiler.operations.fields import Named
 from spark_profiler.operations.operation import ResultKind
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion

@@ -4,18 +4,28 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
+from spark_profiler.checks.rule_files import check_rules, read_rules, write_rules
+from spark_profiler.checks.rules import Rule
 from spark_profiler.engine.files import PathLike, folder_of, read_file, write_file
-from spark_profiler.formats.rules import check_rules, read_rules, write_rules
 from spark_profiler.formats.typed.reader import Reader
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.rules import Rule
 from spark_profiler.profiling.analyzers.base import BaseRequest
 
 
 class Rules(list[Rule]):
-    """Takes rules of `sp.expect`, and mappings in the form that YAML has."""
+    """A list of rules, which is read from YAML and written to it.
 
-    def __init__(self, rules: Iterable[Rule | Mapping[str, Any]] = ()) -> None:
+    It takes rules of `sp.expect`, and mappings in the form that YAML has. The `heading` and each rule's entry in
+    `remarks` become comments in the YAML.
+    """
+
+    def __init__(
+        self,
+        rules: Iterable[Rule | Mapping[str, Any]] = (),
+        *,
+        heading: Sequence[str] = (),
+        remarks: Iterable[tuple[Rule, str]] = (),
+    ) -> None:
         given = list(rules)
         if odd := [one for one in given if not isinstance(one, Rule | Mapping)]:
             what = "asks for a profile, and is no rule" if isinstance(odd[0], BaseRequest) else "is not a rule"
@@ -24,20 +34,21 @@ class Rules(list[Rule]):
         parsed = [reader.read(one, Rule, number, "the rule") for number, one in enumerate(given, 1)]
         reader.finish()
         super().__init__(parsed)
-        self.heading: Sequence[str] = ()
-        self.remarks: list[tuple[Rule, str]] = []
+        self.heading, self.remarks = heading, list(remarks)
 
     @classmethod
     def load(cls, path: PathLike, params: Mapping[str, object] | None = None) -> Self:
-        """From YAML. `params` fill each `${name}`, and `${here}` is the file's folder."""
+        """Read a file of YAML. `params` fill each `${name}`, and `${here}` is the file's folder."""
         values = {name: str(value) for name, value in (params or {}).items()} | {"here": folder_of(path)}
         return cls(read_rules(read_file(path), os.fspath(path), values))
 
     def to_yaml(self) -> str:
+        """The rules as the text of a YAML file."""
         remarks = {id(rule): remark for rule, remark in self.remarks}
         return write_rules(((rule, remarks.get(id(rule), "")) for rule in self), self.heading)
 
     def write(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the rules to a YAML file."""
         write_file(path, self.to_yaml().encode(), overwrite)
 
     def __str__(self) -> str:
@@ -52,5 +63,6 @@ def rules_of(given: RulesLike) -> Rules:
         return Rules.load(given)
     if isinstance(given, Mapping):
         given = given.get("rules", [given])
-    check_rules(rules := Rules(given if isinstance(given, Iterable) else [given]))  # type: ignore[arg-type]
+    rules = Rules(given if isinstance(given, Iterable) else [given])  # type: ignore[arg-type]
+    check_rules(rules)
     return rules

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from rich.console import RenderableType
 
-    from spark_profiler.checks.quarantine import Parted
+    from spark_profiler.checks.quarantine import SplitRows
 
 
 class Verdict(Report):
@@ -21,8 +21,8 @@ class Verdict(Report):
 
     suffixes: ClassVar[dict[str, str]] = {".xml": "to_junit", ".json": "to_json", ".html": "to_html"}
 
-    def __init__(self, run: CheckRun, spark: "SparkSession | None", parted: "Parted | None") -> None:
-        self.run, self._spark, self._parted = run, spark, parted
+    def __init__(self, run: CheckRun, spark: "SparkSession | None", split: "SplitRows | None") -> None:
+        self.run, self._spark, self._split = run, spark, split
 
     @property
     def passed(self) -> bool:
@@ -123,10 +123,10 @@ class Verdict(Report):
         return f"<Verdict: {self.run.headline}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_parted": None}
+        return super().__getstate__() | {"_split": None}
 
     @property
-    def _rows(self) -> "Parted":
-        if not self._parted:
+    def _rows(self) -> "SplitRows":
+        if not self._split:
             raise RequestError("This verdict has kept no rows; check again without keep_rows=False.")
-        return self._parted
+        return self._split

@@ -8,13 +8,17 @@ from msgspec.structs import replace
 from reports import profile_of
 
 import spark_profiler as sp
-from spark_profiler.checks.changes import of_change
+from spark_profiler.checks.rules.base import Measurements
 
 
 def day(values, file_format="csv"):
     profile = profile_of({"x": values})
     source = replace(profile.source, format=file_format, location=f"/landing/t.{file_format}")
     return sp.Profile(replace(profile.run, tables=(replace(profile.only_table, source=source),)))
+
+
+def evaluate(rule, before, after):
+    return rule.evaluate(Measurements(after.row_count, profile=after.run, baseline=before.only_table))
 
 
 def kinds(before, after):
@@ -46,6 +50,6 @@ def test_numbers_that_turn_to_text_are_a_change():
 def test_rules_on_changes_compare_values_and_not_their_types():
     decimals, doubles = day([Decimal("0.10"), Decimal("0.30")] * 99), day([0.1, 0.3] * 99)
     for rule in (sp.expect.NewValues("x", max=0), sp.expect.Ks("x", max=0), sp.expect.Psi("x", max=0)):
-        assert of_change(rule, decimals.only_table, doubles.only_table).figure == 0
+        assert evaluate(rule, decimals, doubles).figure == 0
     nothing = day(pa.array([None], pa.string()))
-    assert of_change(sp.expect.NewValues("x", max=2), nothing.only_table, decimals.only_table).figure == 2
+    assert evaluate(sp.expect.NewValues("x", max=2), nothing, decimals).figure == 2

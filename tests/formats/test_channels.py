@@ -15,7 +15,6 @@ from servers import certified, free_port, serving_https
 
 import spark_profiler as sp
 from spark_profiler import expect
-from spark_profiler.checks import outcomes
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.results.notifying import telling_of_errors
@@ -29,7 +28,7 @@ TOKEN = "t0ken" * 120
 
 
 def verdict_of(*found):
-    found = found or (outcomes.of_figure(expect.RowCount(min=5, name=NAME), 3),)
+    found = found or (expect.RowCount(min=5, name=NAME).outcome_for(3),)
     source = SourceInfo(TableName("orders"), "delta", "/lake/orders")
     return sp.Verdict(CheckRun("id", source, 3, 1, found, datetime.now(UTC), 0.5, 1, "0"), None, None)
 
@@ -113,7 +112,7 @@ def test_google_chat_gets_only_text_that_mentions_nobody(posted):
 
 @pytest.mark.parametrize("path", [SLACK, TEAMS, GOOGLE])
 def test_a_long_message_is_cut_to_fit_and_says_so(posted, path):
-    many = [outcomes.of_figure(expect.RowCount(min=5, name="😀" * 2_000), 3)] * 200
+    many = [expect.RowCount(min=5, name="😀" * 2_000).outcome_for(3)] * 200
     body = json.dumps(posted(path, verdict_of(*many)), ensure_ascii=False)
     assert len(body.encode()) < 28_000
     assert "failed 200 of 200 rules" in body
@@ -122,7 +121,7 @@ def test_a_long_message_is_cut_to_fit_and_says_so(posted, path):
 
 @pytest.mark.parametrize("rule", [expect.Mean("pay", max=5, name="pay"), expect.StdDev("pay", max=5, name="pay")])
 def test_a_figure_that_may_be_a_value_is_withheld(posted, rule):
-    body = posted("/", verdict_of(outcomes.of_figure(rule, 987654.0), outcomes.no_data(rule, "there are no rows")))
+    body = posted("/", verdict_of(rule.outcome_for(987654.0), rule.no_data("there are no rows")))
     assert "987654" not in json.dumps(body)
     assert body["outcomes"][1]["found"] == "no data: there are no rows"
 

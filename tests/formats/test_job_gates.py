@@ -7,10 +7,9 @@ import pytest
 from helpers import ROOT
 
 import spark_profiler as sp
-from spark_profiler.checks.outcomes import outcome
+from spark_profiler.checks.rules.base import with_names
 from spark_profiler.job.gates import Gates
 from spark_profiler.job.plan import JobPlan
-from spark_profiler.model.rules import with_names
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun
 
@@ -46,7 +45,8 @@ def taken(plan, passing=(), erring=()):
             outputs = dict.fromkeys(planned.step.output_names(), planned.title)
             if planned.step.call() == "check":
                 found = tuple(
-                    outcome(rule, planned.step.name in passing, "") for rule in with_names(planned.step.rules)
+                    rule.outcome(planned.step.name in passing, "", shows_data=False)
+                    for rule in with_names(planned.step.rules)
                 )
                 run = CheckRun("", SourceInfo(TableName("t")), 1, 1, found, datetime.now(UTC), 0, 1, "")
                 outputs[""] = sp.Verdict(run, None, None)

@@ -12,16 +12,16 @@ from servers import PASSWORD, free_port, https_server, smtp_server
 
 import spark_profiler as sp
 from spark_profiler import expect
-from spark_profiler.checks import outcomes
+from spark_profiler.checks.rules.base import Measurements
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun, Example
 
 NAME = "zamówienia\r\nBcc: spy@example.com =?utf-8?q?=0ABcc:x?="
 OUTCOMES = (
-    outcomes.of_share(expect.NullRatio("zip", max=0.2, name="nulls <&\0>"), 3, 10),
-    outcomes.of_rows(expect.Values("who", ["MARKER1"], name="who"), 1, 10, [Example("MARKER2", 1)]),
-    outcomes.of_figure(expect.Maximum("pay", max=5, name="pay", severity="warn"), Decimal("987654")),
-    outcomes.of_figure(expect.RowCount(min=1, name="rows"), 10),
+    expect.NullRatio("zip", max=0.2, name="nulls <&\0>").evaluate(Measurements(10, 3, 10)),
+    expect.Values("who", ["MARKER1"], name="who").evaluate(Measurements(10, 1, 10, [Example("MARKER2", 1)])),
+    expect.Maximum("pay", max=5, name="pay", severity="warn").outcome_for(Decimal("987654")),
+    expect.RowCount(min=1, name="rows").outcome_for(10),
 )
 
 

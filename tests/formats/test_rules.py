@@ -13,11 +13,10 @@ from ruamel.yaml import YAML
 
 import spark_profiler as sp
 from spark_profiler import expect
+from spark_profiler.checks.rules.base import with_names
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.formats.typed.variables import filled
-from spark_profiler.formats.xpath import Query
 from spark_profiler.model.limits import Limit, format_percentage
-from spark_profiler.model.rules import with_names
 
 PROFILES = "/DataProfile/DataProfileOutput/Profiles"
 
@@ -238,6 +237,6 @@ def test_xpath_with_and_without_a_prefix(shared, prefix):
     ],
 )
 def test_an_xpath_rule_profiles_only_what_it_can_reach(expression, needed):
-    requests = Query(expression).requests_for(expect.XPath(expression, min=0))
+    requests = expect.XPath(expression, min=0).profile_requests()
     found = [f"{request.__struct_config__.tag} {request.column}" for request in requests]
     assert found == needed if needed else len(found) == 5

@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 from reports import HOSTILE, profile_of
 
 import spark_profiler as sp
-from spark_profiler.api.comparison import compared
 from spark_profiler.api.reviewing import Review
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
@@ -216,7 +215,7 @@ def test_in_a_notebook_it_leaves_the_page_alone(visit, orders, tmp_path):
 
 def test_a_comparison_leads_from_a_change_to_both_sides_and_the_trend(visit):
     days = [profile_of({"x": [None if n < nulls else n % 2 for n in N] * 10}) for nulls in (0, 2, 50)]
-    page = visit(compared(days[1], days[2], (), [day.run for day in days]))
+    page = visit(sp.Comparison.between(days[1], days[2], (), [day.run for day in days]))
     assert rows(section(page, "Changes"))[0][1:] == ["x", "NULLs rose from 2.0% to 50.0%"]
     section(page, "Changes").get_by_role("link").click()
     assert ["NULL", "2.0%", "50.0%"] in rows(section(page, "Figures"))

@@ -10,7 +10,7 @@ from helpers import assert_valid, profile_values, regexes
 from reports import profile_of
 
 import spark_profiler as sp
-from spark_profiler.checks.masking import shown_sql
+from spark_profiler.checks.evaluation import redact_rule
 from spark_profiler.engine.sql import only_compares
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.masks import mask_names, masked_columns, masks_by_table
@@ -98,5 +98,6 @@ def test_which_filters_cannot_fail_on_a_masked_value(condition, is_safe):
 
 
 def test_a_condition_on_a_masked_column_is_not_spelled_out():
-    assert shown_sql("`HIV` = true AND age > 3", ["ssn", "hiv"]) == "condition(hiv)"
-    assert shown_sql("age > 3", ["ssn", "hiv"]) == "age > 3"
+    masked = [Column(name, (name,), ColumnType("string", Kind.TEXT)) for name in ("ssn", "hiv")]
+    assert redact_rule(sp.expect.Condition("`HIV` = true AND age > 3"), masked).sql == "condition(hiv)"
+    assert redact_rule(sp.expect.Condition("age > 3"), masked).sql == "age > 3"

@@ -1,4 +1,4 @@
-"""Rules drafted from a profile. They must also hold for the next load, so each leaves room for chance and growth."""
+"""Rules suggested by a profile. They must also hold for the next load, so each leaves room for chance and growth."""
 
 import math
 import re
@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+from spark_profiler.checks import rules as expect
+from spark_profiler.checks.rules import Rule
 from spark_profiler.discovery.names import column_names, words_of
-from spark_profiler.model import rules as expect
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.limits import format_percentage
 from spark_profiler.model.results import ValueCount
-from spark_profiler.model.rules import Rule
 from spark_profiler.model.values import literal_text
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.nulls import NullRatio
@@ -20,8 +20,8 @@ from spark_profiler.profiling.analyzers.statistics import Statistics, Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import ColumnProfile
 
-Draft = tuple[Rule, str]
-"""A rule, and what was seen."""
+SuggestedRule = tuple[Rule, str]
+"""A rule, and a remark on what was seen."""
 
 _GRID = (0.005, *(percent / 100 for percent in range(1, 100)), 0.995)
 REQUESTS = (NullRatio(), Statistics(quantiles=_GRID), ValueDistribution(), Pattern(coverage=99, case_sensitive=True))
@@ -41,17 +41,17 @@ _FAMILIES = {Kind.TEXT: "text", Kind.BOOLEAN: "boolean", Kind.DATE: "date"}
 _FAMILIES |= dict.fromkeys(NUMBERS, "number") | dict.fromkeys((Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ), "timestamp")
 
 
-def schema_of(columns: Sequence[ColumnProfile]) -> Draft:
-    """By family, since CSV gives the same column a narrower or a wider type from day to day."""
+def suggest_schema(columns: Sequence[ColumnProfile]) -> SuggestedRule:
+    """The types go by family, since CSV gives the same column a narrower or a wider type from day to day."""
     types = {
-        column.name: "any" if _is_sparse(column) else _FAMILIES.get(column.column.type.kind) or _nested(column)
+        column.name: "any" if _is_sparse(column) else _FAMILIES.get(column.column.type.kind) or _nested_type(column)
         for column in columns
         if len(column.column.path) == 1
     }
     return expect.Schema(types), ""
 
 
-def _nested(column: ColumnProfile) -> str:
+def _nested_type(column: ColumnProfile) -> str:
     name = column.column.type.name
     return name if name in ("array", "map", "struct", "binary", "variant") else "any"
 
@@ -59,7 +59,7 @@ def _nested(column: ColumnProfile) -> str:
 def may_be_categories(column: ColumnProfile) -> bool:
     conversion = column.pattern.conversion if column.pattern else None
     is_dated = conversion and conversion.type.startswith(("date", "timestamp"))
-    is_few = 0 < (column.distinct_count or 0) <= min(_MOST_VALUES, _filled(column) / 10)
+    is_few = 0 < (column.distinct_count or 0) <= min(_MOST_VALUES, _non_null_count(column) / 10)
     is_growing = any(map(_GROWING.fullmatch, words_of(column.name))) or words_of(column.name)[-1:] in (["id"], ["key"])
     return column.column.type.kind is Kind.TEXT and is_few and not (is_dated or is_growing)
 
@@ -71,12 +71,14 @@ def may_be_key(column: ColumnProfile) -> bool:
 
 
 def is_sequence(column: ColumnProfile) -> bool:
-    """Nearly unique integers without wide gaps, as a counter gives them."""
+    """Whether it has nearly unique integers without wide gaps, as a counter gives them."""
     is_counter = column.column.type.kind is Kind.INTEGER and may_be_key(column)
-    return is_counter and column.statistics is not None and column.maximum - column.minimum <= 20 * _filled(column)
+    return (
+        is_counter and column.statistics is not None and column.maximum - column.minimum <= 20 * _non_null_count(column)
+    )
 
 
-def key_drafts(keys: Sequence[KeyResult], columns: Sequence[ColumnProfile], rows: int) -> Iterator[Draft]:
+def suggest_keys(keys: Sequence[KeyResult], columns: Sequence[ColumnProfile], rows: int) -> Iterator[SuggestedRule]:
     """A set may only happen to be unique here, and gets room for that. Among few rows, any is."""
     by_name = {column.name: column for column in columns}
     for key in keys:
@@ -91,38 +93,38 @@ def key_drafts(keys: Sequence[KeyResult], columns: Sequence[ColumnProfile], rows
             yield expect.Key(names, strength=_strength(repeats, rows, 0.05)), seen
 
 
-def column_drafts(
+def suggest_for_column(
     column: ColumnProfile, values: Sequence[ValueCount], is_key: bool, growing: Collection[str]
-) -> Iterator[Draft]:
+) -> Iterator[SuggestedRule]:
     """`values` are all those of a column that may be categories. `growing` columns follow the time or a counter."""
-    yield from _nulls(column, is_key)
+    yield from _suggest_nulls(column, is_key)
     kind = column.column.type.kind
-    if kind is Kind.TEXT and _filled(column):
-        yield from list(_categories(column, values)) or _patterns(column)
+    if kind is Kind.TEXT and _non_null_count(column):
+        yield from list(_suggest_categories(column, values)) or _suggest_patterns(column)
     elif kind in NUMBERS and column.statistics:
-        yield from _numbers(column, column.statistics, column.name in growing)
+        yield from _suggest_numbers(column, column.statistics, column.name in growing)
     elif kind in DATETIMES and isinstance(column.minimum, date) and isinstance(column.maximum, date):
         first, last = column.minimum.year, column.maximum.year
         low, high = (first - 20 - (last - first)) // 10 * 10, (last + 109) // 10 * 10
         limits = {"min": f"{low:04}-01-01" if low > 0 else None, "max": f"{high}-01-01" if high < 9999 else None}
         if any(limits.values()):
-            yield expect.Range(column.name, **limits, strength=_tolerant(column)), f"{first} to {last}"  # type: ignore[arg-type]
+            yield expect.Range(column.name, **limits, strength=_tolerant_strength(column)), f"{first} to {last}"  # type: ignore[arg-type]
 
 
-def _nulls(column: ColumnProfile, is_key: bool) -> Iterator[Draft]:
+def _suggest_nulls(column: ColumnProfile, is_key: bool) -> Iterator[SuggestedRule]:
     rows, nulls = column.count or 0, column.null_count or 0
     if not nulls:
-        yield expect.NotNull(column.name, strength=1 if is_key else _tolerant(column)), ""
+        yield expect.NotNull(column.name, strength=1 if is_key else _tolerant_strength(column)), ""
         return
-    share = nulls / rows
-    room = max(min(share, 0.03), (_DEVIATIONS * math.sqrt(2 * nulls * (1 - share)) + _UNSEEN) / rows)
-    if (most := _rounded(share + room, ROUND_CEILING)) < 1:
-        yield expect.NullRatio(column.name, max=format_percentage(float(most))), f"{share:.2%} NULL"
+    fraction = nulls / rows
+    room = max(min(fraction, 0.03), (_DEVIATIONS * math.sqrt(2 * nulls * (1 - fraction)) + _UNSEEN) / rows)
+    if (most := _round_to(fraction + room, ROUND_CEILING)) < 1:
+        yield expect.NullRatio(column.name, max=format_percentage(float(most))), f"{fraction:.2%} NULL"
 
 
-def _categories(column: ColumnProfile, values: Sequence[ValueCount]) -> Iterator[Draft]:
+def _suggest_categories(column: ColumnProfile, values: Sequence[ValueCount]) -> Iterator[SuggestedRule]:
     """The values seen once tell how many rows of the next load will have new ones (Good and Turing)."""
-    rows, once = _filled(column), sum(item.count == 1 for item in values)
+    rows, once = _non_null_count(column), sum(item.count == 1 for item in values)
     is_short = all(len(item.value) <= _MOST_VALUE_LENGTH for item in values)
     if values and is_short and once <= 0.01 * rows and rows >= _LEAST_ROWS:
         is_closed = min(item.count for item in values) >= (10 if rows >= 10_000 else 30)
@@ -130,7 +132,7 @@ def _categories(column: ColumnProfile, values: Sequence[ValueCount]) -> Iterator
         yield expect.Values(column.name, sorted(item.value for item in values), strength=strength), ""
 
 
-def _patterns(column: ColumnProfile) -> Iterator[Draft]:
+def _suggest_patterns(column: ColumnProfile) -> Iterator[SuggestedRule]:
     found, distinct = column.pattern, column.distinct_count or 1
     if not found or not found.patterns or found.coverage < 0.9:
         return
@@ -138,30 +140,30 @@ def _patterns(column: ColumnProfile) -> Iterator[Draft]:
     if _is_identifier(column) or may_be_key(column):  # a counter gains digits
         regexes = [re.sub(r"\\d\{(\d+),\d+\}(?=\$$)", r"\\d{\1,}", regex) for regex in regexes]
     # New formats come with new values, and each pattern's lengths were fitted to the values at hand.
-    room = _allowance(found.uncovered_count or 0, _filled(column)) + _UNSEEN * len(regexes) / distinct
+    room = _allowance(found.uncovered_count or 0, _non_null_count(column)) + _UNSEEN * len(regexes) / distinct
     is_list = any(re.search(r"(?<!\\)\|", regex) for regex in regexes) and distinct <= 24
     if room <= 0.25 and not is_list and sum(map(len, regexes)) <= _MOST_REGEX_LENGTH:
-        strength = float(1 - _rounded(room, ROUND_CEILING, 1))
+        strength = float(1 - _round_to(room, ROUND_CEILING, 1))
         yield expect.Pattern(column.name, regexes, strength=strength), f"{found.coverage:.2%} match"
 
 
-def _numbers(column: ColumnProfile, figures: StatisticsResult, is_growing: bool) -> Iterator[Draft]:
+def _suggest_numbers(column: ColumnProfile, statistics: StatisticsResult, is_growing: bool) -> Iterator[SuggestedRule]:
     low, high, words = (
-        Decimal(literal_text(figures.minimum)),
-        Decimal(literal_text(figures.maximum)),
+        Decimal(literal_text(statistics.minimum)),
+        Decimal(literal_text(statistics.maximum)),
         words_of(column.name),
     )
-    is_whole, strength = column.column.type.kind is Kind.INTEGER, _tolerant(column)
+    is_whole, strength = column.column.type.kind is Kind.INTEGER, _tolerant_strength(column)
     seen = f"{float(low):.6g} to {float(high):.6g}"
     first, last = _CALENDAR.get(words[-1] if words and is_whole else "", (1, 0))
     if first <= low and high <= last:
         yield expect.Range(column.name, min=first, max=last, strength=strength), seen
-    elif is_whole and low == 0 and high == 1 and _filled(column) >= _LEAST_ROWS:
+    elif is_whole and low == 0 and high == 1 and _non_null_count(column) >= _LEAST_ROWS:
         yield expect.Values(column.name, (0, 1), strength=strength), ""
     elif (
         is_growing
         or low == high
-        or _filled(column) < _LEAST_ROWS
+        or _non_null_count(column) < _LEAST_ROWS
         or _is_identifier(column)
         or is_sequence(column)
         or (is_whole and any(map(_GROWING.fullmatch, words[-1:])))
@@ -170,57 +172,57 @@ def _numbers(column: ColumnProfile, figures: StatisticsResult, is_growing: bool)
             yield expect.Range(column.name, min=0, strength=strength), seen
     else:
         margin = max(high - low, abs(high) / 2, abs(low) / 2) / 2
-        least, most = _rounded(low - margin, ROUND_FLOOR), _rounded(high + margin, ROUND_CEILING)
-        limits = _plain(max(least, Decimal(0)) if low >= 0 else least), _plain(most)
+        least, most = _round_to(low - margin, ROUND_FLOOR), _round_to(high + margin, ROUND_CEILING)
+        limits = _as_limit(max(least, Decimal(0)) if low >= 0 else least), _as_limit(most)
         yield expect.Range(column.name, min=limits[0], max=limits[1], strength=strength), seen
         if not _is_sparse(column):
-            yield from _scale(column, figures)
+            yield from _suggest_scale(column, statistics)
 
 
-def _scale(column: ColumnProfile, figures: StatisticsResult) -> Iterator[Draft]:
+def _suggest_scale(column: ColumnProfile, statistics: StatisticsResult) -> Iterator[SuggestedRule]:
     """A change of unit moves every quantile that is not zero. The one whose likely values are closest shows it best."""
-    at = {quantile.probability: float(quantile.value) for quantile in figures.quantiles}
-    bands: list[tuple[float, int, float, float, float]] = []
+    at = {quantile.probability: float(quantile.value) for quantile in statistics.quantiles}
+    intervals: list[tuple[float, int, float, float, float]] = []
     for probability in (0.5, 0.75, 0.25, 0.9, 0.1, 0.95, 0.98):
         spread = math.sqrt(probability * (1 - probability))
-        reach = spread * max(0.1, _DEVIATIONS * math.sqrt(2 / _filled(column)))
-        below = [at[point] for point in _GRID if point <= probability - reach + 1e-9]
-        above = [at[point] for point in _GRID if point >= probability + reach - 1e-9]
+        margin = spread * max(0.1, _DEVIATIONS * math.sqrt(2 / _non_null_count(column)))
+        below = [at[point] for point in _GRID if point <= probability - margin + 1e-9]
+        above = [at[point] for point in _GRID if point >= probability + margin - 1e-9]
         if below and above and (below[-1] > 0 or above[0] < 0):
             low, high = below[-1], above[0]
             low, high = (low / _DRIFT, high * _DRIFT) if low > 0 else (low * _DRIFT, high / _DRIFT)
-            bands.append((max(high / low, low / high, 2), len(bands), probability, low, high))
-    if bands and (best := min(bands))[0] < 100:
+            intervals.append((max(high / low, low / high, 2), len(intervals), probability, low, high))
+    if intervals and (best := min(intervals))[0] < 100:
         *_, probability, low, high = best
-        least, most = _plain(_rounded(low, ROUND_FLOOR)), _plain(_rounded(high, ROUND_CEILING))
+        least, most = _as_limit(_round_to(low, ROUND_FLOOR)), _as_limit(_round_to(high, ROUND_CEILING))
         yield expect.Quantile(column.name, probability, min=least, max=most), f"it is {at[probability]:.6g}"
 
 
 def _allowance(seen: int, rows: int) -> float:
-    """The share of the next rows that may be as `seen` of these were."""
+    """The fraction of the next rows that may be as `seen` of these were."""
     return (seen + max(seen / 2, _DEVIATIONS * math.sqrt(2 * seen)) + _UNSEEN) / rows
 
 
 def _strength(seen: int, rows: int, most_room: float) -> float:
-    return float(1 - _rounded(min(_allowance(seen, rows), seen / rows + most_room), ROUND_CEILING, 1))
+    return float(1 - _round_to(min(_allowance(seen, rows), seen / rows + most_room), ROUND_CEILING, 1))
 
 
-def _tolerant(column: ColumnProfile) -> float:
-    """For a rule that no row broke. Its rare offenders go to the quarantine, and only more of them stop a load."""
-    return _strength(0, max(_filled(column), 1), 0.05)
+def _tolerant_strength(column: ColumnProfile) -> float:
+    """The strength of a rule that no row broke. Rare offenders are quarantined, and only more of them stop a load."""
+    return _strength(0, max(_non_null_count(column), 1), 0.05)
 
 
-def _rounded(number: float | Decimal, rounding: str, digits: int = 2) -> Decimal:
+def _round_to(number: float | Decimal, rounding: str, digits: int = 2) -> Decimal:
     return Context(digits, rounding).create_decimal(f"{number:.12g}").normalize()
 
 
-def _plain(number: Decimal) -> int | float | str:
+def _as_limit(number: Decimal) -> int | float | str:
     if abs(number) >= 10**15:
         return str(number)
     return int(number) if number == int(number) else float(number)
 
 
-def _filled(column: ColumnProfile) -> int:
+def _non_null_count(column: ColumnProfile) -> int:
     return (column.count or 0) - (column.null_count or 0)
 
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from spark_profiler.checks.rules import Rule
+from spark_profiler.checks.rules.base import with_names
 from spark_profiler.formats.typed.reader import Reader, line_of
 from spark_profiler.formats.typed.writer import comment, entry, settings_of
-from spark_profiler.formats.xpath import Query
 from spark_profiler.formats.yaml import read_yaml
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.rules import Rule, XPath, with_names
 
 FORMAT = 1
 
@@ -26,12 +26,10 @@ class File(Struct, forbid_unknown_fields=True):
 
 
 def check_rules(rules: Sequence[Rule]) -> None:
-    """What can be told without the table."""
+    """Refuse a list that has no rules, or that has two of one name."""
     if not rules:
         raise RequestError("There are no rules; give at least one.")
-    for rule in with_names(rules):
-        if isinstance(rule, XPath):
-            Query(rule.expression).check_as(rule)
+    with_names(rules)
 
 
 def check_format(tree: object, name: str, newest: int) -> None:
@@ -49,6 +47,6 @@ def read_rules(content: bytes, name: str, params: Mapping[str, str]) -> Sequence
 
 
 def write_rules(rules: Iterable[tuple[Rule, str]], heading: Iterable[str] = ()) -> str:
-    """Each rule comes with a remark."""
+    """The YAML of some rules, each with a remark for its comment."""
     entries = (entry(settings_of(rule), remark) for rule, remark in rules)
     return f"{comment(heading)}format: {FORMAT}\nrules:\n{''.join(entries)}"

@@ -1,0 +1,113 @@
+"""The column that a rule's predicate gets, with exact tests of its values in every type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyspark.sql import Column as Expression
+from pyspark.sql import functions as F
+
+from spark_profiler.checks.text_columns import CsvTextColumn
+from spark_profiler.engine import predicates
+from spark_profiler.engine.casts import INTEGER, TEXT, lossless_cast_sql, text_sql
+from spark_profiler.engine.expressions import any_of
+from spark_profiler.engine.folding import fold
+from spark_profiler.engine.functions import folded
+from spark_profiler.engine.regexes import matches_whole
+from spark_profiler.model.columns import COUNTABLE, DATETIMES, NUMBERS, Column, ColumnType, Kind
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.limits import ISO_DATETIME, Limit
+from spark_profiler.model.requests import Ignored
+from spark_profiler.model.values import literal_text
+
+__all__ = ["CheckedColumn", "Expression"]
+
+_TIMESTAMP = ColumnType("timestamp", Kind.TIMESTAMP)
+
+
+@dataclass(frozen=True)
+class CheckedColumn:
+    """A column of the checked table, which the scans know by its `alias`. Its errors name the `rule`.
+
+    `csv` is there for a text column of CSV, whose cells may be numbers or dates in the file's notation.
+    """
+
+    rule: str
+    alias: str
+    column: Column
+    csv: CsvTextColumn | None
+
+    @property
+    def type(self) -> ColumnType:
+        return self.column.type
+
+    @property
+    def is_void(self) -> bool:
+        """Whether its type has only NULLs."""
+        return self.type.name == "void"
+
+    @property
+    def value(self) -> Expression:
+        """The value as a Spark column. An array or a map is its size, and a binary value is in hexadecimal."""
+        return F.col(self.alias)
+
+    @property
+    def text(self) -> Expression:
+        """The value as text, without any collation."""
+        if self.type.kind not in COUNTABLE - {Kind.TIMESTAMP}:  # A timestamp's text would depend on the time zone.
+            raise self._refusal("has no one spelling")
+        if self.type.kind is Kind.TEXT:
+            return F.expr(lossless_cast_sql(self.alias, self.type, TEXT))
+        return F.expr(text_sql(self.alias, self.type))
+
+    def matches(self, regexes: Sequence[str]) -> Expression:
+        """Whether the whole text matches one of these regular expressions."""
+        return any_of([matches_whole(self.text, regex) for regex in regexes])
+
+    def is_length_within(self, limits: Sequence[Limit], ignore_trailing_spaces: bool) -> Expression:
+        if self.type.kind is not Kind.SIZED:
+            return predicates.is_length_within(self.text, limits, ignore_trailing_spaces)
+        size = F.shiftright(F.length(self.value), 1) if self.type.name == "binary" else self.value
+        return predicates.is_within(size, INTEGER, limits)
+
+    def is_within(self, limits: Sequence[Limit]) -> Expression:
+        """Whether the value is within the limits. Text is read as they are, since one bad cell makes a column text."""
+        is_number = limits[0].number is not None
+        if self.type.kind in (NUMBERS if is_number else DATETIMES):
+            return predicates.is_within(self.value, self.type, limits)
+        if self.type.kind is not Kind.TEXT:
+            raise self._refusal(f"cannot be compared with {limits[0].text}")
+        typed = self.csv.for_range(is_number) if self.csv else None
+        if is_number:
+            return predicates.is_within(*typed, limits) if typed else predicates.is_number_within(self.text, limits)
+        # An ISO date has one meaning in any file, unlike a number with another decimal mark.
+        iso = F.expr(_iso_timestamp_sql(self.alias))
+        return predicates.is_within(F.coalesce(typed.value, iso) if typed else iso, _TIMESTAMP, limits)
+
+    def is_among(self, values: Sequence[object], ignore: Ignored) -> Expression:
+        literals = [literal_text(value) for value in values]
+        if self.is_void:
+            return F.lit(False)
+        if self.type.kind in NUMBERS | DATETIMES | {Kind.BOOLEAN}:
+            return predicates.is_among(self.value, self.type, literals)
+        if self.type.kind is not Kind.TEXT:
+            raise self._refusal("cannot be listed")
+        text = self.csv.text if self.csv else self.text
+        if ignore:
+            forms = fold(pa.array([one.encode() for one in literals], pa.large_binary()), ignore).to_pylist()
+            is_listed = folded(text, ignore).isin(list(map(bytearray, forms)))
+        else:
+            is_listed = text.isin(literals)
+        typed = self.csv.for_equality() if self.csv else None
+        return is_listed | predicates.is_among(*typed, literals) if typed else is_listed
+
+    def _refusal(self, problem: str) -> RequestError:
+        return RequestError(f"{self.rule}: {self.column.name!r} is {self.type.name}, which {problem}; use a condition.")
+
+
+def _iso_timestamp_sql(name: str) -> str:
+    """SQL for the timestamp in ISO text, which is in UTC unless it has an offset."""
+    timed = f"if(length(trim({name})) = 10, concat(trim({name}), ' 00:00'), trim({name}))"
+    seconds = f"regexp_replace({timed}, '^(.{{16}})(?!:)', '$1:00')"
+    zoned = f"if({name} RLIKE '(Z|[-+]..:..) *$', {seconds}, concat({seconds}, 'Z'))"
+    return f"CASE WHEN {name} RLIKE r'\\A *{ISO_DATETIME} *\\z' THEN try_cast({zoned} AS timestamp) END"

@@ -1,0 +1,83 @@
+"""From a rule's measurements to its outcome, by group and without the values of masked columns. It needs no Spark."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from spark_profiler.checks.rules import Rule
+from spark_profiler.checks.rules.base import Measurements
+from spark_profiler.model.columns import Column
+from spark_profiler.model.values import MASK
+from spark_profiler.model.verdicts import EXAMPLES, Example, Outcome
+from spark_profiler.model.wording import pluralise
+
+
+class MeasuredGroup(NamedTuple):
+    """A group of rows, or the whole table for a rule without `by`. `key` is the `group_key` of a counted group."""
+
+    label: str
+    measured: Measurements
+    key: str = ""
+
+
+def evaluate(rule: Rule, groups: Sequence[MeasuredGroup], masked: Sequence[Column]) -> Outcome:
+    """The rule's outcome. A table without rows has no groups."""
+    if not groups or (rule.needs_rows and not groups[0].measured.row_count):
+        return redact_rule(rule, masked).no_data("there are no rows")
+    outcomes = [rule.evaluate(group.measured) for group in groups]
+    if any(rule.reads(column) for column in masked):
+        shown = redact_rule(rule, masked)
+        outcomes = [_redact_outcome(outcome, shown) for outcome in outcomes]
+    return _combine_groups(groups, outcomes) if rule.by else outcomes[0]
+
+
+def redact_rule(rule: Rule, masked: Sequence[Column]) -> Rule:
+    """The rule as it may be described. The values of masked columns may well be in its fields."""
+    names = [column.name for column in masked if rule.reads(column)]
+    return rule.redact(names) if names else rule
+
+
+def with_safe_names(rules: Iterable[Rule], masked: Sequence[Column]) -> Iterator[Rule]:
+    """A rule whose default name would show masked values, as a condition's SQL would, gets that of its redaction."""
+    taken: Counter[str] = Counter()
+    for rule in rules:
+        name = redact_rule(rule, masked).default_name
+        if rule.name or name == rule.default_name:
+            yield rule
+        else:
+            taken[name] += 1
+            yield replace(rule, name=name if taken[name] == 1 else f"{name} {taken[name]}")
+
+
+def _redact_outcome(outcome: Outcome, shown: Rule) -> Outcome:
+    outcome = replace(
+        outcome,
+        expected=shown.describe(),
+        expected_without_values=shown.describe_without_values(),
+        examples=tuple(Example(MASK, example.count) for example in outcome.examples),
+    )
+    return replace(outcome, found=MASK, figure=None) if outcome.shows_data else outcome
+
+
+def _combine_groups(groups: Sequence[MeasuredGroup], outcomes: Sequence[Outcome]) -> Outcome:
+    """The outcome names the largest groups that fail, and its `figure` is the number of those that do."""
+    failed = [(group, outcome) for group, outcome in zip(groups, outcomes, strict=True) if outcome.failed]
+    failed.sort(key=lambda pair: (-pair[0].measured.row_count, pair[0].label))
+    first, all_groups = outcomes[0], pluralise(len(groups), "group")
+    details = [f"{group.label}: {outcome.found}" for group, outcome in failed[:EXAMPLES]]
+    if len(failed) > EXAMPLES:
+        details.append("...")
+    return replace(
+        first,
+        passed=not failed,
+        expected=f"{first.expected}, in each group",
+        expected_without_values=f"{first.expected_without_values}, in each group",
+        found=f"{len(failed):,} of {all_groups} fail. {'; '.join(details)}" if failed else f"met in all {all_groups}",
+        figure=len(failed),
+        violations=None if first.violations is None else sum(outcome.violations or 0 for outcome in outcomes),
+        count=None if first.count is None else sum(outcome.count or 0 for outcome in outcomes),
+        examples=tuple(Example(group.label, group.measured.row_count) for group, _ in failed[:EXAMPLES]),
+        shows_data=bool(failed),  # A group is named by its value.
+    )

@@ -1,0 +1,274 @@
+"""What every rule defines, and what the runner gives it.
+
+A rule describes, and the runner executes. The rule names the rows to count (`predicate`) or the profiles to make
+(`profile_requests`). The runner shares the scans among all rules, and hands each its `Measurements`, of the table or
+of one group, to `evaluate`. Most rules derive from a base in `rows.py` or `metrics.py`, which does most of this.
+
+No rule file imports pyspark, since rules are read and validated without it.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from fractions import Fraction
+from numbers import Real
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+
+from msgspec.structs import asdict, force_setattr, replace
+
+from spark_profiler.model.abstract import AbstractStruct
+from spark_profiler.model.columns import Column, ColumnName, is_repeated, join_names
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import is_named
+from spark_profiler.model.requests import WILDCARD, check_options
+from spark_profiler.model.usage import is_among
+from spark_profiler.model.verdicts import NO_DATA, Example, Outcome, Severity
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.profiles import ProfileRun, TableProfile
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column as Expression
+    from pyspark.sql import DataFrame
+
+    from spark_profiler.checks.columns import CheckedColumn
+    from spark_profiler.checks.quarantine import OffenderFinder
+
+_MOST_LISTED = 5
+_NO_PROFILE = ProfileRun("", (), ())
+
+
+class SqlCondition(NamedTuple):
+    """The rows on which a user's SQL is false or fails, or is NULL unless that is allowed."""
+
+    sql: str
+    allows_null: bool
+
+
+class Predicate(NamedTuple):
+    """The rows to count for a rule. The same condition quarantines them, so the counts and the rows agree.
+
+    With `values_of`, they are counted among the rows that have a value in that column, which also gives the examples.
+    """
+
+    condition: "Expression | SqlCondition"
+    values_of: "CheckedColumn | None" = None
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """What the scans found for one rule, in the table or in one group of its rows.
+
+    The rule's predicate is true on `hits` of `total` rows, and `profile` answers the rule's requests and no others.
+    """
+
+    row_count: int
+    hits: int = 0
+    total: int = 0
+    examples: Sequence[Example] = ()
+    profile: ProfileRun = _NO_PROFILE
+    columns: Sequence[Column] = ()
+    baseline: TableProfile | None = None
+
+    @property
+    def table(self) -> TableProfile:
+        return self.profile.tables[0]
+
+
+class BaseRule(
+    AbstractStruct, frozen=True, kw_only=True, tag_field="rule", forbid_unknown_fields=True, omit_defaults=True
+):
+    """`name` labels the outcome and the rows' reasons. A rule whose `severity` is "warn" stops nothing.
+
+    With `by`, it must hold among the rows of each value of those columns.
+    """
+
+    allows_groups: ClassVar[bool] = True
+    allows_array_elements: ClassVar[bool] = False
+    needs_rows: ClassVar[bool] = True
+    """Whether an empty table gives it no data."""
+    needs_baseline: ClassVar[bool] = False
+    is_about_nulls: ClassVar[bool] = False
+    """Whether it only asks if values are there. In CSV it then needs no type, but must know which words mean NULL."""
+    compares_rows: ClassVar[bool] = False
+    """Whether it asks if values equal each other. A bad cell of CSV must not hide that 1.2.2026 is 01.02.2026."""
+
+    name: str = ""
+    severity: Severity = "fail"
+    by: Sequence[ColumnName] = ()
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        if self.by and not self.allows_groups:
+            raise self.refusal("this rule is of the whole table; leave out by, or add those columns to a key's own")
+        if WILDCARD in self.column_names:
+            raise self.refusal("a rule names its columns, so * stands for none; write a rule for each")
+
+    # Every rule defines these, itself or through its base.
+
+    @property
+    @abstractmethod
+    def column_names(self) -> tuple[ColumnName, ...]:
+        """The columns of the checked table that it names."""
+
+    @abstractmethod
+    def evaluate(self, measured: Measurements) -> Outcome:
+        """Decide whether it holds, and say what was found."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What it expects, such as "at most 20%"."""
+
+    @abstractmethod
+    def describe_without_values(self) -> str:
+        """What a notification may say that it expects. Suggested rules copy data values into their fields."""
+
+    @abstractmethod
+    def redact(self, masked: Sequence[str]) -> Self:
+        """The rule as it may be described when it reads these masked columns, with `MASK` for each data value."""
+
+    # A rule asks for its measurements through one of these two.
+
+    def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate | None:
+        """The rows to count in the scan that all rules share. `columns` are those of `column_names`."""
+        return None
+
+    def profile_requests(self) -> tuple[Request, ...]:
+        """The profiles to make."""
+        return ()
+
+    # A rule that quarantines rows defines the first of these.
+
+    def quarantine_reason(self, measured: Measurements) -> str | None:
+        """What its offending rows should be like, or None if no row is at fault."""
+        return None
+
+    def flag_rows(self, offenders: "OffenderFinder") -> "DataFrame":
+        """For a rule that quarantines without a predicate: the rows, with a flag on those that break it."""
+        raise NotImplementedError
+
+    # These tell the planner how to read the columns. Their defaults suit most rules.
+
+    @property
+    def reads_raw_text(self) -> bool:
+        """Whether it is about the text as it was typed, so that CSV must not give its columns a type."""
+        return False
+
+    @property
+    def expected_types(self) -> Mapping[str, str]:
+        """Columns that should be there, with their types. If one is missing, the gate fails and nothing is refused."""
+        return {}
+
+    @property
+    def regexes(self) -> Sequence[str]:
+        """Its regular expressions, which Java checks for all rules at once."""
+        return ()
+
+    def check_column(self, column: Column) -> None:
+        """Refuse one of its columns, before any scan, if the type does not suit the rule."""
+        if is_repeated(column.path) and not self.allows_array_elements:
+            raise self.refusal(f"{column.name!r} has many values in a row; use a condition with forall")
+
+    def reads(self, column: Column) -> bool:
+        """Whether it sees this column's values, and so is redacted if the column is masked."""
+        return any(is_named(column, name) for name in self.column_names)
+
+    def needs_type_of(self, name: str) -> bool:
+        """Whether it cannot be evaluated while the format of this column of CSV is in question."""
+        return not self.is_about_nulls and is_among(self.column_names, name)
+
+    def counts_nulls_of(self, name: str) -> bool:
+        """Whether it cannot be evaluated while a word in this column of CSV may or may not mean NULL."""
+        return self.is_about_nulls and is_among(self.column_names, name)
+
+    # The rest is the same for all rules, or nearly so.
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def default_name(self) -> str:
+        return f"{self.kind}({join_names(self.column_names)})" if self.column_names else self.kind
+
+    def outcome(
+        self,
+        passed: bool,
+        found: str,
+        *,
+        shows_data: bool,
+        metric: float | None = None,
+        violations: int | None = None,
+        count: int | None = None,
+        examples: Iterable[Example] = (),
+    ) -> Outcome:
+        """`shows_data` says whether `found` or `metric` may be a data value, which masks and notifications hide."""
+        return Outcome(
+            name=self.name,
+            rule=self.kind,
+            columns=tuple(join_names([name]) for name in self.column_names),
+            severity=self.severity,
+            passed=passed,
+            expected=self.describe(),
+            found=found,
+            figure=metric,
+            violations=violations,
+            count=count,
+            examples=tuple(examples),
+            shows_data=shows_data,
+            expected_without_values=self.describe_without_values(),
+        )
+
+    def no_data(self, why: str) -> Outcome:
+        """The outcome when its metric does not exist, which is not a pass."""
+        return self.outcome(False, f"{NO_DATA}: {why}", shows_data=False)
+
+    def refusal(self, problem: str) -> RequestError:
+        return RequestError(f"{self.name or self.default_name}: {problem}.")
+
+    def accept_one_for_list(self, field: str) -> None:
+        """Let a single value stand for a list of one in this field. Call it first in `__post_init__`."""
+        given = asdict(self)[field]
+        if isinstance(given, str | Real | date):
+            force_setattr(self, field, [given])
+
+
+class ColumnRule(BaseRule, frozen=True):
+    """A rule on one column. Its subclass declares the field `column`, and so decides the order of its arguments."""
+
+    @property
+    @abstractmethod
+    def column(self) -> ColumnName: ...
+
+    @property
+    def column_names(self) -> tuple[ColumnName, ...]:
+        return (self.column,)
+
+
+def with_names(rules: Iterable[BaseRule]) -> tuple[BaseRule, ...]:
+    """The rules, each with a name of its own."""
+    rules, taken = tuple(rules), set()
+    for name in filter(None, (rule.name for rule in rules)):
+        if name in taken:
+            raise RequestError(f"Two rules are named {name!r}; rename one.")
+        taken.add(name)
+    named = []
+    for rule in rules:
+        stem = f"{rule.default_name} by {join_names(rule.by)}" if rule.by else rule.default_name
+        name, number = rule.name or stem, 1
+        while not rule.name and name in taken:
+            number += 1
+            name = f"{stem} {number}"
+        taken.add(name)
+        named.append(replace(rule, name=name))
+    return tuple(named)
+
+
+def as_fraction(number: float) -> Fraction:
+    """The decimal that was typed, so that 19 rows of 20 reach 0.95."""
+    return Fraction(str(number))
+
+
+def list_some(texts: Sequence[str]) -> str:
+    listed = ", ".join(texts[:_MOST_LISTED])
+    return f"{listed} and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else listed

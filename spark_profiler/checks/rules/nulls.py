@@ -1,0 +1,62 @@
+"""The rules on missing values that quarantine rows."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Self
+
+from spark_profiler.checks.rules.base import ColumnRule, Measurements, Predicate
+from spark_profiler.checks.rules.metrics import FractionRule
+from spark_profiler.checks.rules.rows import RowRule
+from spark_profiler.model.columns import ColumnName, Kind
+from spark_profiler.model.requests import Proportion
+
+if TYPE_CHECKING:
+    from spark_profiler.checks.columns import CheckedColumn
+
+
+class NotNull(RowRule, ColumnRule, frozen=True, tag="not_null"):
+    """The value is there. With `blanks`, text that is empty or only spaces is missing too."""
+
+    column: ColumnName
+    blanks: bool = False
+    strength: Proportion = 1
+
+    is_about_nulls = True
+
+    def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate:
+        (column,) = columns
+        is_missing = column.value.isNull()
+        if self.blanks and column.type.kind is Kind.TEXT:
+            is_missing |= column.value.rlike(r"(?U)\A\s*\z")
+        return Predicate(is_missing)
+
+    def requirement(self) -> str:
+        return "not NULL or blank" if self.blanks else "not NULL"
+
+    def describe_without_values(self) -> str:
+        return self.describe()
+
+    def redact(self, masked: Sequence[str]) -> Self:
+        return self
+
+
+class NullRatio(FractionRule, ColumnRule, frozen=True, tag="null_ratio"):
+    """NULLs over all rows. If there are too many, their rows are quarantined."""
+
+    column: ColumnName
+
+    is_about_nulls = True
+
+    def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate:
+        return Predicate(columns[0].value.isNull())
+
+    def quarantine_reason(self, measured: Measurements) -> str | None:
+        ratio = Fraction(measured.hits, measured.total or 1)
+        has_too_many = not all(limit.is_lower or limit.allows(ratio) for limit in self.limits)
+        return "not NULL" if measured.hits and has_too_many else None
+
+    def describe_without_values(self) -> str:
+        return self.describe()
+
+    def redact(self, masked: Sequence[str]) -> Self:
+        return self

@@ -1,0 +1,45 @@
+"""The rule that text matches a regular expression."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Self
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from spark_profiler.checks.rules.rows import ValueRule
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.requests import Proportion
+from spark_profiler.model.values import MASK
+
+if TYPE_CHECKING:
+    from spark_profiler.checks.columns import CheckedColumn, Expression
+
+
+class Pattern(ValueRule, frozen=True, tag="pattern"):
+    """The whole text matches a Java regular expression, or one of several."""
+
+    column: ColumnName
+    regex: Annotated[Sequence[str], Meta(min_length=1)]
+    strength: Proportion = 1
+
+    reads_raw_text = True
+
+    def __post_init__(self) -> None:
+        self.accept_one_for_list("regex")
+        super().__post_init__()
+
+    @property
+    def regexes(self) -> Sequence[str]:
+        return self.regex
+
+    def is_met(self, column: "CheckedColumn") -> "Expression":
+        return column.matches(self.regex)
+
+    def requirement(self) -> str:
+        return f"matches {' or '.join(self.regex)}"
+
+    def describe_without_values(self) -> str:
+        return "the pattern"
+
+    def redact(self, masked: Sequence[str]) -> Self:
+        return replace(self, regex=[MASK])

@@ -1,0 +1,94 @@
+"""The rules on the statistics of a column."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from spark_profiler.checks.rules.base import as_fraction
+from spark_profiler.checks.rules.metrics import ProfileRule
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName
+from spark_profiler.model.limits import Unit, format_percentage
+from spark_profiler.model.requests import Proportion
+from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.profiles import ColumnProfile
+
+
+class _StatisticRule(ProfileRule, frozen=True):
+    """What it finds is hidden as a data value. Its limits are not, and none are suggested for a masked column."""
+
+    column: ColumnName
+
+    def profile_requests(self) -> tuple[Request, ...]:
+        return (Statistics(self.column, quantiles=()),)
+
+    def check_column(self, column: Column) -> None:
+        limit = self.limits[0]
+        if column.type.kind in (NUMBERS if limit.number is None else DATETIMES):
+            raise self.refusal(f"{column.name!r} is {column.type.name}, and {limit.text} is not; fix that")
+
+    def describe_without_values(self) -> str:
+        return self.describe()
+
+    def redact(self, masked: Sequence[str]) -> Self:
+        return self
+
+
+class Minimum(_StatisticRule, frozen=True, tag="minimum"):
+    """The least finite value."""
+
+    unit = Unit.VALUE
+
+    def metric(self, profile: ColumnProfile) -> Value:
+        return _as_printed(profile.minimum, profile.column)
+
+
+class Maximum(_StatisticRule, frozen=True, tag="maximum"):
+    """The greatest finite value."""
+
+    unit = Unit.VALUE
+
+    def metric(self, profile: ColumnProfile) -> Value:
+        return _as_printed(profile.maximum, profile.column)
+
+
+class Mean(_StatisticRule, frozen=True, tag="mean"):
+    """The mean of the finite values."""
+
+    unit = Unit.NUMBER
+
+    def metric(self, profile: ColumnProfile) -> Value:
+        return profile.mean
+
+
+class StdDev(_StatisticRule, frozen=True, tag="std_dev"):
+    """The population deviation of the finite values."""
+
+    unit = Unit.NUMBER
+
+    def metric(self, profile: ColumnProfile) -> Value:
+        return profile.std_dev
+
+
+class Quantile(_StatisticRule, frozen=True, tag="quantile"):
+    """The exact quantile at `probability`, by default the median."""
+
+    probability: Proportion = 0.5
+
+    unit = Unit.VALUE
+
+    def profile_requests(self) -> tuple[Request, ...]:
+        return (Statistics(self.column, quantiles=(self.probability,)),)
+
+    def metric(self, profile: ColumnProfile) -> Value:
+        return _as_printed(profile.statistics.quantiles[0].value, profile.column) if profile.statistics else None
+
+    def describe(self) -> str:
+        return f"{format_percentage(as_fraction(self.probability))} quantile {super().describe()}"
+
+
+def _as_printed(value: Value, column: Column) -> Value:
+    """A 4-byte float counts as the decimal that it prints as, so that 0.1 is at most 0.1."""
+    return float(str(np.float32(value))) if column.type.name == "float" and value is not None else value

@@ -1,0 +1,81 @@
+"""The rules on a list of values."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Self
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from spark_profiler.checks.rules.base import ColumnRule, Predicate, list_some
+from spark_profiler.checks.rules.metrics import FractionRule
+from spark_profiler.checks.rules.rows import ValueRule
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.fields import Scalar
+from spark_profiler.model.requests import Ignored, Proportion
+from spark_profiler.model.values import MASK, literal_text
+
+if TYPE_CHECKING:
+    from spark_profiler.checks.columns import CheckedColumn, Expression
+
+
+Scalars = Annotated[Sequence[Scalar], Meta(min_length=1, max_length=10_000)]
+
+
+class Values(ValueRule, frozen=True, tag="values"):
+    """The value is one of these."""
+
+    column: ColumnName
+    one_of: Scalars
+    ignore: Ignored = ()
+    strength: Proportion = 1
+
+    def __post_init__(self) -> None:
+        self.accept_one_for_list("one_of")
+        super().__post_init__()
+
+    @property
+    def reads_raw_text(self) -> bool:
+        return _has_codes(self.one_of)
+
+    def is_met(self, column: "CheckedColumn") -> "Expression":
+        return column.is_among(self.one_of, self.ignore)
+
+    def requirement(self) -> str:
+        return f"one of {list_some([literal_text(value) for value in self.one_of])}"
+
+    def describe_without_values(self) -> str:
+        return "the allowed values"
+
+    def redact(self, masked: Sequence[str]) -> Self:
+        return replace(self, one_of=[MASK])
+
+
+class ValueShare(FractionRule, ColumnRule, frozen=True, tag="value_share"):
+    """The rows that have one of these values, over all rows."""
+
+    column: ColumnName
+    one_of: Scalars
+    ignore: Ignored = ()
+
+    def __post_init__(self) -> None:
+        self.accept_one_for_list("one_of")
+        super().__post_init__()
+
+    @property
+    def reads_raw_text(self) -> bool:
+        return _has_codes(self.one_of)
+
+    def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate:
+        return Predicate(columns[0].is_among(self.one_of, self.ignore))
+
+    def describe_without_values(self) -> str:
+        return "a share within the limits"
+
+    def redact(self, masked: Sequence[str]) -> Self:
+        return replace(self, one_of=[MASK])
+
+
+def _has_codes(values: Sequence[object]) -> bool:
+    """A code such as 007 or +49 would lose its form as a number."""
+    return any(re.match(r"0\d|\+", literal_text(value)) for value in values)

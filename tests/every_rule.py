@@ -1,0 +1,30 @@
+"""An instance of every registered rule, so that a test covers a new rule without being told of it."""
+
+from typing import get_args
+
+import msgspec
+
+from spark_profiler import expect
+from spark_profiler.checks.rules.metrics import LimitedRule
+
+RULE_CLASSES = get_args(expect.Rule)
+SECRET = "SECRET0"
+
+
+def rule_on(kind, column, **fields):
+    """A rule of this class on the column. Any field that is required and not known here gets `SECRET`."""
+    known = {
+        "column": column,
+        "columns": [column],
+        "determinant": [column],
+        "dependent": "id",
+        "types": {column: "date"},
+        "sql": f"string({column}) = '{SECRET}'",
+        "expression": f"//ColumnValueDistributionProfile[Column/@Name='{column}']//Value",
+    }
+    fields |= {field.name: known.get(field.name, SECRET) for field in msgspec.structs.fields(kind) if field.required}
+    if issubclass(kind, LimitedRule):
+        fields["max"] = "0"
+    if kind is expect.Inclusion:
+        fields["superset_columns"] = ["id"]
+    return kind(**fields)

@@ -1,0 +1,68 @@
+"""Every registered rule says what may be shown of it, and a rule that does not cannot be made."""
+
+import subprocess
+import sys
+
+import pytest
+from every_rule import RULE_CLASSES, SECRET, rule_on
+
+import spark_profiler as sp
+from spark_profiler import expect
+from spark_profiler.checks.evaluation import redact_rule, with_safe_names
+from spark_profiler.checks.rules import metrics, rows
+from spark_profiler.checks.rules.base import BaseRule
+from spark_profiler.model.columns import Column, ColumnName, ColumnType, Kind
+
+MASKED = [Column("who", ("who",), ColumnType("string", Kind.TEXT))]
+
+
+@pytest.mark.parametrize("kind", RULE_CLASSES)
+def test_a_rule_on_a_masked_column_is_described_without_its_values(kind):
+    (rule,) = with_safe_names([rule_on(kind, "Who")], MASKED)
+    shown = redact_rule(rule, MASKED)
+    assert SECRET not in repr([rule.name, shown.no_data("none")])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in RULE_CLASSES if kind is not expect.Condition])
+def test_a_notification_tells_no_value_that_a_rule_holds(kind):
+    assert SECRET not in rule_on(kind, "who").describe_without_values()
+
+
+@pytest.mark.parametrize("kind", RULE_CLASSES)
+def test_a_rule_comes_back_from_yaml(kind, tmp_path):
+    rules = sp.Rules([rule_on(kind, "who")])
+    rules.write(tmp_path / "rules.yaml")
+    assert sp.Rules.load(tmp_path / "rules.yaml") == rules
+
+
+@pytest.mark.parametrize(
+    "base", [BaseRule, rows.RowRule, rows.ValueRule, metrics.LimitedRule, metrics.FractionRule, metrics.ProfileRule]
+)
+def test_no_base_redacts_for_its_rules(base):
+    assert {"redact", "describe_without_values"} <= base.__abstractmethods__
+
+
+def test_a_rule_without_redaction_cannot_be_made():
+    class StartsWith(rows.ValueRule, frozen=True, tag="starts_with"):
+        column: ColumnName
+        prefix: str
+        strength: float = 1
+
+        def is_met(self, column):
+            return column.text.startswith(self.prefix)
+
+        def requirement(self):
+            return f"starts with {self.prefix}"
+
+        def describe_without_values(self):
+            return "the prefix"
+
+    with pytest.raises(TypeError, match=r"abstract method '?redact"):
+        StartsWith("who", SECRET)
+
+
+def test_rules_are_made_and_written_without_pyspark():
+    program = (
+        "import sys, spark_profiler as sp; sp.Rules([sp.expect.Key('a')]).to_yaml(); exit('pyspark' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
