@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.fs
 
 from spark_profiler.engine.session import setting
-from spark_profiler.model.errors import OutputError, SourceError
+from spark_profiler.model.errors import Cause, OutputError, SourceError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -202,7 +202,8 @@ def _write_local(path: Path, content: bytes, overwrite: bool) -> None:
 
 
 def _exists(location: PathLike) -> OutputError:
-    return OutputError(f"{location} exists; pass --overwrite (overwrite=True) to replace it.")
+    error = OutputError(f"{location} exists; pass --overwrite (overwrite=True) to replace it.")
+    return error.because(Cause.EXISTING_OUTPUT)
 
 
 @contextmanager

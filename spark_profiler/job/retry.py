@@ -10,7 +10,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.job.flow import PlannedStep, Step
 from spark_profiler.job.outputs import Target
 from spark_profiler.job.plan import JobPlan
-from spark_profiler.model.errors import OutputError
+from spark_profiler.model.errors import Cause, OutputError
 from spark_profiler.model.loads import Written
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.read import ReadOperation
@@ -95,7 +95,7 @@ class Retry:
             raise OutputError(
                 f"The run {self._plan.run_id!r} rewrote {to} from its own rows and other inputs, so this is no retry;"
                 " use a new run id."
-            )
+            ).because(Cause.NO_RETRY)
 
     def _rewound(self, planned: PlannedStep) -> Step:
         step = planned.step

@@ -2,10 +2,37 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from enum import Enum
+from typing import Self
+
+
+class Cause(Enum):
+    """What went wrong, in words that quote no data. A notification says this in place of the error's message."""
+
+    SPARK = "Spark failed."
+    REQUEST = "A rule, an option or an expression cannot be used."
+    MISSING_COLUMN = "A column is missing."
+    SOURCE = "A source cannot be read."
+    MISSING_SOURCE = "A source does not exist, or is empty."
+    DATA = "Some rows do not fit this step."
+    OUTPUT = "An output cannot be written."
+    EXISTING_OUTPUT = "An output exists already."
+    NO_RETRY = "This run id was used for other inputs, so this is no retry."
+    FULL_DISK = "A disk is full."
+    MEMORY = "Spark ran out of memory, or was stopped."
+    ACCESS = "Access was denied."
+    UNEXPECTED = "The error was not expected."
 
 
 class ProfilerError(Exception):
     """Anything that spark_profiler reports. Raised as itself when Spark fails for a reason of its own."""
+
+    cause = Cause.SPARK
+
+    def because(self, cause: Cause) -> Self:
+        """The error, with a more exact cause than that of its class."""
+        self.cause = cause
+        return self
 
 
 class UsageError(ProfilerError):
@@ -14,6 +41,8 @@ class UsageError(ProfilerError):
 
 class RequestError(UsageError, ValueError):
     """A request, option or filter that cannot be run."""
+
+    cause = Cause.REQUEST
 
 
 class FileError(RequestError):
@@ -27,19 +56,27 @@ class FileError(RequestError):
 class UnknownColumnError(RequestError, KeyError):
     """A name that is not a column."""
 
+    cause = Cause.MISSING_COLUMN
+
     __str__ = Exception.__str__  # KeyError would put the message in quotes
 
 
 class SourceError(UsageError):
     """A source or saved profile that is missing, unreadable or ambiguous."""
 
+    cause = Cause.SOURCE
+
 
 class DataError(UsageError):
     """A row that fails a step which was not told to ignore or redirect such rows."""
 
+    cause = Cause.DATA
+
 
 class OutputError(UsageError):
     """A destination that exists already or cannot be written."""
+
+    cause = Cause.OUTPUT
 
 
 class SetupError(UsageError):

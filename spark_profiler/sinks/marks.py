@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spark_profiler.model.errors import OutputError
+from spark_profiler.model.errors import Cause, OutputError
 
 
 class Inputs(NamedTuple):
@@ -68,7 +68,7 @@ class Mark(NamedTuple):
         if not self.may_repeat:  # To skip might lose a load, and to write might double one.
             raise OutputError(
                 f"The run {self.run_id!r} wrote to {place} from other inputs, so this is no retry; use a new run id."
-            )
+            ).because(Cause.NO_RETRY)
         return False
 
     @property

@@ -15,7 +15,7 @@ from spark_profiler.engine.jars import NO_JARS, Jars
 from spark_profiler.engine.places import check_is_place
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import active_session
-from spark_profiler.model.errors import OutputError, RequestError
+from spark_profiler.model.errors import Cause, OutputError, RequestError
 from spark_profiler.model.loads import WriteOptions, Written
 from spark_profiler.sinks.marks import Mark
 from spark_profiler.sinks.places import check_outside_sources
@@ -72,7 +72,7 @@ class Sink(ABC, Generic[T]):
 
     def _exists_error(self, modes: str) -> OutputError:
         advice = f"pass {self.overwrite_option} to replace it" if self.overwrite_option else f"set mode to {modes}"
-        return OutputError(f"{self} exists; {advice}.")
+        return OutputError(f"{self} exists; {advice}.").because(Cause.EXISTING_OUTPUT)
 
     def _check_report_options(self, other_mode: str) -> None:
         check_is_place(self.place)
