@@ -5,14 +5,11 @@ from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, su
 from spark_profiler.api.comparison import compare
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.history import History
-from spark_profiler.api.lakes import profile_lake
 from spark_profiler.api.loading import read, write
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
-from spark_profiler.api.merging import merge
 from spark_profiler.api.notifying import notify
-from spark_profiler.api.packages import profile_tables
 from spark_profiler.api.previewing import preview
-from spark_profiler.api.profiling import profile
+from spark_profiler.api.profiling import merge, profile, profile_lake, profile_tables
 from spark_profiler.api.reviewing import review
 from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.scratch import clean, release, session

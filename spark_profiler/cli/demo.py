@@ -8,6 +8,7 @@ import typer
 from spark_profiler.api import profiling
 from spark_profiler.cli.shell import Verbose, progress_bar, reporting, say, show, start_spark
 from spark_profiler.engine.class_archive import make_archive
+from spark_profiler.engine.jars import DELTA_JARS
 from spark_profiler.engine.session import active_session
 from spark_profiler.model.errors import OutputError
 from spark_profiler.reports.terminal import summary
@@ -48,7 +49,7 @@ def demo(
         orders, xml, html, tables = (folder.absolute() / name for name in names)
         with progress_bar() as progress:
             progress("Starting Spark", 0, 0)
-            spark = start_spark(True, None, verbose)
+            spark = start_spark(DELTA_JARS, None, verbose)
             progress("Making orders", 0, 0)
             folder.mkdir(parents=True, exist_ok=True)
             (folder / _MARKER).touch()

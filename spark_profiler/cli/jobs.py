@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from spark_profiler.checks import rule_files
-from spark_profiler.cli.options import OUT, WHAT, Lake, Map, Overwrite, Params, Text, distinct_pairs, option
-from spark_profiler.cli.shell import Settings, Verbose, is_local, progress_bar, reporting, say, show, start_spark
-from spark_profiler.engine.files import check_writable, read_file, write_file
+from spark_profiler.cli.commands import command
+from spark_profiler.cli.invocation import Invocation
+from spark_profiler.cli.options import HOW, OUT, Lake, Map, Params, Text, distinct_pairs, option
+from spark_profiler.cli.shell import is_local, progress_bar, say, show, start_spark
+from spark_profiler.engine.files import read_file
 from spark_profiler.engine.run import Run
 from spark_profiler.formats.typed.writer import json_schema
 from spark_profiler.job import migration
@@ -30,27 +32,29 @@ class FileKind(StrEnum):
     RULES = "rules"
 
 
+@command(reads=False, writes="nothing")
 def run(
+    invocation: Invocation,
     job: Annotated[str, typer.Argument(help="The job file, as YAML.")],
     param: Params = None,
-    run_id: Annotated[Text, option(WHAT, "Names this load. A retry with it skips the writes that were made.")] = None,
-    validate: Annotated[bool, option(WHAT, "Only check the file, without Spark.", "--validate")] = False,
-    conf: Settings = None,
-    verbose: Verbose = False,
+    run_id: Annotated[Text, option(HOW, "Names this load. A retry with it skips the writes that were made.")] = None,
+    validate: Annotated[bool, option(HOW, "Only check the file, without Spark.", "--validate")] = False,
 ) -> None:
     """Run a job file: sources, profiles, gates, cleansing and outputs. The exit status is 1 if a gate fails."""
-    with reporting(verbose), JobAlerts(run_id, _say_sent) as alerts:
-        plan = JobPlan(job, distinct_pairs("param", param), run_id, is_local(conf), None if validate else alerts)
+    with JobAlerts(run_id, _say_sent) as alerts:
+        params = distinct_pairs("param", param)
+        plan = JobPlan(job, params, run_id, is_local(invocation.conf), None if validate else alerts)
         if validate:
             typer.echo(f"{printable(job)} is valid: {pluralise(len(plan.steps), 'step')}.")
             return
         with progress_bar() as progress:
             progress("Starting Spark", 0, 0)
-            delta = any(plan.needs_delta) or (None if None in plan.needs_delta else False)
             # Spark's log may quote any value, masked or not.
-            spark = start_spark(delta, conf, verbose and not plan.is_masked, plan.sources)
-            done = run_plan(plan, Run(spark, is_masked=plan.is_masked), alerts, progress, (), _tell)
-    raise typer.Exit(0 if done.passed else 1)
+            spark = start_spark(plan.jars, invocation.conf, invocation.verbose and not plan.is_masked)
+            run = Run(spark, scratch=invocation.scratch, is_masked=plan.is_masked)
+            done = run_plan(plan, run, alerts, progress, keep=(), tell=_tell)
+    if not done.passed:
+        raise typer.Exit(1)
 
 
 def _tell(step: StepRun) -> None:
@@ -74,29 +78,23 @@ def _say_sent(channel: Channel) -> None:
     say(f"Sent {channel}")
 
 
+@command(reads=False, writes="files", spark=())
 def migrate(
+    invocation: Invocation,
     package: Annotated[str, typer.Argument(help="An SSIS package (.dtsx).")],
-    out: Annotated[Text, option(OUT, "Write the job file. Default: standard output.", metavar="FILE")] = None,
-    overwrite: Overwrite = False,
+    out: Annotated[str, option(OUT, "Write the job file. Default: standard output.", metavar="FILE")] = "-",
     lake: Lake = None,
     mapped: Map = None,
-    verbose: Verbose = False,
 ) -> None:
     """Convert a package's Data Profiling tasks into a job file, and list what else it has."""
-    with reporting(verbose):
-        if out := None if out == "-" else out:
-            check_writable(out, overwrite)
-        found = migration.migrate(read_file(package), package, lake, distinct_pairs("map", mapped))
-        if out or not found.tasks:
-            for note in found.notes:
-                typer.echo(printable(note).encode())
-        if not found.tasks:
-            raise RequestError(f"{package} has no Data Profiling task, so there is no job to write.")
-        if out:
-            write_file(out, found.job.encode(), overwrite)
-            say(f"Wrote {pluralise(found.tasks, 'task')} to {out}")
-        else:
-            typer.echo(found.job.encode(), nl=False)
+    outputs = invocation.outputs([], files={"out": out})
+    found = migration.migrate(read_file(package), package, lake, distinct_pairs("map", mapped))
+    if out != "-" or not found.tasks:
+        for note in found.notes:
+            typer.echo(printable(note).encode())
+    if not found.tasks:
+        raise RequestError(f"{package} has no Data Profiling task, so there is no job to write.")
+    outputs.write_text("out", found.job)
 
 
 def schema(kind: Annotated[FileKind, typer.Argument(help="The kind of file.")] = FileKind.JOB) -> None:

@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +14,7 @@ import typer
 from rich.console import Console, RenderableType
 
 from spark_profiler.engine.control import Progress, silence_log
-from spark_profiler.engine.databases import driver_settings
+from spark_profiler.engine.jars import Jars
 from spark_profiler.engine.session import active_session, get_session, is_launched
 from spark_profiler.engine.withholding import QUERY_LOGGERS
 from spark_profiler.model.errors import FileError, GateError, ProfilerError, ProfilerWarning, RequestError, UsageError
@@ -23,10 +23,6 @@ from spark_profiler.reports.text import PLAIN_WIDTH
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--conf", metavar="NAME=VALUE", help="A Spark setting; repeatable.", rich_help_panel="Spark"),
-]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's log, and tracebacks.", rich_help_panel="Spark")]
 
 
@@ -50,6 +46,8 @@ def reporting(verbose: bool) -> Iterator[None]:
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
             yield
+        except typer.Exit:
+            raise
         except Exception as error:
             if verbose:
                 traceback.print_exc()
@@ -69,16 +67,14 @@ def is_local(settings: Sequence[str] | None) -> bool:
     return not (is_launched() or settings or active_session())
 
 
-def start_spark(
-    delta: bool | None, settings: Sequence[str] | None, verbose: bool, sources: Iterable[object] = ()
-) -> "SparkSession":
+def start_spark(jars: Jars, settings: Sequence[str] | None, verbose: bool) -> "SparkSession":
     pairs = [setting.partition("=") for setting in settings or ()]
     if bad := next((name for name, equals, _ in pairs if not equals), None):
         raise RequestError(f"--conf {bad} has no value; write NAME=VALUE.")
     if spark := active_session():
         return spark
     chosen = {name: value for name, _, value in pairs}
-    spark = get_session(delta, chosen if "spark.jars" in chosen else driver_settings(sources) | chosen, verbose)
+    spark = get_session(jars, chosen, verbose)
     if not verbose:
         silence_log(spark)
         for logger in QUERY_LOGGERS:

@@ -7,32 +7,29 @@ from typing import Annotated
 
 import typer
 
-from spark_profiler.api import profiling
-from spark_profiler.api.viewing import Combined, report
+from spark_profiler.api.viewing import report
+from spark_profiler.cli.commands import command
+from spark_profiler.cli.invocation import Invocation
 from spark_profiler.cli.options import (
     OUT,
     READ,
     Html,
     Map,
     Masked,
-    Overwrite,
     Text,
     distinct_pairs,
     option,
-    read_options,
-    reads_source,
 )
-from spark_profiler.cli.outputs import Outputs
-from spark_profiler.cli.shell import Settings, Verbose, is_local, reporting, say, start_spark
+from spark_profiler.cli.shell import say, start_spark
 from spark_profiler.model.errors import RequestError
+from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.results.profile import is_saved
-from spark_profiler.sources.locate import needs_delta
-from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.registry import ANY_JARS
 
 
-@reads_source
+@command(writes="files")
 def view(
-    context: typer.Context,
+    invocation: Invocation,
     results: Annotated[
         list[str], typer.Argument(help="Saved profiles, verdicts and searches; or one table, to profile first.")
     ],
@@ -40,37 +37,30 @@ def view(
     mapped: Map = None,
     mask: Masked = None,
     html: Html = None,
-    overwrite: Overwrite = False,
     port: Annotated[int, option(OUT, "The port on 127.0.0.1. Default: a free one.", metavar="N")] = 0,
     browser: Annotated[bool, option(OUT, "Open a browser, if this is a terminal.")] = True,
-    conf: Settings = None,
-    verbose: Verbose = False,
 ) -> None:
     """Serve a report in which a click on a count shows its rows; or with --html, only write it."""
-    with reporting(verbose):
-        if source and mapped:
-            raise RequestError("--source is for one table and --map for several; keep one.")
-        is_table = len(results) == 1 and not is_saved(results[0])
-        outputs = Outputs({"html": html}, None, [], overwrite, results[0] if is_table else None)
-        if is_table:
-            needed = needs_delta(results[0], ReadOptions.parse(read_options(context)), is_local(conf))
-            with outputs.working(needed, conf, verbose and not mask) as progress:
-                shown = Combined([profiling.profile(results[0], mask=mask, progress=progress, **read_options(context))])
-        elif mask or read_options(context):
-            raise RequestError(
-                "A saved result is shown as it was made; to mask it or read it otherwise, name its table."
-            )
-        else:
-            shown = report(*results)
-        if html:
-            outputs.write(shown, lambda *_: None)
-            outputs.report(shown, "")
-            return
-        with shown.server(source or distinct_pairs("map", mapped), port) as server:
-            server.prepare = lambda: start_spark(None, conf, verbose=False)
-            typer.echo(server.url)
-            say("Serving the report to this machine; Ctrl+C stops it.")
-            if browser and sys.stdout.isatty():
-                webbrowser.open(server.url)
-            with suppress(KeyboardInterrupt):
-                server.serve_forever()
+    if source and mapped:
+        raise RequestError("--source is for one table and --map for several; keep one.")
+    is_table = len(results) == 1 and not is_saved(results[0])
+    outputs = invocation.outputs([invocation.input(results[0])] if is_table else [], files={"html": html})
+    if is_table:
+        operation = ProfileOperation(invocation.input(results[0]), mask=mask or ())
+        with invocation.performing(operation, outputs) as (profile, _):
+            shown = report(profile)
+    elif mask or invocation.read_options:
+        raise RequestError("A saved result is shown as it was made; to mask it or read it otherwise, name its table.")
+    else:
+        shown = report(*results)
+    if html:
+        outputs.write_text("html", shown.to_html())
+        return
+    with shown.server(source or distinct_pairs("map", mapped), port) as server:
+        server.prepare = lambda: start_spark(ANY_JARS, invocation.conf, verbose=False)
+        typer.echo(server.url)
+        say("Serving the report to this machine; Ctrl+C stops it.")
+        if browser and sys.stdout.isatty():
+            webbrowser.open(server.url)
+        with suppress(KeyboardInterrupt):
+            server.serve_forever()

@@ -66,7 +66,7 @@ class ComparedTable(Struct, frozen=True):
     added_rows: int | None = None
 
 
-class Moment(Struct, frozen=True):
+class TrendPoint(Struct, frozen=True):
     """One run of a history, with the metrics that make trends: by column, its null ratio, distinct count and mean."""
 
     started_at: datetime | None
@@ -75,7 +75,7 @@ class Moment(Struct, frozen=True):
     columns: dict[str, tuple[float | None, int | None, float | None]]
 
 
-class Compared(Struct, frozen=True):
+class ComparisonRun(Struct, frozen=True):
     """The most important change first. `moments` are of a history, the oldest first."""
 
     run_id: str
@@ -84,7 +84,7 @@ class Compared(Struct, frozen=True):
     started_at: datetime
     seconds: float
     profiler_version: str
-    moments: tuple[Moment, ...] = ()
+    moments: tuple[TrendPoint, ...] = ()
 
     @property
     def headline(self) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from spark_profiler.drift.changes import Change, Compared, Moment
+from spark_profiler.drift.changes import Change, ComparisonRun, TrendPoint
 from spark_profiler.drift.columns import is_identifier
 from spark_profiler.drift.tables import ProfiledTable, compare_tables
 from spark_profiler.engine.clock import Clock
@@ -40,7 +40,7 @@ def compare_runs(
     mask: Sequence[ColumnName],
     history: Sequence[ProfileRun],
     is_append: bool,
-) -> Compared:
+) -> ComparisonRun:
     """Tables are paired by name, unless each run has one. The runs of a `history` give the trends."""
     if not any(table.columns or table.row_count is not None for table in before.tables) or not after.tables:
         raise RequestError("One side has only requests, as a package does; run them first.")
@@ -69,7 +69,7 @@ def compare_runs(
         changes += found
     ranked = tuple(sorted(changes, key=lambda change: -change.importance))
     trend = tuple(map(_trend_point, history))
-    return Compared(str(uuid.uuid4()), tuple(tables), ranked, clock.started_at, clock.seconds, __version__, trend)
+    return ComparisonRun(str(uuid.uuid4()), tuple(tables), ranked, clock.started_at, clock.seconds, __version__, trend)
 
 
 def follow_up_requests(before: TableProfile, after: TableProfile) -> list[Request]:
@@ -110,10 +110,10 @@ def _has_only_grown(spark: "SparkSession | None", before: TableProfile, after: T
     return bool(may_have) and source_class(after.source).has_only_grown(spark, before.source, after.source)
 
 
-def _trend_point(run: ProfileRun) -> Moment:
+def _trend_point(run: ProfileRun) -> TrendPoint:
     (table,) = run.tables
     metrics = {one.name: (one.null_ratio, one.distinct_count, _finite(one.mean)) for one in table.columns}
-    return Moment(run.started_at, table.source.version, table.row_count, metrics)
+    return TrendPoint(run.started_at, table.source.version, table.row_count, metrics)
 
 
 def _finite(mean: float | None) -> float | None:

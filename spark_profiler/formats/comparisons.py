@@ -2,14 +2,14 @@
 
 from msgspec.structs import asdict
 
-from spark_profiler.drift.changes import Compared
+from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.formats.json import FORMAT_VERSION, json_text
 from spark_profiler.formats.table_rows import Tables
 
 FORMAT = "spark-profiler/comparison"
 
 
-def comparison_rows(run: Compared) -> Tables:
+def comparison_rows(run: ComparisonRun) -> Tables:
     changes = [
         asdict(change) | {"position": position, "table_name": change.table, "column_name": change.column or None}
         for position, change in enumerate(run.changes, 1)
@@ -22,7 +22,7 @@ def comparison_rows(run: Compared) -> Tables:
     return {"changes": changes, "shifts": shifts}
 
 
-def comparison_json(run: Compared) -> str:
+def comparison_json(run: ComparisonRun) -> str:
     """Without the profiles, which have a format of their own."""
     tables = [
         {

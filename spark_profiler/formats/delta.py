@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.drift.changes import Compared
+from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.engine.files import PathLike
 from spark_profiler.formats.comparisons import comparison_rows
 from spark_profiler.formats.table_rows import GROUP_TABLES, SCHEMAS, Row, Tables, profile_rows, profile_tables
@@ -180,7 +180,7 @@ def verdict_frames(spark: SparkSession, run: CheckRun) -> Frames:
     return _frames(spark, {"verdicts": outcomes, "runs": [row]}, run.run_id)
 
 
-def comparison_frames(spark: SparkSession, run: Compared) -> Frames:
+def comparison_frames(spark: SparkSession, run: ComparisonRun) -> Frames:
     row = _run_row(run, [{"kind": "compare"}], None)
     if len(run.tables) == 1:
         before, after = run.tables[0].before, run.tables[0].after
@@ -213,7 +213,7 @@ def _frames(spark: SparkSession, tables: Tables, run_id: str) -> Frames:
     }
 
 
-def _run_row(run: ProfileRun | SearchRun | CheckRun | Compared, requests: object, scans: int | None) -> Row:
+def _run_row(run: ProfileRun | SearchRun | CheckRun | ComparisonRun, requests: object, scans: int | None) -> Row:
     return {
         "started_at": run.started_at,
         "scans": scans,

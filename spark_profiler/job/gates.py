@@ -58,6 +58,10 @@ class Gates:
     def record_error(self, planned: PlannedStep) -> None:
         self._stopped_by_error = self._stopped_by_error or planned
 
+    def follows_failed_gate(self, planned: PlannedStep) -> bool:
+        """Whether it deals with the failure of a gate that its input comes from."""
+        return planned in self._remedies and any(gate in planned.lineage for gate in self._failed)
+
     def verdict_of(self, gate: PlannedStep) -> Any:
         return self._made[gate][""]
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from spark_profiler.api.packages import Mapped, map_tables, tables_of
 from spark_profiler.engine.databases import has_secret, is_database
 from spark_profiler.formats.ssis.packages import Package, Task, read_package
 from spark_profiler.formats.typed.variables import literal
@@ -16,6 +15,7 @@ from spark_profiler.formats.typed.writer import Template, comment, entry, mappin
 from spark_profiler.job.file import FORMAT
 from spark_profiler.model.errors import RequestError
 from spark_profiler.operations.supersets import with_supersets
+from spark_profiler.operations.table_mapping import Mapped, map_tables, tables_of
 
 _LAKE = "lake/"  # stands for the lake while none is named
 

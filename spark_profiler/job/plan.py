@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 
 from spark_profiler.checks.rule_files import check_format
 from spark_profiler.engine.files import PathLike, folder_of, read_file
+from spark_profiler.engine.jars import DELTA, NO_JARS, Jars
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.formats.typed.reader import Reader, is_null, line_of, unknown_setting
 from spark_profiler.formats.yaml import read_yaml, word_of
@@ -32,9 +33,9 @@ from spark_profiler.operations.write import MarkedWrite, WriteOperation
 from spark_profiler.results.profile import load
 from spark_profiler.results.rules import Rules
 from spark_profiler.sinks.marks import Inputs
-from spark_profiler.sinks.places import is_file, overlaps
-from spark_profiler.sources.locate import is_table_name, needs_delta
-from spark_profiler.sources.opening import Input
+from spark_profiler.sinks.places import overlaps
+from spark_profiler.sources.locate import is_table_name
+from spark_profiler.sources.opening import Input, required_jars
 
 _MOST_STEPS = 1_000
 
@@ -57,7 +58,7 @@ class JobPlan:
         self.steps: list[PlannedStep] = []
         self.sources: list[str] = []
         self.targets: list[Target] = []
-        self.needs_delta: list[bool | None] = []
+        self.jars = NO_JARS
         self._names, self._last_unread = Names(), 0
         self._incomplete: set[PlannedStep] = set()  # Their rules or requests could not be read.
 
@@ -185,10 +186,10 @@ class JobPlan:
         if isinstance(step, WriteOperation) and planned.inputs.get(str(step.source)):
             target, earlier = Target.of(planned, self.write_of(planned)), list(self.targets)
             self.targets.append(target)
-            self.needs_delta.append(not is_file(step.to))
+            self.jars |= target.sink.jars
             target.check(self.sources, earlier)
         if step.output_names() and not isinstance(step, ReadOperation):
-            self.needs_delta.append(None)  # A baseline or an index may be Delta.
+            self.jars |= Jars(optional=(DELTA,))  # A baseline or an index may be Delta.
         for table in step.outside_tables():
             self._check_source(table, step)
         # A later step that could not be read may be the one that takes them.
@@ -197,11 +198,11 @@ class JobPlan:
             raise RequestError(f"the redirected rows would be lost; write {errors} before its name is reused.")
 
     def _check_source(self, table: Input, step: Step) -> None:
-        source, options = str(table.source), table.read_options
+        source = str(table.source)
         self.sources.append(source)
         is_made_here = any(overlaps(source, target.step.to) for target in self.targets)
         if not is_made_here:
-            self.needs_delta.append(needs_delta(source, options, self._is_local and not step.when))
+            self.jars |= required_jars([table], self._is_local and not step.when)
 
 
 def _naming_fault(step: Step) -> str:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from msgspec.structs import asdict, replace
 
 from spark_profiler.engine.control import Progress
-from spark_profiler.engine.databases import driver_settings
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import active_session, get_session, is_launched
@@ -31,6 +30,7 @@ from spark_profiler.operations.read import ReadOperation
 from spark_profiler.operations.sampling import SampleOperation, draw_seed
 from spark_profiler.operations.write import WriteOperation
 from spark_profiler.results.verdict import Verdict
+from spark_profiler.sources.registry import ANY_JARS
 
 if TYPE_CHECKING:
     pass
@@ -94,7 +94,7 @@ def run(
     check_limits(None, scratch)
     with JobAlerts(run_id) as alerts:
         plan = JobPlan(job, params or {}, run_id, not (is_launched() or active_session()), alerts)
-        spark = get_session(any(plan.needs_delta) or None, driver_settings(plan.sources))
+        spark = get_session(plan.jars | ANY_JARS)
         return run_plan(plan, Run(spark, scratch=scratch, is_masked=plan.is_masked), alerts, progress, keep)
 
 
@@ -128,7 +128,7 @@ class _Runner:
     def run(self, tell: Callable[[StepRun], None]) -> JobRun:
         for target in self._plan.targets:
             with self._raising_at(target.planned):
-                target.check_on(self._run.spark)
+                target.sink.is_due(self._run)
         for planned in self._plan.steps:
             self._done.steps.append(self._take(planned))
             tell(self._done.steps[-1])
@@ -180,7 +180,9 @@ class _Runner:
         """The step with its inputs, and with what the job decides for it."""
         step = self._retry.prepared(planned)
         if isinstance(step, WriteOperation):
-            step = self._retry.marked(planned, inputs)
+            step = replace(
+                self._retry.marked(planned, inputs), after_failed_gate=self._gates.follows_failed_gate(planned)
+            )
         elif isinstance(step, CheckOperation):
             asked_for = {output.name for name, output in planned.outputs if name in (self._keep or ())}
             step = replace(step, keep_rows=step.keep_rows and bool((planned.used | asked_for) - {""}))

@@ -57,7 +57,7 @@ class Limit(NamedTuple):
     @property
     def instant(self) -> datetime | None:
         """In UTC, with no zone. A date stands for its whole day, so `max` and `above` count from the day's end."""
-        value = moment_in(self.text)
+        value = datetime_in(self.text)
         if value is None or isinstance(value, datetime):
             return value
         return datetime.combine(value, time.max if self.kind in ("max", "above") else time.min)
@@ -83,7 +83,7 @@ def number_in(text: str) -> Decimal | None:
     return Decimal((sign, digits, int(exponent) - shift))  # A division would round at 28 digits.
 
 
-def moment_in(text: str) -> date | None:
+def datetime_in(text: str) -> date | None:
     """A date, or a time in UTC with no zone."""
     if not re.fullmatch(ISO_DATETIME, text := text.strip()):
         return None

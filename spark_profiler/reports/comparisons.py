@@ -3,14 +3,14 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from spark_profiler.drift.changes import Compared
+from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.model.wording import printable
 from spark_profiler.reports.text import grid, heading
 
 _MOST = 50
 
 
-def comparison_summary(run: Compared) -> RenderableType:
+def comparison_summary(run: ComparisonRun) -> RenderableType:
     parts: list[RenderableType] = []
     if is_one := len(run.tables) == 1 and all(c.table == str(run.tables[0].after.source.table) for c in run.changes):
         for side in (run.tables[0].before, run.tables[0].after):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from spark_profiler.drift.changes import Change, Compared, Shift
+from spark_profiler.drift.changes import Change, ComparisonRun, Shift
 from spark_profiler.drift.comparing import compare_runs
 from spark_profiler.formats.comparisons import comparison_json
 from spark_profiler.model.columns import ColumnName
@@ -24,7 +24,7 @@ class Comparison(Report, list[Change]):
 
     suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".html": "to_html"}
 
-    def __init__(self, run: Compared, spark: "SparkSession | None") -> None:
+    def __init__(self, run: ComparisonRun, spark: "SparkSession | None") -> None:
         super().__init__(run.changes)
         self.run, self._spark = run, spark
 
@@ -63,7 +63,7 @@ class Comparison(Report, list[Change]):
     def delta_tables(self) -> Iterable[str]:
         return ["changes", "shifts"]
 
-    def subject(self) -> Compared:
+    def subject(self) -> ComparisonRun:
         return self.run
 
     def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from spark_profiler.checks.rules.base import BaseRule, ColumnRule, Measurements, Predicate
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.fields import Scalar
-from spark_profiler.model.limits import LIMITS, Limit, Unit, format_limits, format_percentage, moment_in
+from spark_profiler.model.limits import LIMITS, Limit, Unit, datetime_in, format_limits, format_percentage
 from spark_profiler.model.values import Value, literal_text, to_text
 from spark_profiler.model.verdicts import Outcome
 from spark_profiler.profiling.analyzers.registry import Request
@@ -82,7 +82,7 @@ class LimitedRule(BaseRule, frozen=True, kw_only=True):
     def _check_unit(self, limit: Limit) -> None:
         given, number = f"{limit.kind} {limit.text!r:.60}", limit.number
         if number is None:
-            if self.unit is Unit.VALUE and moment_in(limit.text):
+            if self.unit is Unit.VALUE and datetime_in(limit.text):
                 return
             dates = ", or a date such as 2026-01-31" if self.unit is Unit.VALUE else ""
             raise self.refusal(f"{given} is not understood; write a number such as 1234.5{dates}")

@@ -11,7 +11,7 @@ from spark_profiler.checks.rules.metrics import LimitedRule
 from spark_profiler.formats.ssis.writer import to_xml
 from spark_profiler.formats.xpath import Query
 from spark_profiler.model.columns import Column
-from spark_profiler.model.limits import Unit, moment_in, number_in
+from spark_profiler.model.limits import Unit, datetime_in, number_in
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.values import to_text
 from spark_profiler.model.verdicts import Outcome
@@ -65,7 +65,7 @@ class XPath(LimitedRule, frozen=True, tag="xpath"):
         texts = answer if isinstance(answer, list) else [to_text(answer).removesuffix(".0")]
         if texts in ([], [""], ["NaN"]):
             return self.no_data("the expression selects nothing")
-        values = [moment_in(text) if number_in(text) is None else number_in(text) for text in texts]
+        values = [datetime_in(text) if number_in(text) is None else number_in(text) for text in texts]
         outside = [n for n, value in enumerate(values) if not all(limit.allows(value) for limit in self.limits)]
         first = values[outside[0] if outside else 0]
         found = list_some([texts[n][:100] for n in outside] or texts)

@@ -18,14 +18,14 @@ from spark_profiler.formats.notices import without_url_secrets
 from spark_profiler.formats.typed.variables import MOST_CHARACTERS, filled
 from spark_profiler.formats.yaml import shown_key, word_of
 from spark_profiler.model.errors import FileError, RequestError, UsageError
-from spark_profiler.model.limits import LIMITS, moment_in, number_in
+from spark_profiler.model.limits import LIMITS, datetime_in, number_in
 from spark_profiler.parsing.dates import LAYOUTS, read_dates
 
 _MOST_SHOWN, _MOST_FAULTS = 20, 1_000
 _LONGEST_LIMIT = 100
 _PLACES = ("source", "to", "baseline", "superset", "kb", "index", "rules_file", "requests_file")
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_LISTS = types.ListType | types.VarTupleType | types.CollectionType
+LIST_TYPES = types.ListType | types.VarTupleType | types.CollectionType
 # Without a space after its colon, a setting runs on from the value before it. After a semicolon it is part of a URL.
 _SWALLOWED_SECRET = re.compile(r"(?i)[^;\s]\s+(?:password|pwd|token|client_secret|url|authorization)[:=]\S")
 
@@ -35,30 +35,29 @@ class Reader:
 
     def __init__(self, file: str, params: Mapping[str, str] | None) -> None:
         self._file, self._params = file, params
-        self._faults: list[tuple[int, str]] = []
+        self.faults: list[tuple[int, str]] = []
         self._characters = 0
 
     def fault(self, line: int, text: object) -> None:
-        self._faults.append((line, without_url_secrets(" ".join(str(text).splitlines())).rstrip(".") + "."))
+        self.faults.append((line, without_url_secrets(" ".join(str(text).splitlines())).rstrip(".") + "."))
 
     def finish(self) -> None:
         """Raise all the faults at once."""
-        faults = sorted(dict.fromkeys(self._faults), key=lambda fault: fault[0])
-        lines = [f"{self._file}:{n}: {text}" if n else f"{self._file}: {text}" for n, text in faults[:_MOST_SHOWN]]
-        if len(faults) > _MOST_SHOWN:
-            lines.append(f"And {len(faults) - _MOST_SHOWN:,} more.")
+        faults = sorted(dict.fromkeys(self.faults), key=lambda fault: fault[0])
+        lines = [f"{self._file}{f':{line}' * bool(line)}: {text}" for line, text in faults[:_MOST_SHOWN]]
+        lines += [f"And {len(faults) - _MOST_SHOWN:,} more."] * (len(faults) > _MOST_SHOWN)
         if lines:
             raise FileError("\n".join(lines))
 
     def read(self, node: Any, kind: Any, line: int = 1, label: str = "the file") -> Any:
         """None if it has a fault."""
-        before = len(self._faults)
+        before = len(self.faults)
         value = self._value(node, _described(kind), line, label, "")
-        return value if len(self._faults) == before else None
+        return value if len(self.faults) == before else None
 
     def _value(self, node: Any, kind: types.Type, line: int, label: str, role: str, setting: str = "") -> Any:
         """`label` is for messages, and may be a user's word. `setting` is our own name for the value, if it has one."""
-        if len(self._faults) > _MOST_FAULTS or self._characters > MOST_CHARACTERS:
+        if len(self.faults) > _MOST_FAULTS or self._characters > MOST_CHARACTERS:
             return self.fault(0, "The rest was not read")
         try:
             if isinstance(node, TaggedScalar):
@@ -123,7 +122,7 @@ class Reader:
         return node is None or (self._params is not None and is_null(node))
 
     def _struct(self, node: Mapping[Any, Any], structs: list[types.StructType], line: int) -> Any:
-        before, keys = len(self._faults), {word_of(key): key for key in node}
+        before, keys = len(self.faults), {word_of(key): key for key in node}
         if len(keys) < len(node):
             raise RequestError("a setting is given twice; keep one")
         struct = structs[0]
@@ -147,9 +146,23 @@ class Reader:
         if missing := [word for word, field in fields.items() if field.required and field.name not in values]:
             self.fault(line, f"{title} needs {' and '.join(missing)}; add it")
         try:
-            return struct.cls(**values) if len(self._faults) == before else None
+            return struct.cls(**values) if len(self.faults) == before else None
         except UsageError as error:
             return self.fault(line, error)
+
+
+def read_value(node: Any, kind: Any, label: str) -> Any:
+    """One value that was typed elsewhere than in a file, such as an option of a command."""
+    reader = Reader("", None)
+    value = reader.read(node, kind, label=label)
+    if reader.faults:
+        raise RequestError(reader.faults[0][1])
+    return value
+
+
+def choices_of(kind: types.Type) -> list[types.Type]:
+    """The members of a union, but for None."""
+    return _choices(kind, "")[0]
 
 
 def is_null(node: Any) -> bool:
@@ -201,9 +214,9 @@ def _choices(kind: types.Type, role: str) -> tuple[list[types.Type], str]:
 
 def _fitting(node: Any, choices: list[types.Type]) -> types.Type:
     """The type that has the node's form. A single value stands for a list of one."""
-    lists = [choice for choice in choices if isinstance(choice, _LISTS)]
+    lists = [choice for choice in choices if isinstance(choice, LIST_TYPES)]
     mappings = [choice for choice in choices if isinstance(choice, types.DictType)]
-    scalars = [c for c in choices if not isinstance(c, _LISTS | types.DictType | types.StructType)]
+    scalars = [c for c in choices if not isinstance(c, LIST_TYPES | types.DictType | types.StructType)]
     words = [c for c in scalars if isinstance(c, types.LiteralType) and word_of(node) in map(word_of, c.values)]
     if node is None:
         raise RequestError("it has no value; give one")
@@ -224,7 +237,7 @@ def _plain(text: str) -> str:
     """A number with a decimal comma, or a date in a usual layout, in our spelling. 1,000 is left to be refused."""
     if re.fullmatch(r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,})) ?%?", text):
         return text.replace(",", ".")
-    if len(text) > _LONGEST_LIMIT or number_in(text) is not None or moment_in(text):
+    if len(text) > _LONGEST_LIMIT or number_in(text) is not None or datetime_in(text):
         return text
     readings = (read_dates(pa.array([text.strip()]), layout) for layout in LAYOUTS)
     meanings = {(int(one.micros[0]), bool(one.has_time[0])) for one in readings if one.valid[0]}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from spark_profiler.drift.changes import Change, Compared, ComparedTable, Moment, Shift
+from spark_profiler.drift.changes import Change, ComparedTable, ComparisonRun, Shift, TrendPoint
 from spark_profiler.model.wording import percent
 from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.reports.html.blocks import (
@@ -35,7 +35,7 @@ _MOST_CHANGES, _MOST_PAGES = 2000, 600
 _SIDES = ("Before", "After")
 
 
-def comparison_parts(run: Compared, home: str, label: str) -> tuple[list[Block], list[Page]]:
+def comparison_parts(run: ComparisonRun, home: str, label: str) -> tuple[list[Block], list[Page]]:
     """Its sections, and a page for each column: in a very wide table, for those that changed first."""
     by_column: dict[tuple[str, str], list[Change]] = {}
     for change in run.changes:
@@ -90,7 +90,7 @@ def described(table: TableProfile) -> str:
     )
 
 
-def _opening(run: Compared) -> Iterator[Block]:
+def _opening(run: ComparisonRun) -> Iterator[Block]:
     if len(run.tables) != 1:
         yield Tiles([("Tables", len(run.tables)), ("Changes", len(run.changes))])
         return
@@ -120,7 +120,7 @@ def _figure(figure: float | None) -> Content:
 
 
 def _cards(
-    table: ComparedTable, old: ColumnProfile, new: ColumnProfile, shift: Shift, moments: Sequence[Moment]
+    table: ComparedTable, old: ColumnProfile, new: ColumnProfile, shift: Shift, moments: Sequence[TrendPoint]
 ) -> Iterator[Section]:
     if shift.shares:
         rows: list[list[Content]] = [
@@ -183,7 +183,7 @@ def _figures(column: ColumnProfile, table: TableProfile) -> dict[str, Content]:
     }
 
 
-def _trends(moments: Sequence[Moment], series: Sequence[tuple[str, Sequence[float | None]]]) -> Iterator[Trend]:
+def _trends(moments: Sequence[TrendPoint], series: Sequence[tuple[str, Sequence[float | None]]]) -> Iterator[Trend]:
     days = (f"{moment.started_at:%Y-%m-%d %H:%M}" if moment.started_at else "" for moment in moments)
     labels = [day + f", version {m.version}" * (m.version is not None) for day, m in zip(days, moments, strict=True)]
     for title, points in series:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from spark_profiler.drift.changes import Compared
+from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.wording import percent, pluralise
@@ -39,7 +39,7 @@ from spark_profiler.reports.html.table import ShownTable
 from spark_profiler.reports.html.verdicts import verdict_notices, verdict_section
 from spark_profiler.reports.text import unanswered_notes
 
-Subject = ProfileRun | CheckRun | Searched | Compared
+Subject = ProfileRun | CheckRun | Searched | ComparisonRun
 
 _HOME, _RELATED = "home", "Keys and links"
 _XML_LACKS = (
@@ -61,7 +61,7 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
     runs = [subject for subject in subjects if isinstance(subject, ProfileRun) and _has_results(subject)]
     checks = [subject for subject in subjects if isinstance(subject, CheckRun)]
     searches = [subject for subject in subjects if isinstance(subject, Searched)]
-    comparisons = [subject for subject in subjects if isinstance(subject, Compared)]
+    comparisons = [subject for subject in subjects if isinstance(subject, ComparisonRun)]
     lake = Lake([table for run in runs for table in run.tables], searches)
     tables = _shown_tables(runs, drills, is_alone=len(lake.members) == 1)
 

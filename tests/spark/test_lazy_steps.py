@@ -1,0 +1,92 @@
+"""What steps copy, and when a job frees it."""
+
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+import spark_profiler as sp
+from spark_profiler.engine.materialise import Materialiser
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    """The columns of each copy that is made, and in `.live` those that are not yet freed."""
+
+    class Made(list):
+        live = 0
+
+    made, copy = Made(), Materialiser.copy
+
+    def recording(self, frame):
+        result, free = copy(self, frame)
+        made.append(frame.columns)
+        made.live += 1
+
+        def freeing():
+            made.live -= 1
+            free()
+
+        return result, freeing
+
+    monkeypatch.setattr(Materialiser, "copy", recording)
+    return made
+
+
+@pytest.fixture
+def ansi(spark):
+    before = spark.conf.get("spark.sql.ansi.enabled")
+    spark.conf.set("spark.sql.ansi.enabled", "true")
+    yield
+    spark.conf.set("spark.sql.ansi.enabled", before)
+
+
+@pytest.mark.slow
+def test_deterministic_steps_on_delta_copy_nothing_and_outlast_a_write(spark, tmp_path, copies, ansi):
+    table = str(tmp_path / "t")
+    spark.sql("FROM VALUES (1, '7'), (2, NULL), (3, 'x') t(id, qty) SELECT *").write.format("delta").save(table)
+    filled = sp.fill_nulls(table, {"qty": "0"})
+    typed, errors = sp.convert(filled, {"qty": "int"}, on_error="redirect")
+    derived = sp.derive(typed, {"more": "qty + id"}).rows
+    found = sp.exact_lookup(derived, table, "id", {"qty": "typed"}).matched
+    both = sp.union(sp.split(found, {"some": "qty > 0"}))
+    assert copies == []
+    spark.sql(f"DELETE FROM delta.`{table}`").collect()
+    assert sorted(map(tuple, both.collect())) == [(1, 7, 8, "7"), (2, 0, 2, None)]
+    assert [row.id for row in errors.collect()] == [3]
+
+
+def test_a_random_expression_is_copied_once_and_its_result_is_not(spark, copies, ansi):
+    rows = sp.read(spark.range(100))
+    random = sp.derive(rows, {"r": "uuid()"}).rows
+    again = sp.fill_nulls(random, {"r": "none"})
+    assert (len(copies), sorted(again.collect())) == (2, sorted(random.collect()))
+
+
+def test_a_job_frees_a_result_after_its_last_reader(spark, tmp_path, monkeypatch, copies, ansi):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("id,qty\n1,\n2,5\n")
+    Path("job.yaml").write_text("""
+        steps:
+        - {call: read, name: rows, source: a.csv}
+        - {call: fill_nulls, name: first, source: rows, defaults: {qty: 0}}
+        - {call: derive, name: lazy, source: first, columns: {more: qty + 1}}
+        - {call: write, name: one, source: lazy, to: one.parquet}
+        - {call: fill_nulls, name: second, source: rows, defaults: {qty: 9}}
+    """)
+    live = {}
+    done = sp.run("job.yaml", keep=["second"], progress=lambda step, *_: live.setdefault(step, copies.live))
+    assert (live["write one"], live["fill_nulls second"], copies.live) == (1, 0, 1)
+    assert sorted(row.qty for row in done["second"].collect()) == [5, 9]
+    with pytest.raises(sp.RequestError, match="choose from second"):
+        done["first"]
+    sp.release()
+    assert copies.live == 0
+
+
+@pytest.mark.slow
+def test_the_customers_job_copies_its_table_twice(spark, tmp_path, copies, ansi):
+    sp.run(ROOT / "conf/customers/job.yaml", {"lake": tmp_path}, keep=[])
+    width = len((ROOT / "conf/customers/customers.csv").read_text().splitlines()[0].split(","))
+    wide = [columns for columns in copies if f"c{width - 1}" in columns or "credit" in columns]
+    assert (len(wide), copies.live) == (2, 0)
