@@ -5,7 +5,7 @@ from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, su
 from spark_profiler.api.comparison import compare
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.history import History
-from spark_profiler.api.loading import read, write
+from spark_profiler.api.io import read, write
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
 from spark_profiler.api.notifying import notify
 from spark_profiler.api.previewing import preview

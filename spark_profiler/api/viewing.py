@@ -52,7 +52,7 @@ class Combined(Shown):
 
     def _csv_lines(self, source: Sources, finding: object) -> Iterator[bytes]:
         with self._drill_down(source, finding) as found:
-            from spark_profiler.engine.exports import csv_lines
+            from spark_profiler.sinks.exports import csv_lines
 
             yield from csv_lines(found.rows, found.masked, found.about)
 

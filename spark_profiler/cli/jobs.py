@@ -20,8 +20,8 @@ from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.runner import StepRun, run_plan
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.loads import Written
 from spark_profiler.model.wording import pluralise, printable
+from spark_profiler.model.writes import Written
 from spark_profiler.reports.terminal import summary
 from spark_profiler.results.profile import Profile
 from spark_profiler.results.verdict import Verdict

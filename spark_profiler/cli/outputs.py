@@ -11,7 +11,7 @@ from spark_profiler.cli.shell import say, show
 from spark_profiler.engine.jars import Jars
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import OutputError
-from spark_profiler.model.loads import WriteOptions
+from spark_profiler.model.writes import WriteOptions
 from spark_profiler.results.report import OVERWRITE_OPTION, Report, Shown, StoreSink
 from spark_profiler.results.verdict import Verdict
 from spark_profiler.sinks.planner import plan_writes

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from spark_profiler.engine.run import Run
 from spark_profiler.job.flow import PlannedStep
 from spark_profiler.model.errors import RequestError
-from spark_profiler.operations.write import MarkedWrite
+from spark_profiler.operations.write import IdempotentWrite
 from spark_profiler.results.findings import Findings
 from spark_profiler.results.profile import Profile
 from spark_profiler.results.report import Report
@@ -22,15 +22,15 @@ if TYPE_CHECKING:
 _REPORTS: dict[str, type[Report]] = {"profile": Profile, "verdict": Verdict, "findings": Findings}
 
 
-class Target(NamedTuple):
+class PlannedWrite(NamedTuple):
     """A write step, and its sink."""
 
-    step: MarkedWrite
+    step: IdempotentWrite
     planned: PlannedStep
     sink: Sink[Any]
 
     @classmethod
-    def of(cls, planned: PlannedStep, step: MarkedWrite) -> "Target":
+    def of(cls, planned: PlannedStep, step: IdempotentWrite) -> "PlannedWrite":
         kind = planned.inputs[str(step.source)][0].kind
         if kind != "rows":
             sink = _REPORTS[kind].sink_at(step.to, step.write_options, step.retry_key(is_report=True))
@@ -39,7 +39,7 @@ class Target(NamedTuple):
         # Later steps may read a source again, and only a Delta table is read at a version.
         return cls(step, planned, replace(rows, may_replace_source=rows.is_delta))
 
-    def check(self, sources: Sequence[str], earlier: Sequence["Target"]) -> None:
+    def check(self, sources: Sequence[str], earlier: Sequence["PlannedWrite"]) -> None:
         """Hold it against the sources and the writes that come before it. Several steps may write to one place."""
         elsewhere = [other.sink for other in earlier if not is_same_place(self.step.to, other.step.to)]
         for other in earlier:
@@ -50,7 +50,7 @@ class Target(NamedTuple):
     def check_on(self, spark: "SparkSession") -> bool:
         return self.sink.is_due(Run(spark))
 
-    def _check_may_follow(self, earlier: "Target") -> None:
+    def _check_may_follow(self, earlier: "PlannedWrite") -> None:
         ours, theirs, line = self.step, earlier.step, earlier.planned.line
         if ours.mode == "create" and not (ours.when and theirs.when):
             raise RequestError(f"line {line} writes {ours.to} too; set mode, or choose another place.")

@@ -19,7 +19,7 @@ from spark_profiler.formats.yaml import read_yaml, word_of
 from spark_profiler.job.alerts import JobAlerts
 from spark_profiler.job.file import FORMAT, Job
 from spark_profiler.job.flow import Names, PlannedStep, Step
-from spark_profiler.job.outputs import Target
+from spark_profiler.job.outputs import PlannedWrite
 from spark_profiler.job.params import read_params
 from spark_profiler.model.errors import RequestError, UsageError
 from spark_profiler.operations.check import CheckOperation
@@ -29,11 +29,11 @@ from spark_profiler.operations.read import ReadOperation
 from spark_profiler.operations.registry import AnyOperation
 from spark_profiler.operations.supersets import Asked, superset_of, with_supersets
 from spark_profiler.operations.transforms import SplitOperation
-from spark_profiler.operations.write import MarkedWrite, WriteOperation
+from spark_profiler.operations.write import IdempotentWrite, WriteOperation
 from spark_profiler.results.profile import load
 from spark_profiler.results.rules import Rules
-from spark_profiler.sinks.marks import Inputs
 from spark_profiler.sinks.places import overlaps
+from spark_profiler.sinks.retries.keys import Fingerprint
 from spark_profiler.sources.locate import is_table_name
 from spark_profiler.sources.opening import Input, required_jars
 
@@ -57,7 +57,7 @@ class JobPlan:
         self.file, self.run_id, self._is_local, self._here = os.fspath(path), run_id, is_local, folder_of(path)
         self.steps: list[PlannedStep] = []
         self.sources: list[str] = []
-        self.targets: list[Target] = []
+        self.targets: list[PlannedWrite] = []
         self.jars = NO_JARS
         self._names, self._last_unread = Names(), 0
         self._incomplete: set[PlannedStep] = set()  # Their rules or requests could not be read.
@@ -107,23 +107,25 @@ class JobPlan:
         }
         return "check" in calls and bool(calls - {"check", "profile"})
 
-    def write_of(self, planned: PlannedStep, found: Mapping[PlannedStep, Inputs] | None = None) -> MarkedWrite:
+    def write_of(self, planned: PlannedStep, found: Mapping[PlannedStep, Fingerprint] | None = None) -> IdempotentWrite:
         """A write step with its retry mark. `found` has what the steps so far took from outside the job."""
         step = planned.step
         assert isinstance(step, WriteOperation)
         made_from = self._made_from(planned, step, found) if self.run_id and found is not None else None
         settings: dict[str, Any] = asdict(step) | {"name": f"{self.name}/{step.name or step.source}"}
-        return MarkedWrite(**settings, run_id=self.run_id, made_from=made_from)
+        return IdempotentWrite(**settings, run_id=self.run_id, made_from=made_from)
 
-    def _made_from(self, planned: PlannedStep, step: WriteOperation, found: Mapping[PlannedStep, Inputs]) -> Inputs:
+    def _made_from(
+        self, planned: PlannedStep, step: WriteOperation, found: Mapping[PlannedStep, Fingerprint]
+    ) -> Fingerprint:
         lines, legacy_lines = [repr([step.source, *step.key])], []
         for one in (one for one in self.steps if one in planned.lineage):
-            outside = found.get(one, Inputs("", ""))
+            outside = found.get(one, Fingerprint("", ""))
             settings = "" if isinstance(one.step, ReadOperation) else _settings_text(one)
             lines += [one.step.call(), settings, outside.text]
             legacy_lines.append(settings or outside.legacy_text)
         # A retry may run from another checkout.
-        return Inputs(*("\n".join(each).replace(self._here, "${here}") for each in (lines, legacy_lines)))
+        return Fingerprint(*("\n".join(each).replace(self._here, "${here}") for each in (lines, legacy_lines)))
 
     @contextmanager
     def _at(self, line: int) -> Iterator[None]:
@@ -184,7 +186,7 @@ class JobPlan:
         step = planned.step
         step.validate()
         if isinstance(step, WriteOperation) and planned.inputs.get(str(step.source)):
-            target, earlier = Target.of(planned, self.write_of(planned)), list(self.targets)
+            target, earlier = PlannedWrite.of(planned, self.write_of(planned)), list(self.targets)
             self.targets.append(target)
             self.jars |= target.sink.jars
             target.check(self.sources, earlier)

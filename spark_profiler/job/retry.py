@@ -5,23 +5,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from spark_profiler.api.loading import read
+from spark_profiler.api.io import read
 from spark_profiler.engine.run import Run
 from spark_profiler.job.flow import PlannedStep, Step
-from spark_profiler.job.outputs import Target
+from spark_profiler.job.outputs import PlannedWrite
 from spark_profiler.job.plan import JobPlan
 from spark_profiler.model.errors import Cause, OutputError
-from spark_profiler.model.loads import Written
+from spark_profiler.model.writes import Written
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.read import ReadOperation
 from spark_profiler.operations.supersets import with_supersets
-from spark_profiler.operations.write import MarkedWrite
-from spark_profiler.sinks.marks import Inputs
+from spark_profiler.operations.write import IdempotentWrite
 from spark_profiler.sinks.places import is_same_place, overlaps
+from spark_profiler.sinks.retries.keys import Fingerprint
 from spark_profiler.sources.opening import open_input, start_run
 from spark_profiler.sources.options import ReadOptions
 
-_SKIPPED = Inputs("skipped", legacy_text="")
+_SKIPPED = Fingerprint("skipped", legacy_text="")
 
 
 class Retry:
@@ -33,10 +33,10 @@ class Retry:
         self._plan, self._run = plan, run
         self._unchecked = list(plan.targets) if plan.run_id else []
         self._feeding = {planned for target in self._unchecked for planned in target.planned.lineage}
-        self._found: dict[PlannedStep, Inputs] = {}
+        self._found: dict[PlannedStep, Fingerprint] = {}
         self._written: list[str] = []
 
-    def prepared(self, planned: PlannedStep) -> Step:
+    def prepare(self, planned: PlannedStep) -> Step:
         """The step that is about to run, reading what the first attempt read."""
         if not self._plan.run_id:
             return planned.step
@@ -45,16 +45,18 @@ class Retry:
         step = self._rewound(planned)
         if planned in self._feeding and not isinstance(step, ReadOperation):
             # Before the step reads them: if they change in between, a retry is then not skipped.
-            self._found[planned] = Inputs("\n".join(_outside_inputs(self._run, step)), legacy_text="")
+            self._found[planned] = Fingerprint("\n".join(_outside_inputs(self._run, step)), legacy_text="")
         return step
 
-    def marked(self, planned: PlannedStep, inputs: Mapping[str, Any]) -> MarkedWrite:
+    def with_key(self, planned: PlannedStep, inputs: Mapping[str, Any]) -> IdempotentWrite:
         """A write step with its mark. A baseline changes no rows, so it counts only for the write of the verdict."""
         write = self._plan.write_of(planned, self._found)
         source = planned.inputs[str(write.source)][0]
         gate, made_from = source.maker.step, write.made_from
         is_verdict = source.kind == "verdict"
-        if not (isinstance(made_from, Inputs) and is_verdict and isinstance(gate, CheckOperation) and gate.baseline):
+        if not (
+            isinstance(made_from, Fingerprint) and is_verdict and isinstance(gate, CheckOperation) and gate.baseline
+        ):
             return write
         # A baseline that the job itself renews differs in each retry, and so do the figures.
         is_renewed = any(overlaps(str(gate.baseline), target.step.to) for target in self._plan.targets)
@@ -75,7 +77,7 @@ class Retry:
         if _is_open(planned.step):
             self._found[planned] = _SKIPPED
 
-    def newly_known(self) -> list[Target]:
+    def newly_known(self) -> list[PlannedWrite]:
         """The writes that are not yet checked, and of whose inputs all is known by now."""
         return [
             target
@@ -83,11 +85,11 @@ class Retry:
             if all(one in self._found for one in target.planned.lineage if _is_open(one.step))
         ]
 
-    def check(self, target: Target) -> None:
+    def check(self, target: PlannedWrite) -> None:
         """Refuse a write that an earlier attempt made from other inputs, unless it can simply be made again."""
         self._unchecked.remove(target)
         planned, to = target.planned, target.step.to
-        is_due = Target.of(planned, self._plan.write_of(planned, self._found)).sink.is_due(self._run)
+        is_due = PlannedWrite.of(planned, self._plan.write_of(planned, self._found)).sink.is_due(self._run)
         reads = (one.step for one in planned.lineage if isinstance(one.step, ReadOperation))
         # A table that is rewritten from its own rows is added to, in effect, and that cannot be taken back.
         is_cumulative = any(_is_latest(step) and is_same_place(str(step.source), to) for step in reads)

@@ -178,10 +178,10 @@ class _Runner:
 
     def _ready(self, planned: PlannedStep, inputs: Mapping[str, Any]) -> Step:
         """The step with its inputs, and with what the job decides for it."""
-        step = self._retry.prepared(planned)
+        step = self._retry.prepare(planned)
         if isinstance(step, WriteOperation):
             step = replace(
-                self._retry.marked(planned, inputs), after_failed_gate=self._gates.follows_failed_gate(planned)
+                self._retry.with_key(planned, inputs), after_failed_gate=self._gates.follows_failed_gate(planned)
             )
         elif isinstance(step, CheckOperation):
             asked_for = {output.name for name, output in planned.outputs if name in (self._keep or ())}

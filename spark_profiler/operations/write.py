@@ -9,12 +9,12 @@ from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import ProfilerWarning
-from spark_profiler.model.loads import Mode, WriteOptions, Written
+from spark_profiler.model.writes import Mode, WriteOptions, Written
 from spark_profiler.operations.fields import AnyInput, about
 from spark_profiler.operations.operation import Operation
 from spark_profiler.results.report import Report
-from spark_profiler.sinks.marks import Inputs, Mark
 from spark_profiler.sinks.planner import plan_writes
+from spark_profiler.sinks.retries.keys import Fingerprint, IdempotencyKey
 from spark_profiler.sinks.rows import RowSink
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.opening import open_input
@@ -47,7 +47,7 @@ class WriteOperation(Operation[Written], frozen=True, tag="write"):
     def row_sink(self) -> RowSink:
         return RowSink(self.to, self.write_options, self.retry_key(is_report=False), may_replace_source=True)
 
-    def retry_key(self, is_report: bool) -> Mark | None:
+    def retry_key(self, is_report: bool) -> IdempotencyKey | None:
         return None
 
     def perform(
@@ -76,18 +76,20 @@ class WriteOperation(Operation[Written], frozen=True, tag="write"):
         return sink.write(run, report)
 
 
-class MarkedWrite(WriteOperation, frozen=True):
+class IdempotentWrite(WriteOperation, frozen=True):
     """A write that a retry with the same `run_id` skips. In a job, these fields come from the job and not the step."""
 
     run_id: str | None = None
-    made_from: str | Inputs | None = None
+    made_from: str | Fingerprint | None = None
     after_failed_gate: bool = False
 
     def row_sink(self) -> RowSink:
         return replace(super().row_sink(), after_failed_gate=self.after_failed_gate)
 
-    def retry_key(self, is_report: bool) -> Mark | None:
+    def retry_key(self, is_report: bool) -> IdempotencyKey | None:
         if not self.run_id:
             return None
-        inputs = Inputs(self.made_from, self.made_from) if isinstance(self.made_from, str) else self.made_from
-        return Mark(self.run_id, self.name, inputs, may_repeat=is_report or self.mode in ("overwrite", "merge"))
+        inputs = Fingerprint(self.made_from, self.made_from) if isinstance(self.made_from, str) else self.made_from
+        return IdempotencyKey(
+            self.run_id, self.name, inputs, may_repeat=is_report or self.mode in ("overwrite", "merge")
+        )

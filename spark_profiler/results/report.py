@@ -16,10 +16,10 @@ from spark_profiler.engine.places import is_file
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import get_session
 from spark_profiler.model.errors import OutputError, RequestError
-from spark_profiler.model.loads import WriteOptions, Written
 from spark_profiler.model.sources import SourceInfo
-from spark_profiler.sinks.marks import Inputs, Mark
+from spark_profiler.model.writes import WriteOptions, Written
 from spark_profiler.sinks.planner import plan_writes
+from spark_profiler.sinks.retries.keys import Fingerprint, IdempotencyKey
 from spark_profiler.sinks.sink import FileSink, Sink
 
 if TYPE_CHECKING:
@@ -103,20 +103,22 @@ class Report(Shown):
         sink.write(None, self)
 
     @classmethod
-    def sink_at(cls, place: PathLike, options: WriteOptions, retry_key: Mark | None) -> "FileSink[Self] | StoreSink":
+    def sink_at(
+        cls, place: PathLike, options: WriteOptions, retry_key: IdempotencyKey | None
+    ) -> "FileSink[Self] | StoreSink":
         """A file in the format of its suffix, or else Delta tables."""
         if is_file(place):
             return FileSink(place, options, retry_key, render=cls.format_for(place))
         return StoreSink(place, options, retry_key)
 
-    def fingerprint(self) -> Inputs:
+    def fingerprint(self) -> Fingerprint:
         """All that it says, except what differs between two runs on the same rows."""
         findings = {
             name: value for name, value in msgspec.structs.asdict(self.run).items() if name not in _ABOUT_THE_RUN
         }
         text = msgspec.json.encode(findings, enc_hook=repr).decode()
         # A source's digest changes when the same rows are delivered again.
-        return Inputs(re.sub(r',"files_digest":"[^"]*"', "", text), legacy_text="")
+        return Fingerprint(re.sub(r',"files_digest":"[^"]*"', "", text), legacy_text="")
 
     def parts(self) -> "Sequence[Report]":
         """What it is stored as. Each part is a run of its own in the Delta tables."""
@@ -177,7 +179,7 @@ class StoreSink(Sink[Report]):
             parts = [(part, self._key_of_part(number)) for number, part in enumerate(value.parts())]
             due = [(part, key) for part, key in parts if self._is_due(store, key)]
             for part, key in due:
-                part.add_to(replace(store, mark=key))
+                part.add_to(replace(store, retry_key=key))
         return self._result(is_written=bool(due))
 
     @contextmanager
@@ -189,11 +191,11 @@ class StoreSink(Sink[Report]):
         with explained(self):
             yield open_store(spark, self.place, tables)
 
-    def _key_of_part(self, number: int) -> Mark | None:
+    def _key_of_part(self, number: int) -> IdempotencyKey | None:
         key = self.retry_key
         return key._replace(name=f"{key.name} {number}") if key and number else key
 
-    def _is_due(self, store: "DeltaStore", key: Mark | None) -> bool:
+    def _is_due(self, store: "DeltaStore", key: IdempotencyKey | None) -> bool:
         from spark_profiler.sinks.retries.tables import keys_in_table
 
         if not store.has("runs"):

@@ -18,8 +18,8 @@ from spark_profiler.engine.storage import LocalStorage, check_workers_write, sto
 from spark_profiler.engine.table_formats import enclosing_table
 from spark_profiler.model.errors import OutputError
 from spark_profiler.parsing.readings import arrow_type
-from spark_profiler.sinks.marks import Mark
 from spark_profiler.sinks.places import check_is_place, is_file
+from spark_profiler.sinks.retries.keys import IdempotencyKey
 
 _ATTEMPTS, _BATCH_ROWS = 4, 10_000
 _RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS")
@@ -32,12 +32,12 @@ _NO_CATALOG = re.compile(
 
 @dataclass(frozen=True)
 class DeltaStore:
-    """`mark` is that of the run that is being written, if it may be retried."""
+    """`retry_key` is that of the run that is being written, if it may be retried."""
 
     spark: SparkSession
     location: str
     is_schema: bool
-    mark: Mark | None = None
+    retry_key: IdempotencyKey | None = None
 
     @classmethod
     def at(cls, spark: SparkSession, location: PathLike) -> "DeltaStore":
@@ -80,8 +80,8 @@ class DeltaStore:
             writer, creator = writer.partitionBy(*partition_by), creator.partitionBy(*partition_by)
         if once_per:
             writer = writer.options(txnAppId=once_per, txnVersion=0)
-        if self.mark and table == "runs":
-            writer = writer.options(**self.mark.delta_options)
+        if self.retry_key and table == "runs":
+            writer = writer.options(**self.retry_key.delta_options)
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 if self.is_schema and not self.spark.catalog.tableExists(name):

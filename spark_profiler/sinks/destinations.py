@@ -11,9 +11,9 @@ from spark_profiler.engine.failures import SPARK_ERRORS, write_failure
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import ColumnName, Kind
 from spark_profiler.model.errors import DataError, ProfilerWarning
-from spark_profiler.model.loads import WriteOptions
 from spark_profiler.model.sources import Stability
-from spark_profiler.sinks.marks import EarlierWrites, Mark
+from spark_profiler.model.writes import WriteOptions
+from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 
@@ -41,17 +41,17 @@ class Destination(ABC):
         """The partition columns of what is there."""
 
     @abstractmethod
-    def earlier_writes(self, key: Mark) -> EarlierWrites:
+    def earlier_writes(self, key: IdempotencyKey) -> EarlierWrites:
         """What earlier attempts of this write have left in what is there."""
 
     @abstractmethod
-    def write(self, source: Source, options: WriteOptions, key: Mark | None, exists: bool) -> bool:
+    def write(self, source: Source, options: WriteOptions, key: IdempotencyKey | None, exists: bool) -> bool:
         """Write the rows, and record the key with them. It is False if the storage itself knew the write already."""
 
     def check_replaceable(self) -> None:  # noqa: B027 (most places can be replaced)
         """Refuse if what is there cannot be replaced in one step."""
 
-    def is_unfinished(self, key: Mark) -> bool:
+    def is_unfinished(self, key: IdempotencyKey) -> bool:
         """Whether all that is there was left by an attempt of this write that was killed."""
         return False
 

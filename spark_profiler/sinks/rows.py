@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from spark_profiler.engine.jars import DELTA_JARS, NO_JARS, Jars
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import OutputError, RequestError
-from spark_profiler.model.loads import Written
 from spark_profiler.model.sources import Stability
-from spark_profiler.sinks.marks import EarlierWrites
+from spark_profiler.model.writes import Written
 from spark_profiler.sinks.places import check_outside_sources, format_of_rows
+from spark_profiler.sinks.retries.keys import EarlierWrites
 from spark_profiler.sinks.sink import Sink
 
 if TYPE_CHECKING:

@@ -16,10 +16,10 @@ from spark_profiler.engine.places import check_is_place
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import active_session
 from spark_profiler.model.errors import Cause, OutputError, RequestError
-from spark_profiler.model.loads import WriteOptions, Written
-from spark_profiler.sinks.marks import Mark
+from spark_profiler.model.writes import WriteOptions, Written
 from spark_profiler.sinks.places import check_outside_sources
 from spark_profiler.sinks.retries.files import keys_beside, recording_key
+from spark_profiler.sinks.retries.keys import IdempotencyKey
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Sink(ABC, Generic[T]):
 
     place: PathLike
     options: WriteOptions = field(default_factory=WriteOptions)
-    retry_key: Mark | None = None
+    retry_key: IdempotencyKey | None = None
     overwrite_option: str = ""
 
     holds_tables: ClassVar[bool] = False

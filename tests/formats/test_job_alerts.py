@@ -64,7 +64,7 @@ def test_python_tells_too_and_validating_does_not(web):
 def test_a_masked_step_keeps_sparks_log_off(web, tmp_path, monkeypatch, mask, is_logged):
     asked = []
 
-    def failing_start(delta, settings, verbose, sources):
+    def failing_start(jars, settings, verbose):
         asked.append(verbose)
         raise sp.SetupError("Java is missing.")
 

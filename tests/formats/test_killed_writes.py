@@ -7,10 +7,10 @@ from itertools import count
 import pytest
 
 from spark_profiler.sinks.files.replacing import draft_folder, publish, recover
-from spark_profiler.sinks.marks import Inputs, Mark
 from spark_profiler.sinks.retries.files import keys_beside, recording_key
+from spark_profiler.sinks.retries.keys import Fingerprint, IdempotencyKey
 
-MARK = Mark("monday", inputs=Inputs("rows", "rows"))
+MARK = IdempotencyKey("monday", inputs=Fingerprint("rows", "rows"))
 KILLED = 9
 
 

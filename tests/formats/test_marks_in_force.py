@@ -3,10 +3,10 @@
 import random
 from datetime import datetime
 
-from spark_profiler.sinks.marks import Mark
+from spark_profiler.sinks.retries.keys import IdempotencyKey
 from spark_profiler.sinks.retries.tables import Commit, versions_at, writes_in_force
 
-MARK = Mark("monday")
+MARK = IdempotencyKey("monday")
 
 
 def test_a_mark_counts_just_while_its_rows_are_there():
@@ -39,7 +39,7 @@ def test_a_restore_does_not_reopen_a_transaction_that_the_history_has_forgotten(
 
 
 def test_a_write_that_is_made_again_undoes_the_later_ones_of_its_run():
-    first, append, merge = Mark("monday", "a").text, MARK, MARK._replace(may_repeat=True)
+    first, append, merge = IdempotencyKey("monday", "a").text, MARK, MARK._replace(may_repeat=True)
 
     def is_in_force(mark, is_overwrite):
         commits = [Commit(1, first, None, is_overwrite), Commit(2, mark.text), Commit(3, first, None, is_overwrite)]

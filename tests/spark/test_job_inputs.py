@@ -8,7 +8,7 @@ import pytest
 
 import spark_profiler as sp
 from spark_profiler.engine.run import Run
-from spark_profiler.model.loads import Written
+from spark_profiler.model.writes import Written
 
 
 @pytest.fixture(autouse=True)
@@ -64,8 +64,8 @@ def test_so_does_a_mended_knowledge_base_or_its_reference_but_not_a_comment(spar
         )
         plan = JobPlan("job.yaml", {}, "monday", is_local=True)
         retry = Retry(plan, Run(spark))
-        retry.prepared(plan.steps[1])
-        return retry.marked(plan.steps[2], {}).made_from.text
+        retry.prepare(plan.steps[1])
+        return retry.with_key(plan.steps[2], {}).made_from.text
 
     first = inputs(["Oslo"])
     others = inputs(["Oslo"], "# checked\n"), inputs(["Bergen"]), inputs(["Oslo"], "    values: [Bergen]\n")

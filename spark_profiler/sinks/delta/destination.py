@@ -16,8 +16,8 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.storage import storage_for
 from spark_profiler.model.errors import OutputError
-from spark_profiler.model.loads import WriteOptions
 from spark_profiler.model.sources import Stability
+from spark_profiler.model.writes import WriteOptions
 from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
 from spark_profiler.sinks.delta.fitting import fit_to_table
 from spark_profiler.sinks.delta.merging import check_key, check_key_scale, merge
@@ -29,7 +29,7 @@ from spark_profiler.sinks.delta.schemas import (
 )
 from spark_profiler.sinks.destinations import Destination, check_partitions, names_in, present_in
 from spark_profiler.sinks.files.destination import visible_and_hidden_files
-from spark_profiler.sinks.marks import EarlierWrites, Mark
+from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
 from spark_profiler.sinks.retries.tables import PROPERTY, keys_in_table
 from spark_profiler.sources.delta.describe import detail_if_delta, newest_version
 from spark_profiler.sources.inputs import Input
@@ -69,10 +69,10 @@ class DeltaDestination(Destination):
     def rows_at(self, version: int) -> DataFrame:
         return self.spark.sql(f"SELECT * FROM {self.sql_name} VERSION AS OF {version}")
 
-    def earlier_writes(self, key: Mark) -> EarlierWrites:
+    def earlier_writes(self, key: IdempotencyKey) -> EarlierWrites:
         return keys_in_table(self.spark, self.sql_name, key)
 
-    def write(self, source: Source, options: WriteOptions, key: Mark | None, exists: bool) -> bool:
+    def write(self, source: Source, options: WriteOptions, key: IdempotencyKey | None, exists: bool) -> bool:
         source.warn_of_untyped()
         if exists and options.mode != "overwrite":
             return self._add(source, options, key)
@@ -84,7 +84,11 @@ class DeltaDestination(Destination):
         return True
 
     def replace(
-        self, rows: DataFrame, partitions: Sequence[str] = (), key: Mark | None = None, keeps_schema: bool = False
+        self,
+        rows: DataFrame,
+        partitions: Sequence[str] = (),
+        key: IdempotencyKey | None = None,
+        keeps_schema: bool = False,
     ) -> None:
         """Replace all its rows in one commit. `keeps_schema` leaves its columns as they are, with their constraints."""
         self._commit(rows, "overwrite", partitions, key, keeps_schema)
@@ -93,7 +97,7 @@ class DeltaDestination(Destination):
         with self.writing():
             self._save(rows.write.format("delta").mode("append").options(**options))
 
-    def _create(self, source: Source, options: WriteOptions, key: Mark | None) -> None:
+    def _create(self, source: Source, options: WriteOptions, key: IdempotencyKey | None) -> None:
         source, partitions = self._partition(source, options, ())
         if key and options.mode == "append":
             source = source.stabilise(self.run, Stability.REPEATABLE)
@@ -101,7 +105,7 @@ class DeltaDestination(Destination):
                 key = None  # Nothing can be doubled, so a retry with mended rows need not be refused.
         self._commit_first(with_inferred_types_noted(source), options.mode == "overwrite", partitions, key)
 
-    def _overwrite(self, source: Source, options: WriteOptions, key: Mark | None) -> None:
+    def _overwrite(self, source: Source, options: WriteOptions, key: IdempotencyKey | None) -> None:
         """The table keeps its partitions, and as much of its schema as the rows allow."""
         old_partitions = self.partitions()
         source, partitions = self._partition(source, options, old_partitions)
@@ -109,7 +113,7 @@ class DeltaDestination(Destination):
         with nullcontext(source.frame) if keeps_schema else replacing_schema(self, source.frame) as rows:
             self.replace(rows, partitions, key, keeps_schema)
 
-    def _add(self, source: Source, options: WriteOptions, key: Mark | None) -> bool:
+    def _add(self, source: Source, options: WriteOptions, key: IdempotencyKey | None) -> bool:
         """Append or merge. It is False if Delta knows the transaction from before its history begins."""
         table, partitions = self.read(), self.partitions()
         if key or options.key or partitions or not set(source.frame.dtypes) <= set(table.dtypes):
@@ -133,12 +137,19 @@ class DeltaDestination(Destination):
         self.append(frame, **key.delta_options)
         return newest_version(self.spark, self.sql_name) != before
 
-    def _commit_first(self, rows: DataFrame, may_replace: bool, partitions: Sequence[str], key: Mark | None) -> None:
+    def _commit_first(
+        self, rows: DataFrame, may_replace: bool, partitions: Sequence[str], key: IdempotencyKey | None
+    ) -> None:
         """`may_replace` says what to do if another run has made the table meanwhile."""
         self._commit(rows, "overwrite" if may_replace else "error", partitions, key)
 
     def _commit(
-        self, rows: DataFrame, mode: str, partitions: Sequence[str], key: Mark | None, keeps_schema: bool = False
+        self,
+        rows: DataFrame,
+        mode: str,
+        partitions: Sequence[str],
+        key: IdempotencyKey | None,
+        keeps_schema: bool = False,
     ) -> None:
         options = {"overwriteSchema": "false"} if keeps_schema else {"overwriteSchema": "true", **_mapping_for(rows)}
         options["partitionOverwriteMode"] = "static"  # The session's setting must not count.
@@ -200,7 +211,9 @@ class DeltaInCatalog(DeltaDestination):
     def _save(self, writer: DataFrameWriter, partitions: Sequence[str] = ()) -> None:
         (writer.partitionBy(*map(quote_name, partitions)) if partitions else writer).saveAsTable(self.location)
 
-    def _commit_first(self, rows: DataFrame, may_replace: bool, partitions: Sequence[str], key: Mark | None) -> None:
+    def _commit_first(
+        self, rows: DataFrame, may_replace: bool, partitions: Sequence[str], key: IdempotencyKey | None
+    ) -> None:
         """The commit that creates a table of the catalog drops the writer's options, so the key is a table property."""
         if not key:
             self._commit(rows, "error", partitions, None)

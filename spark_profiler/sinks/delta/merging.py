@@ -10,12 +10,12 @@ from spark_profiler.engine.names import quote_name
 from spark_profiler.model.columns import ColumnName, join_names
 from spark_profiler.model.errors import DataError
 from spark_profiler.sinks.delta.schemas import is_inferred
-from spark_profiler.sinks.marks import Mark
+from spark_profiler.sinks.retries.keys import IdempotencyKey
 from spark_profiler.sinks.retries.tables import merge_condition
 from spark_profiler.sources.rows import Rows
 
 
-def merge(rows: DataFrame, table: str, key: Sequence[str], retry_key: Mark | None) -> None:
+def merge(rows: DataFrame, table: str, key: Sequence[str], retry_key: IdempotencyKey | None) -> None:
     """`table` is quoted. NULL equals NULL, or each merge would add such a row again."""
     spark, view, names = rows.sparkSession, unique_prefix(), list(map(quote_name, rows.columns))
     recorded = f" AND {merge_condition(retry_key, f'new.{quote_name(key[0])}')}" if retry_key else ""

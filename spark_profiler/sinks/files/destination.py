@@ -13,16 +13,16 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local
 from spark_profiler.engine.storage import escape_glob, storage_for
 from spark_profiler.model.errors import OutputError, SourceError
-from spark_profiler.model.loads import WriteOptions
+from spark_profiler.model.writes import WriteOptions
 from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
 from spark_profiler.sinks.destinations import Destination
 from spark_profiler.sinks.files.csv import CsvWriter, warn_of_guarded
 from spark_profiler.sinks.files.replacing import draft_folder, publish, recover
 from spark_profiler.sinks.files.writers import FileWriter, ParquetWriter
-from spark_profiler.sinks.marks import EarlierWrites, Mark
 from spark_profiler.sinks.places import format_of_rows
 from spark_profiler.sinks.retries import folders
 from spark_profiler.sinks.retries.files import keys_beside, recording_key
+from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.location import Location
 from spark_profiler.sources.opening import open_input
@@ -48,7 +48,7 @@ class FileDestination(Destination):
         return LocalFiles(run, path)
 
     @abstractmethod
-    def _write_files(self, writer: FileWriter, overwrite: bool, key: Mark | None) -> int:
+    def _write_files(self, writer: FileWriter, overwrite: bool, key: IdempotencyKey | None) -> int:
         """It returns what the writer does."""
 
     def exists(self) -> bool:
@@ -67,7 +67,7 @@ class FileDestination(Destination):
         files, _ = visible_and_hidden_files(self.spark, self.location)
         return list(Location(self.location, self._format).partition(files[0])) if files else []
 
-    def write(self, source: Source, options: WriteOptions, key: Mark | None, exists: bool) -> bool:
+    def write(self, source: Source, options: WriteOptions, key: IdempotencyKey | None, exists: bool) -> bool:
         if self.has_types:
             source.warn_of_untyped()
             source = with_types_of_a_clean_file(self.run, source)
@@ -84,10 +84,10 @@ class FileDestination(Destination):
 class LocalFiles(FileDestination):
     """They are written beside the old output, which goes only once the new one is whole."""
 
-    def earlier_writes(self, key: Mark) -> EarlierWrites:
+    def earlier_writes(self, key: IdempotencyKey) -> EarlierWrites:
         return EarlierWrites(keys_beside(self.location, key))
 
-    def _write_files(self, writer: FileWriter, overwrite: bool, key: Mark | None) -> int:
+    def _write_files(self, writer: FileWriter, overwrite: bool, key: IdempotencyKey | None) -> int:
         path, is_one_file = Path(self.location), writer.prefers_one_file and is_local(self.spark)
         with as_output_error(self.location), draft_folder(path) as folder:
             draft = folder / "new"
@@ -109,10 +109,10 @@ class RemoteFiles(FileDestination):
     def check_replaceable(self) -> None:
         raise OutputError(f"Files in {self} cannot be replaced in one step; write a Delta table, or a new folder.")
 
-    def is_unfinished(self, key: Mark) -> bool:
+    def is_unfinished(self, key: IdempotencyKey) -> bool:
         return folders.is_unfinished(self.spark, self.location, key)
 
-    def earlier_writes(self, key: Mark) -> EarlierWrites:
+    def earlier_writes(self, key: IdempotencyKey) -> EarlierWrites:
         keys = folders.keys_in_folder(self.spark, self.location, key)
         if not keys:
             # Release 0.1.0 wrote them with pyarrow. If that cannot read them, the write is refused, as the files exist.
@@ -120,7 +120,7 @@ class RemoteFiles(FileDestination):
                 keys = keys_beside(self.location, key)
         return EarlierWrites(keys)
 
-    def _write_files(self, writer: FileWriter, overwrite: bool, key: Mark | None) -> int:
+    def _write_files(self, writer: FileWriter, overwrite: bool, key: IdempotencyKey | None) -> int:
         if not key:
             return writer.write(self.location, "overwrite" if overwrite else "error", is_one_file=False)
         with folders.recording_key(self.spark, self.location, key):

@@ -12,19 +12,19 @@ from pathlib import Path
 import pyarrow.fs
 
 from spark_profiler.engine.files import as_output_error, file_exists, filesystem, read_file, write_file
-from spark_profiler.sinks.marks import Mark
+from spark_profiler.sinks.retries.keys import IdempotencyKey
 
 _KEPT_KEYS = 10_000
 _BLOCK_BYTES = 1 << 20
 
 
-def keys_beside(location: str, key: Mark) -> list[str]:
+def keys_beside(location: str, key: IdempotencyKey) -> list[str]:
     """Those that this write has left, oldest first."""
     return [text for text in _valid_keys(location) if text.startswith(key.label)]
 
 
 @contextmanager
-def recording_key(location: str, key: Mark | None, output: bytes | Path) -> Iterator[None]:
+def recording_key(location: str, key: IdempotencyKey | None, output: bytes | Path) -> Iterator[None]:
     """Surrounds the step that puts `output`, a file's content or a finished draft, at `location`."""
     if key is None:
         yield

@@ -7,11 +7,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.numbering import content
-from spark_profiler.sinks.marks import Inputs
+from spark_profiler.sinks.retries.keys import Fingerprint
 from spark_profiler.sources.source import source_of
 
 
-def fingerprint(frame: DataFrame) -> Inputs:
+def fingerprint(frame: DataFrame) -> Fingerprint:
     """It covers the columns' names and types, every value, and how the cells of CSV were typed. It takes a scan."""
     source = source_of(frame)
     rows = (source.raw or source).frame
@@ -27,4 +27,4 @@ def fingerprint(frame: DataFrame) -> Inputs:
     plain = F.xxhash64(*cells)
     totals = (F.sum(one.cast("decimal(20, 0)")) for one in (plain, F.xxhash64(plain, *details)))
     ((count, plain_total, total),) = rows.toDF(*names).agg(F.count("*"), *totals).collect()
-    return Inputs(json.dumps([frame.dtypes, count, str(total)]), legacy_text=str((count, plain_total)))
+    return Fingerprint(json.dumps([frame.dtypes, count, str(total)]), legacy_text=str((count, plain_total)))

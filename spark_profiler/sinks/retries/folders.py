@@ -12,22 +12,22 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.places import empty_folder
 from spark_profiler.engine.storage import SparkStorage, escape_glob
-from spark_profiler.sinks.marks import Mark
+from spark_profiler.sinks.retries.keys import IdempotencyKey
 
 SUBFOLDER = "_spark_profiler_run"
 
 
-def keys_in_folder(spark: SparkSession, folder: str, key: Mark) -> list[str]:
+def keys_in_folder(spark: SparkSession, folder: str, key: IdempotencyKey) -> list[str]:
     """That of this write, if it finished."""
     return _read(spark, folder, "finished", key)
 
 
-def is_unfinished(spark: SparkSession, folder: str, key: Mark) -> bool:
+def is_unfinished(spark: SparkSession, folder: str, key: IdempotencyKey) -> bool:
     return bool(_read(spark, folder, "started", key)) and not keys_in_folder(spark, folder, key)
 
 
 @contextmanager
-def recording_key(spark: SparkSession, folder: str, key: Mark) -> Iterator[None]:
+def recording_key(spark: SparkSession, folder: str, key: IdempotencyKey) -> Iterator[None]:
     """Surrounds an append of the rows to the folder."""
     if is_unfinished(spark, folder, key):
         empty_folder(spark, folder)
@@ -37,7 +37,7 @@ def recording_key(spark: SparkSession, folder: str, key: Mark) -> Iterator[None]
     text.write.mode("overwrite").text(f"{folder}/{SUBFOLDER}/finished")
 
 
-def _read(spark: SparkSession, folder: str, stage: str, key: Mark) -> list[str]:
+def _read(spark: SparkSession, folder: str, stage: str, key: IdempotencyKey) -> list[str]:
     place = f"{escape_glob(folder)}/{SUBFOLDER}/{stage}"
     if not SparkStorage(spark).files(place):
         return []

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.model.errors import OutputError
-from spark_profiler.sinks.marks import EarlierWrites, Mark, label_of
+from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey, label_of
 
 PROPERTY = "spark_profiler_run"
 """The commit that creates a table of the catalog drops the writer's options, so its key is a table property."""
@@ -34,7 +34,7 @@ class Commit(NamedTuple):
     is_overwrite: bool = False
 
 
-def keys_in_table(spark: SparkSession, table: str, key: Mark) -> EarlierWrites:
+def keys_in_table(spark: SparkSession, table: str, key: IdempotencyKey) -> EarlierWrites:
     """`table` is quoted."""
     history = spark.sql(f"DESCRIBE HISTORY {table}")
     stored = F.expr(f"coalesce(nullif({_KEY_OF_MERGE}, ''), userMetadata)")
@@ -72,7 +72,7 @@ def keys_in_table(spark: SparkSession, table: str, key: Mark) -> EarlierWrites:
     return writes
 
 
-def writes_in_force(commits: Iterable[Commit], key: Mark) -> EarlierWrites:
+def writes_in_force(commits: Iterable[Commit], key: IdempotencyKey) -> EarlierWrites:
     """Walks back from the newest commit, and jumps over what a RESTORE undid. A later RESTORE can bring that back.
 
     `commits` have the keys of all the writes of the run that `key` belongs to.
@@ -100,7 +100,7 @@ def writes_in_force(commits: Iterable[Commit], key: Mark) -> EarlierWrites:
     return EarlierWrites([one.key for one in ours], [max(one.version, 0) for one in ours], transaction_version)
 
 
-def _is_overtaken(commit: Commit, run: Sequence[Commit], key: Mark) -> bool:
+def _is_overtaken(commit: Commit, run: Sequence[Commit], key: IdempotencyKey) -> bool:
     """Whether a write that came before this one in the run was made again after it, so that this one must be too.
 
     An append is undone only by an overwrite. A merge may also have been undone by a merge, and repeating it is safe.
@@ -112,7 +112,7 @@ def _is_overtaken(commit: Commit, run: Sequence[Commit], key: Mark) -> bool:
     )
 
 
-def merge_condition(key: Mark, column: str) -> str:
+def merge_condition(key: IdempotencyKey, column: str) -> str:
     """SQL that is always true. MERGE takes no options, but the history shows its conditions, and so this key.
 
     It is about a column, or Spark would reduce it to TRUE first.

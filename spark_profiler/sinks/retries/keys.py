@@ -12,14 +12,14 @@ from typing import NamedTuple
 from spark_profiler.model.errors import Cause, OutputError
 
 
-class Inputs(NamedTuple):
+class Fingerprint(NamedTuple):
     """What a write is made from. `legacy_text` says the same as release 0.1.0 did, whose stored marks still count."""
 
     text: str
     legacy_text: str
 
 
-class Mark(NamedTuple):
+class IdempotencyKey(NamedTuple):
     """`name` tells a run's writes apart. `inputs` is None while they are unknown.
 
     `may_repeat` says that the write may be made again from other inputs, because that doubles no rows.
@@ -27,7 +27,7 @@ class Mark(NamedTuple):
 
     run_id: str
     name: str = ""
-    inputs: Inputs | None = None
+    inputs: Fingerprint | None = None
     may_repeat: bool = False
     transaction_version: int = 0
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack, cast
 
 from spark_profiler.engine.files import PathLike
-from spark_profiler.model.loads import Mode, Written
+from spark_profiler.model.writes import Mode, Written
 from spark_profiler.operations.fields import listed
 from spark_profiler.operations.read import ReadOperation
-from spark_profiler.operations.write import MarkedWrite
+from spark_profiler.operations.write import IdempotentWrite
 from spark_profiler.results.report import Report
-from spark_profiler.sinks.marks import Inputs
+from spark_profiler.sinks.retries.keys import Fingerprint
 from spark_profiler.sources.opening import SourceLike
 from spark_profiler.sources.options import ReadArguments, ReadOptions
 
@@ -36,7 +36,7 @@ def write(
     partition_by: str | Sequence[str] = (),
     run_id: str | None = None,
     name: str = "",
-    inputs: str | Inputs | None = None,
+    inputs: str | Fingerprint | None = None,
     guard_formulas: bool = True,
     scratch: PathLike | None = None,
 ) -> Written:
@@ -52,4 +52,4 @@ def write(
     """
     settings = listed(key), listed(partition_by), guard_formulas, run_id, inputs
     # A `Path` stays one, since it is never the name of a table.
-    return MarkedWrite(source, cast(str, to), mode, *settings, name=name).perform(scratch=scratch)
+    return IdempotentWrite(source, cast(str, to), mode, *settings, name=name).perform(scratch=scratch)
