@@ -40,9 +40,8 @@ def _read(data: bytes) -> None:
     survey = table.survey([0])
     schema = table.schema(survey)
     table.notes(survey, schema)
-    readings = [column.reading for column in schema.columns]
     try:
-        list(table.batches([0], schema, readings, range(len(readings))))
+        list(table.batches([0], schema, range(len(schema.columns))))
     except Exception as error:
         raise AssertionError("What the survey accepted does not convert.") from error
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing import conversion as parsing
 from spark_profiler.parsing.notations import notation_of
+from spark_profiler.parsing.number_forms import NumberForms
 from spark_profiler.parsing.readings import MARKS, Evidence, convert, converts
-from spark_profiler.parsing.spellings import Spellings
 
 _TYPES = [type_named(name) for name in ("int", "decimal(38,10)", "double", "float", "date", "timestamp", "boolean")]
 
@@ -18,7 +18,7 @@ def parse(data: bytes) -> None:
     for reading in Evidence.of(text, np.ones(len(text), np.int64)).readings():
         convert(text.filter(pa.array(converts(text, reading))), reading)
         if reading.format in MARKS:
-            Spellings.of(text, reading.format).has_twins(reading.format)
+            NumberForms.of(text, reading.format).has_twins(reading.format)
     target, locale = _TYPES[choice % len(_TYPES)], (None, "de_DE", "fr_FR")[choice % 3]
     parsing.parse(text, target, notation_of(target.kind, [layout] if layout else [], locale), rounds=choice > 127)
 

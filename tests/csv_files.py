@@ -7,7 +7,8 @@ import pyarrow as pa
 from spark_profiler.model.errors import SourceError
 from spark_profiler.parsing.readings import arrow_type
 from spark_profiler.sources.csv.table import CsvTable
-from spark_profiler.sources.csv.types import CsvSchema
+from spark_profiler.sources.csv.types import InferredSchema
+from spark_profiler.sources.inference import TextBy
 from spark_profiler.sources.locate import locate_here
 from spark_profiler.sources.options import ReadOptions
 
@@ -15,7 +16,7 @@ from spark_profiler.sources.options import ReadOptions
 class Read(NamedTuple):
     table: pa.Table
     notes: tuple[str, ...]
-    schema: CsvSchema
+    schema: InferredSchema
 
     @property
     def rows(self):
@@ -29,9 +30,9 @@ def read_csv(path, **options):
     survey = table.survey(numbers)
     schema = table.schema(survey)
     for column in schema.columns:
-        if column.question:
-            raise SourceError(column.question)
+        if column.inference.text_by is TextBy.QUESTION:
+            raise SourceError(column.inference.question)
     readings = [column.reading for column in schema.columns]
     types = pa.schema((f"c{index}", arrow_type(reading.type)) for index, reading in enumerate(readings))
-    rows = pa.Table.from_batches(table.batches(numbers, schema, readings), types)
+    rows = pa.Table.from_batches(table.batches(numbers, schema), types)
     return Read(rows.rename_columns([column.name for column in schema.columns]), table.notes(survey, schema), schema)

@@ -20,7 +20,7 @@ from spark_profiler.parsing.conversion import Loss
 from spark_profiler.parsing.notations import Notation
 from spark_profiler.parsing.readings import MARKS, Reading
 from spark_profiler.sources.csv.types import notation_for
-from spark_profiler.sources.raw_text import Inference
+from spark_profiler.sources.inference import Inference
 
 _CODE = r"^\s*(\+|-?0\d|\d+[eE]\d)"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")

@@ -13,7 +13,8 @@ from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, ColumnT
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.bad_cells import MostlyTyped
-from spark_profiler.sources.raw_text import Inference, Inferences, RawRows, raw_columns_of, with_new_raw_columns
+from spark_profiler.sources.inference import Inference, Inferences, raw_columns_of
+from spark_profiler.sources.raw_text import RawRows, with_new_raw_columns
 from spark_profiler.sources.source import Source, source_of
 
 _DOUBLE = ColumnType("double", Kind.FLOAT)
@@ -27,21 +28,21 @@ class Rows:
     returns its result through `to_result`.
     """
 
-    def __init__(self, snapshot: Source) -> None:
-        self.source, self.names = snapshot, snapshot.frame.columns
-        self.columns = [column for column in Columns(snapshot.frame.schema).all if len(column.path) == 1]
+    def __init__(self, source: Source) -> None:
+        self.source, self.names = source, source.frame.columns
+        self.columns = [column for column in Columns(source.frame.schema).all if len(column.path) == 1]
         self.aliases = [f"c{position}" for position in range(len(self.names))]
-        self._origins = with_new_raw_columns(snapshot.inferences)
-        self.frame = (snapshot.raw or snapshot).frame.toDF(*self.aliases, *self.raw_columns())
+        self._inferences = with_new_raw_columns(source.inferences)
+        self.frame = (source.raw or source).frame.toDF(*self.aliases, *self.raw_columns())
 
     def with_names(self, frame: DataFrame | None = None) -> DataFrame:
-        """The table, or some of its rows, under the names that users' SQL knows. The spellings follow."""
+        """The table, or some of its rows, under the names that users' SQL knows. The raw columns follow."""
         rows = self.frame if frame is None else frame.select(*self.aliases, *self.raw_columns())
         return rows.toDF(*self.names, *self.raw_columns())
 
     def inferences(self, positions: Iterable[int] | None = None) -> list[Inference | None]:
         """What a CSV file showed of these columns, or of all."""
-        return list(self._origins) if positions is None else [self._origins[position] for position in positions]
+        return list(self._inferences) if positions is None else [self._inferences[position] for position in positions]
 
     def raw_columns(self, positions: Iterable[int] | None = None) -> list[str]:
         """The names of the hidden columns that hold the cells of these columns, or of all, as they were typed."""
@@ -50,29 +51,25 @@ class Rows:
     def raw_column(self, position: int) -> str | None:
         return next(iter(self.raw_columns([position])), None)
 
-    def to_result(self, frame: DataFrame, origins: Inferences | None = None, *, stability: Stability) -> DataFrame:
-        """A result for the caller. Its spellings are hidden, and come back with it when it is the next call's source.
+    def to_result(self, frame: DataFrame, inferences: Inferences | None = None, *, stability: Stability) -> DataFrame:
+        """A result for the caller. Its raw columns are hidden, and come back with it when it is the next call's source.
 
         Args:
-            frame: The result's columns under their final names, and the spellings under theirs.
-            origins: Those of the result's first columns, by default the table's own.
+            frame: The result's columns under their final names, and the raw columns under theirs.
+            inferences: Those of the result's first columns, by default the table's own.
             stability: That of the least stable thing which `frame` reads. It spares the next step a copy.
         """
-        origins = self._origins if origins is None else origins
-        file = self.source.raw.conventions if self.source.raw else None
-        if not (file or any(origins)):
+        inferences = self._inferences if inferences is None else inferences
+        conventions = self.source.raw.conventions if self.source.raw else None
+        if not (conventions or any(inferences)):
             return source_of(frame).replace(stability=stability, upstream=self.source.lineage).to_dataframe()
-        names, hidden = frame.columns, {*self.raw_columns(), *raw_columns_of(origins)}
+        names, hidden = frame.columns, {*self.raw_columns(), *raw_columns_of(inferences)}
         shown = [position for position, name in enumerate(names) if name not in hidden]
-        order = [*shown, *map(names.index, raw_columns_of(origins))]
-        origins = with_new_raw_columns([*origins, *[None] * (len(shown) - len(origins))])
+        order = [*shown, *map(names.index, raw_columns_of(inferences))]
+        inferences = with_new_raw_columns([*inferences, *[None] * (len(shown) - len(inferences))])
         ordered = frame.toDF(*(f"c{position}" for position in range(len(names)))).select(*(f"c{p}" for p in order))
-        spelled = RawRows(ordered.toDF(*(names[p] for p in shown), *raw_columns_of(origins)), origins, file)
-        return (
-            source_of(spelled.visible)
-            .replace(stability=stability, raw=spelled, upstream=self.source.lineage)
-            .to_dataframe()
-        )
+        raw = RawRows(ordered.toDF(*(names[p] for p in shown), *raw_columns_of(inferences)), inferences, conventions)
+        return source_of(raw.visible).replace(stability=stability, raw=raw, upstream=self.source.lineage).to_dataframe()
 
     def to_plain_result(self, frame: DataFrame, *, stability: Stability) -> DataFrame:
         """The rows of `frame`, returned with just the table's own columns."""
@@ -98,13 +95,13 @@ class Rows:
     def require_known_nulls(self, positions: Iterable[int]) -> None:
         """Refuse work that depends on which cells are NULL, if a word in one of these columns may or may not be."""
         for position in positions:
-            origin = self._origins[position]
-            if origin and origin.null_words:
-                raise SourceError(origin.null_question(self.names[position]))
+            inference = self._inferences[position]
+            if inference and inference.null_words:
+                raise SourceError(inference.null_question(self.names[position]))
 
     def mostly_typed(self, position: int) -> MostlyTyped | None:
         """What the column would be without its bad cells, if only those make it text."""
-        return MostlyTyped.of(self._origins[position])
+        return MostlyTyped.of(self._inferences[position])
 
     def type(self, position: int) -> ColumnType:
         return self.columns[position].type
@@ -125,13 +122,13 @@ class Rows:
 
     def raw_text(self, position: int) -> Column:
         """As the CSV file had it, or else as Spark writes it."""
-        spelling = self.raw_column(position)
-        if not spelling:
+        raw_column = self.raw_column(position)
+        if not raw_column:
             return self.display_text(position)
-        return F.when(F.col(self.aliases[position]).isNotNull(), F.coalesce(spelling, self.display_text(position)))
+        return F.when(F.col(self.aliases[position]).isNotNull(), F.coalesce(raw_column, self.display_text(position)))
 
     def as_text(self, position: int, theirs: Kind | None = None) -> str:
-        """SQL that spells a value as a column of the kind `theirs` spells an equal one."""
+        """SQL that gives a value the text that a column of the kind `theirs` gives an equal one."""
         return comparable_text_sql(self.aliases[position], self.type(position), theirs)
 
     def sort_key(self, position: int) -> Column:
@@ -156,7 +153,7 @@ class Rows:
 
 
 def comparable_text_sql(name: str, column: ColumnType, theirs: Kind | None = None) -> str:
-    """SQL that spells the column with this plain name as a column of the kind `theirs` spells an equal value."""
+    """SQL that gives a plainly named column the text that a column of the kind `theirs` gives an equal value."""
     theirs = theirs or column.kind
     if column.kind is theirs is Kind.TIMESTAMP:  # or the session's time zone would count
         return _IN_UTC.format(name)

@@ -12,7 +12,7 @@ import pytest
 from csv_files import read_csv
 
 import spark_profiler as sp
-from spark_profiler.sources.csv import rows as csv_rows
+from spark_profiler.sources.csv import reader as csv_reader
 
 HEADER = ["id", "name", "amount", "day", "zip"]
 ROWS = [
@@ -234,7 +234,7 @@ def test_a_folder_with_partitions(tmp_path):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_any_text_reads_back_across_block_boundaries(read, monkeypatch, seed):
-    monkeypatch.setattr(csv_rows, "_BLOCK_CHARACTERS", 1 + 30 * seed)
+    monkeypatch.setattr(csv_reader, "_BLOCK_CHARACTERS", 1 + 30 * seed)
     chance = random.Random(seed)
     rows = [(n, "x" + "".join(chance.choices('ab,;" \n\r\té😀', k=chance.randrange(9)))) for n in range(400)]
     text = io.StringIO()

@@ -13,8 +13,8 @@ from csv_files import read_csv
 import spark_profiler as sp
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.conversion import parse
-from spark_profiler.parsing.spellings import Spellings
-from spark_profiler.sources.csv import rows as csv_rows
+from spark_profiler.parsing.number_forms import NumberForms
+from spark_profiler.sources.csv import reader as csv_reader
 from spark_profiler.sources.csv.types import notation_for
 
 
@@ -43,7 +43,7 @@ def test_codes_that_look_like_numbers_stay_as_typed_with_a_note(read, name, valu
     found = read(table_of(**{name: values}))
     assert found.table[name].to_pylist() == values
     assert any(note.startswith("Left as text") and name in note for note in found.notes)
-    assert "look like codes" in found.schema.columns[0].code_question
+    assert "look like codes" in found.schema.columns[0].inference.code_question
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_twins_are_found_however_the_values_are_split(seed):
     chance = random.Random(seed)
     for _ in range(20):
         texts = list({f"{chance.randrange(9) / 4:.{chance.randrange(4)}f}" for _ in range(4)})
-        parts = [Spellings.of(pa.array(part, pa.string()), ".") for part in (texts[:1], texts[1:])]
+        parts = [NumberForms.of(pa.array(part, pa.string()), ".") for part in (texts[:1], texts[1:])]
         assert parts[0].merge(parts[1]).has_twins(".") == (len(set(map(Decimal, texts))) < len(texts))
 
 
@@ -128,7 +128,7 @@ def test_a_bare_word_is_null_everywhere_once_a_typed_column_has_it(read, word, v
 def test_a_word_that_only_text_has_stays_text_and_is_reported(read):
     found = read('id,name,other\n1,NULL,"NULL"\n2,Ann,x\n')
     assert found.rows[0] == (1, "NULL", "NULL")
-    assert [column.null_words for column in found.schema.columns] == [(), ("NULL",), ()]
+    assert [column.inference.null_words for column in found.schema.columns] == [(), ("NULL",), ()]
 
 
 def test_the_callers_null_values_replace_the_guess(read):
@@ -165,7 +165,7 @@ def test_empty_text_is_null_only_where_the_writer_has_no_other_way(read, content
 
 @pytest.mark.parametrize("block", [1, 7, 1000])
 def test_rows_of_nulls_are_counted_and_kept_when_asked_but_not_at_the_end(read, monkeypatch, block):
-    monkeypatch.setattr(csv_rows, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(csv_reader, "_BLOCK_CHARACTERS", block)
     content = 'a,b\r\n1,"x\r\n\r\ny"\r\n,\r\n\r\n , \r\n3,z\r\n' + ",\r\n" * 9 + "\r\n"
     skipped, kept = read(content), read(content, empty_rows="nulls")
     assert (len(skipped.rows), skipped.schema.null_rows) == (2, 2)
@@ -185,7 +185,7 @@ def test_rows_of_nulls_are_counted_and_kept_when_asked_but_not_at_the_end(read, 
 )
 def test_a_column_with_a_bad_cell_keeps_the_files_notation(read, content, options, first):
     found = read(content, **options)
-    likely = found.schema.columns[1].likely
+    likely = found.schema.columns[1].inference.reading
     values, losses = parse(found.table["x"].combine_chunks(), type_named(likely.type), notation_for(likely))
     assert (date.fromisoformat if isinstance(first, date) else Decimal)(values[0].as_py()) == first
     assert losses[-1].as_py() == "unreadable"
@@ -194,7 +194,7 @@ def test_a_column_with_a_bad_cell_keeps_the_files_notation(read, content, option
 @pytest.mark.parametrize("values", [["1.1", "1.10", "n/a"], ["101", "101,102", "204,205,206", "none yet"]])
 def test_a_bad_cell_does_not_make_numbers_of_codes(read, values):
     (column,) = read(table_of(x=values)).schema.columns
-    assert (column.reading.type, column.likely, column.likely_question) == ("string", None, "")
+    assert (column.reading.type, column.inference.reading, column.inference.question) == ("string", None, "")
 
 
 _KINDS_OF_CELL = [

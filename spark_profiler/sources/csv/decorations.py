@@ -1,9 +1,10 @@
-"""The lines that database clients print around a result: rules of dashes, and counts of rows."""
+"""The lines that database clients and people put around a table: rules of dashes, counts of rows, and totals."""
 
 import re
 from collections.abc import Sequence
 
 _RULE = re.compile(r"[ \t,;|+:]*[-=][-= \t,;|+:]*")
+_TOTAL = re.compile(r"(?i)\W*((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|razem|итого|合计|合計)\W*$")
 _FOOTER = re.compile(
     r"""
     \(\d[\d,.]*\ (rows?|row\(s\)|zeilen?|zeile\(n\)|lignes?|ligne\(s\)|filas?|righe|linhas?)(\ \w+(\(s\))?)?\)
@@ -22,6 +23,10 @@ def is_rule(line: str) -> bool:
 def is_footer(line: str) -> bool:
     """Whether the line is a client's own remark, such as `(3 rows affected)`."""
     return bool(_FOOTER.fullmatch(line.strip(' \t\r\n,;"')))
+
+
+def is_total_row(filled_cells: Sequence[str]) -> bool:
+    return len(filled_cells) > 1 and bool(_TOTAL.match(filled_cells[0]))
 
 
 def is_fence(line: str) -> bool:

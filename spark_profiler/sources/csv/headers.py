@@ -9,9 +9,11 @@ from typing import NamedTuple
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.values import STAND_INS
+from spark_profiler.parsing.number_forms import meaning_of, words_in
 from spark_profiler.parsing.readings import has_one_type
-from spark_profiler.parsing.spellings import meaning_of, words_in
 from spark_profiler.sources.csv.decorations import is_decoration
+
+EXAMINED_RECORDS = 200
 
 _EXAMINED_GAPS, _MOST_TITLE_LINES = 10, 5
 _NO_VALUE = {"", *STAND_INS} - {"-999", "-9999"}
@@ -115,8 +117,9 @@ def _refuse_rows_above(above: Sequence[Record], header: Record, below: Sequence[
         if not lines:
             continue
         if block[-1] is above[-1]:
-            # With only text below, a title looks just like the header of a one-column file that has commas in it.
-            is_preamble = all(record.filled == [0] for record in lines) and any(_typed_columns(below, header))
+            # With only text below, a short line may be the header of a one-column file that has commas in it.
+            is_plain = any(_typed_columns(below, header)) or all(_is_padded_title(line, header) for line in lines)
+            is_preamble = is_plain and all(len(record.filled) == 1 for record in lines)
         else:
             is_preamble = all(len(record.filled) == 1 or _is_detail(record) or _is_prose(record) for record in lines)
         is_first_row = block[-1] is above[-1] and _is_sparse_row(lines[-1], header, below)
@@ -127,6 +130,12 @@ def _refuse_rows_above(above: Sequence[Record], header: Record, below: Sequence[
             " the header, or the file holds two tables; pass header_row (0 if there is no header) or delimiter, or save"
             " each table apart."
         )
+
+
+def _is_padded_title(record: Record, header: Record) -> bool:
+    """Whether it has the table's empty fields after it, as in a spreadsheet, and stands over names of columns."""
+    is_name = _has_column_name(record) and " " not in "".join(record.cells)
+    return len(record.cells) == len(header.cells) and _has_column_name(header) and not is_name
 
 
 def _is_sparse_row(record: Record, header: Record, below: Sequence[Record]) -> bool:
@@ -214,12 +223,12 @@ def refuse_second_header(below: Sequence[Record], header: Record, file: str) -> 
             continue
         rest = below[position + 1 :]
         if position == 0:
-            is_doubtful = _is_second_header_row(record, header, rest)
+            is_suspect = _is_second_header_row(record, header, rest)
         else:
             is_repeated = [cell.strip() for cell in record.cells] == names
             is_under_title = position == 1 and _may_be_title(header) and not _is_prose(record)
-            is_doubtful = not is_repeated and (is_under_title or _starts_another_table(record, below[:position], rest))
-        if is_doubtful:
+            is_suspect = not is_repeated and (is_under_title or _starts_another_table(record, below[:position], rest))
+        if is_suspect:
             raise SourceError(
                 f"Line {record.first_line} of {file} looks like a header or a row of units; pass header_row with the"
                 " header's line, skip_rows=1 to leave out the line under it, or skip_rows=0 if this is data."

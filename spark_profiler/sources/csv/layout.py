@@ -10,10 +10,14 @@ from msgspec import Struct
 from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.csv.decorations import is_decoration, is_footer, is_rule, underlines
 from spark_profiler.sources.csv.dialect import HEAD_BYTES, CsvDialect, decode_head
-from spark_profiler.sources.csv.headers import Record, find_header, refuse_data_as_header, refuse_second_header
+from spark_profiler.sources.csv.headers import (
+    EXAMINED_RECORDS,
+    Record,
+    find_header,
+    refuse_data_as_header,
+    refuse_second_header,
+)
 from spark_profiler.sources.options import ReadOptions
-
-_EXAMINED_RECORDS = 200
 
 
 class Layout(Struct, frozen=True):
@@ -37,7 +41,7 @@ def find_layout(head: bytes, file: str, dialect: CsvDialect, options: ReadOption
             raise SourceError(f"The first line of {file} is over 4 MiB long; check that it is CSV.")
     skip = options.skip_rows or 0
     above = skip if options.header_row == 0 else (options.header_row or 1) - 1
-    records = list(islice(_records(lines, dialect, above), _EXAMINED_RECORDS))
+    records = list(islice(_records(lines, dialect, above), EXAMINED_RECORDS))
     if not any(record.filled for record in records):
         if options.header_row and any(map(str.strip, lines)):
             raise SourceError(f"{file} has no header on line {options.header_row}; correct header_row.")
@@ -63,7 +67,7 @@ def find_layout(head: bytes, file: str, dialect: CsvDialect, options: ReadOption
     names = [name.strip() for name in next(dialect.records(io.StringIO(raw, newline=""), padded=is_padded))]
     return Layout(
         dialect,
-        _fitted_to_rows(names, below),
+        _fit_names_to_rows(names, below),
         lines_above_header=header.first_line - 1,
         lines_before_data=header.last_line + (1 if rule else skip),
         is_padded=is_padded,
@@ -112,7 +116,7 @@ def _is_padded(header: Record) -> bool:
     return bool(later_cells) and all(re.match(r" \S", cell) for cell in later_cells) and header.cells[0][:1] != " "
 
 
-def _fitted_to_rows(names: list[str], below: Sequence[Record]) -> tuple[str, ...]:
+def _fit_names_to_rows(names: list[str], below: Sequence[Record]) -> tuple[str, ...]:
     """Spare separators may end the header but not the rows, or the rows but not the header."""
     rows = [record for record in below if record.filled]
     widths = {len(record.cells) for record in rows}

@@ -14,7 +14,7 @@ from spark_profiler.sources.csv.dialect import CsvDialect
 
 NULL_WORDS = ("NULL", "null", r"\N")
 # R and Python write these for NULL, but people mean other things by them too. So they stay text, and a gate asks.
-DOUBTFUL_NULL_WORDS = ("NA", "None", "Null")
+AMBIGUOUS_NULL_WORDS = ("NA", "None", "Null")
 
 QUOTED = "\uffff"
 _WORD = f" *(?:{'|'.join(map(re.escape, NULL_WORDS))}) *"
@@ -31,7 +31,7 @@ def tag_quoted_words(block: str, dialect: CsvDialect) -> str:
     return re.sub(f"{quote}(?<!{edge}.)(?={_WORD}{quote}(?!{edge}))", lambda found: found[0] + QUOTED, block)
 
 
-def untagged(column: pa.Array) -> pa.Array:
+def untag(column: pa.Array) -> pa.Array:
     if not pc.any(pc.starts_with(column, QUOTED)).as_py():
         return column
     return pc.replace_substring_regex(column, f"^{QUOTED}({_WORD})$", r"\1")

@@ -1,17 +1,19 @@
 """CSV files as a DataFrame. Each file is one task's work, since a quoted value may hold line breaks."""
 
 import pickle
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_profiler.engine.withholding import is_withheld, withholding
+from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.survey import Survey
 from spark_profiler.sources.csv.table import CsvTable
-from spark_profiler.sources.csv.types import TEXT, CsvSchema
+from spark_profiler.sources.csv.types import InferredSchema
+from spark_profiler.sources.options import ReadOptions
 
 _TASK_BYTES, _LEAST_TASKS, _MOST_TASKS = 128 << 20, 16, 2000
 _SURVEY = "survey binary"
@@ -24,31 +26,32 @@ class SurveyedCsv:
     spark: SparkSession
     table: CsvTable
     survey: Survey
-    schema: CsvSchema
+    schema: InferredSchema
 
     @property
     def notes(self) -> tuple[str, ...]:
         return self.table.notes(self.survey, self.schema)
 
+    @property
+    def options(self) -> ReadOptions:
+        return self.table.options
+
+    @property
+    def dialect(self) -> CsvDialect:
+        return self.table.layout.dialect
+
     def keeping_null_rows(self) -> "SurveyedCsv":
         """With the rows of bare separators between other rows, unless the caller said what to do with them."""
         return replace(self, table=self.table.keeping_null_rows()) if self.schema.null_rows else self
 
-    def frame(self, as_text: Collection[int] = (), with_text: Collection[int] = ()) -> DataFrame:
-        """The columns in their types, but for those `as_text`. Both arguments are indexes of `schema.columns`.
-
-        The cells of those `with_text` follow as they were typed, NULL words too, in columns named `_text{index}`.
-        """
-        table, schema, extra = self.table, self.schema, list(with_text)
-        readings = [TEXT if index in as_text else column.reading for index, column in enumerate(schema.columns)]
-        types = ", ".join(f"c{i} {reading.type}" for i, reading in enumerate([*readings, *[TEXT] * len(extra)]))
-        frame = _over_files(self.spark, table, lambda numbers: table.batches(numbers, schema, readings, extra), types)
-        return frame.toDF(*(column.name for column in schema.columns), *(f"_text{index}" for index in extra))
+    def frame(self, with_raw: Sequence[int]) -> DataFrame:
+        batches = partial(self.table.batches, schema=self.schema, with_raw=with_raw)
+        return _over_files(self.spark, self.table, batches, self.schema.spark_types(with_raw))
 
 
 def survey_csv(spark: SparkSession, table: CsvTable) -> SurveyedCsv:
     """Check every row and find the types, in one Spark job."""
-    surveys = _over_files(spark, table, lambda numbers: _pickled(table.survey(numbers)), _SURVEY)
+    surveys = _over_files(spark, table, lambda numbers: _serialise(table.survey(numbers)), _SURVEY)
     (row,) = (surveys.repartition(1).mapInArrow(_merge_surveys, _SURVEY) if len(table.files) > 1 else surveys).collect()
     survey = pickle.loads(row.survey)
     return SurveyedCsv(spark, table, survey, table.schema(survey))
@@ -71,8 +74,8 @@ def _over_files(
 
 
 def _merge_surveys(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    return _pickled(reduce(Survey.merge, (pickle.loads(survey.as_py()) for batch in batches for survey in batch[0])))
+    return _serialise(reduce(Survey.merge, (pickle.loads(survey.as_py()) for batch in batches for survey in batch[0])))
 
 
-def _pickled(survey: Survey) -> Iterator[pa.RecordBatch]:
+def _serialise(survey: Survey) -> Iterator[pa.RecordBatch]:
     yield pa.RecordBatch.from_pydict({"survey": [pickle.dumps(survey)]})

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import as_mask, count_true
 from spark_profiler.model.values import STAND_INS
+from spark_profiler.parsing.number_forms import NumberForms
 from spark_profiler.parsing.numbers import read_numbers
 from spark_profiler.parsing.readings import Evidence
-from spark_profiler.parsing.spellings import Spellings
-from spark_profiler.sources.csv.nulls import DOUBTFUL_NULL_WORDS, NULL_WORDS, is_among, untagged
+from spark_profiler.sources.csv.nulls import AMBIGUOUS_NULL_WORDS, NULL_WORDS, is_among, untag
 
 _ENOUGH_TO_TELL_TEXT = 1000
 
@@ -28,15 +28,15 @@ class Formats(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnSurvey:
-    """`evidence` and `spellings`, which is by decimal mark, are of the cells that are neither blank nor a NULL word."""
+    """`evidence` and `forms`, which is by decimal mark, are of the cells that are neither blank nor a NULL word."""
 
     evidence: Evidence = field(default_factory=Evidence)
-    spellings: dict[str, Spellings] = field(default_factory=dict)
+    forms: dict[str, NumberForms] = field(default_factory=dict)
     null_words: Counter[str] = field(default_factory=Counter)
     has_bare_nulls: bool = False
     has_empty_text: bool = False
     stand_ins: int = 0  # Cells such as n/a say nothing of the column's type.
-    doubtful_words: Counter[str] = field(default_factory=Counter)
+    ambiguous_words: Counter[str] = field(default_factory=Counter)
 
     def with_cells(
         self, values: pa.Array, counts: pa.Array, has_nulls: bool, formats: Formats, may_hold_words: bool
@@ -53,36 +53,36 @@ class ColumnSurvey:
                 words[word] += count
             is_filled = pc.and_not(is_filled, is_word)
         if formats.null_values:
-            is_filled = pc.and_not(is_filled, is_among(untagged(values), formats.null_values))
+            is_filled = pc.and_not(is_filled, is_among(untag(values), formats.null_values))
         filled, weights = trimmed.filter(is_filled), counts.filter(is_filled).to_numpy()
-        stand_ins, doubtful = 0, Counter[str]()
+        stand_ins, ambiguous = 0, Counter[str]()
         if self._is_plainly_text():
             evidence = Evidence(int(weights.sum()))
         else:
             evidence = Evidence.of(filled, weights, formats.marks, formats.layouts)
             if not evidence.complete_readings():
                 stand_ins = int(weights[as_mask(is_among(pc.utf8_lower(filled), STAND_INS))].sum())
-                for word in DOUBTFUL_NULL_WORDS if stand_ins and formats.null_values is None else ():
-                    doubtful[word] = int(weights[as_mask(pc.equal(filled, word))].sum())
-        spellings = {}
+                for word in AMBIGUOUS_NULL_WORDS if stand_ins and formats.null_values is None else ():
+                    ambiguous[word] = int(weights[as_mask(pc.equal(filled, word))].sum())
+        forms = {}
         for reading in evidence.readings():
             if reading.format in formats.marks:
                 is_all = reading.count == evidence.total
                 numbers = filled if is_all else filled.filter(pa.array(read_numbers(filled, reading.format).valid))
-                spellings[reading.format] = Spellings.of(numbers, reading.format)
-        return self.merge(ColumnSurvey(evidence, spellings, words, has_nulls, has_empty_text, stand_ins, doubtful))
+                forms[reading.format] = NumberForms.of(numbers, reading.format)
+        return self.merge(ColumnSurvey(evidence, forms, words, has_nulls, has_empty_text, stand_ins, ambiguous))
 
     def merge(self, other: "ColumnSurvey") -> "ColumnSurvey":
-        shared = self.spellings.keys() & other.spellings.keys()
-        merged = {mark: self.spellings[mark].merge(other.spellings[mark]) for mark in shared}
+        shared = self.forms.keys() & other.forms.keys()
+        merged = {mark: self.forms[mark].merge(other.forms[mark]) for mark in shared}
         return ColumnSurvey(
             self.evidence.merge(other.evidence),
-            self.spellings | other.spellings | merged,
+            self.forms | other.forms | merged,
             self.null_words + other.null_words,
             self.has_bare_nulls or other.has_bare_nulls,
             self.has_empty_text or other.has_empty_text,
             self.stand_ins + other.stand_ins,
-            self.doubtful_words + other.doubtful_words,
+            self.ambiguous_words + other.ambiguous_words,
         )
 
     def _is_plainly_text(self) -> bool:

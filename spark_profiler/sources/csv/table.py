@@ -13,13 +13,12 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import count_true
 from spark_profiler.engine.files import filesystem
 from spark_profiler.model.errors import SourceError
-from spark_profiler.parsing.readings import MARKS, Reading, convert
+from spark_profiler.parsing.readings import MARKS
 from spark_profiler.sources.csv.dialect import find_dialect
 from spark_profiler.sources.csv.layout import Layout, find_layout
-from spark_profiler.sources.csv.nulls import untagged, without_values, without_words
-from spark_profiler.sources.csv.rows import EMPTY_ROWS, NULL_ROWS, Rows, read_head, reading
+from spark_profiler.sources.csv.reader import EMPTY_ROWS, NULL_ROWS, CsvReader, read_errors, read_head
 from spark_profiler.sources.csv.survey import ColumnSurvey, Survey
-from spark_profiler.sources.csv.types import TEXT, CsvSchema, choose_types, formats, text_columns
+from spark_profiler.sources.csv.types import InferredSchema, choose_types, formats, text_columns
 from spark_profiler.sources.locate import Location
 from spark_profiler.sources.options import ReadOptions
 
@@ -54,8 +53,8 @@ class CsvTable:
 
     @property
     def names(self) -> list[str]:
-        own = [name or f"_c{position}" for position, name in enumerate(self.layout.names)]
-        return own + [key for key in self.files[0].partition if key not in own]
+        in_file = [name or f"_c{position}" for position, name in enumerate(self.layout.names)]
+        return in_file + [key for key in self.files[0].partition if key not in in_file]
 
     def keeping_null_rows(self) -> Self:
         if self.options.empty_rows:
@@ -65,30 +64,30 @@ class CsvTable:
     def survey(self, numbers: Iterable[int]) -> Survey:
         """Check every row of these files, and gather what their columns convert to."""
         surveys, left_out, tried = [ColumnSurvey()] * len(self.names), Counter[str](), formats(self.options)
-        for rows, batches in self._read(numbers, self.options):
-            quote, doubts = rows.layout.dialect.quote, 0
-            doubtful = f"[\r\n{re.escape(quote)}]"
+        for reader, batches in self._read(numbers, self.options):
+            quote, suspect_values = reader.layout.dialect.quote, 0
+            suspect = f"[\r\n{re.escape(quote)}]"
             for columns in batches:
                 for position, column in enumerate(columns):
                     values, counts = pc.value_counts(pc.drop_null(column)).flatten()
-                    doubts += count_true(pc.match_substring_regex(values, doubtful))
+                    suspect_values += count_true(pc.match_substring_regex(values, suspect))
                     surveys[position] = surveys[position].with_cells(
-                        values, counts, column.null_count > 0, tried, rows.may_hold_null_words
+                        values, counts, column.null_count > 0, tried, reader.may_hold_null_words
                     )
-            if quote and (doubts or rows.has_odd_quotes):
-                rows.check_strictly()
-            left_out += rows.left_out
+            if quote and (suspect_values or reader.has_odd_quotes):
+                reader.check_strictly()
+            left_out += reader.left_out
         return Survey(surveys, left_out)
 
-    def schema(self, survey: Survey) -> CsvSchema:
+    def schema(self, survey: Survey) -> InferredSchema:
         """How to read the files, given the survey of them all."""
         layout, options = self.layout, self.options
         schema = choose_types(self.names, survey.columns, layout.dialect.delimiter, options, self.location.path)
-        own = list(zip(layout.names, survey.columns, strict=False))
+        in_file = list(zip(layout.names, survey.columns, strict=False))
         # A separator at the end of each line makes a column with no name and nothing in it.
-        unused = {i for i, (name, seen) in enumerate(own) if not (name or seen.evidence.total or seen.null_words)}
+        unused = {i for i, (name, seen) in enumerate(in_file) if not (name or seen.evidence.total or seen.null_words)}
         null_rows, blank_lines_are_null = survey.left_out[NULL_ROWS], False
-        if len(own) == 1 and options.empty_rows in (None, "nulls"):
+        if len(in_file) == 1 and options.empty_rows in (None, "nulls"):
             # A writer that has "" for empty text can write NULL only as a blank line.
             blank_lines_are_null = survey.columns[0].has_empty_text and (null_rows > 0 or not layout.has_quoted_header)
             if null_rows and not blank_lines_are_null and not options.empty_rows:
@@ -97,7 +96,7 @@ class CsvTable:
                     " they are, or empty_rows=skip."
                 )
         # A writer that quotes everything writes NULL as "", unless the file shows another way to write it.
-        has_other_nulls = any(seen.has_bare_nulls for name, seen in own if name) or bool(schema.null_words)
+        has_other_nulls = any(seen.has_bare_nulls for name, seen in in_file if name) or bool(schema.null_words)
         return schema._replace(
             columns=tuple(column for column in schema.columns if column.position not in unused),
             null_rows=0 if blank_lines_are_null else null_rows,
@@ -106,29 +105,24 @@ class CsvTable:
         )
 
     def batches(
-        self, numbers: Iterable[int], schema: CsvSchema, readings: Sequence[Reading], with_text: Sequence[int] = ()
+        self, numbers: Iterable[int], schema: InferredSchema, with_raw: Sequence[int] = ()
     ) -> Iterator[pa.RecordBatch]:
-        """The schema's columns under these readings, followed by the cells of those `with_text` as they were typed."""
+        """The schema's columns in their types, and then the raw text of those at these indexes."""
         options = self.options
         if schema.blank_lines_are_null:
             options = msgspec.structs.replace(options, empty_rows="keep")
-        for rows, batches in self._read(numbers, options):
+        for reader, batches in self._read(numbers, options):
             null_values = list(options.null_values or ())
-            if schema.empty_text_is_null and rows.layout.has_quoted_header:
+            if schema.empty_text_is_null and reader.layout.has_quoted_header:
                 null_values.append("")
             for columns in batches:
-                cells = [columns[column.position] for column in schema.columns]
-                as_typed = [untagged(cells[index]) for index in with_text]
-                if rows.may_hold_null_words:
-                    cells = [untagged(without_words(column, schema.null_words)) for column in cells]
-                texts = (without_values(column, null_values) for column in cells)
                 try:
-                    typed = [t if how == TEXT else convert(t, how) for t, how in zip(texts, readings, strict=True)]
+                    typed = schema.convert(columns, with_raw, null_values, reader.may_hold_null_words)
                 except ValueError:
-                    raise _changed(rows.file) from None
-                yield from pa.table({f"c{i}": c for i, c in enumerate(typed + as_typed)}).to_batches(_OUTPUT_ROWS)
+                    raise _changed(reader.file) from None
+                yield from typed.to_batches(_OUTPUT_ROWS)
 
-    def notes(self, survey: Survey, schema: CsvSchema) -> tuple[str, ...]:
+    def notes(self, survey: Survey, schema: InferredSchema) -> tuple[str, ...]:
         """Sentences on how the files were understood, and on what was left out."""
         dialect, used = self.layout.dialect, {column.reading.format for column in schema.columns}
         how = [dialect.encoding, f"delimiter {dialect.delimiter!r}"]
@@ -140,14 +134,9 @@ class CsvTable:
         how += [f"unquoted {word} as NULL" for word in schema.null_words]
         if self.layout.is_aligned:
             how.append("the spaces that align its cells removed")
-        notes = [f"Read with {', '.join(how)}."]
-        for remark in dict.fromkeys(column.remark for column in schema.columns if column.remark):
-            notes.append(f"{remark}: {', '.join(column.name for column in schema.columns if column.remark == remark)}.")
-        if counted := [f"{what} ({count:,})" for what, count in self._left_out(survey, schema).items() if count]:
-            notes.append(f"Left out: {', '.join(counted)}.")
-        return tuple(notes)
+        return f"Read with {', '.join(how)}.", *schema.remarks(self._left_out(survey, schema))
 
-    def _left_out(self, survey: Survey, schema: CsvSchema) -> Counter[str]:
+    def _left_out(self, survey: Survey, schema: InferredSchema) -> Counter[str]:
         left_out = Counter(survey.left_out)
         null_rows = left_out.pop(NULL_ROWS, 0)
         if schema.blank_lines_are_null:
@@ -156,12 +145,14 @@ class CsvTable:
             left_out[EMPTY_ROWS] += null_rows
         return left_out
 
-    def _read(self, numbers: Iterable[int], options: ReadOptions) -> Iterator[tuple[Rows, Iterator[list[pa.Array]]]]:
+    def _read(
+        self, numbers: Iterable[int], options: ReadOptions
+    ) -> Iterator[tuple[CsvReader, Iterator[list[pa.Array]]]]:
         for number in numbers:
             file = self.files[number]
             if layout := self._layout_of(file) if number else self.layout:
-                rows = Rows(file.path, layout, options)
-                yield rows, self._in_table_order(rows, file)
+                reader = CsvReader(file.path, layout, options)
+                yield reader, self._in_table_order(reader, file)
 
     def _layout_of(self, file: CsvFile) -> Layout | None:
         if not (head := read_head(file.path)):
@@ -169,20 +160,20 @@ class CsvTable:
         dialect = find_dialect(head, file.path, self.options, like=self.layout.dialect)
         return find_layout(head, file.path, dialect, self.options)
 
-    def _in_table_order(self, rows: Rows, file: CsvFile) -> Iterator[list[pa.Array]]:
+    def _in_table_order(self, reader: CsvReader, file: CsvFile) -> Iterator[list[pa.Array]]:
         """The file's columns, matched by name to those of the first file, and then its partition's values."""
-        wanted, found = _column_keys(self.layout), _column_keys(rows.layout)
+        wanted, found = column_keys(self.layout.names), column_keys(reader.layout.names)
         if any(name for name, _ in set(wanted) ^ set(found)):
             raise self._other_columns(file)
         positions = {key: position for position, key in enumerate(found)}
         spare = [positions[key] for key in positions.keys() - set(wanted)]
         values = [pa.scalar(file.partition[key], pa.string()) for key in self.names[len(wanted) :]]
-        for columns in rows:
+        for columns in reader:
             if any(count_true(pc.not_equal(pc.utf8_trim_whitespace(columns[i]), "").fill_null(False)) for i in spare):
                 raise self._other_columns(file)
             size = len(columns[0])
-            own = [columns[positions[key]] if key in positions else pa.nulls(size, pa.string()) for key in wanted]
-            yield own + [pa.repeat(value, size) for value in values]
+            in_file = [columns[positions[key]] if key in positions else pa.nulls(size, pa.string()) for key in wanted]
+            yield in_file + [pa.repeat(value, size) for value in values]
         if _describe(file.path, self.location) != file:
             raise _changed(file.path)
 
@@ -190,17 +181,17 @@ class CsvTable:
         return SourceError(f"{file.path} has other columns than {self.files[0].path}; profile them separately.")
 
 
-def _column_keys(layout: Layout) -> list[tuple[str, int]]:
+def column_keys(names: Iterable[str]) -> list[tuple[str, int]]:
     """Each name, with the number of times that it has been used so far, since names may repeat or be missing."""
     uses, keys = Counter[str](), []
-    for name in map(str.casefold, layout.names):
+    for name in map(str.casefold, names):
         uses[name] += 1
         keys.append((name, uses[name]))
     return keys
 
 
 def _describe(file: str, location: Location) -> CsvFile:
-    with reading(file):
+    with read_errors(file):
         storage, path = filesystem(file)
         info = storage.get_file_info(path)
     if not info.is_file:

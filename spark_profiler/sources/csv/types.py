@@ -1,54 +1,84 @@
-"""A CSV column gets a type only if every value converts, in only one way, and no two values become one."""
+"""A column of cells gets a type only if every value converts, in only one way, and no two values become one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+import pyarrow as pa
 
 from spark_profiler.model.errors import UnknownColumnError, no_such_column
 from spark_profiler.parsing.dates import LAYOUTS, SHORT_YEAR_LAYOUTS, layout_regex
 from spark_profiler.parsing.notations import Notation
+from spark_profiler.parsing.number_forms import meaning_of
 from spark_profiler.parsing.numbers import SPACES
-from spark_profiler.parsing.readings import MARKS, Reading
-from spark_profiler.parsing.spellings import meaning_of
+from spark_profiler.parsing.readings import MARKS, Reading, convert
+from spark_profiler.sources.csv.nulls import untag, without_values, without_words
 from spark_profiler.sources.csv.survey import ColumnSurvey, Formats
+from spark_profiler.sources.inference import Inference, TextBy
 from spark_profiler.sources.options import ReadOptions
 
 TEXT = Reading("string", "", 0)
 
 
-class CsvColumn(NamedTuple):
-    """How one column is read.
-
-    A column that could be read in two ways is text, and its `question` is the error for whoever uses its values.
-    `likely` is the type of at least half the cells of a text column, and `likely_question` is set if that is ambiguous.
-    `null_words` are the bare words for NULL that it holds as text, and `remark` is for the notes.
-    `code_question` is set if its numbers were taken for codes, and is the error for SQL that computes with them.
-    """
+class InferredColumn(NamedTuple):
+    """One column, with its position in the file, and a remark for the notes."""
 
     name: str
     position: int
-    reading: Reading = TEXT
-    question: str = ""
-    likely: Reading | None = None
-    likely_question: str = ""
-    null_words: tuple[str, ...] = ()
+    inference: Inference
     remark: str = ""
-    code_question: str = ""
+
+    @property
+    def reading(self) -> Reading:
+        """The type that the whole column gets."""
+        return TEXT if self.inference.text_by or not self.inference.reading else self.inference.reading
 
 
-class CsvSchema(NamedTuple):
-    """How a table's files are read.
+class InferredSchema(NamedTuple):
+    """How a table's cells are read.
 
     `null_words` are the bare words that are read as NULL, and `decimal` is the decimal mark, if anything shows it.
     `null_rows` counts the rows of bare separators that stand between other rows.
     """
 
-    columns: tuple[CsvColumn, ...]
+    columns: tuple[InferredColumn, ...]
     null_words: tuple[str, ...]
     decimal: str
     null_rows: int = 0
     empty_text_is_null: bool = False  # This holds only in files whose header is quoted.
     blank_lines_are_null: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def spark_types(self, with_raw: Sequence[int]) -> str:
+        """The schema of what `convert` gives, in Spark's DDL."""
+        readings = [column.reading for column in self.columns] + [TEXT for _ in with_raw]
+        return ", ".join(f"c{index} {reading.type}" for index, reading in enumerate(readings))
+
+    def convert(
+        self, columns: Sequence[pa.Array], with_raw: Sequence[int], null_values: Sequence[str], has_words: bool = True
+    ) -> pa.Table:
+        """A file's columns in their types, and then the raw text of some. Raises ValueError if a cell does not fit."""
+        cells = [columns[column.position] for column in self.columns]
+        raw = [untag(cells[index]) for index in with_raw]
+        if has_words:
+            cells = [untag(without_words(text, self.null_words)) for text in cells]
+        typed = []
+        for column, text in zip(self.columns, cells, strict=True):
+            values = without_values(text, null_values)
+            typed.append(values if column.reading == TEXT else convert(values, column.reading))
+        return pa.table({f"c{index}": values for index, values in enumerate(typed + raw)})
+
+    def remarks(self, left_out: Mapping[str, int]) -> list[str]:
+        """Sentences on the columns that needed a choice, and on the lines that are not rows."""
+        notes = []
+        for remark in dict.fromkeys(column.remark for column in self.columns if column.remark):
+            notes.append(f"{remark}: {', '.join(column.name for column in self.columns if column.remark == remark)}.")
+        if counts := [f"{what} ({count:,})" for what, count in left_out.items() if count]:
+            notes.append(f"Left out: {', '.join(counts)}.")
+        return notes
 
 
 def notation_for(reading: Reading) -> Notation:
@@ -103,7 +133,7 @@ class _Choice(NamedTuple):
 
 def choose_types(
     names: Sequence[str], surveys: Sequence[ColumnSurvey], delimiter: str, options: ReadOptions, file: str
-) -> CsvSchema:
+) -> InferredSchema:
     """One program wrote the file, so a column that reads in only one way speaks for the others."""
     # A word among numbers or dates can only mean NULL, and then it does in every column.
     words = {word for survey in surveys if survey.evidence.complete_readings() for word in survey.null_words}
@@ -122,19 +152,26 @@ def choose_types(
             choice = _choose_number(candidate, mark, groups_thousands, delimiter, options, file)
         else:
             choice = _choose_layout(candidate, layouts, options, file)
-        column = CsvColumn(candidate.name, position, null_words=tuple(sorted(_words_left_as_text(candidate) - words)))
-        if choice.remark and not choice.reading and not candidate.stays_text:
-            column = column._replace(
-                code_question=f"Column {candidate.name!r} of {file} is text, since its numbers look like codes; name it"
-                " in text_columns to compute with it as text, or convert it to a number first."
-            )
-        if candidate.is_complete and not candidate.stays_text:
-            columns.append(
-                column._replace(reading=choice.reading or TEXT, question=choice.question, remark=choice.remark)
-            )
-        else:
-            columns.append(column._replace(likely=choice.reading, likely_question=choice.question))
-    return CsvSchema(tuple(columns), tuple(sorted(words)), mark)
+        remark = choice.remark if candidate.is_complete and not candidate.stays_text else ""
+        columns.append(InferredColumn(candidate.name, position, _inference(candidate, choice, words, file), remark))
+    return InferredSchema(tuple(columns), tuple(sorted(words)), mark)
+
+
+def _inference(candidate: _Candidate, choice: _Choice, null_words: set[str], file: str) -> Inference:
+    if candidate.stays_text:
+        text_by = TextBy.OPTION
+    elif candidate.is_complete and choice.reading:
+        return Inference(reading=choice.reading)
+    else:
+        text_by = TextBy.QUESTION if candidate.is_complete and choice.question else TextBy.CELLS
+    code_question = ""
+    if choice.remark and not choice.reading and not candidate.stays_text:
+        code_question = (
+            f"Column {candidate.name!r} of {file} is text, since its numbers look like codes; name it in text_columns"
+            " to compute with it as text, or convert it to a number first."
+        )
+    words = tuple(sorted(_words_left_as_text(candidate) - null_words))
+    return Inference(None, choice.reading, choice.question, text_by, words, code_question)
 
 
 def _candidate(name: str, survey: ColumnSurvey, words: set[str], stays_text: bool, options: ReadOptions) -> _Candidate:
@@ -152,9 +189,9 @@ def _candidate(name: str, survey: ColumnSurvey, words: set[str], stays_text: boo
 def _words_left_as_text(candidate: _Candidate) -> set[str]:
     """The words that may mean NULL. One such as NA counts only if nothing else keeps the column from a type."""
     survey = candidate.survey
-    others = survey.evidence.total - survey.doubtful_words.total()
+    others = survey.evidence.total - survey.ambiguous_words.total()
     is_otherwise_typed = any(reading.count == others for reading in candidate.readings)
-    return {*survey.null_words, *(survey.doubtful_words if is_otherwise_typed else ())}
+    return {*survey.null_words, *(survey.ambiguous_words if is_otherwise_typed else ())}
 
 
 def _decimal_mark(candidates: Sequence[_Candidate], delimiter: str) -> str:
@@ -164,28 +201,28 @@ def _decimal_mark(candidates: Sequence[_Candidate], delimiter: str) -> str:
 
     def credibility(candidate: _Candidate) -> tuple[bool, ...]:
         mark, meaning = candidate.marks[0], meaning_of(candidate.name)
-        spellings = candidate.survey.spellings[mark]
-        looks_like_amounts = meaning == "amount" or spellings.has_grouped_fraction or spellings.has_hundredths
+        forms = candidate.survey.forms[mark]
+        looks_like_amounts = meaning == "amount" or forms.has_grouped_fraction or forms.has_hundredths
         has_fractions = candidate.survey.evidence.has_fractions(mark)
         return has_fractions, not candidate.stays_text, meaning != "code", looks_like_amounts, mark == usual
 
-    witnesses = [candidate for candidate in candidates if len(candidate.marks) == 1 and _can_show_mark(candidate)]
-    return max(witnesses, key=credibility).marks[0] if witnesses else ""
+    telling = [candidate for candidate in candidates if len(candidate.marks) == 1 and _can_show_mark(candidate)]
+    return max(telling, key=credibility).marks[0] if telling else ""
 
 
 def _can_show_mark(candidate: _Candidate) -> bool:
     mark = candidate.marks[0]
-    if meaning_of(candidate.name) == "code" and not candidate.survey.spellings[mark].has_hundredths:
+    if meaning_of(candidate.name) == "code" and not candidate.survey.forms[mark].has_hundredths:
         return False
     is_double = candidate.readings[0].type == "double"
     return is_double or candidate.survey.evidence.has_fractions(mark) or _shows_thousands(candidate, mark)
 
 
 def _shows_thousands(candidate: _Candidate, mark: str) -> bool:
-    if mark not in candidate.marks or not (spellings := candidate.survey.spellings[mark]).has_groups:
+    if mark not in candidate.marks or not (forms := candidate.survey.forms[mark]).has_groups:
         return False
     meaning = meaning_of(candidate.name)
-    return spellings.has_grouped_fraction or meaning == "amount" or (meaning is None and spellings.shows_thousands)
+    return forms.has_grouped_fraction or meaning == "amount" or (meaning is None and forms.shows_thousands)
 
 
 def _choose_number(
@@ -219,20 +256,20 @@ def _amounts_or_codes(
     candidate: _Candidate, reading: Reading, groups_thousands: bool, options: ReadOptions, file: str
 ) -> _Choice:
     """The cells convert, but that may lose a difference between them."""
-    spellings, meaning = candidate.survey.spellings[reading.format], meaning_of(candidate.name)
-    if spellings.has_groups:
+    forms, meaning = candidate.survey.forms[reading.format], meaning_of(candidate.name)
+    if forms.has_groups:
         is_shown = _shows_thousands(candidate, reading.format)
-        if is_shown or (meaning != "code" and (groups_thousands or options.decimal or spellings.has_signs)):
+        if is_shown or (meaning != "code" and (groups_thousands or options.decimal or forms.has_signs)):
             return _Choice(reading, remark="Read with thousands separators")
         return _Choice(remark="Left as text, since nothing shows that the separators are between thousands")
     as_text = _Choice(remark="Left as text, since spellings such as 1.1 and 1.10 would become one number")
-    if meaning == "code" and spellings.has_uneven_zeros:
+    if meaning == "code" and forms.has_uneven_zeros:
         return as_text
-    if not spellings.has_twins(reading.format):
+    if not forms.has_twins(reading.format):
         return _Choice(reading)
-    could_be_outline = spellings.could_be_outline(reading.format)
-    has_many_values = spellings.texts is None and not could_be_outline
-    is_measured = spellings.has_signs or spellings.pads_only_whole_numbers or has_many_values
+    could_be_outline = forms.could_be_outline(reading.format)
+    has_many_values = forms.texts is None and not could_be_outline
+    is_measured = forms.has_signs or forms.pads_only_whole_numbers or has_many_values
     if meaning == "amount" or is_measured or (options.decimal and not could_be_outline):
         return _Choice(reading, remark="Read as numbers, so that spellings such as 1.5 and 1.50 are one value")
     if could_be_outline:

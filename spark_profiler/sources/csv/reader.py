@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from spark_profiler.engine.arrays import count_true
 from spark_profiler.engine.files import filesystem, reason
 from spark_profiler.model.errors import SourceError
-from spark_profiler.sources.csv.decorations import is_decoration, is_fence, is_footer
+from spark_profiler.sources.csv.decorations import is_decoration, is_fence, is_footer, is_total_row
 from spark_profiler.sources.csv.dialect import HEAD_BYTES, MAX_ROW_BYTES, CsvDialect, wrong_encoding
 from spark_profiler.sources.csv.layout import Layout
 from spark_profiler.sources.csv.nulls import may_hold_null_words, tag_quoted_words
@@ -27,12 +27,11 @@ from spark_profiler.sources.options import ReadOptions
 EMPTY_ROWS, REPEATED_HEADERS, DECORATIONS = "empty rows", "repeated headers", "lines of decoration"
 NULL_ROWS = "rows of NULLs"  # These have bare separators, or are blank in a file of one column, and rows follow them.
 
-_TOTAL = re.compile(r"(?i)\W*((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|razem|итого|合计|合計)\W*$")
 _BLOCK_CHARACTERS = 1 << 21  # pyarrow reads dozens of blocks ahead
 
 
 @contextmanager
-def reading(file: str) -> Iterator[None]:
+def read_errors(file: str) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowInvalid) as error:
@@ -42,15 +41,15 @@ def reading(file: str) -> Iterator[None]:
 
 
 @contextmanager
-def opened(file: str) -> Iterator[pa.NativeFile]:
-    with reading(file):
+def _open(file: str) -> Iterator[pa.NativeFile]:
+    with read_errors(file):
         storage, path = filesystem(file)
         with storage.open_input_stream(path) as stream:
             yield stream
 
 
 def read_head(file: str) -> bytes:
-    with opened(file) as stream:
+    with _open(file) as stream:
         return stream.read(HEAD_BYTES)
 
 
@@ -67,7 +66,7 @@ class _Stream(io.RawIOBase):
         return next(self._blocks, "").encode()
 
 
-class Rows:
+class CsvReader:
     """The cells as they were typed. Only a bare empty field is NULL, and a quoted NULL word is tagged."""
 
     def __init__(self, file: str, layout: Layout, options: ReadOptions) -> None:
@@ -87,17 +86,17 @@ class Rows:
         self._skips_blank_lines = len(layout.names) > 1 and options.empty_rows != "keep"
 
     def __iter__(self) -> Iterator[list[pa.Array]]:
-        batches = map(self._without_repeated_headers, self._parsed())
+        batches = map(self._without_repeated_headers, self._parse())
         return batches if self.options.empty_rows == "keep" else self._without_empty_rows(batches)
 
-    def _parsed(self) -> Iterator[list[pa.Array]]:
+    def _parse(self) -> Iterator[list[pa.Array]]:
         dialect, names = self.layout.dialect, [f"c{i}" for i in range(len(self.layout.names))]
         # pyarrow takes its blocks on a thread of its own, which gets a counter of its own.
         left_out = Counter[str]()
         with self._data_lines() as text:
             try:
                 batches = pyarrow.csv.open_csv(
-                    _Stream(self._prepared(self._blocks(text, left_out), left_out)),
+                    _Stream(self._inspect(self._blocks(text, left_out), left_out)),
                     pyarrow.csv.ReadOptions(column_names=names, block_size=16 * MAX_ROW_BYTES, use_threads=False),
                     pyarrow.csv.ParseOptions(
                         delimiter=dialect.delimiter,
@@ -114,7 +113,7 @@ class Rows:
                     ),
                 )
                 for batch in batches:
-                    yield list(map(_unaligned, batch.columns)) if self.layout.is_aligned else batch.columns
+                    yield list(map(_without_padding, batch.columns)) if self.layout.is_aligned else batch.columns
             except pa.ArrowInvalid as error:
                 if "Empty CSV file" not in str(error):
                     self.check_strictly()
@@ -123,7 +122,7 @@ class Rows:
                     raise SourceError(f"{self.file} is not valid CSV ({fault:.200}); mend it.") from None
         self.left_out.update(left_out)
 
-    def _prepared(self, blocks: Iterator[str], left_out: Counter[str]) -> Iterator[str]:
+    def _inspect(self, blocks: Iterator[str], left_out: Counter[str]) -> Iterator[str]:
         """The blocks, after noting what pyarrow would not tell of them."""
         for block in blocks:
             if self._skips_blank_lines:
@@ -137,7 +136,7 @@ class Rows:
     @contextmanager
     def _data_lines(self) -> Iterator[TextIO]:
         encoding = self.layout.dialect.encoding
-        with opened(self.file) as stream:
+        with _open(self.file) as stream:
             try:
                 text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
                 deque(islice(text, self.layout.lines_before_data), maxlen=0)
@@ -157,14 +156,14 @@ class Rows:
         plain = f"[^{re.escape(dialect.delimiter + dialect.quote)}\r\n]"
         inner_quote = re.compile(f"{re.escape(dialect.quote)}(?<={plain}.){plain}")
         blocks = iter(lambda: _with_standard_fields(self._next_block(text), self.layout), "")
-        held, following = next(blocks, ""), next(blocks, "")
+        pending, following = next(blocks, ""), next(blocks, "")
         for block in chain(blocks, [None]):
             if block is None:
-                held = self._without_footer(held + following, left_out)
-            if dialect.quote and (held.count(dialect.quote) % 2 or inner_quote.search(held)):
+                pending = self._without_footer(pending + following, left_out)
+            if dialect.quote and (pending.count(dialect.quote) % 2 or inner_quote.search(pending)):
                 self.has_odd_quotes = True
-            yield held
-            held, following = following, block or ""
+            yield pending
+            pending, following = following, block or ""
 
     def _next_block(self, text: TextIO) -> str:
         """Whole lines and, if the quotes pair up within reach, whole rows: pyarrow refuses a row over three blocks."""
@@ -202,7 +201,7 @@ class Rows:
     def _refuse_footer(self, last_line: str) -> None:
         fields = last_line.split(self.layout.dialect.delimiter)
         cells = [cell for cell in fields if cell.strip(' "\r\n')]
-        is_total = len(cells) > 1 and _TOTAL.match(cells[0])
+        is_total = is_total_row(cells)
         # A count of rows that does not fit the table is refused as any such line is, by its number.
         is_count = len(fields) == len(self.layout.names) and is_footer(last_line)
         if (is_total or is_count) and self.layout.dialect.count_quotes(last_line) % 2 == 0:
@@ -238,7 +237,7 @@ class Rows:
             filled = np.flatnonzero(~is_empty.to_numpy(zero_copy_only=False))
             end = int(filled[-1]) + 1 if len(filled) else 0
             if end:
-                self.left_out[NULL_ROWS] += sum(len(held[0]) for held in waiting) + end - len(filled)
+                self.left_out[NULL_ROWS] += sum(len(pending[0]) for pending in waiting) + end - len(filled)
                 if self.options.empty_rows == "nulls":
                     yield from waiting
                     yield [column[:end] for column in columns]
@@ -247,7 +246,7 @@ class Rows:
                 waiting = []
             if end < len(is_empty):
                 waiting.append([column[end:] for column in columns])
-        self.left_out[EMPTY_ROWS] += sum(len(held[0]) for held in waiting)
+        self.left_out[EMPTY_ROWS] += sum(len(pending[0]) for pending in waiting)
 
     def _is_blank(self, column: pa.Array, _: int) -> pa.Array:
         """Where the writer quotes only what it must, "" is a value that it wrote on purpose."""
@@ -296,7 +295,7 @@ def _last_line_at(text: str, delimiter: str) -> int:
     return max(filled.rfind("\n"), filled.rfind("\r")) + 1
 
 
-def _unaligned(column: pa.Array) -> pa.Array:
+def _without_padding(column: pa.Array) -> pa.Array:
     column = pc.utf8_trim(column, " ")
     return pc.if_else(pc.equal(column, ""), None, column)
 

@@ -1,4 +1,4 @@
-"""How a column's numbers are spelled, which tells amounts from codes that only look like numbers.
+"""How a column's numbers are written, which tells amounts from codes that only look like numbers.
 
 Section 1.10 is not section 1.1, and the rooms `101,102` are not a hundred thousand.
 """
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from spark_profiler.parsing.numbers import MAX_DIGITS, SPACES, matches
 
-_MOST_KEPT = 2000  # With more distinct spellings than this, only their shapes are remembered.
+_MOST_KEPT = 2000  # With more distinct forms than this, only their shapes are remembered.
 _LAST_SUBSECTION = 30
 _CODE_WORDS = re.compile(
     "(section|subsection|chapter|clause|paragraph|article|outline|wbs|version|ver|release|revision|rev|build|firmware|"
@@ -46,8 +46,8 @@ def meaning_of(name: str) -> Literal["code", "amount"] | None:
 
 
 @dataclass(frozen=True)
-class Spellings:
-    """The spellings of numbers under one decimal mark. It is small whatever the number of rows, and it merges."""
+class NumberForms:
+    """The forms of numbers under one decimal mark. It is small whatever the number of rows, and it merges."""
 
     # Each pair is the number of digits after the mark without the zeros at the end, and with them.
     scales: frozenset[tuple[int, int]] = frozenset()
@@ -61,7 +61,7 @@ class Spellings:
 
     @classmethod
     def of(cls, text: pa.Array, mark: str) -> Self:
-        """The spellings of distinct, trimmed values."""
+        """The forms of distinct, trimmed values."""
         at = pc.find_substring(text, mark).to_numpy()
         written, needed = (
             np.where(at < 0, 0, pc.binary_length(form).to_numpy() - at - 1).clip(max=MAX_DIGITS)
@@ -84,7 +84,7 @@ class Spellings:
 
     def merge(self, other: Self) -> Self:
         texts = None if self.texts is None or other.texts is None else self.texts | other.texts
-        flags = {name: flag or getattr(other, name) for name, flag in vars(self).items() if name.startswith("has_")}
+        flags = {name: flag or vars(other)[name] for name, flag in vars(self).items() if name.startswith("has_")}
         return type(self)(self.scales | other.scales, texts if texts and len(texts) <= _MOST_KEPT else None, **flags)
 
     @property
@@ -109,7 +109,7 @@ class Spellings:
         return is_low and not self.has_hundredths and max(written for _, written in self.scales) <= 2
 
     def has_twins(self, mark: str) -> bool:
-        """Whether two spellings, such as 1.1 and 1.10, are one number. Among very many, whether two may be."""
+        """Whether two forms, such as 1.1 and 1.10, are one number. Among very many, whether two may be."""
         if len({needed for needed, _ in self.scales}) == len(self.scales):
             return False
         if self.texts is None:
