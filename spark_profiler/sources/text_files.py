@@ -89,6 +89,6 @@ class JsonSource(FileSource):
 
     @classmethod
     def read(cls, run: Run, location: Location, info: SourceInfo, table: Input) -> Self:
-        from spark_profiler.sources.file_tables import read_json
+        from spark_profiler.sources.json.reading import read_json
 
         return cls(read_json(run.spark, location), info, Stability.REPEATABLE, location=location)

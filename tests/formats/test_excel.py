@@ -21,6 +21,7 @@ TABLE = {
     "price": [Decimal("19.99"), Decimal("0.1"), -5],
     "day": [date(2026, 1, 31), date(2026, 2, 3), None],
 }
+ABC = {"a": [1], "b": [2], "c": [3]}
 
 
 @pytest.fixture
@@ -98,7 +99,7 @@ def test_numbers_stored_as_text_get_a_note(book):
     ("rows", "message", "options", "values"),
     [
         ([[1, "x"], [2, "y"]], "header_row", {"header_row": 0}, {"_c0": [1, 2], "_c1": ["x", "y"]}),
-        ([[], ["Made", "today"], ["a", "b", "c"], [1, 2, 3]], "Line 2", {"header_row": 3}, dict(a=[1], b=[2], c=[3])),
+        ([[], ["Made", "today"], ["a", "b", "c"], [1, 2, 3]], "Line 2", {"header_row": 3}, ABC),
         ([["a", "b"], ["kg", "m"], [1, 2]], "skip_rows", {"skip_rows": 1}, {"a": [1], "b": [2]}),
         ([["a", "b"], ["x", 1], ["Total", 1]], "footer_rows", {"footer_rows": 1}, {"a": ["x"], "b": [1]}),
         ([["a"], [1], [], [2]], "empty_rows", {"empty_rows": "keep"}, {"a": [1, None, 2]}),

@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pytest
 
-from spark_profiler.sources.json_signs import KnownKeys, suspect_lines
-from spark_profiler.sources.json_values import Digits, examine, find_fault
+from spark_profiler.sources.json.signs import KnownKeys, suspect_lines
+from spark_profiler.sources.json.values import Digits, examine, find_fault
 
 
 @pytest.mark.parametrize(

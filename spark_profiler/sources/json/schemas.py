@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from pyspark.sql import types as T
 
-from spark_profiler.sources.json_signs import KnownKeys
-from spark_profiler.sources.json_values import FieldPath
+from spark_profiler.sources.json.signs import KnownKeys
+from spark_profiler.sources.json.values import FieldPath
 
 
 def innermost(data_type: T.DataType) -> T.DataType:

@@ -1,0 +1,1 @@
+"""JSON Lines and JSON arrays, read by Spark under a schema that loses nothing."""
