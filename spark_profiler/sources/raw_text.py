@@ -5,7 +5,8 @@ typed column of CSV or Excel has a hidden raw column. Operations compute on the 
 along, and only the CSV writer prints it. An operation that changes a cell makes its raw text NULL.
 """
 
-from collections.abc import Collection, Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, Self
 
 from pyspark.sql import Column, DataFrame
@@ -16,6 +17,8 @@ from spark_profiler.engine.casts import text_sql
 from spark_profiler.engine.columns import column_type
 from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.model.columns import NUMBERS, Kind
+from spark_profiler.model.errors import ProfilerWarning, SourceError
+from spark_profiler.model.usage import is_among
 from spark_profiler.parsing.dates import LAYOUTS
 from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.nulls import NULL_WORDS, QUOTED
@@ -84,11 +87,24 @@ class RawRows(NamedTuple):
         hidden = raw_columns_of(self.inferences)
         return self.frame.drop(*hidden) if hidden else self.frame
 
-    def as_text(self, positions: Collection[int]) -> Self:
-        """With these columns as the text that was typed. NULL stays NULL."""
+    def require_types(self, is_used: Callable[[str], bool]) -> None:
+        """Refuse to use a column whose format is ambiguous. One that only passes through stops nothing."""
+        for name, question in self.questions.items():
+            if is_used(name):
+                raise SourceError(question)
+
+    def warn_of_untyped(self) -> None:
+        """Warn of such columns before a write to a format that has types."""
+        for question in self.questions.values():
+            warnings.warn(f"A column is written as text. {question}", ProfilerWarning, stacklevel=3)
+
+    def as_text(self, wanted: Sequence[str] | Sequence[int]) -> Self:
+        """With these columns, or all for "*", as the text that was typed. NULL stays NULL."""
         numbered, names = self._numbered(), self.frame.columns
         columns, inferences = list(map(F.col, numbered.columns)), list(self.inferences)
-        for position in positions:
+        for position, name in enumerate(names[: len(inferences)]):
+            if position not in wanted and not is_among([one for one in wanted if isinstance(one, str)], name):
+                continue
             if not (inference := inferences[position]):
                 continue
             if inference.text_by is not TextBy.OPTION:
