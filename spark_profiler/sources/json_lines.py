@@ -1,9 +1,9 @@
 """Its caller is moving to `json.reading`."""
 
-__all__ = ["configure"]
+from typing import Any
 
 
-def configure(*arguments):  # type: ignore[no-untyped-def]
+def configure(*arguments: Any) -> Any:
     from spark_profiler.sources.json import reading
 
     return reading.configure(*arguments)

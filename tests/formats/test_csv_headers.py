@@ -207,8 +207,9 @@ def test_a_header_repeated_with_its_byte_order_mark_is_left_out(read):
 
 
 def test_one_needlessly_quoted_name_marks_a_file_that_ends_in_nulls(read):
-    assert read('"id",name\n1,a\n,\n').rows == [(1, "a"), (None, None)]
-    for header in ("id,name", '"id","name"', '"id, old",name', '"id","a,b"'):
+    for header in ('"id",name', '"id","a,b"'):
+        assert read(f"{header}\n1,a\n,\n").rows == [(1, "a"), (None, None)]
+    for header in ("id,name", '"id","name"', '"id, old",name'):
         assert read(f"{header}\n1,a\n,\n").rows == [(1, "a")]
 
 
