@@ -106,7 +106,9 @@ def _rule_under(header: Record, below: Sequence[Record], lines: Sequence[str], f
 def _count_needless_quotes(header: str, names: Sequence[str], dialect: CsvDialect) -> int:
     """How many names are in quotes although they could do without."""
     quote, special = dialect.quote, f"{dialect.delimiter}{dialect.quote}\r\n"
-    return sum(bool(quote and name) and set(name).isdisjoint(special) for name in names if quote + name + quote in header)
+    return sum(
+        bool(quote and name) and set(name).isdisjoint(special) for name in names if quote + name + quote in header
+    )
 
 
 def _is_padded(header: Record) -> bool:
