@@ -15,37 +15,37 @@ import pyarrow.parquet as pq
 from common import SHARED
 from scipy.optimize import minimize
 
-from spark_profiler.fuzzy.spelling.forms import Forms, plain
-from spark_profiler.fuzzy.spelling.odds import clues
-from spark_profiler.fuzzy.spelling.search import Search
+from spark_profiler.fuzzy.spelling.forms import Forms, simplify
+from spark_profiler.fuzzy.spelling.odds import pair_features
+from spark_profiler.fuzzy.spelling.search import CandidateSearch
 
 WORDS, NEW_SHARE, SHRINKAGE = 3000, 0.5, 1e-4
 
 
 def typos(path):
     lines = (line.split("->") for line in Path(path).read_text().splitlines())
-    return [(wrong, right) for wrong, right in lines]
+    return [(typed, right) for typed, right in lines]
 
 
 def learners(path):
     lines = (line.lower().split() for line in Path(path).read_text().splitlines())
-    return sorted({(wrong, right) for right, *wrongs in lines for wrong in wrongs})
+    return sorted({(typed, right) for right, *wrongs in lines for typed in wrongs})
 
 
 def cases(pairs, random):
     """Against random domains: misspellings of their words, and other words, which misspell none of them."""
     pairs = [pair for pair in pairs if all(word.isascii() and word.isalpha() and word.islower() for word in pair)]
     words = sorted({right for _, right in pairs})
-    scored = set(pq.read_table(SHARED / "cleansing/misspellings/pairs.parquet")["wrong"].to_pylist())
-    pairs = [(wrong, right) for wrong, right in sorted(set(pairs)) if wrong != right and wrong not in scored]
+    scored = set(pq.read_table(SHARED / "cleansing/misspellings/pairs.parquet")["typed"].to_pylist())
+    pairs = [(typed, right) for typed, right in sorted(set(pairs)) if typed != right and typed not in scored]
     for _ in range(4):
         domain = {word: number for number, word in enumerate(random.choice(words, WORDS, replace=False))}
-        tried = [(wrong, domain[right]) for wrong, right in pairs if right in domain and wrong not in domain]
+        tried = [(typed, domain[right]) for typed, right in pairs if right in domain and typed not in domain]
         others = random.permutation([word for word in words if word not in domain])[: int(NEW_SHARE * len(tried))]
         texts, answers = zip(*tried, *((word, -1) for word in others), strict=True)
-        wrong, known = (Forms(plain(pa.array(list(map(str, values))))) for values in (texts, domain))
-        ones, found, _ = Search(known).candidates(wrong)
-        yield ones, found == np.array(answers)[ones], clues(wrong, known, ones, found)
+        typed, known = (Forms(simplify(pa.array(list(map(str, values))))) for values in (texts, domain))
+        ones, found, _ = CandidateSearch(known).candidates(typed)
+        yield ones, found == np.array(answers)[ones], pair_features(typed, known, ones, found)
 
 
 def main(typo_file, learner_file):

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from spark_profiler.cleansing.reviews import Review, reviewed
+from spark_profiler.cleansing.reviews import Decision, apply_decisions
 from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
 from spark_profiler.results.knowledge import KnowledgeBase
 
@@ -16,9 +16,9 @@ def parse(data: bytes) -> None:
         file.flush()
         kb = KnowledgeBase.load(file.name)
     assert read_knowledge(write_knowledge(kb.knowledge).encode(), "copy") == kb.knowledge
-    reviews = [Review(domain.name, "7", "8", "reject") for domain in kb.domains]
-    reviews += [Review(domain.name, "9", None, "invalid") for domain in kb.domains]
-    kb.knowledge = reviewed(kb.knowledge, reviews)
+    reviews = [Decision(domain.name, "7", "8", "reject") for domain in kb.domains]
+    reviews += [Decision(domain.name, "9", None, "invalid") for domain in kb.domains]
+    kb.knowledge = apply_decisions(kb.knowledge, reviews)
     kb.to_yaml()
 
 

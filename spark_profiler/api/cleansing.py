@@ -5,17 +5,11 @@ from typing import TYPE_CHECKING, Unpack
 
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.model.columns import Kind
-from spark_profiler.model.errors import RequestError
-from spark_profiler.model.sources import Stability
-from spark_profiler.operations.cleansing import CleanseOperation, DependencyLike, RepairOperation
+from spark_profiler.operations.cleansing import CleanseOperation, DependencyLike, RepairOperation, draft_knowledge
 from spark_profiler.operations.fields import listed
-from spark_profiler.operations.profile import ProfileOperation
-from spark_profiler.profiling.analyzers.nulls import NullRatio
-from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.rows import Repaired
-from spark_profiler.sources.opening import Input, SourceLike, opened
+from spark_profiler.sources.opening import Input, SourceLike, opened, start_run
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:
@@ -37,8 +31,10 @@ def cleanse(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> "DataFrame":
-    """Every row of `source`, with `_Source`, `_Output`, `_Status`, `_Confidence`, `_Reason` and `_Suggestion` for
-    each cleansed column, and a `Record_Status`.
+    """Check and correct columns by a knowledge base.
+
+    Every row of `source` comes out, with `_Source`, `_Output`, `_Status`, `_Confidence`, `_Reason` and `_Suggestion`
+    for each cleansed column, and a `Record_Status`.
 
     Args:
         domains: Each column's domain. A composite domain takes one column to parse, or a tuple of columns.
@@ -63,12 +59,12 @@ def cleanse(
 
 
 def suggestions(cleansed: SourceLike, *, scratch: PathLike | None = None) -> "DataFrame":
-    """The near matches and New values in a result of `cleanse`, to review. `KnowledgeBase.accept` takes them back."""
+    """List the near matches and New values of a result of `cleanse`. `KnowledgeBase.accept` takes them back."""
     with opened([Input(cleansed, {})]) as (tables, _):
-        from spark_profiler.cleansing.domains import suggestions
+        from spark_profiler.cleansing.domains.suggestions import list_suggestions
         from spark_profiler.sources.rows import Rows
 
-        return suggestions.suggestions(Rows(tables[0]))
+        return list_suggestions(Rows(tables[0]))
 
 
 def discover_knowledge(
@@ -80,26 +76,13 @@ def discover_knowledge(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> KnowledgeBase:
-    """A draft to review, with a domain for each of these columns, or else for each text column that suggests one.
+    """Draft a knowledge base, with a domain for each of these columns, or else for each text column that suggests one.
 
     Frequent values are correct, rare ones near them are misspelt, and the patterns of codes become rules.
     """
-    columns = [columns] if isinstance(columns, str) else columns
-    with opened([Input(source, options, columns)], timeout, progress, scratch) as (tables, run):
-        from spark_profiler.cleansing.domains.drafting import draft
-        from spark_profiler.sources.rows import Rows
-
-        rows = Rows(tables[0])
-        named = rows.plain_positions(columns)
-        positions = named or [position for position in range(len(rows.aliases)) if rows.kind(position) is Kind.TEXT]
-        if not positions:
-            raise RequestError(f"{tables[0].info} has no text column; name the columns to draft domains for.")
-        frame = rows.frame.select(*(rows.aliases[position] for position in dict.fromkeys(positions)))
-        frame = run.stabilise(frame, tables[0].stability, Stability.REPEATABLE)
-        run.step("Finding patterns")
-        found = ProfileOperation(frame, [NullRatio(), Pattern()]).perform(parent=run)
-        run.step("Finding values")
-        return KnowledgeBase(draft(rows, frame, {p: found[rows.aliases[p]] for p in positions}, run))
+    table = Input(source, options, listed(columns))
+    with start_run([table], timeout, progress, scratch) as run:
+        return draft_knowledge(run, table, listed(columns))
 
 
 def repair(
@@ -119,7 +102,7 @@ def repair(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> Repaired:
-    """Mend the cells that the rest of the table shows to be wrong. The source is not written to.
+    """Repair the cells that the rest of the table shows to be wrong. The source is not written to.
 
     Args:
         key: Unique columns that name a row in the log, and are never changed.

@@ -36,7 +36,7 @@ def fuzzy_lookup(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> "DataFrame":
-    """Every row of `source` with its most similar rows of `reference`. A row without a match stays.
+    """Give every row of `source` its most similar rows of `reference`. A row without a match stays.
 
     Args:
         on: The columns to match: names, or `Match` for their options.
@@ -82,7 +82,7 @@ def fuzzy_group(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> "DataFrame":
-    """Every row of `source` once, with `_key_in`, the `_key_out` of its canonical row, and its `_score` against that.
+    """Find duplicates. Each row gets `_key_in`, the `_key_out` of its canonical row, and its `_score` against that.
 
     Args:
         on: The columns to match: names, or `Match` for their options.
@@ -107,9 +107,9 @@ def fuzzy_group(
 
 
 def grouping_rule(groups: SourceLike) -> GroupingRule:
-    """The threshold and the weights behind a result of `fuzzy_group`, also after it was saved as Delta or Parquet."""
+    """Return the threshold and the weights behind a result of `fuzzy_group`, or its copy in Delta or Parquet."""
     with opened([Input(groups, {}, used=())]) as (tables, _):
-        from spark_profiler.fuzzy.grouping.output import rule_of
+        from spark_profiler.fuzzy.outputs import rule_of
 
         return rule_of(tables[0].frame)
 
@@ -125,7 +125,7 @@ def deduplicate(
     progress: Progress | None = None,
     scratch: PathLike | None = None,
 ) -> "DataFrame":
-    """One row for each group of `fuzzy_group`: the table's own columns, `_key_out`, and the count `_rows`.
+    """Keep one row for each group of `fuzzy_group`: the table's own columns, `_key_out`, and the count `_rows`.
 
     Args:
         rules: Which value survives in a column. By default it is the canonical row's, or if that has none, that

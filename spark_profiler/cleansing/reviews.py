@@ -21,14 +21,14 @@ _WORDS = {
 }
 
 
-class Review(NamedTuple):
+class Decision(NamedTuple):
     domain: str | None
     value: str | None
     suggestion: str | None
     decision: str | None
 
 
-def reviewed(knowledge: Knowledge, reviews: Iterable[Review]) -> Knowledge:
+def apply_decisions(knowledge: Knowledge, reviews: Iterable[Decision]) -> Knowledge:
     decided: dict[str, dict[str, str | None]] = defaultdict(dict)
     rejected: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for review in reviews:
@@ -48,7 +48,7 @@ def reviewed(knowledge: Knowledge, reviews: Iterable[Review]) -> Knowledge:
     domains = []
     for domain in knowledge.domains:
         changed = _with_rejections(domain, rejected[domain.name]) if domain.name in rejected else domain
-        domains.append(_taught(changed, decided[domain.name]) if decided[domain.name] else changed)
+        domains.append(_with_decisions(changed, decided[domain.name]) if decided[domain.name] else changed)
     return Knowledge(tuple(domains), knowledge.composites)
 
 
@@ -63,7 +63,7 @@ def _with_rejections(domain: Domain, pairs: Iterable[tuple[str, str]]) -> Domain
     return domain.changed(values=values, misspelt=misspelt, rejected=rejected)
 
 
-def _taught(domain: Domain, decided: dict[str, str | None]) -> Domain:
+def _with_decisions(domain: Domain, decided: dict[str, str | None]) -> Domain:
     """A decision replaces what was listed about its value."""
     settings = asdict(domain)
     listed = {entry.spelling.lower(): entry.spelling for entry in domain.entries() if entry.output}

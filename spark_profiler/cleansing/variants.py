@@ -7,19 +7,20 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.near import Sizes, near_matches
+from spark_profiler.cleansing.near import ListSizes, near_matches, number_by
 from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.functions import on_text
 from spark_profiler.engine.run import Run
-from spark_profiler.fuzzy.spelling.differences import MISSPELLINGS, Difference, difference_between, is_mended_to_english
+from spark_profiler.fuzzy.spelling.differences import MISSPELLINGS, Difference, corrects_to_english, difference_between
 from spark_profiler.fuzzy.spelling.forms import LONGEST
 from spark_profiler.fuzzy.spelling.speller import LIKELY, LIKELY_CHANCE, PLAUSIBLE
 
 LEAST_ROWS = 3
-"""Of a frequent value."""
+"""The fewest rows of a frequent value."""
 
-_RARER, _LEAST_RATIO = 20, 5  # than the value of a typical row; and of a value's rows to its misspelling's
-_CLOSED_SHARE, _DOUBT = 0.85, 0.6
+_RARER = 20  # A rare value is this many times rarer than the value of a typical row.
+_LEAST_RATIO = 5  # A value has at least this many times the rows of its misspelling.
+_CLOSED_SHARE, _AMBIGUITY_FACTOR = 0.85, 0.6
 _LEAST_PRIOR, _MOST_PRIOR, _CHANCE_NEIGHBOURS, _OFTENER = 0.4, 30.0, 4, 2.5
 _MOST_CATEGORIES = 50
 _MOST_GARBLED, _GARBLED_CHANCE = 0.25, 0.95  # The first is a share of the characters.
@@ -29,19 +30,19 @@ _VARIANTS = (
 )
 
 
-def values_of(frame: DataFrame, texts: Mapping[int, Column], *kept: str) -> DataFrame:
-    """A row for each `value` that is not NULL. `list` is its column's number."""
+def unpivot(frame: DataFrame, texts: Mapping[int, Column], *kept: str) -> DataFrame:
+    """Return a row for each `value` that is not NULL, with the number of its column as `list`."""
     cells = (F.struct(F.lit(number).alias("list"), text.alias("value")) for number, text in texts.items())
     return frame.select(*kept, F.inline(F.array(*cells))).where("value IS NOT NULL")
 
 
 def value_counts(frame: DataFrame, texts: Mapping[int, Column]) -> DataFrame:
-    """The `rows` of each of those."""
-    return values_of(frame, texts).groupBy("list", "value").agg(F.count("*").alias("rows"))
+    """Count the `rows` of each `list` and `value`."""
+    return unpivot(frame, texts).groupBy("list", "value").agg(F.count("*").alias("rows"))
 
 
-def variants(counts: DataFrame, run: Run) -> DataFrame:
-    """Rare values, each with the `meaning` that it is near, that one's `meant_rows`, and a `confidence`.
+def find_variants(run: Run, counts: DataFrame) -> DataFrame:
+    """Return rare values, each with the `meaning` that it is near, that one's `meant_rows`, and a `confidence`.
 
     Only columns that mostly hold frequent values count. In one of names, a rare value is just a rare name.
     A value `is_misspelt_word` if its column has a short list of values, and only its meaning is in the dictionary.
@@ -50,13 +51,13 @@ def variants(counts: DataFrame, run: Run) -> DataFrame:
     least = F.greatest(F.sum(rows * rows) / F.sum(rows) / _RARER, F.lit(LEAST_ROWS))
     marked = counts.join(F.broadcast(counts.groupBy("list").agg(least.alias("least"))), "list")
     marked = run.copy(marked.selectExpr("list", "value", "rows", "rows >= least AS is_frequent"))
-    figures = marked.groupBy("list").agg(
+    totals = marked.groupBy("list").agg(
         *map(F.expr, ("count_if(NOT is_frequent)", "count_if(is_frequent)", "sum(if(is_frequent, length(value), 0))")),
         F.expr(f"sum(if(rows >= {LEAST_ROWS}, rows, 0)) / sum(rows)"),
     )
     sizes = {
-        number: Sizes(texts, values, characters)
-        for number, texts, values, characters, share in sorted(figures.collect())
+        number: ListSizes(texts, values, characters)
+        for number, texts, values, characters, share in sorted(totals.collect())
         if texts and values and share >= _CLOSED_SHARE
     }
     if not sizes:
@@ -71,24 +72,24 @@ def variants(counts: DataFrame, run: Run) -> DataFrame:
 
 
 def _possible_misspellings(matches: DataFrame, short_lists: Sequence[int]) -> DataFrame:
-    """The matches that are outnumbered and near. One that `is_garbled` may have up to a typo in every four letters."""
+    """Keep the matches that are outnumbered and near. One that `is_garbled` may have a typo in every four letters."""
     edits, length = F.levenshtein("value", "meaning"), F.length("meaning")
     has_short_list = F.col("list").isin(list(short_lists))
     is_near = (F.col("confidence") >= PLAUSIBLE) | (edits <= 1 + F.floor(length / 10))
     may_be_garbled = has_short_list & (F.abs(F.length("value") - length) <= 1) & (edits <= _MOST_GARBLED * length)
     is_outnumbered = F.col("meant_rows") >= _LEAST_RATIO * F.col("rows")
     found = matches.where((is_near | may_be_garbled) & is_outnumbered)
-    marks = {
+    flags = {
         "difference": F.col("pair.difference"),
         "is_near": is_near,
         "is_misspelt_word": has_short_list & F.col("pair.is_misspelt_word"),
         "is_garbled": may_be_garbled & F.col("pair.is_misspelt_word"),
     }
-    return found.withColumn("pair", compare_values(F.col("value"), F.col("meaning"))).withColumns(marks)
+    return found.withColumn("pair", compare_values(F.col("value"), F.col("meaning"))).withColumns(flags)
 
 
-def _with_confidence(found: DataFrame, sizes: Mapping[int, Sizes]) -> DataFrame:
-    """The speller's confidence, weighed by the counts and by how often the column is mistyped."""
+def _with_confidence(found: DataFrame, sizes: Mapping[int, ListSizes]) -> DataFrame:
+    """Update the speller's confidence by the counts, and by how often the column is mistyped."""
     # Where many of the rare values are near frequent ones the column is mistyped often, and the next one likely is too.
     is_plausible = F.col("confidence") >= PLAUSIBLE
     near = found.groupBy("list").agg(
@@ -102,14 +103,17 @@ def _with_confidence(found: DataFrame, sizes: Mapping[int, Sizes]) -> DataFrame:
         usual_rows[number] = mean_rows or 0
         if garbled - _CHANCE_NEIGHBOURS > sizes[number].texts - garbled:
             often_garbled.append(number)
-    found = found.withColumns({"prior": _prior(_by_list(odds), _by_list(usual_rows)), "is_code": _may_be_a_code()})
-    prior, spelled = F.col("prior"), _chance(F.col("confidence"))
-    chance = prior * spelled / (prior * spelled + 1 - spelled)
-    # The speller doubts several typos in one word, but they are usual where most rare values are garbled words.
+    prior = _prior(number_by("list", odds), number_by("list", usual_rows))
+    found = found.withColumns({"prior": prior, "is_code": _may_be_a_code()})
+    prior, by_spelling = F.col("prior"), _chance(F.col("confidence"))
+    chance = prior * by_spelling / (prior * by_spelling + 1 - by_spelling)
+    # The speller distrusts several typos in one word, but they are usual where most rare values are garbled words.
     is_usual = F.col("is_garbled") & F.col("list").isin(often_garbled)
     chance = F.greatest(chance, F.when(is_usual, _GARBLED_CHANCE))
     confidence = chance * (1 - (F.col("rows") / F.col("meant_rows")) ** 1.5)
-    confidence = F.when(F.col("rival").isNotNull() | F.col("is_code"), _DOUBT * confidence).otherwise(confidence)
+    confidence = F.when(F.col("rival").isNotNull() | F.col("is_code"), _AMBIGUITY_FACTOR * confidence).otherwise(
+        confidence
+    )
     found = found.where(F.col("is_near") | is_usual).withColumn("confidence", F.round(confidence, 4))
     return found.select(
         "list", "value", "rows", "meaning", "meant_rows", "confidence", "is_code", "difference", "is_misspelt_word"
@@ -117,7 +121,7 @@ def _with_confidence(found: DataFrame, sizes: Mapping[int, Sizes]) -> DataFrame:
 
 
 def compare_values(old: Column, new: Column) -> Column:
-    """A struct of the `difference` between two texts, and whether the old one `is_misspelt_word`.
+    """Return a struct of the `difference` between two texts, and whether the old one `is_misspelt_word`.
 
     Python looks at each distinct pair, so this is for the few values that are already under suspicion.
     """
@@ -131,17 +135,12 @@ def _compare_pairs(encoded: pa.Array) -> list[pa.Array]:
         # Texts that were cut to the same beginning may differ in any way after it.
         difference = Difference.UNRELATED if old == new else difference_between(old, new)
         differences.append(difference.value)
-        are_misspelt.append(difference in MISSPELLINGS and is_mended_to_english(old, new))
+        are_misspelt.append(difference in MISSPELLINGS and corrects_to_english(old, new))
     return [pa.array(differences, pa.string()), pa.array(are_misspelt, pa.bool_())]
 
 
-def _by_list(numbers: Mapping[int, float]) -> Column:
-    """The number for each row's list, or 0."""
-    return F.coalesce(*(F.when(F.col("list") == key, float(number)) for key, number in numbers.items()), F.lit(0.0))
-
-
 def _prior(odds: Column, usual_rows: Column) -> Column:
-    """Real words lie near each other in other ways than slips do: Daniela and Daniel, Austria and Australia."""
+    """Real words lie near each other in other ways than typos do: Daniela and Daniel, Austria and Australia."""
     value, meaning = F.lower("value"), F.lower("meaning")
     is_reordered = F.array_sort(F.split(value, "")) == F.array_sort(F.split(meaning, ""))
     is_further = (F.levenshtein(value, meaning) > 1) & ~meaning.contains(" ") & ~is_reordered
@@ -153,14 +152,14 @@ def _prior(odds: Column, usual_rows: Column) -> Column:
 
 
 def _chance(confidence: Column) -> Column:
-    """Back from the speller's scale."""
+    """Convert the speller's confidence back to a probability."""
     likely = LIKELY_CHANCE + (1 - LIKELY_CHANCE) * (confidence - LIKELY) / (1 - LIKELY)
     plausible = LIKELY_CHANCE * F.greatest(confidence - PLAUSIBLE, F.lit(0)) / (LIKELY - PLAUSIBLE)
     return F.when(confidence >= LIKELY, likely).otherwise(plausible)
 
 
 def _may_be_a_code() -> Column:
-    """Codes lie close together, so that LGB beside LGA, or N12AB beside N12AA, is no sign of a slip."""
+    """Codes lie close together, so that LGB beside LGA, or N12AB beside N12AA, is no sign of a typo."""
     value, meaning = F.col("value"), F.col("meaning")
     has_same_shape = F.regexp_replace(value, r"\p{L}", "a") == F.regexp_replace(meaning, r"\p{L}", "a")
     is_short = meaning.rlike(r"\A(?:\P{Ll}{1,4}|.{1,2})\z")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from spark_profiler.api.matching import grouping_rule
-from spark_profiler.api.reviewing import Review, review
+from spark_profiler.api.reviewing import review
 from spark_profiler.cli.commands import command, output_options
 from spark_profiler.cli.invocation import Invocation, show_rows
 from spark_profiler.cli.options import OUT, Text, Texts, option, pairs, renamed, words
@@ -15,7 +15,8 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import Match
 from spark_profiler.model.wording import pluralise
 from spark_profiler.operations.matching import DeduplicateOperation, FuzzyGroupOperation, FuzzyLookupOperation
-from spark_profiler.sources.opening import Input, open_input
+from spark_profiler.results.review import Review
+from spark_profiler.sources.opening import Input
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -48,12 +49,10 @@ def lookup(
     operation = invocation.operation(FuzzyLookupOperation, on=_matches(on, exact, settings, is_mapped=True))
     outputs = invocation.outputs(operation.tables(), files=_review_file(html), indexes=[operation.index])
     with invocation.performing(operation, outputs) as (found, run):
-        from spark_profiler.fuzzy.lookup.runner import describe_choices
-
         outputs.write_rows(run, "out", found)
         _write_review(invocation, run, outputs, found)
         ((rows, unmatched),) = found.selectExpr("count(*)", "count_if(_Similarity = 0)").collect()
-        summary = f"{pluralise(rows, 'row')}, {unmatched:,} without a match. {describe_choices(found)}"
+        summary = f"{pluralise(rows, 'row')}, {unmatched:,} without a match. {operation.describe(found)}"
         show_rows(found, "out" in outputs, summary.rstrip())
 
 
@@ -83,10 +82,8 @@ def group(
     if survival.rules and "deduplicated" not in outputs:
         raise RequestError("--survivor is for the rows of --deduplicated; name that output too.")
     with invocation.running(operation.tables(), outputs) as run:
-        from spark_profiler.fuzzy.grouping.survivors import checked
-
         if "deduplicated" in outputs:  # A wrong name is refused before the grouping, which may take hours.
-            checked(open_input(run, Input.of(operation.source), passes_rows=True), survival.survival())
+            survival.check_columns(run, Input.of(operation.source))
         groups = operation.perform(run.progress, parent=run)
         outputs.write_rows(run, "out", groups)
         if "deduplicated" in outputs:

@@ -21,7 +21,7 @@ _STROKES = str.maketrans("ØøŁłĐđĦħŦŧ", "OoLlDdHhTt")  # Unicode does n
 
 
 def fold(values: pa.Array, ignore: Collection[Ignorable]) -> pa.Array:
-    """The folded forms of a `large_binary` array of text."""
+    """Fold a `large_binary` array of text under these comparison options."""
     text = values.view(pa.large_string())
     if set(ignore) - {"trailing_spaces"} and not is_ascii(values):
         is_other = pc.invert(pc.string_is_ascii(text)).fill_null(False)

@@ -17,26 +17,26 @@ from spark_profiler.parsing.notations import Notation
 
 
 def on_text(function: Callable[[pa.Array], Sequence[pa.Array]], fields: str, text: Column) -> Column:
-    """A struct of these `fields`, which are text or binary. The function gets a batch's distinct values, as bytes.
+    """Apply a function to each batch's distinct values, as bytes, and return its arrays as a struct of these `fields`.
 
     Unlike `mapInArrow` this leaves the other columns in Spark, whatever their types.
     """
 
-    def applied(values: pd.Series) -> pd.DataFrame:
+    def apply(values: pd.Series) -> pd.DataFrame:
         coded = pa.array(values, pa.large_binary()).dictionary_encode()
         results = (result.take(coded.indices).to_pandas() for result in function(coded.dictionary))
         return pd.DataFrame(dict(enumerate(results)))
 
-    return pandas_udf(applied, fields)(text.cast("binary"))  # type: ignore[call-overload]
+    return pandas_udf(apply, fields)(text.cast("binary"))  # type: ignore[call-overload]
 
 
 def folded(text: Column, ignore: Ignored) -> Column:
-    """Bytes that are equal where the texts are, under these comparison options."""
+    """Return bytes that are equal where the texts are, under these comparison options."""
     return on_text(lambda values: [fold(values, ignore)], "key binary", text)["key"]
 
 
 def parsed(text: Column, target: ColumnType, notation: Notation, rounds: bool = False) -> Column:
-    """A struct of `text` that Spark can cast, and the `loss`."""
+    """Parse text into a struct of a `text` that Spark can cast to the target, and the `loss` if that would have one."""
     return on_text(partial(_parse, target, notation, rounds), "text string, loss string", text)
 
 

@@ -9,7 +9,7 @@ _MOST_BROADCAST = 128 << 20
 
 
 def joinable(table: DataFrame, size: int) -> DataFrame:
-    """A table of about `size` bytes. Broadcasting it spares the other side a shuffle."""
+    """Hint how to join a table of about `size` bytes. Broadcasting a small one spares the other side a shuffle."""
     spark = table.sparkSession
     is_allowed = setting(spark, "spark.sql.autoBroadcastJoinThreshold") != "-1"
     is_small = size <= min(_MOST_BROADCAST, result_limit(spark) / 2)
@@ -17,7 +17,7 @@ def joinable(table: DataFrame, size: int) -> DataFrame:
 
 
 def measured(copy: DataFrame) -> DataFrame:
-    """The same for a materialised table whose size is not known yet."""
+    """Measure a materialised table, and hint how to join it."""
     texts = [
         F.coalesce(F.octet_length(F.col(name).cast("string")), F.lit(0))
         for name, kind in copy.dtypes

@@ -1,22 +1,20 @@
-"""Knowledge bases as YAML. Its scalars are read as text, and the model gives them their types."""
+"""Knowledge bases as YAML. A file has its domains under their names, and `Reader` reads the settings of each."""
 
 import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
-from ruamel.yaml.comments import TaggedScalar
+from ruamel.yaml.comments import CommentedMap
 
+from spark_profiler.formats.typed.reader import Reader, line_of
 from spark_profiler.formats.yaml import dumped, new_yaml, quoted, read_yaml, word_of
-from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.errors import FileError, RequestError, SourceError
 from spark_profiler.model.knowledge import CompositeDomain, Domain, Knowledge
 
 FORMAT = 1
 
-_USERS_KEYS = ("misspelt", "invalid", "synonyms", "terms", "rejected", "if", "then")  # their keys are values or names
-_LISTS = ("values", "rules", "one_of", "append", "domains", "all", "any")
-_OTHER_SPELLINGS = {"misspelled": "misspelt"}
-_Part = TypeVar("_Part", Domain, CompositeDomain)
+_AnyDomain = TypeVar("_AnyDomain", Domain, CompositeDomain)
 
 
 def read_knowledge(content: bytes, name: str) -> Knowledge:
@@ -30,78 +28,67 @@ def read_knowledge(content: bytes, name: str) -> Knowledge:
         domains, composites = top.pop("domains", None), top.pop("composites", None)
         if top:
             raise RequestError(f"{next(iter(top))!r} is not format, domains or composites; indent it, or remove it.")
-        return Knowledge(_parts(Domain, domains), _parts(CompositeDomain, composites))
+        return Knowledge(_read_domains(Domain, domains, name), _read_domains(CompositeDomain, composites, name))
     except RequestError as error:
         raise SourceError(f"{name} is not a valid knowledge base. {error}") from None
 
 
-def _parts(kind: type[_Part], tree: Any) -> tuple[_Part, ...]:
+def _read_domains(kind: type[_AnyDomain], tree: Any, file: str) -> tuple[_AnyDomain, ...]:
     if not isinstance(tree, Mapping | None):
         raise RequestError("Domains go by name; write each as 'Name:', with its settings indented under it.")
-    parts = []
-    for name, settings in (tree or {}).items():
+    domains, reader = [], Reader(file, params=None)
+    for name, node in (tree or {}).items():
+        line = line_of(tree, name, 1)
         try:
-            settings = _tidied({"values": settings} if isinstance(settings, list) else settings or {})
-            if not isinstance(settings, dict):
-                raise RequestError("It needs settings such as values; indent them under its name")
-            if isinstance(settings.get("type"), str):
-                settings["type"] = settings["type"].lower()
-            parts.append(msgspec.convert(settings | {"name": str(name)}, kind, strict=False))
-        except (msgspec.ValidationError, RequestError) as error:
-            fault = str(error).replace("`$.", "`").rstrip(".")
-            raise RequestError(f"In {name}, from line {_line(tree, name)}: {fault}.") from None
-    return tuple(parts)
-
-
-def _line(tree: Any, key: str) -> int:
-    return tree.lc.data.get(key, [tree.lc.line])[0] + 1
+            settings = _expand_short_forms(name, node)
+            domains.append(reader.read(settings, kind, line, name))
+            reader.finish()
+        except RequestError as error:
+            joint = ", at" if isinstance(error, FileError) else ":"
+            raise RequestError(f"In {name}, from line {line}{joint} {error}") from None
+    return tuple(domains)
 
 
 def key_of(key: object) -> str:
-    return _OTHER_SPELLINGS.get(word_of(key), word_of(key))
+    return "misspelt" if word_of(key) == "misspelled" else word_of(key)
 
 
-def _tidied(tree: Any, has_own_keys: bool = True) -> Any:
-    """Plain values, with our own keys in one spelling, and without what was left empty."""
-    if isinstance(tree, list):
-        return [_tidied(item) for item in tree if item is not None]
-    if isinstance(tree, TaggedScalar):
-        raise RequestError(f"{tree.tag} is a tag to YAML; put it in quotes")
-    if not isinstance(tree, Mapping):
-        return tree if tree is None else str(tree)
-    if not has_own_keys:
-        return {str(key): _tidied(value) for key, value in tree.items()}
-    tidied = {}
-    for key, value in tree.items():
-        if (word := key_of(key)) in tidied:
-            raise RequestError(f"{word} is given twice; keep one")
-        if any(type(text) is str and re.search("[,;\n]", text) for text in _meant_as_lists(word, value)):
-            raise RequestError(
-                f"{word} is one text with separators; write a list, in [brackets] or with a - on each line"
-            )
+def _expand_short_forms(name: str, node: Any) -> Mapping[str, Any]:
+    """Return a domain's settings as its struct has them. A bare list stands for its values."""
+    if isinstance(node, list):
+        return {"name": name, "values": node}
+    if node and not isinstance(node, CommentedMap):
+        raise RequestError("It needs settings such as values; indent them under its name.")
+    settings = node.copy() if node else {}  # Other domains may share the node by an alias.
+    for key, value in list(settings.items()):
+        word = key_of(key)
+        if word != word_of(key):
+            if word in map(word_of, settings):
+                raise RequestError(f"{word} is given twice; keep one.")
+            settings[word] = settings.pop(key)
+            key = word
         if word in ("misspelt", "invalid", "terms") and isinstance(value, list | Mapping):
-            tidied[word] = _tidied(_corrections(value), has_own_keys=False)
-        elif value is not None:
-            is_single = word in _LISTS and not isinstance(value, list)
-            tidied[word] = _tidied([value] if is_single else value, word not in _USERS_KEYS)
-    return tidied
+            settings[key] = _as_corrections(value)
+        lists = value.values() if word in ("synonyms", "rejected") and isinstance(value, Mapping) else ()
+        if any(type(text) is str and re.search("[,;\n]", text) for text in lists):
+            raise RequestError(f"{word} has one text with separators; write a list, in [brackets].")
+    settings["name"] = name
+    return settings
 
 
-def _meant_as_lists(setting: str, value: Any) -> list[Any]:
-    """The parts of a setting where a list belongs, although a single value may stand for one."""
-    if setting in ("synonyms", "rejected") and isinstance(value, Mapping):
-        return list(value.values())
-    return [value] if setting in _LISTS else []
+def _as_corrections(node: list[Any] | Mapping[str, Any]) -> dict[Any, Any]:
+    """Map each wrong value to its correction, or to empty text. A list may hold both single values and pairs."""
+    corrections: dict[Any, Any] = {}
+    for item in [node] if isinstance(node, Mapping) else node:
+        if isinstance(item, list):
+            raise RequestError("A wrong value is a list; write one value, in quotes if it has brackets.")
+        if item is not None:
+            corrections.update(item if isinstance(item, Mapping) else {item: None})
+    return {value: "" if _is_no_correction(right) else right for value, right in corrections.items()}
 
 
-def _corrections(node: list[Any] | Mapping[str, Any]) -> dict[str, Any]:
-    """A list may hold pairs too. A correction of null, without quotes, is none."""
-    items = [node] if isinstance(node, Mapping) else [item for item in node if item is not None]
-    pairs = (pair for item in items for pair in (item.items() if isinstance(item, Mapping) else [(item, None)]))
-    return {
-        str(_tidied(value)): None if type(right) is str and right.lower() in ("null", "~") else right
-        for value, right in pairs
-    }
+def _is_no_correction(node: Any) -> bool:
+    return node is None or (type(node) is str and node.lower() in ("null", "~"))
 
 
 def write_knowledge(knowledge: Knowledge) -> str:
@@ -109,11 +96,11 @@ def write_knowledge(knowledge: Knowledge) -> str:
     for section, parts in (("domains", knowledge.domains), ("composites", knowledge.composites)):
         settings = msgspec.to_builtins(parts)
         if settings:
-            tree[section] = {quoted(one.pop("name")): quoted(_shortened(one)) for one in settings}
+            tree[section] = {quoted(one.pop("name")): quoted(_shorten(one)) for one in settings}
     return dumped(new_yaml(as_text=False), tree)
 
 
-def _shortened(domain: dict[str, Any]) -> dict[str, Any]:
+def _shorten(domain: dict[str, Any]) -> dict[str, Any]:
     for name in ("misspelt", "invalid"):
         if name in domain and not any(domain[name].values()):
             domain[name] = list(domain[name])

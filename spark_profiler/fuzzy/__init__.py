@@ -1,1 +1,1 @@
-"""Fuzzy matching. `docs/lookup.md` explains the similarity, and `docs/internals.md` the joins."""
+"""Record linkage: records are normalised, blocked into candidate pairs, scored, and then linked or clustered."""

@@ -1,16 +1,101 @@
-"""Numbers mean something by their place: 2020-01-02 is not 2020-02-01, although they have the same words."""
+"""Numbers in text, which compare by their value and their order, and not by their letters.
+
+Two members of a series, such as `Fund II` and `Fund III`, `Jr` and `Sr`, or `C` and `C#`, look almost alike, but
+neither is a typo of the other. And 2020-01-02 is not 2020-02-01, although the two have the same words.
+"""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.arrays import Counts, as_mask
-from spark_profiler.fuzzy.rows import Weights, spans, sums, values_at
+from spark_profiler.engine.arrays import Counts, Mask, as_mask
+from spark_profiler.fuzzy.rows import Weights, expand_spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 
-_HAN = 0.4  # two of these characters changing places is about as bad as a typo
+_CARDINALS = (
+    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
+    " eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+)
+_ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth fifteenth"
+    " sixteenth seventeenth eighteenth nineteenth twentieth thirtieth fortieth fiftieth sixtieth seventieth eightieth"
+    " ninetieth"
+)
+_ROMAN_TENS = ("", "x", "xx", "xxx", "xl", "l", "lx", "lxx", "lxxx", "xc")
+_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+ROMAN_NUMERALS = {_ROMAN_TENS[number // 10] + _ROMAN_UNITS[number % 10]: number for number in range(1, 100)}
+SMALL_ROMAN_NUMERALS = [numeral for numeral, number in ROMAN_NUMERALS.items() if number < 40]
+"""Those that are written with i, v and x alone, in lower case."""
+
+_GENERATIONS = {"jr": "jr", "jnr": "jr", "junior": "jr", "sr": "sr", "snr": "sr", "senior": "sr"}
+
+_IN_DIGITS = r"^\d+(?:\pL|bis|ter|quater)?$"
+_ORDINAL_IN_DIGITS = r"^\d*(?:1st|2nd|3rd|\dth)$"
+_SIGNS = r"^[-<>]|[-+#*]+$"
+_HAN = 0.4  # Two Chinese characters that change positions are about as bad as a typo.
 
 
-class Numbers:
+def _numbers_by_word() -> dict[str, str]:
+    numbers = [str(number) for number in (*range(1, 20), *range(20, 100, 10))]
+    words = dict(_GENERATIONS)
+    for names in (_CARDINALS, _ORDINALS):
+        words.update(zip(names.split(), numbers, strict=True))
+    words.update({numeral: str(number) for numeral, number in ROMAN_NUMERALS.items()})
+    del words["l"]  # It is an initial far more often than it is fifty.
+    return words
+
+
+_NUMBERS_BY_WORD = _numbers_by_word()
+
+
+class NumberWords:
+    """The number or the sign that each word of a vocabulary stands for. The methods compare pairs of positions.
+
+    A word `is_member` of a series if it is a number, has a sign, or is the stem of a word that has one.
+    """
+
+    def __init__(self, words: pa.Array) -> None:
+        lower = pc.ascii_lower(words.cast(pa.string()))
+        positions = pc.index_in(lower, pa.array(list(_NUMBERS_BY_WORD)))
+        from_words = pa.array(list(_NUMBERS_BY_WORD.values())).take(positions)
+        has_ending = pc.match_substring_regex(lower, _ORDINAL_IN_DIGITS)
+        digits = pc.ascii_ltrim(pc.if_else(has_ending, pc.ascii_rtrim(lower, "stndrh"), lower), "0")
+        self._is_ordinal = as_mask(pc.or_(positions.is_valid(), has_ending))
+        self._is_rank = self._is_ordinal | as_mask(pc.match_substring_regex(lower, r"^\d\d?$"))
+        self.is_number = self._is_ordinal | as_mask(pc.match_substring_regex(lower, _IN_DIGITS))
+        self._numbers = _codes(pc.coalesce(from_words, digits))
+        self._words = _codes(lower)
+        stems = pc.replace_substring_regex(lower, _SIGNS, "")
+        self._stems = _codes(stems)
+        signed_stems = self._stems[as_mask(pc.not_equal(stems, lower))]
+        self.is_member = self.is_number | np.isin(self._stems, signed_stems)
+
+    def is_same_number(self, left: Counts, right: Counts) -> Mask:
+        """Whether the words spell one number, as `2`, `02`, `II` and `second` do."""
+        return self._are_numbers(left, right) & (self._numbers[left] == self._numbers[right])
+
+    def is_other_number(self, left: Counts, right: Counts) -> Mask:
+        return self._are_numbers(left, right) & (self._numbers[left] != self._numbers[right])
+
+    def is_other_ordinal(self, left: Counts, right: Counts) -> Mask:
+        """Whether the numbers differ, and one is an ordinal. A slip of one key changes a digit, but hardly these."""
+        are_ranks = self._is_rank[left] & self._is_rank[right]  # A year and the 4th may be one conference.
+        return self.is_other_number(left, right) & are_ranks & (self._is_ordinal[left] | self._is_ordinal[right])
+
+    def has_other_sign(self, left: Counts, right: Counts) -> Mask:
+        """Whether the words differ only in their signs, as `C`, `C#` and `C++` do."""
+        is_other: Mask = (self._stems[left] == self._stems[right]) & (self._words[left] != self._words[right])
+        return is_other
+
+    def _are_numbers(self, left: Counts, right: Counts) -> Mask:
+        return self.is_number[left] & self.is_number[right]
+
+
+def _codes(texts: pa.Array) -> Counts:
+    return np.asarray(texts.dictionary_encode().indices.to_numpy(), np.int64)
+
+
+class NumberOrder:
     """The words of each cell that are all digits, in their order. Chinese characters, each a word, count too."""
 
     def __init__(self, texts: Texts, weights: Weights) -> None:
@@ -23,11 +108,11 @@ class Numbers:
         self._starts = np.cumsum(self._counts) - self._counts
 
     def misplaced(self, ones: Counts, others: Counts) -> Weights:
-        """For pairs of cells with as many numbers, the weight of those that the other cell has in another place."""
+        """For pairs of cells with equally many numbers, sum the weights of the numbers that changed places."""
         counts = self._counts[ones]
-        counts = counts * ((counts > 1) & (counts == self._counts[others]))
-        pairs, left = spans(self._starts[ones], counts)
-        a, b = self._words[left], self._words[spans(self._starts[others], counts)[1]]
+        counts = np.where((counts > 1) & (counts == self._counts[others]), counts, 0)
+        pairs, left = expand_spans(self._starts[ones], counts)
+        a, b = self._words[left], self._words[expand_spans(self._starts[others], counts)[1]]
         differing = np.flatnonzero(a != b)
         pairs, a, b, sets = pairs[differing], a[differing], b[differing], self._texts.cell_words
         is_moved = values_at(sets, others[pairs], a) + values_at(sets, ones[pairs], b) > 0

@@ -1,4 +1,4 @@
-"""The scores of a grouping or a lookup, all counted, and a few examples of each score."""
+"""A clerical review of a grouping or a lookup: a histogram of its scores, and a few examples of each score."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,9 +8,16 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.columns import Columns, column_type
 from spark_profiler.engine.excerpts import as_shown, decoded
-from spark_profiler.fuzzy.grouping.output import KEY_IN, KEY_OUT, SCORE, added_to
-from spark_profiler.fuzzy.lookup.runner import SIMILARITY
-from spark_profiler.fuzzy.notes import note_of
+from spark_profiler.fuzzy.outputs import (
+    KEY_IN,
+    KEY_OUT,
+    SCORE,
+    SIMILARITY,
+    GroupingNote,
+    LookupNote,
+    added_columns,
+    read_note,
+)
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.excerpts import Field, Texts
 from spark_profiler.model.reviews import STEPS, Matched, Member, Reviewed, Sides
@@ -21,7 +28,7 @@ Pair = tuple[str | None, str | None]
 """A column of the matched row, and its counterpart of the canonical or reference row."""
 
 
-def review_of(rows: DataFrame, masked: Collection[str]) -> Reviewed:
+def summarise_matches(rows: DataFrame, masked: Collection[str]) -> Reviewed:
     names = rows.columns
     if SCORE not in names and SIMILARITY not in names:
         raise RequestError(
@@ -29,8 +36,8 @@ def review_of(rows: DataFrame, masked: Collection[str]) -> Reviewed:
         )
     # Of a result that has been through both, the later step counts.
     is_grouping = next(name for name in reversed(names) if name in (SCORE, SIMILARITY)) == SCORE
-    pairs, threshold = _grouped(rows) if is_grouping else _looked_up(rows)
-    table = _Table(rows, masked, pairs[:_MOST_FIELDS])
+    pairs, threshold = _grouping_columns(rows) if is_grouping else _lookup_columns(rows)
+    table = _ShownColumns(rows, masked, pairs[:_MOST_FIELDS])
     score = table.column(SCORE if is_grouping else SIMILARITY).cast("double")
     is_match = table.column(KEY_IN) != table.column(KEY_OUT) if is_grouping else score > 0
     step = F.when(is_match, F.greatest(F.lit(0), F.least(F.lit(STEPS), F.floor(score * STEPS + 1e-9)))).alias("step")
@@ -38,12 +45,14 @@ def review_of(rows: DataFrame, masked: Collection[str]) -> Reviewed:
     own = [step, score.alias("score"), table.texts(0).alias("texts"), table.texts(1).alias("model")]
     group = table.column(KEY_OUT) if is_grouping else F.lit(0)
     matches = table.frame.select(*own, group.alias("group")).where("step IS NOT NULL")
-    examples = sorted(_groups(matches) if is_grouping else _pairs(matches), key=lambda one: one.members[0].score)
+    examples = sorted(
+        _group_examples(matches) if is_grouping else _pair_examples(matches), key=lambda one: one.members[0].score
+    )
     steps = [counts.get(number, 0) for number in range(STEPS + 1)]
     return Reviewed(is_grouping, sum(counts.values()), threshold, steps, table.fields, table.sides, examples)
 
 
-class _Table:
+class _ShownColumns:
     def __init__(self, rows: DataFrame, masked: Collection[str], pairs: Sequence[Pair]) -> None:
         self._fields, self._pairs = {field.name: field for field in rows.schema.fields}, pairs
         self._own = {name: f"c{position}" for position, name in enumerate(rows.columns)}
@@ -68,45 +77,47 @@ class _Table:
         return F.array(*cells).cast("array<binary>")
 
 
-def _grouped(rows: DataFrame) -> tuple[list[Pair], float | None]:
-    added = added_to(rows)
+def _grouping_columns(rows: DataFrame) -> tuple[list[Pair], float | None]:
+    added = added_columns(rows)
     matched = [name for name in rows.columns if f"{name}_clean" in added and f"{name}_clean" in rows.columns]
     if not matched:
         raise RequestError("These groups lack their matched columns or those that end in _clean; pass them whole.")
-    return [(name, f"{name}_clean") for name in matched], note_of(rows, SCORE).get("rule", {}).get("threshold")
+    note = read_note(rows, SCORE, GroupingNote)
+    return [(name, f"{name}_clean") for name in matched], note.rule.threshold if note else None
 
 
-def _looked_up(rows: DataFrame) -> tuple[list[Pair], float | None]:
-    """A CSV file has lost the note, and then the names have to tell."""
-    note, names = note_of(rows, SIMILARITY), rows.columns
+def _lookup_columns(rows: DataFrame) -> tuple[list[Pair], float | None]:
+    """Return the columns to show, and the threshold. A CSV file has lost the note, so its column names must tell."""
+    names = rows.columns
     named = [(name, f"reference_{name}") for name in names if f"{SIMILARITY}_{name}" in names]
-    pairs: list[Pair] = [(a, b if b in names else None) for a, b in note.get("pairs", named) if a in names]
+    note = read_note(rows, SIMILARITY, LookupNote) or LookupNote(named)
+    pairs: list[Pair] = [(ours, theirs if theirs in names else None) for ours, theirs in note.pairs if ours in names]
     if not pairs:
         raise RequestError("These matches lack the columns that were matched; pass them whole.")
-    copied = [name for name in note.get("copied", ()) if name in names and name not in dict(map(reversed, pairs))]  # type: ignore[arg-type]
-    return pairs + [(None, name) for name in copied[:_OTHER_FIELDS]], note.get("threshold")
+    copied = [name for name in note.copied if name in names and all(name != theirs for _, theirs in pairs)]
+    return pairs + [(None, name) for name in copied[:_OTHER_FIELDS]], note.threshold
 
 
-def _some(candidates: DataFrame, *identity: str) -> DataFrame:
-    """A few of each step, the same whatever the partitioning."""
-    place = F.row_number().over(Window.partitionBy("step").orderBy(F.xxhash64(*identity)))
-    return candidates.withColumn("place", place).where(F.col("place") <= _PER_STEP).drop("place")
+def _sample_each_step(candidates: DataFrame, *identity: str) -> DataFrame:
+    """Sample a few rows for each hundredth of a score, the same whatever the partitioning."""
+    rank = F.row_number().over(Window.partitionBy("step").orderBy(F.xxhash64(*identity)))
+    return candidates.withColumn("rank", rank).where(F.col("rank") <= _PER_STEP).drop("rank")
 
 
-def _pairs(matches: DataFrame) -> list[Matched]:
-    chosen = _some(matches.distinct(), "texts", "model").collect()
+def _pair_examples(matches: DataFrame) -> list[Matched]:
+    chosen = _sample_each_step(matches.distinct(), "texts", "model").collect()
     return [Matched(row.step, _texts(row.model), [Member(row.score, _texts(row.texts))]) for row in chosen]
 
 
-def _groups(matches: DataFrame) -> list[Matched]:
+def _group_examples(matches: DataFrame) -> list[Matched]:
     weakest = matches.groupBy("group").agg(F.min("step").alias("step"), F.count("*").alias("size"))
-    chosen = _some(weakest, "group").selectExpr("group", "step AS least", "size", "xxhash64(group) AS id")
-    spellings = (
+    chosen = _sample_each_step(weakest, "group").selectExpr("group", "step AS least", "size", "xxhash64(group) AS id")
+    variants = (
         matches.join(F.broadcast(chosen), "group").groupBy("id", "least", "size", "score", "texts", "model").count()
     )
-    place = F.row_number().over(Window.partitionBy("id").orderBy("score", "texts"))
+    rank = F.row_number().over(Window.partitionBy("id").orderBy("score", "texts"))
     groups: dict[int, list[Row]] = defaultdict(list)
-    for row in spellings.withColumn("place", place).where(F.col("place") <= _MEMBERS).orderBy("id", "place").collect():
+    for row in variants.withColumn("rank", rank).where(F.col("rank") <= _MEMBERS).orderBy("id", "rank").collect():
         groups[row.id].append(row)
     return [
         Matched(

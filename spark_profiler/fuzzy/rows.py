@@ -1,4 +1,8 @@
-"""Ragged rows as flat arrays, sorted by their owners."""
+"""Vectorised operations on ragged arrays, such as the words of many records.
+
+A ragged array is kept as one flat array of items, beside an array of `owners` that has the position of each item's
+record. Unless a function says otherwise, the items are sorted by their owners.
+"""
 
 from typing import Any
 
@@ -23,7 +27,7 @@ def as_sets(matrix: csr_matrix) -> csr_matrix:
 
 
 def entries(sets: csr_matrix) -> tuple[Counts, Counts]:
-    """The row and the column of each member."""
+    """Return the row and the column of each stored entry."""
     return np.repeat(np.arange(sets.shape[0]), np.diff(sets.indptr)), sets.indices.astype(np.int64)
 
 
@@ -32,47 +36,49 @@ def values_at(matrix: csr_matrix, rows: Counts, columns: Counts) -> Weights:
 
 
 def sums(owners: Counts, values: NDArray[Any], count: int = 0) -> Weights:
+    """Sum the values of each owner. The result has at least `count` sums."""
     return np.bincount(owners, values, count).astype(np.float64, copy=False)
 
 
-def ranked(numbers: NDArray[Any]) -> tuple[NDArray[Any], Counts]:
-    """The distinct numbers in order, and each one's position among them. Only the distinct ones are sorted."""
+def dense_ranks(numbers: NDArray[Any]) -> tuple[NDArray[Any], Counts]:
+    """Return the distinct numbers in order, and the position of each number among them."""
     coded = pa.array(np.ascontiguousarray(numbers)).dictionary_encode()
     distinct, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
     return distinct, ranks[coded.indices.to_numpy()]
 
 
 def firsts(owners: NDArray[Any]) -> Mask:
+    """Mark the first item of each owner."""
     is_first = np.ones(len(owners), bool)
     is_first[1:] = owners[1:] != owners[:-1]
     return is_first
 
 
-def places(owners: NDArray[Any]) -> Counts:
-    """Each item's position among those of its owner."""
+def ranks_in_runs(owners: NDArray[Any]) -> Counts:
+    """Number the items of each owner from 0."""
     positions = np.arange(len(owners))
     return positions - np.maximum.accumulate(positions * firsts(owners))
 
 
 def running_sums(owners: Counts, values: NDArray[Any]) -> NDArray[Any]:
-    """Each item's value, plus those of its owner's earlier items."""
+    """Return cumulative sums that start again for each owner."""
     totals = np.cumsum(values)
-    return totals - (totals - values)[np.arange(len(owners)) - places(owners)]
+    return totals - (totals - values)[np.arange(len(owners)) - ranks_in_runs(owners)]
 
 
-def first_of_each(owners: Counts, costs: NDArray[Any], most: int) -> Counts:
-    """The positions of each owner's cheapest items, by owner and cost. Ties keep their order."""
+def top_k(owners: Counts, costs: NDArray[Any], k: int) -> Counts:
+    """Return the positions of each owner's `k` cheapest items, by owner and cost. Ties keep their order."""
     order = np.lexsort((costs, owners))
-    return order[places(owners[order]) < most]
+    return order[ranks_in_runs(owners[order]) < k]
 
 
-def spans(starts: Counts, sizes: Counts) -> tuple[Counts, Counts]:
-    """Each span's number, beside each position in it."""
+def expand_spans(starts: Counts, sizes: Counts) -> tuple[Counts, Counts]:
+    """List all the positions that some spans cover, each beside the number of its span."""
     numbers = np.repeat(np.arange(len(starts)), sizes)
     return numbers, np.arange(len(numbers)) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
 
 
-def cross(left: Counts, right: Counts) -> tuple[Counts, Counts]:
-    """The positions of every pair of a left and a right item that have one owner."""
+def cross_join(left: Counts, right: Counts) -> tuple[Counts, Counts]:
+    """Return the positions of all pairs of a left and a right item that have the same owner."""
     starts = np.searchsorted(right, left)
-    return spans(starts, np.searchsorted(right, left, "right") - starts)
+    return expand_spans(starts, np.searchsorted(right, left, "right") - starts)

@@ -1,6 +1,6 @@
-"""Values as words, and words as the sets that similarity and blocking are computed from.
+"""Normalisation and tokenisation, which give the features that blocking and similarity are computed from.
 
-A record is one text: its normalised values, with tabs between them.
+A record is one text, which has the normalised values of its fuzzy columns with tabs between them.
 """
 
 from functools import cached_property
@@ -13,11 +13,11 @@ from scipy.sparse import csr_matrix
 from spark_profiler.engine.arrays import Counts, as_text, byte_spans
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
-from spark_profiler.fuzzy.rows import as_sets, ranked, sets_of
+from spark_profiler.fuzzy.rows import as_sets, dense_ranks, sets_of
 from spark_profiler.model.requests import Ignored
 
 MOST_CHARACTERS = 4000
-"""Of a longer value only the beginning is compared."""
+"""Only this much of a longer value is compared."""
 
 _SPACE, _CODE_BITS = ord(" "), 21
 _LONGEST_INITIALS = 6
@@ -36,11 +36,11 @@ _FIRST_SUBSTITUTE = 0xFDD0  # Unicode keeps the characters from here on for a pr
 
 
 def normalise(values: pa.Array, ignore: Ignored, delimiters: str) -> pa.Array:
-    """Words with one space between them. NULL becomes empty."""
+    """Fold the values, and leave one space between their words. NULL becomes empty text."""
     text = as_text(fold(values.cast(pa.large_binary()), ignore)).fill_null("")
     if "'" not in delimiters:
-        text = pc.replace_substring_regex(text, "['’]", "")  # O'Neil is one word
-    text = pc.replace_substring_regex(text, r"\p{Han}", r" \0 ")  # these are words, and are written without spaces
+        text = pc.replace_substring_regex(text, "['’]", "")  # O'Neil is one word.
+    text = pc.replace_substring_regex(text, r"\p{Han}", r" \0 ")  # Each of these characters is a word.
     substitutes: dict[str, str] = {}
     for before, sign, after in _SIGNS:
         pattern = f"({before})[{sign}]({after})"
@@ -56,16 +56,16 @@ def normalise(values: pa.Array, ignore: Ignored, delimiters: str) -> pa.Array:
 
 
 def _has_match(texts: pa.Array, sign: str, pattern: str) -> bool:
-    """Most columns lack the sign altogether, which one look at their bytes shows."""
+    """Whether any text matches. Most columns lack the sign altogether, which one look at their bytes shows."""
     return ord(sign) in byte_spans(texts)[1] and bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
-def joined(columns: list[pa.Array]) -> pa.Array:
-    """Normalised columns as records."""
+def join_columns(columns: list[pa.Array]) -> pa.Array:
+    """Join normalised columns into records."""
     return pc.binary_join_element_wise(*columns, pa.scalar("\t", columns[0].type))
 
 
-def run_together(texts: pa.Array) -> pa.Array:
+def remove_spaces(texts: pa.Array) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(texts, " ", ""), "\t", "")
 
 
@@ -74,13 +74,16 @@ def hashes_of(texts: pa.Array) -> Hashes:
 
 
 def code_points(texts: pa.Array) -> tuple[Counts, Counts]:
-    """The characters of all the texts in a row, and each text's length."""
+    """Return the characters of all the texts in one array, and the length of each text."""
     codes = np.frombuffer(byte_spans(texts)[1].tobytes().decode().encode("utf-32-le"), np.uint32)
     return codes.astype(np.int64), pc.utf8_length(texts).to_numpy()
 
 
 class Texts:
-    """Records of one `width`. Their `cells` are their values, row by row, and `sequence` has the cells' words."""
+    """A batch of tokenised records, each of `width` columns.
+
+    `cells` has their values, row by row. `sequence` has the words of all cells in order, as positions in `vocabulary`.
+    """
 
     def __init__(self, texts: pa.Array) -> None:
         self.texts = texts.cast(pa.large_string())
@@ -104,12 +107,12 @@ class Texts:
 
     @cached_property
     def cell_sizes(self) -> Counts:
-        """In words."""
+        """The number of words in each cell."""
         return np.bincount(self.word_cells, minlength=len(self.cells))
 
     @cached_property
     def cell_hashes(self) -> Hashes:
-        """Of the values without their spaces. They differ from the hashes of words that are spelled the same."""
+        """Hashes of the cells without their spaces. A cell of one word does not get the hash of that word."""
         return hash_words(hashes_of(pc.replace_substring(self.cells, " ", "")).view(np.int64))
 
     @cached_property
@@ -137,38 +140,38 @@ class Texts:
     def grams(self) -> tuple[csr_matrix, Hashes]:
         """Each record's set of trigrams, and their hashes."""
         words, grams = self.trigrams
-        hashes, ranks = ranked(grams)
+        hashes, ranks = dense_ranks(grams)
         word_grams = sets_of(words, ranks, (len(self.vocabulary), len(hashes)))
         return as_sets(self.words @ word_grams), hashes
 
     @cached_property
     def compounds(self) -> tuple[Counts, pa.Array]:
-        """Each record's position, beside what two or three of its words in a row spell when run together."""
+        """Each run of two or three words as one word, beside the position of its record."""
         return self._runs(self.vocabulary, range(2, 4))
 
     @cached_property
     def initials(self) -> tuple[Counts, pa.Array]:
-        """The same for the first letters of three or more words in a row."""
+        """The initials of each run of three or more words, beside the position of its record."""
         return self._runs(pc.utf8_slice_codeunits(self.vocabulary, 0, 1), range(3, _LONGEST_INITIALS + 1))
 
-    def as_words(self, owners: Counts, spellings: pa.Array) -> csr_matrix:
-        """For each record, those of its spellings that are words of some record."""
-        places = pc.index_in(spellings, self.vocabulary).fill_null(-1).to_numpy()
-        return sets_of(owners[places >= 0], places[places >= 0], self.words.shape)
+    def as_words(self, owners: Counts, strings: pa.Array) -> csr_matrix:
+        """Return, for each record, the set of those of its strings that are in the vocabulary."""
+        positions = pc.index_in(strings, self.vocabulary).fill_null(-1).to_numpy()
+        return sets_of(owners[positions >= 0], positions[positions >= 0], self.words.shape)
 
     def _runs(self, pieces: pa.Array, lengths: range) -> tuple[Counts, pa.Array]:
-        owners, spellings, glue = [], [], pa.scalar("", pieces.type)
+        owners, strings, glue = [], [], pa.scalar("", pieces.type)
         for length in lengths:
             ends = self.word_owners[length - 1 :]
             starts = np.flatnonzero(ends == self.word_owners[: len(ends)])
             owners.append(self.word_owners[starts])
             parts = (pieces.take(self.sequence[starts + step]) for step in range(length))
-            spellings.append(pc.binary_join_element_wise(*parts, glue))
-        return np.concatenate(owners), pa.concat_arrays(spellings)
+            strings.append(pc.binary_join_element_wise(*parts, glue))
+        return np.concatenate(owners), pa.concat_arrays(strings)
 
 
-def paired(left: pa.Array, right: pa.Array) -> tuple[Texts, Counts, Counts]:
-    """The distinct records of some pairs, and the positions of each pair's two among them."""
+def tokenise_pairs(left: pa.Array, right: pa.Array) -> tuple[Texts, Counts, Counts]:
+    """Tokenise the distinct records of some pairs, and return the positions of each pair's two among them."""
     coded = pa.concat_arrays([left, right]).dictionary_encode()
     ones, others = coded.indices.to_numpy().astype(np.int64).reshape(2, -1)
     return Texts(coded.dictionary), ones, others

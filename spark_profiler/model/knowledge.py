@@ -12,16 +12,17 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, force_setattr
 
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.limits import NUMBER
 from spark_profiler.model.requests import check_options
 
 DomainType = Literal["string", "integer", "decimal", "date"]
 Value = str | int | float | Decimal | date
-"""As a caller gives it. It is kept as text."""
+"""A value as a caller gives it. It is kept as text."""
 
 SPARK_TYPES = {"string": "string", "integer": "bigint", "decimal": "decimal(38,18)", "date": "date"}
-NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-BOUNDS = ("minimum", "maximum", "greater_than", "less_than")
+BOUNDS = {"minimum": "min", "maximum": "max", "greater_than": "above", "less_than": "below"}
+"""The tests of a range, each with its kind of `Limit`."""
 CASES = ("upper", "lower", "capitalised", "capitalized")
 
 _Length = Annotated[int, Meta(ge=0)]
@@ -35,7 +36,7 @@ class Status(StrEnum):
     INVALID = "Invalid"
 
 
-class _Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class _KnowledgePart(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     def changed(self, **values: Any) -> Self:
         """Unlike msgspec's `replace`, this checks the result in every version."""
         return type(self)(**asdict(self) | values)
@@ -67,11 +68,12 @@ def _corrections(given: Mapping[Value, Value | None] | Iterable[Value]) -> dict[
     }
 
 
-class Condition(_Part, frozen=True):
-    """Everything that it gives must hold. Texts compare without case, except in a `regex`, which is Java's.
+class Condition(_KnowledgePart, frozen=True):
+    """A test of a domain's values. All the settings that it has must hold.
 
-    In a `pattern` any letter stands for a letter, any digit for a digit, and `[]` marks an optional part.
-    A bound compares as what it is: a number, a date written yyyy-MM-dd, or else text.
+    Texts compare without case, except in a `regex`, which is Java's. In a `pattern` any letter stands for a letter, any
+    digit for a digit, and `[]` marks an optional part. A bound compares as what it is: a number, a date written
+    yyyy-MM-dd, or else text.
     """
 
     name: str = ""
@@ -97,9 +99,7 @@ class Condition(_Part, frozen=True):
     not_: "Condition | None" = field(default=None, name="not")
 
     def __post_init__(self) -> None:
-        for name in ("equals", *BOUNDS):
-            if getattr(self, name) is not None:
-                self._set(**{name: _text(getattr(self, name))})
+        self._set(**{test: _text(value) for test, value in self.tests.items() if test in ("equals", *BOUNDS)})
         if self.one_of is not None:
             self._set(one_of=_texts(self.one_of))
         check_options(self)
@@ -107,29 +107,30 @@ class Condition(_Part, frozen=True):
             raise RequestError("A condition tests nothing; give it a test such as max_length or pattern.")
         for pattern in filter(None, (self.pattern, self.contains_pattern)):
             if not re.fullmatch(r"(?:[^\[\]]|\[[^\[\]]*\])*", pattern):
-                raise RequestError(f"The brackets of the pattern {pattern!r} do not pair up; mend it, or use a regex.")
+                raise RequestError(f"The brackets of the pattern {pattern!r} do not pair up; fix it, or use a regex.")
 
     @property
     def tests(self) -> dict[str, Any]:
-        return {name: value for name in self.__struct_fields__[1:] if (value := getattr(self, name)) is not None}
+        return {test: value for test, value in asdict(self).items() if test != "name" and value is not None}
 
     def parts(self) -> Iterator["Condition"]:
-        """Itself, and all within it."""
+        """Yield this condition and all that are nested in it."""
         yield self
         for inner in (*(self.all or ()), *(self.any or ()), *filter(None, [self.not_])):
             yield from inner.parts()
 
     def __str__(self) -> str:
-        def worded(test: str, value: Any) -> str:
+        def describe(test: str, value: Any) -> str:
             if test in ("all", "any"):
                 return f"({(' and ' if test == 'all' else ' or ').join(map(str, value))})"
-            shown = ", ".join(value[:5]) + ", ..." * (len(value) > 5) if test == "one_of" else value
-            return f"{test.rstrip('_')} {shown}"
+            if test == "one_of":
+                value = ", ".join([*value[:5], "..."] if len(value) > 5 else value)
+            return f"{test.rstrip('_')} {value}"
 
-        return self.name or " and ".join(worded(*test) for test in self.tests.items())
+        return self.name or " and ".join(describe(*test) for test in self.tests.items())
 
 
-class ReferenceTable(_Part, frozen=True):
+class ReferenceTable(_KnowledgePart, frozen=True):
     """A source whose `column` lists correct values, and whose `append` columns are added to the output."""
 
     source: Any
@@ -142,7 +143,7 @@ class ReferenceTable(_Part, frozen=True):
         check_options(self)
 
 
-class Entry(NamedTuple):
+class DomainEntry(NamedTuple):
     """A listed value, what it becomes, and why. One that is invalid becomes None."""
 
     spelling: str
@@ -153,8 +154,8 @@ class Entry(NamedTuple):
 LISTED, LEADING = "Domain Value", "Leading Value"
 
 
-class Domain(_Part, frozen=True):
-    """What one kind of column may hold.
+class Domain(_KnowledgePart, frozen=True):
+    """A domain, which says what one kind of column may hold.
 
     `misspelt` and `invalid` list wrong values, or map them to their corrections. `synonyms` maps a leading value
     to the others. `terms` maps words to their replacements. `input_format` and `locale` say how text spells a
@@ -213,19 +214,19 @@ class Domain(_Part, frozen=True):
         return self.type == "string" or bool(self.input_format or self.locale)
 
     def check(self, condition: Condition) -> None:
-        """A bound such as 1,000 or 31/01/2024 would be compared as text."""
+        """Refuse a condition whose values do not suit the domain. A bound such as 1,000 would be compared as text."""
         for part in condition.parts():
             for value in (*filter(None, [part.equals]), *(part.one_of or ())):
                 self.canonical(value)
-            for bound in filter(None, (getattr(part, name) for name in BOUNDS)):
-                spellings = {"string": f"{NUMBER}|{DATE}|(?![-+]?[0-9][^a-z]*$|[0-9]+ [a-z]+ [0-9]+$).*", "date": DATE}
-                if not re.fullmatch(spellings.get(self.type, NUMBER), bound, re.IGNORECASE):
+            for bound in (value for test, value in part.tests.items() if test in BOUNDS):
+                formats = {"string": f"{NUMBER}|{DATE}|(?![-+]?[0-9][^a-z]*$|[0-9]+ [a-z]+ [0-9]+$).*", "date": DATE}
+                if not re.fullmatch(formats.get(self.type, NUMBER), bound, re.IGNORECASE):
                     raise RequestError(
                         f"The bound {bound!r} does not suit {self.name}; write it like 1234.5 or 2024-01-31."
                     )
 
     def canonical(self, value: str) -> str:
-        """One spelling for each value of the domain's type."""
+        """Return the one text that stands for a value of the domain's type."""
         try:
             if self.type == "date":
                 return date.fromisoformat(value).isoformat()
@@ -239,48 +240,52 @@ class Domain(_Part, frozen=True):
             raise RequestError(f"{value!r} is no {self.type}, as {self.name} needs; write it like {example}.") from None
         return value
 
-    def entries(self) -> list[Entry]:
-        """A correction or a leading value is a correct value, listed or not."""
-        found: dict[str, Entry] = {}
+    def entries(self) -> list[DomainEntry]:
+        """Return all that the domain lists. A correction or a leading value is a correct value, listed or not."""
+        found: dict[str, DomainEntry] = {}
         for entry in self._listed():
             if found.setdefault(entry.spelling, entry).output != entry.output:
                 meanings = " and as ".join(repr(one.output or "invalid") for one in (found[entry.spelling], entry))
                 raise RequestError(f"The domain {self.name} gives {entry.spelling!r} as {meanings}; keep one.")
         return list(found.values())
 
-    def _listed(self) -> Iterator[Entry]:
+    def _listed(self) -> Iterator[DomainEntry]:
         groups = {self.canonical(one): list(map(self.canonical, others)) for one, others in self.synonyms.items()}
         leaders = {other: one for one, others in groups.items() for other in others} if self.use_leading_values else {}
         for one, others in groups.items():
-            yield Entry(one, one, LISTED)
-            yield from (Entry(other, one if leaders else other, LEADING if leaders else LISTED) for other in others)
+            yield DomainEntry(one, one, LISTED)
+            yield from (
+                DomainEntry(other, one if leaders else other, LEADING if leaders else LISTED) for other in others
+            )
         wrong = [*_corrections(self.misspelt).items(), *_corrections(self.invalid).items()]
         for value in map(self.canonical, [*self.values, *(right for _, right in wrong if right)]):
-            yield Entry(value, leaders.get(value, value), LISTED)
+            yield DomainEntry(value, leaders.get(value, value), LISTED)
         for value, right in wrong:
             spelling = value
-            with suppress(RequestError):  # such as N/A among numbers
+            with suppress(RequestError):  # A wrong value may be of another type, as N/A is among numbers.
                 spelling = self.canonical(value)
-            right = right and self.canonical(right)
-            yield Entry(spelling, right and leaders.get(right, right), LISTED)
+            output = leaders.get(self.canonical(right), self.canonical(right)) if right else None
+            yield DomainEntry(spelling, output, LISTED)
 
     def synonyms_of(self, value: str) -> list[str]:
-        """With the value itself."""
+        """Return a value and its synonyms."""
         groups = ([one, *others] for one, others in self.synonyms.items())
         alike = (other for group in groups if value.lower() in map(str.lower, group) for other in group)
         return list(dict.fromkeys(map(self.canonical, [value, *alike])))
 
 
-class CrossRule(_Part, frozen=True):
-    """If each domain in `when` meets its condition, each in `then` must. A value means `equals`, which corrects."""
+class CrossRule(_KnowledgePart, frozen=True):
+    """A rule across domains: if each domain in `when` meets its condition, each one in `then` must too.
+
+    A plain value stands for the condition `equals`. In `then`, that corrects the value.
+    """
 
     when: dict[str, Condition | str] = field(name="if")
     then: dict[str, Condition | str]
     name: str = ""
 
     def __post_init__(self) -> None:
-        for part in ("when", "then"):
-            given = getattr(self, part)
+        for part, given in (("when", self.when), ("then", self.then)):
             if not isinstance(given, Mapping) or not given:
                 raise RequestError("A cross-domain rule needs conditions by domain on both sides; give them.")
             tests = {
@@ -301,10 +306,11 @@ class CrossRule(_Part, frozen=True):
         return self.name or "if {} then {}".format(*sides)
 
 
-class CompositeDomain(_Part, frozen=True):
-    """Domains that belong together. One column is parted among them at the `delimiter`, by default white space.
+class CompositeDomain(_KnowledgePart, frozen=True):
+    """A group of domains that belong together, such as the parts of an address.
 
-    They take the parts in order, unless `parse` is "known": then each first takes a value that it knows.
+    One column is split among them at the `delimiter`, by default white space. They take the parts in order, unless
+    `parse` is "known": then each first takes a value that it knows.
     """
 
     name: str
@@ -318,8 +324,8 @@ class CompositeDomain(_Part, frozen=True):
         check_options(self)
         if len(set(self.domains)) < max(len(self.domains), 2):
             raise RequestError(f"The composite domain {self.name} needs two or more different domains; list them.")
-        if strangers := [name for rule in self.rules for name in (*rule.when, *rule.then) if name not in self.domains]:
-            raise RequestError(f"A rule of {self.name} names {strangers[0]!r}, which is not among its domains; add it.")
+        if unknown := [name for rule in self.rules for name in (*rule.when, *rule.then) if name not in self.domains]:
+            raise RequestError(f"A rule of {self.name} names {unknown[0]!r}, which is not among its domains; add it.")
 
 
 class Knowledge(Struct, frozen=True):
@@ -356,7 +362,7 @@ class Knowledge(Struct, frozen=True):
         return list(map(self.single, composite.domains))
 
 
-class Cleansing(Struct, frozen=True):
+class CleansingOptions(Struct, frozen=True):
     """The options of a cleansing."""
 
     min_correction: Annotated[float, Meta(ge=0, le=1)]

@@ -21,7 +21,7 @@ class Match(Struct, frozen=True):
 
     An `exact` column must be equal. Any other must reach `min_similarity`, and has its similarity in the output
     under `alias`. `ignore` defaults to all the comparison options, or to none if the column is exact. `numerals`
-    says at which end of a value the numbers must be equal. `weight` is the column's say in a grouping.
+    says at which end of a value the numbers must be equal. `weight` is the column's weight in a grouping.
     """
 
     column: ColumnName
@@ -39,70 +39,62 @@ class Match(Struct, frozen=True):
             raise RequestError(f"Match: {self.column!r} is exact, so it has no similarity; drop one or the other.")
 
 
-class Lookup(Struct, frozen=True):
-    """The options of a lookup."""
+class StandInOptions(Struct, frozen=True):
+    """The values that the user lists as missing, and whether to look for others."""
+
+    stand_ins: Sequence[str]
+    detect_stand_ins: bool
+
+    def __post_init__(self) -> None:
+        # One text stands for a list of one. Other types are refused, since 0 may mean `0`, `0.0` or `00000`.
+        given: object = self.stand_ins
+        values = [given] if isinstance(given, str) else given
+        if not isinstance(values, list | tuple | set | frozenset) or not all(isinstance(one, str) for one in values):
+            raise RequestError(
+                "stand_ins needs a list of texts; write numbers and dates as text, such as '1970-01-01'."
+            )
+        force_setattr(self, "stand_ins", tuple(sorted(values)))
+        check_options(self)
+
+
+class MatchOptions(StandInOptions, frozen=True):
+    """The checked options that a lookup and a grouping share. Their defaults are those of the operations."""
 
     threshold: Proportion | Literal["auto"]
+    delimiters: str
+    exhaustive: bool
+
+
+class LookupOptions(MatchOptions, frozen=True):
     max_matches: Annotated[int, Meta(ge=1, le=1000)]
-    delimiters: str
-    exhaustive: bool
-    stand_ins: Sequence[str] = ()
-    detect_stand_ins: bool = True
-
-    def __post_init__(self) -> None:
-        _list_stand_ins(self)
-        check_options(self)
 
 
-class Grouping(Struct, frozen=True):
-    """The options of a grouping."""
-
-    threshold: Proportion | Literal["auto"]
+class GroupingOptions(MatchOptions, frozen=True):
     key: ColumnName | None
-    delimiters: str
-    exhaustive: bool
-    stand_ins: Sequence[str] = ()
-    detect_stand_ins: bool = True
-
-    def __post_init__(self) -> None:
-        _list_stand_ins(self)
-        check_options(self)
 
 
-class Survival(Struct, frozen=True):
+class SurvivorshipOptions(StandInOptions, frozen=True):
     """Which value survives in each column, and the column that says which row is the latest."""
 
     rules: dict[str, Survivor]
     latest_by: str | None
-    stand_ins: Sequence[str] = ()
-    detect_stand_ins: bool = True
 
     def __post_init__(self) -> None:
-        _list_stand_ins(self)
-        if unknown := [rule for rule in self.rules.values() if rule not in get_args(Survivor)]:
-            raise RequestError(
-                f"{unknown[0]!r} is not a rule for surviving; choose from {', '.join(get_args(Survivor))}."
-            )
+        choices = get_args(Survivor)
+        if unknown := [rule for rule in self.rules.values() if rule not in choices]:
+            raise RequestError(f"{unknown[0]!r} is not a rule for surviving; choose from {', '.join(choices)}.")
         if ("latest" in self.rules.values()) != (self.latest_by is not None):
             raise RequestError(
                 "The rule latest and latest_by, the column that orders the rows, go together; pass both."
             )
-
-
-def _list_stand_ins(options: Lookup | Grouping | Survival) -> None:
-    """One text stands for a list of one. Other types are refused, since 0 may mean `0`, `0.0` or `00000`."""
-    given: object = options.stand_ins
-    values = [given] if isinstance(given, str) else given
-    if not isinstance(values, list | tuple | set | frozenset) or not all(isinstance(one, str) for one in values):
-        raise RequestError("stand_ins needs a list of texts; write numbers and dates as text, such as '1970-01-01'.")
-    force_setattr(options, "stand_ins", tuple(sorted(values)))
+        super().__post_init__()
 
 
 class GroupingRule(Struct, frozen=True):
-    """What a grouping went by: each row has at least `threshold` against its canonical row, under these `weights`.
+    """The rule that a grouping used: each row scores at least `threshold` against its canonical row, under `weights`.
 
-    `identifiers` are columns that `"auto"` found to differ in every row, and so required to be alike.
-    `stand_ins` has, by column, the values that were taken for missing because many unlike rows share them.
+    `identifiers` are the columns that `"auto"` found to differ in every row, and so required to be alike. `stand_ins`
+    has, by column, the values that were taken for missing because many unlike rows share them.
     """
 
     threshold: float
@@ -123,7 +115,7 @@ class GroupingRule(Struct, frozen=True):
 
 
 def describe_shared(stand_ins: Mapping[str, Sequence[str]]) -> str:
-    """A sentence to append to a summary. It has no values, since logs must not hold the data."""
+    """Return a sentence to append to a summary. It quotes no values, since logs must not hold the data."""
     if not stand_ins:
         return ""
     counts = ", ".join(f"{len(values)} in {name}" for name, values in stand_ins.items())

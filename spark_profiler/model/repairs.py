@@ -11,7 +11,7 @@ from spark_profiler.model.requests import check_options
 from spark_profiler.model.searches import Dependency
 
 
-class Repairing(Struct, frozen=True):
+class RepairOptions(Struct, frozen=True):
     """The options of a repair. No `columns` means all but the key."""
 
     key: Sequence[ColumnName]

@@ -1,4 +1,4 @@
-"""The operations `cleanse` and `repair`."""
+"""The operations `cleanse` and `repair`, and the discovery of knowledge."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -10,16 +10,20 @@ from spark_profiler.engine.run import Run
 from spark_profiler.formats.knowledge import write_knowledge
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.knowledge import Cleansing, CompositeDomain
-from spark_profiler.model.repairs import Repairing
+from spark_profiler.model.knowledge import CleansingOptions, CompositeDomain
+from spark_profiler.model.repairs import RepairOptions
 from spark_profiler.model.requests import Proportion
 from spark_profiler.model.searches import Dependency
+from spark_profiler.model.sources import Stability
 from spark_profiler.operations.fields import KnowledgeFile, Rows, about
 from spark_profiler.operations.operation import Operation
+from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
+from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.rows import Repaired
-from spark_profiler.sources.opening import Input, open_rows
+from spark_profiler.sources.opening import Input, open_input, open_rows
 
 DependencyLike = Dependency | FunctionalDependency | tuple[str | Sequence[str], str]
 
@@ -46,7 +50,7 @@ else:
 
 
 class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
-    """Judges and corrects columns by a knowledge base."""
+    """Checks and corrects columns by a knowledge base."""
 
     source: Rows
     kb: Annotated[KnowledgeFile, about("The knowledge base.")]
@@ -62,7 +66,7 @@ class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
         return _load(self.kb)
 
     def validate(self) -> None:
-        self._cleansing()
+        self._options()
         if not isinstance(self.domains, Mapping) or not self.domains:
             raise RequestError("domains needs each column's domain, as in {'month': 'Months'}.")
         self.outside_tables()
@@ -74,8 +78,8 @@ class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
         return write_knowledge(self.knowledge.knowledge)
 
     def execute(self, run: Run) -> "DataFrame":
+        from spark_profiler.cleansing.domains.columns import map_columns
         from spark_profiler.cleansing.domains.runner import cleanse
-        from spark_profiler.cleansing.domains.slots import slots_of
 
         kb, as_text = self.knowledge, list[str]()
         for columns, name in self.domains.items():
@@ -89,8 +93,8 @@ class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
             # A column whose own name has a comma is not a list.
             parts = self._split(columns, name) if isinstance(columns, str) and columns not in rows.names else ()
             domains[parts or columns] = name
-        slots, groups = slots_of(rows, kb.knowledge, domains, self.aliases or {})
-        return cleanse(rows, slots, groups, references, self._cleansing(), run)
+        targets, scopes = map_columns(rows, kb.knowledge, domains, self.aliases or {})
+        return cleanse(run, rows, targets, scopes, references, self._options())
 
     def _split(self, columns: str, domain: str) -> tuple[str, ...]:
         """The columns of a composite domain, if they are written as `first, last`."""
@@ -98,13 +102,13 @@ class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
             return tuple(part.strip() for part in columns.split(","))
         return ()
 
-    def _cleansing(self) -> Cleansing:
+    def _options(self) -> CleansingOptions:
         least = min(0.7, self.min_correction) if self.min_suggestion is None else self.min_suggestion
-        return Cleansing(self.min_correction, least, self.standardize, self.strict)
+        return CleansingOptions(self.min_correction, least, self.standardize, self.strict)
 
 
 class RepairOperation(Operation[Repaired], frozen=True, tag="repair"):
-    """Mends the cells that the rest of the table shows to be wrong, in a copy."""
+    """Repairs the cells that the rest of the table shows to be wrong, in a copy."""
 
     outputs = ("table", "changes")
 
@@ -126,7 +130,7 @@ class RepairOperation(Operation[Repaired], frozen=True, tag="repair"):
     def validate(self) -> None:
         if bool(self.kb) != bool(self.domains):
             raise RequestError("kb and domains, which maps columns to it, go together; pass both.")
-        self._repairing()
+        self._options()
         for name in (self.domains or {}).values():
             self.knowledge.knowledge.single(name)
 
@@ -148,15 +152,32 @@ class RepairOperation(Operation[Repaired], frozen=True, tag="repair"):
                 raise RequestError(f"{rows.names[position]!r} is not text, so a domain cannot repair it; use cleanse.")
             domain = self.knowledge.knowledge.single(name)
             by_position[position] = domain, references.get(domain.name)
-        return Repaired(*Repair(rows, self._repairing(), run).run(by_position))
+        return Repaired(*Repair(run, rows, self._options()).run(by_position))
 
     def _references(self) -> dict[str, Input]:
         return self.knowledge.references((self.domains or {}).values())
 
-    def _repairing(self) -> Repairing:
+    def _options(self) -> RepairOptions:
         given = list(map(_dependency, self.dependencies))
         discover = not (given or self.domains) if self.discover is None else self.discover
-        return Repairing(self.key, self.columns, given, discover, self.max_size, self.fill, self.min_confidence)
+        return RepairOptions(self.key, self.columns, given, discover, self.max_size, self.fill, self.min_confidence)
+
+
+def draft_knowledge(run: Run, table: Input, columns: Sequence[str]) -> KnowledgeBase:
+    """Profile these columns, or else all text columns, and draft a domain for each."""
+    from spark_profiler.cleansing.domains.drafting import draft_domains
+    from spark_profiler.sources.rows import Rows
+
+    rows = Rows(open_input(run, table))
+    positions = rows.plain_positions(columns) or [p for p in range(len(rows.aliases)) if rows.kind(p) is Kind.TEXT]
+    if not positions:
+        raise RequestError(f"{rows.source.info} has no text column; name the columns to draft domains for.")
+    frame = rows.frame.select(*(rows.aliases[position] for position in dict.fromkeys(positions)))
+    frame = run.stabilise(frame, rows.source.stability, Stability.REPEATABLE)
+    run.step("Finding patterns")
+    profile = ProfileOperation(frame, [NullRatio(), Pattern()]).perform(parent=run)
+    run.step("Finding values")
+    return KnowledgeBase(draft_domains(run, rows, frame, {p: profile[rows.aliases[p]] for p in positions}))
 
 
 def _load(kb: KnowledgeFile) -> KnowledgeBase:

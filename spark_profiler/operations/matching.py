@@ -7,11 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import MATCH_DELIMITERS, Grouping, Lookup, Match, Survival, Survivor
+from spark_profiler.model.matches import (
+    MATCH_DELIMITERS,
+    GroupingOptions,
+    LookupOptions,
+    Match,
+    Survivor,
+    SurvivorshipOptions,
+)
 from spark_profiler.model.requests import Proportion
 from spark_profiler.operations.fields import File, Names, Rows, RowsInput, about, mapped
 from spark_profiler.operations.operation import Operation
-from spark_profiler.sources.opening import Input, open_input
+from spark_profiler.sources.opening import Input, open_input, open_rows
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -27,6 +34,8 @@ Threshold = Proportion | Literal["auto"]
 class FuzzyLookupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_lookup"):
     """Gives each row its most similar rows of a reference."""
 
+    copies_its_inputs = True
+
     source: Rows
     reference: Annotated[RowsInput, about("The table to look in.")]
     on: On
@@ -41,25 +50,32 @@ class FuzzyLookupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_looku
 
     def validate(self) -> None:
         matches = _matches(self.on)
-        self._lookup()
+        self._options()
         if any(match.weight for match in matches):
             raise RequestError("A lookup weighs words, not columns; leave out weight, or use min_similarity.")
 
     def execute(self, run: Run) -> "DataFrame":
         from spark_profiler.fuzzy.lookup.index import index_at
-        from spark_profiler.fuzzy.lookup.runner import describe_choices, look_up
+        from spark_profiler.fuzzy.lookup.runner import look_up
 
         source, reference = (open_input(run, table, passes_rows=True) for table in self.tables())
         copied = None if self.select is None else dict[ColumnName, str](mapped(self.select).items())
-        index = None if self.index is None else index_at(run.spark, self.index)
-        found = look_up(source, reference, _matches(self.on), copied, self._lookup(), index, run)
-        if choices := describe_choices(found):
+        index = None if self.index is None else index_at(run, self.index)
+        found = look_up(run, source, reference, _matches(self.on), copied, self._options(), index)
+        if choices := self.describe(found):
             logging.getLogger("spark_profiler").info("%s", choices)
         return found
 
-    def _lookup(self) -> Lookup:
-        return Lookup(
-            self.threshold, self.max_matches, self.delimiters, self.exhaustive, self.stand_ins, self.detect_stand_ins
+    @staticmethod
+    def describe(found: "DataFrame") -> str:
+        """Say what a lookup decided by itself. The text is empty if there was nothing to decide."""
+        from spark_profiler.fuzzy.outputs import SIMILARITY, LookupNote, read_note
+
+        return str(read_note(found, SIMILARITY, LookupNote) or "")
+
+    def _options(self) -> LookupOptions:
+        return LookupOptions(
+            self.stand_ins, self.detect_stand_ins, self.threshold, self.delimiters, self.exhaustive, self.max_matches
         )
 
 
@@ -77,22 +93,22 @@ class FuzzyGroupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_group"
 
     def validate(self) -> None:
         matches = _matches(self.on)
-        self._grouping()
+        self._options()
         if any(match.reference for match in matches):
             raise RequestError("A grouping has no reference; leave that out of Match, or name its other options.")
 
     def execute(self, run: Run) -> "DataFrame":
-        from spark_profiler.fuzzy.grouping.output import rule_of
         from spark_profiler.fuzzy.grouping.runner import group
+        from spark_profiler.fuzzy.outputs import rule_of
 
         source = open_input(run, Input.of(self.source), passes_rows=True)
-        groups = group(source, _matches(self.on), self._grouping(), run)
+        groups = group(run, source, _matches(self.on), self._options())
         logging.getLogger("spark_profiler").info("%s", rule_of(groups))
         return groups
 
-    def _grouping(self) -> Grouping:
-        return Grouping(
-            self.threshold, self.key, self.delimiters, self.exhaustive, self.stand_ins, self.detect_stand_ins
+    def _options(self) -> GroupingOptions:
+        return GroupingOptions(
+            self.stand_ins, self.detect_stand_ins, self.threshold, self.delimiters, self.exhaustive, self.key
         )
 
 
@@ -106,15 +122,21 @@ class DeduplicateOperation(Operation["DataFrame"], frozen=True, tag="deduplicate
     detect_stand_ins: DetectStandIns = True
 
     def validate(self) -> None:
-        self.survival()
+        self._options()
 
     def execute(self, run: Run) -> "DataFrame":
-        from spark_profiler.fuzzy.grouping.survivors import survivors
+        from spark_profiler.fuzzy.grouping.survivors import merge_groups
 
-        return survivors(open_input(run, Input.of(self.groups), passes_rows=True), self.survival())
+        return merge_groups(open_rows(run, self.groups), self._options())
 
-    def survival(self) -> Survival:
-        return Survival(dict(self.rules or {}), self.latest_by, self.stand_ins, self.detect_stand_ins)
+    def check_columns(self, run: Run, table: Input) -> None:
+        """Refuse rules that do not suit a table. A command asks this before the grouping, which may take hours."""
+        from spark_profiler.fuzzy.grouping.survivors import check_rules
+
+        check_rules(open_rows(run, table), self._options())
+
+    def _options(self) -> SurvivorshipOptions:
+        return SurvivorshipOptions(self.stand_ins, self.detect_stand_ins, dict(self.rules or {}), self.latest_by)
 
 
 def _matches(on: Sequence[str | Match]) -> list[Match]:

@@ -2,27 +2,22 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Self, Unpack
 
-from ruamel.yaml.error import YAMLError
-
-from spark_profiler.cleansing.reviews import reviewed
 from spark_profiler.engine.files import PathLike, local_path, read_file, write_file
-from spark_profiler.engine.storage import exists_here
-from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
-from spark_profiler.formats.knowledge_edits import rewrite_knowledge
-from spark_profiler.model.errors import OutputError, RequestError, SourceError
+from spark_profiler.formats.knowledge import read_knowledge
+from spark_profiler.formats.knowledge_edits import KnowledgeOrigin
+from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import CASES, SPARK_TYPES, CompositeDomain, Domain, Knowledge, ReferenceTable
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.notations import check_written, notation_of
-from spark_profiler.sources.opening import Input, SourceLike, opened
+from spark_profiler.sources.opening import Input, SourceLike, start_run
 from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 
 class KnowledgeBase:
-    """Domains and composite domains. It never changes: `accept` gives a new one."""
+    """A set of domains and composite domains. It never changes: `accept` gives a new one."""
 
     def __init__(self, domains: Iterable[Domain | CompositeDomain]) -> None:
         given = [domains] if isinstance(domains, Domain) else list(domains)
@@ -35,17 +30,19 @@ class KnowledgeBase:
             notation_of(kind, domain.input_format, domain.locale)
             if domain.output_format and domain.output_format not in CASES:
                 check_written(kind, domain.output_format)
-        self._file: bytes | None = None
-        self._folder: Path | None = None
+        self._origin = KnowledgeOrigin()
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """From YAML. A reference table's relative path is looked for beside the file first."""
-        content, local = read_file(path), local_path(path)
-        knowledge = read_knowledge(content, os.fspath(path))
-        loaded = cls([*knowledge.domains, *knowledge.composites])
-        loaded._file, loaded._folder = content, local.parent if local else None
-        return loaded
+        """Read a YAML file. A reference table's relative path is looked for beside the file first."""
+        content = read_file(path)
+        return cls._from_knowledge(read_knowledge(content, os.fspath(path)), KnowledgeOrigin(content, _folder_of(path)))
+
+    @classmethod
+    def _from_knowledge(cls, knowledge: Knowledge, origin: KnowledgeOrigin) -> Self:
+        made = cls([*knowledge.domains, *knowledge.composites])
+        made._origin = origin
+        return made
 
     @property
     def domains(self) -> tuple[Domain, ...]:
@@ -66,22 +63,17 @@ class KnowledgeBase:
         return f"KnowledgeBase({', '.join(names)})"
 
     def source_of(self, reference: ReferenceTable) -> SourceLike:
-        """Where its rows are."""
-        source = reference.source
-        if self._folder and isinstance(source, str) and "://" not in source:
-            beside = self._folder / source
-            if exists_here(str(beside)):
-                return beside
-        return source
+        """Return the place or the DataFrame that a reference table is read from."""
+        return self._origin.locate(reference)
 
     def references(self, names: Iterable[str]) -> dict[str, Input]:
-        """The reference tables of these domains and of their parts."""
+        """Return the reference tables of these domains and of their parts."""
         domains: list[Domain] = []
         for domain in map(self.__getitem__, names):
             domains += self.knowledge.parts(domain) if isinstance(domain, CompositeDomain) else [domain]
         return {
             domain.name: Input(
-                self.source_of(table), ReadOptions.typed(table.options), [table.column] * domain.reads_text
+                self.source_of(table), ReadOptions.typed(table.options), [table.column] if domain.reads_text else []
             )
             for domain in domains
             if (table := domain.reference)
@@ -90,57 +82,23 @@ class KnowledgeBase:
     def accept(
         self, review: SourceLike, *, scratch: PathLike | None = None, **options: Unpack[ReadArguments]
     ) -> "KnowledgeBase":
-        """With the decisions in a reviewed table of `suggestions`."""
+        """Return a knowledge base that also has the decisions in a reviewed table of `suggestions`."""
+        table = Input(review, options, ["*"])
         references = self.references(domain.name for domain in self.domains if domain.output_format)
-        with opened([Input(review, options, ["*"]), *references.values()], scratch=scratch) as (tables, run):
-            from spark_profiler.cleansing.domains.suggestions import decisions
-            from spark_profiler.sources.rows import Rows
+        with start_run([table, *references.values()], scratch=scratch) as run:
+            from spark_profiler.cleansing.domains.suggestions import accept_review
 
-            rows, *others = map(Rows, tables)
-            knowledge = reviewed(
-                self.knowledge, decisions(run, rows, self.knowledge, dict(zip(references, others, strict=True)))
-            )
-        taught = KnowledgeBase([*knowledge.domains, *knowledge.composites])
-        taught._file, taught._folder = self._file, self._folder
-        return taught
+            return self._from_knowledge(accept_review(run, table, self.knowledge, references), self._origin)
 
     def to_yaml(self) -> str:
-        """One that was loaded keeps its comments."""
-        return self._yaml(self._folder)
+        """Return the knowledge base as YAML. One that was loaded keeps its comments."""
+        return self._origin.to_yaml(self.knowledge, self._origin.folder)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
-        local = local_path(path)
-        write_file(path, self._yaml(local.parent if local else None).encode(), overwrite)
-
-    def _yaml(self, folder: Path | None) -> str:
-        knowledge = Knowledge(tuple(self._seen_from(folder, domain) for domain in self.domains), self.composites)
-        if self._file is not None:
-            with suppress(SourceError, YAMLError, LookupError, TypeError):
-                text = rewrite_knowledge(self._file, knowledge)
-                if _meaning(read_knowledge(text.encode(), "")) == _meaning(knowledge):
-                    return text
-            if b"#" in self._file:
-                raise OutputError(
-                    "The file cannot be changed in place, as where domains share a list by an alias. Write that list"
-                    " out, or save KnowledgeBase([*kb.domains, *kb.composites]), which has no comments."
-                )
-        return write_knowledge(knowledge)
-
-    def _seen_from(self, folder: Path | None, domain: Domain) -> Domain:
-        """With its reference table's path as a file in that folder must give it."""
-        if not domain.reference:
-            return domain
-        source = self.source_of(domain.reference)
-        if not isinstance(source, str | os.PathLike):
-            raise OutputError(f"The reference of {domain.name} is a DataFrame; save it as a table, and name that.")
-        text = os.fspath(source)
-        if folder and folder == self._folder and isinstance(domain.reference.source, str):
-            return domain
-        if folder and exists_here(text) and not Path(domain.reference.source).is_absolute():
-            text = os.path.relpath(text, folder)
-        return domain.changed(reference=domain.reference.changed(source=text))
+        """Write the knowledge base to a YAML file."""
+        write_file(path, self._origin.to_yaml(self.knowledge, _folder_of(path)).encode(), overwrite)
 
 
-def _meaning(knowledge: Knowledge) -> list[object]:
-    """Without the order of values."""
-    return [[domain.changed(values=sorted(domain.values)) for domain in knowledge.domains], knowledge.composites]
+def _folder_of(path: PathLike) -> Path | None:
+    local = local_path(path)
+    return local.parent if local else None

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from matching import cleaned, grouped, invented_words, mistyped, rarity_of
+from matching import cleaned, count_frequencies, grouped, invented_words, mistyped
 
 from spark_profiler.fuzzy.grouping import linkage
 from spark_profiler.fuzzy.grouping.comparison import Comparer
@@ -17,7 +17,11 @@ from spark_profiler.fuzzy.text import Texts
 def similarities(rows, left, right):
     records = cleaned(rows)
     texts = Texts(records)
-    return Comparer(texts, rarity_of(records)).compare(np.array(left), np.array(right)).similarity(np.ones(texts.width))
+    return (
+        Comparer(texts, count_frequencies(records))
+        .compare(np.array(left), np.array(right))
+        .similarity(np.ones(texts.width))
+    )
 
 
 def f1(truth, found):
@@ -94,8 +98,8 @@ def test_clusters_stop_growing_at_their_limit_and_chains_merge_in_few_rounds(mon
 
     spokes, rounds = np.arange(1, 3000), []
     assert max(linked(spokes * 0, spokes, spokes * 0 + 900_000, 50).values()) == 50
-    contracted = linkage._contracted
-    monkeypatch.setattr(linkage, "_contracted", lambda *given: rounds.append(1) or contracted(*given))
+    contracted = linkage._contract
+    monkeypatch.setattr(linkage, "_contract", lambda *given: rounds.append(1) or contracted(*given))
     assert (len(linked(spokes - 1, spokes, 600_000 + spokes * 100, 5000)), len(rounds) < 100) == (1, True)
 
 
@@ -107,10 +111,10 @@ def test_a_pair_scores_the_same_both_ways_and_in_any_batch(seed):
         return " ".join("".join(dice.choices("abé1", k=dice.randint(1, 5))) for _ in range(dice.choice([0, 1, 2, 14])))
 
     records, (left, right) = cleaned([(value(), value()) for _ in range(16)]), np.arange(16).reshape(2, -1)
-    rarity, weights = rarity_of(records), np.array([1, 0.3])
-    together = Comparer(Texts(records), rarity).compare(left, right).similarity(weights).tolist()
+    frequencies, weights = count_frequencies(records), np.array([1, 0.3])
+    together = Comparer(Texts(records), frequencies).compare(left, right).similarity(weights).tolist()
     alone = [
-        Comparer(Texts(records.take([b, a])), rarity).compare(left[:1], left[1:2])
+        Comparer(Texts(records.take([b, a])), frequencies).compare(left[:1], left[1:2])
         for a, b in zip(left, right, strict=True)
     ]
     assert together == [pair.similarity(weights)[0] for pair in alone]

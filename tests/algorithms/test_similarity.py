@@ -3,13 +3,15 @@
 import random
 
 import pytest
-from matching import cleaned, rarity_of
+from matching import cleaned, count_frequencies
 
-from spark_profiler.fuzzy.lookup.similarity import similarity
+from spark_profiler.fuzzy.lookup.scoring import similarity
 
 
 def scores(text, reference):
-    return similarity(cleaned([text] * len(reference)), cleaned(reference), rarity_of(cleaned(reference))).tolist()
+    return similarity(
+        cleaned([text] * len(reference)), cleaned(reference), count_frequencies(cleaned(reference))
+    ).tolist()
 
 
 def words(dice, count):
@@ -69,7 +71,9 @@ def test_rare_words_weigh_more():
 def test_a_pair_scores_the_same_in_any_batch(seed):
     dice = random.Random(seed)
     left, right = ([words(dice, dice.randint(0, 14)) for _ in range(12)] for _ in range(2))
-    rarity = rarity_of(cleaned(right))
-    together = similarity(cleaned(left), cleaned(right), rarity).tolist()
-    assert together == [similarity(cleaned([a]), cleaned([b]), rarity)[0] for a, b in zip(left, right, strict=True)]
+    frequencies = count_frequencies(cleaned(right))
+    together = similarity(cleaned(left), cleaned(right), frequencies).tolist()
+    assert together == [
+        similarity(cleaned([a]), cleaned([b]), frequencies)[0] for a, b in zip(left, right, strict=True)
+    ]
     assert all(0 <= score <= 1 for score in together)

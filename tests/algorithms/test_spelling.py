@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from rapidfuzz.distance import OSA
 
-from spark_profiler.cleansing.near_tasks import matched, merged
+from spark_profiler.cleansing.near import match_tiles, merge_candidates
 from spark_profiler.engine.batches import batch_of
 from spark_profiler.fuzzy.spelling.speller import Speller, best_matches
 
@@ -155,12 +155,12 @@ def test_a_match_depends_on_neither_the_batch_nor_the_parts_of_the_domain(seed):
     tiles = [tile(part, side, values) for part in range(2) for side, values in enumerate((words[part::2], texts))]
     named = (pa.RecordBatch.from_arrays(one.columns, ["tile", "side", "list", "text", "meaning"]) for one in tiles)
     candidates = {text: [] for text in texts}
-    for row in (table := pa.Table.from_batches(matched({0: len(words)}, False, named))).to_pylist():
+    for row in (table := pa.Table.from_batches(match_tiles({0: len(words)}, False, named))).to_pylist():
         candidates[row["1"]] += row["3"]
     gathered = batch_of(
         np.zeros(len(texts)), pa.array(texts), pa.array(texts), pa.array(candidates.values(), table["3"].type)
     )
-    parted = {row["1"]: row["3"] for row in next(merged(iter([gathered]))).to_pylist()}
+    parted = {row["1"]: row["3"] for row in next(merge_candidates(iter([gathered]))).to_pylist()}
     sure = {text: found for text, (found, confidence, _) in zip(texts, whole, strict=True) if confidence >= 0.8}
     assert len(sure) > 50
     assert {text: parted[text] for text in sure} == sure

@@ -9,9 +9,9 @@ import pytest
 from matching import KNOWN, grouped, invented_words, looked_up, shared_stand_ins, without_stand_ins
 from stand_in_tables import COLUMNS, PLACEHOLDERS, patients
 
-from spark_profiler.fuzzy.stand_ins.known import StandIns, known_stand_ins
+from spark_profiler.fuzzy.stand_ins import StandIns, known_stand_ins
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import Grouping, Lookup
+from spark_profiler.model.matches import StandInOptions
 from spark_profiler.model.stand_ins import LIKELY_STAND_IN
 from spark_profiler.model.values import STAND_INS
 
@@ -42,18 +42,18 @@ def test_listed_values_are_text_in_any_case():
 
 
 def test_a_lookup_on_one_column_can_find_namibia_and_detection_can_be_turned_off():
-    def left(options, columns):
-        return known_stand_ins(options, columns).without(["NA", "N/A", "desk"])
+    def left(options, may_be_codes):
+        return known_stand_ins(options, may_be_codes).without(["NA", "N/A", "desk"])
 
-    assert left(Lookup("auto", 1, "", False, "desk"), 1) == ["NA"]
-    assert left(Lookup("auto", 1, "", False), 2) == ["desk"]
-    assert left(Grouping("auto", None, "", False, ["desk"], False), 2) == ["NA", "N/A"]
+    assert left(StandInOptions("desk", True), may_be_codes=True) == ["NA"]
+    assert left(StandInOptions((), True), may_be_codes=False) == ["desk"]
+    assert left(StandInOptions(["desk"], False), may_be_codes=False) == ["NA", "N/A"]
 
 
 @pytest.mark.parametrize("listed", [[0], None, {"phone": ["0"]}])
 def test_listed_values_must_be_texts(listed):
     with pytest.raises(RequestError, match="list of texts"):
-        Grouping("auto", None, "", False, listed)
+        StandInOptions(listed, True)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.cleansing.domains.parting import Span, parts_of_words
-from spark_profiler.cleansing.reviews import Review, reviewed
+from spark_profiler.cleansing.domains.composites import Span, parts_of_words
+from spark_profiler.cleansing.reviews import Decision, apply_decisions
 from spark_profiler.formats.knowledge import read_knowledge, write_knowledge
 from spark_profiler.formats.knowledge_edits import rewrite_knowledge
 
@@ -113,14 +113,14 @@ def test_another_encoding_is_refused_by_name():
 
 def test_decisions_go_into_the_file_and_its_comments_stay():
     decisions = [
-        Review("City", "Lodnon", "LONDON", " Accept"),
-        Review("city", "Bergen", None, "yes"),
-        Review("City", "Olso", "Oslo", "keep"),
-        Review("City", "'-", "Oslo", "invalid"),
-        Review("City", "York", "New York", "reject"),
-        Review("Country", "N/A", "US", "accept"),
+        Decision("City", "Lodnon", "LONDON", " Accept"),
+        Decision("city", "Bergen", None, "yes"),
+        Decision("City", "Olso", "Oslo", "keep"),
+        Decision("City", "'-", "Oslo", "invalid"),
+        Decision("City", "York", "New York", "reject"),
+        Decision("Country", "N/A", "US", "accept"),
     ]
-    taught = reviewed(sp.KnowledgeBase.load(SAMPLE).knowledge, decisions)
+    taught = apply_decisions(sp.KnowledgeBase.load(SAMPLE).knowledge, decisions)
     text = rewrite_knowledge(SAMPLE.read_bytes(), taught)
     assert read(text) == taught
     assert taught["City"].values == ("London", "New York", "Oslo", "Bergen", "Olso")
@@ -145,8 +145,8 @@ def test_an_edit_leaves_every_other_line_where_it_was():
         "# the end",
     ]
     content = "\r\n".join(before).encode("utf-16")
-    decisions = [Review("A", "c", "#1", "y"), Review("A", "d", None, "invalid"), Review("B", "y", None, "keep")]
-    after = rewrite_knowledge(content, reviewed(read_knowledge(content, ""), decisions)).split("\r\n")
+    decisions = [Decision("A", "c", "#1", "y"), Decision("A", "d", None, "invalid"), Decision("B", "y", None, "keep")]
+    after = rewrite_knowledge(content, apply_decisions(read_knowledge(content, ""), decisions)).split("\r\n")
     added = ["          - c: '#1'", *before[5:7], "        invalid:", "          - d", *before[7:9]]
     assert after[:4] + after[5:] == [*before[:4], *added, "    B:", '      values: [x, "y"]', "# the end", ""]
 
@@ -165,7 +165,7 @@ def test_comments_are_not_dropped_where_an_alias_prevents_an_edit(tmp_path):
 )
 def test_unclear_decisions_are_refused(decisions, message):
     with pytest.raises(sp.SourceError, match=message):
-        reviewed(sp.KnowledgeBase.load(SAMPLE).knowledge, [Review(*one) for one in decisions])
+        apply_decisions(sp.KnowledgeBase.load(SAMPLE).knowledge, [Decision(*one) for one in decisions])
 
 
 def test_a_reference_is_still_found_from_another_folder(tmp_path):
@@ -187,13 +187,13 @@ def test_a_reference_that_is_a_glob_is_found_beside_the_file(tmp_path):
 
 def test_a_rejection_is_saved_takes_back_a_correction_and_yields_to_a_later_decision():
     content = b"domains:\n  A:\n    misspelt: {Niger: Nigeria}\n    rejected:\n      DE: DC  # Delaware\n"
-    knowledge = reviewed(read_knowledge(content, ""), [Review("A", "Niger", "Nigeria", "no")])
+    knowledge = apply_decisions(read_knowledge(content, ""), [Decision("A", "Niger", "Nigeria", "no")])
     text = rewrite_knowledge(content, knowledge)
     assert "DE: DC  # Delaware" in text
     assert read(text)["A"] == sp.Domain("A", ["Nigeria"], rejected={"DE": "DC", "Niger": "Nigeria"})
-    assert reviewed(knowledge, [Review("A", "DE", "DC", "keep")])["A"].rejected == {"Niger": ["Nigeria"]}
+    assert apply_decisions(knowledge, [Decision("A", "DE", "DC", "keep")])["A"].rejected == {"Niger": ["Nigeria"]}
     with pytest.raises(sp.SourceError, match="twice"):
-        reviewed(knowledge, [Review("A", "x", "y", "accept"), Review("A", "x", "y", "reject")])
+        apply_decisions(knowledge, [Decision("A", "x", "y", "accept"), Decision("A", "x", "y", "reject")])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
-from spark_profiler.cleansing.domains import output_formats, spellings
+from spark_profiler.cleansing.domains import output_formats
+from spark_profiler.cleansing.domains.texts import key_of
 
 
 def outputs(frame, column, *suffixes):
@@ -70,7 +71,7 @@ def test_ignoring_punctuation_keeps_signs(spark):
     domain = sp.Domain("D", ignore_punctuation=True)
     different = ["C", "C#", "C++", "A", "A-", "A+", "5", "-5", "5%", "1.5", "15", "NET", ".NET"]
     same = [("St. Louis", "St Louis"), ("Apt #4", "Apt 4"), ("555.1234", "555-1234"), ("Coca-Cola", "Coca Cola")]
-    keys = applied(spark, lambda text: spellings.key_of(text, domain), [*different, *sum(same, ())])
+    keys = applied(spark, lambda text: key_of(text, domain), [*different, *sum(same, ())])
     assert len({keys[text] for text in different}) == len(different)
     assert all(keys[one] == keys[other] for one, other in same)
 
@@ -115,7 +116,7 @@ def test_ignoring_punctuation_keeps_signs(spark):
 )
 def test_a_format_changes_only_the_look(spark, layout, changed, left_alone):
     domain, expected = sp.Domain("D", output_format=layout), changed | {text: text for text in left_alone}
-    assert applied(spark, lambda text: output_formats.formatted(text, domain), expected) == expected
+    assert applied(spark, lambda text: output_formats.apply_format(text, domain), expected) == expected
 
 
 def test_a_draft_takes_no_name_word_or_sign_for_a_misspelling(spark):

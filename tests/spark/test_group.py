@@ -126,7 +126,7 @@ def test_rounds_in_spark_give_the_clusters_of_one_task(spark, monkeypatch):
     def clusters():
         with Run(spark) as run:
             frame = run.copy(spark.createDataFrame(edges, graph.EDGES))
-            return sorted(graph.clusters(frame, 0.7, run).collect())
+            return sorted(graph.find_clusters(run, frame, 0.7).collect())
 
     in_one_task = clusters()
     monkeypatch.setattr(graph, "TASK_EDGES", 10)
@@ -140,9 +140,9 @@ def test_an_empty_table_and_what_stays_in_memory(spark, customers):
 
     before = held()
     assert sp.fuzzy_group(customers.limit(0), "name").count() == 0
-    (result,) = held() - before
+    rows, added_columns = held() - before
     sp.release()
-    assert result not in held()
+    assert held().isdisjoint({rows, added_columns})
 
 
 @pytest.mark.parametrize(("key", "message"), [("name", "has one value in 3 of"), ("seen", "is NULL in 1 of")])

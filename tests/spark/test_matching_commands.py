@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 import spark_profiler as sp
 from spark_profiler.cli import app
-from spark_profiler.sinks.destination import Destination
 
 
 @pytest.fixture
@@ -77,25 +76,3 @@ def test_a_source_is_not_replaced_under_another_name_and_rules_are_checked_first
     jobs, done = count_jobs(spark, lambda: run("group leads.csv --on company --deduplicated a.csv --survivor nte=min"))
     assert ("closest is 'note'" in done.stderr, jobs < 4) == (True, True)
     spark.sql("DROP TABLE own_source")
-
-
-@pytest.mark.parametrize("name", ["{}/new folder/out", "{}/out.parquet", "default.written_rows"])
-def test_rows_are_written_once_and_replaced_when_asked(spark, tmp_path, name):
-    place = Destination.at(spark, name.format(tmp_path))
-    assert not place.exists()
-    place.write(spark.range(2).toDF("a b"), overwrite=False)
-    with pytest.raises(sp.OutputError):
-        place.write(spark.range(5), overwrite=False)
-    place.write(spark.range(3).toDF("other, name"))
-    assert (place.exists(), place.read().columns, place.read().count()) == (True, ["other, name"], 3)
-
-
-def test_csv_is_one_file_that_a_spreadsheet_will_not_run(spark, tmp_path):
-    texts = ["=1+1", "-5.5", "@x", ' a "b",\nc ', "-1+cmd|x"]
-    rows = spark.createDataFrame([(text, [1], b"\xff") for text in texts], "`=h` string, a array<int>, b binary")
-    Destination.at(spark, tmp_path / "out.csv").write(rows)
-    with (tmp_path / "out.csv").open(newline="") as file:
-        header, *lines = csv.reader(file)
-    assert header == ["'=h", "a", "b"]
-    assert sorted(lines) == sorted([text, "[1]", "FF"] for text in ["'=1+1", "-5.5", "@x", texts[3], "'-1+cmd|x"])
-    assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]

@@ -134,3 +134,10 @@ def test_hospital(spark, shared):
 @pytest.mark.parametrize("name", ["cleansing/hospital/clean", "lakes/chinook/Track", "lakes/nycflights13/planes"])
 def test_real_exceptions_are_left_alone(spark, shared, name):
     assert not sp.repair(shared / f"{name}.parquet").changes.where("status = 'applied'").collect()
+
+
+def test_equal_rows_are_counted_and_changed_one_by_one(spark):
+    rows = [("a", "x", None)] * 30 + [("a", "y", None)] * 2 + [("a", None, "y")]
+    table, changes = sp.repair(spark.createDataFrame(rows, "k string, v string, w string"), dependencies=[("k", "v")])
+    assert Counter(table.collect()) == {("a", "x", None): 32, ("a", None, "y"): 1}
+    assert [row.evidence for row in changes.collect()] == ["30 of 32 rows with k = a have this value"] * 2

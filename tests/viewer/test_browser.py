@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 from reports import HOSTILE, profile_of
 
 import spark_profiler as sp
-from spark_profiler.api.reviewing import Review
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
 from spark_profiler.model.results import KeyViolation, ValueCount
@@ -23,6 +22,7 @@ from spark_profiler.profiling.analyzers.dependencies import DependencyResult, De
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.results.findings import Relationships
+from spark_profiler.results.review import Review
 
 TEXT, N = ColumnType("string", Kind.TEXT), range(100)
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -1,1 +1,1 @@
-"""Cleansing against a knowledge base. Each distinct value is judged once."""
+"""Cleansing against a knowledge base. Each distinct value is looked up once."""

@@ -1,18 +1,19 @@
-"""Composite domains: parsing one column into several, and rules across domains."""
+"""Composite domains: splitting one column into several, and rules across domains."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
+from itertools import groupby
 from operator import and_
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.domains import spellings
 from spark_profiler.cleansing.domains.conditions import holds
-from spark_profiler.cleansing.domains.parting import Span, parts_of_words
-from spark_profiler.cleansing.domains.verdicts import Judge, verdict
+from spark_profiler.cleansing.domains.matcher import DomainMatcher, outcome
+from spark_profiler.cleansing.domains.texts import key_of, trim, with_terms
 from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.engine.joins import measured
 from spark_profiler.engine.run import Run
@@ -22,79 +23,79 @@ _LONGEST_RUN, _MOST_WORDS = 6, 50
 
 
 def with_parts(
-    frame: DataFrame, text: Column, composite: CompositeDomain, judges: Sequence[Judge], name: str, run: Run
+    frame: DataFrame, text: Column, composite: CompositeDomain, matchers: Sequence[DomainMatcher], name: str, run: Run
 ) -> DataFrame:
-    """With an array that has a text for each domain. The last takes what is left over, so that nothing is lost."""
+    """Add an array with a text for each domain. The last takes what is left over, so that nothing is lost."""
     breaks = "".join(rf"\x{{{ord(one):x}}}" for one in composite.delimiter) if composite.delimiter else r"[\s\p{Z}]+"
-    frame = frame.withColumn(name, text if composite.delimiter else spellings.trimmed(text))
+    frame = frame.withColumn(name, text if composite.delimiter else trim(text))
     if composite.parse == "in_order":
-        return frame.withColumn(name, F.split(name, breaks, len(judges)))
+        return frame.withColumn(name, F.split(name, breaks, len(matchers)))
 
     glue = composite.delimiter or " "
     values = frame.select(name).distinct().dropna().withColumn("words", F.split(name, breaks, _MOST_WORDS))
     runs = values.selectExpr("*", "explode(sequence(0, size(words) - 1)) AS start").selectExpr(
         "*", f"explode(sequence(1, least({_LONGEST_RUN}, size(words) - start))) AS length"
     )
-    words = spellings.trimmed(F.array_join(F.slice("words", F.col("start") + 1, F.col("length")), glue))
+    words = trim(F.array_join(F.slice("words", F.col("start") + 1, F.col("length")), glue))
     known = (
-        runs.withColumn("key", spellings.key_of(spellings.with_terms(words, judge.domain), judge.domain))
-        .join(judge.entries.where("output IS NOT NULL"), "key", "semi")
+        runs.withColumn("key", key_of(with_terms(words, matcher.domain), matcher.domain))
+        .join(matcher.entries.where("output IS NOT NULL"), "key", "semi")
         .select(name, F.array("start", "length", F.lit(part)).alias("run"))
-        for part, judge in enumerate(judges)
+        for part, matcher in enumerate(matchers)
     )
     found = reduce(lambda one, other: one.union(other), known).groupBy(name).agg(F.collect_list("run").alias("runs"))
-    parted = values.join(found, name, "left").mapInArrow(
-        partial(_parted, len(judges), glue), f"{name} string, parts array<string>"
+    split_values = values.join(found, name, "left").mapInArrow(
+        partial(_split_values, len(matchers), glue), f"{name} string, parts array<string>"
     )
     return (
-        frame.join(measured(run.copy(parted, is_returned=True)), name, "left")
+        frame.join(measured(run.copy(split_values, is_returned=True)), name, "left")
         .drop(name)
         .withColumnRenamed("parts", name)
     )
 
 
-def _parted(parts: int, glue: str, batches: Batches) -> Batches:
-    """This is a search for each distinct value, and so the one place that loops over them."""
+def _split_values(parts: int, glue: str, batches: Batches) -> Batches:
+    """Assign the words of each distinct value to the parts. That is a search, so it needs a loop."""
     for batch in batches:
-        parted = []
+        split_values = []
         for words, runs in zip(batch[1].to_pylist(), batch[2].to_pylist(), strict=True):
             owners = parts_of_words(len(words), parts, (Span(*run) for run in runs or ()))
-            parted.append(
+            split_values.append(
                 [glue.join(w for w, owner in zip(words, owners, strict=True) if owner == part) for part in range(parts)]
             )
-        yield batch_of(batch[0], pa.array(parted, pa.list_(pa.string())))
+        yield batch_of(batch[0], pa.array(split_values, pa.list_(pa.string())))
 
 
-def with_rules(frame: DataFrame, rules: Sequence[CrossRule], slots: Mapping[str, tuple[str, Domain]]) -> DataFrame:
-    """`slots` has each domain's column of verdicts. First the rules that correct, and then all, on the outcome."""
+def with_rules(frame: DataFrame, rules: Sequence[CrossRule], targets: Mapping[str, tuple[str, Domain]]) -> DataFrame:
+    """Apply the rules that correct, and then test all rules. `targets` has each domain's column of outcomes."""
     corrections: dict[str, list[Column]] = defaultdict(list)
     failures: dict[str, list[Column]] = defaultdict(list)
     for rule in rules:
         applies = reduce(
             and_,
             (
-                _is_sure(F.col(slots[n][0])) & holds(test, F.col(slots[n][0])["output"], slots[n][1])
+                _is_sure(F.col(targets[n][0])) & holds(test, F.col(targets[n][0])["output"], targets[n][1])
                 for n, test in rule.premises.items()
             ),
         )
         for name, test in rule.consequences.items():
-            (column, domain), now = slots[name], F.col(slots[name][0])
-            is_judged = applies & (now["status"] != Status.INVALID.value)
+            (column, domain), now = targets[name], F.col(targets[name][0])
+            is_subject = applies & (now["status"] != Status.INVALID.value)
             is_met = holds(test, now["output"], domain)
             if test.equals is not None:
                 right = F.lit(_as_listed(domain, test.equals))
-                corrected = verdict(right, Status.CORRECTED, F.lit(f"Corrected by Rule '{rule}'"))
-                corrections[column].append(F.when(is_judged, F.when(is_met & _is_sure(now), now).otherwise(corrected)))
-            invalid = verdict(F.col(f"{column}_text"), Status.INVALID, F.lit(f"Failed Rule '{rule}'"))
-            failures[column].append(F.when(is_judged & _is_sure(now) & ~is_met, invalid))
+                corrected = outcome(right, Status.CORRECTED, F.lit(f"Corrected by Rule '{rule}'"))
+                corrections[column].append(F.when(is_subject, F.when(is_met & _is_sure(now), now).otherwise(corrected)))
+            invalid = outcome(F.col(f"{column}_text"), Status.INVALID, F.lit(f"Failed Rule '{rule}'"))
+            failures[column].append(F.when(is_subject & _is_sure(now) & ~is_met, invalid))
     for changes in filter(None, (corrections, failures)):
         frame = frame.withColumns({column: F.coalesce(*found, F.col(column)) for column, found in changes.items()})
     return frame
 
 
-def _is_sure(judged: Column) -> Column:
-    """A suggestion is no ground for changing another value."""
-    return judged["output"].isNotNull() & ~judged["status"].isin(Status.INVALID.value, Status.SUGGESTED.value)
+def _is_sure(result: Column) -> Column:
+    """Whether an outcome can be relied on. A suggestion is no ground for changing another value."""
+    return result["output"].isNotNull() & ~result["status"].isin(Status.INVALID.value, Status.SUGGESTED.value)
 
 
 def _as_listed(domain: Domain, value: str) -> str:
@@ -103,3 +104,36 @@ def _as_listed(domain: Domain, value: str) -> str:
     return next(
         (entry.output for entry in sorted(entries, key=lambda entry: entry.spelling != value) if entry.output), value
     )
+
+
+class Span(NamedTuple):
+    """A run of words that the domain of one `part` knows."""
+
+    start: int
+    length: int
+    part: int
+
+
+def parts_of_words(words: int, parts: int, known: Iterable[Span]) -> list[int]:
+    """Return the part of each word. A part's words are next to each other, and no word is left out."""
+    owners = [-1] * words
+
+    def out_of_place(run: Span) -> float:
+        return abs((run.start + run.length / 2) / words - (run.part + 0.5) / parts)
+
+    for run in sorted(known, key=lambda run: (-run.length, out_of_place(run), run)):
+        span = slice(run.start, run.start + run.length)
+        if run.part not in owners and set(owners[span]) == {-1}:
+            owners[span] = [run.part] * run.length
+    taken = [part for part in owners if part >= 0]
+    is_in_order = taken == sorted(taken)
+
+    gaps = [list(gap) for is_free, gap in groupby(range(words), key=lambda position: owners[position] < 0) if is_free]
+    for gap in gaps:
+        before = owners[gap[0] - 1] if gap[0] else -1
+        after = owners[gap[-1] + 1] if gap[-1] + 1 < words else parts
+        free = [part for part in (range(before + 1, after) if is_in_order else range(parts)) if part not in owners]
+        free = free or [before if before >= 0 else after]
+        for number, position in enumerate(gap):
+            owners[position] = free[min(number, len(free) - 1)]
+    return owners

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
@@ -10,30 +10,24 @@ from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.functions import parsed
+from spark_profiler.engine.predicates import is_length_within, is_number_within
 from spark_profiler.engine.regexes import find_invalid_regex, matches_whole
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.knowledge import DATE, NUMBER, Condition, Domain
+from spark_profiler.model.knowledge import BOUNDS, DATE, Condition, Domain
+from spark_profiler.model.limits import NUMBER, Limit
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.notations import Notation
 
-_COMPARISONS: dict[str, Callable[[Any, Any], Column]] = {
-    "minimum": operator.ge,
-    "maximum": operator.le,
-    "greater_than": operator.gt,
-    "less_than": operator.lt,
-    "length": operator.eq,
-    "min_length": operator.ge,
-    "max_length": operator.le,
-}
+_LENGTH_LIMITS = {"length": ("min", "max"), "min_length": ("min",), "max_length": ("max",)}
 
 
 def holds(condition: Condition, text: Column, domain: Domain) -> Column:
-    """True or false for any text that is not NULL."""
+    """Test a condition. The result is true or false for any text that is not NULL."""
     return reduce(operator.and_, (_passes(test, given, text, domain) for test, given in condition.tests.items()))
 
 
 def broken_rule(text: Column, domain: Domain) -> Column:
-    """The reason that the first rule which it fails gives, or NULL."""
+    """Return the reason that the first broken rule gives, or NULL."""
     reasons = (F.when(~holds(rule, text, domain), f"Failed Rule '{rule}'") for rule in domain.rules)
     return F.coalesce(*reasons, F.lit(None).cast("string"))
 
@@ -46,7 +40,7 @@ def _passes(test: str, given: Any, text: Column, domain: Domain) -> Column:
         case "not_":
             return ~holds(given, text, domain)
         case "length" | "min_length" | "max_length":
-            return _COMPARISONS[test](F.length(text), given)
+            return is_length_within(text, [Limit(kind, str(given)) for kind in _LENGTH_LIMITS[test]])
         case "equals" | "one_of":
             values = (given,) if test == "equals" else given
             return lowered.isin([one.lower() for value in values for one in domain.synonyms_of(value)])
@@ -65,27 +59,20 @@ def _passes(test: str, given: Any, text: Column, domain: Domain) -> Column:
         case "is_numeric":
             return text.rlike(_whole(NUMBER)) == F.lit(given)
         case "is_date":
-            return _moment(text).isNotNull() == F.lit(given)
-    return F.coalesce(_compared(_COMPARISONS[test], text, given), F.lit(False))
+            return _day(text).isNotNull() == F.lit(given)
+    return F.coalesce(_is_within(text, Limit(BOUNDS[test], given)), F.lit(False))
 
 
-def _compared(compare: Callable[[Any, Any], Column], text: Column, bound: str) -> Column:
-    if re.fullmatch(NUMBER, bound):
-        number, limit = F.when(text.rlike(_whole(NUMBER)), text), F.lit(bound)
-        ours, theirs = number.cast("double"), limit.cast("double")
-        # Doubles decide all but ties, which may be long integers that differ.
-        exact = (
-            F.when(F.abs(double) < 1e25, one).cast("decimal(38,12)")
-            for one, double in ((number, ours), (limit, theirs))
-        )
-        return F.coalesce(F.when(ours == theirs, compare(*exact)), compare(ours, theirs))
-    if re.fullmatch(DATE, bound):
-        return compare(_moment(text), bound)
-    return compare(F.lower(text), bound.lower())
+def _is_within(text: Column, limit: Limit) -> Column:
+    if re.fullmatch(NUMBER, limit.text):
+        return is_number_within(text, [limit])
+    if re.fullmatch(DATE, limit.text):
+        return limit.compare(_day(text), limit.text)
+    return limit.compare(F.lower(text), limit.text.lower())
 
 
-def _moment(text: Column) -> Column:
-    """Its day, as yyyy-MM-dd."""
+def _day(text: Column) -> Column:
+    """Parse a date, and write it as yyyy-MM-dd."""
     return parsed(text, type_named("date"), Notation())["text"]
 
 
@@ -102,7 +89,7 @@ def _regex_of(pattern: str) -> str:
 
 
 def check_regexes(spark: SparkSession, conditions: Iterable[Condition]) -> None:
-    """Before the scan. Only Java can tell."""
+    """Refuse an invalid regular expression before the scan. Only Java can tell which those are."""
     regexes = {part.regex: None for condition in conditions for part in condition.parts() if part.regex}
     if invalid := find_invalid_regex(spark, list(regexes)):
-        raise RequestError(f"{invalid!r} is not a regular expression in Java's syntax; mend the rule.")
+        raise RequestError(f"{invalid!r} is not a regular expression in Java's syntax; fix the rule.")

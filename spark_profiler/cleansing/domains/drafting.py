@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pyspark.sql import DataFrame, Row, Window
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.domains.spellings import trimmed, unless_empty
+from spark_profiler.cleansing.domains.texts import trim, unless_empty
 from spark_profiler.cleansing.headings import Content, content_of
-from spark_profiler.cleansing.variants import LEAST_ROWS, value_counts, variants
+from spark_profiler.cleansing.variants import LEAST_ROWS, find_variants, value_counts
 from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.spelling.differences import MISSPELLINGS
@@ -28,18 +28,18 @@ _TYPES: dict[Kind, DomainType] = {
 }
 
 
-def draft(rows: Rows, frame: DataFrame, profiles: Mapping[int, ColumnProfile], run: Run) -> list[Domain]:
-    """A domain for each of these positions, if there is anything to say about it."""
+def draft_domains(run: Run, rows: Rows, frame: DataFrame, profiles: Mapping[int, ColumnProfile]) -> list[Domain]:
+    """Propose a domain for the column at each of these positions, if there is anything to say about it."""
     texts = {
-        position: unless_empty(trimmed(F.expr(rows.as_text(position))))
+        position: unless_empty(trim(F.expr(rows.as_text(position))))
         for position in profiles
         if rows.kind(position) not in _TYPES
     }
     regexes = {position: _regexes(profiles[position]) for position in texts}
     listed: dict[int, list[Row]] = defaultdict(list)
     if texts:
-        spelled = [p for p in texts if content_of(rows.names[p]) not in (Content.NAMES, Content.IDENTIFIERS)]
-        for row in _lists(run.copy(value_counts(frame, texts)), regexes, spelled, run):
+        correctable = [p for p in texts if content_of(rows.names[p]) not in (Content.NAMES, Content.IDENTIFIERS)]
+        for row in _list_values(run.copy(value_counts(frame, texts)), regexes, correctable, run):
             listed[row.list].append(row)
     domains = []
     for position, profile in profiles.items():
@@ -53,22 +53,21 @@ def draft(rows: Rows, frame: DataFrame, profiles: Mapping[int, ColumnProfile], r
 
 
 def _regexes(profile: ColumnProfile) -> list[str]:
-    """Those of codes, numbers and addresses. The pattern of free text says only how long it has been so far."""
+    """Return the patterns of codes, numbers and addresses. That of free text says only how long it has been so far."""
     found = profile.pattern
     if not found or not found.patterns or found.coverage < _LEAST_COVERAGE:
         return []
     regexes = [pattern.regex for pattern in found.patterns]
-    return (
-        regexes
-        if all(re.search(r"\\d|0-9|@", regex) and not re.search(r"\[[^]]* [^]]*\]\{", regex) for regex in regexes)
-        else []
-    )
+    are_codes = all(re.search(r"\\d|0-9|@", one) and not re.search(r"\[[^]]* [^]]*\]\{", one) for one in regexes)
+    return regexes if are_codes else []
 
 
-def _lists(counts: DataFrame, regexes: Mapping[int, Sequence[str]], spelled: Sequence[int], run: Run) -> Iterator[Row]:
-    """The frequent values and the misspellings of each column that has a short list. One column comes at a time.
+def _list_values(
+    counts: DataFrame, regexes: Mapping[int, Sequence[str]], correctable: Sequence[int], run: Run
+) -> Iterator[Row]:
+    """Yield the frequent values and the misspellings of each column that has a short list, one column at a time.
 
-    Only the columns in `spelled` can have misspellings. A rare name or identifier is as right as a common one.
+    Only the columns in `correctable` can have misspellings. A rare name or identifier is as right as a common one.
     """
     is_frequent = F.col("rows") >= LEAST_ROWS
     share = F.sum(F.when(is_frequent, F.col("rows"))) / F.sum("rows")
@@ -76,7 +75,7 @@ def _lists(counts: DataFrame, regexes: Mapping[int, Sequence[str]], spelled: Seq
     is_closed = (share >= _CLOSED_SHARE) & (F.count_if(is_frequent) <= _MOST_VALUES) & (size <= _MOST_CHARACTERS)
     closed = sorted(number for number, flag in counts.groupBy("list").agg(is_closed).collect() if flag)
     counts = counts.where(F.col("list").isin(closed))
-    near = variants(counts.where(F.col("list").isin(list(spelled))), run)
+    near = find_variants(run, counts.where(F.col("list").isin(list(correctable))))
     near = near.where(F.col("difference").isin(*MISSPELLINGS)).select(
         "list", "value", "meaning", "confidence", "is_code"
     )
@@ -85,16 +84,16 @@ def _lists(counts: DataFrame, regexes: Mapping[int, Sequence[str]], spelled: Seq
         for number, own in regexes.items()
         for regex in own
     )
-    judged = counts.join(near, ["list", "value"], "left").withColumn("fits", F.coalesce(*tests, F.lit(False)))
-    place = F.row_number().over(Window.partitionBy("list").orderBy(F.desc("rows"), "value"))
-    judged = judged.where(is_frequent | (F.col("confidence") >= _SURE)).withColumn("place", place)
-    judged = run.copy(judged.where(F.col("place") <= 2 * _MOST_VALUES))
+    result = counts.join(near, ["list", "value"], "left").withColumn("fits", F.coalesce(*tests, F.lit(False)))
+    rank = F.row_number().over(Window.partitionBy("list").orderBy(F.desc("rows"), "value"))
+    result = result.where(is_frequent | (F.col("confidence") >= _SURE)).withColumn("rank", rank)
+    result = run.copy(result.where(F.col("rank") <= 2 * _MOST_VALUES))
     for number in closed:
-        yield from sorted(judged.where(F.col("list") == number).collect(), key=lambda row: row.place)
+        yield from sorted(result.where(F.col("list") == number).collect(), key=lambda row: row.rank)
 
 
 def _domain(name: str, listed: Sequence[Row], regexes: Sequence[str], stand_ins: Sequence[str]) -> Domain:
-    """A doubtful value is left out, so that cleansing brings it up for review."""
+    """Build a domain. A value that may be misspelt is left out, so that cleansing brings it up for review."""
     usable = [row for row in listed if not {row.value, row.meaning} & set(stand_ins)]
     commonest: dict[str, Row] = {}
     for row in usable:

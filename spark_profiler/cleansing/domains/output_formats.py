@@ -6,6 +6,7 @@ from itertools import accumulate
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from spark_profiler.fuzzy.numbers import SMALL_ROMAN_NUMERALS
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import CASES, SPARK_TYPES, Domain
 from spark_profiler.parsing.notations import notation_of
@@ -19,7 +20,7 @@ _EXTENSION = r".*\d{4}\W*(?i:x|ext)\W*\d+\z"
 _LOWER_CASE_WORDS = r"\P{N}*\p{Ll}\P{N}*\z"
 
 _HAS_ITS_OWN_CAPITALS = r"\A\P{L}*\p{Lu}.*\p{Ll}|\p{Ll}\P{L}?\p{Lu}\p{Ll}"
-_NUMERAL = r"(?i)\A(?:x{0,3}(?:v?iii?|iv|ix)|x{1,3}vi?|xxi?)[.,)]*\s?\z"
+_NUMERAL = rf"(?i)\A(?=\w\w)(?![vx]i\b)(?:{'|'.join(SMALL_ROMAN_NUMERALS)})[.,)]*\s?\z"
 _NUMERAL_OR_NAME = r"\A[VX]I[.,)]*\s?\z"
 _ORDINAL = r"(?i)\A\d+(?:st|nd|rd|th)\W*\z"
 _TITLE = r"(?i)\A(?:mrs?|ms|mx|drs?|[js]n?r|st|mt|ft|ltd|rd|blvd|ln|ct|pl|sq|ng|mc|inc|hwy|pkwy|bldg)\W*\z"
@@ -38,12 +39,12 @@ _BEFORE_A_CAPITAL = r"(?i)(?<=\A[odl]['’])(?=\p{L}{2})|(?<=\Amc)(?=\p{L}{2})|(
 
 
 def mask_of(domain: Domain) -> str | None:
-    """Its output format, if that is a mask for text, such as ###-####."""
+    """Return the domain's output format if that is a mask for text, such as ###-####."""
     return domain.output_format if domain.type == "string" and domain.output_format not in CASES else None
 
 
-def formatted(text: Column, domain: Domain) -> Column:
-    """A valid value in the domain's output format. Text that does not fit a mask is left as it is."""
+def apply_format(text: Column, domain: Domain) -> Column:
+    """Write a valid value in the domain's output format. Text that does not fit a mask is left as it is."""
     layout = domain.output_format
     if not layout:
         return text

@@ -6,22 +6,24 @@ from collections.abc import Mapping
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.cleansing.domains import spellings
-from spark_profiler.cleansing.domains.output_formats import formatted
-from spark_profiler.cleansing.domains.outputs import DOMAIN_MARK
-from spark_profiler.cleansing.domains.verdicts import NEAR, Judge
-from spark_profiler.cleansing.reviews import MOST_DECISIONS, Review
+from spark_profiler.cleansing.domains.columns import DOMAIN_METADATA
+from spark_profiler.cleansing.domains.matcher import NEAR, DomainMatcher
+from spark_profiler.cleansing.domains.output_formats import apply_format
+from spark_profiler.cleansing.domains.texts import canonical_text
+from spark_profiler.cleansing.reviews import MOST_DECISIONS, Decision, apply_decisions
+from spark_profiler.engine.formulas import FOR_SPREADSHEET
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.knowledge import Domain, Knowledge, Status
+from spark_profiler.sources.opening import Input, open_input
 from spark_profiler.sources.rows import Rows
 
 
-def suggestions(cleansed: Rows) -> DataFrame:
+def list_suggestions(cleansed: Rows) -> DataFrame:
     found = [
-        _cell(cleansed, field.name.removesuffix("Status"), Domain(**json.loads(field.metadata[DOMAIN_MARK])))
+        _cell(cleansed, field.name.removesuffix("Status"), Domain(**json.loads(field.metadata[DOMAIN_METADATA])))
         for field in cleansed.source.frame.schema.fields
-        if DOMAIN_MARK in field.metadata and field.name.endswith("_Status")
+        if DOMAIN_METADATA in field.metadata and field.name.endswith("_Status")
     ]
     if not found:
         raise SourceError("These rows are not a result of cleanse; pass that, or its copy in Delta or Parquet.")
@@ -32,13 +34,12 @@ def suggestions(cleansed: Rows) -> DataFrame:
     counted = cells.groupBy("domain", "value", suggestion, "status", "confidence", "reason").agg(
         F.count("*").alias("rows")
     )
-    return counted.withColumn("decision", F.lit(None).cast("string")).orderBy(
-        "domain", "status", F.desc("rows"), "value"
-    )
+    decision = F.lit(None).cast("string").alias("decision", metadata={FOR_SPREADSHEET: True})
+    return counted.select("*", decision).orderBy("domain", "status", F.desc("rows"), "value")
 
 
 def _cell(cleansed: Rows, stem: str, domain: Domain) -> Column:
-    """A number or a date is spelled as the knowledge base does."""
+    """Gather one cleansed column's outputs. A number or a date is written as the knowledge base writes it."""
     source, *others = cleansed.positions(
         [stem + name for name in ("Source", "Output", "Status", "Confidence", "Reason")]
     )
@@ -49,7 +50,7 @@ def _cell(cleansed: Rows, stem: str, domain: Domain) -> Column:
         output = F.coalesce(F.col(cleansed.aliases[cleansed.names.index(f"{stem}Suggestion")]), output)
     return F.struct(
         F.lit(domain.name).alias("domain"),
-        (value if domain.type == "string" else spellings.canonical(value, domain, is_written=True)).alias("value"),
+        (value if domain.type == "string" else canonical_text(value, domain, is_written=True)).alias("value"),
         output.alias("output"),
         status.alias("status"),
         confidence.alias("confidence"),
@@ -57,22 +58,26 @@ def _cell(cleansed: Rows, stem: str, domain: Domain) -> Column:
     )
 
 
-def decisions(run: Run, review: Rows, knowledge: Knowledge, references: Mapping[str, Rows]) -> list[Review]:
-    """A suggestion comes in its domain's output format, and goes back as the domain lists it."""
-    texts = [F.expr(review.as_text(position)) for position in review.plain_positions(Review._fields)]
-    decided = review.frame.select(*texts).toDF(*Review._fields).where("trim(decision) != ''").distinct()
+def accept_review(run: Run, review: Input, knowledge: Knowledge, references: Mapping[str, Input]) -> Knowledge:
+    """Apply a table of decisions. A suggestion comes in its output format, and goes back as the domain lists it."""
+    rows = Rows(open_input(run, review))
+    texts = [F.expr(rows.as_text(position)) for position in rows.plain_positions(Decision._fields)]
+    decided = rows.frame.select(*texts).toDF(*Decision._fields).where("trim(decision) != ''").distinct()
     for domain in (one for one in knowledge.domains if one.output_format and one.type == "string"):
-        entries = Judge(decided.sparkSession, domain, references.get(domain.name), run).entries
-        listed = entries.groupBy(formatted(F.col("output"), domain).alias("shown")).agg(F.min("output").alias("listed"))
+        reference = Rows(open_input(run, references[domain.name])) if domain.reference else None
+        entries = DomainMatcher(run, domain, reference).entries
+        listed = entries.groupBy(apply_format(F.col("output"), domain).alias("shown")).agg(
+            F.min("output").alias("listed")
+        )
         is_meant = F.when(F.lower(F.trim("domain")) == domain.name.lower(), F.col("suggestion")) == F.col("shown")
         decided = (
             decided.join(listed, is_meant, "left")
             .withColumn("suggestion", F.coalesce("listed", "suggestion"))
-            .select(*Review._fields)
+            .select(*Decision._fields)
         )
-    found = decided.orderBy(*Review._fields).limit(MOST_DECISIONS + 1).collect()
+    found = decided.orderBy(*Decision._fields).limit(MOST_DECISIONS + 1).collect()
     if len(found) > MOST_DECISIONS:
         raise SourceError(
             f"There are more than {MOST_DECISIONS:,} decisions; keep so many values in a reference table."
         )
-    return [Review(*row) for row in found]
+    return apply_decisions(knowledge, [Decision(*row) for row in found])

@@ -1,1 +1,1 @@
-"""Mending cells from what the rest of the table says."""
+"""Repair of cells from the evidence in the rest of the table."""

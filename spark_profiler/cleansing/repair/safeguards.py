@@ -1,7 +1,7 @@
 """When a change that the counts favour is still only suggested.
 
 A right value that is rare is outnumbered just as a wrong one is. So a change that nobody asked for also needs
-witnesses: other cells of the same row which, through a dependency, point to the new value.
+support, which is other cells of the same row which, through a dependency, point to the new value.
 """
 
 from collections.abc import Sequence
@@ -20,12 +20,12 @@ _PROPER_NAME = r"\A\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}+){0,3}\z"
 def with_safeguards(changes: DataFrame, headings: Sequence[str]) -> DataFrame:
     """Lower the confidence of each change that lacks support, and add the reason to its evidence.
 
-    The changes are those of `concluded`, with the `difference` between the old and the new value.
+    The changes are those of `choose_changes`, with the `difference` between the old and the new value.
     """
     objection = F.when(~F.col("is_given"), _objection(headings))
     marked = changes.withColumn("objection", objection)
-    is_held_back = F.col("objection").isNotNull()
-    confidence = F.when(is_held_back, F.least("confidence", F.lit(_MOST_FOR_A_SUGGESTION)))
+    has_objection = F.col("objection").isNotNull()
+    confidence = F.when(has_objection, F.least("confidence", F.lit(_MOST_FOR_A_SUGGESTION)))
     return marked.withColumns(
         {
             "confidence": F.coalesce(confidence, "confidence"),
@@ -35,7 +35,7 @@ def with_safeguards(changes: DataFrame, headings: Sequence[str]) -> DataFrame:
 
 
 def _objection(headings: Sequence[str]) -> Column:
-    """Why the change must not be applied, or NULL."""
+    """Return the reason why the change must not be applied, or NULL."""
 
     def holds(content: Content) -> Column:
         return F.col("column").isin([n for n, heading in enumerate(headings) if content_of(heading) is content])
@@ -43,7 +43,7 @@ def _objection(headings: Sequence[str]) -> Column:
     difference, new = F.col("difference"), F.col("new")
     is_name = holds(Content.NAMES) & (F.size(F.split(new, " ")) <= _MOST_WORDS_IN_A_NAME)
     # 1x019 among five-digit numbers is no identifier, so it cannot be a right one that happens to be rare.
-    is_garbled = F.col("is_malformed") & (F.col("witnesses") >= 2)
+    is_garbled = F.col("is_malformed") & (F.col("support") >= 2)
     is_identifier = holds(Content.IDENTIFIERS) & ~is_garbled
     is_other_number = (difference == Difference.NUMBER.value) | (F.col("is_established") & new.rlike(r"\d"))
     # Capitals mark proper names, and so does a script that has no small letters.
@@ -58,17 +58,17 @@ def _objection(headings: Sequence[str]) -> Column:
         .when(difference == Difference.SIGNS.value, "the signs may make it another value")
         .when(is_other_number, "another number may refer to something else")
         .when(F.col("is_contradicted"), "another cell of the row is only seen with the old value")
-        .when(may_be_name & (F.col("witnesses") < 2), "it may be a name, and only one other cell bears it out")
-        .when(~_is_borne_out() & ~is_misspelt_category, "too little else in the row bears it out")
+        .when(may_be_name & (F.col("support") < 2), "it may be a name, and only one other cell bears it out")
+        .when(~_has_enough_support() & ~is_misspelt_category, "too little else in the row bears it out")
     )
 
 
-def _is_borne_out() -> Column:
-    difference, witnesses = F.col("difference"), F.col("witnesses")
+def _has_enough_support() -> Column:
+    difference, support = F.col("difference"), F.col("support")
     # A value that is usual in other rows is either misplaced or a real exception, such as Portland in Maine.
     return (
-        F.when(F.col("is_established"), F.col("general_witnesses") >= 2)
-        .when(difference.isin(Difference.CASE.value, Difference.TYPO.value) | F.col("is_malformed"), witnesses >= 1)
-        .when(difference == Difference.NEAR.value, witnesses >= 2)
+        F.when(F.col("is_established"), F.col("general_support") >= 2)
+        .when(difference.isin(Difference.CASE.value, Difference.TYPO.value) | F.col("is_malformed"), support >= 1)
+        .when(difference == Difference.NEAR.value, support >= 2)
         .otherwise(False)
     )

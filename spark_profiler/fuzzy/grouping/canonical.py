@@ -1,6 +1,6 @@
-"""Clusters become groups: each gets a canonical record, and keeps the members that meet the rule against it.
+"""From clusters to groups. Each cluster gets a canonical record, and keeps the members that match that record.
 
-The others are linked again among themselves. So a chain of likenesses never makes one group.
+The other members are clustered again among themselves, so a chain of similar records never makes one group.
 """
 
 from typing import Any, NamedTuple
@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts, Mask
+from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.comparison import Comparer
-from spark_profiler.fuzzy.grouping.linkage import MOST_RECORDS, Edges, link
-from spark_profiler.fuzzy.grouping.rule import Rule
-from spark_profiler.fuzzy.rarity import Rarity
-from spark_profiler.fuzzy.rows import Weights, cross, entries, first_of_each, sums
+from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, Edges, link
+from spark_profiler.fuzzy.grouping.rule import MatchRule
+from spark_profiler.fuzzy.rows import Weights, cross_join, entries, sums, top_k
 from spark_profiler.fuzzy.text import Texts
 
 _CONTENDERS, _WORDS_AT_ONCE = 8, 400_000
@@ -30,73 +30,77 @@ class Members(NamedTuple):
     filled: Weights
 
 
-class Groups(NamedTuple):
-    """For each record the position of its canonical record, and its similarity to that, also by column."""
+class Assignment(NamedTuple):
+    """The position of each record's canonical record, and its similarity to that, overall and by column."""
 
     canonical: Counts
     scores: Weights
     by_column: Weights
 
 
-def settle(members: Members, clusters: Counts, edges: Edges, rule: Rule, rarity: Rarity) -> Groups:
+def assign_canonical(
+    members: Members, clusters: Counts, edges: Edges, rule: MatchRule, frequencies: TermFrequencies
+) -> Assignment:
     texts, count = members.texts, len(members.ids)
-    groups = Groups(np.arange(count), np.ones(count), np.ones((count, texts.width)))
-    judge, is_open, most = _Judge(members, rule, rarity), np.ones(count, bool), MOST_RECORDS
-    while len(waiting := np.flatnonzero(is_open & (np.bincount(clusters)[clusters] > 1))):
+    groups = Assignment(np.arange(count), np.ones(count), np.ones((count, texts.width)))
+    chooser, is_unassigned, most = _CanonicalChooser(members, rule, frequencies), np.ones(count, bool), MAX_CLUSTER_SIZE
+    while len(waiting := np.flatnonzero(is_unassigned & (np.bincount(clusters)[clusters] > 1))):
         waiting = waiting[np.argsort(clusters[waiting], kind="stable")]
-        settled, found = judge.gather(waiting, clusters[waiting])
-        is_open[settled] = False
+        assigned, found = chooser.choose(waiting, clusters[waiting])
+        is_unassigned[assigned] = False
         for whole, part in zip(groups, found, strict=True):
-            whole[settled] = part
-        edges = edges.take(np.flatnonzero(is_open[edges.one] & is_open[edges.other]))
-        most = max(most // 2, _CONTENDERS)  # or a long chain would take a round for each of its groups
+            whole[assigned] = part
+        edges = edges.take(np.flatnonzero(is_unassigned[edges.one] & is_unassigned[edges.other]))
+        most = max(most // 2, _CONTENDERS)  # Otherwise a long chain takes a round for each of its groups.
         clusters = link(edges, members.ids, np.ones(count, np.int64), rule.threshold, most)
     return groups
 
 
-class _Judge:
-    def __init__(self, members: Members, rule: Rule, rarity: Rarity) -> None:
+class _CanonicalChooser:
+    def __init__(self, members: Members, rule: MatchRule, frequencies: TermFrequencies) -> None:
         self._members, self._rule, texts = members, rule, members.texts
-        self._comparer = Comparer(texts, rarity)
+        self._comparer = Comparer(texts, frequencies)
         self._completeness = (texts.cell_sizes > 0).reshape(-1, texts.width).mean(axis=1) + members.filled / 100
-        # Between equals, the spelling that is longer or has commoner words is less often the wrong one.
-        rareness = texts.words @ rarity.weights(texts.word_hashes) / texts.words.getnnz(axis=1)
+        # Between equals, the text that is longer or has commoner words is less often the wrong one.
+        rareness = texts.words @ frequencies.weights(texts.word_hashes) / texts.words.getnnz(axis=1)
         self._fullness = pc.utf8_length(texts.texts).to_numpy() - _RARE_WORD_LETTERS * rareness
 
-    def gather(self, records: Counts, clusters: Counts) -> tuple[Counts, Groups]:
-        """The records that find their group. `clusters` are sorted."""
+    def choose(self, records: Counts, clusters: Counts) -> tuple[Counts, Assignment]:
+        """Choose the canonical record of each of the sorted `clusters`, and return the records that match it."""
         rows = self._members.rows[records]
         shares = rows / sums(clusters, rows)[clusters]
-        contenders = first_of_each(clusters, -self._consensus(records, clusters, shares), _CONTENDERS)
-        places, judged = cross(clusters[contenders], clusters)
-        scores, by_column, is_met, _ = self._compare(records[contenders[places]], records[judged])
-        merit = sums(places, shares[judged] * (scores + is_met)) + self._completeness[records[contenders]]
+        contenders = top_k(clusters, -self._consensus(records, clusters, shares), _CONTENDERS)
+        contender_of, compared_to = cross_join(clusters[contenders], clusters)
+        scores, by_column, is_met, _ = self._compare(records[contenders[contender_of]], records[compared_to])
+        merit = sums(contender_of, shares[compared_to] * (scores + is_met)) + self._completeness[records[contenders]]
         order = np.lexsort((records[contenders], -self._fullness[records[contenders]].round(6)))
         is_chosen = np.zeros(len(contenders), bool)
-        is_chosen[order[first_of_each(clusters[contenders][order], -merit[order].round(9), 1)]] = True
-        kept = np.flatnonzero(is_chosen[places] & is_met)
-        canonical = records[contenders[places[kept]]]
-        kept = kept[~self._are_rivals(records[judged[kept]], canonical, scores[kept])]
-        return records[judged[kept]], Groups(records[contenders[places[kept]]], scores[kept], by_column[kept])
+        is_chosen[order[top_k(clusters[contenders][order], -merit[order].round(9), 1)]] = True
+        kept = np.flatnonzero(is_chosen[contender_of] & is_met)
+        canonical = records[contenders[contender_of[kept]]]
+        kept = kept[~self._conflict_with_closer(records[compared_to[kept]], canonical, scores[kept])]
+        return records[compared_to[kept]], Assignment(
+            records[contenders[contender_of[kept]]], scores[kept], by_column[kept]
+        )
 
-    def _are_rivals(self, members: Counts, canonical: Counts, scores: Weights) -> Mask:
-        """The members that must leave, since they are told apart from one that is closer to the canonical record.
+    def _conflict_with_closer(self, members: Counts, canonical: Counts, scores: Weights) -> Mask:
+        """Mark the members that must leave because they conflict with one that is closer to the canonical record.
 
         `Smith Jr` and `Smith Sr` are both like `Smith`, and only one of them may join it.
         """
         words = self._members.texts.words
         added = words[members] - words[members].multiply(words[canonical])
         marked = np.flatnonzero(added @ self._comparer.is_in_series)
-        is_rival = np.zeros(len(members), bool)
+        has_conflict = np.zeros(len(members), bool)
         if len(marked) > 1:
-            closest = marked[first_of_each(canonical[marked], -scores[marked], 1)]
+            closest = marked[top_k(canonical[marked], -scores[marked], 1)]
             closest = closest[np.searchsorted(canonical[closest], canonical[marked])]
             _, _, is_met, is_distinct = self._compare(members[closest], members[marked])
-            is_rival[marked] = is_distinct & ~is_met
-        return is_rival
+            has_conflict[marked] = is_distinct & ~is_met
+        return has_conflict
 
     def _consensus(self, records: Counts, clusters: Counts, shares: Weights) -> Weights:
-        """High for a record with the words that most of its cluster's rows have, and with no others."""
+        """Score each record by how far it has the words that most of its cluster's rows have, and no others."""
         owners, words = entries(self._members.texts.words[records])
         _, same = np.unique(clusters[owners] * len(self._members.texts.vocabulary) + words, return_inverse=True)
         return sums(owners, sums(same, shares[owners])[same] - _MAJORITY, len(records)).round(9)

@@ -1,4 +1,4 @@
-"""Linkage in Spark. Rounds of shuffles contract the graph until what is left fits one task, which ends the work.
+"""Clustering in Spark. Rounds of shuffles contract the graph until the rest fits one task, which finishes it.
 
 A round here is a round of `linkage`, so the clusters do not depend on where they were found.
 """
@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.run import Run
-from spark_profiler.fuzzy.grouping.linkage import MOST_RECORDS, RANK_STEP, TIE_FACTOR, TIE_MODULUS, least_mean
-from spark_profiler.fuzzy.grouping.tasks import linked
+from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, RANK_STEP, TIE_FACTOR, TIE_MODULUS, least_mean
+from spark_profiler.fuzzy.grouping.tasks import link_edges
 
 EDGES = "one long, other long, total long, pairs long, links long, one_size long, other_size long"
 TASK_EDGES = 2_000_000
@@ -18,29 +18,32 @@ TASK_EDGES = 2_000_000
 _TIE = f"((one % {TIE_MODULUS} * {TIE_FACTOR}) ^ other) % {TIE_MODULUS} * {TIE_FACTOR} % {TIE_MODULUS}"
 
 
-def clusters(scored: DataFrame, threshold: float, run: Run) -> DataFrame:
-    """The `id` and the `cluster` of each record that is linked to another. A cluster has the id of a member."""
+def find_clusters(run: Run, scored: DataFrame, threshold: float) -> DataFrame:
+    """Return the `id` and the `cluster` of each record that is linked to another. A cluster has the id of a member."""
     edges, rounds = scored, []
-    while (is_large := edges.count() > TASK_EDGES) and not (moves := run.copy(_moves(edges, threshold))).isEmpty():
+    while is_large := edges.count() > TASK_EDGES:
+        moves = run.copy(_merge_round(edges, threshold))
+        if moves.isEmpty():
+            break
         run.check_deadline()
         rounds.append(moves.select("id", "cluster").where("id != cluster"))
-        before, edges = edges, run.copy(_contracted(edges, moves))
+        before, edges = edges, run.copy(_contract(edges, moves))
         if before is not scored:
             run.free(before)
     rest = edges.limit(0) if is_large else edges
-    moved = run.copy(rest.repartition(1).mapInArrow(partial(linked, threshold), "id long, cluster long"))
+    moved = run.copy(rest.repartition(1).mapInArrow(partial(link_edges, threshold), "id long, cluster long"))
     for moves in reversed(rounds):
-        onward = _looked_up(moves, moved.toDF("cluster", "last")).selectExpr("id", "coalesce(last, cluster) AS cluster")
+        onward = _left_join(moves, moved.toDF("cluster", "last")).selectExpr("id", "coalesce(last, cluster) AS cluster")
         before, moved = moved, run.copy(onward.union(moved))
         run.free(before)
     return moved.union(moved.selectExpr("cluster AS id", "cluster").distinct())
 
 
-def _looked_up(rows: DataFrame, table: DataFrame) -> DataFrame:
-    """A left join on the table's first column, which is unique.
+def _left_join(rows: DataFrame, table: DataFrame) -> DataFrame:
+    """Join on the table's first column, which is unique, by means of a window.
 
-    Spark estimates a join's size as the product of its sides, and a checkpoint keeps the estimate. With real joins
-    its digits would multiply in each round, until planning hung.
+    Spark estimates a join's size as the product of its sides, and a checkpoint keeps the estimate. With real joins its
+    digits would multiply in each round, until planning hung.
     """
     key, *values = table.columns
     both = rows.withColumn("is_row", F.lit(True)).unionByName(table, allowMissingColumns=True)
@@ -48,27 +51,29 @@ def _looked_up(rows: DataFrame, table: DataFrame) -> DataFrame:
     return both.select(*rows.columns, *found, "is_row").where("is_row").drop("is_row")
 
 
-def _moves(edges: DataFrame, threshold: float) -> DataFrame:
-    """For each cluster of a merge: its `id`, the `cluster` that it is in after this round, and that one's `size`."""
-    is_open = f"links > 0 AND total div pairs >= {least_mean(threshold)} AND one_size + other_size <= {MOST_RECORDS}"
-    ends = edges.where(is_open).selectExpr(
+def _merge_round(edges: DataFrame, threshold: float) -> DataFrame:
+    """Return the `id` of each cluster that merges in this round, the `cluster` that it joins, and that one's `size`."""
+    may_merge = (
+        f"links > 0 AND total div pairs >= {least_mean(threshold)} AND one_size + other_size <= {MAX_CLUSTER_SIZE}"
+    )
+    ends = edges.where(may_merge).selectExpr(
         "stack(2, one, one_size, other, other_size) AS (id, size)",
         f"struct(total div pairs div {RANK_STEP} AS mean, {_TIE} AS tie, one, other) AS rank",
     )
     best = ends.groupBy("id", "size").agg(F.max("rank").alias("rank"))
     parents = best.selectExpr("id", "size", "rank.one + rank.other - id AS parent")
     steps = parents.select("id", "parent")
-    paths = _looked_up(_looked_up(parents, steps.toDF("parent", "second")), steps.toDF("second", "third"))
+    paths = _left_join(_left_join(parents, steps.toDF("parent", "second")), steps.toDF("second", "third"))
     merging = paths.where("third = parent").withColumn("cluster", F.least("parent", "second"))
     together = Window.partitionBy("cluster")
     upto = F.sum("size").over(together.orderBy(F.expr("id != second"), "id"))
-    admitted = merging.withColumn("upto", upto).where(f"upto <= {MOST_RECORDS}")
+    admitted = merging.withColumn("upto", upto).where(f"upto <= {MAX_CLUSTER_SIZE}")
     return admitted.select("id", "cluster", F.max("upto").over(together).alias("size"))
 
 
-def _contracted(edges: DataFrame, moves: DataFrame) -> DataFrame:
+def _contract(edges: DataFrame, moves: DataFrame) -> DataFrame:
     for end in ("one", "other"):
-        edges = _looked_up(edges, moves.toDF(end, "cluster", "size")).selectExpr(
+        edges = _left_join(edges, moves.toDF(end, "cluster", "size")).selectExpr(
             *(name for name in edges.columns if not name.startswith(end)),
             f"coalesce(cluster, {end}) AS {end}",
             f"coalesce(size, {end}_size) AS {end}_size",

@@ -1,6 +1,6 @@
-"""Clusters from scored pairs, by average linkage: the best pairs merge first, and a weak mean stops a chain.
+"""Agglomerative clustering of scored pairs by average linkage. The best pairs merge first, and a low mean stops it.
 
-It goes in rounds, so that Spark can do the first rounds of a large graph, to the same result.
+It works in rounds, so that Spark can do the first rounds of a large graph with the same result.
 """
 
 from typing import NamedTuple
@@ -13,10 +13,10 @@ from spark_profiler.fuzzy.rows import firsts, running_sums
 SCALE = 1_000_000
 """Similarities are whole millionths here, which add up alike in any order."""
 
-SLACK, KEPT_SLACK = 0.1, 0.3
-"""How far under the threshold the mean of two clusters may be, and a pair that counts towards that mean."""
+MEAN_SLACK, PAIR_SLACK = 0.1, 0.3
+"""How far below the threshold two clusters' mean may be, and how far below it a pair still counts towards a mean."""
 
-MOST_RECORDS = 20_000
+MAX_CLUSTER_SIZE = 20_000
 """Clusters stop growing at this size, so that one always fits in a task."""
 
 # Means are ranked in hundredths, and ties go by a scramble of the ids. In a strict order a chain of pairs might
@@ -25,7 +25,10 @@ RANK_STEP, TIE_FACTOR, TIE_MODULUS = SCALE // 100, 48_271, 2_147_483_647
 
 
 class Edges(NamedTuple):
-    """Between clusters, with `one` < `other`: the `total` similarity of their `pairs`, of which some are `links`."""
+    """Edges between clusters, with `one` < `other`.
+
+    Each sums the similarities of its `pairs`, of which some are `links`.
+    """
 
     one: Counts
     other: Counts
@@ -38,28 +41,30 @@ class Edges(NamedTuple):
 
 
 def least_mean(threshold: float) -> int:
-    return round((threshold - SLACK) * SCALE)
+    return round((threshold - MEAN_SLACK) * SCALE)
 
 
-def link(edges: Edges, ids: Counts, sizes: Counts, threshold: float, most: int = MOST_RECORDS) -> Counts:
-    """For clusters that are numbered in the order of their `ids`, the first of those that each ends up with."""
+def link(edges: Edges, ids: Counts, sizes: Counts, threshold: float, most: int = MAX_CLUSTER_SIZE) -> Counts:
+    """Merge clusters that are numbered in the order of their `ids`, and return each one's final cluster."""
     labels, sizes = np.arange(len(ids)), sizes.copy()
     while True:
         means = edges.total // edges.pairs
-        is_open = (edges.links > 0) & (means >= least_mean(threshold)) & (sizes[edges.one] + sizes[edges.other] <= most)
-        if not is_open.any():
+        may_merge = (
+            (edges.links > 0) & (means >= least_mean(threshold)) & (sizes[edges.one] + sizes[edges.other] <= most)
+        )
+        if not may_merge.any():
             break
-        movers, targets = _merges(edges.take(np.flatnonzero(is_open)), means[is_open], ids, sizes, most)
+        movers, targets = _choose_merges(edges.take(np.flatnonzero(may_merge)), means[may_merge], ids, sizes, most)
         labels[movers] = targets
         np.add.at(sizes, targets, sizes[movers])
-        edges = _contracted(edges, labels)
+        edges = _contract(edges, labels)
     while (labels != labels[labels]).any():
         labels = labels[labels]
     return labels
 
 
-def _merges(edges: Edges, means: Counts, ids: Counts, sizes: Counts, most: int) -> tuple[Counts, Counts]:
-    """Two clusters that are each other's best merge, and so do those whose best is one of the two, while they fit."""
+def _choose_merges(edges: Edges, means: Counts, ids: Counts, sizes: Counts, most: int) -> tuple[Counts, Counts]:
+    """Merge two clusters that are each other's best, and those whose best is one of the two, while they fit."""
     ties = (ids[edges.one] % TIE_MODULUS * TIE_FACTOR ^ ids[edges.other]) % TIE_MODULUS * TIE_FACTOR % TIE_MODULUS
     order = np.lexsort((edges.other, edges.one, ties, means // RANK_STEP))
     ends = np.column_stack([edges.one[order], edges.other[order]])
@@ -75,7 +80,7 @@ def _merges(edges: Edges, means: Counts, ids: Counts, sizes: Counts, most: int) 
     return nodes[merging], nodes[target[merging]]
 
 
-def _contracted(edges: Edges, labels: Counts) -> Edges:
+def _contract(edges: Edges, labels: Counts) -> Edges:
     one, other = labels[edges.one], labels[edges.other]
     is_linked = np.zeros(len(labels), bool)
     is_live = (one != other) & (edges.links > 0)

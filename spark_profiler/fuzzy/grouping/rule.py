@@ -1,18 +1,43 @@
-"""When two records are duplicates."""
+"""The rule that says when two records are duplicates, and how `"auto"` learns it without labels.
 
+Learning alternates between two steps on a sample of candidate pairs, as expectation maximisation does. The threshold
+parts the pairs into matches and non-matches, and those two classes give the weights of the columns.
+"""
+
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import logit
 
-from spark_profiler.engine.arrays import Mask
-from spark_profiler.fuzzy.grouping.comparison import Comparison
-from spark_profiler.fuzzy.rows import Weights
+from spark_profiler.engine.arrays import Counts, Mask
+from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
+from spark_profiler.fuzzy.rows import Weights, firsts, top_k
+from spark_profiler.fuzzy.text import Texts
 from spark_profiler.model.matches import Match
 
+# These are similarities in hundredths. While the weights are rough, a clear duplicate scores less.
+_LOWEST, _USUAL, _CAUTIOUS, _ROUGHLY_CLEAR, _CLEAR, _HIGHEST = 50, 62, 72, 80, 85, 90
+_PULL_UP, _PULL_DOWN, _SMOOTHING, _MOST_PER_CLEAR, _HARMLESS = 0.5, 0.1, 3, 4, 0.01
+_NEAREST, _ROUNDS = 6, 2
+_PRIOR_PAIRS, _PRIOR_DUPLICATES, _PRIOR_NON_MATCHES = 30, 0.9, 0.2
+_LEAST_PAIRS, _AGREEING, _NEARLY_ALL = 10, 0.7, 0.95
 
-class Rule(NamedTuple):
-    """`weights` and `least` similarities are by fuzzy column. `needs_evidence` rules out what chance explains."""
+# Neighbours share all of an address, and those who move change all of it. No statistic tells those two apart.
+_ONE_ADDRESS = 0.75
+_ADDRESS = re.compile(
+    r"^(?!.*(e.?mail|web|birth|\bip\b|\bmac\b)).*(addr|adres|street|post.?(al|code)|zip|suburb|county|country|province"
+    r"|\b(city|town|state|region|house|strasse|straße|plz|ort|stadt|rue|ville|calle|ciudad)\b)"
+)
+
+
+class MatchRule(NamedTuple):
+    """A threshold on the weighted similarity, with the weight and the `least` similarity of each fuzzy column.
+
+    If it `needs_evidence`, a pair that chance explains is not linked.
+    """
 
     threshold: float
     weights: Sequence[float]
@@ -20,17 +45,95 @@ class Rule(NamedTuple):
     needs_evidence: bool
 
     @classmethod
-    def given(cls, threshold: float, fuzzy: Sequence[Match], needs_evidence: bool = False) -> "Rule":
+    def given(cls, threshold: float, fuzzy: Sequence[Match], needs_evidence: bool = False) -> "MatchRule":
         weights, least = [match.weight or 1.0 for match in fuzzy], [match.min_similarity for match in fuzzy]
         return cls(threshold, weights, least, needs_evidence)
 
-    def similarity(self, pairs: Comparison) -> Weights:
+    def similarity(self, pairs: ComparisonVectors) -> Weights:
         return pairs.similarity(np.array(self.weights))
 
-    def is_met(self, pairs: Comparison) -> Mask:
-        """What every member of a group must meet against its canonical record."""
+    def is_met(self, pairs: ComparisonVectors) -> Mask:
+        """Test what every member of a group must meet against its canonical record."""
         return (self.similarity(pairs) >= self.threshold) & (pairs.own >= self.least).all(axis=1)
 
-    def is_link(self, pairs: Comparison) -> Mask:
-        """What brings two records together in the first place."""
-        return self.is_met(pairs) & (pairs.evidence > 0 if self.needs_evidence else True)
+    def is_link(self, pairs: ComparisonVectors) -> Mask:
+        """Test which pairs may join two clusters."""
+        return self.is_met(pairs) & (pairs.evidence > 0) if self.needs_evidence else self.is_met(pairs)
+
+
+def cautious_rule(fuzzy: Sequence[Match]) -> MatchRule:
+    """Return the rule for a table that has nothing to learn from."""
+    return MatchRule.given(_CAUTIOUS / 100, fuzzy, needs_evidence=True)
+
+
+def learn_rule(owners: Counts, pairs: ComparisonVectors, sample: Texts, fuzzy: Sequence[Match]) -> MatchRule:
+    """Learn from the candidate `pairs` of the `sample`'s records, which are their `owners`. Given weights are kept."""
+    rule, is_given = cautious_rule(fuzzy), np.array([match.weight is not None for match in fuzzy])
+    is_address = np.array([bool(_ADDRESS.match(_heading_words(match))) for match in fuzzy])
+    for _ in range(0 if is_given.all() else _ROUNDS):
+        weights = _fit_weights(owners, pairs, _fit_threshold(owners, pairs, rule, _ROUGHLY_CLEAR), is_address)
+        rule = rule._replace(weights=np.where(is_given, rule.weights, weights.round(2)).tolist())
+    rule = _fit_threshold(owners, pairs, rule, _CLEAR)
+    is_identifier = _find_identifiers(pairs, sample, rule) & ~is_given
+    return rule._replace(least=np.maximum(rule.least, np.where(is_identifier, _AGREEING, 0)).tolist())
+
+
+def _heading_words(match: Match) -> str:
+    return re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", str(match.column)).lower()
+
+
+def _fit_threshold(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, clear_from: int) -> MatchRule:
+    """Put the threshold in the valley between the scores of duplicates and those of records that are merely alike.
+
+    Real duplicates include clear ones. If few pairs are clear, a peak of lower scores is something else, such as
+    households, and the threshold stays above it.
+    """
+    similarity = rule.similarity(pairs)
+    nearest = top_k(owners, -similarity, _NEAREST)
+    hundredths = (similarity[nearest][rule._replace(threshold=0).is_link(pairs)[nearest]] * 100).astype(int)
+    counts = np.bincount(hundredths.clip(max=99), minlength=100)
+    above, density = counts[::-1].cumsum()[::-1], gaussian_filter1d(counts.astype(float), _SMOOTHING)
+    clear, harmless = int(above[clear_from]), _HARMLESS * np.count_nonzero(firsts(owners))
+    most = _MOST_PER_CLEAR * (clear + 2) + harmless
+    tried: Counts = _LOWEST + np.flatnonzero(above[_LOWEST : _HIGHEST + 1] <= most)
+    usual = _USUAL + (_CAUTIOUS - _USUAL) * _PRIOR_PAIRS / (_PRIOR_PAIRS + clear)
+    pull = np.where(tried < usual, _PULL_UP, _PULL_DOWN) * ((tried - usual) / 10) ** 2
+    noise = 2 + harmless / 8  # A valley among a handful of pairs is chance.
+    return rule._replace(threshold=int(tried[np.argmin(np.log(density[tried] + noise) + pull)]) / 100)
+
+
+def _fit_weights(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, is_address: Mask) -> Weights:
+    """Weigh each column by the odds ratio of its m and u probabilities (Fellegi and Sunter, 1969).
+
+    Unlike theirs, our u is that of the nearest non-matches. Columns in which those agree together share a weight.
+    """
+    similarity, is_link = rule.similarity(pairs), rule.is_link(pairs)
+
+    def nearest(is_kind: Mask, most: int, prior: float) -> tuple[Weights, Weights]:
+        """Each column's mean agreement in these pairs, and each pair's deviations from that."""
+        some = np.flatnonzero(is_kind)
+        some = some[top_k(owners[some], -similarity[some], most)]
+        agreement, is_filled = pairs.agreement[some], pairs.is_filled[some]
+        mean = ((agreement * is_filled).sum(axis=0) + prior * _PRIOR_PAIRS) / (is_filled.sum(axis=0) + _PRIOR_PAIRS)
+        return mean.clip(0.05, 0.95), (agreement - mean) * is_filled
+
+    duplicates, _ = nearest(is_link, 3, _PRIOR_DUPLICATES)
+    non_matches, deviations = nearest(~is_link, 1, _PRIOR_NON_MATCHES)
+    products = deviations.T @ deviations + np.eye(len(non_matches)) * _PRIOR_PAIRS / 4
+    explained = products.clip(min=0) ** 2 / np.outer(products.diagonal(), products.diagonal())
+    sharers = np.maximum(explained, _ONE_ADDRESS * np.outer(is_address, is_address)).sum(axis=1)
+    # The root keeps one column from deciding alone.
+    weights = np.sqrt((logit(duplicates) - logit(non_matches)).clip(min=0.3)) / sharers
+    return (weights / weights.max()).clip(min=0.01)
+
+
+def _find_identifiers(pairs: ComparisonVectors, sample: Texts, rule: MatchRule) -> Mask:
+    """Find columns such as serial numbers, which differ in every record. Duplicates would repeat some values."""
+    hashes = sample.cell_hashes.reshape(-1, sample.width).T
+    is_filled = sample.cell_sizes.reshape(-1, sample.width).T > 0
+    distinct = np.array([len(np.unique(column[kept])) for column, kept in zip(hashes, is_filled, strict=True)])
+    linked = np.flatnonzero(rule.is_link(pairs))
+    compared: Mask = pairs.is_filled[linked]
+    differing = np.sum(compared & (pairs.agreement[linked] < _AGREEING), axis=0)
+    never_agrees = differing >= np.maximum(_LEAST_PAIRS, _NEARLY_ALL * compared.sum(axis=0))
+    return never_agrees & (distinct >= _NEARLY_ALL * is_filled.sum(axis=1))

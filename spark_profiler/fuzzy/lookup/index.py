@@ -1,4 +1,4 @@
-"""A reference made ready for lookups, and the Delta table that keeps it between runs.
+"""The inverted index of a reference, and the Delta table that keeps it between runs.
 
 A saved index is used only if the reference, read and normalised again, gives the very records that it holds.
 """
@@ -9,31 +9,34 @@ from functools import reduce
 from typing import NamedTuple
 
 import msgspec
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run
-from spark_profiler.fuzzy.blocking import reach_of_lookup
-from spark_profiler.fuzzy.candidates import buckets_for, postings, rarity_of
-from spark_profiler.fuzzy.rarity import Rarity
-from spark_profiler.fuzzy.sides import spellings
-from spark_profiler.fuzzy.stand_ins.known import StandIns
+from spark_profiler.fuzzy.blocking import lookup_limits
+from spark_profiler.fuzzy.candidates import buckets_for, build_postings, count_frequencies
+from spark_profiler.fuzzy.frequencies import TermFrequencies
+from spark_profiler.fuzzy.stand_ins import StandIns
+from spark_profiler.fuzzy.tables import distinct_records
 from spark_profiler.model.errors import OutputError
 from spark_profiler.model.matches import Match
-from spark_profiler.sinks.destination import Destination
+from spark_profiler.sinks.delta.destination import DeltaDestination
+from spark_profiler.sinks.places import format_of_rows
 
 FORMAT = 1
-"""It goes up whenever the same records would give other counts or postings. An older index is then built anew."""
+"""Raise this whenever the same records would give other counts or postings. An older index is then built anew."""
 
-_RECORDS, _POSTINGS = ("spelling", "rows", "id", "exact", "text"), ("bucket", "side", "crate")
-_EXPECTED_INPUTS = 2_000_000  # a saved index has buckets for that many, so that many tasks can share it
+_RECORDS, _POSTINGS = ("signature", "rows", "id", "exact", "text"), ("bucket", "side", "packed")
+# Saved indexes have had these columns since the first release, so their names must stay.
+_STORED_RECORDS, _STORED_POSTINGS = ("spelling", "rows", "id", "exact", "text"), ("bucket", "side", "crate")
+_EXPECTED_INPUTS = 2_000_000  # A saved index has buckets for this many, so that many tasks can share it.
 _OF_RECORDS = "records "
 _log = logging.getLogger("spark_profiler")
 
 
-class About(msgspec.Struct, frozen=True):
-    """`letters` is the mean length of the records. `buckets` hold the postings."""
+class IndexHeader(msgspec.Struct, frozen=True):
+    """An index's sizes, which are saved as JSON. `letters` is the mean length of its records."""
 
     fingerprint: str
     records: int
@@ -42,14 +45,14 @@ class About(msgspec.Struct, frozen=True):
 
 
 class Index(NamedTuple):
-    about: About
-    rarity: Rarity
+    about: IndexHeader
+    frequencies: TermFrequencies
     records: DataFrame
     postings: DataFrame
 
 
-class Reference(NamedTuple):
-    """The rows of a `Side`, and how they are read."""
+class ReferenceRows(NamedTuple):
+    """The rows of a reference with their texts, and how to normalise those."""
 
     rows: DataFrame
     on: Sequence[Match]
@@ -57,68 +60,68 @@ class Reference(NamedTuple):
     stand_ins: Sequence[StandIns]
 
 
-def index_at(spark: SparkSession, location: PathLike) -> Destination:
-    place = Destination.at(spark, location)
-    if place.format != "delta":
-        raise OutputError(f"An index is a Delta table; name it without the suffix of {place.format}.")
-    if place.exists() and not {"part", "format", "about", "crate"} <= set(place.read().columns):
-        raise OutputError(f"{place} exists and is not a fuzzy index; choose another location.")
-    return place
+def index_at(run: Run, place: PathLike) -> DeltaDestination:
+    if (kind := format_of_rows(place)) != "delta":
+        raise OutputError(f"An index is a Delta table; name it without the suffix of {kind}.")
+    target = DeltaDestination.at(run, place)
+    if target.exists() and not {"part", "format", "about", "crate"} <= set(target.read().columns):
+        raise OutputError(f"{target} exists and is not a fuzzy index; choose another location.")
+    return target
 
 
-def build(reference: Reference, inputs: int, run: Run, fingerprint: str = "") -> Index:
+def build_index(run: Run, reference: ReferenceRows, inputs: int, fingerprint: str = "") -> Index:
     run.step("Indexing the reference")
-    records = run.copy(spellings(*reference).withColumn("id", F.xxhash64("spelling")).select(*_RECORDS))
+    records = run.copy(distinct_records(*reference).withColumn("id", F.xxhash64("signature")).select(*_RECORDS))
     ((count, letters),) = records.agg(F.count("*"), F.sum(F.length("text"))).collect()
-    about = About(fingerprint, count, (letters or 0) / max(count, 1), buckets_for(count + inputs))
-    rarity, reach = rarity_of(records, count), reach_of_lookup(count, about.letters, 1)
-    return Index(about, rarity, records, postings(records, rarity, reach, "reference", about.buckets))
+    about = IndexHeader(fingerprint, count, (letters or 0) / max(count, 1), buckets_for(count + inputs))
+    frequencies, limits = count_frequencies(records, count), lookup_limits(count, about.letters, 1)
+    return Index(about, frequencies, records, build_postings(records, frequencies, limits, "reference", about.buckets))
 
 
-def saved(place: Destination, reference: Reference, run: Run) -> Index:
-    """The index that is there, after building it if it is missing or stale."""
+def open_or_build_index(run: Run, target: DeltaDestination, reference: ReferenceRows) -> Index:
+    """Return the saved index, after building it if it is missing or stale."""
     run.step("Checking the index")
-    fingerprint = _fingerprint(spellings(*reference))
-    index = _opened(place) if place.exists() else None
-    if index and _holds(index, fingerprint):
-        _log.info("Reused the index %s.", place)
+    fingerprint = _fingerprint(distinct_records(*reference))
+    index = _read_index(target) if target.exists() else None
+    if index and _is_current(index, fingerprint):
+        _log.info("Reused the index %s.", target)
         return index
-    index = build(reference, _EXPECTED_INPUTS, run, fingerprint)
-    head = place.spark.createDataFrame(
-        [(FORMAT, msgspec.json.encode(index.about).decode(), index.rarity.levels)],
+    index = build_index(run, reference, _EXPECTED_INPUTS, fingerprint)
+    head = target.spark.createDataFrame(
+        [(FORMAT, msgspec.json.encode(index.about).decode(), index.frequencies.levels)],
         "format int, about string, levels binary",
     )
-    parts = {"about": head, "records": index.records, "postings": index.postings}
+    records, postings = index.records.toDF(*_STORED_RECORDS), index.postings.toDF(*_STORED_POSTINGS)
+    parts = {"about": head, "records": records, "postings": postings}
     labelled = (frame.withColumn("part", F.lit(part)) for part, frame in parts.items())
-    # One commit, so that no reader sees half an index.
-    place.write(reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), labelled), "part")
-    _log.info("Built the index %s.", place)
-    written = _opened(place)
-    return written if written and written.about == index.about else index  # another run may have replaced it
+    # It is one commit, so that no reader sees half an index.
+    target.replace(reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), labelled), ["part"])
+    _log.info("Built the index %s.", target)
+    written = _read_index(target)
+    return written if written and written.about == index.about else index  # Another run may have replaced it.
 
 
-def _opened(place: Destination) -> Index | None:
-    table = place.read()
+def _read_index(target: DeltaDestination) -> Index | None:
+    table = target.read()
     heads = table.where("part = 'about'").collect()
     if len(heads) == 1 and heads[0]["format"] > FORMAT:
-        raise OutputError(f"{place} was built by a newer spark_profiler; upgrade, or choose another location.")
+        raise OutputError(f"{target} was built by a newer spark_profiler; upgrade, or choose another location.")
     if len(heads) != 1 or heads[0]["format"] < FORMAT:
         return None
-    about = msgspec.json.decode(heads[0].about, type=About)
-    records, crates = table.where("part = 'records'"), table.where("part = 'postings'")
-    return Index(
-        about, Rarity(about.records, bytes(heads[0].levels)), records.select(*_RECORDS), crates.select(*_POSTINGS)
-    )
+    about = msgspec.json.decode(heads[0].about, type=IndexHeader)
+    records = table.where("part = 'records'").select(*_STORED_RECORDS).toDF(*_RECORDS)
+    postings = table.where("part = 'postings'").select(*_STORED_POSTINGS).toDF(*_POSTINGS)
+    return Index(about, TermFrequencies(about.records, bytes(heads[0].levels)), records, postings)
 
 
-def _holds(index: Index, fingerprint: str) -> bool:
+def _is_current(index: Index, fingerprint: str) -> bool:
     """An index of version 0.1.0 has a fingerprint of the values as typed, so its records are read instead."""
     stored = index.about.fingerprint
     return fingerprint == (stored if stored.startswith(_OF_RECORDS) else _fingerprint(index.records))
 
 
 def _fingerprint(records: DataFrame) -> str:
-    """128 bits of the records, whatever their order. Options and stand-ins count through their effect on those."""
-    hashes = (F.xxhash64(F.lit(seed), "spelling", "rows", "exact", "text").cast("decimal(38, 0)") for seed in (1, 2))
+    """Hash the records to 128 bits, in any order. Options and stand-ins count through their effect on the records."""
+    hashes = (F.xxhash64(F.lit(seed), "signature", "rows", "exact", "text").cast("decimal(38, 0)") for seed in (1, 2))
     (sums,) = records.agg(F.count("*"), *map(F.sum, hashes)).collect()
     return _OF_RECORDS + " ".join(map(str, sums))

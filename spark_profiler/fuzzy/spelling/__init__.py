@@ -1,1 +1,1 @@
-"""The known value that a text misspells, if any."""
+"""Spelling correction against a list of known values."""

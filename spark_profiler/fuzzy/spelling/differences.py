@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from rapidfuzz.distance import OSA, Hamming
 
+from spark_profiler.fuzzy.numbers import SMALL_ROMAN_NUMERALS
 from spark_profiler.fuzzy.spelling.dictionary import english_words, may_be_another_name
 
 _MOST_EDITED_SHARE = 0.35
@@ -16,7 +17,7 @@ _LONGEST_SHORT_NAME = 12
 _WORD = re.compile(r"[^\W_]+")
 # The signs of C#, A+, A-, -5, .NET and 1.5. Other punctuation only separates words.
 _SIGN = re.compile(r"[^\w\s.,;:/\\\"'’()\[\]\u2013\u2014-]|(?<=\w)-(?!\s*\w)|(?<!\S)[-.](?=\w)|(?<=\d)[./:](?=\d)")
-_LABEL = re.compile(r"[a-z]|[ivx]+|x*[sl]|jr|sr")
+_LABEL = re.compile("|".join([r"[a-z]|x*[sl]|jr|sr", *SMALL_ROMAN_NUMERALS]))
 _STROKED_LETTERS = "øłđħŧßæœıþð"
 
 
@@ -24,7 +25,7 @@ class Difference(StrEnum):
     CASE = "case"
     """Only letter case or the amount of space differs."""
     TYPO = "typo"
-    """A slip of the fingers, such as a letter left out, which makes no known word."""
+    """It is a slip such as a letter left out, and makes neither a known word nor a likely name."""
     NEAR = "near"
     """It may be a typo, but right values differ so too: Malden and Walden, or MA and ME."""
     ACCENTS = "accents"
@@ -40,7 +41,7 @@ MISSPELLINGS = (Difference.CASE.value, Difference.TYPO.value, Difference.NEAR.va
 
 
 def difference_between(old: str, new: str) -> Difference:
-    """How `old` differs from `new`, which is the commoner value."""
+    """Classify how `old` differs from `new`, which is the commoner value."""
     is_code = len(new) <= 2 or (len(new) <= _LONGEST_CODE and new.isupper())
     is_name = not new.islower()
     if old.split() == new.split():
@@ -68,7 +69,7 @@ def difference_between(old: str, new: str) -> Difference:
     return Difference.TYPO
 
 
-def is_mended_to_english(old: str, new: str) -> bool:
+def corrects_to_english(old: str, new: str) -> bool:
     """Whether the dictionary has each word that `new` would bring in. Short ones, like png, may be codes."""
     words = _words_only_in(_normalise(new), _normalise(old))
     is_short = len(new) < _LONGEST_CODE

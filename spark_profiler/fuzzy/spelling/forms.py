@@ -1,7 +1,8 @@
-"""Values in the forms that survive one kind of misspelling each."""
+"""The forms of a value, such as its sounds or its sorted letters, each of which survives one kind of misspelling."""
 
 from functools import cached_property
-from typing import Any, get_args
+from operator import attrgetter
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +12,19 @@ from numpy.typing import NDArray
 from spark_profiler.engine.arrays import Counts, Mask, as_mask, as_text, byte_spans, from_spans
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes
-from spark_profiler.fuzzy.rows import places, spans
+from spark_profiler.fuzzy.numbers import SMALL_ROMAN_NUMERALS
+from spark_profiler.fuzzy.rows import expand_spans, ranks_in_runs
 from spark_profiler.fuzzy.spelling.dictionary import english_word_array
 from spark_profiler.fuzzy.text import code_points, hashes_of
 from spark_profiler.model.requests import Ignorable
+
+Form = Literal["plain", "letters", "undoubled", "sounds", "consonants", "anagram", "numbers"]
 
 LONGEST = 500
 """A longer value is prose, and has no near match."""
 
 _SPACE = ord(" ")
+_LAST_NUMERAL = f" ({'|'.join(SMALL_ROMAN_NUMERALS)})$"  # Henry VII is not Henry VIII.
 # Signs that tell values apart, as in C# or A-, are left in.
 _BREAKS = r"[\s\p{Z}.,;:_/\\\"()\[\]\x{2013}\x{2014}]+"
 _HYPHEN = r"([\pL\pN]) ?- ?([\pL\pN])"
@@ -44,19 +49,19 @@ _SOUNDS = (
 )
 
 
-def plain(values: pa.Array) -> pa.Array:
-    """Without case, accents and the marks between words."""
+def simplify(values: pa.Array) -> pa.Array:
+    """Remove case, accents and the punctuation between words."""
     text = as_text(fold(values.cast(pa.large_binary()), get_args(Ignorable)))
     for marks, sign in _MARKS_AS_SIGNS:
         text = pc.replace_substring_regex(text, marks, sign)
     text = pc.replace_substring_regex(pc.replace_substring_regex(text, "['’]", ""), _BREAKS, " ")
-    for _ in range(2):  # the matches in a-b-c overlap
+    for _ in range(2):  # The matches in a-b-c overlap.
         text = pc.replace_substring_regex(text, _HYPHEN, r"\1 \2")
     text = pc.ascii_trim(text, " ")
     return pc.if_else(pc.greater(pc.utf8_length(text), LONGEST), "", text)
 
 
-def _undoubled(texts: pa.Array) -> pa.Array:
+def _undouble(texts: pa.Array) -> pa.Array:
     offsets, data = byte_spans(texts)
     is_kept = np.ones(len(data) + 1, bool)
     is_kept[1:-1] = (data[1:] != data[:-1]) | (data[1:] < ord("A")) | (data[1:] > ord("z"))
@@ -65,13 +70,13 @@ def _undoubled(texts: pa.Array) -> pa.Array:
 
 
 class Forms:
-    """Of `plain` texts."""
+    """Simplified texts, which are its `plain` form, and their other forms. Each is computed when it is first used."""
 
     def __init__(self, texts: pa.Array) -> None:
         self.plain: pa.Array = texts
         self.codes, self.lengths = code_points(texts)
         self.starts: Counts = np.cumsum(self.lengths) - self.lengths
-        self._objects: dict[str, NDArray[Any]] = {}
+        self._strings: dict[Form, NDArray[Any]] = {}
 
     def __len__(self) -> int:
         return len(self.plain)
@@ -82,14 +87,14 @@ class Forms:
 
     @cached_property
     def undoubled(self) -> pa.Array:
-        return _undoubled(self.letters)
+        return _undouble(self.letters)
 
     @cached_property
     def sounds(self) -> pa.Array:
         text = self.undoubled
         for spelling, sound in _SOUNDS:
             text = pc.replace_substring_regex(text, spelling, sound)
-        return _undoubled(text)
+        return _undouble(text)
 
     @cached_property
     def consonants(self) -> pa.Array:
@@ -105,8 +110,8 @@ class Forms:
     @cached_property
     def numbers(self) -> pa.Array:
         """The numbers in order, and the signs. Texts that differ in these are different things."""
-        marked = pc.replace_substring_regex(self.plain, r" ([ivx]+)$", " \t\\1")  # Henry VII is not Henry VIII
-        return pc.ascii_trim(pc.replace_substring_regex(marked, r"(\t[ivx]+)|[\pL\pM ]+", r"\1 "), " ")
+        marked = pc.replace_substring_regex(self.plain, _LAST_NUMERAL, " \t\\1")
+        return pc.ascii_trim(pc.replace_substring_regex(marked, r"(\t\pL+)|[\pL\pM ]+", r"\1 "), " ")
 
     @cached_property
     def word_edges(self) -> tuple[Counts, Counts]:
@@ -115,7 +120,7 @@ class Forms:
         is_edge[1:] |= is_edge[:-1].copy()
         is_edge[self.starts] = True
         words = np.cumsum(is_edge[:-1])
-        return places(words), places(words[::-1])[::-1]
+        return ranks_in_runs(words), ranks_in_runs(words[::-1])[::-1]
 
     @cached_property
     def word_counts(self) -> Counts:
@@ -127,11 +132,11 @@ class Forms:
 
     @cached_property
     def words(self) -> "Forms":
-        """The distinct ones."""
+        """The forms of the distinct words."""
         return Forms(self._coded_words.dictionary)
 
     @cached_property
-    def word_marks(self) -> Hashes:
+    def word_hashes(self) -> Hashes:
         """Hashes of the `words`, so small that their sums are exact."""
         return hashes_of(self.words.plain) >> np.uint64(24)
 
@@ -141,15 +146,17 @@ class Forms:
         return as_mask(pc.is_in(self.plain.cast(pa.large_string()), english_word_array()))
 
     def words_of(self, values: Counts) -> tuple[Counts, Counts]:
-        """Each value's number among these, beside the positions of its `words`."""
-        numbers, positions = spans((np.cumsum(self.word_counts) - self.word_counts)[values], self.word_counts[values])
+        """Return the positions in `words` of some texts' words, each beside the number of its text among those."""
+        numbers, positions = expand_spans(
+            (np.cumsum(self.word_counts) - self.word_counts)[values], self.word_counts[values]
+        )
         return numbers, self._coded_words.indices.to_numpy()[positions].astype(np.int64)
 
-    def objects(self, form: str) -> NDArray[Any]:
-        """rapidfuzz takes only Python's strings."""
-        if form not in self._objects:
-            self._objects[form] = getattr(self, form).to_numpy(zero_copy_only=False)
-        return self._objects[form]
+    def strings(self, form: Form, positions: Counts) -> NDArray[Any]:
+        """Return one form of some texts as Python strings, since rapidfuzz takes no others."""
+        if form not in self._strings:
+            self._strings[form] = attrgetter(form)(self).to_numpy(zero_copy_only=False)
+        return self._strings[form][positions]
 
     @cached_property
     def _digits_before(self) -> Counts:
@@ -159,6 +166,6 @@ class Forms:
         return self._digits_before[self.starts[values] + stop] - self._digits_before[self.starts[values] + start]
 
     def code_at(self, values: Counts, positions: Counts) -> Counts:
-        """A space outside the text."""
+        """Return the character at each position, or a space if that is outside the text."""
         is_inside = (positions >= 0) & (positions < self.lengths[values])
         return np.where(is_inside, self.codes[(self.starts[values] + positions) * is_inside], _SPACE)

@@ -1,6 +1,6 @@
 """The odds that a text misspells a known value, against its being a value of its own.
 
-A log-linear model. `benchmarks/spelling_fit.py` fits its weights to public lists of misspellings.
+The model is log-linear. `benchmarks/spelling_fit.py` fits its weights to public lists of misspellings.
 """
 
 from typing import Any
@@ -11,9 +11,9 @@ from rapidfuzz.distance import OSA, Hamming, Indel, Postfix, Prefix
 from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts, Mask
-from spark_profiler.fuzzy.rows import Weights, spans, sums
+from spark_profiler.fuzzy.rows import Weights, expand_spans, sums
 from spark_profiler.fuzzy.spelling.dictionary import may_be_another_name
-from spark_profiler.fuzzy.spelling.forms import Forms
+from spark_profiler.fuzzy.spelling.forms import Form, Forms
 
 WEIGHTS = {
     "bias": 1.64,
@@ -45,86 +45,87 @@ WEIGHTS = {
 
 _SPACE = ord(" ")
 _INFLECTIONS = [ord(letter) for letter in "sd"]
-# Enough for a suggestion and never for a correction: Sept for September, or the same words in another order.
-_LOOSELY, _SHORTEST_STEM = -0.5, 3
-_SURELY, _DOUBTFULLY, _LONGEST_CODE = 6, 1, 4
-_MIXED, _FURTHER_SLIP = 2, 0.7
-_MARK_BITS = 40  # The size of one of `Forms.word_marks`.
+# These odds are enough for a suggestion, such as September for Sept, and never for a correction.
+_WEAK_SUGGESTION, _SHORTEST_STEM = -0.5, 3
+_CERTAIN, _SUGGESTION, _LONGEST_CODE = 6, 1, 4
+_MIXED, _FURTHER_TYPO = 2, 0.7
+_HASH_BITS = 40  # This is the size of one of `Forms.word_hashes`.
 _SIGNS = [ord(sign) for sign in "#+"]
 
 
-def log_odds(wrong: Forms, known: Forms, ones: Counts, others: Counts, has_codes: Mask, is_name: Mask) -> Weights:
-    """Of pairs of positions. Values with as many words are also compared word by word, which allows a slip in each.
+def log_odds(typed: Forms, known: Forms, ones: Counts, others: Counts, has_codes: Mask, is_name: Mask) -> Weights:
+    """Score pairs of positions. Texts with equally many words are also compared by word, to allow a typo in each.
 
-    In a pair that `has_codes`, a short word is a code such as XL or ORD, and is never surely mistyped.
+    A real word, a possible name, and a short word of a value that `has_codes` (XL, ORD) are at most suggested.
     """
-    odds = _as_a_whole(wrong, known, ones, others, has_codes)
-    counts = wrong.word_counts[ones]
-    alike = np.flatnonzero((counts > 1) & (counts == known.word_counts[others]) & (odds < _SURELY))
+    odds = _whole_text_odds(typed, known, ones, others, has_codes)
+    counts = typed.word_counts[ones]
+    alike = np.flatnonzero((counts > 1) & (counts == known.word_counts[others]) & (odds < _CERTAIN))
     if len(alike):
-        (pairs, left), (_, right) = wrong.words_of(ones[alike]), known.words_of(others[alike])
-        differ = np.flatnonzero(wrong.words.objects("plain")[left] != known.words.objects("plain")[right])
-        each = _as_a_whole(wrong.words, known.words, left[differ], right[differ], has_codes[alike][pairs[differ]])
+        (pairs, left), (_, right) = typed.words_of(ones[alike]), known.words_of(others[alike])
+        differ = np.flatnonzero(typed.words.strings("plain", left) != known.words.strings("plain", right))
+        each = _whole_text_odds(typed.words, known.words, left[differ], right[differ], has_codes[alike][pairs[differ]])
         ours, theirs = (
-            sums(pairs, forms.word_marks[words], len(alike)) for forms, words in ((wrong, left), (known, right))
+            sums(pairs, forms.word_hashes[words], len(alike)) for forms, words in ((typed, left), (known, right))
         )
-        by_word = -np.log(sums(pairs[differ], np.exp(-each), len(alike)).clip(min=np.exp(-_SURELY)))
-        # Another thing differs in one word, or wholly in several. Small differences in several are slips.
-        by_word += _FURTHER_SLIP * (sums(pairs[differ], each > _LOOSELY - 1, len(alike)) - 1).clip(0, 3)
-        odds[alike] = np.maximum(odds[alike], np.where(ours == theirs, np.maximum(by_word, _LOOSELY), by_word))
-    likely = np.flatnonzero(odds > _DOUBTFULLY)
+        by_word = -np.log(sums(pairs[differ], np.exp(-each), len(alike)).clip(min=np.exp(-_CERTAIN)))
+        # Another thing differs in one word, or wholly in several. Small differences in several are typos.
+        by_word += _FURTHER_TYPO * (sums(pairs[differ], each > _WEAK_SUGGESTION - 1, len(alike)) - 1).clip(0, 3)
+        odds[alike] = np.maximum(odds[alike], np.where(ours == theirs, np.maximum(by_word, _WEAK_SUGGESTION), by_word))
+    likely = np.flatnonzero(odds > _SUGGESTION)
     if len(likely):
-        odds[likely[_differs_in_real_words(wrong, known, ones[likely], others[likely])]] = _DOUBTFULLY
-    names = np.flatnonzero((odds > _DOUBTFULLY) & is_name)
-    pairs_of_names = wrong.objects("plain")[ones[names]], known.objects("plain")[others[names]]
-    odds[names[np.fromiter(map(may_be_another_name, *pairs_of_names), bool)]] = _DOUBTFULLY
+        odds[likely[_differs_in_real_words(typed, known, ones[likely], others[likely])]] = _SUGGESTION
+    names = np.flatnonzero((odds > _SUGGESTION) & is_name)
+    pairs_of_names = typed.strings("plain", ones[names]), known.strings("plain", others[names])
+    odds[names[np.fromiter(map(may_be_another_name, *pairs_of_names), bool)]] = _SUGGESTION
     return odds
 
 
-def _differs_in_real_words(wrong: Forms, known: Forms, ones: Counts, others: Counts) -> Mask:
+def _differs_in_real_words(typed: Forms, known: Forms, ones: Counts, others: Counts) -> Mask:
     """Whether the dictionary has every word that the known value lacks. Ireland is no sure misspelling of Iceland."""
-    (our_pairs, ours), (their_pairs, theirs) = wrong.words_of(ones), known.words_of(others)
-    our_keys = our_pairs << _MARK_BITS | wrong.word_marks[ours].astype(np.int64)
-    their_keys = their_pairs << _MARK_BITS | known.word_marks[theirs].astype(np.int64)
+    (our_pairs, ours), (their_pairs, theirs) = typed.words_of(ones), known.words_of(others)
+    our_keys = our_pairs << _HASH_BITS | typed.word_hashes[ours].astype(np.int64)
+    their_keys = their_pairs << _HASH_BITS | known.word_hashes[theirs].astype(np.int64)
     is_own = ~np.isin(our_keys, their_keys)
-    unknown_words = sums(our_pairs, is_own & ~wrong.words.is_english[ours], len(ones))
-    return (unknown_words == 0) & (wrong.objects("letters")[ones] != known.objects("letters")[others])
+    unknown_words = sums(our_pairs, is_own & ~typed.words.is_english[ours], len(ones))
+    return (unknown_words == 0) & (typed.strings("letters", ones) != known.strings("letters", others))
 
 
-def _as_a_whole(wrong: Forms, known: Forms, ones: Counts, others: Counts, has_codes: Mask) -> Weights:
-    found = clues(wrong, known, ones, others)
+def _whole_text_odds(typed: Forms, known: Forms, ones: Counts, others: Counts, has_codes: Mask) -> Weights:
+    found = pair_features(typed, known, ones, others)
     odds = sum(weight * found[name] for name, weight in WEIGHTS.items())
     is_short_for = (
         found["ending cut"] & (found["common beginning"] >= _SHORTEST_STEM) & (known.word_counts[others] == 1)
     )
-    is_respaced = wrong.objects("letters")[ones] == known.objects("letters")[others]
+    is_respaced = typed.strings("letters", ones) == known.strings("letters", others)
     # A letter in a number, or a digit in a word, is seldom meant.
-    odds = odds + _MIXED * (
-        (wrong.objects("numbers")[ones] != known.objects("numbers")[others]) & (found["edited share"] <= 0.4)
-    )
-    odds = np.where(is_short_for, np.maximum(odds, _LOOSELY), odds)
+    is_mixed = (typed.strings("numbers", ones) != known.strings("numbers", others)) & (found["edited share"] <= 0.4)
+    odds = np.where(is_mixed, odds + _MIXED, odds)
+    odds = np.where(is_short_for, np.maximum(odds, _WEAK_SUGGESTION), odds)
     is_code = (found["size"] < np.log(np.where(has_codes, _LONGEST_CODE + 1, 3))) | found["in a number"]
-    odds = np.clip(odds, -50, np.where(is_code, _DOUBTFULLY, _SURELY))
-    return np.where(is_respaced, _SURELY + 2 * (found["edits"] == 0), odds)
+    odds = np.clip(odds, -50, np.where(is_code, _SUGGESTION, _CERTAIN))
+    return np.where(is_respaced, _CERTAIN + 2 * (found["edits"] == 0), odds)
 
 
-def clues(wrong: Forms, known: Forms, ones: Counts, others: Counts) -> dict[str, NDArray[Any]]:
-    def measured(form: str, scorer: Any = OSA.distance) -> Counts:
-        return cpdist(wrong.objects(form)[ones], known.objects(form)[others], scorer=scorer, dtype=np.int64)
+def pair_features(typed: Forms, known: Forms, ones: Counts, others: Counts) -> dict[str, NDArray[Any]]:
+    """Compute the model's features for pairs of positions."""
 
-    ours, theirs = wrong.lengths[ones], known.lengths[others]
-    head = measured("plain", Prefix.similarity)
-    tail = np.minimum(measured("plain", Postfix.similarity), np.minimum(ours, theirs) - head)
+    def measure(form: Form, scorer: Any = OSA.distance) -> Counts:
+        return cpdist(typed.strings(form, ones), known.strings(form, others), scorer=scorer, dtype=np.int64)
+
+    ours, theirs = typed.lengths[ones], known.lengths[others]
+    head = measure("plain", Prefix.similarity)
+    tail = np.minimum(measure("plain", Postfix.similarity), np.minimum(ours, theirs) - head)
     # Only the words that differ count: the rest of "North Dakota" does not make "South" a misspelling.
     before, after = _within_word(known, others, head - 1, 0), _within_word(known, others, theirs - tail, 1)
     size = (np.maximum(ours, theirs) - head - tail + before + after).clip(min=1)
-    edits, indels, sounds = measured("plain"), measured("letters", Indel.distance), measured("sounds")
+    edits, indels, sounds = measure("plain"), measure("letters", Indel.distance), measure("sounds")
     added, left_out = ((indels + sign * (ours - theirs)).clip(min=0) / 2 for sign in (1, -1))
 
-    typed, meant = wrong.code_at(ones, head), known.code_at(others, head)
+    typed_letter, meant_letter = typed.code_at(ones, head), known.code_at(others, head)
     is_replaced = (edits == 1) & (ours == theirs)
     is_cut, is_extended = ours - head - tail == 0, theirs - head - tail == 0
-    is_inflection = (after == 0) & (edits == 1) & (np.isin(typed, _INFLECTIONS) | np.isin(meant, _INFLECTIONS))
+    is_inflection = (after == 0) & (edits == 1) & np.isin([typed_letter, meant_letter], _INFLECTIONS).any(axis=0)
     return {
         "bias": np.ones(len(ones)),
         "size": np.log(size.clip(max=16)),
@@ -133,11 +134,11 @@ def clues(wrong: Forms, known: Forms, ones: Counts, others: Counts) -> dict[str,
         "several edits": edits > 1,
         "letters added": added,
         "letters left out": left_out,
-        "edits but for doubling": measured("undoubled"),
-        "edits but for order": measured("anagram", Indel.distance),
+        "edits but for doubling": measure("undoubled"),
+        "edits but for order": measure("anagram", Indel.distance),
         "edits of sounds": sounds,
         "sounds alike": sounds == 0,
-        "edits of consonants": measured("consonants"),
+        "edits of consonants": measure("consonants"),
         "other first letter": before == 0,
         "common beginning": before.clip(max=4),
         "common ending": after.clip(max=3),
@@ -156,17 +157,17 @@ def clues(wrong: Forms, known: Forms, ones: Counts, others: Counts) -> dict[str,
     }
 
 
-def keeps_numbers(wrong: Forms, known: Forms, ones: Counts, others: Counts) -> Mask:
-    """Another digit makes another thing. A letter for a digit, or a digit for a letter, is a slip."""
-    kept = wrong.objects("numbers")[ones] == known.objects("numbers")[others]
-    doubtful = np.flatnonzero(~kept & (wrong.lengths[ones] == known.lengths[others]))
-    ones, others = ones[doubtful], others[doubtful]
-    pairs, left = spans(wrong.starts[ones], wrong.lengths[ones])
-    a, b = wrong.codes[left], known.codes[spans(known.starts[others], known.lengths[others])[1]]
-    is_slip = (_is_letter(a) | _is_letter(b)) & ~np.isin(a, _SIGNS) & ~np.isin(b, _SIGNS)
-    clashes = sums(pairs, (a != b) & ~is_slip, len(ones))
-    texts = wrong.objects("plain")[ones], known.objects("plain")[others]
-    kept[doubtful] = (clashes == 0) & (cpdist(*texts, scorer=Hamming.distance) == cpdist(*texts, scorer=OSA.distance))
+def keeps_numbers(typed: Forms, known: Forms, ones: Counts, others: Counts) -> Mask:
+    """Whether each pair has the same numbers. A letter in place of a digit, or the reverse, is only a typo."""
+    kept = typed.strings("numbers", ones) == known.strings("numbers", others)
+    differing = np.flatnonzero(~kept & (typed.lengths[ones] == known.lengths[others]))
+    ones, others = ones[differing], others[differing]
+    pairs, left = expand_spans(typed.starts[ones], typed.lengths[ones])
+    a, b = typed.codes[left], known.codes[expand_spans(known.starts[others], known.lengths[others])[1]]
+    is_typo = (_is_letter(a) | _is_letter(b)) & ~np.isin(a, _SIGNS) & ~np.isin(b, _SIGNS)
+    clashes = sums(pairs, (a != b) & ~is_typo, len(ones))
+    texts = typed.strings("plain", ones), known.strings("plain", others)
+    kept[differing] = (clashes == 0) & (cpdist(*texts, scorer=Hamming.distance) == cpdist(*texts, scorer=OSA.distance))
     return kept
 
 
@@ -175,6 +176,6 @@ def _is_letter(codes: Counts) -> Mask:
 
 
 def _within_word(forms: Forms, values: Counts, positions: Counts, side: int) -> Counts:
-    """The characters from this one to the start (0) or the end (1) of its word."""
+    """Count the characters from each position to the start (side 0) or the end (side 1) of its word."""
     is_letter = forms.code_at(values, positions) != _SPACE
     return (forms.word_edges[side][(forms.starts[values] + positions) * is_letter] + 1) * is_letter

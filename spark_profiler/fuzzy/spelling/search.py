@@ -1,4 +1,4 @@
-"""Candidates for a text among many known values, at a cost that does not grow with their number."""
+"""The search for a text's candidates among the known values. Its cost does not grow with their number."""
 
 from functools import cached_property
 
@@ -9,8 +9,8 @@ from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes
-from spark_profiler.fuzzy.keys import deletions
-from spark_profiler.fuzzy.rows import entries, first_of_each, firsts, places, running_sums, spans
+from spark_profiler.fuzzy.keys import deletion_keys
+from spark_profiler.fuzzy.rows import entries, expand_spans, firsts, ranks_in_runs, running_sums, top_k
 from spark_profiler.fuzzy.spelling.forms import Forms
 from spark_profiler.fuzzy.spelling.odds import keeps_numbers
 from spark_profiler.fuzzy.text import Texts, hashes_of
@@ -18,12 +18,12 @@ from spark_profiler.fuzzy.text import Texts, hashes_of
 Pairs = tuple[Counts, Counts]
 
 _LONGEST, _LARGEST_BLOCK = 48, 64
-_MEETINGS, _MOST_MET, _CANDIDATES = 1500, 24, 12
+_MAX_HITS, _TRIGRAM_CANDIDATES, _CANDIDATES = 1500, 24, 12
 _FAR_AT_ONCE = 1000
 
 
-class _Postings:
-    """Which known values have each key."""
+class _PostingLists:
+    """An inverted index from keys to the known values that have them."""
 
     def __init__(self, owners: Counts, keys: Hashes) -> None:
         order = np.lexsort((owners, keys))
@@ -36,81 +36,81 @@ class _Postings:
         if not len(self._keys):
             return np.zeros((2, len(keys)), np.int64)  # type: ignore[return-value]
         order, found = np.argsort(keys), np.empty(len(keys), np.int64)
-        found[order] = np.searchsorted(self._keys, keys[order]).clip(max=len(self._keys) - 1)  # sorted is faster
+        found[order] = np.searchsorted(self._keys, keys[order]).clip(max=len(self._keys) - 1)  # Sorted keys are faster.
         return self._starts[found], self._sizes[found] * (self._keys[found] == keys)
 
     def members(self, starts: Counts, sizes: Counts) -> Pairs:
-        numbers, positions = spans(starts, sizes)
+        numbers, positions = expand_spans(starts, sizes)
         return numbers, self._owners[positions]
 
 
-class Search:
+class CandidateSearch:
     def __init__(self, known: Forms) -> None:
-        self._known, self._close = known, _Postings(*_close_keys(known))
+        self._known, self._close = known, _PostingLists(*_close_keys(known))
 
     @cached_property
-    def _far(self) -> _Postings:
-        return _Postings(*_trigrams(self._known.plain, self._known.sounds))
+    def _far(self) -> _PostingLists:
+        return _PostingLists(*_trigrams(self._known.plain, self._known.sounds))
 
-    def candidates(self, wrong: Forms) -> tuple[Counts, Counts, Counts]:
-        """Pairs of positions, and their edit distances.
+    def candidates(self, typed: Forms) -> tuple[Counts, Counts, Counts]:
+        """Return the positions of candidate pairs, and their edit distances.
 
-        They are within an edit, or sound alike. A text with nothing within an edit gets those with its trigrams too.
+        They are within one edit, or sound alike. A text with nothing within one edit also gets those with its trigrams.
         """
-        owners, keys = _close_keys(wrong)
+        owners, keys = _close_keys(typed)
         starts, sizes = self._close.blocks(keys)
         numbers, others = self._close.members(starts, sizes.clip(max=_LARGEST_BLOCK))
-        ones, others, edits = self._nearest(wrong, owners[numbers], others)
-        far = np.setdiff1d(np.flatnonzero(wrong.lengths), ones[edits <= 1])
+        ones, others, edits = self._nearest(typed, owners[numbers], others)
+        far = np.setdiff1d(np.flatnonzero(typed.lengths), ones[edits <= 1])
         is_far = np.isin(ones, far)
         close, pairs = (ones[~is_far], others[~is_far], edits[~is_far]), [(ones[is_far], others[is_far])]
         for start in range(0, len(far), _FAR_AT_ONCE):
-            pairs.append(self._sharing_trigrams(wrong, far[start : start + _FAR_AT_ONCE]))
-        further = self._nearest(wrong, *map(np.concatenate, zip(*pairs, strict=True)))
+            pairs.append(self._sharing_trigrams(typed, far[start : start + _FAR_AT_ONCE]))
+        further = self._nearest(typed, *map(np.concatenate, zip(*pairs, strict=True)))
         ones, others, edits = map(np.concatenate, zip(close, further, strict=True))
         return ones, others, edits
 
-    def _nearest(self, wrong: Forms, ones: Counts, others: Counts) -> tuple[Counts, Counts, Counts]:
+    def _nearest(self, typed: Forms, ones: Counts, others: Counts) -> tuple[Counts, Counts, Counts]:
         known = self._known
         pairs = np.sort(ones * len(known) + others)
         ones, others = np.divmod(pairs[firsts(pairs)], max(len(known), 1))
-        kept = keeps_numbers(wrong, known, ones, others)
+        kept = keeps_numbers(typed, known, ones, others)
         ones, others = ones[kept], others[kept]
         edits, sounds = (
-            cpdist(wrong.objects(form)[ones], known.objects(form)[others], scorer=OSA.distance, dtype=np.int64)
+            cpdist(typed.strings(form, ones), known.strings(form, others), scorer=OSA.distance, dtype=np.int64)
             for form in ("plain", "sounds")
         )
-        best = first_of_each(ones, 2 * edits + sounds, _CANDIDATES)
+        best = top_k(ones, 2 * edits + sounds, _CANDIDATES)
         return ones[best], others[best], edits[best]
 
-    def _sharing_trigrams(self, wrong: Forms, some: Counts) -> Pairs:
-        """Each text spends its meetings on its rarest trigrams."""
-        owners, keys = _trigrams(wrong.plain.take(some), wrong.sounds.take(some))
+    def _sharing_trigrams(self, typed: Forms, some: Counts) -> Pairs:
+        """Find the values that share the most trigrams. Each text reads the lists of its rarest ones, up to a limit."""
+        owners, keys = _trigrams(typed.plain.take(some), typed.sounds.take(some))
         starts, sizes = self._far.blocks(keys)
         order = np.lexsort((keys, sizes, owners))
-        order = order[running_sums(owners[order], sizes[order]) - sizes[order] < _MEETINGS]
-        numbers, others = self._far.members(starts[order], sizes[order].clip(max=_MEETINGS))
+        order = order[running_sums(owners[order], sizes[order]) - sizes[order] < _MAX_HITS]
+        numbers, others = self._far.members(starts[order], sizes[order].clip(max=_MAX_HITS))
         count = len(self._known)
-        met = np.sort(owners[order][numbers] * count + others)
-        firsts_met = np.flatnonzero(firsts(met))
-        (ones, others), votes = np.divmod(met[firsts_met], count), np.diff(firsts_met, append=len(met))
-        gaps = np.abs(wrong.lengths[some][ones] - self._known.lengths[others])
+        hits = np.sort(owners[order][numbers] * count + others)
+        pair_starts = np.flatnonzero(firsts(hits))
+        (ones, others), votes = np.divmod(hits[pair_starts], count), np.diff(pair_starts, append=len(hits))
+        gaps = np.abs(typed.lengths[some][ones] - self._known.lengths[others])
         ones, others = _cheapest(ones, others, gaps.clip(max=8) - 3 * votes, count)
         return some[ones], others
 
 
 def _cheapest(ones: Counts, others: Counts, costs: Counts, count: int) -> Pairs:
-    """Sorting numbers is many times faster than sorting by them."""
+    """Keep each text's cheapest pairs. Packing them into numbers makes the sort many times faster."""
     costs = costs - costs.min(initial=0)
     span = (costs.max(initial=0) + 1) * count
     ones, rest = np.divmod(np.sort(ones * span + costs * count + others), span)
-    best = places(ones) < _MOST_MET
+    best = ranks_in_runs(ones) < _TRIGRAM_CANDIDATES
     return ones[best], rest[best] % count
 
 
 def _close_keys(forms: Forms) -> tuple[Counts, Hashes]:
     filled = np.flatnonzero(forms.lengths)
-    whole, without = deletions(forms.undoubled, np.arange(len(forms)), np.zeros(len(forms)), 1, _LONGEST)
+    whole, without = deletion_keys(forms.undoubled, np.arange(len(forms)), np.zeros(len(forms)), 1, _LONGEST)
     keys = whole.keys, without.keys, hashes_of(forms.sounds)[filled], ~hashes_of(forms.anagram)[filled]
     return np.concatenate([whole.owners, without.owners, filled, filled]), np.concatenate(keys)
 

@@ -1,4 +1,4 @@
-"""From texts to the known values that they misspell, with a confidence."""
+"""A spelling corrector, which finds the known value that a text misspells, with a confidence."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask, as_text
-from spark_profiler.fuzzy.likeness import UNEQUAL
 from spark_profiler.fuzzy.rows import Weights, firsts, sums
-from spark_profiler.fuzzy.spelling.forms import Forms, plain
+from spark_profiler.fuzzy.spelling.forms import Forms, simplify
 from spark_profiler.fuzzy.spelling.odds import log_odds
-from spark_profiler.fuzzy.spelling.search import Search
+from spark_profiler.fuzzy.spelling.search import CandidateSearch
+from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL
 
 # The scale keeps the thresholds of Data Quality Services: a likely match has 0.8, and a plausible one 0.7.
 LIKELY, PLAUSIBLE = 0.8, 0.7
@@ -20,7 +20,10 @@ _FITTED_VALUES, _CROWDING = 3000, 0.06
 
 
 class Candidates(NamedTuple):
-    """`owners` are positions of texts, and `meanings` stand for what a match would make of them."""
+    """Candidate corrections.
+
+    `owners` are the positions of texts, and `meanings` number the values they would become.
+    """
 
     owners: Counts
     meanings: Counts
@@ -31,8 +34,8 @@ class Candidates(NamedTuple):
         return Candidates(self.owners[positions], self.meanings[positions], self.odds[positions], self.edits[positions])
 
 
-class Matches(NamedTuple):
-    """Each text that has a candidate, with its best. A `rival` is about as near, and is -1 where there is none."""
+class BestMatches(NamedTuple):
+    """The best correction of each text that has any. Its rival is another that is about as near, or else -1."""
 
     owners: Counts
     meanings: Counts
@@ -41,32 +44,32 @@ class Matches(NamedTuple):
 
 
 class Speller:
-    """Spellings with one of the `meanings`, such as synonyms, do not compete. They may be a part of `among` values."""
+    """Corrects to `spellings`, which may be a part of `among` values. Synonyms share a meaning, and do not compete."""
 
     def __init__(self, spellings: pa.Array, meanings: Counts, among: int) -> None:
-        self._known, self._meanings = Forms(plain(spellings)), meanings
-        self._search = Search(self._known)
+        self._known, self._meanings = Forms(simplify(spellings)), meanings
+        self._search = CandidateSearch(self._known)
         text = as_text(spellings.cast(pa.large_binary()))
         self._has_codes: Mask = as_mask(pc.match_substring_regex(text, r"^\P{Ll}*$|\d"))
         self._is_name: Mask = as_mask(pc.match_substring_regex(text, r"\p{Lu}"))
         self._prior = _CROWDING * np.log(_FITTED_VALUES / max(among, 1))
 
     def candidates(self, texts: pa.Array) -> Candidates:
-        wrong = Forms(plain(texts))
-        ones, others, edits = self._search.candidates(wrong)
+        typed = Forms(simplify(texts))
+        ones, others, edits = self._search.candidates(typed)
         odds = (
-            log_odds(wrong, self._known, ones, others, self._has_codes[others], self._is_name[others])
+            log_odds(typed, self._known, ones, others, self._has_codes[others], self._is_name[others])
             if len(ones)
             else np.zeros(0)
         )
-        # Among few values a single slip is likelier. Several edits may as well make a real word: Austria, Australia.
+        # Among few values a single typo is likelier. Several edits may as well make a real word: Austria, Australia.
         return Candidates(
             ones, self._meanings[others], odds + np.where(edits > 1, min(self._prior, 0), self._prior), edits
         )
 
 
-def best_matches(found: Candidates) -> Matches:
-    """Meanings must be numbered in an order that does not depend on the batch, since they break ties."""
+def best_matches(found: Candidates) -> BestMatches:
+    """Choose each text's best candidate. Meanings break ties, so their numbers must not depend on the batch."""
     order = np.lexsort((-found.odds, found.meanings, found.owners))
     order = order[firsts(found.owners[order]) | firsts(found.meanings[order])]
     order = order[np.lexsort((-found.odds[order], found.owners[order]))]
@@ -82,7 +85,7 @@ def best_matches(found: Candidates) -> Matches:
 
     chance = np.exp(odds[best]) / (1 + sums(numbers, np.exp(odds), len(best)))
     chance = np.where(rivals < 0, chance, np.minimum(chance, 0.5))
-    scaled = np.interp(chance, [0, LIKELY_CHANCE, 1], [PLAUSIBLE, LIKELY, UNEQUAL])
+    scaled = np.interp(chance, [0, LIKELY_CHANCE, 1], [PLAUSIBLE, LIKELY, MAX_IF_UNEQUAL])
     remote = PLAUSIBLE * np.exp((odds[best] - _PLAUSIBLE_ODDS) / 10)
     confidence = np.floor(np.where(odds[best] < _PLAUSIBLE_ODDS, remote, scaled) * 1e4 + 1e-6) / 1e4
-    return Matches(owners[best], meanings[best], confidence, rivals)
+    return BestMatches(owners[best], meanings[best], confidence, rivals)

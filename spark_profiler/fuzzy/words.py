@@ -1,4 +1,4 @@
-"""How far one word stands for another: as a typo of it, or as its abbreviation."""
+"""The similarity of words as typos or abbreviations, and the alignment of the words in which two records differ."""
 
 from typing import NamedTuple
 
@@ -9,40 +9,40 @@ from rapidfuzz.distance import OSA, Prefix
 from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
-from spark_profiler.fuzzy.rows import Weights, cross, first_of_each, sums
-from spark_profiler.fuzzy.series import Series
+from spark_profiler.fuzzy.numbers import NumberWords
+from spark_profiler.fuzzy.rows import Weights, cross_join, sums, top_k
 from spark_profiler.fuzzy.text import code_points
 
-UNEQUAL = 0.9999
-"""The most similarity of texts that differ. 1 is kept for those that are equal."""
+MAX_IF_UNEQUAL = 0.9999
+"""The highest similarity of texts that differ, since 1 is kept for those that are equal."""
 
-LEAST_LIKENESS = 0.6
+MIN_WORD_SIMILARITY = 0.6
 """Words that are less alike than this are no typos of each other."""
 
-_MOST_UNMATCHED = 10  # words on each side of a pair that are tried, the rarest first
+_MAX_UNMATCHED = 10  # Only this many words on each side of a pair are aligned, the rarest first.
 _ABBREVIATED, _INITIAL, _MISTYPED_NUMBER = 0.7, 0.4, 0.6
 _SAME_NUMBER = 0.9
 _SHORTEST_STEM, _LEAST_MISTYPED_DIGITS = 3, 5
 
 Unmatched = tuple[Counts, Counts]
-"""Numbers of pairs, in order, beside words that one side of the pair has and the other lacks."""
+"""The words that one side of a pair has and the other lacks, beside the sorted numbers of their pairs."""
 
 
 class Counterparts(NamedTuple):
-    """What became of one side's unmatched words.
+    """How well the other side of each pair accounts for one side's unmatched words.
 
-    `likeness` is each word's to the nearest one on the other side. `is_number` marks those that have a digit, and
-    those whose place another member of their series has taken.
+    `similarity` is that of each word to the nearest one on the other side. `is_number` marks the words that have a
+    digit, and those that another member of their series has replaced.
     """
 
-    likeness: Weights
+    similarity: Weights
     is_number: Mask
 
 
 class Alignment(NamedTuple):
-    """The unmatched words of both sides, and the pairs that are told apart by one word in place of another.
+    """The counterparts of both sides' words, and the pairs in which only one word replaces another.
 
-    In `other_number` that word is any number. In `other_member` it is an ordinal, or has another sign.
+    In the pairs `other_number` that word is any number. In `other_member` it is an ordinal, or has another sign.
     """
 
     left: Counterparts
@@ -52,7 +52,7 @@ class Alignment(NamedTuple):
 
 
 class Vocabulary:
-    """Words, none of them empty."""
+    """The distinct words of some records, none of them empty. The methods take their positions."""
 
     def __init__(self, words: pa.Array) -> None:
         self._words = words.to_numpy(zero_copy_only=False)
@@ -67,24 +67,24 @@ class Vocabulary:
         self._digit_counts = np.zeros(len(words), np.int64)
         self._digit_counts[numbered] = pc.utf8_length(digits).to_numpy()
         self._is_number = as_mask(pc.utf8_is_digit(words))
-        self._series = Series(words)
+        self._series = NumberWords(words)
         self.is_in_series = self._series.is_member
 
     def align(self, left: Unmatched, right: Unmatched, weights: Weights) -> Alignment:
-        """Finds each of those words' counterpart on the other side."""
-        tried = [self._tried(*side, weights) for side in (left, right)]
-        ones, others = cross(left[0][tried[0]], right[0][tried[1]])
-        ones, others = tried[0][ones], tried[1][others]
+        """Find the most similar word on the other side for each unmatched word."""
+        rarest = [self._rarest(*side, weights) for side in (left, right)]
+        ones, others = cross_join(left[0][rarest[0]], right[0][rarest[1]])
+        ones, others = rarest[0][ones], rarest[1][others]
         a, b = left[1][ones], right[1][others]
         # Words that differ at both ends are two edits apart at least, and most pairs of words are such.
         is_near = (self._first[a] == self._first[b]) | (self._last[a] == self._last[b])
         members = np.flatnonzero(self.is_in_series[a] & self.is_in_series[b])
         is_near[members] |= self._series.is_same_number(a[members], b[members])
         near = np.flatnonzero(is_near)
-        likeness = self.likeness(a[near], b[near])
+        similarity = self.similarity(a[near], b[near])
         found = np.zeros(len(left[0])), np.zeros(len(right[0]))
-        np.maximum.at(found[0], ones[near], likeness)
-        np.maximum.at(found[1], others[near], likeness)
+        np.maximum.at(found[0], ones[near], similarity)
+        np.maximum.at(found[1], others[near], similarity)
 
         lost = members[(found[0][ones[members]] == 0) & (found[1][others[members]] == 0)]
         ones, others, a, b = ones[lost], others[lost], a[lost], b[lost]
@@ -107,19 +107,19 @@ class Vocabulary:
             pairs[is_only_change & is_other_member],
         )
 
-    def likeness(self, left: Counts, right: Counts) -> Weights:
-        """Another digit makes another number, so that only a long one can pass for mistyped."""
+    def similarity(self, left: Counts, right: Counts) -> Weights:
+        """Score pairs of words from 0 to 1. Another digit makes another number, so only a long one can be mistyped."""
         ones, others = self._words[left], self._words[right]
         shorter, longer = (pick(self.lengths[left], self.lengths[right]) for pick in (np.minimum, np.maximum))
         edits = cpdist(ones, others, scorer=OSA.distance)
-        typo = np.where(edits <= (1 - LEAST_LIKENESS) * longer, 1 - edits / longer, 0)
+        typo = np.where(edits <= (1 - MIN_WORD_SIMILARITY) * longer, 1 - edits / longer, 0)
         is_cut = cpdist(ones, others, scorer=Prefix.similarity) == shorter
         has_ends = (self._first[left] == self._first[right]) & (self._last[left] == self._last[right]) & (shorter > 1)
         is_abbreviated = (is_cut & (shorter >= _SHORTEST_STEM)) | (has_ends & (edits == longer - shorter))
-        likeness = np.maximum(typo, np.where(is_abbreviated, _ABBREVIATED, is_cut * _INITIAL))
+        similarity = np.maximum(typo, np.where(is_abbreviated, _ABBREVIATED, is_cut * _INITIAL))
         is_numeric = (self.has_digit[left] & self.has_digit[right]) | self._is_number[left] | self._is_number[right]
         digits = np.maximum(self._digit_counts[left], self._digit_counts[right])
-        mistyped = _MISTYPED_NUMBER * ((edits == 1) & (np.minimum(shorter, digits) >= _LEAST_MISTYPED_DIGITS))
+        mistyped = np.where((edits == 1) & (np.minimum(shorter, digits) >= _LEAST_MISTYPED_DIGITS), _MISTYPED_NUMBER, 0)
         has_other_digits = is_numeric & (self._digits[left] != self._digits[right])
         series = self._series
         return np.select(
@@ -129,11 +129,11 @@ class Vocabulary:
                 series.is_other_number(left, right) | series.has_other_sign(left, right),
             ],
             [_SAME_NUMBER, mistyped, 0],
-            likeness,
+            similarity,
         )
 
-    def _tried(self, pairs: Counts, words: Counts, weights: Weights) -> Counts:
-        is_crowded = np.bincount(pairs)[pairs] > _MOST_UNMATCHED
+    def _rarest(self, pairs: Counts, words: Counts, weights: Weights) -> Counts:
+        is_crowded = np.bincount(pairs)[pairs] > _MAX_UNMATCHED
         crowded = np.flatnonzero(is_crowded)
-        is_crowded[crowded[first_of_each(pairs[crowded], -weights[words[crowded]], _MOST_UNMATCHED)]] = False
+        is_crowded[crowded[top_k(pairs[crowded], -weights[words[crowded]], _MAX_UNMATCHED)]] = False
         return np.flatnonzero(~is_crowded)

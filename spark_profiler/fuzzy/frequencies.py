@@ -1,7 +1,7 @@
-"""How many of a table's records have each word, value or trigram, in a table of a fixed size.
+"""How many of a table's records have each feature: a word, a whole value or a trigram.
 
-Features share slots by their hashes. That blurs a count a little, and keeps the table small enough to travel with
-every task, whatever the number of records.
+The counts are a count-min sketch with one row, in which features share counters by their hashes. That blurs a count a
+little, and keeps the sketch small enough to be sent with every task.
 """
 
 import zlib
@@ -14,17 +14,17 @@ from spark_profiler.engine.hashing import Hashes
 from spark_profiler.fuzzy.rows import Weights, entries
 from spark_profiler.fuzzy.text import Texts
 
-SLOTS = 1 << 21
-_STEPS = 8  # for each doubling of a count, so that a count takes one byte
+COUNTERS = 1 << 21
+_STEPS = 8  # Each doubling of a count has this many levels, so that a count takes one byte.
 _COUNTS = np.exp2(np.arange(256) / _STEPS) - 1
 
 
-def _slots(hashes: Hashes) -> Counts:
-    return (hashes & np.uint64(SLOTS - 1)).view(np.int64)
+def _counter_positions(hashes: Hashes) -> Counts:
+    return (hashes & np.uint64(COUNTERS - 1)).view(np.int64)
 
 
-def feature_counts(texts: Texts, salts: Hashes) -> Counts:
-    """By slot. Each feature counts as itself, for its weight, and under the record's exact columns, for blocking."""
+def count_features(texts: Texts, salts: Hashes) -> Counts:
+    """Fill a sketch. Each feature is counted as it is, for its weight, and salted, for the size of its block."""
     filled = np.flatnonzero(texts.cell_sizes)
     features = [(filled // texts.width, texts.cell_hashes[filled])]
     for sets, hashes in ((texts.words, texts.word_hashes), texts.grams):
@@ -33,32 +33,32 @@ def feature_counts(texts: Texts, salts: Hashes) -> Counts:
     owners, hashes = map(np.concatenate, zip(*features, strict=True))
     if salts.any():
         hashes = np.concatenate([hashes, hashes ^ salts[owners]])
-    return np.bincount(_slots(hashes), minlength=SLOTS)
+    return np.bincount(_counter_positions(hashes), minlength=COUNTERS)
 
 
-def to_levels(counts: Counts) -> bytes:
+def quantise_counts(counts: Counts) -> bytes:
     return np.rint(_STEPS * np.log2(1 + counts)).clip(max=255).astype(np.uint8).tobytes()
 
 
-class Rarity:
-    """`levels` has a compressed byte for each slot."""
+class TermFrequencies:
+    """The sketch of a table with this many `records`. `levels` has a compressed byte for each counter."""
 
     def __init__(self, records: int, levels: bytes) -> None:
         self.records, self.levels = records, levels
 
     @classmethod
-    def of(cls, records: int, levels: bytes) -> "Rarity":
+    def of(cls, records: int, levels: bytes) -> "TermFrequencies":
         return cls(records, zlib.compress(levels, 1))
 
     @cached_property
     def _counts(self) -> Weights:
         counts = _COUNTS[np.frombuffer(zlib.decompress(self.levels), np.uint8)]
-        # The usual slot shows how much other features add to any count (count-mean-min: Deng and Rafiei, 2007).
-        return np.maximum(counts - np.median(counts[:: SLOTS >> 14]), np.minimum(counts, 1))
+        # The median counter shows how much other features add to any count (count-mean-min: Deng and Rafiei, 2007).
+        return np.maximum(counts - np.median(counts[:: COUNTERS >> 14]), np.minimum(counts, 1))
 
     def counts(self, hashes: Hashes) -> Weights:
-        return self._counts[_slots(hashes)]
+        return self._counts[_counter_positions(hashes)]
 
     def weights(self, hashes: Hashes) -> Weights:
-        """Smoothed inverse document frequencies, of at least 1."""
+        """Return smoothed inverse document frequencies, which are at least 1."""
         return 1 + np.log((1 + self.records) / (1 + self.counts(hashes))).clip(min=0)

@@ -1,19 +1,24 @@
-"""Stand-ins that no form gives away, such as the shop's own phone number in the rows of its customers.
+"""Stand-ins, or disguised missing values (Pearson, 2006), which matching takes for NULL.
 
-Such a value is in far more rows than the other values of its column, and those rows have little else in common. Rows
-that are equal in all the matched columns count once.
+Most are known by their form, as `N/A` and `000-000-0000` are. Others, such as the shop's own phone number in the rows
+of its customers, show only in the counts: the value is in far more rows than the other values of its column, and those
+rows have little else in common. Rows that are equal in all the matched columns count once.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from rapidfuzz import fuzz
 
-from spark_profiler.fuzzy.stand_ins.known import StandIns
+from spark_profiler.engine.arrays import as_text
+from spark_profiler.model.matches import StandInOptions
+from spark_profiler.model.stand_ins import CERTAIN_STAND_IN, LIKELY_STAND_IN, LONGEST_STAND_IN
 
+BLANKS = " \t\r\n\u00a0"
 LEAST_ROWS, MOST_SUSPECTS, SAMPLED_ROWS = 5, 30, 20
 
 CODED = r"[0-9@]"
@@ -27,7 +32,39 @@ _ALIKE_RATIO, _MOST_ALIKE = 80, 0.4
 Row = Sequence[str | None]
 
 
-class Frequencies(NamedTuple):
+class StandIns(NamedTuple):
+    """The values that match the regular expression `form`, and those that are `listed`, in any letter case."""
+
+    form: str | None = None
+    listed: tuple[str, ...] = ()
+
+    def including(self, values: Iterable[str]) -> "StandIns":
+        listed = {*self.listed, *(value.strip(BLANKS) for value in values)}
+        return self._replace(listed=tuple(sorted(listed)))
+
+    def without(self, values: Sequence[str]) -> list[str]:
+        """Return those of the values that are not stand-ins."""
+        return list(self.as_nulls(pa.array(values, pa.string())).drop_null().to_pylist())
+
+    def as_nulls(self, values: pa.Array) -> pa.Array:
+        """Replace each stand-in with NULL."""
+        trimmed, null = pc.utf8_trim(as_text(values.cast(pa.large_binary())), BLANKS), pa.scalar(None, values.type)
+        if self.form:
+            is_short = pc.less_equal(pc.utf8_length(trimmed), LONGEST_STAND_IN)
+            values = pc.if_else(pc.and_(is_short, pc.match_substring_regex(trimmed, self.form)), null, values)
+        if self.listed:
+            listed = pc.utf8_lower(pa.array(self.listed, trimmed.type))
+            values = pc.if_else(pc.is_in(pc.utf8_lower(trimmed), listed), null, values)
+        return values
+
+
+def known_stand_ins(options: StandInOptions, may_be_codes: bool) -> StandIns:
+    """Return the stand-ins that are known before any row is read. Among codes, a value such as `NA` is real."""
+    form = CERTAIN_STAND_IN if may_be_codes else LIKELY_STAND_IN
+    return StandIns(form if options.detect_stand_ins else None).including(options.stand_ins)
+
+
+class ValueCounts(NamedTuple):
     """How a column's rows are spread over its values.
 
     `squares` sums the square of each value's rows, and `coded` counts the values that `CODED` finds. `top` has the
@@ -43,8 +80,8 @@ class Frequencies(NamedTuple):
     top: Sequence[tuple[str, int]]
 
 
-def suspects(column: Frequencies) -> dict[str, int]:
-    """The values that stand out from the rest of the column, with their rows.
+def outlying_values(column: ValueCounts) -> dict[str, int]:
+    """Return the values that are far more frequent than the rest of the column, with their numbers of rows.
 
     The rest must be mostly codes. In a column of words, a frequent value may be a chain's name or a large city.
     """
@@ -54,7 +91,7 @@ def suspects(column: Frequencies) -> dict[str, int]:
         if other_values < max(_LEAST_OTHER_VALUES, cut):
             continue
         if other_values < _MANY_VALUES and other_rows < _LEAST_OTHER_SHARE * column.rows:
-            continue  # These are the column's categories, and the rest are strays.
+            continue  # These are the column's categories, and the rest are errors.
         usual = (column.squares - sum(rows**2 for rows in counts[:cut])) / other_rows
         gap = _GAP_IF_UNIQUE if usual <= _NEARLY_UNIQUE else _GAP
         if counts[cut - 1] < max(_TIMES_USUAL * usual, gap * counts[cut]):
@@ -67,10 +104,10 @@ def suspects(column: Frequencies) -> dict[str, int]:
     return {}
 
 
-def shared_by_strangers(
-    samples: Mapping[tuple[int, str], Sequence[Row]], columns: Sequence[Frequencies], known: StandIns
+def find_shared_stand_ins(
+    samples: Mapping[tuple[int, str], Sequence[Row]], columns: Sequence[ValueCounts], known: StandIns
 ) -> list[list[str]]:
-    """Each column's stand-ins that are not `known`. `samples` has some rows of each suspect, by column and value."""
+    """Return each column's stand-ins that are not `known`. `samples` has some rows of each outlying value."""
     suspected = [
         known.including(value for column, value in samples if column == position) for position in range(len(columns))
     ]
@@ -93,8 +130,8 @@ def _is_coded(value: str) -> bool:
     return re.search(CODED, value) is not None
 
 
-def _chance_of_agreeing(column: Frequencies) -> float:
-    """For two different rows that have a value."""
+def _chance_of_agreeing(column: ValueCounts) -> float:
+    """Return the chance that two different rows with a value have the same one."""
     return (column.squares - column.rows) / max(column.rows * (column.rows - 1), 1)
 
 
