@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_profiler.discovery.blocks import Block, concatenate
@@ -23,6 +24,7 @@ from spark_profiler.engine.batches import Batches, deserialise, serialise
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import result_limit
 from spark_profiler.model.errors import SetupError
+from spark_profiler.model.masks import masked_source
 from spark_profiler.model.searches import SAMPLE_ROWS, Search, SearchedTable, SearchRun
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.version import __version__
@@ -47,8 +49,10 @@ class Scanner:
         self._started_at, self._started = datetime.now(UTC), time.monotonic()
 
     def record(self, search: Search, tables: Iterable[SearchedTable]) -> SearchRun:
+        """The record of a search that has ended. It shows no masked value, not even in a filter."""
         seconds = round(time.monotonic() - self._started, 3)
-        return SearchRun(str(uuid.uuid4()), search, tuple(tables), self._started_at, seconds, self.scans, __version__)
+        masked = tuple(replace(table, source=masked_source(table.source)) for table in tables)
+        return SearchRun(str(uuid.uuid4()), search, masked, self._started_at, seconds, self.scans, __version__)
 
     def open(
         self,

@@ -11,6 +11,7 @@ from spark_profiler.discovery.scans import SAMPLE_BYTES, Scanner
 from spark_profiler.discovery.spaces import allowed_errors
 from spark_profiler.engine.columns import Columns
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import masked_violations
 from spark_profiler.model.searches import Key, Relationship, Search, SearchedTable, SearchRun
 from spark_profiler.sources.source import Source
 
@@ -64,7 +65,7 @@ def search_lake(
     broken = {number: _whole_sides(link) for number, link in enumerate(links) if link.found.missing_rows}
     listed = measure_containment(tables, scanner.exchange, list(broken.values()), _ORPHANS)
     relationships = [
-        _relationship(link, listed[broken[number]] if number in broken else link.found)
+        _relationship(link, listed[broken[number]] if number in broken else link.found, snapshots)
         for number, link in enumerate(links)
     ]
     primary_keys = {
@@ -83,8 +84,13 @@ def _side(fields: Fields) -> Side:
 
 def _with_strays(found: Contained, strays: int) -> Contained:
     """They count as one missing value until the orphans are listed."""
-    more = {"rows": strays, "missing_rows": strays, "values": bool(strays), "missing_values": bool(strays)}
-    return found._replace(**{name: getattr(found, name) + count for name, count in more.items()})
+    values = 1 if strays else 0
+    return found._replace(
+        rows=found.rows + strays,
+        values=found.values + values,
+        missing_rows=found.missing_rows + strays,
+        missing_values=found.missing_values + values,
+    )
 
 
 def _whole_sides(link: Link) -> Pair:
@@ -100,8 +106,9 @@ def _names(fields: Fields) -> tuple[str, ...]:
     return tuple(field.name for field in fields)
 
 
-def _relationship(link: Link, found: Contained) -> Relationship:
+def _relationship(link: Link, found: Contained, snapshots: Mapping[str, Source]) -> Relationship:
     member, referenced = link.tables
+    orphans = member.operands.violations([(field.text or field).number for field in link.fields], found.entries)
     return Relationship(
         member.name,
         _names(link.fields),
@@ -110,7 +117,7 @@ def _relationship(link: Link, found: Contained) -> Relationship:
         found.strength,
         round(link.confidence, 2),
         found.missing_rows,
-        member.operands.violations([(field.text or field).number for field in link.fields], found.entries),
+        masked_violations(orphans, _names(link.fields), snapshots[member.name].info.masked),
         is_optional=found.rows < member.table.rows,
         is_one_to_one=found.values == found.rows,
     )

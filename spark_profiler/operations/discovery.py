@@ -1,0 +1,157 @@
+"""The operations that search for keys, dependencies and relationships."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+
+from msgspec.structs import replace
+
+from spark_profiler.engine.run import Run
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import Mask, mask_names, masks_by_table
+from spark_profiler.model.requests import Ignored
+from spark_profiler.model.searches import SAMPLE_ROWS, Search
+from spark_profiler.model.sources import TableName
+from spark_profiler.operations.fields import ColumnField, Masked, Rows, Where, about
+from spark_profiler.operations.operation import Operation
+from spark_profiler.results.findings import Dependencies, Findings, Keys, Relationships
+from spark_profiler.sources.inputs import Input, target_of
+from spark_profiler.sources.opening import open_input
+
+if TYPE_CHECKING:
+    from spark_profiler.engine.files import PathLike
+    from spark_profiler.sources.inputs import SourceLike
+    from spark_profiler.sources.source import Source
+
+    Lake: TypeAlias = Mapping[str, SourceLike] | PathLike
+else:
+    Lake = str
+
+F = TypeVar("F", bound=Findings[Any])
+
+
+class SearchOperation(Operation[F], frozen=True, kw_only=True):
+    """The options that all searches have."""
+
+    gives = "findings"
+
+    ignore: Annotated[Ignored, about("A difference between texts that does not count.")] = ()
+    exact: Annotated[bool, about("Below strength 1, never prune by chance.")] = False
+    mask: Masked = ()
+    sample_rows: Annotated[int, about("Rows to try candidates on first. No figure rests on them.")] = SAMPLE_ROWS
+
+    @property
+    @abstractmethod
+    def search(self) -> Search:
+        """The options, as they are stored with the findings. Making them refuses a bad one."""
+
+    def validate(self) -> None:
+        _ = self.search
+        mask_names(self.mask)
+
+    def masked(self) -> Mask:
+        return self.mask
+
+
+class TableSearchOperation(SearchOperation[F], frozen=True):
+    """A search of one table."""
+
+    source: Rows
+    strength: Annotated[float, about("The least strength, such as 0.99.")] = 1.0
+    columns: Annotated[Sequence[ColumnField], about("A column to search among. By default, all are.")] = ()
+    where: Where = None
+
+    def open(self, run: Run) -> "Source":
+        table = Input.of(self.source)._replace(mask=self.mask, used=self.search.columns or ["*"])
+        return open_input(run, table).with_files_digest().where(self.where)
+
+
+class FindKeysOperation(TableSearchOperation[Keys], frozen=True, tag="find_keys"):
+    """Finds a table's minimal keys, and its likely primary key."""
+
+    max_size: Annotated[int | None, about("The most columns in a key. None allows any number.")] = 3
+
+    @property
+    def search(self) -> Search:
+        columns = self.columns or ()
+        return Search("keys", self.max_size, self.strength, columns, self.ignore, self.exact, self.sample_rows)
+
+    def execute(self, run: Run) -> Keys:
+        from spark_profiler.discovery.scans import Scanner
+        from spark_profiler.discovery.search import search_keys
+
+        source = self.open(run)
+        found, record = search_keys(source, self.search, Scanner(run.spark, run))
+        return Keys(found, record, {record.tables[0].name: source})
+
+
+class FindDependenciesOperation(TableSearchOperation[Dependencies], frozen=True, tag="find_dependencies"):
+    """Finds which columns determine which others."""
+
+    max_size: Annotated[int | None, about("The most columns in a determinant. None allows any number.")] = 2
+
+    @property
+    def search(self) -> Search:
+        columns = self.columns or ()
+        return Search("dependencies", self.max_size, self.strength, columns, self.ignore, self.exact, self.sample_rows)
+
+    def execute(self, run: Run) -> Dependencies:
+        from spark_profiler.discovery.scans import Scanner
+        from spark_profiler.discovery.search import search_dependencies
+
+        source = self.open(run)
+        found, record = search_dependencies(source, self.search, Scanner(run.spark, run))
+        return Dependencies(found, record, {record.tables[0].name: source})
+
+
+class FindRelationshipsOperation(SearchOperation[Relationships], frozen=True, tag="find_relationships"):
+    """Finds the primary and foreign keys of undocumented tables."""
+
+    lake: Annotated[Lake, about("A folder of tables, or a schema.")]
+    strength: Annotated[float, about("The least share of rows with a match.")] = 0.8
+    table_names: Annotated[Sequence[str], about("A table to take. By default, all are.")] = ()
+
+    @property
+    def search(self) -> Search:
+        return Search("relationships", None, self.strength, (), self.ignore, self.exact, self.sample_rows)
+
+    def validate(self) -> None:
+        super().validate()
+        if not isinstance(self.lake, str | os.PathLike | Mapping) or not self.lake:
+            raise RequestError("Pass a folder, a schema, or sources by name, as in {'orders': orders, 'items': items}.")
+
+    def tables(self) -> list[Input]:
+        """Only the DataFrames among them, which decide the session. The others are not known before Spark starts."""
+        named = self.lake.values() if isinstance(self.lake, Mapping) else ()
+        return [Input(source) for source in named if not isinstance(target_of(source), str)]
+
+    def execute(self, run: Run) -> Relationships:
+        from spark_profiler.discovery.relationships.search import search_lake
+        from spark_profiler.discovery.scans import Scanner
+        from spark_profiler.engine.failures import explained
+
+        with explained("the tables" if isinstance(self.lake, Mapping) else self.lake):
+            scanner = Scanner(run.spark, run)
+            sources = self._open(run)
+            found, primary_keys, record = search_lake(sources, self.search, scanner)
+        return Relationships(found, primary_keys, record, sources)
+
+    def _open(self, run: Run) -> "dict[str, Source]":
+        from spark_profiler.engine.columns import Columns
+        from spark_profiler.sources.lake import open_lake
+
+        if isinstance(self.lake, Mapping):
+            opened = open_lake(run, {str(name): target_of(one) for name, one in self.lake.items()}, self.table_names)
+        else:
+            opened = open_lake(run, str(target_of(self.lake)), self.table_names)
+        columns = {name: Columns(source.frame.schema).all for name, source in opened.items()}
+        masks = masks_by_table(columns, mask_names(self.mask))
+        return {name: _with_name(one, name).with_files_digest().masking(masks[name]) for name, one in opened.items()}
+
+
+def _with_name(source: "Source", name: str) -> "Source":
+    """A DataFrame has no name but the one that it was given in the lake."""
+    if source.info.format != "dataframe":
+        return source
+    return source.replace(info=replace(source.info, table=TableName(name)))
