@@ -1,102 +1,50 @@
 """`spark-profiler keys`, `dependencies` and `relationships`."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
-from msgspec.structs import asdict
 
-from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
 from spark_profiler.api.viewing import report
-from spark_profiler.cli.commands import Command, command
+from spark_profiler.cli.commands import command
 from spark_profiler.cli.invocation import Invocation
-from spark_profiler.cli.options import (
-    HOW,
-    OUT,
-    Columns,
-    Delta,
-    Html,
-    Ignore,
-    Json,
-    Masked,
-    Source,
-    Text,
-    Texts,
-    Timeout,
-    Where,
-    option,
-    words,
-)
+from spark_profiler.cli.options import HOW, OUT, Delta, Html, Json, Text, option
 from spark_profiler.formats.table_rows import SEARCH_TABLES
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.searches import SAMPLE_ROWS, Search
+from spark_profiler.operations.discovery import (
+    FindDependenciesOperation,
+    FindKeysOperation,
+    FindRelationshipsOperation,
+    TableSearchOperation,
+)
 from spark_profiler.operations.profile import ProfileOperation
-from spark_profiler.results.findings import Findings
 from spark_profiler.sources.registry import ANY_JARS
 
-Exact = Annotated[bool, option(HOW, "Below strength 1, never prune by chance.", "--exact")]
-SampleRows = Annotated[int, option(HOW, "Rows to try candidates on first. No figure rests on them.", metavar="N")]
+
+@command(FindKeysOperation, writes="files")
+def keys(
+    invocation: Invocation,
+    json: Json = None,
+    html: Html = None,
+    delta: Delta = None,
+    max_size: Annotated[Text, option(HOW, "The most columns in a key, or any. Default: 3.", metavar="N")] = None,
+) -> None:
+    """Find a table's minimal keys, and its likely primary key."""
+    _search_table(invocation, invocation.operation(FindKeysOperation, **_size(max_size)), json, html, delta)
 
 
-def _table_search(
-    kind: Literal["keys", "dependencies"], find: Callable[..., Findings[Any]], usual_size: int, help: str
-) -> Command:
-    def search_table(
-        invocation: Invocation,
-        source: Source,
-        json: Json = None,
-        html: Html = None,
-        delta: Delta = None,
-        mask: Masked = None,
-        max_size: Annotated[
-            str, option(HOW, f"The most columns on the left, or any. Default: {usual_size}.", metavar="N")
-        ] = str(usual_size),
-        strength: Annotated[float, option(HOW, "The least strength, such as 0.99. Default: 1.")] = 1.0,
-        column: Columns = None,
-        ignore: Ignore = None,
-        where: Where = None,
-        exact: Exact = False,
-        sample_rows: SampleRows = SAMPLE_ROWS,
-        timeout: Timeout = None,
-    ) -> None:
-        search = Search(kind, _size(max_size), strength, column or (), words(ignore), exact, sample_rows)
-        tables = [invocation.input(source)]
-        outputs = invocation.outputs(
-            tables, files={"json": json, "html": html}, store=delta, tables=SEARCH_TABLES[kind]
-        )
-        with invocation.running(tables, outputs, bool(mask)) as run:
-            options = {
-                name: value for name, value in asdict(search).items() if name != "kind"
-            } | invocation.read_options
-            found = find(
-                source,
-                where=where,
-                mask=mask,
-                timeout=timeout,
-                progress=run.progress,
-                scratch=invocation.scratch,
-                **options,
-            )
-            outputs.write_report(run, found)
-        outputs.show(found, found.summary())
-
-    search_table.__name__, search_table.__doc__ = kind, help
-    return command(writes="files")(search_table)
+@command(FindDependenciesOperation, writes="files")
+def dependencies(
+    invocation: Invocation,
+    json: Json = None,
+    html: Html = None,
+    delta: Delta = None,
+    max_size: Annotated[Text, option(HOW, "The most columns on the left, or any. Default: 2.", metavar="N")] = None,
+) -> None:
+    """Find which columns determine which others."""
+    _search_table(invocation, invocation.operation(FindDependenciesOperation, **_size(max_size)), json, html, delta)
 
 
-def _size(text: str) -> int | None:
-    if text.lower() in ("any", "none", "all"):
-        return None
-    if not text.isdecimal():
-        raise RequestError(f"--max-size {text} is not a size; write a number, or any.")
-    return int(text)
-
-
-keys = _table_search("keys", find_keys, 3, "Find a table's minimal keys, and its likely primary key.")
-dependencies = _table_search("dependencies", find_dependencies, 2, "Find which columns determine which others.")
-
-
-@command(reads=False, writes="files")
+@command(FindRelationshipsOperation, flags={"table_names": "--table"}, reads=False, writes="files")
 def relationships(
     invocation: Invocation,
     lake: Annotated[str, typer.Argument(help="A folder of tables, or a schema.")],
@@ -104,39 +52,40 @@ def relationships(
     json: Json = None,
     html: Html = None,
     delta: Delta = None,
-    mask: Masked = None,
     profiles: Annotated[bool, option(OUT, "Profile each table's columns too, for --html.", "--profiles")] = False,
-    table: Annotated[Texts, option(HOW, "Only this table; repeatable.", metavar="NAME")] = None,
-    strength: Annotated[float, option(HOW, "The least share of rows with a match. Default: 0.8.")] = 0.8,
-    ignore: Ignore = None,
-    exact: Exact = False,
-    sample_rows: SampleRows = SAMPLE_ROWS,
-    timeout: Timeout = None,
 ) -> None:
     """Find the primary and foreign keys of undocumented tables."""
     if profiles and not html:
         raise RequestError("--profiles is for the report of --html; name that output too.")
-    search = Search("relationships", None, strength, (), words(ignore), exact, sample_rows)
+    operation = invocation.operation(FindRelationshipsOperation, lake=lake)
     files = {"mermaid": mermaid, "json": json, "html": html}
-    outputs = invocation.outputs([], files=files, store=delta, tables=SEARCH_TABLES[search.kind])
-    with invocation.running([], outputs, bool(mask), jars=ANY_JARS) as run:
-        found = find_relationships(
-            lake,
-            strength,
-            tables=table or (),
-            ignore=search.ignore,
-            exact=exact,
-            mask=mask,
-            sample_rows=sample_rows,
-            timeout=timeout,
-            progress=run.progress,
-            scratch=invocation.scratch,
-        )
+    outputs = invocation.outputs([], files=files, store=delta, tables=SEARCH_TABLES["relationships"])
+    with invocation.running([], outputs, bool(operation.mask), jars=ANY_JARS) as run:
+        found = operation.perform(run.progress, parent=run)
+        pages = {}
         if profiles:
-            each = (ProfileOperation(rows, timeout=timeout) for rows in found.tables.values())
-            outputs.write_report(
-                run, found, html=report(found, *(one.perform(run.progress, parent=run) for one in each))
-            )
-        else:
-            outputs.write_report(run, found)
+            each = (ProfileOperation(rows, timeout=operation.timeout) for rows in found.tables.values())
+            pages["html"] = report(found, *(one.perform(run.progress, parent=run) for one in each))
+        outputs.write_report(run, found, **pages)
+    outputs.show(found, found.summary(), **pages)
+
+
+def _search_table(
+    invocation: Invocation, search: TableSearchOperation[Any], json: Text, html: Text, delta: Text
+) -> None:
+    files, tables = {"json": json, "html": html}, SEARCH_TABLES[search.search.kind]
+    outputs = invocation.outputs(search.tables(), files=files, store=delta, tables=tables)
+    with invocation.performing(search, outputs) as (found, run):
+        outputs.write_report(run, found)
     outputs.show(found, found.summary())
+
+
+def _size(text: Text) -> dict[str, int | None]:
+    """The setting that --max-size stands for, if it was given."""
+    if text is None:
+        return {}
+    if text.lower() in ("any", "none", "all"):
+        return {"max_size": None}
+    if not text.isdecimal():
+        raise RequestError(f"--max-size {text} is not a size; write a number, or any.")
+    return {"max_size": int(text)}

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from spark_profiler.engine.run import Run
 from spark_profiler.job.flow import PlannedStep
 from spark_profiler.model.errors import RequestError
 from spark_profiler.operations.write import IdempotentWrite
@@ -15,9 +14,6 @@ from spark_profiler.results.verdict import Verdict
 from spark_profiler.sinks.places import is_same_place
 from spark_profiler.sinks.planner import plan_writes
 from spark_profiler.sinks.sink import Sink
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 _REPORTS: dict[str, type[Report]] = {"profile": Profile, "verdict": Verdict, "findings": Findings}
 
@@ -46,9 +42,6 @@ class PlannedWrite(NamedTuple):
             if is_same_place(self.step.to, other.step.to):
                 self._check_may_follow(other)
         plan_writes([self.sink], sources, elsewhere)
-
-    def check_on(self, spark: "SparkSession") -> bool:
-        return self.sink.is_due(Run(spark))
 
     def _check_may_follow(self, earlier: "PlannedWrite") -> None:
         ours, theirs, line = self.step, earlier.step, earlier.planned.line

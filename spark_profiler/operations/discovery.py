@@ -36,7 +36,7 @@ class SearchOperation(Operation[F], frozen=True, kw_only=True):
 
     gives = "findings"
 
-    ignore: Annotated[Ignored, about("A difference between texts that does not count.")] = ()
+    ignore: Annotated[Ignored, about("Differences to ignore in texts.")] = ()
     exact: Annotated[bool, about("Below strength 1, never prune by chance.")] = False
     mask: Masked = ()
     sample_rows: Annotated[int, about("Rows to try candidates on first. No figure rests on them.")] = SAMPLE_ROWS
@@ -59,7 +59,7 @@ class TableSearchOperation(SearchOperation[F], frozen=True):
 
     source: Rows
     strength: Annotated[float, about("The least strength, such as 0.99.")] = 1.0
-    columns: Annotated[Sequence[ColumnField], about("A column to search among. By default, all are.")] = ()
+    columns: Annotated[Sequence[ColumnField], about("Search only among such columns.")] = ()
     where: Where = None
 
     def open(self, run: Run) -> "Source":
@@ -70,7 +70,7 @@ class TableSearchOperation(SearchOperation[F], frozen=True):
 class FindKeysOperation(TableSearchOperation[Keys], frozen=True, tag="find_keys"):
     """Finds a table's minimal keys, and its likely primary key."""
 
-    max_size: Annotated[int | None, about("The most columns in a key. None allows any number.")] = 3
+    max_size: Annotated[int | None, about("The most columns in a key. In Python, None allows any number.")] = 3
 
     @property
     def search(self) -> Search:
@@ -89,7 +89,7 @@ class FindKeysOperation(TableSearchOperation[Keys], frozen=True, tag="find_keys"
 class FindDependenciesOperation(TableSearchOperation[Dependencies], frozen=True, tag="find_dependencies"):
     """Finds which columns determine which others."""
 
-    max_size: Annotated[int | None, about("The most columns in a determinant. None allows any number.")] = 2
+    max_size: Annotated[int | None, about("The most columns in a determinant. In Python, None allows any number.")] = 2
 
     @property
     def search(self) -> Search:
@@ -110,7 +110,7 @@ class FindRelationshipsOperation(SearchOperation[Relationships], frozen=True, ta
 
     lake: Annotated[Lake, about("A folder of tables, or a schema.")]
     strength: Annotated[float, about("The least share of rows with a match.")] = 0.8
-    table_names: Annotated[Sequence[str], about("A table to take. By default, all are.")] = ()
+    table_names: Annotated[Sequence[str], about("Take only such tables.")] = ()
 
     @property
     def search(self) -> Search:

@@ -2,6 +2,7 @@
 
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.cleansing import CleanseOperation, RepairOperation
+from spark_profiler.operations.discovery import FindDependenciesOperation, FindKeysOperation
 from spark_profiler.operations.matching import DeduplicateOperation, FuzzyGroupOperation, FuzzyLookupOperation
 from spark_profiler.operations.notify import NotifyOperation
 from spark_profiler.operations.profile import ProfileOperation
@@ -20,6 +21,8 @@ from spark_profiler.operations.write import WriteOperation
 AnyOperation = (
     ReadOperation
     | ProfileOperation
+    | FindKeysOperation
+    | FindDependenciesOperation
     | CheckOperation
     | NotifyOperation
     | WriteOperation

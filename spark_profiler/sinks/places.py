@@ -1,9 +1,8 @@
 """Where an output may go, as far as its name tells."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from itertools import combinations
 from pathlib import PurePath
 from typing import Literal
 
@@ -59,12 +58,6 @@ def check_outside_sources(
         is_around = root.is_relative_to(place_of(to)) and not is_folder_of_tables
         if inside or is_around or _is_matched(to, source):
             raise OutputError(f"{to} lies in the path of the source {source}, and {APART}; give it a place of its own.")
-
-
-def check_apart(outputs: Sequence[str]) -> None:
-    for one, other in combinations(outputs, 2):
-        if overlaps(one, other):
-            raise OutputError(f"{one} and {other} lie one in the other, and {APART}; give each a place of its own.")
 
 
 def is_inside(inner: str, outer: str) -> bool:

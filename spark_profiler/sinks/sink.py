@@ -5,10 +5,11 @@ against the sources.
 """
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from spark_profiler.engine.files import PathLike, check_outlives_driver, check_writable, file_exists, write_file
 from spark_profiler.engine.jars import NO_JARS, Jars
@@ -20,6 +21,9 @@ from spark_profiler.model.writes import WriteOptions, Written
 from spark_profiler.sinks.places import check_outside_sources
 from spark_profiler.sinks.retries.files import keys_beside, recording_key
 from spark_profiler.sinks.retries.keys import IdempotencyKey
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 T = TypeVar("T")
 
@@ -104,7 +108,8 @@ class FileSink(Sink[T]):
             check_writable(self.place, overwrite=True)
 
     def is_due(self, run: Run | None) -> bool:
-        if spark := run.spark if run else active_session():
+        spark = run.spark if run else _session_if_any()
+        if spark:
             check_outlives_driver(spark, self.place)
         if not file_exists(self.place):
             return True
@@ -122,3 +127,8 @@ class FileSink(Sink[T]):
         with recording_key(str(self), self.retry_key, content):
             write_file(self.place, content, overwrite=self.options.mode == "overwrite")
         return self._result(is_written=True)
+
+
+def _session_if_any() -> "SparkSession | None":
+    """A file is written without pyspark too, which may not be installed, and is slow to import."""
+    return active_session() if sys.modules.get("pyspark") else None

@@ -65,6 +65,22 @@ CASES = {
         "mnth",
         kind="json",
     ),
+    "find_keys": Case(
+        lambda x: sp.find_keys(T, 2, columns=["name", x], ignore="case"),
+        f"keys {T} --max-size 2 --column name --column @ --ignore case",
+        "{call: find_keys, name: r, source: t, max_size: 2, columns: [name, '@'], ignore: case}",
+        "month",
+        "mnth",
+        kind="json",
+    ),
+    "find_dependencies": Case(
+        lambda x: sp.find_dependencies(T, 1, float(x), where="id > 1"),
+        f"dependencies {T} --max-size 1 --strength @ --where 'id > 1'",
+        "{call: find_dependencies, name: r, source: t, max_size: 1, strength: @, where: id > 1}",
+        "0.7",
+        "1.5",
+        kind="json",
+    ),
     "check": Case(
         lambda x: sp.check(T, "rules.yaml", where=x),
         f"check {T} --rules rules.yaml --where '@'",
@@ -226,7 +242,8 @@ def take_output(case, hook):
         return [body["passed"], [rule["name"] for rule in body["rules"]]]
     path = Path(f"out.{case.kind}")
     if case.kind == "json":
-        found = {name: value for name, value in json.loads(path.read_text())["run"].items() if name not in VARYING}
+        found = json.loads(path.read_text())
+        found["run"] = {name: value for name, value in found["run"].items() if name not in VARYING}
     else:
         table = pq.read_table(path)
         table = table.drop_columns([name for name in table.column_names if name == "branch"])  # Its values are names.
