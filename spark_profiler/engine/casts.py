@@ -34,7 +34,7 @@ def lossless_cast_sql(name: str, column: ColumnType, form: ColumnType, ignore: I
         return f"bigint({name})"
     if form == TEXT and own.kind not in NUMBERS:
         return f"string({name})"
-    if form == TEXT:  # whole numbers are spelled alike, whatever type holds them
+    if form == TEXT:  # whole numbers get one text, whatever type holds them
         return f"coalesce(string({lossless_cast_sql(name, column, INTEGER)}), {text_sql(name, column)})"
     there = f"try_cast({name} AS {form.name})"
     if own.kind is Kind.TEXT:  # a failed cast throws inside Spark, which is slow

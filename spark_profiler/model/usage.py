@@ -8,5 +8,5 @@ from spark_profiler.model.requests import WILDCARD
 
 def is_among(names: Sequence[ColumnName], column: str) -> bool:
     """Whether these names, or a wildcard among them, stand for this top-level column."""
-    spelled = (name if isinstance(name, str) else ".".join(name) for name in names)
-    return any(name.casefold() in (WILDCARD, column.casefold()) for name in spelled)
+    dotted = (name if isinstance(name, str) else ".".join(name) for name in names)
+    return any(name.casefold() in (WILDCARD, column.casefold()) for name in dotted)

@@ -1,4 +1,4 @@
-"""Text as values of a given type, in the spelling that Spark casts, and what was lost on the way.
+"""Text as values of a given type, in the form that Spark casts, and what was lost on the way.
 
 Unlike `readings`, which must not change a code such as 007, this does what it is asked to.
 """
@@ -35,7 +35,7 @@ def parse(text: pa.Array, target: ColumnType, notation: Notation, rounds: bool =
     if target.kind is Kind.BOOLEAN:
         values, losses = _booleans(text, notation)
     elif target.kind in DATETIMES:
-        values, losses = _moments(text, target.kind, notation)
+        values, losses = _datetimes(text, target.kind, notation)
     else:
         values, losses = _numbers(text, target, notation, rounds)
     if rounds:
@@ -53,7 +53,7 @@ def _booleans(text: pa.Array, notation: Notation) -> tuple[pa.Array, dict[Loss, 
     return pa.array(found % 2 == 0).cast(pa.string()), {Loss.UNREADABLE: found < 0}
 
 
-def _moments(text: pa.Array, kind: Kind, notation: Notation) -> tuple[pa.Array, dict[Loss, _Mask]]:
+def _datetimes(text: pa.Array, kind: Kind, notation: Notation) -> tuple[pa.Array, dict[Loss, _Mask]]:
     text = _with_english_months(pc.replace_substring_regex(text, r"\p{Zs}+", " "), notation)
     is_finer = matches(text, r":\d\d[.,]\d{6}0*[1-9]")  # SQL Server has a seventh digit
     text = pc.replace_substring_regex(text, r"(:\d\d[.,]\d{6})\d+", r"\1")
@@ -62,11 +62,11 @@ def _moments(text: pa.Array, kind: Kind, notation: Notation) -> tuple[pa.Array, 
         rest = np.flatnonzero(~dates.valid)
         for column, values in zip(dates, read_dates(text.take(rest), layout), strict=True):
             column[rest] = values
-    spelled, is_cut = _spelled(dates, kind)
-    return spelled, {Loss.UNREADABLE: ~dates.valid, Loss.PRECISION: is_finer | is_cut}
+    values, is_cut = _datetime_text(dates, kind)
+    return values, {Loss.UNREADABLE: ~dates.valid, Loss.PRECISION: is_finer | is_cut}
 
 
-def _spelled(dates: Dates, kind: Kind) -> tuple[pa.Array, _Mask]:
+def _datetime_text(dates: Dates, kind: Kind) -> tuple[pa.Array, _Mask]:
     """A type without a zone gets the time as it was written."""
     clock = dates.micros + dates.offset_minutes * 60_000_000
     if kind is Kind.DATE:
@@ -74,8 +74,8 @@ def _spelled(dates: Dates, kind: Kind) -> tuple[pa.Array, _Mask]:
         return pa.array(days.astype(np.int32), pa.date32()).cast(pa.string()), time > 0
     if kind is Kind.TIMESTAMP_NTZ:
         return pa.array(clock, pa.timestamp("us")).cast(pa.string()), dates.has_zone
-    spelled = pa.array(dates.micros, pa.timestamp("us")).cast(pa.string())
-    return _joined(spelled, _either(dates.has_zone, "Z", "")), np.zeros(len(clock), bool)
+    in_utc = pa.array(dates.micros, pa.timestamp("us")).cast(pa.string())
+    return _concat(in_utc, _either(dates.has_zone, "Z", "")), np.zeros(len(clock), bool)
 
 
 def _with_english_months(text: pa.Array, notation: Notation) -> pa.Array:
@@ -88,7 +88,7 @@ def _with_english_months(text: pa.Array, notation: Notation) -> pa.Array:
     english = pa.array(MONTHS).take(
         pa.array(np.array(numbers) - 1).take(pc.index_in(pc.utf8_lower(name), pa.array(names)))
     )
-    return pc.coalesce(_joined(before, english, after), text)
+    return pc.coalesce(_concat(before, english, after), text)
 
 
 def _numbers(
@@ -98,7 +98,7 @@ def _numbers(
     sign, length = _either(is_negative, "-", ""), pc.binary_length(digits).to_numpy()
     if target.kind is Kind.FLOAT:
         float_type = pa.float32() if target.name == "float" else pa.float64()
-        plain = _joined(sign, "0.", digits, "0E", pa.array(point).cast(pa.string()))
+        plain = _concat(sign, "0.", digits, "0E", pa.array(point).cast(pa.string()))
         values = plain.cast(float_type).to_numpy()
         is_special = matches(text, "^(?i:nan|[-+]?inf(inity)?)$")
         is_beyond = np.isinf(values) | ((values == 0) & (length > 0))
@@ -108,7 +108,7 @@ def _numbers(
     # The value in units of its last place, cut towards zero.
     room = point + target.scale
     kept = room.clip(0, MAX_DIGITS + 1)
-    units = _joined("0", _beginnings(digits, kept), pc.binary_repeat("0", pa.array((kept - length).clip(min=0))))
+    units = _concat("0", _beginnings(digits, kept), pc.binary_repeat("0", pa.array((kept - length).clip(min=0))))
     units = units.cast(_WIDE)
     if rounds:
         is_up = matches(_beginnings(digits, kept + 1), "[5-9]$") & (length > room) & (room >= 0)
@@ -117,7 +117,7 @@ def _numbers(
     most = (2 ** (bits - 1) - 1, 2 ** (bits - 1)) if bits else (10**target.precision - 1,) * 2
     limits = pa.array(list(map(str, most))).cast(_WIDE).take(is_negative.astype(np.int8))
     is_beyond = pc.greater(units, limits).to_numpy(zero_copy_only=False)
-    values = _joined(sign, units.cast(pa.string()), f"E-{target.scale}" if target.scale else "")
+    values = _concat(sign, units.cast(pa.string()), f"E-{target.scale}" if target.scale else "")
     return values, {Loss.UNREADABLE: ~is_number, Loss.RANGE: is_beyond, Loss.PRECISION: length > room}
 
 
@@ -137,7 +137,7 @@ def _digits(text: pa.Array, notation: Notation) -> tuple[_Mask, _Mask, pa.Array,
         r"(?:[eE]\+?(?P<exponent>-?\d{1,4}))?$"
     )
     sign, whole, fraction, exponent = (part.fill_null("") for part in pc.extract_regex(text, regex).flatten())
-    written = _joined(pc.replace_substring_regex(whole, r"\D", "") if grouped else whole, fraction)
+    written = _concat(pc.replace_substring_regex(whole, r"\D", "") if grouped else whole, fraction)
     digits = pc.ascii_ltrim(written, "0")
     point = pc.binary_length(digits).to_numpy() - pc.binary_length(fraction).to_numpy() - 2 * is_per_cent
     point = point + pc.ascii_lpad(exponent, 1, "0").cast(pa.int64()).to_numpy()
@@ -158,5 +158,5 @@ def _either(flags: _Mask, one: Any, other: Any) -> pa.Array:
     return pc.if_else(pa.array(flags), one, other)
 
 
-def _joined(*parts: Any) -> pa.Array:
+def _concat(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")

@@ -38,7 +38,7 @@ _ANY_TIME = (
     rf"(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]{_FRACTION})?)?"
     rf"(?: ?(?P<half>[AaPp])[Mm])?(?: ?{_ZONE})?)?"
 )
-# Each field of a layout: as Spark spells it, as strptime does, and the text that it takes.
+# Each field of a layout: as Spark writes it, as strptime does, and the text that it takes.
 _FIELDS = (
     ("yyyy", "%Y", r"(?P<year>\d{4})"),
     ("yy", "%y", r"(?P<short_year>\d\d)"),
@@ -55,7 +55,7 @@ _FIELDS = (
 
 
 class Dates(NamedTuple):
-    """Per value: whether it is a real date, its microseconds since 1970, and what it spelled out."""
+    """Per value: whether it is a real date, its microseconds since 1970, and which parts it has."""
 
     valid: NDArray[np.bool_]
     micros: NDArray[np.int64]
@@ -67,9 +67,9 @@ class Dates(NamedTuple):
 @cache
 def layout_regex(layout: str) -> str:
     """The regex of a layout such as `dd/MM/yyyy` or `%d/%m/%Y`. A time may follow a layout that has none."""
-    spelling = 1 if "%" in layout else 0
-    pieces = re.findall(r"%.|." if spelling else r"'[^']*'|" + "|".join(f"{c}+" for c in "yMdHhmsSXZ") + "|.", layout)
-    fields = [next((f[2] for f in _FIELDS if re.fullmatch(f[spelling], piece)), "") for piece in pieces]
+    syntax = 1 if "%" in layout else 0
+    pieces = re.findall(r"%.|." if syntax else r"'[^']*'|" + "|".join(f"{c}+" for c in "yMdHhmsSXZ") + "|.", layout)
+    fields = [next((f[2] for f in _FIELDS if re.fullmatch(f[syntax], piece)), "") for piece in pieces]
     regex = ""
     for position, (piece, text) in enumerate(zip(pieces, fields, strict=True)):
         # With no separator between two fields, only their widths keep them apart.
@@ -102,8 +102,8 @@ def _assemble(fields: dict[str, pa.Array]) -> Dates:
     def number(name: str) -> NDArray[np.int64]:
         return pc.ascii_lpad(fields.get(name, blank), 1, "0").cast(pa.int64()).to_numpy()
 
-    def spelled(name: str, *spellings: str) -> NDArray[np.bool_]:
-        return pc.is_in(fields.get(name, blank).cast(pa.string()), pa.array(spellings)).to_numpy(False)
+    def is_one_of(name: str, *texts: str) -> NDArray[np.bool_]:
+        return pc.is_in(fields.get(name, blank).cast(pa.string()), pa.array(texts)).to_numpy(False)
 
     year, month, day = number("year"), number("month"), number("day")
     if "short_year" in fields:
@@ -116,12 +116,12 @@ def _assemble(fields: dict[str, pa.Array]) -> Dates:
     valid = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (first + day <= following)
 
     hour, minute, second = number("hour"), number("minute"), number("second")
-    twelve_hour = ~spelled("half", "")
+    twelve_hour = ~is_one_of("half", "")
     valid &= np.where(twelve_hour, (hour >= 1) & (hour <= 12), hour < 24) & (minute < 60) & (second < 60)
-    hour = np.where(twelve_hour, hour % 12 + 12 * spelled("half", "P", "p"), hour)
-    offset = (number("zone_hour") * 60 + number("zone_minute")) * np.where(spelled("sign", "-"), -1, 1)
+    hour = np.where(twelve_hour, hour % 12 + 12 * is_one_of("half", "P", "p"), hour)
+    offset = (number("zone_hour") * 60 + number("zone_minute")) * np.where(is_one_of("sign", "-"), -1, 1)
     valid &= (np.abs(offset) <= 18 * 60) & (number("zone_minute") < 60)
     fraction = pc.ascii_rpad(fields.get("fraction", blank), 6, "0").cast(pa.int64()).to_numpy()
     seconds = (hour * 60 + minute - offset) * 60 + second
     micros = (first + day - 1) * MICROS_PER_DAY + seconds * 1_000_000 + fraction
-    return Dates(valid, micros, ~spelled("hour", ""), ~spelled("zone", ""), offset)
+    return Dates(valid, micros, ~is_one_of("hour", ""), ~is_one_of("zone", ""), offset)

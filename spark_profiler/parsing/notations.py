@@ -37,7 +37,7 @@ def notation_of(kind: Kind, formats: Sequence[str], locale: str | None) -> Notat
     if not formats:
         return notation
     if kind in DATETIMES:
-        return notation._replace(layouts=tuple(map(_checked, formats)))
+        return notation._replace(layouts=tuple(map(_spark_layout, formats)))
     if kind in NUMBERS:
         parts = [found for found in map(_NUMBER_FORMAT.fullmatch, formats) if found]
         if len(parts) < len(formats):
@@ -72,7 +72,7 @@ def places_of(layout: str) -> int:
     return (len(found[1]) if found else 0) + 2 * ("%" in layout)
 
 
-def _checked(layout: str) -> str:
+def _spark_layout(layout: str) -> str:
     """With .NET's letters for the fraction and for AM or PM, which SSIS users know, as Spark's."""
     if "%" in layout:
         unknown = re.findall(r"%[^YybBmdHIMSfpz]", layout)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.parsing.numbers import MAX_DIGITS, SPACES, matches
+from spark_profiler.parsing.numbers import MAX_DIGITS, SPACES, matches, may_hold
 
 _MOST_KEPT = 2000  # With more distinct forms than this, only their shapes are remembered.
 _LAST_SUBSECTION = 30
@@ -69,7 +69,8 @@ class NumberForms:
         )
         pairs = np.flatnonzero(np.bincount(needed * 100 + written)).tolist()
         point, group = re.escape(mark), f"[{',' if mark == '.' else '.'}{SPACES}]"
-        unusual = text.filter(pa.array(matches(text, rf"[^\d{point}]")))
+        is_plain = not may_hold(text, f"-−(eE{'.,'.replace(mark, '')}{SPACES}")
+        unusual = text[:0] if is_plain else text.filter(pa.array(matches(text, rf"[^\d{point}]")))
         grouped = unusual.filter(pa.array(matches(unusual, rf"\d{group}\d")))
         return cls(
             frozenset(divmod(pair, 100) for pair in pairs),

@@ -13,7 +13,7 @@ SPACES = " \u00a0\u202f'’"
 
 
 class Numbers(NamedTuple):
-    """Per value: whether it is a number, its spelling for Arrow's cast, and the room that it needs."""
+    """Per value: whether it is a number, its text for Arrow's cast, and the room that it needs."""
 
     valid: NDArray[np.bool_]
     plain: pa.Array
@@ -36,11 +36,11 @@ def read_numbers(text: pa.Array, mark: str) -> Numbers:
     lookalike = r"^[1-9]\d\d(?: \d{3}){2,}$|^[12]?\d?\d(?:\.[012]\d\d){3}$"
     fixed = matches(text, rf"^[-−]?(?:{whole}(?:{point}\d+)?|{point}\d+)$")
     needs_double = np.zeros(len(text), bool)
-    if not fixed.all():
+    if not fixed.all() and may_hold(text, "eEnN"):
         exponent = rf"\d+(?:{point}\d+[eE][-+]?|[eE][-+])\d{{1,3}}"
         needs_double = matches(text, rf"^[-−]?(?:{exponent}|(?i:inf|infinity))$|^(?:NaN|nan)$")
     plain = text
-    if (fixed | needs_double).any() and matches(text, f"[,−{SPACES}]" if mark == "." else f"[,.−{SPACES}]").any():
+    if (fixed | needs_double).any() and may_hold(text, f",−{grouping}{SPACES}"):
         fixed &= ~matches(text, lookalike)
         plain = pc.replace_substring_regex(text, f"[{grouping}{SPACES}]", "")
         plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")
@@ -60,7 +60,7 @@ def read_numbers(text: pa.Array, mark: str) -> Numbers:
 
 def _with_leading_minus(text: pa.Array) -> pa.Array:
     """Accountants write (20.25) and 20.25-. Without a fraction, those are as likely codes."""
-    if not (pc.any(pc.ends_with(text, ")")).as_py() or pc.any(pc.ends_with(text, "-")).as_py()):
+    if not any(may_hold(text, sign) and pc.any(pc.ends_with(text, sign)).as_py() for sign in ")-"):
         return text
     amount = r"(\d[^()]*[.,]\d+)"
     return pc.replace_substring_regex(text, rf"^\({amount}\)$|^{amount}-$", r"-\1\2")
@@ -78,6 +78,12 @@ def survive_as(plain: pa.Array, float_type: pa.DataType) -> NDArray[np.bool_]:
 
 def _significant(plain: pa.Array) -> pa.Array:
     return pc.utf8_trim(pc.replace_substring_regex(plain.cast(pa.string()), r"[eE].*|\D", ""), "0")
+
+
+def may_hold(text: pa.Array, characters: str) -> bool:
+    """False only if no value has any of the characters. Searching the bytes is many times faster than a regex."""
+    data = bytes(text.buffers()[2] or b"")
+    return any(character.encode() in data for character in characters)
 
 
 def matches(text: pa.Array, regex: str) -> NDArray[np.bool_]:

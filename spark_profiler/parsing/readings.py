@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -13,14 +14,15 @@ from numpy.typing import NDArray
 
 from spark_profiler.model.values import MICROS_PER_DAY
 from spark_profiler.parsing.dates import LAYOUTS, SHORT_YEAR_LAYOUTS, read_dates
-from spark_profiler.parsing.numbers import MAX_DIGITS, read_numbers
+from spark_profiler.parsing.numbers import MAX_DIGITS, matches, may_hold, read_numbers
 
 MARKS = (".", ",")
 
 _MAYBE_TYPED = (
     r"^[\s\x{a0}]*(?:[-−(]?[.,]?\d|[A-Za-z]{3,9}[-/., ]+\d|(?i:true|false|nan|[-−]?inf(?:inity)?)[\s\x{a0}]*$)"
 )
-_MAYBE_DATE = r"\d[-/.]\d\d?[-/.]\d|[A-Za-z]{3}"
+_MAYBE_DATE = r"^(?:\d+[-/.]\d\d?[-/.]\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d|[A-Za-z]{3,9} \d)"
+_ARROW_FORMATS, _VALUES_TRIED = ("", ".", "yyyy-MM-dd"), 500
 _INTEGERS = {"int": 2**31, "bigint": 2**63}
 
 
@@ -63,8 +65,8 @@ class Evidence(Struct, frozen=True):
         """The best type under each format, those that convert the most values first."""
         options: dict[str, list[Reading]] = {}
         for key, count in self.counts.items():
-            type_name, spelling = key.split(" ", 1)
-            options.setdefault(spelling, []).append(Reading(type_name, spelling, count))
+            type_name, format = key.split(" ", 1)
+            options.setdefault(format, []).append(Reading(type_name, format, count))
         formats = [*MARKS, "", *LAYOUTS]
         best = [_best(readings) for readings in options.values()]
         return sorted(best, key=lambda r: (-r.count, formats.index(r.format) if r.format in formats else 0))
@@ -91,22 +93,22 @@ def _fitting(text: pa.Array, marks: Sequence[str], layouts: Sequence[str]) -> It
     if not len(rows := _maybe_typed(text)):
         return
     text = pc.utf8_trim_whitespace(text.take(rows))
-    yield (
-        "boolean ",
-        rows[pc.is_in(pc.ascii_lower(text).cast(pa.string()), pa.array(["true", "false"])).to_numpy(False)],
-    )
+    if may_hold(text, "eE"):
+        is_boolean = pc.is_in(pc.ascii_lower(text).cast(pa.string()), pa.array(["true", "false"]))
+        yield "boolean ", rows[is_boolean.to_numpy(zero_copy_only=False)]
     numbers: list[tuple[str, NDArray[np.int64]]] = []
-    has_marks = any(pc.any(pc.match_substring(text, mark)).as_py() for mark in MARKS)
+    has_marks = may_hold(text, "".join(MARKS))
     for mark in marks:
         if has_marks or not numbers:  # Text without either mark reads the same under both.
             numbers = list(_fitting_numbers(text, rows, mark))
         yield from ((f"{name} {mark}", fitting) for name, fitting in numbers)
-    is_custom = not set(layouts) <= {*LAYOUTS, *SHORT_YEAR_LAYOUTS}
-    if is_custom or pc.any(pc.match_substring_regex(text, _MAYBE_DATE)).as_py():
-        for layout in layouts:
-            dates = read_dates(text, layout)
-            fits = {"date": ~dates.has_time, "timestamp_ntz": ~dates.has_zone, "timestamp": dates.has_zone}
-            yield from ((f"{name} {layout}", rows[dates.valid & fit]) for name, fit in fits.items())
+    if set(layouts) <= {*LAYOUTS, *SHORT_YEAR_LAYOUTS}:  # One regex spares the values that fit none of ours the rest.
+        may_be_date = np.flatnonzero(matches(text, _MAYBE_DATE))
+        text, rows = text.take(may_be_date), rows[may_be_date]
+    for layout in layouts if len(rows) else ():
+        dates = read_dates(text, layout)
+        fits = {"date": ~dates.has_time, "timestamp_ntz": ~dates.has_zone, "timestamp": dates.has_zone}
+        yield from ((f"{name} {layout}", rows[dates.valid & fit]) for name, fit in fits.items())
 
 
 def _maybe_typed(text: pa.Array) -> NDArray[np.int64]:
@@ -182,6 +184,11 @@ def arrow_type(spark_type: str) -> pa.DataType:
 def convert(text: pa.Array, reading: Reading) -> pa.Array:
     """The text in the reading's type; blank text becomes NULL. Raises ValueError if a value does not fit."""
     target = arrow_type(reading.type)
+    if reading.format in _ARROW_FORMATS:
+        # Most files write their values as Arrow does. A cast is slow to fail, so a few values are tried first.
+        with suppress(pa.ArrowInvalid):
+            text[:_VALUES_TRIED].cast(target)
+            return text.cast(target)
     coded = text.dictionary_encode()
     words = pc.utf8_trim_whitespace(coded.dictionary)
     blank = pc.equal(words, "").to_numpy(zero_copy_only=False)

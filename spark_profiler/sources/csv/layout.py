@@ -34,7 +34,7 @@ class Layout(Struct, frozen=True):
 
 def find_layout(head: bytes, file: str, dialect: CsvDialect, options: ReadOptions) -> Layout | None:
     """The layout, or None for a file with nothing in it."""
-    lines = list(io.StringIO(decode_head(head, dialect.encoding, file), newline=""))
+    lines = io.StringIO(decode_head(head, dialect.encoding, file), newline="").readlines()
     if len(head) == HEAD_BYTES and lines:
         lines.pop()  # It may be cut short.
         if not lines:
