@@ -1,6 +1,7 @@
 """The rows of a check, made stable so that every scan and every output sees the same ones."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pyspark.sql import Column as Expression
@@ -44,30 +45,15 @@ class CheckedTable:
 
 
 def prepare_table(run: Run, source: Source, plan: CheckPlan, keeps_rows: bool) -> CheckedTable:
-    """Evaluate the users' SQL, and copy the rows if they could change. Unless it `keeps_rows`, only scanned columns."""
-    rows, columns, spark = Rows(source), Columns(source.frame.schema), source.frame.sparkSession
-    sql_conditions = plan.sql_conditions
-    flags = {name: f"q{number}" for number, name in enumerate(sql_conditions)}
-    has, needs = source.stability, Stability.DURABLE if keeps_rows else Stability.REPEATABLE
-
-    def stabilise(frame: DataFrame, has: Stability) -> tuple[DataFrame, bool]:
-        run.step("Holding the rows")
-        needed = frame if keeps_rows else frame.select(*columns.kept(plan.scanned_positions), *flags.values())
-        stable = run.stabilise(needed, has, needs)
-        return stable, stable is not needed
-
-    if not sql_conditions:
-        frame, is_copy = stabilise(rows.frame, has)
-    else:
-        prepared, prefix = prepare_conditions(source, sql_conditions), unique_prefix()
-        # Without ANSI mode the flags come through views of a second session, which end with the block below.
-        if not (is_ansi(spark) and all(is_repeatable(one.sql) for one in sql_conditions.values())):
-            has = Stability.VOLATILE
-        tests = zip(prepared.expressions, sql_conditions.values(), flags.values(), strict=True)
-        with ansi_mode(spark) as extend:
-            flagged = extend(prepared.frame, [f"{_breaks_sql(sql, one)} AS {prefix}{q}" for sql, one, q in tests])
-            flagged = flagged.toDF(*rows.aliases, *rows.raw_columns(), *prepared.added, *flags.values())
-            frame, is_copy = stabilise(flagged.drop(*prepared.added) if prepared.added else flagged, has)
+    """Copy the rows if they could change. Unless it `keeps_rows`, a copy has only the columns that are scanned."""
+    rows, columns = Rows(source), Columns(source.frame.schema)
+    flags = {name: f"q{number}" for number, name in enumerate(plan.sql_conditions)}
+    needs = Stability.DURABLE if keeps_rows else Stability.REPEATABLE
+    with _with_sql_flags(rows, plan.sql_conditions, list(flags.values())) as (flagged, has):
+        run.step("Stabilising the rows")
+        needed = flagged if keeps_rows else flagged.select(*columns.kept(plan.scanned_positions), *flags.values())
+        frame = run.stabilise(needed, has, needs)
+    is_copy = frame is not needed
 
     values, compared = _with_values(frame, columns, plan)
     named = values.select(*(compared.get(alias, alias) for alias in rows.aliases)).toDF(*rows.names)
@@ -80,6 +66,25 @@ def prepare_table(run: Run, source: Source, plan: CheckPlan, keeps_rows: bool) -
     return CheckedTable(plan, rows, frame, values, to_profile, conditions, is_copy)
 
 
+@contextmanager
+def _with_sql_flags(
+    rows: Rows, conditions: Mapping[str, SqlCondition], flags: Sequence[str]
+) -> Iterator[tuple[DataFrame, Stability]]:
+    """Yield the rows with a flag for each of the users' conditions, true where it is broken, and their stability."""
+    if not conditions:
+        yield rows.frame, rows.source.stability
+        return
+    spark, prepared, prefix = rows.frame.sparkSession, prepare_conditions(rows.source, conditions), unique_prefix()
+    # Without ANSI mode the flags come through views of a second session, which end with the block.
+    is_deterministic = is_ansi(spark) and all(is_repeatable(condition.sql) for condition in conditions.values())
+    tests = zip(prepared.expressions, conditions.values(), flags, strict=True)
+    with ansi_mode(spark) as extend:
+        frame = extend(prepared.frame, [f"{_breaks_sql(sql, one)} AS {prefix}{flag}" for sql, one, flag in tests])
+        frame = frame.toDF(*rows.aliases, *rows.raw_columns(), *prepared.added, *flags)
+        frame = frame.drop(*prepared.added) if prepared.added else frame
+        yield frame, rows.source.stability if is_deterministic else Stability.VOLATILE
+
+
 def _with_values(frame: DataFrame, columns: Columns, plan: CheckPlan) -> tuple[DataFrame, dict[str, str]]:
     """The frame with s0 and on, and which of those stands in for each column that has bad cells."""
     compared = {plan.positions[name] for rule in plan.rules if rule.compares_rows for name in rule.column_names}
@@ -90,9 +95,7 @@ def _with_values(frame: DataFrame, columns: Columns, plan: CheckPlan) -> tuple[D
         else:
             frame = frame.withColumn(f"s{position}", column.text)
     others = set(plan.positions.values()) - with_bad_cells.keys()
-    frame = frame.select(
-        "*", *(columns.value(position, binary_as_hex=True).alias(f"s{position}") for position in others)
-    )
+    frame = frame.select("*", *(columns.value(p, binary_as_hex=True).alias(f"s{p}") for p in others))
     return frame, {column.alias: f"s{position}" for position, column in with_bad_cells.items()}
 
 

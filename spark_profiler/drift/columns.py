@@ -16,6 +16,8 @@ from spark_profiler.drift.distributions import (
     effect_size,
     is_categorical,
     keys_by_frequency,
+    non_null_count,
+    on_axis,
     p_value,
     population_stability,
 )
@@ -37,11 +39,12 @@ class ColumnTests:
         self._pair, self._shift, self._risk = pair, shift, risk
 
     def changes(self) -> Iterator[Change]:
-        yield from self._absences()
+        yield from self._test_missing()
         if not self._pair.is_comparable:
             return
-        found = [*self._scale()] or [*self._formats(), *self._categories()] or [*self._distribution()]
-        yield from found or self._lengths()
+        # One cause moves several metrics, so only the most specific explanation is told.
+        found = [*self._test_scale()] or [*self._test_formats(), *self._test_categories()]
+        yield from found or [*self._test_distribution()] or self._test_lengths()
 
     def _change(self, kind: ChangeKind, summary: str, importance: float, side: KeyFrequencies | None = None) -> Change:
         if side and side.is_of_new_rows:
@@ -49,13 +52,13 @@ class ColumnTests:
         return Change(kind, self._pair.after.name, summary, round(importance, 4))
 
     def _rise(self, key: Any, old: KeyFrequencies, new: KeyFrequencies, risk: float = 0) -> tuple[float, float] | None:
-        """A key's fractions, if it has surely grown. One that is not listed gets the benefit of the margin."""
+        """A key's fractions, if it has surely grown. One that is not listed gets the benefit of the doubt."""
         was, now = old.counts.get(key, old.ceiling), new.counts.get(key, 0)
         fractions = was / old.total, now / new.total
         is_sure = fractions[1] > fractions[0] and p_value(was, old.total, now, new.total) < (risk or self._risk)
         return fractions if is_sure else None
 
-    def _absences(self) -> Iterator[Change]:
+    def _test_missing(self) -> Iterator[Change]:
         kinds: dict[ChangeKind, tuple[Any, str]] = {
             "nulls": (distributions.nulls, "NULLs"),
             "missing_values": (distributions.missing, "Empty values, NaN and stand-ins for NULL"),
@@ -70,7 +73,7 @@ class ColumnTests:
                         kind, f"{what} {verb} from {was} to {now}", least + span * effect_size(*fractions), found[1]
                     )
 
-    def _categories(self) -> Iterator[Change]:
+    def _test_categories(self) -> Iterator[Change]:
         if not (is_categorical(self._pair) and (found := self._pair.frequencies(distributions.values))):
             return
         old, new = found
@@ -86,37 +89,35 @@ class ColumnTests:
             unlisted = (key for key in keys_by_frequency(having) if key not in lacking.counts)
             keys = [key for key in unlisted if self._rise(key, lacking, having, risk)]
             if keys:
-                fractions = [having.counts[key] / having.total for key in keys]
-                texts = [
-                    f"{format_value(key)} ({percent(fraction)})" for key, fraction in zip(keys, fractions, strict=True)
-                ]
+                fraction = sum(having.counts[key] / having.total for key in keys)
+                texts = [f"{format_value(key)} ({percent(having.counts[key] / having.total)})" for key in keys]
                 gone = "Absent" if new.is_of_new_rows else "Vanished"
                 what, then = ("New", "had") if having is new else (gone, "now has")
-                margin = f", or {then} at most {pluralise(lacking.ceiling, 'row')}" if lacking.ceiling else ""
-                importance = (0.55 if having is new else 0.6) + 0.3 * effect_size(0, min(1, sum(fractions)))
-                yield self._change(kind, f"{what}{margin}: {_list_few(texts)}", importance, new)
+                ceiling = f", or {then} at most {pluralise(lacking.ceiling, 'row')}" if lacking.ceiling else ""
+                importance = (0.55 if having is new else 0.6) + 0.3 * effect_size(0, min(1, fraction))
+                yield self._change(kind, f"{what}{ceiling}: {_list_few(texts)}", importance, new)
 
-    def _formats(self) -> Iterator[Change]:
+    def _test_formats(self) -> Iterator[Change]:
         pair, found = self._pair, list[tuple[float, str, KeyFrequencies | None]]()
-        if sides := pair.frequencies(distributions.mixes):
+        if sides := pair.frequencies(distributions.signatures):
             old, new = sides
-            for mix in new.counts:
-                fractions = self._rise(mix, old, new, self._risk / len(new.counts))
-                if mix and fractions and fractions[1] >= max(_LEAST_FOLD * fractions[0], _LEAST_POINTS / 10):
-                    most = "at most " if old.known_count(mix) is None else ""
+            for signature in new.counts:
+                fractions = self._rise(signature, old, new, self._risk / len(new.counts))
+                if signature and fractions and fractions[1] >= max(_LEAST_FOLD * fractions[0], _LEAST_POINTS / 10):
+                    most = "at most " if old.known_count(signature) is None else ""
                     was, now = map(percent, fractions)
-                    text = f"Values of {_describe_characters(mix)} rose from {most}{was} to {now}"
+                    text = f"Values of {_describe_characters(signature)} rose from {most}{was} to {now}"
                     found.append((effect_size(*fractions), text, new))
         if not found:
-            found += ((size, text, None) for size, text in self._patterns())
+            found += ((size, text, None) for size, text in self._test_patterns())
         if found:
             size, text, side = max(found, key=lambda one: one[0])
             yield self._change("format", text + self._new_patterns(), 0.62 + 0.33 * size, side)
 
-    def _patterns(self) -> Iterator[tuple[float, str]]:
+    def _test_patterns(self) -> Iterator[tuple[float, str]]:
         """Patterns differ by chance in their lengths and alternatives, so only what cannot be chance counts here."""
         old, new = self._pair.before.pattern, self._pair.after.pattern
-        rows = [distributions.non_null_count(column) or 0 for column in self._pair[:2]]
+        rows = [non_null_count(column) or 0 for column in self._pair[:2]]
         if not (old and new and old.patterns and new.patterns and min(rows) >= 100) or is_categorical(self._pair):
             return
         margin = old.count_error / rows[0] + new.count_error / rows[1]
@@ -126,15 +127,14 @@ class ColumnTests:
                 yield 1, f"The text no longer reads as dates in {old.conversion.format}"
         regexes = [{item.regex for item in side.patterns} for side in (old, new)]
         if regexes[0] == regexes[1]:
-            counts = [round((1 - side.coverage) * total) for side, total in zip((old, new), rows, strict=True)]
-            fractions = self._rise(
-                True, KeyFrequencies({True: counts[0]}, rows[0]), KeyFrequencies({True: counts[1]}, rows[1])
+            before, after = (
+                KeyFrequencies({True: round((1 - side.coverage) * total)}, total)
+                for side, total in zip((old, new), rows, strict=True)
             )
+            fractions = self._rise(True, before, after)
             if fractions and fractions[1] - fractions[0] >= _LEAST_POINTS + margin:
-                yield (
-                    effect_size(*fractions),
-                    f"Values that match no pattern rose from {percent(fractions[0])} to {percent(fractions[1])}",
-                )
+                was, now = map(percent, fractions)
+                yield effect_size(*fractions), f"Values that match no pattern rose from {was} to {now}"
             return
         words = [
             {word for regex in side for word in re.findall(r"[^\W\d_]{2,}", _SYNTAX.sub(" ", regex).lower())}
@@ -151,21 +151,21 @@ class ColumnTests:
         sides = {"new": [r for r in new if r not in old], "vanished": [r for r in old if r not in new]}
         return "".join(f"; {word} pattern {regexes[0]:.80}" for word, regexes in sides.items() if regexes)
 
-    def _scale(self) -> Iterator[Change]:
+    def _test_scale(self) -> Iterator[Change]:
         """A change of unit multiplies the mean and the deviation alike."""
-        if self._pair.before.column.type.kind not in NUMBERS or not (moments := self._means_and_deviations()):
+        if self._pair.before.column.type.kind not in NUMBERS or not (means := self._means_and_deviations()):
             return
-        (mean, deviation), (new_mean, new_deviation) = moments
+        (mean, deviation), (new_mean, new_deviation) = means
         if not (deviation and new_deviation and self._has_moved(mean, deviation, new_mean)):
             return
         factor = new_deviation / deviation
         is_scaled = abs(new_mean - factor * mean) <= 0.1 * max(abs(new_mean), new_deviation / 2)
         if is_scaled and max(factor, 1 / factor) >= _LEAST_FACTOR and not self._is_counter():
-            bins, means = self._pair.bins(), f"mean {mean:.6g}, now {new_mean:.6g}"
-            text = f"Values are about {factor:.3g} times what they were, as with another unit: {means}"
+            bins, detail = self._pair.bins(), f"mean {mean:.6g}, now {new_mean:.6g}"
+            text = f"Values are about {factor:.3g} times what they were, as with another unit: {detail}"
             yield self._change("scale", text, 0.9 + 0.05 * (self._shift.ks or 0), bins[1] if bins else None)
 
-    def _distribution(self) -> Iterator[Change]:
+    def _test_distribution(self) -> Iterator[Change]:
         pair, psi, ks = self._pair, self._shift.psi, self._shift.ks
         found = (pair.frequencies(distributions.values) if is_categorical(pair) else None) or pair.bins()
         # Times and counters move on by nature.
@@ -185,7 +185,7 @@ class ColumnTests:
             text = f"The distribution shifted ({metrics}){self._largest_move(found)}"
             yield self._change("distribution", text, (0.3 + 0.4 * size) * (0.4 if moves_on else 1), found[1])
 
-    def _lengths(self) -> Iterator[Change]:
+    def _test_lengths(self) -> Iterator[Change]:
         if found := self._pair.frequencies(distributions.lengths):
             psi, beyond_chance, p = population_stability(*found)
             if beyond_chance >= _LEAST_PSI and p < self._risk:
@@ -215,7 +215,7 @@ class ColumnTests:
     def _has_moved(self, mean: float, deviation: float, new_mean: float) -> bool:
         if bins := self._pair.bins():
             return self._is_far(bins)
-        rows = [distributions.non_null_count(column) or column.count or 1 for column in self._pair[:2]]
+        rows = [non_null_count(column) or column.count or 1 for column in self._pair[:2]]
         if rows[0] == 1:  # One value says nothing of how far others may lie.
             return False
         by_chance = math.sqrt(2 * math.log(2 / self._risk) * sum(1 / count for count in rows))
@@ -243,11 +243,7 @@ class ColumnTests:
         if column.column.type.kind is not Kind.INTEGER:
             return False
         distinct, ends = column.distinct_count or 0, column.statistics
-        span = (
-            float(distributions.on_axis(ends.maximum)) - float(distributions.on_axis(ends.minimum))
-            if ends and distinct
-            else 0
-        )
+        span = float(on_axis(ends.maximum)) - float(on_axis(ends.minimum)) if ends and distinct else 0
         return is_identifier(column) or (distinct >= 0.95 * (column.count or math.inf) and span <= _GAPS * distinct)
 
 
@@ -259,8 +255,8 @@ def _matters(low: float, high: float) -> bool:
     return high - low >= _LEAST_POINTS or high >= _LEAST_FOLD * low
 
 
-def _describe_characters(mix: str) -> str:
-    *others, last = (_KINDS.get(kind, f'"{kind}"') for kind in mix)
+def _describe_characters(signature: str) -> str:
+    *others, last = (_KINDS.get(kind, f'"{kind}"') for kind in signature)
     return f"{', '.join(others)} and {last}" if others else f"only {last}"
 
 

@@ -136,7 +136,7 @@ def lengths(column: ColumnProfile) -> KeyFrequencies | None:
     return KeyFrequencies(counts, sum(counts.values())) if counts else None
 
 
-def mixes(column: ColumnProfile) -> KeyFrequencies | None:
+def signatures(column: ColumnProfile) -> KeyFrequencies | None:
     if not ((result := column.pattern) and result.mixes):
         return None
     total = (result.uncovered_count or 0) + sum(item.count or 0 for item in result.patterns)

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class Verdict(Report):
-    """True if it `passed`. `verdict[name]` gives one rule's outcome, and iterating gives each rule's."""
+    """The result of a check, which is true if it `passed`.
+
+    `verdict[name]` gives one rule's outcome, and iterating gives each rule's.
+    """
 
     suffixes: ClassVar[dict[str, str]] = {".xml": "to_junit", ".json": "to_json", ".html": "to_html"}
 
@@ -31,14 +34,17 @@ class Verdict(Report):
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
+        """Each rule's outcome, in the order of the rules."""
         return self.run.outcomes
 
     @property
     def failures(self) -> tuple[Outcome, ...]:
+        """The outcomes of the rules that failed."""
         return self.run.having("failed")
 
     @property
     def warnings(self) -> tuple[Outcome, ...]:
+        """The outcomes of the rules that did not hold, but only warn."""
         return self.run.having("warned")
 
     @property
@@ -51,26 +57,26 @@ class Verdict(Report):
 
     @property
     def good(self) -> "DataFrame":
-        """The judged rows that break no rule, warnings aside, with the source's columns."""
+        """The checked rows that break no rule, warnings aside, with the source's columns."""
         return self._rows.good
 
     @property
     def quarantine(self) -> "DataFrame":
-        """The other judged rows, with all their `_reasons` and `_warnings`."""
+        """The other checked rows, with all their `_reasons` and `_warnings`."""
         return self._rows.quarantine
 
     @property
     def rows(self) -> "DataFrame":
-        """All the judged rows, with those two columns."""
+        """All the checked rows, with `_reasons` and `_warnings`."""
         return self._rows.rows
 
     @property
     def judged(self) -> "DataFrame":
-        """All the judged rows, with the source's columns: to profile them, say."""
+        """All the checked rows, with the source's columns: to profile them, say."""
         return self._rows.judged
 
     def require(self) -> Self:
-        """Itself if it passed. Otherwise it raises `GateError`, which stops a notebook or a job."""
+        """Return the verdict if it passed. Otherwise raise `GateError`, which stops a notebook or a job."""
         if not self.passed:
             names = ", ".join(outcome.name for outcome in self.failures)
             raise GateError(f"{self.run.headline}: {names:.500}.")
@@ -80,7 +86,7 @@ class Verdict(Report):
         return verdict_json(self.run)
 
     def to_junit(self) -> str:
-        """JUnit XML, which CI servers show."""
+        """The verdict as JUnit XML, which CI servers show."""
         return verdict_junit(self.run)
 
     def summary(self) -> "RenderableType":

@@ -50,6 +50,7 @@ def test_limits_are_exact_in_every_type_and_time_zone(spark, configure):
         at=("timestamp", ["2026-01-31 23:59:59.999999Z", "2026-02-01 00:00:00Z", "2026-01-31 10:00:00Z", None]),
         ntz=("timestamp_ntz", ["2026-01-31 23:59:59", "2026-02-01 00:00:00", None, None]),
         text=("string", ["12", "two", " 1e1 ", "13\n"]),
+        long=("string", ["9007199254740993", "9007199254740992", "0e999", None]),
         dated=("string", ["2026-01-31", "2026-02-01T08:59+09:00", "2026-02-01 00:00", "2026-02-30"]),
         word=("string collate UTF8_LCASE", ["Straße", "straße", "STRASSE ", " "]),
     )
@@ -63,6 +64,7 @@ def test_limits_are_exact_in_every_type_and_time_zone(spark, configure):
         "at": (expect.Range("at", above="2026-01-31 10:00", max=date(2026, 1, 31)), {1, 2}),
         "ntz": (expect.Range("ntz", max="2026-01-31"), {1}),
         "text": (expect.Range("text", min=10, max=20), {1, 3}),
+        "long": (expect.Range("long", min=0, max=2**53), {0}),
         "dated": (expect.Range("dated", max="2026-01-31"), {2, 3}),
         "n in": (expect.Values("n", [2**53, "-1.0", "x", 0.5]), {0}),
         "f in": (expect.Values("f", [0.1, 0, "NaN"]), {3}),
@@ -122,6 +124,7 @@ def test_the_rows_are_those_judged_whatever_is_written_afterwards(spark, tmp_pat
     spark.range(4).write.format(form).save(known)
     given = spark.read.format(form).load(source) if kind == "frame" else source
     verdict = sp.check(given, [expect.Range("id", min=1), expect.Inclusion("id", known)])
+    assert bool(verdict.judged.inputFiles()) == (kind == "delta")  # Only a durable source is not copied.
     by_chance = sp.check(given, expect.Condition("uuid() < '8'"))
     spark.range(-5, 50).write.format(form).mode("overwrite").save(source)
     spark.range(50).write.format(form).mode("overwrite").save(known)

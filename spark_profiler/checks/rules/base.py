@@ -104,7 +104,7 @@ class BaseRule(
         if WILDCARD in self.column_names:
             raise self.refusal("a rule names its columns, so * stands for none; write a rule for each")
 
-    # Every rule defines these, itself or through its base.
+    # Every rule defines these, itself or through a base. Only `HoldsNoValues` defines the last two.
 
     @property
     @abstractmethod
@@ -243,6 +243,19 @@ class ColumnRule(BaseRule, frozen=True):
     @property
     def column_names(self) -> tuple[ColumnName, ...]:
         return (self.column,)
+
+
+class HoldsNoValues(BaseRule, frozen=True):
+    """A rule takes this as its first base to say that its description has no data values, and needs no redaction.
+
+    Limits are not such values: a user typed them, and none are suggested for a masked column.
+    """
+
+    def describe_without_values(self) -> str:
+        return self.describe()
+
+    def redact(self, masked: Sequence[str]) -> Self:
+        return self
 
 
 def with_names(rules: Iterable[BaseRule]) -> tuple[BaseRule, ...]:

@@ -1,11 +1,9 @@
 """The rules on how a table has changed since the check's baseline. A fall is negative."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from fractions import Fraction
-from typing import Self
 
-from spark_profiler.checks.rules.base import ColumnRule, Measurements
+from spark_profiler.checks.rules.base import ColumnRule, HoldsNoValues, Measurements
 from spark_profiler.checks.rules.metrics import LimitedRule
 from spark_profiler.drift import distributions
 from spark_profiler.drift.distributions import ColumnPair, KeyFrequencies, shift_of
@@ -21,19 +19,11 @@ from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
 
 
-class _ChangeRule(LimitedRule, frozen=True):
-    """Neither a change nor its limits are data values."""
-
+class _ChangeRule(HoldsNoValues, LimitedRule, frozen=True):
     allows_groups = False
     allows_array_elements = True
     needs_rows = False
     needs_baseline = True
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self
 
     def _outcome(self, change: Fraction | float, found: str) -> Outcome:
         return self.outcome(self.allows(change), found, shows_data=False, metric=float(change))

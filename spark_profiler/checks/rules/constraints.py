@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from spark_profiler.checks.rules.base import BaseRule, Measurements, as_fraction
+from spark_profiler.checks.rules.base import HoldsNoValues, Measurements, as_fraction
 from spark_profiler.discovery.operands import is_comparable
 from spark_profiler.model.columns import Column, ColumnName, join_names
 from spark_profiler.model.groups import group_label
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from spark_profiler.checks.quarantine import OffenderFinder
 
 
-class _Constraint(BaseRule, frozen=True, kw_only=True):
-    """The profile's strength is at least `strength`, or instead more than `above`. No field holds a data value."""
+class _Constraint(HoldsNoValues, frozen=True, kw_only=True):
+    """The profile's strength is at least `strength`, or instead more than `above`."""
 
     strength: Proportion = 1
     above: Proportion | None = None
@@ -70,12 +70,6 @@ class _Constraint(BaseRule, frozen=True, kw_only=True):
         if self.strength < 1:
             return f"strength {Limit('min', format_percentage(as_fraction(self.strength)))}"
         return "strength 100%"
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self
 
     def _outcome(
         self, strength: float, count: int | None, verb: str, examples: Iterable[tuple[Sequence[Value], int]]

@@ -1,9 +1,6 @@
 """The rules on numbers of rows and of values."""
 
-from collections.abc import Sequence
-from typing import Self
-
-from spark_profiler.checks.rules.base import Measurements
+from spark_profiler.checks.rules.base import HoldsNoValues, Measurements
 from spark_profiler.checks.rules.metrics import LimitedRule, ProfileRule
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.limits import Unit
@@ -14,17 +11,11 @@ from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import ColumnProfile
 
 
-class _CountRule(LimitedRule, frozen=True):
-    """An empty table has counts too, and the limits of a count are no data values."""
+class _CountRule(HoldsNoValues, LimitedRule, frozen=True):
+    """An empty table has counts too."""
 
     unit = Unit.COUNT
     needs_rows = False
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self
 
 
 class RowCount(_CountRule, frozen=True, tag="row_count"):

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from spark_profiler.checks.rules.base import ColumnRule, Measurements, Predicate
+from spark_profiler.checks.rules.base import ColumnRule, HoldsNoValues, Measurements, Predicate
 from spark_profiler.checks.rules.metrics import FractionRule
 from spark_profiler.checks.rules.rows import RowRule
 from spark_profiler.model.columns import ColumnName, Kind
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from spark_profiler.checks.columns import CheckedColumn
 
 
-class NotNull(RowRule, ColumnRule, frozen=True, tag="not_null"):
+class NotNull(HoldsNoValues, RowRule, ColumnRule, frozen=True, tag="not_null"):
     """The value is there. With `blanks`, text that is empty or only spaces is missing too."""
 
     column: ColumnName
@@ -33,14 +33,8 @@ class NotNull(RowRule, ColumnRule, frozen=True, tag="not_null"):
     def requirement(self) -> str:
         return "not NULL or blank" if self.blanks else "not NULL"
 
-    def describe_without_values(self) -> str:
-        return self.describe()
 
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self
-
-
-class NullRatio(FractionRule, ColumnRule, frozen=True, tag="null_ratio"):
+class NullRatio(HoldsNoValues, FractionRule, ColumnRule, frozen=True, tag="null_ratio"):
     """NULLs over all rows. If there are too many, their rows are quarantined."""
 
     column: ColumnName
@@ -54,9 +48,3 @@ class NullRatio(FractionRule, ColumnRule, frozen=True, tag="null_ratio"):
         ratio = Fraction(measured.hits, measured.total or 1)
         has_too_many = not all(limit.is_lower or limit.allows(ratio) for limit in self.limits)
         return "not NULL" if measured.hits and has_too_many else None
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self

@@ -1,8 +1,8 @@
 """The rules that each value, or its length, is within limits."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
+from spark_profiler.checks.rules.base import HoldsNoValues
 from spark_profiler.checks.rules.metrics import LimitedRule
 from spark_profiler.checks.rules.rows import ValueRule
 from spark_profiler.model.columns import ColumnName
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from spark_profiler.checks.columns import CheckedColumn, Expression
 
 
-class Range(ValueRule, LimitedRule, frozen=True, tag="range"):
+class Range(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="range"):
     """The number or date is within the limits. NaN is not, and neither is text that reads as no such value."""
 
     column: ColumnName
@@ -27,14 +27,8 @@ class Range(ValueRule, LimitedRule, frozen=True, tag="range"):
     def requirement(self) -> str:
         return format_limits(self.limits)
 
-    def describe_without_values(self) -> str:
-        return self.describe()
 
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self  # Limits are not values of the data, and none are suggested for a masked column.
-
-
-class Length(ValueRule, LimitedRule, frozen=True, tag="length"):
+class Length(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="length"):
     """The length is within the limits: of text in characters, and of an array or map in elements."""
 
     column: ColumnName
@@ -49,9 +43,3 @@ class Length(ValueRule, LimitedRule, frozen=True, tag="length"):
 
     def requirement(self) -> str:
         return f"length {format_limits(self.limits)}"
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self

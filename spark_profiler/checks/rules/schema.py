@@ -1,12 +1,12 @@
 """The rule on a table's columns and their types."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated
 
 from msgspec import Meta
 
-from spark_profiler.checks.rules.base import BaseRule, Measurements, list_some
+from spark_profiler.checks.rules.base import HoldsNoValues, Measurements, list_some
 from spark_profiler.model.columns import NUMBERS, Kind, column_finder
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.verdicts import Outcome
@@ -26,7 +26,7 @@ _FAMILIES = {
 }
 
 
-class Schema(BaseRule, frozen=True, tag="schema"):
+class Schema(HoldsNoValues, frozen=True, tag="schema"):
     """The table has these columns, and with `only` no others.
 
     A type is Spark's name for it, or one of the families any, text, number, integer, decimal and timestamp.
@@ -74,9 +74,3 @@ class Schema(BaseRule, frozen=True, tag="schema"):
     def describe(self) -> str:
         columns = f"{len(self.types):,} columns with their types"
         return f"{columns}, and no others" if self.only else columns
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self

@@ -1,11 +1,8 @@
 """The rules on the statistics of a column."""
 
-from collections.abc import Sequence
-from typing import Self
-
 import numpy as np
 
-from spark_profiler.checks.rules.base import as_fraction
+from spark_profiler.checks.rules.base import HoldsNoValues, as_fraction
 from spark_profiler.checks.rules.metrics import ProfileRule
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName
 from spark_profiler.model.limits import Unit, format_percentage
@@ -16,9 +13,7 @@ from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.profiles import ColumnProfile
 
 
-class _StatisticRule(ProfileRule, frozen=True):
-    """What it finds is hidden as a data value. Its limits are not, and none are suggested for a masked column."""
-
+class _StatisticRule(HoldsNoValues, ProfileRule, frozen=True):
     column: ColumnName
 
     def profile_requests(self) -> tuple[Request, ...]:
@@ -28,12 +23,6 @@ class _StatisticRule(ProfileRule, frozen=True):
         limit = self.limits[0]
         if column.type.kind in (NUMBERS if limit.number is None else DATETIMES):
             raise self.refusal(f"{column.name!r} is {column.type.name}, and {limit.text} is not; fix that")
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self
 
 
 class Minimum(_StatisticRule, frozen=True, tag="minimum"):

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Self
 
 from msgspec.structs import replace
 
-from spark_profiler.checks.rules.base import Measurements, list_some
+from spark_profiler.checks.rules.base import HoldsNoValues, Measurements, list_some
 from spark_profiler.checks.rules.metrics import LimitedRule
 from spark_profiler.formats.ssis.writer import to_xml
 from spark_profiler.formats.xpath import Query
@@ -20,7 +19,7 @@ from spark_profiler.profiling.analyzers.registry import Request, columns_in_use,
 from spark_profiler.profiling.analyzers.statistics import Statistics
 
 
-class XPath(LimitedRule, frozen=True, tag="xpath"):
+class XPath(HoldsNoValues, LimitedRule, frozen=True, tag="xpath"):
     """An expression on the profile's XML. It must be true, or else each value that it selects within the limits.
 
     `requests` say what to profile. Without them, the column profiles that the expression mentions are made.
@@ -73,10 +72,4 @@ class XPath(LimitedRule, frozen=True, tag="xpath"):
         return self.outcome(not outside, found, shows_data=True, metric=metric)
 
     def describe(self) -> str:
-        return super().describe() or "true"
-
-    def describe_without_values(self) -> str:
-        return self.describe()
-
-    def redact(self, masked: Sequence[str]) -> Self:
-        return self  # The expression may hold values, but no outcome tells it.
+        return super().describe() or "true"  # The expression may hold values, and so is never told.
