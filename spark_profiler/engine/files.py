@@ -154,17 +154,18 @@ def write_file(location: PathLike, content: bytes, overwrite: bool) -> None:
         if storage.type_name == "local":
             _write_local(Path(path).resolve(), content, overwrite)
             return
-        draft = f"{path}.{uuid.uuid4().hex}.tmp"
+        staged = f"{path}.{uuid.uuid4().hex}.tmp"
         try:
-            with storage.open_output_stream(draft, compression=None) as stream:
+            with storage.open_output_stream(staged, compression=None) as stream:
                 stream.write(content)
             try:
-                storage.move(draft, path)
+                storage.move(staged, path)
             except NotImplementedError:  # Azure cannot rename without a hierarchical namespace.
-                storage.copy_file(draft, path)
+                storage.copy_file(staged, path)
         finally:
-            with suppress(OSError):  # After a rename there is no draft, and after a failure that error matters more.
-                storage.delete_file(draft)
+            # After a rename nothing is left to delete, and after a failure that error matters more.
+            with suppress(OSError):
+                storage.delete_file(staged)
 
 
 def copy_access(old: os.stat_result, path: Path, mode: int) -> None:
@@ -179,26 +180,26 @@ def copy_access(old: os.stat_result, path: Path, mode: int) -> None:
 
 def _write_local(path: Path, content: bytes, overwrite: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    staged = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         old = path.stat() if path.exists() else None
         mode = stat.S_IMODE(old.st_mode) if old else 0o666
         # A profile holds data values, so a private file stays private, from its first byte.
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with os.fdopen(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             if old:
-                copy_access(old, draft, mode)
+                copy_access(old, staged, mode)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if not overwrite:
             try:
-                return os.link(draft, path)  # unlike a rename, it fails if another writer came first
+                return os.link(staged, path)  # unlike a rename, it fails if another writer came first
             except OSError:  # or there are no hard links here
                 if path.exists():
                     raise _exists(path) from None
-        draft.replace(path)
+        staged.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        staged.unlink(missing_ok=True)
 
 
 def _exists(location: PathLike) -> OutputError:

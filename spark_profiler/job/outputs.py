@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from spark_profiler.job.flow import PlannedStep
 from spark_profiler.model.errors import RequestError
 from spark_profiler.operations.write import IdempotentWrite
-from spark_profiler.results.findings import Findings
+from spark_profiler.results.findings import Keys
 from spark_profiler.results.profile import Profile
 from spark_profiler.results.report import Report
 from spark_profiler.results.verdict import Verdict
@@ -15,7 +15,8 @@ from spark_profiler.sinks.places import is_same_place
 from spark_profiler.sinks.planner import plan_writes
 from spark_profiler.sinks.sink import Sink
 
-_REPORTS: dict[str, type[Report]] = {"profile": Profile, "verdict": Verdict, "findings": Findings}
+# The findings that a job can have are all written in the same formats.
+_REPORTS: dict[str, type[Report]] = {"profile": Profile, "verdict": Verdict, "findings": Keys}
 
 
 class PlannedWrite(NamedTuple):
@@ -26,14 +27,14 @@ class PlannedWrite(NamedTuple):
     sink: Sink[Any]
 
     @classmethod
-    def of(cls, planned: PlannedStep, step: IdempotentWrite) -> "PlannedWrite":
+    def of(cls, planned: PlannedStep, step: IdempotentWrite, reads_itself: bool = False) -> "PlannedWrite":
         kind = planned.inputs[str(step.source)][0].kind
         if kind != "rows":
             sink = _REPORTS[kind].sink_at(step.to, step.write_options, step.retry_key(is_report=True))
             return cls(step, planned, sink)
         rows = step.row_sink()
         # Later steps may read a source again, and only a Delta table is read at a version.
-        return cls(step, planned, replace(rows, may_replace_source=rows.is_delta))
+        return cls(step, planned, replace(rows, may_replace_source=rows.is_delta, reads_itself=reads_itself))
 
     def check(self, sources: Sequence[str], earlier: Sequence["PlannedWrite"]) -> None:
         """Hold it against the sources and the writes that come before it. Several steps may write to one place."""

@@ -10,7 +10,6 @@ from spark_profiler.engine.run import Run
 from spark_profiler.job.flow import PlannedStep, Step
 from spark_profiler.job.outputs import PlannedWrite
 from spark_profiler.job.plan import JobPlan
-from spark_profiler.model.errors import Cause, OutputError
 from spark_profiler.model.writes import Written
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.read import ReadOperation
@@ -25,8 +24,9 @@ _SKIPPED = Fingerprint("skipped", legacy_text="")
 
 
 class Retry:
-    """Gathers what each write is made from besides the job's text: the rows of sources, supersets and reference
-    tables, the knowledge bases, and the branches that were taken. Without a run id it does nothing.
+    """Gathers what each write is made from, besides the job's text. Without a run id it does nothing.
+
+    That is the rows of sources, supersets and reference tables, the knowledge bases, and the branches that were taken.
     """
 
     def __init__(self, plan: JobPlan, run: Run) -> None:
@@ -42,24 +42,22 @@ class Retry:
             return planned.step
         for target in [one for one in self._unchecked if one.planned is planned]:
             self.check(target)
-        step = self._rewound(planned)
+        step = self._reading_before_run(planned)
         if planned in self._feeding and not isinstance(step, ReadOperation):
-            # Before the step reads them: if they change in between, a retry is then not skipped.
+            # This comes before the step reads them, so that a change in between keeps a retry from being skipped.
             self._found[planned] = Fingerprint("\n".join(_outside_inputs(self._run, step)), legacy_text="")
         return step
 
     def with_key(self, planned: PlannedStep, inputs: Mapping[str, Any]) -> IdempotentWrite:
-        """A write step with its mark. A baseline changes no rows, so it counts only for the write of the verdict."""
+        """A write step with its key. A baseline changes no rows, so it counts only for the write of the verdict."""
         write = self._plan.write_of(planned, self._found)
         source = planned.inputs[str(write.source)][0]
         gate, made_from = source.maker.step, write.made_from
-        is_verdict = source.kind == "verdict"
-        if not (
-            isinstance(made_from, Fingerprint) and is_verdict and isinstance(gate, CheckOperation) and gate.baseline
-        ):
+        baseline = gate.baseline if isinstance(gate, CheckOperation) else None
+        if not (baseline and source.kind == "verdict" and isinstance(made_from, Fingerprint)):
             return write
         # A baseline that the job itself renews differs in each retry, and so do the figures.
-        is_renewed = any(overlaps(str(gate.baseline), target.step.to) for target in self._plan.targets)
+        is_renewed = any(overlaps(str(baseline), target.step.to) for target in self._plan.targets)
         outcomes = [(one.passed, "" if is_renewed else one.found) for one in inputs[str(write.source)]]
         return replace(write, made_from=made_from._replace(text=f"{made_from.text}\n{outcomes}"))
 
@@ -74,7 +72,7 @@ class Retry:
             self._written.append(result.location)
 
     def note_skipped(self, planned: PlannedStep) -> None:
-        if _is_open(planned.step):
+        if _is_decided_late(planned.step):
             self._found[planned] = _SKIPPED
 
     def newly_known(self) -> list[PlannedWrite]:
@@ -82,24 +80,19 @@ class Retry:
         return [
             target
             for target in self._unchecked
-            if all(one in self._found for one in target.planned.lineage if _is_open(one.step))
+            if all(one in self._found for one in target.planned.lineage if _is_decided_late(one.step))
         ]
 
     def check(self, target: PlannedWrite) -> None:
         """Refuse a write that an earlier attempt made from other inputs, unless it can simply be made again."""
         self._unchecked.remove(target)
-        planned, to = target.planned, target.step.to
-        is_due = PlannedWrite.of(planned, self._plan.write_of(planned, self._found)).sink.is_due(self._run)
+        planned = target.planned
         reads = (one.step for one in planned.lineage if isinstance(one.step, ReadOperation))
-        # A table that is rewritten from its own rows is added to, in effect, and that cannot be taken back.
-        is_cumulative = any(_is_latest(step) and is_same_place(str(step.source), to) for step in reads)
-        if is_due and is_cumulative and target.sink.earlier_versions(self._run):
-            raise OutputError(
-                f"The run {self._plan.run_id!r} rewrote {to} from its own rows and other inputs, so this is no retry;"
-                " use a new run id."
-            ).because(Cause.NO_RETRY)
+        reads_itself = any(_is_latest(step) and is_same_place(str(step.source), target.step.to) for step in reads)
+        PlannedWrite.of(planned, self._plan.write_of(planned, self._found), reads_itself).sink.is_due(self._run)
 
-    def _rewound(self, planned: PlannedStep) -> Step:
+    def _reading_before_run(self, planned: PlannedStep) -> Step:
+        """The step, reading each table that this run has written in an earlier attempt as it was before that."""
         step = planned.step
         if isinstance(step, ReadOperation) and _is_latest(step):
             version = self._version_before_run(str(step.source), planned)
@@ -116,7 +109,7 @@ class Retry:
         return read(source, version=version)
 
     def _version_before_run(self, source: str, planned: PlannedStep) -> int | None:
-        """Of a Delta table that a later step wrote in an earlier attempt, and so holds this very load already."""
+        """The version to read of a Delta table that a later step wrote in an earlier attempt, or else None."""
         if any(is_same_place(source, location) for location in self._written):
             return None
         later = self._plan.steps[self._plan.steps.index(planned) + 1 :]
@@ -129,7 +122,7 @@ def _is_latest(step: ReadOperation) -> bool:
     return not step.options or (step.options.version is None and not step.options.timestamp)
 
 
-def _is_open(step: Step) -> bool:
+def _is_decided_late(step: Step) -> bool:
     """Whether its part in a write is known only once its turn has come."""
     is_optional = bool(step.when) or not step.enabled
     return is_optional or bool(step.outside_text() or step.outside_tables())

@@ -1,5 +1,6 @@
 """What searches return: plain lists of results, which can also show and save themselves."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -25,15 +26,15 @@ T = TypeVar("T", bound=Key | Dependency | Relationship)
 
 
 class Findings(Report, list[T]):
-    """`run` says what was searched, and how."""
+    """A list of what a search found. Its `run` says what was searched, and how."""
 
     suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".html": "to_html"}
 
-    def __init__(self, found: Iterable[T], run: SearchRun, snapshots: "Mapping[str, Source]") -> None:
-        """`snapshots` has the searched tables by their names, unless this was read from a file."""
+    def __init__(self, found: Iterable[T], run: SearchRun, sources: "Mapping[str, Source]") -> None:
+        """`sources` has the searched tables by their names, unless this was read from a file."""
         super().__init__(found)
-        self.run, self._snapshots = run, snapshots
-        self._spark = next((snapshot.frame.sparkSession for snapshot in snapshots.values()), None)
+        self.run, self._searched = run, sources
+        self._spark = next((source.frame.sparkSession for source in sources.values()), None)
         self._results: dict[object, Placed] = dict(zip(self, as_results(run, self), strict=True))
 
     def rows(
@@ -56,15 +57,14 @@ class Findings(Report, list[T]):
     def subject(self) -> "Searched":
         from spark_profiler.reports.html.searches import Searched
 
-        extras = {name: vars(self)[name] for name in ("primary_keys", "follows_from") if name in vars(self)}
-        return Searched(self.run, self, [self._results[found] for found in self], **extras)
+        return Searched(self.run, self, [self._results[found] for found in self])
 
     def profiled_tables(self) -> ProfiledTables:
         origins = {}
-        if self._snapshots:
+        if self._searched:
             from spark_profiler.drilldown.origins import Origin
 
-            origins = {TableName(name): Origin(one, self._snapshots) for name, one in self._snapshots.items()}
+            origins = {TableName(name): Origin(one, self._searched) for name, one in self._searched.items()}
         return ProfiledTables(
             as_tables(self.run, self._results.values()), origins, self._spark, (), self.run.search.ignore
         )
@@ -74,12 +74,12 @@ class Findings(Report, list[T]):
 
         return search_frames(spark, self.run, self._tables())
 
+    @abstractmethod
     def summary(self) -> "RenderableType":
         """What `print` shows, for a Rich console."""
-        raise NotImplementedError
 
-    def _tables(self) -> Tables:
-        raise NotImplementedError
+    @abstractmethod
+    def _tables(self) -> Tables: ...
 
     def __str__(self) -> str:
         from spark_profiler.reports.text import plain_text
@@ -87,7 +87,7 @@ class Findings(Report, list[T]):
         return plain_text(self.summary())
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_snapshots": {}}
+        return super().__getstate__() | {"_searched": {}}
 
 
 class Keys(Findings[Key]):
@@ -106,9 +106,9 @@ class Dependencies(Findings[Dependency]):
     """Minimal dependencies. `follows_from` says of each whether it merely follows from a "key" or a "constant"."""
 
     def __init__(
-        self, found: Mapping[Dependency, FollowsFrom | None], run: SearchRun, snapshots: "Mapping[str, Source]"
+        self, found: Mapping[Dependency, FollowsFrom | None], run: SearchRun, sources: "Mapping[str, Source]"
     ) -> None:
-        super().__init__(found, run, snapshots)
+        super().__init__(found, run, sources)
         self.follows_from = found
 
     @property
@@ -119,12 +119,15 @@ class Dependencies(Findings[Dependency]):
     def summary(self) -> "RenderableType":
         from spark_profiler.reports.searches import dependencies_summary
 
-        return dependencies_summary(self.run, self._explained())
+        return dependencies_summary(self.run, self._with_reasons())
 
     def _tables(self) -> Tables:
-        return dependency_rows(self.run.tables[0].name, self._explained())
+        return dependency_rows(self.run.tables[0].name, self._with_reasons())
 
-    def _explained(self) -> dict[Dependency, FollowsFrom | None]:
+    def subject(self) -> "Searched":
+        return super().subject()._replace(follows_from=self.follows_from)
+
+    def _with_reasons(self) -> dict[Dependency, FollowsFrom | None]:
         return {dependency: self.follows_from.get(dependency) for dependency in self}
 
 
@@ -138,15 +141,15 @@ class Relationships(Findings[Relationship]):
         found: Iterable[Relationship],
         primary_keys: Mapping[str, Key],
         run: SearchRun,
-        snapshots: "Mapping[str, Source]",
+        sources: "Mapping[str, Source]",
     ) -> None:
-        super().__init__(found, run, snapshots)
+        super().__init__(found, run, sources)
         self.primary_keys = primary_keys
 
     @property
     def tables(self) -> "dict[str, DataFrame]":
         """The searched tables by name, to profile them for the same report. They keep their versions and masks."""
-        return {name: snapshot.to_dataframe() for name, snapshot in self._snapshots.items()}
+        return {name: source.to_dataframe() for name, source in self._searched.items()}
 
     def to_mermaid(self) -> str:
         """An entity-relationship diagram, as GitHub, GitLab and most wikis draw it."""
@@ -159,6 +162,9 @@ class Relationships(Findings[Relationship]):
 
     def _tables(self) -> Tables:
         return key_rows(self.primary_keys.items()) | relationship_rows(self)
+
+    def subject(self) -> "Searched":
+        return super().subject()._replace(primary_keys=self.primary_keys)
 
 
 def saved_findings(content: bytes, file: str) -> Keys | Dependencies | Relationships:

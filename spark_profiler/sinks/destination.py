@@ -1,31 +1,103 @@
-"""The place of a saved index."""
+"""What a place for rows turns out to be once Spark has looked at it. Each kind of place is a subclass."""
 
-from pyspark.sql import DataFrame, SparkSession
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from spark_profiler.engine.files import PathLike
+from pyspark.sql import DataFrame
+
+from spark_profiler.engine.failures import SPARK_ERRORS, write_failure
 from spark_profiler.engine.run import Run
-from spark_profiler.sinks.delta.destination import DeltaDestination
-from spark_profiler.sinks.places import format_of_rows
+from spark_profiler.model.columns import ColumnName, Kind
+from spark_profiler.model.errors import DataError, ProfilerWarning
+from spark_profiler.model.sources import Stability
+from spark_profiler.model.writes import WriteOptions
+from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source
 
 
-class Destination:
-    def __init__(self, spark: SparkSession, location: PathLike) -> None:
-        self.spark, self.format = spark, format_of_rows(location)
-        if self.format == "delta":
-            self._table = DeltaDestination.at(Run(spark), location)
+class Destination(ABC):
+    has_types = True
+    """Whether its files hold types, and Spark reads them by itself. We read CSV, and infer its types each time."""
 
-    @classmethod
-    def at(cls, spark: SparkSession, location: PathLike) -> "Destination":
-        return cls(spark, location)
+    def __init__(self, run: Run, location: str) -> None:
+        self.run, self.spark, self.location = run, run.spark, location
 
     def __str__(self) -> str:
-        return str(self._table)
+        return self.location
 
+    @abstractmethod
     def exists(self) -> bool:
-        return self._table.exists()
+        """Something of another kind is refused, since replacing it would never be what was meant."""
 
+    @abstractmethod
     def read(self) -> DataFrame:
-        return self._table.read()
+        """The rows that are there now."""
 
-    def write(self, rows: DataFrame, *partitions: str) -> None:
-        self._table.replace(rows, partitions)
+    @abstractmethod
+    def partitions(self) -> list[str]:
+        """The partition columns of what is there."""
+
+    @abstractmethod
+    def earlier_writes(self, key: IdempotencyKey) -> EarlierWrites:
+        """What earlier attempts of this write have left in what is there."""
+
+    @abstractmethod
+    def write(self, source: Source, options: WriteOptions, key: IdempotencyKey | None, exists: bool) -> bool:
+        """Write the rows, and record the key with them. It is False if the storage itself knew the write already."""
+
+    def check_replaceable(self) -> None:  # noqa: B027 (most places can be replaced)
+        """Refuse if what is there cannot be replaced in one step."""
+
+    def is_unfinished(self, key: IdempotencyKey) -> bool:
+        """Whether all that is there was left by an attempt of this write that was killed."""
+        return False
+
+    def is_named(self, name: str) -> bool:
+        """Whether this is another name for it in the catalog."""
+        return False
+
+    def rows_at(self, version: int) -> DataFrame | None:
+        """The rows of an older version, if it keeps those."""
+        return None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Within the block, Spark's errors become our own errors about a write to this place."""
+        try:
+            yield
+        except SPARK_ERRORS as error:
+            raise write_failure(error, self) from error
+
+    def _partition(self, source: Source, options: WriteOptions, old: Sequence[str]) -> tuple[Source, list[str]]:
+        """The checked rows for a new table and its partition columns. By default those are the `old` ones."""
+        if options.partition_by or old:
+            source = source.stabilise(self.run, Stability.REPEATABLE)
+        rows = Rows(source)
+        partitions = names_in(rows, options.partition_by) or present_in(rows, old)
+        check_partitions(rows, partitions)
+        if not options.partition_by and len(partitions) < len(old):
+            text = f"The rows lack a partition column of {self}, which was partitioned by {', '.join(old)}."
+            warnings.warn(text, ProfilerWarning, stacklevel=2)
+        return source, partitions
+
+
+def names_in(rows: Rows, names: Sequence[ColumnName]) -> list[str]:
+    """These columns as the rows spell them. One that they lack is refused."""
+    return [rows.names[position] for position in rows.positions(names)]
+
+
+def present_in(rows: Rows, names: Sequence[str]) -> list[str]:
+    """Those of these columns that the rows have, as the rows spell them."""
+    own = {name.casefold(): name for name in rows.names}
+    return [own[name.casefold()] for name in names if name.casefold() in own]
+
+
+def check_partitions(rows: Rows, names: Sequence[str]) -> None:
+    for position in set(rows.positions(names)):
+        if rows.kind(position) is Kind.TEXT and not rows.frame.where(f"{rows.aliases[position]} = ''").isEmpty():
+            raise DataError(
+                f"Spark would make the empty texts of the partition {rows.names[position]!r} NULL; fill them."
+            )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from spark_profiler.engine.jars import DELTA_JARS, NO_JARS, Jars
 from spark_profiler.engine.run import Run
-from spark_profiler.model.errors import OutputError, RequestError
+from spark_profiler.model.errors import Cause, OutputError, RequestError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.writes import Written
 from spark_profiler.sinks.places import check_outside_sources, format_of_rows
@@ -15,7 +15,7 @@ from spark_profiler.sinks.retries.keys import EarlierWrites
 from spark_profiler.sinks.sink import Sink
 
 if TYPE_CHECKING:
-    from spark_profiler.sinks.destinations import Destination
+    from spark_profiler.sinks.destination import Destination
     from spark_profiler.sources.source import Source
 
 
@@ -26,11 +26,14 @@ class RowSink(Sink["Source"]):
     Attributes:
         retry_key: If it has no inputs, the rows themselves stand for those.
         may_replace_source: The place may be a source, which has been read by the time that it is replaced.
+        reads_itself: The rows come from this very table, as it was before the run. To replace it is then to add to
+            it, which cannot be taken back, so a retry on other inputs is refused.
         after_failed_gate: The rows are those that a failed gate rejected. If there are none, they replace nothing,
             because the last rejected rows are still what one needs next.
     """
 
     may_replace_source: bool = False
+    reads_itself: bool = False
     after_failed_gate: bool = False
 
     def __post_init__(self) -> None:
@@ -92,6 +95,8 @@ class RowSink(Sink["Source"]):
             source = source.stabilise(run, Stability.REPEATABLE)
             if source.frame.isEmpty():
                 return Written(str(self), mode, skipped=True, reason="the gate failed with no row to quarantine")
+        if source.raw and destination.has_types:
+            source.raw.warn_of_untyped()
         return self._result(destination.write(source, self.options, key, exists))
 
     @contextmanager
@@ -116,6 +121,11 @@ class RowSink(Sink["Source"]):
             return True
         if self._is_retry(earlier.keys):
             return False
+        if self.retry_key and self.reads_itself and earlier.versions:
+            raise OutputError(
+                f"The run {self.retry_key.run_id!r} rewrote {self} from its own rows and other inputs, so this is no"
+                " retry; use a new run id."
+            ).because(Cause.NO_RETRY)
         if self.options.mode == "create":
             raise self._exists_error("overwrite, append or merge" if self.is_delta else "overwrite")
         destination.check_replaceable()

@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from spark_profiler.sinks.files.replacing import draft_folder, publish, recover
+from spark_profiler.sinks.files.replacing import publish, recover, staging_folder
 from spark_profiler.sinks.retries.files import keys_beside, recording_key
 from spark_profiler.sinks.retries.keys import Fingerprint, IdempotencyKey
 
@@ -26,7 +26,7 @@ def content(path):
 
 
 def replace(place, kind, text, mark=None):
-    with draft_folder(place) as folder:
+    with staging_folder(place) as folder:
         make(folder / "new", kind, text)
         with recording_key(str(place), mark, folder / "new"):
             publish(folder / "new", place)
@@ -82,7 +82,7 @@ def test_the_mark_of_a_killed_write_does_not_pass_to_another_output(tmp_path):
 
 
 def test_the_draft_of_a_running_write_is_left_alone(tmp_path):
-    with draft_folder(tmp_path / "out") as folder:
+    with staging_folder(tmp_path / "out") as folder:
         recover(tmp_path / "out")
         assert folder.exists()
 

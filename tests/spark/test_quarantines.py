@@ -90,3 +90,20 @@ def test_a_quarantined_cell_leaves_no_trace_in_the_types_of_a_new_table(spark, t
     written, expected = sp.read(tmp_path / name), sp.read(tmp_path / "clean.csv")
     assert [kind for _, kind in written.dtypes[2:]] == ["date", "string"]
     assert (written.dtypes, sorted(written.collect())) == (expected.dtypes, sorted(expected.collect()))
+
+
+def test_a_job_does_not_empty_its_quarantine_for_a_gate_that_fails_without_rows(spark, tmp_path, monkeypatch):
+    def night(rows):
+        (tmp_path / "in.csv").write_text(f"id,name\n{rows}")
+        return sp.run("job.yaml").passed, (tmp_path / "bad.csv").read_text().count("\n") - 1
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "job.yaml").write_text("""steps:
+- {call: read, name: rows, source: in.csv}
+- {call: check, name: gate, source: rows, rules: [{rule: row_count, min: 2}, {rule: not_null, column: name}]}
+- {call: write, source: gate.quarantine, to: bad.csv, mode: overwrite}
+""")
+    assert night("1,a\n2,\n") == (False, 1)
+    with pytest.warns(sp.ProfilerWarning, match="Left bad.csv as it was"):
+        assert night("1,a\n") == (False, 1)
+    assert night("1,a\n2,b\n") == (True, 0)

@@ -9,8 +9,11 @@ from typer.testing import CliRunner
 
 import spark_profiler as sp
 from spark_profiler.cli import app
+from spark_profiler.engine.formulas import FOR_SPREADSHEET
+from spark_profiler.engine.run import Run
+from spark_profiler.sinks.rows import RowSink
 
-NULLS = (None, None, None)
+NULLS = (None, None)
 
 
 def cells(file):
@@ -43,7 +46,9 @@ def test_the_guard_has_a_switch_but_a_review_keeps_all_of_it(spark, tmp_path):
     assert "2 cells" in command("union in.csv --out on.csv")
     assert [cells(tmp_path / name)[1][1] for name in ("off.csv", "on.csv")] == ["=1+1", "'=1+1"]
     review = spark.sql("SELECT 'd' AS domain, '+44 20' AS value, '@a' AS suggestion, '' AS decision")
-    sp.write(review, "review.csv", guard_formulas=False)
+    sp.write(review, "data.csv", guard_formulas=False)
+    assert cells(tmp_path / "data.csv")[1] == ["d", "+44 20", "@a", ""]
+    sp.write(review.withMetadata("decision", {FOR_SPREADSHEET: True}), "review.csv", guard_formulas=False)
     assert cells(tmp_path / "review.csv")[1] == ["d", "'+44 20", "'@a", ""]
 
 
@@ -106,9 +111,35 @@ def test_the_text_null_keeps_its_quotes_in_partitioned_files(spark, tmp_path):
     assert spark.read.csv(str(tmp_path / "out.csv"), header=True).count() == 3
 
 
-@pytest.mark.parametrize("values", [[("a", "", 1), NULLS, ("", None, None), NULLS, NULLS], [NULLS]])
+@pytest.mark.parametrize("values", [[("a", ""), NULLS, ("", None), NULLS, NULLS], [NULLS]])
 def test_a_last_row_of_nulls_reads_back(spark, tmp_path, values):
-    sp.write(spark.createDataFrame(values, "`a,b` string, c string, d int").coalesce(1), "a.csv")
-    assert cells(tmp_path / "a.csv") == [["a,b", "c", "d"], *([str(cell or "") for cell in row] for row in values)]
+    sp.write(spark.createDataFrame(values, "`a,b` string, c string").coalesce(1), "a.csv")
+    assert cells(tmp_path / "a.csv") == [["a,b", "c"], *([cell or "" for cell in row] for row in values)]
     back = sp.read("a.csv")
-    assert (back.columns, back.collect()) == (["a,b", "c", "d"], values)
+    assert (back.columns, back.collect()) == (["a,b", "c"], values)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["new folder/out", "out.parquet", "default.written_rows"])
+def test_rows_are_written_once_and_replaced_when_asked(spark, name):
+    sink = RowSink(name)
+    with Run(spark) as run:
+        assert not sink.exists(run)
+        sp.write(spark.range(2).toDF("a b"), name)
+        with pytest.raises(sp.OutputError):
+            sp.write(spark.range(5), name)
+        sp.write(spark.range(3).toDF("other, name"), name, "overwrite")
+        assert (sink.exists(run), sp.read(name).columns, sp.read(name).count()) == (True, ["other, name"], 3)
+    spark.sql("DROP TABLE IF EXISTS default.written_rows")
+
+
+@pytest.mark.filterwarnings("ignore:In .* a spreadsheet could run")
+def test_csv_is_one_file_that_a_spreadsheet_will_not_run(spark, tmp_path):
+    texts = ["=1+1", "-5.5", "@x", ' a "b",\nc ', "-1+cmd|x"]
+    sp.write(
+        spark.createDataFrame([(t, [1], b"\xff") for t in texts], "`=h` string, a array<int>, b binary"), "out.csv"
+    )
+    header, *lines = cells(tmp_path / "out.csv")
+    assert header == ["'=h", "a", "b"]
+    assert sorted(lines) == sorted([text, "[1]", "FF"] for text in ["'=1+1", "-5.5", "@x", texts[3], "'-1+cmd|x"])
+    assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]

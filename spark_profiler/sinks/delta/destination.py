@@ -27,7 +27,7 @@ from spark_profiler.sinks.delta.schemas import (
     replacing_schema,
     with_inferred_types_noted,
 )
-from spark_profiler.sinks.destinations import Destination, check_partitions, names_in, present_in
+from spark_profiler.sinks.destination import Destination, check_partitions, names_in, present_in
 from spark_profiler.sinks.files.destination import visible_and_hidden_files
 from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
 from spark_profiler.sinks.retries.tables import PROPERTY, keys_in_table
@@ -73,7 +73,6 @@ class DeltaDestination(Destination):
         return keys_in_table(self.spark, self.sql_name, key)
 
     def write(self, source: Source, options: WriteOptions, key: IdempotencyKey | None, exists: bool) -> bool:
-        source.warn_of_untyped()
         if exists and options.mode != "overwrite":
             return self._add(source, options, key)
         source = with_types_of_a_clean_file(self.run, source)
@@ -102,7 +101,7 @@ class DeltaDestination(Destination):
         if key and options.mode == "append":
             source = source.stabilise(self.run, Stability.REPEATABLE)
             if source.frame.isEmpty():
-                key = None  # Nothing can be doubled, so a retry with mended rows need not be refused.
+                key = None  # Nothing can be doubled, so a retry with corrected rows need not be refused.
         self._commit_first(with_inferred_types_noted(source), options.mode == "overwrite", partitions, key)
 
     def _overwrite(self, source: Source, options: WriteOptions, key: IdempotencyKey | None) -> None:
@@ -130,7 +129,7 @@ class DeltaDestination(Destination):
             if key:  # A merge that changes nothing makes no commit, and a platform need not show a merge's conditions.
                 self.append(self.read().limit(0), **key.delta_options)
             return True
-        if not key or frame.isEmpty():  # No rows can be doubled, so a retry with mended ones need not be refused.
+        if not key or frame.isEmpty():  # No rows can be doubled, so a retry with corrected ones need not be refused.
             self.append(frame)
             return True
         before = newest_version(self.spark, self.sql_name)

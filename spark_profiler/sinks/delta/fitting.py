@@ -40,7 +40,7 @@ class _Misfit(NamedTuple):
 
 def fit_to_table(source: Source, destination: "DeltaDestination", table: DataFrame) -> DataFrame:
     """The rows in the types of `table`, which the destination holds. Rows of other types are read more than once."""
-    # The table must have the reasons too, or rows that were rejected and then mended would reshape their good target.
+    # The table must have the reasons too, or rejected rows that were corrected would reshape their good target.
     is_rejected = bool(reason_columns(source.frame) & reason_columns(table))
     if not is_rejected:
         source = without_bad_cells(source, [name for name, kind in table.dtypes if kind != "string"])

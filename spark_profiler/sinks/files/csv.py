@@ -28,7 +28,6 @@ _OPTIONS = {
 }
 _WHOLE = {"maxRecordsPerFile": "0", "compression": "none"}  # The session's settings must not split or pack a file.
 _WHITE_SPACE = r"(?U)\A\s+\z"
-_REVIEW_COLUMNS = {"domain", "value", "suggestion", "decision"}
 _TAGGED_WORD = re.compile(f'"?{QUOTED}( *(?:{"|".join(map(re.escape, NULL_WORDS))}) *)"?'.encode())
 _BLOCK_BYTES = 1 << 20
 _CAN_OBSERVE_WRITES = int(pyspark.__version__.partition(".")[0]) >= 4  # Spark Connect 3.5 cannot.
@@ -41,10 +40,10 @@ class CsvWriter(FileWriter):
 
     def __init__(self, source: Source, partitions: Sequence[str], guard_formulas: bool) -> None:
         super().__init__(source, partitions, guard_formulas)
-        self._separator = source.dialect.delimiter if source.dialect else ","
+        self._dialect = source.raw.dialect if source.raw else None
+        self._separator = self._dialect.delimiter if self._dialect else ","
         schema = source.frame.schema
         self._is_for_spreadsheet = any(FOR_SPREADSHEET in field.metadata for field in schema)
-        self._is_for_spreadsheet |= set(schema.names) >= _REVIEW_COLUMNS
         self._formulas = RUNNABLE if guard_formulas else None
         if self._is_for_spreadsheet:
             self._formulas = FORMULA_LIKE
@@ -56,7 +55,7 @@ class CsvWriter(FileWriter):
         return not self._partitions
 
     def write(self, folder: str, mode: str, is_one_file: bool) -> int:
-        cells = _plain_cells(self._source.for_csv()) if self._tagged_cells is None else self._tagged_cells
+        cells = _cells_of(self._source) if self._tagged_cells is None else self._tagged_cells
         if is_one_file:
             cells = cells.repartition(1)
         guarded = sum(name != own for name, own in zip(self._names, self._source.frame.columns, strict=True))
@@ -77,13 +76,13 @@ class CsvWriter(FileWriter):
     def finish(self, file: Path, is_one_file: bool) -> None:
         """Add the source's byte order mark, the quotes of the text NULL, and the sign of a last row of NULLs."""
         names = [name for name in self._names if name not in self._partitions]
-        has_bom = is_one_file and bool(self._source.dialect and self._source.dialect.has_bom)
+        has_bom = is_one_file and bool(self._dialect and self._dialect.has_bom)
         has_tags = bool(self._partitions) and self._tagged_cells is not None
         ends_in_nulls = len(names) > 1 and _ends_with(file, f"\n{self._separator * (len(names) - 1)}\n".encode())
         if not (has_bom or has_tags or ends_in_nulls):
             return
-        mended = file.with_name(f"_{file.name}")
-        with file.open("rb") as old, mended.open("wb") as new:
+        finished = file.with_name(f"_{file.name}")
+        with file.open("rb") as old, finished.open("wb") as new:
             new.write(codecs.BOM_UTF8 if has_bom else b"")
             if ends_in_nulls:
                 for _ in range(1 + "".join(names).count("\n")):
@@ -91,7 +90,7 @@ class CsvWriter(FileWriter):
                 new.write(f"{_header_of_null_rows(names, self._separator)}\n".encode())
             while block := old.read(_BLOCK_BYTES) + old.readline():
                 new.write(_TAGGED_WORD.sub(rb'"\1"', block) if has_tags else block)
-        mended.replace(file)
+        finished.replace(file)
         file.with_name(f".{file.name}.crc").unlink(missing_ok=True)  # Hadoop would refuse the changed file.
 
     def _heading(self, name: str) -> str:
@@ -115,7 +114,7 @@ class CsvWriter(FileWriter):
         if not texts or cells.where(any_of([F.col(name).startswith(QUOTED) for name in texts])).isEmpty():
             return None
         others = [name for name, kind in cells.dtypes if kind == "string" and name not in texts]
-        return cells.withColumns({name: _untagged(F.col(name)) for name in others}) if others else cells
+        return cells.withColumns({name: _without_tag(F.col(name)) for name in others}) if others else cells
 
     def _save(self, cells: DataFrame, folder: str, mode: str) -> None:
         options = _OPTIONS | {"sep": self._separator}
@@ -129,7 +128,7 @@ class CsvWriter(FileWriter):
         (writer.partitionBy(*self._partitions) if self._partitions else writer).csv(folder)
 
 
-def warn_of_guarded(count: int, place: object) -> None:
+def warn_of_formulas(count: int, place: object) -> None:
     if count:
         warnings.warn(
             f"In {place}, {count:,} {'cell' if count == 1 else 'cells'} that a spreadsheet could run as a formula got"
@@ -148,6 +147,19 @@ def plain_value(value: Column, kind: T.DataType) -> Column:
     return value.cast("string") if isinstance(kind, T.NullType) else value
 
 
+def quote(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def quote_cell(text: Column) -> Column:
+    return F.concat(F.lit('"'), F.replace(text, F.lit('"'), F.lit('""')), F.lit('"'))
+
+
+def _cells_of(source: Source) -> DataFrame:
+    """The cells to print. Those that came from CSV are the text that was typed."""
+    return _plain_cells(source.raw.for_csv() if source.raw else source.frame)
+
+
 def _plain_cells(rows: DataFrame) -> DataFrame:
     numbered = rows.toDF(*(f"c{position}" for position in range(len(rows.columns))))
     return numbered.select(*(plain_value(F.col(one.name), one.dataType).alias(one.name) for one in numbered.schema))
@@ -157,10 +169,10 @@ def _count_blank_cells(source: Source) -> tuple[int, int, int]:
     """How many cells of a single column are NULL, empty text and white space."""
     text = F.col("c0").cast("string")
     counts = map(F.count_if, (text.isNull(), text == "", text.rlike(_WHITE_SPACE)))
-    return tuple(_plain_cells(source.for_csv()).agg(*counts).collect()[0])
+    return tuple(_cells_of(source).agg(*counts).collect()[0])
 
 
-def _untagged(text: Column) -> Column:
+def _without_tag(text: Column) -> Column:
     return F.regexp_replace(text, f"^{QUOTED}", "")
 
 
@@ -177,10 +189,10 @@ def _lines(cells: DataFrame, names: Sequence[str], quotes_nulls: bool, options: 
         needs_quotes = text.startswith(QUOTED) | (text.rlike(_WHITE_SPACE) & F.lit(len(names) == 1))
         fields.append(
             F.when(text.isNull(), '""' if quotes_nulls else "")
-            .when(needs_quotes, F.concat(F.lit('"'), _untagged(text), F.lit('"')))
+            .when(needs_quotes, quote_cell(_without_tag(text)))
             .otherwise(F.to_csv(F.struct(own), options))
         )
-    header = separator.join(_quote(name) if quotes_nulls else _quote_if_needed(name, separator) for name in names)
+    header = separator.join(quote(name) if quotes_nulls else _quote_if_needed(name, separator) for name in names)
     before = F.when(F.monotonically_increasing_id() == 0, f"{header}\n").otherwise("")
     return cells.repartition(1).select(F.concat(before, F.concat_ws(separator, *fields)))
 
@@ -194,18 +206,14 @@ def _header_of_null_rows(names: Sequence[str], separator: str) -> str:
     headings = [_quote_if_needed(name, separator) for name in names]
     for position, name in enumerate(names):
         if headings[position] == name == name.strip():
-            headings[position] = _quote(name)
+            headings[position] = quote(name)
             break
     return separator.join(headings)
 
 
 def _quote_if_needed(name: str, separator: str) -> str:
     is_plain = name.strip() and not any(sign in name for sign in (separator, '"', "\r", "\n"))
-    return name if is_plain else _quote(name)
-
-
-def _quote(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+    return name if is_plain else quote(name)
 
 
 def _ends_with(file: Path, ending: bytes) -> bool:

@@ -15,9 +15,9 @@ from spark_profiler.engine.storage import escape_glob, storage_for
 from spark_profiler.model.errors import OutputError, SourceError
 from spark_profiler.model.writes import WriteOptions
 from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
-from spark_profiler.sinks.destinations import Destination
-from spark_profiler.sinks.files.csv import CsvWriter, warn_of_guarded
-from spark_profiler.sinks.files.replacing import draft_folder, publish, recover
+from spark_profiler.sinks.destination import Destination
+from spark_profiler.sinks.files.csv import CsvWriter, warn_of_formulas
+from spark_profiler.sinks.files.replacing import publish, recover, staging_folder
 from spark_profiler.sinks.files.writers import FileWriter, ParquetWriter
 from spark_profiler.sinks.places import format_of_rows
 from spark_profiler.sinks.retries import folders
@@ -69,7 +69,6 @@ class FileDestination(Destination):
 
     def write(self, source: Source, options: WriteOptions, key: IdempotencyKey | None, exists: bool) -> bool:
         if self.has_types:
-            source.warn_of_untyped()
             source = with_types_of_a_clean_file(self.run, source)
         source, partitions = self._partition(source, options, self.partitions() if exists else ())
         if partitions and source.frame.isEmpty():
@@ -77,7 +76,7 @@ class FileDestination(Destination):
         with self.writing():
             writer = _WRITERS[self._format](source, partitions, options.guard_formulas)
             guarded = self._write_files(writer, options.mode == "overwrite", key)
-        warn_of_guarded(guarded, self)
+        warn_of_formulas(guarded, self)
         return True
 
 
@@ -89,19 +88,19 @@ class LocalFiles(FileDestination):
 
     def _write_files(self, writer: FileWriter, overwrite: bool, key: IdempotencyKey | None) -> int:
         path, is_one_file = Path(self.location), writer.prefers_one_file and is_local(self.spark)
-        with as_output_error(self.location), draft_folder(path) as folder:
-            draft = folder / "new"
-            guarded = writer.write(str(draft), "error", is_one_file)
-            parts = [part for part in draft.rglob("part-*") if part.is_file()]
+        with as_output_error(self.location), staging_folder(path) as folder:
+            staged = folder / "new"
+            guarded = writer.write(str(staged), "error", is_one_file)
+            parts = [part for part in staged.rglob("part-*") if part.is_file()]
             for part in parts:
                 writer.finish(part, is_one_file)
             if is_one_file:
                 (part,) = parts
-                draft = part.rename(folder / "file")
+                staged = part.rename(folder / "file")
             if self.exists() and not overwrite:
                 raise OutputError(f"{self} was written by another run meanwhile; choose another location.")
-            with recording_key(self.location, key, draft):
-                publish(draft, path)
+            with recording_key(self.location, key, staged):
+                publish(staged, path)
         return guarded
 
 

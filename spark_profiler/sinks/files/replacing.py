@@ -18,7 +18,7 @@ from spark_profiler.engine.files import copy_access
 
 
 @contextmanager
-def draft_folder(place: Path) -> Iterator[Path]:
+def staging_folder(place: Path) -> Iterator[Path]:
     """It is locked while it is in use, so that other runs can tell it from one that a killed run left."""
     place = place.resolve()
     place.parent.mkdir(parents=True, exist_ok=True)
@@ -31,24 +31,24 @@ def draft_folder(place: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def publish(draft: Path, place: Path) -> None:
-    """`draft` lies directly in a `draft_folder`. A symbolic link stays, and what it points to is replaced."""
+def publish(staged: Path, place: Path) -> None:
+    """`staged` lies directly in a `staging_folder`. A symbolic link stays, and what it points to is replaced."""
     place = place.resolve()
     if place.exists():
-        _keep_access(place, draft)
-        if place.is_dir() or draft.is_dir():
-            place.rename(draft.with_name("old"))
-    draft.replace(place)
+        _keep_access(place, staged)
+        if place.is_dir() or staged.is_dir():
+            place.rename(staged.with_name("old"))
+    staged.replace(place)
 
 
 def recover(place: Path) -> None:
-    """Undo the replacement that a killed run left half made, and remove its drafts."""
+    """Undo the replacement that a killed run left half made, and remove what it staged."""
     place = place.resolve()
     if not place.parent.is_dir():
         return
     prefix = _prefix(place)
     for folder in [entry for entry in place.parent.iterdir() if entry.name.startswith(prefix)]:
-        # Its owner may have just finished, or be another user, whose drafts are closed to us.
+        # Its owner may have just finished, or be another user, whose staging folders are closed to us.
         with suppress(FileNotFoundError, PermissionError), _locking(folder) as is_abandoned:
             if is_abandoned is not False:
                 _put_back(folder, place)

@@ -25,7 +25,7 @@ def keys_beside(location: str, key: IdempotencyKey) -> list[str]:
 
 @contextmanager
 def recording_key(location: str, key: IdempotencyKey | None, output: bytes | Path) -> Iterator[None]:
-    """Surrounds the step that puts `output`, a file's content or a finished draft, at `location`."""
+    """Surrounds the step that puts `output`, a file's content or a finished staged output, at `location`."""
     if key is None:
         yield
         return

@@ -1,6 +1,6 @@
-"""Retry marks: a line of text, stored with a write, from which a retry can tell that the write was made.
+"""An idempotency key is a line of text, stored with a write, from which a retry can tell that the write was made.
 
-Delta keeps it in the commit (`table_marks.py`), and files keep it in a hidden file (`file_marks.py`).
+Delta keeps it in the commit (`tables.py`), and files keep it in a hidden file (`files.py`, `folders.py`).
 """
 
 import hashlib
@@ -13,16 +13,17 @@ from spark_profiler.model.errors import Cause, OutputError
 
 
 class Fingerprint(NamedTuple):
-    """What a write is made from. `legacy_text` says the same as release 0.1.0 did, whose stored marks still count."""
+    """What a write is made from. `legacy_text` says the same as release 0.1.0 did, whose stored keys still count."""
 
     text: str
     legacy_text: str
 
 
 class IdempotencyKey(NamedTuple):
-    """`name` tells a run's writes apart. `inputs` is None while they are unknown.
+    """The identity of one write of one run.
 
-    `may_repeat` says that the write may be made again from other inputs, because that doubles no rows.
+    `name` tells a run's writes apart. `inputs` is None while they are unknown. `may_repeat` says that the write may
+    be made again from other inputs, because that doubles no rows.
     """
 
     run_id: str
@@ -38,7 +39,7 @@ class IdempotencyKey(NamedTuple):
 
     @property
     def run_label(self) -> str:
-        """The beginning that all the marks of this run share."""
+        """The beginning that all the keys of this run share."""
         return f"spark-profiler run [{json.dumps(self.run_id)}, "
 
     @property
@@ -47,7 +48,7 @@ class IdempotencyKey(NamedTuple):
 
     @property
     def delta_options(self) -> dict[str, str]:
-        """The history shows the mark for 30 days. After those, the transaction still keeps rows from coming twice."""
+        """The history shows the key for 30 days. After those, the transaction still keeps rows from coming twice."""
         transaction = uuid.uuid4().hex if self.may_repeat else _digest(self._legacy_text)
         return {
             "userMetadata": self.text,
@@ -56,11 +57,11 @@ class IdempotencyKey(NamedTuple):
         }
 
     def matches(self, stored: str) -> bool:
-        """Whether a stored mark of this write was made from the same inputs, as far as those are known."""
+        """Whether a stored key of this write was made from the same inputs, as far as those are known."""
         return self.inputs is None or stored in (self.text, self._legacy_text)
 
     def is_retry(self, stored: Sequence[str], place: object) -> bool:
-        """Whether the write is to be skipped, given the marks that it has left, oldest first."""
+        """Whether the write is to be skipped, given the keys that it has left, oldest first."""
         if not stored:
             return False
         if self.matches(stored[-1]):
@@ -88,7 +89,7 @@ class EarlierWrites(NamedTuple):
 
 
 def label_of(stored: str) -> str:
-    """The `Mark.label` of a mark's text."""
+    """The `IdempotencyKey.label` of a key's text."""
     return stored.rpartition(" ")[0] + " "
 
 

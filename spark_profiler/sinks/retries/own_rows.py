@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.numbering import content
 from spark_profiler.model.errors import OutputError
-from spark_profiler.sinks.destinations import Destination
+from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.places import is_same_place
 from spark_profiler.sinks.retries.keys import EarlierWrites
 from spark_profiler.sources.source import Source
