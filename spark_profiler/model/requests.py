@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import asdict, force_setattr
 
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
@@ -25,8 +25,9 @@ Violations = Annotated[int, Meta(ge=0, le=100_000)]
 
 def check_options(options: Struct) -> None:
     """Refuse a field that is not of its type. Lists become tuples, and one name stands for a list of one."""
+    values = asdict(options)
     for name, expected in _option_types(type(options)):
-        given = value = getattr(options, name)
+        given = value = values[name]
         if expected == Ignored | None and given is not None:
             expected = Ignored
         choices = get_args(Ignorable if expected == Ignored else expected if expected == Threshold else None)

@@ -1,5 +1,6 @@
 """A run's results, gathered by table and by column."""
 
+import uuid
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Literal, Self, TypeVar
@@ -194,3 +195,10 @@ class ProfileRun(Struct, frozen=True):
     profiler_version: str = ""
     failures: tuple[Failure, ...] = ()
     batches: tuple[str, ...] = ()
+
+    def narrow_to(self, table: TableProfile) -> Self:
+        """Return the run of one of its tables or groups. That has an id of its own, which is the same each time."""
+        name = table.source.table
+        run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.run_id} {name!r}{table.group or ''}"))
+        requests = tuple(request for request in self.requests if request.table == name)
+        return replace(self, run_id=run_id, requests=requests, tables=(table,))

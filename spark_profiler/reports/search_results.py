@@ -23,19 +23,19 @@ Placed = tuple[str, TableResult]
 def as_results(run: SearchRun, findings: Iterable[Key | Dependency | Relationship]) -> Iterator[Placed]:
     tables, first = {table.name: table for table in run.tables}, run.tables[0]
     for found in findings:
-        figures = found.strength, found.strength == 1
+        verdict = found.strength, found.strength == 1
         if isinstance(found, Key):
             yield first.name, key_result(first, found)
         elif isinstance(found, Dependency):
             *determinant, dependent = _columns(first, (*found.determinant, found.dependent))
-            yield first.name, DependencyResult(tuple(determinant), dependent, *figures)
+            yield first.name, DependencyResult(tuple(determinant), dependent, *verdict)
         else:
             ours, theirs = tables[found.table], tables[found.referenced_table]
             sides = _columns(ours, found.columns), _source(theirs), _columns(theirs, found.referenced_columns)
             missing = found.orphan_count
             yield (
                 ours.name,
-                InclusionResult(*sides, *figures, found.orphans, missing_count=missing, request_id=theirs.name),
+                InclusionResult(*sides, *verdict, found.orphans, missing_count=missing, request_id=theirs.name),
             )
 
 

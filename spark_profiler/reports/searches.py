@@ -8,7 +8,7 @@ from rich.text import Text
 
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, Search, SearchRun
 from spark_profiler.model.wording import format_strength, format_violations, pluralise, printable
-from spark_profiler.reports.text import grid, heading, listed
+from spark_profiler.reports.text import grid, heading, names_text
 
 _MOST_KEYS, _MOST_DETERMINANTS = 15, 30
 _ALL = "the JSON and Delta outputs have all"
@@ -21,10 +21,10 @@ def keys_summary(run: SearchRun, keys: Sequence[Key]) -> RenderableType:
             if run.tables[0].row_count:
                 yield Text("Rows may repeat: try a lower strength, or a larger size.")
             return
-        table = grid("Key", "Strength", "", figures={"Strength"})
+        table = grid("Key", "Strength", "", numeric={"Strength"})
         for position, key in enumerate(keys[:_MOST_KEYS]):
             note = Text("" if position else "likeliest primary key", "green")
-            table.add_row(listed(key.columns, "" if position else "bold"), format_strength(key.strength), note)
+            table.add_row(names_text(key.columns, "" if position else "bold"), format_strength(key.strength), note)
         yield from ("", table)
         if len(keys) > _MOST_KEYS:
             yield Text(f"\n{len(keys) - _MOST_KEYS:,} less likely keys are not shown; {_ALL}.", "dim")
@@ -36,7 +36,9 @@ def dependencies_summary(run: SearchRun, found: Mapping[Dependency, FollowsFrom 
     dependents: dict[tuple[str, ...], list[str]] = defaultdict(list)
     keys: Counter[tuple[str, ...]] = Counter()
     for dependency, follows_from in found.items():
-        name = dependency.dependent + f" ({format_strength(dependency.strength)})" * (dependency.strength < 1)
+        name = dependency.dependent
+        if dependency.strength < 1:
+            name += f" ({format_strength(dependency.strength)})"
         if follows_from == "key":
             keys[dependency.determinant] += 1
         else:
@@ -48,15 +50,15 @@ def dependencies_summary(run: SearchRun, found: Mapping[Dependency, FollowsFrom 
         if dependents:
             table = grid("Determinant", "Determines")
             for determinant, names in list(dependents.items())[:_MOST_DETERMINANTS]:
-                table.add_row(listed(determinant, "bold"), listed(names))
+                table.add_row(names_text(determinant, "bold"), names_text(names))
             yield from ("", table, "")
         if len(dependents) > _MOST_DETERMINANTS:
             yield Text(f"{len(dependents) - _MOST_DETERMINANTS:,} less telling determinants are not shown; {_ALL}.")
         if constants:
-            yield Text("Constant: ") + listed(constants)
+            yield Text("Constant: ") + names_text(constants)
         if keys:
             examples = "; ".join(printable(", ".join(key)) for key in sorted(keys, key=len)[:3])
-            more = f"; and {len(keys) - 3:,} more" * (len(keys) > 3)
+            more = f"; and {len(keys) - 3:,} more" if len(keys) > 3 else ""
             yield Text(f"Folded away: {sum(keys.values()):,} that follow from keys or near keys ({examples}{more}).")
 
     return Group(*parts())
@@ -65,19 +67,19 @@ def dependencies_summary(run: SearchRun, found: Mapping[Dependency, FollowsFrom 
 def relationships_summary(
     run: SearchRun, primary_keys: Mapping[str, Key], relationships: Sequence[Relationship]
 ) -> RenderableType:
-    keys = grid("Table", "Rows", "Likely primary key", figures={"Rows"})
+    keys = grid("Table", "Rows", "Likely primary key", numeric={"Rows"})
     for table in run.tables:
         key = primary_keys.get(table.name)
-        described = listed(key.columns) if key else Text("none found", "dim")
+        described = names_text(key.columns) if key else Text("none found", "dim")
         if key and key.strength < 1:
             described.append(f" (strength {format_strength(key.strength)})", "yellow")
         keys.add_row(Text(printable(table.name), "bold"), f"{table.row_count:,}", described)
-    links = grid("Foreign key", "References", "Strength", "Confidence", "Orphans", figures={"Strength", "Confidence"})
+    links = grid("Foreign key", "References", "Strength", "Confidence", "Orphans", numeric={"Strength", "Confidence"})
     for found in relationships:
         orphans = f"{pluralise(found.orphan_count, 'row')}: {format_violations(found.orphans)}"
         links.add_row(
-            Text.assemble((printable(found.table), "bold"), " (", listed(found.columns), ")"),
-            Text.assemble((printable(found.referenced_table), "bold"), " (", listed(found.referenced_columns), ")"),
+            Text.assemble((printable(found.table), "bold"), " (", names_text(found.columns), ")"),
+            Text.assemble((printable(found.referenced_table), "bold"), " (", names_text(found.referenced_columns), ")"),
             format_strength(found.strength),
             f"{found.confidence:.2f}",
             Text(orphans if found.orphan_count else "", "yellow"),
@@ -94,5 +96,6 @@ def _opening(run: SearchRun, outcome: str) -> Iterator[RenderableType]:
 
 def searched_for(search: Search) -> str:
     size = "any size" if search.max_size is None else f"up to {pluralise(search.max_size, 'column')}"
-    strength = f", at a strength of {search.strength:g} or more" * (search.strength < 1)
-    return f"of {size}{strength}" + f", ignoring {', '.join(search.ignore)}" * bool(search.ignore)
+    strength = f", at a strength of {search.strength:g} or more" if search.strength < 1 else ""
+    ignoring = f", ignoring {', '.join(search.ignore)}" if search.ignore else ""
+    return f"of {size}{strength}{ignoring}"

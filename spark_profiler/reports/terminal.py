@@ -26,7 +26,7 @@ def summary(run: ProfileRun) -> RenderableType:
 
 
 def lake_summary(run: ProfileRun) -> RenderableType:
-    shown = grid("Table", "Rows", "Columns", "", figures={"Rows", "Columns"})
+    shown = grid("Table", "Rows", "Columns", "", numeric={"Rows", "Columns"})
     for table in run.tables:
         name = Text(printable(str(table.source.table)), "bold")
         shown.add_row(
@@ -38,7 +38,7 @@ def lake_summary(run: ProfileRun) -> RenderableType:
 
 
 def _groups(table: TableProfile) -> Iterator[RenderableType]:
-    shown = grid(printable(", ".join(column.name for column in table.by)).replace("[", r"\["), "Rows", figures={"Rows"})
+    shown = grid(printable(", ".join(column.name for column in table.by)).replace("[", r"\["), "Rows", numeric={"Rows"})
     for group in sorted(table.groups, key=lambda group: -(group.row_count or 0))[:_MOST_GROUPS]:
         shown.add_row(Text(format_values(group.group)), f"{group.row_count:,}")
     said = f"The profiles of the {pluralise(len(table.groups), 'group')} are in the HTML, JSON and Delta outputs."
@@ -60,7 +60,7 @@ def _table(table: TableProfile, run: ProfileRun) -> Iterator[RenderableType]:
 
 
 def _columns(table: TableProfile) -> Iterator[RenderableType]:
-    shown = grid("Column", "Type", "Nulls", "Distinct", "Details", figures={"Nulls", "Distinct"})
+    shown = grid("Column", "Type", "Nulls", "Distinct", "Details", numeric={"Nulls", "Distinct"})
     for column in table.columns[:_MOST_COLUMNS]:
         nulls = "" if column.null_ratio is None else percent(column.null_ratio)
         details = Text("\n").join(_details(column))
@@ -104,7 +104,7 @@ def _table_results(table: TableProfile) -> Iterator[RenderableType]:
         *dependencies[:_MOST_RESULTS],
     ]
     if results:
-        shown = grid("Profile", "Columns", "Strength", "Worst violations", figures={"Strength"})
+        shown = grid("Profile", "Columns", "Strength", "Worst violations", numeric={"Strength"})
         for result in results:
             columns, violations = result.describe()
             cells = Text(printable(columns)), format_strength(result.strength), Text(violations, "yellow")

@@ -1,4 +1,4 @@
-"""Figures, names and values as a terminal shows them. Data is always `Text`, so it is never taken for markup."""
+"""Metrics, names and values as a terminal shows them. Data is always `Text`, so it is never taken for markup."""
 
 import io
 from collections.abc import Collection, Iterable, Iterator
@@ -27,24 +27,24 @@ def heading(
 ) -> Iterator[RenderableType]:
     facts = [
         "rows not counted" if rows is None else pluralise(rows, "row"),
-        columns and pluralise(columns, "column"),
+        pluralise(columns, "column") if columns else "",
         source.format if source.version is None else f"{source.format} version {source.version}",
-        source.where and f"where {source.where}",
-        source.masked and f"{pluralise(len(source.masked), 'column')} masked",
-        scans and f"{pluralise(scans, 'scan')} in {seconds:.1f} s",
+        f"where {source.where}" if source.where else "",
+        f"{pluralise(len(source.masked), 'column')} masked" if source.masked else "",
+        f"{pluralise(scans, 'scan')} in {seconds:.1f} s" if scans else "",
     ]
-    yield Text.assemble((printable(str(source)), "bold"), ": ", printable(", ".join(map(str, filter(None, facts)))))
+    yield Text.assemble((printable(str(source)), "bold"), ": ", printable(", ".join(filter(None, facts))))
     yield from (Text(printable(note), "dim") for note in source.notes)
 
 
-def grid(*headings: str, figures: Collection[str] = ()) -> Table:
+def grid(*headings: str, numeric: Collection[str] = ()) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=False)
     for name in headings:
-        table.add_column(name, justify="right" if name in figures else "left", no_wrap=name in figures, overflow="fold")
+        table.add_column(name, justify="right" if name in numeric else "left", no_wrap=name in numeric, overflow="fold")
     return table
 
 
-def listed(names: Iterable[str], style: str = "") -> Text:
+def names_text(names: Iterable[str], style: str = "") -> Text:
     return Text(printable(", ".join(names)), style)
 
 

@@ -22,6 +22,6 @@ def verdict_summary(run: CheckRun) -> RenderableType:
             )
         texts = (Text(cut(printable(text), _WIDTH)) for text in (outcome.name, outcome.expected))
         table.add_row(Text(outcome.status, _STYLES[outcome.status]), *texts, found)
-    more = [Text(f"{len(passed) - _MOST_PASSED:,} more rules passed.", "dim")] * (len(passed) > _MOST_PASSED)
+    more = [Text(f"{len(passed) - _MOST_PASSED:,} more rules passed.", "dim")] if len(passed) > _MOST_PASSED else []
     last = Text(f"{printable(run.headline)}.", _STYLES["passed" if run.passed else "failed"])
     return Group(*heading(run.source, run.row_count, 0, run.scans, run.seconds), "", table, "", *more, last)

@@ -1,19 +1,11 @@
-"""`Profile`: a thin face over the values in `model`."""
+"""`Profile`, the public face of a run's results."""
 
-import os
-import re
-import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar
 
-import pyarrow as pa
-from msgspec.structs import replace
-
-from spark_profiler.engine.files import PathLike, filesystem, local_path, read_file
-from spark_profiler.formats.json import from_json, to_json
-from spark_profiler.formats.ssis.packages import is_package, package_run, read_package
-from spark_profiler.formats.ssis.reader import from_xml
+from spark_profiler.engine.files import PathLike
+from spark_profiler.formats.json import to_json
+from spark_profiler.formats.saved import is_saved, read_profile
 from spark_profiler.formats.ssis.writer import to_xml
 from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.formats.xpath import Answer, Query
@@ -29,13 +21,11 @@ from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import ColumnProfile, Failure, ProfileRun, Route, TableProfile, Update
 from spark_profiler.results.drilling import ProfiledTables, Sources
 from spark_profiler.results.report import Report
-from spark_profiler.sources.locate import is_data_file
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from spark_profiler.drilldown.origins import Origin
-    from spark_profiler.sinks.delta_store import DeltaStore
 
 
 class Profile(Report):
@@ -59,7 +49,7 @@ class Profile(Report):
 
     @classmethod
     def of_parts(cls, run: ProfileRun, parts: Sequence["Profile"]) -> "Profile":
-        """Of several tables, each of which stays the run that it was."""
+        """Make a profile of several tables, each of which stays the run that it was."""
         origins = {name: origin for part in parts for name, origin in part._origins.items()}
         whole = cls(run, parts[0]._spark, None, origins)
         whole._parts = list(parts)
@@ -67,13 +57,13 @@ class Profile(Report):
 
     @property
     def requests(self) -> tuple[Request, ...]:
-        """What was asked for. `sp.profile` runs them on any source."""
+        """The requests that were run. `sp.profile` runs them on any source."""
         return self.run.requests
 
     @property
     def tables(self) -> list["Profile"]:
         """A profile for each table."""
-        return self._parts or ([self] if len(self.run.tables) == 1 else list(map(self._narrowed, self.run.tables)))
+        return self._parts or ([self] if len(self.run.tables) == 1 else list(map(self._narrow_to, self.run.tables)))
 
     def table(self, name: str) -> "Profile":
         """The profile of one table, named with or without its schema."""
@@ -88,7 +78,7 @@ class Profile(Report):
 
     @property
     def row_count(self) -> int | None:
-        """None only if SSIS wrote the file without counting."""
+        """The number of rows. It is None only if SSIS wrote the file without counting."""
         return self.only_table.row_count
 
     @property
@@ -116,7 +106,7 @@ class Profile(Report):
     def groups(self) -> dict[Value, "Profile"]:
         """A profile for each group of `by`, by its value: a tuple if there are several columns, and None for NULL."""
         return {
-            table.group if len(table.group) > 1 else table.group[0]: self._narrowed(table, table.group)
+            table.group if len(table.group) > 1 else table.group[0]: self._narrow_to(table)
             for table in self.only_table.groups
         }
 
@@ -145,7 +135,7 @@ class Profile(Report):
     def rows(
         self, finding: object, source: Sources = None, *, unmask: bool = False, scratch: PathLike | None = None
     ) -> "DataFrame":
-        """The rows behind a line of this profile, such as `profile["zip"].nulls`. There are as many as its figure says.
+        """Return the rows behind a finding, such as `profile["zip"].nulls`. There are as many as its count says.
 
         A Delta table is read at the version that was profiled. If any other source has changed, this raises.
 
@@ -169,15 +159,15 @@ class Profile(Report):
         return iter(self.columns)
 
     def to_xml(self) -> str:
-        """SSIS's XML. It holds only the figures that SSIS has."""
+        """Return SSIS's XML. It holds only the metrics that SSIS has."""
         return to_xml(self.run)
 
     def to_json(self) -> str:
-        """Versioned JSON with every figure."""
+        """Return versioned JSON, which holds every metric."""
         return to_json(self.run)
 
     def xpath(self, expression: str) -> Answer:
-        """XPath 1.0 on that XML, with or without a prefix. Nodes come as a list of their texts."""
+        """Evaluate XPath 1.0 on the XML, with or without a prefix. Nodes come as a list of their texts."""
         return Query(expression).on(self.to_xml())
 
     def delta_tables(self) -> Iterable[str]:
@@ -185,10 +175,6 @@ class Profile(Report):
 
     def parts(self) -> list["Profile"]:
         return self.tables
-
-    def add_to(self, store: "DeltaStore") -> None:
-        for part in self.tables:  # each is a run of its own
-            Report.add_to(part, store)
 
     def _sources(self) -> Iterable[SourceInfo]:
         return (table.source for table in self.run.tables)
@@ -226,13 +212,10 @@ class Profile(Report):
             raise RequestError(f"This profile covers {self._table_names()}; pick one with profile.table(name).")
         return self.run.tables[0]
 
-    def _narrowed(self, table: TableProfile, group: tuple[Value, ...] = ()) -> "Profile":
-        name = table.source.table
-        requests = tuple(request for request in self.requests if request.table == name)
-        run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.run.run_id} {name!r}{group or ''}"))
-        ids = {request.id for request in requests}
-        whole_lists = {key: values for key, values in self._whole_lists.items() if key[1] in ids and not group}
-        run = replace(self.run, run_id=run_id, requests=requests, tables=(table,))
+    def _narrow_to(self, table: TableProfile) -> "Profile":
+        run = self.run.narrow_to(table)
+        ids = set() if table.group else {request.id for request in run.requests}
+        whole_lists = {key: values for key, values in self._whole_lists.items() if key[1] in ids}
         return Profile(run, self._spark, whole_lists, self._origins)
 
     def _table_names(self) -> str:
@@ -244,29 +227,7 @@ def load(path: PathLike, task: str | None = None) -> Profile:
 
     An SSIS package gives requests without results: those of its enabled Data Profiling tasks, or of one `task`.
     """
-    content, file = read_file(path), os.fspath(path)
-    if is_package(content, file):
-        return Profile(package_run(read_package(content, file), task, file))
-    if task is not None:
-        raise RequestError(f"{file} is not a package, so it has no tasks; leave out task.")
-    # SSIS's files often have no suffix, so the content decides.
-    is_json = content.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{") or file.lower().endswith(".json")
-    return Profile((from_json if is_json else from_xml)(content, file))
+    return Profile(read_profile(path, task))
 
 
-def is_saved(source: object) -> bool:
-    """Whether it is a saved result. JSON may also be a table, and SSIS's files often have no suffix."""
-    if not isinstance(source, str | os.PathLike):
-        return False
-    location = os.fspath(source)
-    if location.lower().endswith((".xml", ".dtsx")):
-        return True
-    path = local_path(location)
-    if location.lower().endswith(".json") or (path and path.is_file() and not is_data_file(location)):
-        # What cannot be read here is opened as a table, and that refuses a saved result by name.
-        with suppress(OSError, pa.ArrowException):
-            files, name = filesystem(location)
-            with files.open_input_stream(name) as file:
-                head = file.read(4096).replace(b"\0", b"")
-            return bool(re.search(rb'"format"\s*:\s*"spark-profiler/|<(\w+:)?DataProfile', head))
-    return False
+__all__ = ["is_saved"]  # TEMPORARY

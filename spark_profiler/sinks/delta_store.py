@@ -1,7 +1,5 @@
 """A place for Delta tables of results: a folder, or a schema of the catalog."""
 
-import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,24 +8,18 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_profiler.engine.failures import SPARK_ERRORS, full_text, write_failure
-from spark_profiler.engine.files import PathLike, as_output_error, local_path
-from spark_profiler.engine.names import quote_name, split_name
+from spark_profiler.engine.failures import SPARK_ERRORS, write_failure
+from spark_profiler.engine.files import PathLike
+from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.places import folder_or_schema
 from spark_profiler.engine.session import require_delta
-from spark_profiler.engine.storage import LocalStorage, check_workers_write, storage_for
-from spark_profiler.engine.table_formats import enclosing_table
+from spark_profiler.engine.storage import storage_for
 from spark_profiler.model.errors import OutputError
 from spark_profiler.parsing.readings import arrow_type
-from spark_profiler.sinks.places import check_is_place, is_file
 from spark_profiler.sinks.retries.keys import IdempotencyKey
 
 _ATTEMPTS, _BATCH_ROWS = 4, 10_000
 _RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS")
-_NO_CATALOG = re.compile(
-    "(CATALOG|SCHEMA)_NOT_FOUND|NO_SUCH_CATALOG|NoSuch(Catalog|Namespace|Database)|CatalogNotFound"
-    "|REQUIRES_SINGLE_PART_NAMESPACE|[Nn]ested (databases|namespaces)"
-    "|INVALID_SCHEMA_OR_RELATION_NAME|is not a valid name"
-)
 
 
 @dataclass(frozen=True)
@@ -98,31 +90,6 @@ class DeltaStore:
         return f"{self.location}.{quote_name(table)}" if self.is_schema else f"{self.location}/{table}"
 
 
-def folder_or_schema(spark: SparkSession, location: PathLike) -> tuple[str, bool]:
-    """A place to write tables, and whether it is a schema.
-
-    An existing path wins; then an existing schema. Any other name without a dot is a new folder.
-    """
-    check_is_place(location)
-    text, local = os.fspath(location), local_path(location)
-    with as_output_error(location):
-        is_there = bool(local and local.exists())
-    parts = split_name(text) if isinstance(location, str) and not is_there else None
-    if parts and len(parts) <= 2 and has_schema(spark, parts):
-        return quote_name(*parts), True
-    if is_file(text) and not is_there:
-        raise OutputError(f"{text} is named like a file, and this writes tables; name a folder or a schema.")
-    if parts and len(parts) > 1:
-        raise OutputError(f"There is no schema {text}; create it, or write ./{text} for a folder.")
-    storage = storage_for(spark, text)
-    if local and isinstance(storage, LocalStorage):
-        check_workers_write(spark, local, location)
-        text = str(local)
-    if table := enclosing_table(storage, text):
-        raise OutputError(f"{table.folder} is itself a {table.format} table; name a folder outside it.")
-    return text.rstrip("/"), False
-
-
 def frame_of(spark: SparkSession, rows: list[dict[str, Any]], schema: dict[str, str]) -> DataFrame:
     """Rows of the driver, in one file's worth of partitions. A name that a row lacks is NULL.
 
@@ -137,12 +104,3 @@ def frame_of(spark: SparkSession, rows: list[dict[str, Any]], schema: dict[str, 
 
 def _deserialise(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     return (pa.ipc.read_record_batch(data.as_buffer(), schema) for batch in batches for data in batch[0])
-
-
-def has_schema(spark: SparkSession, parts: list[str]) -> bool:
-    try:
-        return spark.catalog.databaseExists(quote_name(*parts))
-    except SPARK_ERRORS as error:
-        if _NO_CATALOG.search(full_text(error)):
-            return False
-        raise

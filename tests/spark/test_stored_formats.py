@@ -6,6 +6,8 @@ import pytest
 from helpers import ROOT
 
 import spark_profiler as sp
+from spark_profiler.formats.delta import TABLES
+from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 
 
 @pytest.fixture
@@ -42,6 +44,18 @@ def test_a_history_goes_on_and_its_tables_take_more_runs(spark, stored):
     spark.sql(f"UPDATE {runs} SET format_version = 2")
     with pytest.raises(sp.OutputError, match="format version 2; upgrade"):
         profile.to_delta(stored / "profiles")
+
+
+@pytest.mark.slow
+def test_a_store_takes_the_columns_of_a_later_release_and_then_runs_of_an_earlier(spark, stored, monkeypatch):
+    earlier, later = sp.load(stored / "mergeable.json"), sp.load(ROOT / "tests/formats/profile-v1.json")
+    with monkeypatch.context() as patch:
+        patch.setitem(TABLES, "columns", TABLES["columns"] | {"entropy": "double"})
+        patch.setattr(NullRatioResult, "delta_rows", lambda *_: [("columns", {"entropy": 1.5})])
+        later.to_delta(stored / "profiles")
+    earlier.to_delta(stored / "profiles")
+    rows = spark.table(f"delta.`{stored}/profiles/columns`").groupBy("entropy").count().collect()
+    assert dict(rows) == {1.5: len(later.columns), None: 2 + len(earlier.columns)}
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from spark_profiler.drilldown.findings import locate
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.reports.html.blocks import Box
-from spark_profiler.reports.html.diagram import Link, lay_out
+from spark_profiler.reports.html.diagram import Edge, lay_out
 from spark_profiler.reports.html.report import compose
 from spark_profiler.reports.html.review import differences
 
@@ -157,7 +157,7 @@ def test_a_diagram_keeps_its_boxes_apart_and_its_arrows_out_of_them(seed):
         Box("t" * seeded.randint(1, 30), "", [("id", "")] * seeded.randint(1, 5)) for _ in range(seeded.randint(1, 14))
     ]
     ends = [(seeded.randrange(len(boxes)), 0) for _ in range(2 * seeded.randint(1, 25))]
-    diagram = lay_out(boxes, [Link(start, end, "", False) for start, end in zip(ends[::2], ends[1::2], strict=True)])
+    diagram = lay_out(boxes, [Edge(start, end, "", False) for start, end in zip(ends[::2], ends[1::2], strict=True)])
     frames = [(x, y, x + width, y + height) for x, y, width, height in (box.frame for box in diagram.boxes)]
 
     def overlap(one, other):

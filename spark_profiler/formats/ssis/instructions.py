@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 import msgspec
 from lxml.etree import _Element as Element
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sources import SourceInfo
@@ -32,8 +32,11 @@ class _Rows(Struct, omit_defaults=True):
     files_digest: str = ""
 
 
+_READ_AS = set(_Rows.__struct_fields__) - {"table", "request"}
+
+
 def write_instructions(run: ProfileRun) -> str:
-    """The lines that go before the root element."""
+    """Return the lines that go before the root element."""
     lines = []
     for table in run.tables:
         if table.source.masked:
@@ -62,11 +65,11 @@ def _rows_of(run: ProfileRun) -> Iterator[_Rows]:
 
 
 def _fields_of(source: SourceInfo | _Rows) -> dict[str, Any]:
-    return {name: getattr(source, name) for name in _Rows.__struct_fields__ if name not in ("table", "request")}
+    return {name: value for name, value in asdict(source).items() if name in _READ_AS}
 
 
 def with_instructions(run: ProfileRun, root: Element, file: str) -> ProfileRun:
-    """The run that was read from `root`, with what the instructions before it say."""
+    """Return the run that was read from `root`, with what the instructions before it say."""
     masked, rows = {}, {}
     try:
         for instruction in root.itersiblings(preceding=True):
@@ -81,14 +84,14 @@ def with_instructions(run: ProfileRun, root: Element, file: str) -> ProfileRun:
     except (msgspec.MsgspecError, RecursionError) as error:
         raise SourceError(f"The instruction {_ROWS} of {file} is not valid ({error}); mend the file.") from None
 
-    def completed(source: SourceInfo, request: str = "") -> SourceInfo:
+    def complete(source: SourceInfo, request: str = "") -> SourceInfo:
         found = rows.get((str(source.table), request))
         return replace(source, **_fields_of(found)) if found else source
 
     tables = []
     for table in run.tables:
-        source = replace(completed(table.source), masked=masked.get(str(table.source.table), ()))
-        inclusions = (replace(one, superset=completed(one.superset, one.request_id)) for one in table.inclusions)
+        source = replace(complete(table.source), masked=masked.get(str(table.source.table), ()))
+        inclusions = (replace(one, superset=complete(one.superset, one.request_id)) for one in table.inclusions)
         tables.append(replace(table, source=source, inclusions=tuple(inclusions)))
     requests = []
     for request in run.requests:

@@ -122,7 +122,7 @@ def package_run(package: Package, task: str | None, file: str) -> ProfileRun:
 
 
 def _warn(text: str) -> None:
-    warnings.warn(f"{text}.", ProfilerWarning, stacklevel=4)
+    warnings.warn(f"{text}.", ProfilerWarning, stacklevel=5)
 
 
 def _value(element: Element, name: str) -> str:

@@ -60,26 +60,26 @@ def _finite_number(text: str) -> float:
     return number
 
 
-class _Node:
-    """An element whose faults are reported with their line."""
+class _XmlElement:
+    """An element whose errors are reported with their line."""
 
     def __init__(self, element: Element, file: str) -> None:
         self._element, self.file = element, file
         self.tag = etree.QName(element).localname
 
-    def children(self, tag: str = "*") -> list["_Node"]:
-        return [_Node(child, self.file) for child in self._element.iterchildren(f"{{{NAMESPACE}}}{tag}")]
+    def children(self, tag: str = "*") -> list["_XmlElement"]:
+        return [_XmlElement(child, self.file) for child in self._element.iterchildren(f"{{{NAMESPACE}}}{tag}")]
 
-    def items(self, tag: str) -> list["_Node"]:
+    def items(self, tag: str) -> list["_XmlElement"]:
         return [item for holder in self.children(tag) for item in holder.children()]
 
-    def child(self, tag: str) -> "_Node":
+    def child(self, tag: str) -> "_XmlElement":
         if not (found := self.children(tag)):
-            raise self.fault(f"has no {tag}")
+            raise self.error(f"has no {tag}")
         return found[0]
 
     def read(self, parse: Callable[[str], T]) -> T:
-        return self._parsed(self._element.text or "", parse)
+        return self._parse(self._element.text or "", parse)
 
     def get(self, tag: str, parse: Callable[[str], T]) -> T:
         return self.child(tag).read(parse)
@@ -88,24 +88,24 @@ class _Node:
         return self.get(tag, parse) if self.children(tag) else None
 
     def attribute(self, name: str, parse: Callable[[str], T], default: str = "") -> T:
-        return self._parsed(self._element.get(name, default), parse)
+        return self._parse(self._element.get(name, default), parse)
 
-    def _parsed(self, text: str, parse: Callable[[str], T]) -> T:
+    def _parse(self, text: str, parse: Callable[[str], T]) -> T:
         try:
             return parse(unescape(text))
         except (ValueError, KeyError, ArithmeticError):
-            raise self.fault(f"holds {text!r:.60}, which is not valid there") from None
+            raise self.error(f"holds {text!r:.60}, which is not valid there") from None
 
-    def fault(self, what: str) -> SourceError:
+    def error(self, what: str) -> SourceError:
         return SourceError(f"{self.tag} on line {self._element.sourceline} of {self.file} {what}; mend the file.")
 
     def warn_unknown(self) -> None:
-        place = f"{self.tag} on line {self._element.sourceline} of {self.file}"
-        warnings.warn(f"{place} is not understood, and was left out.", ProfilerWarning, stacklevel=2)
+        where = f"{self.tag} on line {self._element.sourceline} of {self.file}"
+        warnings.warn(f"{where} is not understood, and was left out.", ProfilerWarning, stacklevel=2)
 
 
 @dataclass
-class _Table:
+class _TableResults:
     source: SourceInfo
     rows: int | None = None
     counts: dict[Column, int] = field(default_factory=dict)
@@ -114,7 +114,7 @@ class _Table:
     dependencies: list[DependencyResult] = field(default_factory=list)
     inclusions: list[InclusionResult] = field(default_factory=list)
 
-    def finished(self) -> TableProfile:
+    def to_profile(self) -> TableProfile:
         columns = (ColumnProfile(c, self.counts.get(c, self.rows), tuple(r)) for c, r in self.results.items())
         keys, dependencies, inclusions = tuple(self.keys), tuple(self.dependencies), tuple(self.inclusions)
         return TableProfile(self.source, self.rows, tuple(columns), keys, dependencies, inclusions)
@@ -122,29 +122,29 @@ class _Table:
 
 def from_xml(content: bytes, file: str) -> ProfileRun:
     element = _profile_element(content, file)
-    root = _Node(element, file)
+    root = _XmlElement(element, file)
     given = root.child("DataProfileInput")
     requests: list[Request] = []
     for node in given.items("Requests"):
         with _leniently(node):
             requests += filter(None, [_request(node)])
     all_values = {r.id for r in requests if isinstance(r, ValueDistribution) and (r.all_values or not r.threshold)}
-    tables: dict[TableName, _Table] = {}
+    tables: dict[TableName, _TableResults] = {}
     for output in root.children("DataProfileOutput"):
         for node in output.items("Profiles"):
             with _leniently(node):
                 _add_result(node, tables, all_values)
     for name in (request.table for request in requests if request.table):
-        tables.setdefault(name, _Table(SourceInfo(name)))
+        tables.setdefault(name, _TableResults(SourceInfo(name)))
     # The same file is the same run, so writing it to Delta twice adds nothing.
     run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, content.hex()))
-    finished = tuple(table.finished() for table in tables.values())
+    finished = tuple(table.to_profile() for table in tables.values())
     run = ProfileRun(run_id, tuple(requests), finished, timeout=given.optional("Timeout", _finite_number) or None)
     return with_instructions(run, element, file)
 
 
 @contextmanager
-def _leniently(node: _Node) -> Iterator[None]:
+def _leniently(node: _XmlElement) -> Iterator[None]:
     """Our form of Value Inclusion is a guess, so one that SSIS writes otherwise must not cost the whole file."""
     try:
         yield
@@ -155,7 +155,7 @@ def _leniently(node: _Node) -> Iterator[None]:
 
 
 def parse_xml(content: bytes, file: str) -> Element:
-    """Without entities, and without the network."""
+    """Parse XML without entities, and without the network."""
     parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True)
     try:
         root = etree.fromstring(_FALSE_UTF16.sub(b"", content), parser)
@@ -173,19 +173,19 @@ def _profile_element(content: bytes, file: str) -> Element:
     return root
 
 
-def _source(node: _Node, tag: str) -> SourceInfo:
+def _source(node: _XmlElement, tag: str) -> SourceInfo:
     table = node.child(tag)
     server, database = table.attribute("DataSource", str), table.attribute("Database", str)
     return SourceInfo(_table_name(node, tag), server=server, database=database)
 
 
-def _table_name(node: _Node, tag: str) -> TableName:
+def _table_name(node: _XmlElement, tag: str) -> TableName:
     table = node.child(tag)
     source_id = node.optional("DataSourceID", str.strip) or ""
     return TableName(table.attribute("Table", str), table.attribute("Schema", str), source_id)
 
 
-def _request(node: _Node) -> Request | None:
+def _request(node: _XmlElement) -> Request | None:
     if not (kind := _REQUEST_TYPES.get(node.tag)):
         node.warn_unknown()
         return None
@@ -195,10 +195,10 @@ def _request(node: _Node) -> Request | None:
     for tag, name in form.columns:
         columns = node.items(tag) if tag.endswith("Columns") else [node.child(tag)]
         fields[name] = tuple(map(_request_column, columns)) if tag.endswith("Columns") else _request_column(columns[0])
-        comparisons.update(map(_ignored, columns))
+        comparisons.update(map(_read_ignore, columns))
     if "ignore" in kind.__struct_fields__:
         if len(comparisons) > 1:
-            raise node.fault("compares its columns in different ways, and a request takes one way for all")
+            raise node.error("compares its columns in different ways, and a request takes one way for all")
         fields["ignore"] = next(iter(comparisons), ())
     if kind is ValueInclusion and (superset := _table_name(node, "SupersetTable")) != fields["table"]:
         fields["superset"] = str(superset)
@@ -219,10 +219,10 @@ def _request(node: _Node) -> Request | None:
     try:
         return kind(**fields)
     except RequestError as error:
-        raise node.fault(f"is refused ({str(error).rstrip('.')})") from None
+        raise node.error(f"is refused ({str(error).rstrip('.')})") from None
 
 
-def _request_column(node: _Node) -> ColumnName:
+def _request_column(node: _XmlElement) -> ColumnName:
     for unknown in node.children():
         unknown.warn_unknown()
     if node.attribute("IsWildCard", read_flag, "false"):
@@ -231,26 +231,26 @@ def _request_column(node: _Node) -> ColumnName:
     return (name,) if name == WILDCARD else name
 
 
-def _ignored(column: _Node) -> tuple[Ignorable, ...]:
+def _read_ignore(column: _XmlElement) -> tuple[Ignorable, ...]:
     flags = column.attribute("StringCompareOptions", _whole_number, "0")
     ignored = tuple(name for name, flag in COMPARE_FLAGS.items() if flags & flag)
     return (*ignored, "trailing_spaces") if column.attribute("IgnoreTrailingSpace", read_flag, "false") else ignored
 
 
-def _column(node: _Node) -> Column:
+def _column(node: _XmlElement) -> Column:
     name, type_name = node.attribute("Name", str), node.attribute("SqlDbType", str)
     sizes = (node.attribute(size, _whole_number, "0") for size in ("Precision", "Scale", "MaxLength", "LCID"))
     column_type = ColumnType(type_name, SQL_KINDS.get(type_name, Kind.OPAQUE), *sizes)
     return Column(name, (name,), column_type, node.attribute("IsNullable", read_flag, "true"))
 
 
-def _add_result(node: _Node, tables: dict[TableName, _Table], all_values: set[str]) -> None:
+def _add_result(node: _XmlElement, tables: dict[TableName, _TableResults], all_values: set[str]) -> None:
     if node.tag + "Request" not in _REQUEST_TYPES:
         node.warn_unknown()
         return
     tag = REQUEST_FORMS[_REQUEST_TYPES[node.tag + "Request"]].table
     described, source = node.child(tag), _source(node, tag)
-    table = tables.setdefault(source.table, _Table(source))
+    table = tables.setdefault(source.table, _TableResults(source))
     request_id, rows = node.attribute("ProfileRequestID", str), described.attribute("RowCount", _whole_number, "-1")
     is_repeated = False
     if node.tag == "CandidateKeyProfile":
@@ -270,7 +270,7 @@ def _add_result(node: _Node, tables: dict[TableName, _Table], all_values: set[st
         table.rows = rows
 
 
-def _column_result(node: _Node, column: Column, lists_all: bool) -> ColumnResult:
+def _column_result(node: _XmlElement, column: Column, lists_all: bool) -> ColumnResult:
     def value(text: str) -> Value:
         return read_value(text, column.type)
 
@@ -310,31 +310,31 @@ def _column_result(node: _Node, column: Column, lists_all: bool) -> ColumnResult
     return PatternResult(tuple(patterns), sampled=not is_exact)
 
 
-def _value(node: _Node, column: Column) -> Value:
+def _value(node: _XmlElement, column: Column) -> Value:
     is_null = node.attribute("IsDBNull", read_flag, "false")
     return None if is_null else node.read(lambda text: read_value(text, column.type))
 
 
-def _values(node: _Node, tag: str, columns: Sequence[Column]) -> tuple[Value, ...]:
+def _values(node: _XmlElement, tag: str, columns: Sequence[Column]) -> tuple[Value, ...]:
     if len(node.items(tag)) != len(columns):
-        raise node.fault(f"does not have {len(columns)} values")
+        raise node.error(f"does not have {len(columns)} values")
     return tuple(map(_value, node.items(tag), columns))
 
 
-def _key(node: _Node) -> KeyResult:
+def _key(node: _XmlElement) -> KeyResult:
     columns, holds = tuple(map(_column, node.items("KeyColumns"))), node.get("IsExactKey", read_flag)
     strength = 1.0 if holds else node.get("KeyStrength", _finite_number)
     return KeyResult(columns, strength, holds, _violations(node, "KeyViolations", columns))
 
 
-def _inclusion(node: _Node) -> InclusionResult:
+def _inclusion(node: _XmlElement) -> InclusionResult:
     columns, superset_columns = (tuple(map(_column, node.items(tag))) for tag in ("SubsetColumns", "SupersetColumns"))
     holds, violations = node.get("IsExactInclusion", read_flag), _violations(node, "InclusionViolations", columns)
     strength = 1.0 if holds else node.get("InclusionStrength", _finite_number)
     return InclusionResult(columns, _source(node, "SupersetTable"), superset_columns, strength, holds, violations)
 
 
-def _violations(node: _Node, tag: str, columns: Sequence[Column]) -> tuple[KeyViolation, ...]:
+def _violations(node: _XmlElement, tag: str, columns: Sequence[Column]) -> tuple[KeyViolation, ...]:
     """The worst come first. SSIS lists them in no order."""
     found = (
         KeyViolation(_values(item, "ColumnValues", columns), item.get("Count", _whole_number))
@@ -343,7 +343,7 @@ def _violations(node: _Node, tag: str, columns: Sequence[Column]) -> tuple[KeyVi
     return tuple(sorted(found, key=lambda violation: -violation.count))
 
 
-def _dependency(node: _Node) -> DependencyResult:
+def _dependency(node: _XmlElement) -> DependencyResult:
     determinant, dependent = (
         tuple(map(_column, node.items("DeterminantColumns"))),
         _column(node.child("DependentColumn")),

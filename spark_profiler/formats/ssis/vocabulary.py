@@ -1,4 +1,4 @@
-"""How SSIS spells requests, types and values. Reading and writing both go by these tables."""
+"""How SSIS writes requests, types and values. Reading and writing both go by these tables."""
 
 import math
 import re
@@ -49,12 +49,12 @@ def read_flag(text: str) -> bool:
 
 
 def write_number(number: Any, digits: int = 15) -> str:
-    """As .NET's general format: no trailing zeros, and a capital E."""
+    """Write .NET's general format, with no trailing zeros, and a capital E."""
     return f"{float(number):.{digits}g}".upper()
 
 
 def write_strength(strength: float) -> str:
-    """Seven digits, as SSIS's single precision has. What does not hold is never rounded up to 1."""
+    """Write seven digits, as SSIS's single precision has. What does not hold is never rounded up to 1."""
     return write_number(min(strength, 0.9999999), 7)
 
 
@@ -63,7 +63,7 @@ def _write_characters(characters: str) -> str:
 
 
 def _read_characters(text: str) -> str:
-    meanings = {spelling: character for character, spelling in _BACKSLASHED.items()}
+    meanings = {escaped: character for character, escaped in _BACKSLASHED.items()}
     return re.sub(r"\\[trn\\]", lambda found: meanings[found[0]], text)
 
 
@@ -218,7 +218,8 @@ def write_value(value: Value, column: ColumnType) -> str:
     if column.kind in DATETIMES:
         day, _, time = text.removesuffix("+00:00").partition("T")
         clock, _, fraction = (time or "00:00:00").partition(".")
-        return f"{day}T{clock}.{fraction:0<7}" + "+00:00" * (name == "DateTimeOffset")
+        offset = "+00:00" if name == "DateTimeOffset" else ""
+        return f"{day}T{clock}.{fraction:0<7}{offset}"
     return text
 
 

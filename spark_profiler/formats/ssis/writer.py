@@ -79,15 +79,15 @@ def to_xml(run: ProfileRun) -> str:
         for inclusion in table.inclusions:
             if inclusion.meets_threshold:
                 _add_inclusion(profiles, inclusion, table)
-    _mark_comparisons(profiles, run.requests)
+    _add_compare_options(profiles, run.requests)
     # lxml escapes every > in text and attributes, so only the ends of empty elements are replaced.
     body = etree.tostring(root, encoding="unicode", pretty_print=True).replace("/>", " />")
     return '<?xml version="1.0"?>\n' + write_instructions(run) + body.rstrip("\n")
 
 
 def _add(parent: Element, tag: str, text: object = "", **attributes: object) -> Element:
-    spelled = {name: escape(str(value)) for name, value in attributes.items()}
-    element = etree.SubElement(parent, f"{{{NAMESPACE}}}{tag}", spelled)
+    escaped = {name: escape(str(value)) for name, value in attributes.items()}
+    element = etree.SubElement(parent, f"{{{NAMESPACE}}}{tag}", escaped)
     element.text = escape(str(text)) or None
     return element
 
@@ -137,7 +137,7 @@ def _compare_options(ignore: Ignored) -> str:
     return str(sum(COMPARE_FLAGS.get(name, 0) for name in ignore))
 
 
-def _mark_comparisons(profiles: Element, requests: Iterable[Request]) -> None:
+def _add_compare_options(profiles: Element, requests: Iterable[Request]) -> None:
     """Each text column of a result says how its request compared it."""
     options = {request.id: _compare_options(request.ignored) for request in requests}
     for result in profiles:
@@ -198,7 +198,7 @@ def _add_column(parent: Element, column: Column, tag: str = "Column") -> None:
 def _add_column_result(parent: Element, result: ColumnResult, profile: ColumnProfile, source: SourceInfo) -> None:
     column = profile.column
 
-    def opened(tag: str) -> Element:
+    def open_element(tag: str) -> Element:
         # Viewers divide by RowCount, so inside an array it is the number of elements.
         element = _open_result(parent, tag, result, source, profile.count)
         _add_column(element, column)
@@ -206,16 +206,16 @@ def _add_column_result(parent: Element, result: ColumnResult, profile: ColumnPro
 
     match result:
         case NullRatioResult():
-            _add(opened("ColumnNullRatioProfile"), "NullCount", result.null_count)
+            _add(open_element("ColumnNullRatioProfile"), "NullCount", result.null_count)
         case StatisticsResult():
-            element = opened("ColumnStatisticsProfile")
+            element = open_element("ColumnStatisticsProfile")
             _add(element, "MinValue", write_value(result.minimum, column.type))
             _add(element, "MaxValue", write_value(result.maximum, column.type))
-            for tag, figure in (("Mean", result.mean), ("StdDev", result.std_dev)):
-                if figure is not None:
-                    _add(element, tag, write_number(figure))
+            for tag, metric in (("Mean", result.mean), ("StdDev", result.std_dev)):
+                if metric is not None:
+                    _add(element, tag, write_number(metric))
         case LengthResult():
-            element = opened("ColumnLengthDistributionProfile")
+            element = open_element("ColumnLengthDistributionProfile")
             _add(element, "IgnoreLeadingSpace", write_flag(result.ignore_leading_spaces))
             _add(element, "IgnoreTrailingSpace", write_flag(result.ignore_trailing_spaces))
             _add(element, "MinLength", result.min_length)
@@ -223,13 +223,13 @@ def _add_column_result(parent: Element, result: ColumnResult, profile: ColumnPro
             lengths = ((item.length, item.count) for item in result.lengths)
             _add_items(element, "LengthDistribution", "LengthDistributionItem", ("Length", "Count"), lengths)
         case ValueResult():
-            element = opened("ColumnValueDistributionProfile")
+            element = open_element("ColumnValueDistributionProfile")
             _add(element, "NumberOfDistinctValues", result.distinct_count)
             if values := [(write_value(item.value, column.type), item.count) for item in result.values]:
                 _add_items(element, "ValueDistribution", "ValueDistributionItem", ("Value", "Count"), values)
         case PatternResult():
             patterns = ((item.regex, round(100 * item.share)) for item in result.patterns)
-            element = opened("ColumnPatternProfile")
+            element = open_element("ColumnPatternProfile")
             _add_items(element, "TopRegexPatterns", "PatternDistributionItem", ("RegexText", "Frequency"), patterns)
 
 

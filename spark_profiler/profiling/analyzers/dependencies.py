@@ -127,7 +127,7 @@ class DependencyResult(BaseTableResult, frozen=True, tag="functional_dependency"
 
 
 class FunctionalDependency(BaseTableRequest, frozen=True, tag="functional_dependency"):
-    """How nearly the `determinant` columns decide the `dependent` one. The options are those of CandidateKey."""
+    """A profile of how nearly the `determinant` columns decide the `dependent` one, with CandidateKey's options."""
 
     title, usual_id = "Functional Dependency", "FDReq"
     delta_tables = ("dependencies", "violations")

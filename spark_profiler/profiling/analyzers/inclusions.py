@@ -98,7 +98,7 @@ class InclusionResult(BaseTableResult, frozen=True, tag="value_inclusion"):
 
 
 class ValueInclusion(BaseTableRequest, frozen=True, tag="value_inclusion"):
-    """How many rows have their values of `columns` among the `superset_columns` of another table.
+    """A profile of how many rows have their values of `columns` among the `superset_columns` of another table.
 
     `superset` is a DataFrame, a path or a table's name; None means the profiled rows themselves. Without
     `superset_columns`, they are named as `columns` are. The superset columns must also be a key, as far as

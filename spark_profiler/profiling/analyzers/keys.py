@@ -69,7 +69,7 @@ class KeyResult(BaseTableResult, frozen=True, tag="candidate_key"):
 
 
 class CandidateKey(BaseTableRequest, frozen=True, tag="candidate_key"):
-    """How nearly some columns tell the rows apart. Each `*` stands for one more column, or for none.
+    """A profile of how nearly some columns tell the rows apart. Each `*` stands for one more column, or for none.
 
     `threshold` says which candidates of a `*` are reported: "Specified" those of at least `strength`, "Exact" those
     that hold on every row, and "None" all of them. Columns that are all named always get a result.

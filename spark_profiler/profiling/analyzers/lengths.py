@@ -65,7 +65,7 @@ class LengthResult(ColumnResult, frozen=True, tag="length_distribution"):
 
 
 class LengthDistribution(ColumnRequest, frozen=True, tag="length_distribution"):
-    """How many values of a text column have each length."""
+    """A profile of how many values of a text column have each length."""
 
     title, short_name, usual_id = "Length Distribution", "lengths", "LengthDistReq"
     result_type = LengthResult

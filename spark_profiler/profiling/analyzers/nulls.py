@@ -112,7 +112,7 @@ class NullRatioResult(ColumnResult, frozen=True, tag="null_ratio"):
 
 
 class NullRatio(ColumnRequest, frozen=True, tag="null_ratio"):
-    """Counts of NULL, empty, blank, NaN and infinite values, and likely stand-ins for NULL."""
+    """A profile that counts NULL, empty, blank, NaN and infinite values, and finds likely stand-ins for NULL."""
 
     title, short_name, usual_id = "Null Ratio", "nulls", "NullRatioReq"
     result_type = NullRatioResult

@@ -160,7 +160,7 @@ class PatternResult(ColumnResult, frozen=True, tag="pattern"):
 
 
 class Pattern(ColumnRequest, frozen=True, tag="pattern"):
-    """At most `max_patterns` regular expressions that cover `coverage` per cent of a text column.
+    """A profile that finds at most `max_patterns` regular expressions that cover `coverage` per cent of a text column.
 
     `tags` maps each tag to its terms. `tag_table` names a path or table with the columns Tag and Term.
     """

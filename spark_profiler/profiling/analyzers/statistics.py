@@ -115,7 +115,7 @@ class StatisticsResult(ColumnResult, frozen=True, tag="statistics"):
 
 
 class Statistics(ColumnRequest, frozen=True, tag="statistics"):
-    """Minimum, maximum, quantiles and a histogram; for numbers also the mean and the deviation."""
+    """A profile of the minimum, the maximum, quantiles and a histogram. Numbers also get a mean and a deviation."""
 
     title, short_name, usual_id = "Statistics", "statistics", "StatisticsReq"
     result_type = StatisticsResult

@@ -97,7 +97,7 @@ class ValueResult(ColumnResult, frozen=True, tag="value_distribution"):
 
 
 class ValueDistribution(ColumnRequest, frozen=True, tag="value_distribution"):
-    """The distinct count, and either all values or those on more than `threshold` of the rows."""
+    """A profile of the distinct count, which lists either all values or those on more than `threshold` of the rows."""
 
     title, short_name, usual_id = "Value Distribution", "values", "ValueDistReq"
     result_type = ValueResult

@@ -8,21 +8,24 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from spark_profiler.model.columns import Kind
+from spark_profiler.model.results import ValueCount
 from spark_profiler.model.wording import percent, pluralise
+from spark_profiler.profiling.analyzers.base import Subset
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import TableRequest, has_wildcard
+from spark_profiler.profiling.analyzers.registry import TableRequest
 from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.reports.html.blocks import Alert, Alerts, Cell, Content, Level
-from spark_profiler.reports.html.cells import cut, joined, pattern_share, phrase, strength_cell, value_cell
+from spark_profiler.reports.html.cells import cut, join_cells, pattern_fraction, phrase, strength_cell, value_cell
 from spark_profiler.reports.html.constraints import Constraint
 from spark_profiler.reports.html.table import ShownTable
 
 FAILED, WARNED, UNREAD = "Failed rules", "Rules that warn", "Could not be profiled"
 UNCHECKED = "Not checked for duplicates"
+_STAND_INS, _MIXED = "Stand-ins for NULL", "Mixed formats"
 _LEVELS: dict[str, Level] = {
     FAILED: "bad",
     UNREAD: "bad",
@@ -33,8 +36,8 @@ _LEVELS: dict[str, Level] = {
     WARNED: "warn",
     "Broken dependencies": "warn",
     "Mostly NULL": "warn",
-    "Stand-ins for NULL": "warn",
-    "Mixed formats": "warn",
+    _STAND_INS: "warn",
+    _MIXED: "warn",
     "Not finite": "warn",
     "Constant": "warn",
     UNCHECKED: "info",
@@ -44,12 +47,12 @@ _LEVELS: dict[str, Level] = {
 _HINTS = {"May be personal": "mask= keeps their values out", UNCHECKED: "CandidateKey (--key) checks every row"}
 _MOSTLY, _NEARLY, _UNIQUE, _FORMATTED = 0.5, 0.9, 0.98, 0.8
 _LEAST_ROWS, _MOST_LISTED = 20, 500
-_CATEGORIES, _SLIP_LETTERS, _RARER = 60, 5, 10
+_CATEGORIES, _TYPO_LETTERS, _RARER = 60, 5, 10
 _IDENTIFIER = re.compile(r"(?i:(\b|_)(id|key|code|no|number|uuid|guid))$|[a-z](Id|ID|Key|Code|No|Number)$")
 _PROSE = re.compile(r"\\p\{L\w?\}[^]]*?\]?[+*]|\\w[+*]|\.[+*]")
 
 
-class Notice(NamedTuple):
+class RankedAlert(NamedTuple):
     """The greater its `weight`, the earlier it comes among those of its `title`.
 
     One about a key, a link or a rule also shows on the pages of its `columns`.
@@ -60,42 +63,42 @@ class Notice(NamedTuple):
     weight: float = 0
     columns: tuple[str, ...] = ()
 
-    def within(self, table: str) -> "Notice":
-        """For a page that covers several tables."""
+    def within(self, table: str) -> "RankedAlert":
+        """Name its table too, for a page that covers several."""
         subject = phrase(Cell(f"{table} › ", "dim"), self.alert.subject)
         return self._replace(alert=Alert(subject, self.alert.detail, self.alert.rows))
 
-    def without_subject(self) -> "Notice":
-        """For the page of its own column."""
+    def without_subject(self) -> "RankedAlert":
+        """Leave out its subject, for the page of that column."""
         return self._replace(alert=Alert(None, self.alert.detail, self.alert.rows))
 
 
-def grouped(notices: Iterable[Notice]) -> list[Alerts]:
+def group_by_title(ranked: Iterable[RankedAlert]) -> list[Alerts]:
     by_title: dict[str, list[Alert]] = defaultdict(list)
-    for notice in sorted(notices, key=lambda notice: -notice.weight):
-        by_title[notice.title].append(notice.alert)
+    for alert in sorted(ranked, key=lambda alert: -alert.weight):
+        by_title[alert.title].append(alert.alert)
     groups = []
     for title, level in _LEVELS.items():
         if alerts := by_title.get(title):
-            label = title + f" (the first {_MOST_LISTED} of {len(alerts):,})" * (len(alerts) > _MOST_LISTED)
+            label = f"{title} (the first {_MOST_LISTED} of {len(alerts):,})" if len(alerts) > _MOST_LISTED else title
             groups.append(Alerts(label, level, alerts[:_MOST_LISTED], _HINTS.get(title, "")))
     return groups
 
 
-def table_notices(table: ShownTable, constraints: Sequence[Constraint]) -> Iterator[Notice]:
+def table_alerts(table: ShownTable, constraints: Sequence[Constraint]) -> Iterator[RankedAlert]:
     """A wildcard also reports what nobody expected to hold. That is an alert only where it nearly does."""
     if table.profile.row_count == 0:
-        yield Notice("No rows", Alert(Cell(table.name, "name"), "The table, or what the filter picks, is empty."))
+        yield RankedAlert("No rows", Alert(Cell(table.name, "name"), "The table, or what the filter picks, is empty."))
     keys = [set(key.columns) for key in table.profile.keys if key.strength >= _NEARLY]
     for constraint in (one for one in constraints if not one.result.holds):
         result, request = constraint.result, table.requests.get(constraint.result.request_id)
-        is_named = isinstance(request, TableRequest) and not has_wildcard(request)
+        is_named = isinstance(request, TableRequest) and not request.has_wildcard
         follows_from_key = isinstance(result, DependencyResult) and any(key <= {*result.determinant} for key in keys)
         if is_named or (result.strength >= _NEARLY and not follows_from_key):
-            yield constraint_notice(constraint)
+            yield constraint_alert(constraint)
 
 
-def constraint_notice(constraint: Constraint) -> Notice:
+def constraint_alert(constraint: Constraint) -> RankedAlert:
     result = constraint.result
     title, verb = {
         KeyResult: ("Near keys with duplicates", "; repeats "),
@@ -106,18 +109,22 @@ def constraint_notice(constraint: Constraint) -> Notice:
         title = "Broken keys"
     examples = [verb, constraint.examples] if result.violations else []
     detail = phrase("Strength ", strength_cell(result.strength), *examples)
-    return Notice(title, Alert(constraint.link, detail, constraint.rows), 1 - result.strength, constraint.column_names)
+    return RankedAlert(
+        title, Alert(constraint.link, detail, constraint.rows), 1 - result.strength, constraint.column_names
+    )
 
 
-def column_notices(table: ShownTable, column: ColumnProfile) -> Iterator[Notice]:
-    found = [*_of_values(table, column), *_of_spellings(table, column)]
+def column_alerts(table: ShownTable, column: ColumnProfile) -> Iterator[RankedAlert]:
+    found = [*_of_values(table, column), *_of_misspellings(table, column)]
     if column.nulls and column.count:
         found += _of_nulls(table, column, column.nulls, column.count)
     if column.pattern:
         found += _of_formats(table, column, column.pattern)
     if column.name in table.personal and column.name not in table.source.masked:
         found.append(("May be personal", table.personal[column.name], None, 0))
-    yield from (Notice(title, Alert(table.link(column), text, rows), weight) for title, text, rows, weight in found)
+    yield from (
+        RankedAlert(title, Alert(table.link(column), text, rows), weight) for title, text, rows, weight in found
+    )
 
 
 _Found = tuple[str, Content, Content, float]
@@ -125,33 +132,23 @@ _Found = tuple[str, Content, Content, float]
 
 def _of_nulls(table: ShownTable, column: ColumnProfile, nulls: NullRatioResult, count: int) -> Iterator[_Found]:
     path, drills = table.path_of(column, nulls), table.drills
-    if (share := nulls.null_count / count) > _MOSTLY:
-        detail = "Every value is NULL" if share == 1 else f"{percent(share)} NULL"
-        yield "Mostly NULL", detail, drills.counted(nulls.null_count, nulls, path), share
-    lines: list[tuple[str, Content, int | None, object, str]] = [
-        ("Stand-ins for NULL", value_cell(item.value, column.column, table.source), item.count, item, f"stand_ins[{n}]")
-        for n, item in enumerate(nulls.stand_ins[:2])
+    if (fraction := nulls.null_count / count) > _MOSTLY:
+        detail = "Every value is NULL" if fraction == 1 else f"{percent(fraction)} NULL"
+        yield "Mostly NULL", detail, drills.count_cell(nulls.null_count, nulls, path), fraction
+    lines: list[tuple[str, Content, ValueCount | Subset, str]] = [
+        (_STAND_INS, value_cell(item.value, column.column, table.source), item, f"stand_ins[{number}]")
+        for number, item in enumerate(nulls.stand_ins[:2])
     ]
     if others := sum(item.count for item in nulls.stand_ins[2:]):
-        yield (
-            "Stand-ins for NULL",
-            f"{len(nulls.stand_ins) - 2:,} others in {percent(others / count)}",
-            None,
-            others / count,
-        )
+        yield _STAND_INS, f"{len(nulls.stand_ins) - 2:,} others in {percent(others / count)}", None, others / count
     if column.column.type.kind is Kind.TEXT:
-        lines.append(("Stand-ins for NULL", "Empty text", nulls.empty_count, nulls.empty, "empty"))
-    lines.append(("Stand-ins for NULL", "Only spaces", nulls.blank_count, nulls.blank, "blank"))
-    lines.append(("Not finite", "NaN", nulls.nan_count, nulls.nan, "nan"))
-    lines.append(("Not finite", "Infinite", nulls.infinite_count, nulls.infinite, "infinite"))
-    for title, what, rows, finding, step in lines:
-        if rows:
-            yield (
-                title,
-                phrase(what, f" in {percent(rows / count)}"),
-                drills.counted(rows, finding, f"{path}.{step}"),
-                rows / count,
-            )
+        lines.append((_STAND_INS, "Empty text", nulls.empty, "empty"))
+    lines.append((_STAND_INS, "Only spaces", nulls.blank, "blank"))
+    lines += [("Not finite", "NaN", nulls.nan, "nan"), ("Not finite", "Infinite", nulls.infinite, "infinite")]
+    for title, what, finding, attribute in lines:
+        if finding.count:
+            rows = drills.count_cell(finding.count, finding, f"{path}.{attribute}")
+            yield title, phrase(what, f" in {percent(finding.count / count)}"), rows, finding.count / count
 
 
 def _of_values(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
@@ -160,7 +157,7 @@ def _of_values(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
         return
     if values.distinct_count == 1 and not (table.profile.group and column.column in table.profile.by):
         value = value_cell(values.values[0].value, column.column, table.source) if values.values else "one value"
-        yield "Constant", phrase("Always ", value, " where it is not NULL" * bool(column.null_count)), None, 0
+        yield "Constant", phrase("Always ", value, " where it is not NULL" if column.null_count else ""), None, 0
     is_checked = any([one.name for one in key.columns] == [column.name] for key in table.profile.keys)
     is_near = filled >= _LEAST_ROWS and _UNIQUE * (column.count or 0) <= values.distinct_count * (
         1 + values.distinct_error
@@ -173,14 +170,14 @@ def _of_values(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
     path = f"{table.path_of(column, values)}.repeated"
     if values.distinct_error:
         detail = f"About {detail}; an estimate within {values.distinct_error:.0%} cannot tell whether some repeat"
-        yield UNCHECKED, detail, table.drills.counted(None, values.repeated, path), 0
+        yield UNCHECKED, detail, table.drills.count_cell(None, values.repeated, path), 0
     elif values.distinct_count < filled:
-        rows = table.drills.counted(None, values.repeated, path)
+        rows = table.drills.count_cell(None, values.repeated, path)
         yield "Near keys with duplicates", detail, rows, 1 - values.distinct_count / filled
 
 
-def _of_spellings(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
-    """Among few values, a rare one that differs from a common one only by case, by spaces or by a slip."""
+def _of_misspellings(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
+    """Among few values, find a rare one that differs from a common one only by case, by spaces or by a typo."""
     result = column.value_distribution
     if not result or result.distinct_count > _CATEGORIES or column.column.type.kind is not Kind.TEXT:
         return
@@ -188,23 +185,18 @@ def _of_spellings(table: ShownTable, column: ColumnProfile) -> Iterator[_Found]:
     plain = [" ".join(item.value.casefold().split()) for item in values]
     for number, (item, text) in enumerate(zip(values, plain, strict=True)):
         for usual, its in zip(values[:number], plain, strict=False):
-            is_slip = usual.count >= _RARER * item.count and _is_slip(text, its)
-            if text and (text == its or is_slip):
-                spellings = [value_cell(one.value, column.column, table.source) for one in (item, usual)]
-                rows = table.drills.counted(item.count, item, f"{table.path_of(column, result)}.values[{number}]")
-                yield (
-                    "Mixed formats",
-                    joined(spellings, " may be a misspelling of "),
-                    rows,
-                    item.count / (column.count or 1),
-                )
+            is_typo = usual.count >= _RARER * item.count and _is_typo(text, its)
+            if text and (text == its or is_typo):
+                both = [value_cell(one.value, column.column, table.source) for one in (item, usual)]
+                rows = table.drills.count_cell(item.count, item, f"{table.path_of(column, result)}.values[{number}]")
+                yield _MIXED, join_cells(both, " may be a misspelling of "), rows, item.count / (column.count or 1)
                 return
 
 
-def _is_slip(text: str, usual: str) -> bool:
-    """A letter dropped, added or swapped in a long word. Another letter too often makes another word: Iceland."""
+def _is_typo(text: str, usual: str) -> bool:
+    """A typo drops, adds or swaps a letter in a long word. A changed letter often makes a real word, as Iceland."""
     words = set(text.split()) ^ set(usual.split())
-    is_long = all(len(word) >= _SLIP_LETTERS and word.isalpha() for word in words)
+    is_long = all(len(word) >= _TYPO_LETTERS and word.isalpha() for word in words)
     return is_long and OSA.distance(text, usual) == 1 and (len(text) != len(usual) or sorted(text) == sorted(usual))
 
 
@@ -218,25 +210,22 @@ def _of_formats(table: ShownTable, column: ColumnProfile, result: PatternResult)
     explained = wordless + (nulls.empty_count or 0) + (nulls.blank_count or 0)
     formats = [item for item in patterns if not _PROSE.search(item.regex) or "@" in item.regex.partition("]")[2]]
     if conversion and conversion.type != "string" and conversion.failures <= (1 - _NEARLY) * filled:
-        share = conversion.failures / filled
-        detail = phrase("Converts to ", Cell(conversion.type, "code"), f", except in {percent(share)}" * bool(share))
-        rows = table.drills.counted(conversion.failures, conversion, f"{path}.conversion") or None
-        yield (
-            "Mixed formats" if conversion.failures > explained else "Text that holds another type",
-            detail,
-            rows,
-            share,
+        fraction = conversion.failures / filled
+        detail = phrase(
+            "Converts to ", Cell(conversion.type, "code"), f", except in {percent(fraction)}" if fraction else ""
         )
+        rows = table.drills.count_cell(conversion.failures, conversion, f"{path}.conversion") or None
+        yield _MIXED if conversion.failures > explained else "Text that holds another type", detail, rows, fraction
         if conversion.failures > explained:
             return
-    is_word_list = not any(re.search(r"\\[dpw]|\[", item.regex) for item in patterns)  # whose rare words are no fault
+    is_word_list = not any(re.search(r"\\[dpw]|\[", item.regex) for item in patterns)
     if is_word_list or sum(item.share for item in formats) < _FORMATTED:
         return
-    shown = [phrase(Cell(cut(item.regex, 60), "code"), " ", pattern_share(item, result)) for item in patterns[:2]]
+    shown = [phrase(Cell(cut(item.regex, 60), "code"), " ", pattern_fraction(item, result)) for item in patterns[:2]]
     if len(patterns) > 1:
-        more = f" and {len(patterns) - 2} more" * (len(patterns) > 2)
-        yield "Mixed formats", phrase(joined(shown), more), None, 1 - max(item.share for item in patterns)
-    elif (strays := result.uncovered_count or 0) > explained and not result.count_error:
-        rows = table.drills.counted(strays, result.uncovered, f"{path}.uncovered")
-        detail = phrase(f"{percent(strays / filled)} do not match ", Cell(cut(patterns[0].regex, 60), "code"))
-        yield "Mixed formats", detail, rows, strays / filled
+        more = f" and {len(patterns) - 2} more" if len(patterns) > 2 else ""
+        yield _MIXED, phrase(join_cells(shown), more), None, 1 - max(item.share for item in patterns)
+    elif (unmatched := result.uncovered_count or 0) > explained and not result.count_error:
+        rows = table.drills.count_cell(unmatched, result.uncovered, f"{path}.uncovered")
+        detail = phrase(f"{percent(unmatched / filled)} do not match ", Cell(cut(patterns[0].regex, 60), "code"))
+        yield _MIXED, detail, rows, unmatched / filled

@@ -11,19 +11,19 @@ Style = Literal[
 ]
 
 
-class Part(Struct, frozen=True, omit_defaults=True):
+class _Element(Struct, frozen=True, omit_defaults=True):
     """Anything in a document."""
 
 
-class Drill(Part, frozen=True, array_like=True):
+class Drill(_Element, frozen=True, array_like=True):
     """The way to a finding's rows: its `number` for the server, and its `path` in Python, to copy."""
 
     number: int
     path: str
 
 
-class Cell(Part, frozen=True):
-    """`bar` is a share to draw, `spark` the heights of a small chart as digits, and `page` the id of a link."""
+class Cell(_Element, frozen=True):
+    """`bar` is a fraction to draw, `spark` the heights of a small chart as digits, and `page` the id of a link."""
 
     text: str = ""
     style: Style | Level = ""
@@ -40,17 +40,17 @@ Content: TypeAlias = Cell | str | int | None
 """A plain number is a count."""
 
 
-class Heading(Part, frozen=True):
-    """A `figure` is aligned to the right. A `minor` column gives way on a narrow screen."""
+class Heading(_Element, frozen=True):
+    """A `numeric` column is aligned to the right. A `minor` column gives way on a narrow screen."""
 
     text: str
-    figure: bool = False
+    numeric: bool = False
     minor: bool = False
     marked: bool = False
     detail: str = ""
 
 
-class Block(Part, frozen=True, tag_field="block", tag=str.lower):
+class Block(_Element, frozen=True, tag_field="block", tag=str.lower):
     """Its tag names the script's function that draws it."""
 
 
@@ -59,7 +59,7 @@ class Note(Block, frozen=True):
 
 
 class Tiles(Block, frozen=True):
-    """Labelled figures."""
+    """Labelled metrics."""
 
     items: Sequence[tuple[str, Content]]
 
@@ -108,15 +108,15 @@ class Spread(Block, frozen=True):
 
 
 class Trend(Block, frozen=True):
-    """A figure over time."""
+    """A metric over time."""
 
     title: str
     labels: Sequence[str]
     points: Sequence[float | None]
-    is_share: bool = False
+    is_fraction: bool = False
 
 
-class Alert(Part, frozen=True, array_like=True):
+class Alert(_Element, frozen=True, array_like=True):
     subject: Content
     detail: Content
     rows: Content = None
@@ -129,7 +129,7 @@ class Alerts(Block, frozen=True):
     hint: str = ""
 
 
-class Box(Part, frozen=True):
+class Box(_Element, frozen=True):
     """A table of a diagram. Each of its `lines` is a column, and what kind of key it is."""
 
     title: str
@@ -139,7 +139,7 @@ class Box(Part, frozen=True):
     frame: tuple[int, int, int, int] = (0, 0, 0, 0)
 
 
-class Arrow(Part, frozen=True):
+class Arrow(_Element, frozen=True):
     points: Sequence[tuple[int, int]]
     tip: str
     broken: bool
@@ -151,20 +151,20 @@ class Diagram(Block, frozen=True):
     arrows: Sequence[Arrow]
 
 
-class Example(Part, frozen=True, array_like=True):
+class MatchExample(_Element, frozen=True, array_like=True):
     """Rows that were matched. `step` is their least score, in hundredths."""
 
     step: int
     rows: Sequence[Sequence[Content]]
 
 
-class Scores(Block, frozen=True):
+class ScoreHistogram(Block, frozen=True, tag="scores"):
     """The rows at each hundredth of a score, with a threshold to move, and the examples on both sides of it."""
 
     counts: Sequence[int]
     noun: str
     headings: Sequence[Heading]
-    examples: Sequence[Example]
+    examples: Sequence[MatchExample]
 
 
 class Section(Block, frozen=True):
@@ -178,7 +178,7 @@ class Cards(Block, frozen=True):
     blocks: Sequence[Block]
 
 
-class Page(Part, frozen=True):
+class Page(_Element, frozen=True):
     """The first of a document has no `parent`. One can step through the pages of one parent and `kind`."""
 
     id: str
@@ -189,7 +189,7 @@ class Page(Part, frozen=True):
     kind: str = ""
 
 
-class Document(Part, frozen=True):
+class Document(_Element, frozen=True):
     """`lines` is about how tall it is, for a notebook's frame."""
 
     pages: Sequence[Page]

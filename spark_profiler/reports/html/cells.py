@@ -1,4 +1,4 @@
-"""Values and figures as cells."""
+"""Values and metrics as cells."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -39,7 +39,7 @@ def value_cell(value: Value, column: Column, source: SourceInfo) -> Cell:
     return NULL if value is None else Cell(value_text(value, column), value_style(column, source))
 
 
-def joined(parts: Iterable[Content], separator: str = ", ") -> Cell | None:
+def join_cells(parts: Iterable[Content], separator: str = ", ") -> Cell | None:
     pieces = [piece for part in parts for piece in (separator, part)][1:]
     return Cell(parts=pieces) if pieces else None
 
@@ -48,16 +48,16 @@ def phrase(*parts: Content) -> Cell:
     return Cell(parts=[part for part in parts if part not in ("", None)])
 
 
-def share_cell(count: int, total: int | None) -> Cell | None:
+def fraction_cell(count: int, total: int | None) -> Cell | None:
     return Cell(percent(count / total), sort=count / total, bar=round(count / total, 3)) if total else None
 
 
-def pattern_share(pattern: PatternCount, result: PatternResult) -> Cell:
+def pattern_fraction(pattern: PatternCount, result: PatternResult) -> Cell:
     """SSIS gives whole percentages."""
     text = f"{pattern.share:.0%}" if pattern.count is None else percent(pattern.share)
-    tip = "SSIS estimated this from a sample." * result.sampled + f"Within {result.count_error:,} rows." * bool(
-        result.count_error
-    )
+    tip = "SSIS estimated this from a sample." if result.sampled else ""
+    if result.count_error:
+        tip += f"Within {result.count_error:,} rows."
     return Cell(text, "estimate" if tip else "", pattern.share, tip=tip)
 
 
@@ -66,14 +66,14 @@ def strength_cell(strength: float) -> Cell:
     return Cell(text, "good" if strength == 1 else "", sort=strength)
 
 
-def rounded(number: float | Decimal) -> Cell:
-    """Six digits, with all of them in its tip."""
+def rounded_cell(number: float | Decimal) -> Cell:
+    """Show six digits, with all of them in its tip."""
     rough = float(number)
     return Cell(f"{rough:,.0f}" if 1e5 <= abs(rough) < 1e15 else f"{rough:,.6g}", tip=to_text(number))
 
 
 def spark(counts: Sequence[int], most: int = 24) -> Cell | None:
-    """A small chart. Neighbours are added up to fit, and only nothing is drawn as nothing."""
+    """Draw a small chart. Neighbours are added up to fit, and only nothing is drawn as nothing."""
     if not any(counts):
         return None
     step = -(-len(counts) // most)
@@ -81,16 +81,20 @@ def spark(counts: Sequence[int], most: int = 24) -> Cell | None:
     return Cell(spark="".join(str(-(-9 * count // max(sums))) for count in sums))
 
 
-def figures(*texts: str) -> list[Heading]:
-    return [Heading(text, figure=True) for text in texts]
+def numeric_headings(*texts: str) -> list[Heading]:
+    return [Heading(text, numeric=True) for text in texts]
 
 
 def filled_grid(headings: Sequence[Heading], rows: Sequence[Sequence[Content]], noun: str, first: int = 100) -> Grid:
-    """Without the columns that have nothing in them."""
-    filled = [place for place in range(len(headings)) if any(row[place] is not None for row in rows)]
-    return Grid([headings[place] for place in filled], [[row[place] for place in filled] for row in rows], noun, first)
+    """Make a grid without the columns that have nothing in them."""
+    filled = [index for index in range(len(headings)) if any(row[index] is not None for row in rows)]
+    return Grid([headings[index] for index in filled], [[row[index] for index in filled] for row in rows], noun, first)
+
+
+def aside(text: str) -> Note:
+    return Note(Cell(text, "dim"))
 
 
 def left_out(count: int, noun: str) -> list[Note]:
     text = f"{count:,} more {noun} are left out of this report. The JSON and Delta outputs have them."
-    return [Note(Cell(text, "dim"))] if count > 0 else []
+    return [aside(text)] if count > 0 else []

@@ -4,6 +4,8 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
+from decimal import Decimal
+from itertools import compress
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 from spark_profiler.model.columns import NUMBERS, Kind, is_repeated
 from spark_profiler.model.values import Value
 from spark_profiler.model.wording import percent
+from spark_profiler.profiling.analyzers.base import Subset
 from spark_profiler.profiling.analyzers.lengths import LengthResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
@@ -35,13 +38,14 @@ from spark_profiler.reports.html.blocks import (
 )
 from spark_profiler.reports.html.cells import (
     NULL,
+    aside,
     cut,
-    figures,
+    fraction_cell,
     left_out,
-    pattern_share,
+    numeric_headings,
+    pattern_fraction,
     phrase,
-    rounded,
-    share_cell,
+    rounded_cell,
     value_cell,
     value_style,
     value_text,
@@ -57,27 +61,27 @@ _EXACT = "An update with exact=True counts again."
 
 
 def column_page(table: ShownTable, column: ColumnProfile, alerts: Sequence[Alerts], more: Sequence[Block]) -> Page:
-    writer = _Writer(table, column)
+    writer = _ColumnCards(table, column)
     cards = [Section(title, list(blocks)) for title, blocks in writer.cards()]
     reasons = dict.fromkeys(one.reason for one in column.skipped if not one.reason.startswith("does not apply"))
     notes = (
-        Note(Cell(f"No {' or '.join(s.profile for s in column.skipped if s.reason == reason)}: {reason}.", "dim"))
+        aside(f"No {' or '.join(s.profile for s in column.skipped if s.reason == reason)}: {reason}.")
         for reason in reasons
     )
     tiles = {
         "Type": phrase(column.column.type.name, *tags(table, column)),
         f"{writer.unit.title()}s": column.count,
         "NULL": None if column.null_ratio is None else percent(column.null_ratio),
-        "Distinct": distinct_cell(column.value_distribution) if column.value_distribution else None,
+        "Distinct": distinct_cell(column.value_distribution),
     }
     blocks = [Tiles([tile for tile in tiles.items() if tile[1] is not None]), *alerts, *more, Cards(cards), *notes]
     return Page(table.page_of(column), column.name, blocks, parent=table.page, kind="column")
 
 
-class _Writer:
+class _ColumnCards:
     def __init__(self, table: ShownTable, column: ColumnProfile) -> None:
         self._table, self._profile, self._column, self._drills = table, column, column.column, table.drills
-        self._share = table.share / len(table.profile.columns)
+        self._room = table.room / len(table.profile.columns)
         self.unit = "element" if is_repeated(column.column.path) else "row"
         self._all = f"all {self.unit}s"
 
@@ -91,7 +95,7 @@ class _Writer:
             NullRatioResult: ("Nulls", self._nulls),
         }
         others = {
-            one.result_type: (one.title, self._remarks)
+            one.result_type: (one.title, self._repoints)
             for one in COLUMN_ANALYZERS.values()
             if one.result_type not in charted
         }
@@ -101,16 +105,16 @@ class _Writer:
                 label = f"{title} ({result.request_id})" if len(results) > 1 else title
                 yield label, write(result, self._table.path_of(self._profile, result))
 
-    def _remarks(self, result: ColumnResult, path: str) -> Iterator[Block]:
+    def _repoints(self, result: ColumnResult, path: str) -> Iterator[Block]:
         for text, _, code, rows in result.describe(self._profile):
-            link = [": ", self._drills.counted(rows.count, rows, f"{path}.{rows.name}")] if rows else []
+            link = [": ", self._drills.count_cell(rows.count, rows, f"{path}.{rows.name}")] if rows else []
             yield Note(phrase(Cell(code, "code") if code else None, text, *link))
 
     def _line(self, label: Content, count: int, finding: object, path: str, total: int | None) -> list[Content]:
-        return [label, self._drills.counted(count, finding, path), share_cell(count, total)]
+        return [label, self._drills.count_cell(count, finding, path), fraction_cell(count, total)]
 
     def _grid(self, heading: str, rows: list[list[Content]], base: str) -> Grid:
-        return Grid([Heading(heading), *figures(f"{self.unit.title()}s", f"Share of {base}")], rows)
+        return Grid([Heading(heading), *numeric_headings(f"{self.unit.title()}s", f"Share of {base}")], rows)
 
     def _value(self, value: Value) -> Cell:
         return value_cell(value, self._column, self._table.source)
@@ -118,9 +122,9 @@ class _Writer:
     def _nulls(self, nulls: NullRatioResult, path: str) -> Iterator[Block]:
         total = self._profile.count
         rows = [self._line(NULL, nulls.null_count, nulls, path, total)]
-        for name, label in (("empty", "Empty"), ("blank", "Only spaces"), ("nan", "NaN"), ("infinite", "Infinite")):
-            if (part := getattr(nulls, name)).count:
-                rows.append(self._line(label, part.count, part, f"{path}.{name}", total))
+        for subset, label in zip(nulls.subsets, ("Empty", "Only spaces", "NaN", "Infinite"), strict=True):
+            if subset.count:
+                rows.append(self._line(label, subset.count, subset, f"{path}.{subset.name}", total))
         for number, item in enumerate(nulls.stand_ins[:20]):
             stand_in = phrase(self._value(item.value), Cell(" may stand for NULL", "dim"))
             rows.append(self._line(stand_in, item.count, item, f"{path}.stand_ins[{number}]", total))
@@ -128,7 +132,7 @@ class _Writer:
         yield from left_out(len(nulls.stand_ins) - 20, "stand-ins")
 
     def _lengths(self, result: LengthResult, path: str) -> Iterator[Block]:
-        items, most = result.lengths, max(_LEAST_LINES, int(_LENGTHS * self._share))
+        items, most = result.lengths, max(_LEAST_LINES, int(_LENGTHS * self._room))
         kept = sorted(sorted(range(len(items)), key=lambda position: -items[position].count)[:most])
         yield Tiles([("Shortest", result.min_length), ("Longest", result.max_length)])
         yield Bars(
@@ -143,12 +147,16 @@ class _Writer:
             positions=kept if len(kept) < len(items) else (),
             base=_FILLED,
         )
-        ends = ["leading"] * result.ignore_leading_spaces + ["trailing"] * result.ignore_trailing_spaces
-        yield Note(Cell("Without NULLs" + f", or {' and '.join(ends)} spaces" * bool(ends) + ".", "dim"))
+        ends = " and ".join(
+            compress(("leading", "trailing"), (result.ignore_leading_spaces, result.ignore_trailing_spaces))
+        )
+        yield aside(f"Without NULLs, or {ends} spaces." if ends else "Without NULLs.")
         yield from left_out(len(items) - len(kept), "rare lengths")
 
     def _values(self, result: ValueResult, path: str) -> Iterator[Block]:
-        labels = _fitting((value_text(item.value, self._column) for item in result.values), _VALUE_BYTES * self._share)
+        labels = _first_that_fit(
+            (value_text(item.value, self._column) for item in result.values), _VALUE_BYTES * self._room
+        )
         if result is not self._profile.value_distribution:
             yield Tiles([("Distinct", distinct_cell(result))])
         if labels:
@@ -170,25 +178,26 @@ class _Writer:
             if len(result.values) + result.values_cut < result.distinct_count:
                 share = f"more than {100 * request.threshold:g}% of the {self.unit}s"
                 said.append(f"Only values on {share} are listed." if labels else f"No value is on {share}.")
-            said += [f"Ignoring {', '.join(request.ignore).replace('_', ' ')}."] * bool(request.ignore)
+            if request.ignore:
+                said.append(f"Ignoring {', '.join(request.ignore).replace('_', ' ')}.")
         if result.count_error:
             said.append(f"Each value may have up to {result.count_error:,} more {self.unit}s. {_EXACT}")
         if result.values_cut:
             said.append(f"The list was cut by {result.values_cut:,} values, which to_delta writes.")
         if said:
-            yield Note(Cell(" ".join(said), "dim"))
+            yield aside(" ".join(said))
         yield from left_out(len(result.values) - len(labels), "values")
 
     def _patterns(self, result: PatternResult, path: str) -> Iterator[Block]:
         total = None
         if result.uncovered_count is not None:
             total = result.uncovered_count + sum(item.count or 0 for item in result.patterns)
-        regexes = _fitting((cut(item.regex, 400) for item in result.patterns), _PATTERN_BYTES * self._share)
+        regexes = _first_that_fit((cut(item.regex, 400) for item in result.patterns), _PATTERN_BYTES * self._room)
         rows: list[list[Content]] = []
         for number, (regex, item) in enumerate(zip(regexes, result.patterns, strict=False)):
-            share = replace(pattern_share(item, result), bar=round(item.share, 3))
+            share = replace(pattern_fraction(item, result), bar=round(item.share, 3))
             label = phrase(Cell(regex, "code"), *(Cell(tag, "tag") for tag in item.tags))
-            rows.append([label, self._drills.counted(item.count, item, f"{path}.patterns[{number}]"), share])
+            rows.append([label, self._drills.count_cell(item.count, item, f"{path}.patterns[{number}]"), share])
         if result.uncovered_count:
             rows.append(self._line("No pattern", result.uncovered_count, result.uncovered, f"{path}.uncovered", total))
         if result.count_error:
@@ -197,25 +206,26 @@ class _Writer:
                 for label, *rest in rows
             ]
         yield self._grid("Regular expression", rows, _FILLED)
-        said = [f"Counts are within {result.count_error:,}."] * bool(result.count_error)
-        said += ["The patterns are carried over from earlier rows."] * result.carried
-        yield from [Note(Cell(" ".join([*said, _EXACT]), "dim"))] * bool(said)
+        said = [f"Counts are within {result.count_error:,}."] if result.count_error else []
+        if result.carried:
+            said.append("The patterns are carried over from earlier rows.")
+        if said:
+            yield aside(" ".join([*said, _EXACT]))
         yield from left_out(len(result.patterns) - len(regexes), "patterns")
         if (conversion := result.conversion) and conversion.type != "string":
-            failures = self._drills.counted(conversion.failures, conversion, f"{path}.conversion")
-            spelling = f" ({' or '.join(conversion.formats)})" * bool(conversion.format)
-            rest = [", except in ", failures, f" {self.unit}{'s' * (conversion.failures > 1)}"]
-            kind = Cell(conversion.type, "code")
-            yield Note(phrase("The text converts to ", kind, spelling, *rest * bool(conversion.failures), "."))
+            failures = self._drills.count_cell(conversion.failures, conversion, f"{path}.conversion")
+            formats = f" ({' or '.join(conversion.formats)})" if conversion.format else ""
+            unit = f" {self.unit}s" if conversion.failures > 1 else f" {self.unit}"
+            rest = [", except in ", failures, unit] if conversion.failures else []
+            yield Note(phrase("The text converts to ", Cell(conversion.type, "code"), formats, *rest, "."))
 
     def _statistics(self, result: StatisticsResult, path: str) -> Iterator[Block]:
-        def end(value: Value, name: str) -> Cell:
-            drill = self._drills.one(getattr(result, name), f"{path}.{name}")
-            return Cell(value_text(value, self._column), drill=drill)
+        def end(value: Value, rows: Subset) -> Cell:
+            return Cell(value_text(value, self._column), drill=self._drills.one(rows, f"{path}.{rows.name}"))
 
-        tiles = [("Minimum", end(result.minimum, "lowest")), ("Maximum", end(result.maximum, "highest"))]
+        tiles = [("Minimum", end(result.minimum, result.lowest)), ("Maximum", end(result.maximum, result.highest))]
         moments = (("Mean", result.mean), ("Deviation", result.std_dev))
-        yield Tiles(tiles + [(label, rounded(figure)) for label, figure in moments if figure is not None])
+        yield Tiles(tiles + [(label, rounded_cell(metric)) for label, metric in moments if metric is not None])
         if bins := result.histogram:
             is_whole = self._column.type.kind is Kind.INTEGER and max(-result.minimum, result.maximum) < 2**52
             edges = [self._edge(edge) for edge in (*(item.lower for item in bins), bins[-1].upper)]
@@ -230,7 +240,8 @@ class _Writer:
             cells: list[Content] = [Cell(text, "estimate") if result.quantile_error else text for text in texts]
             yield Tiles([(f"{100 * q.probability:g}%", cell) for q, cell in zip(result.quantiles, cells, strict=False)])
             yield from left_out(len(result.quantiles) - len(cells), "quantiles")
-            yield from [Note(Cell(bound, "dim"))] * bool(result.quantile_error)
+            if result.quantile_error:
+                yield aside(bound)
 
     def _edge(self, value: Value) -> str:
         return value_text(value, self._column).removesuffix(" UTC").removesuffix(" 00:00:00")
@@ -238,29 +249,32 @@ class _Writer:
     def _spread(self, result: StatisticsResult) -> Iterator[Spread]:
         at = {item.probability: item.value for item in result.quantiles}
         if {0.25, 0.5, 0.75} <= at.keys():
-            marks, caption = [_along(at[share]) for share in (0.25, 0.5, 0.75)], "Quartiles and median"
+            points, caption = (
+                [_axis_position(at[probability]) for probability in (0.25, 0.5, 0.75)],
+                "Quartiles and median",
+            )
         elif self._column.type.kind in NUMBERS and result.mean is not None and result.std_dev is not None:
-            marks, caption = [float(result.mean) + side * result.std_dev for side in (-1, 0, 1)], "Mean ± deviation"
+            points, caption = [float(result.mean) + side * result.std_dev for side in (-1, 0, 1)], "Mean ± deviation"
         else:
             return
-        low, span = _along(result.minimum), _along(result.maximum) - _along(result.minimum)
-        if 0 < span < math.inf and all(map(math.isfinite, marks)):
-            start, middle, stop = (round(min(1, max(0, (mark - low) / span)), 3) for mark in marks)
+        low, span = _axis_position(result.minimum), _axis_position(result.maximum) - _axis_position(result.minimum)
+        if 0 < span < math.inf and all(map(math.isfinite, points)):
+            start, middle, stop = (round(min(1, max(0, (point - low) / span)), 3) for point in points)
             ends = self._edge(result.minimum), self._edge(result.maximum)
             yield Spread((start, stop), middle, ends, caption, estimate=bool(result.quantile_error))
 
 
-def _along(value: Value) -> float:
-    """A place on an axis. What has none is NaN."""
+def _axis_position(value: Value) -> float:
+    """Return a value's position on an axis, or NaN if it has none."""
     if isinstance(value, datetime):
         return (value.replace(tzinfo=None) - datetime.min).total_seconds()
     if isinstance(value, date):
         return value.toordinal()
-    return float(value) if hasattr(value, "as_integer_ratio") else math.nan
+    return float(value) if isinstance(value, int | float | Decimal) else math.nan
 
 
-def _fitting(texts: Iterator[str], room: float) -> list[str]:
-    """The first texts, as far as they fit in this many bytes."""
+def _first_that_fit(texts: Iterator[str], room: float) -> list[str]:
+    """Return the first texts, as far as they fit in this many bytes."""
     kept: list[str] = []
     for text in texts:
         room -= len(json.dumps(text)) + _LINE_BYTES

@@ -9,9 +9,9 @@ from spark_profiler.reports.html.blocks import Block, Cell, Content, Heading, No
 from spark_profiler.reports.html.cells import (
     cut,
     filled_grid,
-    pattern_share,
+    fraction_cell,
+    pattern_fraction,
     phrase,
-    share_cell,
     spark,
     value_style,
     value_text,
@@ -19,11 +19,11 @@ from spark_profiler.reports.html.cells import (
 from spark_profiler.reports.html.table import ShownTable
 
 _HEADINGS = (
-    Heading("#", figure=True, minor=True),
+    Heading("#", numeric=True, minor=True),
     Heading("Column"),
     Heading("Type", minor=True),
-    Heading("Nulls", figure=True),
-    Heading("Distinct", figure=True),
+    Heading("Nulls", numeric=True),
+    Heading("Distinct", numeric=True),
     Heading("Distribution", minor=True),
     Heading("Summary", minor=True),
 )
@@ -36,8 +36,8 @@ def overview(table: ShownTable) -> list[Block]:
             number,
             phrase(table.link(column), *tags(table, column)),
             Cell(column.column.type.name, "dim"),
-            None if column.null_count is None else share_cell(column.null_count, column.count),
-            distinct_cell(column.value_distribution) if column.value_distribution else None,
+            nulls_cell(column),
+            distinct_cell(column.value_distribution),
             _chart(column),
             summary(table, column),
         ]
@@ -46,7 +46,8 @@ def overview(table: ShownTable) -> list[Block]:
     has_estimates = not all(result.is_exact for column in table.profile.columns for result in column.results)
     bound = f"; a distinct count is within {DISTINCT_ERROR:.0%}. Every other figure is exact."
     legend = Note(phrase(Cell("marks an estimate", "estimate"), Cell(bound, "dim")))
-    return [filled_grid(_HEADINGS, rows, "columns"), *[legend] * has_estimates]
+    grid = filled_grid(_HEADINGS, rows, "columns")
+    return [grid, legend] if has_estimates else [grid]
 
 
 def tags(table: ShownTable, column: ColumnProfile) -> list[Cell]:
@@ -55,7 +56,13 @@ def tags(table: ShownTable, column: ColumnProfile) -> list[Cell]:
     return [Cell("personal?", "tag", tip=table.personal[column.name])] if column.name in table.personal else []
 
 
-def distinct_cell(values: ValueResult) -> Content:
+def nulls_cell(column: ColumnProfile) -> Content:
+    return None if column.null_count is None else fraction_cell(column.null_count, column.count)
+
+
+def distinct_cell(values: ValueResult | None) -> Content:
+    if values is None:
+        return None
     if not values.distinct_error:
         return values.distinct_count
     tip = f"An estimate, within {values.distinct_error:.0%}. exact=True counts exactly."
@@ -88,7 +95,7 @@ def summary(table: ShownTable, column: ColumnProfile, prefers_pattern: bool = Fa
         return phrase(short(values[0].value), Cell(f" {percent(values[0].count / column.count)}", "dim"))
     if column.pattern and column.pattern.patterns:
         first = column.pattern.patterns[0]
-        return phrase(Cell(cut(first.regex, 2 * _SHORT), "code"), " ", pattern_share(first, column.pattern))
+        return phrase(Cell(cut(first.regex, 2 * _SHORT), "code"), " ", pattern_fraction(first, column.pattern))
     if lengths := column.length_distribution:
         ends = dict.fromkeys((lengths.min_length, lengths.max_length))
         return Cell("length " + " to ".join(map(str, ends)), "dim")

@@ -1,24 +1,23 @@
 """Keys, dependencies and inclusions: a line for each, and a page for its violations."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
-from spark_profiler.model.columns import Column
 from spark_profiler.model.results import KeyViolation
-from spark_profiler.model.wording import pluralise
+from spark_profiler.model.wording import format_names, pluralise
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.registry import TableResult
-from spark_profiler.profiling.locations import columns_of
-from spark_profiler.reports.html.blocks import Block, Cell, Content, Grid, Heading, Note, Page, Section, Tiles
+from spark_profiler.reports.html.blocks import Block, Cell, Content, Grid, Heading, Page, Section, Tiles
 from spark_profiler.reports.html.cells import (
-    figures,
+    aside,
     filled_grid,
-    joined,
+    fraction_cell,
+    join_cells,
     left_out,
+    numeric_headings,
     phrase,
-    share_cell,
     strength_cell,
     value_cell,
 )
@@ -26,7 +25,6 @@ from spark_profiler.reports.html.table import ShownTable
 
 _MOST_RESULTS, _MOST_CELLS, _LEAST_LINES = 2000, 40_000, 3
 _MOST_RELATED = 30
-_KINDS = {KeyResult: "key", DependencyResult: "dependency", InclusionResult: "inclusion"}
 _WORDS = {
     KeyResult: ("Keys", "keys", "Rows that share a value", "Repeated values"),
     DependencyResult: ("Dependencies", "dependencies", "Violating rows", "Violated values"),
@@ -46,11 +44,12 @@ class Constraint(NamedTuple):
     def title(self) -> str:
         match self.result:
             case KeyResult(columns=columns):
-                return _names(columns)
+                return format_names(columns)
             case DependencyResult(determinant=determinant, dependent=dependent):
-                return f"{_names(determinant) or 'Nothing'} → {dependent.name}"
-        found = self.result
-        return f"{_names(found.columns)} → {found.superset.table} ({_names(found.superset_columns)})"
+                return f"{format_names(determinant) or 'Nothing'} → {dependent.name}"
+            case InclusionResult(columns=columns, superset=superset, superset_columns=theirs):
+                return f"{format_names(columns)} → {superset.table} ({format_names(theirs)})"
+        assert_never(self.result)
 
     @property
     def link(self) -> Cell:
@@ -59,7 +58,7 @@ class Constraint(NamedTuple):
     @property
     def rows(self) -> Content:
         count = self.result.offending_rows(self.table.profile.row_count)
-        return self.table.drills.counted(count, self.result, self.path) if self.path else count
+        return self.table.drills.count_cell(count, self.result, self.path) if self.path else count
 
     @property
     def examples(self) -> Content:
@@ -68,19 +67,19 @@ class Constraint(NamedTuple):
         shown: list[Content] = []
         for one in result.violations[: 3 if len(columns) == 1 else 1]:
             values = one.values if isinstance(one, KeyViolation) else one.determinant
-            row = joined(value_cell(value, column, source) for value, column in zip(values, columns, strict=True))
+            row = join_cells(value_cell(value, column, source) for value, column in zip(values, columns, strict=True))
             shown.append(row if len(columns) == 1 else phrase("(", row, ")"))
         more = (result.violating_values or len(result.violations)) - len(shown)
-        return phrase(joined(shown), f" and {more:,} more") if shown and more > 0 else joined(shown)
+        return phrase(join_cells(shown), f" and {more:,} more") if shown and more > 0 else join_cells(shown)
 
     @property
     def column_names(self) -> tuple[str, ...]:
-        """Those of its own table."""
-        return tuple(column.name for column in columns_of(self.result))
+        """The names of its columns in its own table."""
+        return tuple(column.name for column in self.result.all_columns)
 
 
 def constraints_of(table: ShownTable) -> list[Constraint]:
-    """The broken ones first, since they are what is kept of a very long list."""
+    """Put the broken ones first, since they are what is kept of a very long list."""
     profile, found = table.profile, list[Constraint]()
     lists: dict[str, Sequence[TableResult]] = {
         "candidate_keys": profile.keys,
@@ -89,8 +88,8 @@ def constraints_of(table: ShownTable) -> list[Constraint]:
     }
     for name, results in lists.items():
         ranked = sorted(enumerate(results), key=lambda pair: pair[1].holds)
-        for number, result in ranked[: max(_LEAST_LINES, int(_MOST_RESULTS * table.share))]:
-            page = f"{table.page}v{len(found)}" * bool(result.violations)
+        for number, result in ranked[: max(_LEAST_LINES, int(_MOST_RESULTS * table.room))]:
+            page = f"{table.page}v{len(found)}" if result.violations else ""
             found.append(Constraint(table, result, f"{table.path}.{name}[{number}]", page))
     return found
 
@@ -99,37 +98,37 @@ def constraint_sections(table: ShownTable, constraints: Sequence[Constraint]) ->
     totals = map(len, (table.profile.keys, table.profile.dependencies, table.profile.inclusions))
     for (kind, (title, noun, rows, values)), total in zip(_WORDS.items(), totals, strict=True):
         if own := [one for one in constraints if isinstance(one.result, kind)]:
-            headings = [Heading("Columns"), *figures("Strength", rows), Heading(values, minor=True)]
+            headings = [Heading("Columns"), *numeric_headings("Strength", rows), Heading(values, minor=True)]
             lines = [[one.link, strength_cell(one.result.strength), one.rows, one.examples] for one in own]
             yield Section(title, [filled_grid(headings, lines, noun, first=20), *left_out(total - len(own), noun)])
 
 
 def constraints_section(title: str, constraints: Sequence[Constraint], own: ShownTable) -> Section:
     """Keys, dependencies and links of any kind in one list, as the page of a table or a column shows them."""
-    headings = [Heading("Kind"), Heading("Columns"), *figures("Strength", "Rows that break it")]
+    headings = [Heading("Kind"), Heading("Columns"), *numeric_headings("Strength", "Rows that break it")]
     lines: list[list[Content]] = []
     for one in constraints[:_MOST_RELATED]:
         is_own = str(one.table.source) == str(own.source)
         link = one.link if is_own else phrase(Cell(f"{one.table.name} › ", "dim"), one.link)
-        lines.append([_KINDS[type(one.result)].capitalize(), link, strength_cell(one.result.strength), one.rows])
+        lines.append([one.result.noun.capitalize(), link, strength_cell(one.result.strength), one.rows])
     return Section(title, [Grid(headings, lines, first=10), *left_out(len(constraints) - len(lines), "results")])
 
 
-def violation_pages(constraints: Sequence[Constraint], share: float, listed: str = "violations") -> Iterator[Page]:
+def violation_pages(constraints: Sequence[Constraint], room: float, listed: str = "violations") -> Iterator[Page]:
     """`listed` is what Python calls a result's violations."""
     broken = [one for one in constraints if one.page]
     for one in broken:
         result, (_, _, rows, values) = one.result, _WORDS[type(one.result)]
         width = len(result.determinant) + 8 if isinstance(result, DependencyResult) else len(result.columns) + 1
-        most = max(_LEAST_LINES, int(_MOST_CELLS * share / len(broken) / width))
+        most = max(_LEAST_LINES, int(_MOST_CELLS * room / len(broken) / width))
         tiles: list[tuple[str, Content]] = [("Strength", strength_cell(result.strength)), (rows, one.rows)]
-        tiles += [(values, result.violating_values)] * (result.violating_values is not None)
+        if result.violating_values is not None:
+            tiles.append((values, result.violating_values))
         blocks: list[Block] = [_violations(one, most, listed), *left_out(len(result.violations) - most, "violations")]
         if extent := _extent(one, most):
-            blocks.insert(0, Note(Cell(extent, "dim")))
-        kind = _KINDS[type(result)]
-        facts = [f"{kind.capitalize()} of {one.table.name}"]
-        yield Page(one.page, one.title, [Tiles(tiles), Section(values, blocks)], facts, one.table.page, kind)
+            blocks.insert(0, aside(extent))
+        facts = [f"{result.noun.capitalize()} of {one.table.name}"]
+        yield Page(one.page, one.title, [Tiles(tiles), Section(values, blocks)], facts, one.table.page, result.noun)
 
 
 def _extent(constraint: Constraint, most: int) -> str:
@@ -152,33 +151,29 @@ def _violations(constraint: Constraint, most: int, listed: str) -> Grid:
     if not isinstance(result, DependencyResult):
         for number, found in enumerate(result.violations[:most]):
             values = (value_cell(value, c, source) for value, c in zip(found.values, result.columns, strict=True))
-            rows.append([*values, drills.counted(found.count, found, f"{constraint.path}.{listed}[{number}]")])
-        return Grid([*(Heading(column.name) for column in result.columns), *figures("Rows")], rows, "values")
+            rows.append([*values, drills.count_cell(found.count, found, f"{constraint.path}.{listed}[{number}]")])
+        return Grid([*(Heading(column.name) for column in result.columns), *numeric_headings("Rows")], rows, "values")
     for number, broken in enumerate(result.violations[:most]):
         path = f"{constraint.path}.{listed}[{number}]"
         others = [
             phrase(
                 value_cell(item.value, result.dependent, source),
                 " ×",
-                drills.counted(item.count, item, f"{path}.offending[{place}]"),
+                drills.count_cell(item.count, item, f"{path}.offending[{index}]"),
             )
-            for place, item in enumerate(broken.offending[:3])
+            for index, item in enumerate(broken.offending[:3])
         ]
         unlisted = broken.violation_count - sum(item.count for item in broken.offending[:3])
         rows.append(
             [
                 *(value_cell(v, c, source) for v, c in zip(broken.determinant, result.determinant, strict=True)),
                 value_cell(broken.dependent, result.dependent, source),
-                drills.counted(broken.support_count, broken.supporting, f"{path}.supporting"),
-                drills.counted(broken.violation_count, broken.violating, f"{path}.violating"),
-                share_cell(broken.support_count, broken.support_count + broken.violation_count),
-                joined([*others, f"{pluralise(unlisted, 'more row')}"] if others and unlisted else others),
+                drills.count_cell(broken.support_count, broken.supporting, f"{path}.supporting"),
+                drills.count_cell(broken.violation_count, broken.violating, f"{path}.violating"),
+                fraction_cell(broken.support_count, broken.support_count + broken.violation_count),
+                join_cells([*others, f"{pluralise(unlisted, 'more row')}"] if others and unlisted else others),
             ]
         )
     names = [*(column.name for column in result.determinant), f"Usual {result.dependent.name}"]
-    headings = [*map(Heading, names), *figures("Supporting", "Violating", "Support"), Heading("Other values")]
+    headings = [*map(Heading, names), *numeric_headings("Supporting", "Violating", "Support"), Heading("Other values")]
     return filled_grid(headings, rows, "values")
-
-
-def _names(columns: Sequence[Column]) -> str:
-    return ", ".join(column.name for column in columns)

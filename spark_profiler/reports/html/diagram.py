@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from spark_profiler.reports.html.blocks import Arrow, Box, Diagram
 
 HEAD, LINE = 40, 20  # as diagram.js draws them
-_LETTER, _GAP, _LANE, _MARGIN, _LOOP = 7.4, 64, 18, 8, 28
+_LETTER, _GAP, _SPACING, _MARGIN, _LOOP = 7.4, 64, 18, 8, 28
 _SWEEPS = 6
 
 
-class Link(NamedTuple):
+class Edge(NamedTuple):
     """From a line of one box to a line of another, by their positions."""
 
     start: tuple[int, int]
@@ -26,7 +26,7 @@ class Link(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Node:
+class _LayoutNode:
     """A box, or without a size the place where a long arrow passes a layer."""
 
     layer: int
@@ -34,30 +34,31 @@ class _Node:
     height: int = 0
     x: int = 0
     y: float = 0
-    neighbours: list["_Node"] = field(default_factory=list)
+    neighbours: list["_LayoutNode"] = field(default_factory=list)
 
     @property
     def middle(self) -> float:
         return self.y + self.height / 2
 
 
-def lay_out(boxes: Sequence[Box], links: Sequence[Link]) -> Diagram:
+def lay_out(boxes: Sequence[Box], links: Sequence[Edge]) -> Diagram:
     layers = _layers(len(boxes), [(link.start[0], link.end[0]) for link in links])
     nodes = [
-        _Node(layer, _width(box), HEAD + LINE * len(box.lines) + 6) for layer, box in zip(layers, boxes, strict=True)
+        _LayoutNode(layer, _width(box), HEAD + LINE * len(box.lines) + 6)
+        for layer, box in zip(layers, boxes, strict=True)
     ]
     routes = []
     for link in links:
         first, last = nodes[link.start[0]], nodes[link.end[0]]
         step = 1 if last.layer > first.layer else -1
-        routes.append([first, *map(_Node, range(first.layer + step, last.layer, step)), last])
+        routes.append([first, *map(_LayoutNode, range(first.layer + step, last.layer, step)), last])
         for one, other in pairwise(routes[-1] if first is not last else ()):
             one.neighbours.append(other)
             other.neighbours.append(one)
-    columns: list[list[_Node]] = [[] for _ in range(max(layers) + 1)]
+    columns: list[list[_LayoutNode]] = [[] for _ in range(max(layers) + 1)]
     for node in dict.fromkeys([*nodes, *(node for route in routes for node in route)]):
         columns[node.layer].append(node)
-    width, height = _place([column for column in columns if column])
+    width, height = _arrange([column for column in columns if column])
     return Diagram(
         (width, height),
         [replace(box, frame=(n.x, round(n.y), n.width, n.height)) for box, n in zip(boxes, nodes, strict=True)],
@@ -76,22 +77,22 @@ def _layers(count: int, links: Sequence[tuple[int, int]]) -> list[int]:
         targets[start].append(end)
     depths: dict[int, int] = {}
     for root in range(count):
-        trail = {} if root in depths else {root: iter(targets[root])}
-        while trail:
-            table, ahead = next(reversed(trail.items()))
-            if (following := next((one for one in ahead if one not in depths and one not in trail), None)) is None:
+        path = {} if root in depths else {root: iter(targets[root])}
+        while path:
+            table, ahead = next(reversed(path.items()))
+            if (following := next((one for one in ahead if one not in depths and one not in path), None)) is None:
                 depths[table] = 1 + max((depths[one] for one in targets[table] if one in depths), default=-1)
-                del trail[table]
+                del path[table]
             else:
-                trail[following] = iter(targets[following])
-    finished = {table: place for place, table in enumerate(depths)}
+                path[following] = iter(targets[following])
+    finished = {table: index for index, table in enumerate(depths)}
     for table in reversed(list(depths)):  # and then as near to those that refer to it as that allows
         referring = [depths[start] for start, end in links if end == table and finished[start] > finished[table]]
         depths[table] = min(referring, default=depths[table] + 1) - 1
     return [max(depths.values()) - depths[table] for table in range(count)]
 
 
-def _place(columns: list[list[_Node]]) -> tuple[int, int]:
+def _arrange(columns: list[list[_LayoutNode]]) -> tuple[int, int]:
     """Each node moves towards its neighbours, which untangles the arrows. Returns the size of the whole."""
     x = _MARGIN
     for column in columns:
@@ -110,17 +111,17 @@ def _place(columns: list[list[_Node]]) -> tuple[int, int]:
     return x - _GAP + _LOOP + _MARGIN, round(max(c[-1].y + c[-1].height for c in columns)) + _MARGIN
 
 
-def _stack(column: list[_Node], middles: Sequence[float]) -> None:
+def _stack(column: list[_LayoutNode], middles: Sequence[float]) -> None:
     floor = -float("inf")
     for node, middle in zip(column, middles, strict=True):
         node.y = max(floor, middle - node.height / 2)
-        floor = node.y + node.height + _LANE
+        floor = node.y + node.height + _SPACING
     drift = fmean(node.middle - middle for node, middle in zip(column, middles, strict=True))
     for node in column:
         node.y -= drift
 
 
-def _points(route: list[_Node], link: Link) -> list[tuple[int, int]]:
+def _points(route: list[_LayoutNode], link: Edge) -> list[tuple[int, int]]:
     first, *between, last = route
     start, end = (round(n.y + HEAD + LINE * (line + 0.5)) for n, (_, line) in ((first, link.start), (last, link.end)))
     if first is last:

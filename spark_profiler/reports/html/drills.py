@@ -25,7 +25,7 @@ class Drills:
     def one(self, finding: object, path: str) -> Drill:
         return self.each([finding], path)
 
-    def counted(self, count: int | None, finding: object, path: str) -> Cell | int:
+    def count_cell(self, count: int | None, finding: object, path: str) -> Cell | int:
         """A count that leads to its rows. None is a count that is not known."""
         if count == 0:
             return 0
@@ -33,14 +33,14 @@ class Drills:
 
     def name_of(self, number: int) -> str:
         """A few words that tell a finding from the others, such as `zip-nulls`."""
-        place = bisect_right(self._firsts, number) - 1
-        words = re.findall(r"\w+", self._paths[place].removeprefix("profile"))
-        if len(self._lists[place]) > 1:
-            words.append(str(number - self._firsts[place]))
+        index = bisect_right(self._firsts, number) - 1
+        words = re.findall(r"\w+", self._paths[index].removeprefix("profile"))
+        if len(self._lists[index]) > 1:
+            words.append(str(number - self._firsts[index]))
         return "-".join(words)
 
     def __getitem__(self, number: int) -> object:
         if not 0 <= number < self.count:
             raise IndexError(number)
-        place = bisect_right(self._firsts, number) - 1
-        return self._lists[place][number - self._firsts[place]]
+        index = bisect_right(self._firsts, number) - 1
+        return self._lists[index][number - self._firsts[index]]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.reports.html.blocks import Block, Cell, Content, Heading, Section
-from spark_profiler.reports.html.cells import figures, filled_grid, left_out, share_cell
-from spark_profiler.reports.html.columns import distinct_cell, summary
+from spark_profiler.reports.html.cells import filled_grid, fraction_cell, left_out, numeric_headings
+from spark_profiler.reports.html.columns import distinct_cell, nulls_cell, summary
 from spark_profiler.reports.html.table import ShownTable
 
 _MOST_LINES = 6000
@@ -16,22 +16,23 @@ def groups_section(table: ShownTable, groups: Sequence[ShownTable], alerts: Sequ
         [
             _link(group),
             group.profile.row_count,
-            share_cell(group.profile.row_count or 0, table.profile.row_count),
+            fraction_cell(group.profile.row_count or 0, table.profile.row_count),
             count,
         ]
         for group, count in zip(groups, alerts, strict=True)
     ]
     return Section(
-        "Groups", [filled_grid([_heading(table), *figures("Rows", "Share", "Alerts")], rows, "groups", first=20)]
+        "Groups",
+        [filled_grid([_heading(table), *numeric_headings("Rows", "Share", "Alerts")], rows, "groups", first=20)],
     )
 
 
 def across_groups(table: ShownTable, groups: Sequence[ShownTable], position: int) -> list[Block]:
     """The largest groups, as far as there is room."""
-    most = max(3, int(_MOST_LINES * table.share / len(table.profile.columns)))
+    most = max(3, int(_MOST_LINES * table.room / len(table.profile.columns)))
     largest = set(sorted(groups, key=lambda group: -(group.profile.row_count or 0))[:most])
     rows = [_line(group, group.profile.columns[position]) for group in groups if group in largest]
-    headings = [_heading(table), *figures("Rows", "Nulls", "Distinct"), Heading("Summary", minor=True)]
+    headings = [_heading(table), *numeric_headings("Rows", "Nulls", "Distinct"), Heading("Summary", minor=True)]
     blocks = [filled_grid(headings, rows, "groups", first=20), *left_out(len(groups) - len(rows), "groups")]
     return [Section("By group", blocks)] if groups else []
 
@@ -48,7 +49,7 @@ def _line(group: ShownTable, column: ColumnProfile) -> list[Content]:
     return [
         _link(group, group.page_of(column)),
         column.count,
-        None if column.null_count is None else share_cell(column.null_count, column.count),
-        distinct_cell(column.value_distribution) if column.value_distribution else None,
+        nulls_cell(column),
+        distinct_cell(column.value_distribution),
         summary(group, column, prefers_pattern=True),
     ]

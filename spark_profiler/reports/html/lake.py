@@ -11,16 +11,16 @@ from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.wording import pluralise
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.profiles import TableProfile
-from spark_profiler.reports.html.blocks import Block, Box, Cell, Content, Grid, Heading, Note, Tiles
-from spark_profiler.reports.html.cells import cut, figures, filled_grid
-from spark_profiler.reports.html.diagram import Link, lay_out
+from spark_profiler.reports.html.blocks import Block, Box, Cell, Content, Grid, Heading, Tiles
+from spark_profiler.reports.html.cells import aside, cut, filled_grid, numeric_headings
+from spark_profiler.reports.html.diagram import Edge, lay_out
 from spark_profiler.reports.html.searches import Searched
 
 _NAME, _MOST_LINKS, _LIKELY = 32, 600, 0.8
 
 
 @dataclass(eq=False)
-class Member:
+class LakeTable:
     """Only a table that was profiled has a `page`, and counts of `columns` and `alerts`."""
 
     name: str
@@ -33,8 +33,8 @@ class Member:
 
 
 class _ForeignKey(NamedTuple):
-    table: Member
-    referenced: Member
+    table: LakeTable
+    referenced: LakeTable
     result: InclusionResult
 
 
@@ -42,14 +42,14 @@ class Lake:
     """A table that was both searched and profiled is one member. `profiled` has the member of each profile."""
 
     def __init__(self, profiles: Sequence[TableProfile], searches: Sequence[Searched]) -> None:
-        self.members: list[Member] = []
-        self.profiled: list[Member] = []
+        self.members: list[LakeTable] = []
+        self.profiled: list[LakeTable] = []
         self.links: list[_ForeignKey] = []
         self._names: set[str] = set()
-        self._by_place: dict[str, list[Member]] = defaultdict(list)
+        self._by_location: dict[str, list[LakeTable]] = defaultdict(list)
         for searched in searches:
             self._add_search(searched)
-        taken: set[Member] = set()
+        taken: set[LakeTable] = set()
         for table in profiles:
             member = self._member(str(table.source.table), table.source, table.row_count, taken)
             member.columns = len(table.columns) or None
@@ -59,18 +59,20 @@ class Lake:
                 if referenced := self.at(result.superset):
                     self.links.append(_ForeignKey(member, referenced[0], result))
 
-    def at(self, source: SourceInfo) -> list[Member]:
-        return self._by_place.get(source.location or str(source.table), [])
+    def at(self, source: SourceInfo) -> list[LakeTable]:
+        return self._by_location.get(source.location or str(source.table), [])
 
     @property
     def name(self) -> str:
-        places = {PurePosixPath(m.source.location).parent.name or m.source.database for m in self.members}
-        return (len(places) == 1 and places.pop()) or pluralise(len(self.members), "table")
+        locations = {PurePosixPath(m.source.location).parent.name or m.source.database for m in self.members}
+        shared = locations.pop() if len(locations) == 1 else ""
+        return shared or pluralise(len(self.members), "table")
 
     def tiles(self) -> Tiles:
         rows = [member.rows for member in self.members if member.rows is not None]
         tiles: list[tuple[str, Content]] = [("Tables", len(self.members))]
-        tiles += [("Rows", sum(rows))] * (len(rows) == len(self.members))
+        if len(rows) == len(self.members):
+            tiles.append(("Rows", sum(rows)))
         counts = {
             "Columns": sum(member.columns or 0 for member in self.members),
             "Foreign keys": len(self.links),
@@ -79,7 +81,11 @@ class Lake:
         return Tiles([*tiles, *(tile for tile in counts.items() if tile[1])])
 
     def grid(self) -> Grid:
-        headings = [Heading("Table"), Heading("Likely primary key", minor=True), *figures("Rows", "Columns", "Alerts")]
+        headings = [
+            Heading("Table"),
+            Heading("Likely primary key", minor=True),
+            *numeric_headings("Rows", "Columns", "Alerts"),
+        ]
         rows: list[list[Content]] = [
             [Cell(m.name, "name", page=m.page), ", ".join(m.key) or None, m.rows, m.columns, m.alerts]
             for m in self.members
@@ -89,7 +95,7 @@ class Lake:
     def diagram(self) -> list[Block]:
         """Tables without a link are left to the list."""
         if len(self.links) > _MOST_LINKS:
-            return [Note(Cell(f"More than {_MOST_LINKS} links make no readable diagram; name fewer tables.", "dim"))]
+            return [aside(f"More than {_MOST_LINKS} links make no readable diagram; name fewer tables.")]
         lines = {member: dict.fromkeys(member.key, "PK") for link in self.links for member in link[:2]}
         for table, referenced, result in self.links:
             for column in result.superset_columns:
@@ -110,14 +116,14 @@ class Lake:
             sides = (table, result.columns), (referenced, result.superset_columns)
             start, end = ((list(lines).index(m), list(lines[m]).index(columns[0].name)) for m, columns in sides)
             tip = " → ".join(f"{m.name} ({', '.join(column.name for column in columns)})" for m, columns in sides)
-            arrows.append(Link(start, end, tip + ", with orphans" * (not result.holds), not result.holds))
-        legend = "An arrow points to the referenced table." + " A dashed one has orphans." * any(
-            a.broken for a in arrows
-        )
-        return [lay_out(boxes, arrows), Note(Cell(legend, "dim"))]
+            arrows.append(Edge(start, end, tip if result.holds else f"{tip}, with orphans", not result.holds))
+        legend = "An arrow points to the referenced table."
+        if any(arrow.broken for arrow in arrows):
+            legend += " A dashed one has orphans."
+        return [lay_out(boxes, arrows), aside(legend)]
 
     def _add_search(self, searched: Searched) -> None:
-        named, taken = dict[str, Member](), set[Member]()
+        named, taken = dict[str, LakeTable](), set[LakeTable]()
         for table in searched.run.tables:
             named[table.name] = self._member(table.name, table.source, table.row_count, taken)
             if key := searched.primary_keys.get(table.name):
@@ -126,15 +132,16 @@ class Lake:
             if isinstance(found, Relationship) and isinstance(result, InclusionResult):
                 self.links.append(_ForeignKey(named[found.table], named[found.referenced_table], result))
 
-    def _member(self, name: str, source: SourceInfo, rows: int | None, taken: set[Member]) -> Member:
-        """The one at this source that is not `taken` yet, or else a new one."""
+    def _member(self, name: str, source: SourceInfo, rows: int | None, taken: set[LakeTable]) -> LakeTable:
+        """Return the table at this source that is not `taken` yet, or else a new one."""
         if not (member := next((one for one in self.at(source) if one not in taken), None)):
             free, number = name, 1
             while free in self._names:
-                free = f"{name} ({(number := number + 1)})"
+                number += 1
+                free = f"{name} ({number})"
             self._names.add(free)
-            self.members.append(member := Member(free, source, rows))
-            for place in {source.location, str(source.table)} - {""}:
-                self._by_place[place].append(member)
+            self.members.append(member := LakeTable(free, source, rows))
+            for location in {source.location, str(source.table)} - {""}:
+                self._by_location[location].append(member)
         taken.add(member)
         return member

@@ -35,7 +35,7 @@ _PAGE = """<!DOCTYPE html>
 
 
 def to_json(part: object) -> str:
-    """Safe inside a script element. A lone surrogate, which SSIS's files can hold, is written as its escape."""
+    """Return JSON that is safe inside a script element. SSIS's files can hold a lone surrogate, which is escaped."""
     text = json.dumps(msgspec.to_builtins(part), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     return text.replace("<", r"\u003c").encode(errors="backslashreplace").decode()
 
@@ -44,9 +44,10 @@ def to_page(document: Document, mode: str = "file") -> str:
     """Only a page in the mode "live" may ask anything, and only of its own server."""
     style, script = _assets()
     policy = f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; base-uri 'none'"
+    connections = "; connect-src 'self'" if mode == "live" else ""
     return _PAGE.format(
         mode=mode,
-        policy=policy + "; form-action 'none'" + "; connect-src 'self'" * (mode == "live"),
+        policy=f"{policy}; form-action 'none'{connections}",
         title=html.escape("".join(filter(str.isprintable, document.pages[0].title))),
         style=style,
         document=to_json(document),

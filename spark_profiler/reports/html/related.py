@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
-from spark_profiler.reports.html.attention import Notice, constraint_notice
+from spark_profiler.reports.html.attention import RankedAlert, constraint_alert
 from spark_profiler.reports.html.constraints import Constraint
-from spark_profiler.reports.html.lake import Lake, Member
-from spark_profiler.reports.html.verdicts import verdict_notices
+from spark_profiler.reports.html.lake import Lake, LakeTable
+from spark_profiler.reports.html.verdicts import verdict_alerts
 
 
 @dataclass
@@ -17,18 +17,18 @@ class Related:
     """`constraints` are on the table's own columns, and `references` are the links that point to it."""
 
     checks: list[CheckRun] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
+    alerts: list[RankedAlert] = field(default_factory=list)
     constraints: list[Constraint] = field(default_factory=list)
     references: list[Constraint] = field(default_factory=list)
 
 
-def related_by_table(lake: Lake, checks: Sequence[CheckRun], found: Sequence[Constraint]) -> dict[Member, Related]:
+def related_by_table(lake: Lake, checks: Sequence[CheckRun], found: Sequence[Constraint]) -> dict[LakeTable, Related]:
     """`found` are the findings of the searches, the likeliest first."""
     related = {member: Related() for member in lake.members}
     for run in checks:
         for member in lake.at(run.source):
             related[member].checks.append(run)
-            related[member].notices += verdict_notices(run)
+            related[member].alerts += verdict_alerts(run)
     for constraint in found:
         result = constraint.result
         for member in lake.at(constraint.table.source):
@@ -38,7 +38,7 @@ def related_by_table(lake: Lake, checks: Sequence[CheckRun], found: Sequence[Con
                 isinstance(other.result, KeyResult) for other in own.constraints
             )
             if not result.holds and (is_primary or isinstance(result, InclusionResult)):
-                own.notices.append(constraint_notice(constraint))
+                own.alerts.append(constraint_alert(constraint))
             own.constraints.append(constraint)
         if isinstance(result, InclusionResult):
             for member in lake.at(result.superset):

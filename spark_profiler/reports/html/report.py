@@ -14,15 +14,16 @@ from spark_profiler.profiling.analyzers.registry import TableResult
 from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.reports.html.attention import (
     UNREAD,
-    Notice,
-    column_notices,
-    grouped,
-    table_notices,
+    RankedAlert,
+    column_alerts,
+    group_by_title,
+    table_alerts,
 )
 from spark_profiler.reports.html.blocks import Alert, Block, Cell, Content, Document, Note, Page, Section, Tiles
+from spark_profiler.reports.html.cells import aside
 from spark_profiler.reports.html.column import column_page
 from spark_profiler.reports.html.columns import overview
-from spark_profiler.reports.html.comparisons import comparison_parts, described
+from spark_profiler.reports.html.comparisons import comparison_parts, describe_side
 from spark_profiler.reports.html.constraints import (
     Constraint,
     constraint_sections,
@@ -32,11 +33,11 @@ from spark_profiler.reports.html.constraints import (
 )
 from spark_profiler.reports.html.drills import Drills
 from spark_profiler.reports.html.groups import across_groups, groups_section
-from spark_profiler.reports.html.lake import Lake, Member
+from spark_profiler.reports.html.lake import Lake, LakeTable
 from spark_profiler.reports.html.related import Related, related_by_table
 from spark_profiler.reports.html.searches import Searched, search_section
 from spark_profiler.reports.html.table import ShownTable
-from spark_profiler.reports.html.verdicts import verdict_notices, verdict_section
+from spark_profiler.reports.html.verdicts import verdict_alerts, verdict_section
 from spark_profiler.reports.text import unanswered_notes
 
 Subject = ProfileRun | CheckRun | Searched | ComparisonRun
@@ -51,7 +52,7 @@ _XML_LACKS = (
 class _Chapter(NamedTuple):
     """What a table, a verdict or a search adds: to the alerts, to a page, and as pages of its own."""
 
-    notices: list[Notice]
+    alerts: list[RankedAlert]
     sections: list[Block]
     pages: list[Page]
 
@@ -68,7 +69,7 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
     rest = _Chapter([], [], [])
     for run in checks:
         if not lake.at(run.source):
-            rest.notices.extend(notice.within(str(run.source.table)) for notice in verdict_notices(run))
+            rest.alerts.extend(alert.within(str(run.source.table)) for alert in verdict_alerts(run))
         rest.sections.append(verdict_section(run))
     found = list[Constraint]()
     for number, searched in enumerate(searches):
@@ -78,17 +79,21 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
         sections, pages = comparison_parts(compared, _HOME, f"d{number}")
         rest.sections.extend(sections)
         rest.pages.extend(pages)
-    rest.notices.extend(Notice(UNREAD, Alert(Cell(f.table, "name"), f.message)) for run in runs for f in run.failures)
+    rest.alerts.extend(
+        RankedAlert(UNREAD, Alert(Cell(f.table, "name"), f.message)) for run in runs for f in run.failures
+    )
     if len(lake.members) > 1:
         return Document([*_lake_pages(lake, tables, rest, related), *rest.pages]), drills
     if tables:
         own = _table_chapter(tables[0], related[lake.profiled[0]])
-        both = _Chapter(rest.notices + own.notices, own.sections + rest.sections, [])
+        both = _Chapter(rest.alerts + own.alerts, own.sections + rest.sections, [])
         return Document([_table_page(tables[0], both, parent=""), *own.pages, *rest.pages]), drills
     if comparisons:
         (first, *others) = comparisons[0].tables or [None]
         sides = (
-            [f"Before: {described(first.before)}", f"After: {described(first.after)}"] if first and not others else []
+            [f"Before: {describe_side(first.before)}", f"After: {describe_side(first.after)}"]
+            if first and not others
+            else []
         )
         title = f"Changes in {first.after.source.table}" if first and not others else "Changes"
         return Document([Page(_HOME, title, rest.sections, sides), *rest.pages]), drills
@@ -106,7 +111,7 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
 
 
 def _has_results(run: ProfileRun) -> bool:
-    return any(t.row_count is not None or t.columns or t.keys or t.dependencies or t.inclusions for t in run.tables)
+    return any(t.row_count is not None or t.columns or t.table_results for t in run.tables)
 
 
 def _shown_tables(runs: Sequence[ProfileRun], drills: Drills, is_alone: bool) -> list[ShownTable]:
@@ -121,12 +126,12 @@ def _shown_tables(runs: Sequence[ProfileRun], drills: Drills, is_alone: bool) ->
 
 
 def _lake_pages(
-    lake: Lake, tables: Sequence[ShownTable], rest: _Chapter, related: Mapping[Member, Related]
+    lake: Lake, tables: Sequence[ShownTable], rest: _Chapter, related: Mapping[LakeTable, Related]
 ) -> list[Page]:
-    notices, pages = list(rest.notices), list[Page]()
+    alerts, pages = list(rest.alerts), list[Page]()
     for member in lake.members:
         if member not in lake.profiled:
-            notices += (notice.within(member.name) for notice in related[member].notices)
+            alerts += (alert.within(member.name) for alert in related[member].alerts)
     for table, member in zip(tables, lake.profiled, strict=True):
         table.name = member.name
         own = related[member]
@@ -134,26 +139,26 @@ def _lake_pages(
         if own.constraints or own.references:
             chapter.sections.append(constraints_section(_RELATED, [*own.constraints, *own.references], table))
         chapter.sections.extend(map(verdict_section, own.checks))
-        member.page, member.alerts = table.page, len(chapter.notices)
-        notices += (notice.within(table.name) for notice in chapter.notices)
+        member.page, member.alerts = table.page, len(chapter.alerts)
+        alerts += (alert.within(table.name) for alert in chapter.alerts)
         pages += (_table_page(table, chapter, _HOME), *chapter.pages)
     sections = [Section("Relationships", lake.diagram())] if lake.links else []
     sections.append(Section("Tables", [lake.grid()]))
-    return [Page(_HOME, lake.name, [lake.tiles(), _attention(notices, tables), *sections, *rest.sections]), *pages]
+    return [Page(_HOME, lake.name, [lake.tiles(), _attention(alerts, tables), *sections, *rest.sections]), *pages]
 
 
 def _table_page(table: ShownTable, chapter: _Chapter, parent: str, kind: str = "table") -> Page:
-    blocks = [*_opening(table), _attention(chapter.notices, [table]), *chapter.sections]
+    blocks = [*_opening(table), _attention(chapter.alerts, [table]), *chapter.sections]
     return Page(table.page, table.name, blocks, _facts(table.source, table.run.started_at), parent, kind)
 
 
 def _table_chapter(table: ShownTable, related: Related) -> _Chapter:
     constraints, groups = constraints_of(table), table.groups()
-    notices, pages = [*related.notices, *table_notices(table, constraints)], list[Page]()
-    notices_by_column, constraints_by_column = defaultdict(list), defaultdict(list)
-    for notice in notices:
-        for name in notice.columns:
-            notices_by_column[name].append(notice)
+    alerts, pages = [*related.alerts, *table_alerts(table, constraints)], list[Page]()
+    alerts_by_column, constraints_by_column = defaultdict(list), defaultdict(list)
+    for alert in alerts:
+        for name in alert.columns:
+            alerts_by_column[name].append(alert)
     for constraint in (*constraints, *related.constraints):
         for name in constraint.column_names:
             constraints_by_column[name].append(constraint)
@@ -162,27 +167,27 @@ def _table_chapter(table: ShownTable, related: Related) -> _Chapter:
         for referenced in link.result.superset_columns:
             constraints_by_column[referenced.name].append(link)
     for position, column in enumerate(table.profile.columns):
-        own = list(column_notices(table, column))
-        notices += own
-        alerts = grouped([*notices_by_column[column.name], *(notice.without_subject() for notice in own)])
+        own = list(column_alerts(table, column))
+        alerts += own
+        shown = group_by_title([*alerts_by_column[column.name], *(alert.without_subject() for alert in own)])
         more = list[Block](across_groups(table, groups, position))
         if involved := constraints_by_column[column.name]:
             more.append(constraints_section(_RELATED, involved, table))
-        pages.append(column_page(table, column, alerts, more))
+        pages.append(column_page(table, column, shown, more))
     sections: list[Block] = [Section("Columns", overview(table))] if table.profile.columns else []
     if groups:
         chapters = {group: _table_chapter(group, Related()) for group in groups if group.page}
-        sections.append(groups_section(table, groups, [len(chapters[g].notices) if g.page else None for g in groups]))
+        sections.append(groups_section(table, groups, [len(chapters[g].alerts) if g.page else None for g in groups]))
         for group, chapter in chapters.items():
             pages += (_table_page(group, chapter, table.page, "group"), *chapter.pages)
     sections += constraint_sections(table, constraints)
     remarks = [f"{item.profile} was skipped: {item.reason}." for item in table.profile.skipped]
-    sections += (Note(Cell(text, "dim")) for text in (*remarks, *unanswered_notes(table.profile, table.run.requests)))
-    return _Chapter(notices, sections, [*pages, *violation_pages(constraints, table.share)])
+    sections += (aside(text) for text in (*remarks, *unanswered_notes(table.profile, table.run.requests)))
+    return _Chapter(alerts, sections, [*pages, *violation_pages(constraints, table.room)])
 
 
 def _add_search(chapter: _Chapter, searched: Searched, label: str, drills: Drills) -> list[Constraint]:
-    """Adds its list and its pages, and returns all that it found."""
+    """Add the search's list and pages, and return all that it found."""
     constraints, primary_keys = searched.constraints(_HOME, label, drills)
     links = [one for one in constraints if isinstance(one.result, InclusionResult) and not one.result.holds]
     chapter.sections.append(search_section(searched, constraints))
@@ -190,17 +195,18 @@ def _add_search(chapter: _Chapter, searched: Searched, label: str, drills: Drill
     return [*primary_keys, *constraints]
 
 
-def _attention(notices: Sequence[Notice], tables: Sequence[ShownTable]) -> Section:
-    blocks = list[Block](grouped(notices))
+def _attention(alerts: Sequence[RankedAlert], tables: Sequence[ShownTable]) -> Section:
+    blocks = list[Block](group_by_title(alerts))
     if any(table.source.table.source_id and not table.run.profiler_version for table in tables):
-        blocks.append(Note(Cell(_XML_LACKS, "dim")))
+        blocks.append(aside(_XML_LACKS))
     return Section("Needs attention", blocks or [Note(Cell("Nothing stands out.", "good"))])
 
 
 def _opening(table: ShownTable) -> Iterator[Block]:
     profile = table.profile
     tiles: list[tuple[str, Content]] = [("Rows", "not counted" if profile.row_count is None else profile.row_count)]
-    tiles += [("Columns", len(profile.columns))] * bool(profile.columns)
+    if profile.columns:
+        tiles.append(("Columns", len(profile.columns)))
     counts = [(column.null_count, column.count) for column in profile.columns if len(column.column.path) == 1]
     if counts and all(nulls is not None and count for nulls, count in counts):
         nulls, cells = (sum(filter(None, side)) for side in zip(*counts, strict=True))
@@ -214,18 +220,18 @@ def _opening(table: ShownTable) -> Iterator[Block]:
         if results:
             tiles.append((f"{label} that hold", f"{sum(result.holds for result in results):,} of {len(results):,}"))
     yield Tiles(tiles)
-    yield from (
-        Note(Cell(note, "dim")) for note in (*table.source.notes, *[str(profile.update)] * bool(profile.update))
-    )
+    yield from map(aside, table.source.notes)
+    if profile.update:
+        yield aside(str(profile.update))
 
 
 def _facts(source: SourceInfo, started_at: datetime | None) -> list[Content]:
-    place = source.location or ".".join(filter(None, (source.server, source.database)))
+    location = source.location or ".".join(filter(None, (source.server, source.database)))
     facts: list[Content] = [
-        place,
+        location,
         source.format if source.version is None else f"{source.format.title() or 'Delta'} version {source.version}",
-        source.where and Cell(f"where {source.where}", "code"),
-        len(source.masked) and f"{pluralise(len(source.masked), 'column')} masked",
+        Cell(f"where {source.where}", "code") if source.where else None,
+        f"{pluralise(len(source.masked), 'column')} masked" if source.masked else None,
         f"{started_at:%Y-%m-%d %H:%M} UTC" if started_at else None,
     ]
     return list(filter(None, facts))

@@ -9,7 +9,17 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from spark_profiler.model.excerpts import Field
 from spark_profiler.model.reviews import Matched, Reviewed
-from spark_profiler.reports.html.blocks import Cell, Content, Document, Example, Heading, Note, Page, Scores, Tiles
+from spark_profiler.reports.html.blocks import (
+    Cell,
+    Content,
+    Document,
+    Heading,
+    MatchExample,
+    Page,
+    ScoreHistogram,
+    Tiles,
+)
+from spark_profiler.reports.html.cells import aside
 from spark_profiler.reports.html.rows import text_cell
 
 _WORDS, _ALIKE = re.compile(r"(\w+)"), 0.5
@@ -29,30 +39,32 @@ def review_document(found: Reviewed) -> Document:
         ]
         said = "Each input is shown below the reference row that it matched."
     limit = [("Threshold", f"{found.threshold:g}")] if found.threshold else []
-    lower = " To see lower scores, run again with a lower threshold." * bool(found.threshold)
-    headings = [Heading("Score", figure=True), *(Heading(field.name) for field in found.fields)]
-    headings += [Heading("Rows", figure=True)] * found.is_grouping
-    examples = [Example(one.step, list(_rows(one, found))) for one in found.examples]
-    scores = [Scores(found.counts, noun, headings, examples)] if found.matches else []
-    return Document([Page("review", title, [Tiles([*tiles, *limit]), Note(Cell(said + lower, "dim")), *scores])])
+    lower = " To see lower scores, run again with a lower threshold." if found.threshold else ""
+    headings = [Heading("Score", numeric=True), *(Heading(field.name) for field in found.fields)]
+    if found.is_grouping:
+        headings.append(Heading("Rows", numeric=True))
+    examples = [MatchExample(one.step, list(_rows(one, found))) for one in found.examples]
+    scores = [ScoreHistogram(found.counts, noun, headings, examples)] if found.matches else []
+    return Document([Page("review", title, [Tiles([*tiles, *limit]), aside(said + lower), *scores])])
 
 
 def _rows(example: Matched, found: Reviewed) -> Iterator[Sequence[Content]]:
     label = Cell("canonical" if found.is_grouping else "reference", "dim")
     fields = list(zip(found.fields, found.sides, example.model, strict=True))
     cells = [None if sides == "input" else text_cell(field, model) for field, sides, model in fields]
-    yield [label, *cells, *[1] * found.is_grouping]
+    yield [label, *cells, 1] if found.is_grouping else [label, *cells]
     for member in example.members:
         marked = [
-            None if sides == "reference" else _compared(field, text, model)
+            None if sides == "reference" else _cell_with_differences(field, text, model)
             for (field, sides, model), text in zip(fields, member.texts, strict=True)
         ]
-        yield [f"{int(member.score * 1000 + 1e-6) / 1000:.3f}", *marked, *[member.rows] * found.is_grouping]
+        score = f"{int(member.score * 1000 + 1e-6) / 1000:.3f}"
+        yield [score, *marked, member.rows] if found.is_grouping else [score, *marked]
     if example.more:
         yield [None, Cell("others that score higher", "dim"), *[None] * (len(found.fields) - 1), example.more]
 
 
-def _compared(field: Field, text: str | None, model: str | None) -> Content:
+def _cell_with_differences(field: Field, text: str | None, model: str | None) -> Content:
     if text is None or model is None or field.masked or text == model:
         return text_cell(field, text)
     return Cell(parts=differences(text, model))
@@ -66,21 +78,21 @@ def differences(text: str, model: str) -> list[Cell]:
     is_number = text and not any(map(str.isalpha, text + model))
     pieces, left = (["", text], [model]) if is_number else (_WORDS.split(text), _WORDS.findall(model))
     flags = [[False] * len(piece) for piece in pieces]
-    for least in (1, _ALIKE):  # equal words pair off first
-        for place in range(1, len(pieces), 2):
-            if least == 1 or all(flags[place]):
-                word = pieces[place]
+    for least in (1, _ALIKE):  # Equal words pair off first.
+        for index in range(1, len(pieces), 2):
+            if least == 1 or all(flags[index]):
+                word = pieces[index]
                 near = process.extractOne(
                     word, left, scorer=Indel.normalized_similarity, processor=_lower, score_cutoff=least
                 )
-                flags[place] = _changed(word, left.pop(near[2])) if near else [True] * len(word)
+                flags[index] = _changed_letters(word, left.pop(near[2])) if near else [True] * len(word)
     marks = zip(text, (flag for piece in flags for flag in piece), strict=True)
     runs = ((changed, "".join(letter for letter, _ in run)) for changed, run in groupby(marks, lambda mark: mark[1]))
     cells = [Cell(run, "changed" if changed else "") for changed, run in runs]
-    return cells + [Cell(" ".join(left), "absent")] * bool(left)
+    return [*cells, Cell(" ".join(left), "absent")] if left else cells
 
 
-def _changed(word: str, model: str) -> list[bool]:
+def _changed_letters(word: str, model: str) -> list[bool]:
     """Where a letter is missing, the one before it is marked."""
     flags = [False] * len(word)
     for edit in Levenshtein.editops(_lower(word), _lower(model)):
@@ -89,4 +101,4 @@ def _changed(word: str, model: str) -> list[bool]:
 
 
 def _lower(word: str) -> str:
-    return "".join(letter.lower()[0] for letter in word)  # keeps the length
+    return "".join(letter.lower()[0] for letter in word)  # This keeps the length.

@@ -2,21 +2,21 @@
 
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.model.excerpts import Excerpt, Field
-from spark_profiler.reports.html.blocks import Block, Cell, Content, Document, Grid, Heading, Note, Page, Style
-from spark_profiler.reports.html.cells import NULL
+from spark_profiler.reports.html.blocks import Block, Cell, Content, Document, Grid, Heading, Page, Style
+from spark_profiler.reports.html.cells import NULL, aside
 
 
 def rows_blocks(excerpt: Excerpt, marked: int = 0, export: str = "") -> list[Block]:
     """The first `marked` columns stand out. `export` is the address of all the rows."""
     headings = [
-        Heading(field.name, field.type.kind in NUMBERS, marked=place < marked, detail=field.type.name)
-        for place, field in enumerate(excerpt.fields)
+        Heading(field.name, field.type.kind in NUMBERS, marked=index < marked, detail=field.type.name)
+        for index, field in enumerate(excerpt.fields)
     ]
     rows = [list(map(text_cell, excerpt.fields, row)) for row in excerpt.rows]
     extent = excerpt.extent
     if export and excerpt.total != len(rows):
         extent += " Search and Copy cover only these, and CSV has them all."
-    return [Note(Cell(extent, "dim")), Grid(headings, rows, "rows", export=export)]
+    return [aside(extent), Grid(headings, rows, "rows", export=export)]
 
 
 def preview_document(excerpt: Excerpt, title: str) -> Document:

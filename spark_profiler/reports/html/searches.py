@@ -6,8 +6,8 @@ from typing import NamedTuple
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
 from spark_profiler.profiling.analyzers.registry import TableResult
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
-from spark_profiler.reports.html.blocks import Cell, Content, Heading, Note, Section
-from spark_profiler.reports.html.cells import figures, filled_grid, left_out, phrase, strength_cell
+from spark_profiler.reports.html.blocks import Cell, Content, Heading, Section
+from spark_profiler.reports.html.cells import aside, filled_grid, left_out, numeric_headings, phrase, strength_cell
 from spark_profiler.reports.html.constraints import Constraint
 from spark_profiler.reports.html.drills import Drills
 from spark_profiler.reports.html.table import ShownTable
@@ -27,13 +27,15 @@ class Searched(NamedTuple):
     follows_from: Mapping[Dependency, FollowsFrom | None] = {}
 
     def constraints(self, page: str, label: str, drills: Drills) -> tuple[list[Constraint], list[Constraint]]:
-        """What was found, and the tables' primary keys. Their pages go under `page`, and have `label` in their ids."""
+        """Return what was found, and the primary keys. Their pages go under `page`, with `label` in their ids."""
         tables, run = {}, ProfileRun("", (), ())
         for table in self.run.tables:
             tables[table.name] = ShownTable(TableProfile(table.source, table.row_count, ()), run, page, "", drills, 1)
             tables[table.name].name = table.name
         found = [
-            Constraint(tables[name], result, f"{self.run.search.kind}[{n}]", f"{label}r{n}" * bool(result.violations))
+            Constraint(
+                tables[name], result, f"{self.run.search.kind}[{n}]", f"{label}r{n}" if result.violations else ""
+            )
             for n, (name, result) in enumerate(self.results[:_MOST])
         ]
         primary = [
@@ -47,28 +49,30 @@ class Searched(NamedTuple):
 def search_section(searched: Searched, constraints: Sequence[Constraint]) -> Section:
     kind, rows = searched.run.search.kind, list[list[Content]]()
     for number, (found, shown) in enumerate(zip(searched.found, constraints, strict=False)):
-        figure: list[Content] = [strength_cell(found.strength), shown.rows]
+        metrics: list[Content] = [strength_cell(found.strength), shown.rows]
         if isinstance(found, Relationship):
             link = phrase(Cell(f"{found.table} › ", "dim"), shown.link)
             tip = "How likely it is that this link was meant. It is a judgement; the other figures are exact."
             confidence = Cell(f"{found.confidence:.2f}", "estimate", found.confidence, tip=tip)
-            rows.append([link, *figure, confidence, shown.examples])
+            rows.append([link, *metrics, confidence, shown.examples])
         elif isinstance(found, Dependency):
             reason = searched.follows_from.get(found)
-            rows.append([phrase(shown.link, reason and Cell(f"follows from a {reason}", "tag")), *figure])
+            rows.append([phrase(shown.link, Cell(f"follows from a {reason}", "tag") if reason else None), *metrics])
         else:
-            rows.append([phrase(shown.link, None if number else Cell("likeliest primary key", "tag")), *figure])
+            rows.append([phrase(shown.link, None if number else Cell("likeliest primary key", "tag")), *metrics])
     headings = {
-        "keys": [Heading("Key"), *figures("Strength", "Rows that share a value")],
-        "dependencies": [Heading("Dependency"), *figures("Strength", "Violating rows")],
+        "keys": [Heading("Key"), *numeric_headings("Strength", "Rows that share a value")],
+        "dependencies": [Heading("Dependency"), *numeric_headings("Strength", "Violating rows")],
         "relationships": [
             Heading("Foreign key"),
-            *figures("Strength", "Orphan rows"),
-            Heading("Confidence", figure=True, minor=True),
+            *numeric_headings("Strength", "Orphan rows"),
+            Heading("Confidence", numeric=True, minor=True),
             Heading("Missing values", minor=True),
         ],
     }[kind]
-    said = f"{len(searched.found):,} found" + f" {searched_for(searched.run.search)}" * (kind != "relationships")
+    said = f"{len(searched.found):,} found"
+    if kind != "relationships":
+        said += f" {searched_for(searched.run.search)}"
     grids = [filled_grid(headings, rows, kind)] if rows else []
     title = "Foreign keys" if kind == "relationships" else f"Minimal {kind}"
-    return Section(title, [Note(Cell(f"{said}.", "dim")), *grids, *left_out(len(searched.found) - len(rows), kind)])
+    return Section(title, [aside(f"{said}."), *grids, *left_out(len(searched.found) - len(rows), kind)])

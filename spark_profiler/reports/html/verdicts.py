@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from spark_profiler.model.values import MASK
 from spark_profiler.model.verdicts import CheckRun, Outcome
-from spark_profiler.reports.html.attention import FAILED, WARNED, Notice
+from spark_profiler.reports.html.attention import FAILED, WARNED, RankedAlert
 from spark_profiler.reports.html.blocks import Alert, Cell, Content, Heading, Note, Section
-from spark_profiler.reports.html.cells import MASKED, cut, filled_grid, joined, phrase
+from spark_profiler.reports.html.cells import MASKED, cut, filled_grid, join_cells, phrase
 
 _STATUSES = {
     "failed": Cell("failed", "bad", 0),
@@ -15,11 +15,11 @@ _STATUSES = {
 }
 
 
-def verdict_notices(run: CheckRun) -> Iterator[Notice]:
+def verdict_alerts(run: CheckRun) -> Iterator[RankedAlert]:
     for title, status in ((FAILED, "failed"), (WARNED, "warned")):
         for outcome in run.having(status):  # type: ignore[arg-type]
             detail = f"Expected {cut(outcome.expected)}; found {cut(outcome.found)}"
-            yield Notice(title, Alert(Cell(cut(outcome.name), "name"), detail), columns=outcome.columns)
+            yield RankedAlert(title, Alert(Cell(cut(outcome.name), "name"), detail), columns=outcome.columns)
 
 
 def verdict_section(run: CheckRun) -> Section:
@@ -33,7 +33,7 @@ def verdict_section(run: CheckRun) -> Section:
 
 
 def _examples(outcome: Outcome) -> Content:
-    return joined(
+    return join_cells(
         phrase(MASKED if one.value == MASK else Cell(one.value, "value"), Cell(f" ×{one.count:,}", "dim"))
         for one in outcome.examples
     )

@@ -7,7 +7,7 @@ function alerts({ title, level, items, hint }) {
     const about = [title, textOf(subject)].filter(Boolean).join(": ");
     const unit = rows?.sort && h("span", { class: "dim" }, rows.sort === 1 ? " row" : " rows");
     const parts = [subject && h("span", { class: "subject" }, draw(subject)), h("span", { class: "detail" }, draw(detail))];
-    return h("li", {}, parts, h("span", { class: "figure" }, draw(rows, about), unit));
+    return h("li", {}, parts, h("span", { class: "numeric" }, draw(rows, about), unit));
   };
   const first = items.length > FIRST_ALERTS + 1 ? FIRST_ALERTS : items.length;
   const list = h("ul", {}, items.slice(0, first).map(line));

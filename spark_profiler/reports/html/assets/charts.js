@@ -35,7 +35,7 @@ function bars({ heading, labels, counts, total, drill: [number, path], style, ch
     ];
   });
   const units = unit === "element" ? "Elements" : "Rows";
-  const headings = [{ text: heading }, { text: units, figure: true }, { text: `Share of ${base}`, figure: true }];
+  const headings = [{ text: heading }, { text: units, numeric: true }, { text: `Share of ${base}`, numeric: true }];
   const table = grid({ headings, rows: lines, first: 10, noun: lines.length > 10 && !chart ? "values" : "" });
   if (!chart) return table;
 
@@ -62,16 +62,16 @@ function spread({ box: [start, stop], middle, ends, caption, estimate }) {
   return h("div", { class: "spread" }, line, h("div", { class: "axis" }, h("span", {}, ends[0]), label, h("span", {}, ends[1])));
 }
 
-function trend({ title, labels, points, is_share: isShare }) {
-  const spelled = (point) => (isShare ? percent(point) : point.toLocaleString("en-US", { maximumSignificantDigits: 15 }));
+function trend({ title, labels, points, is_fraction: isFraction }) {
+  const format = (point) => (isFraction ? percent(point) : point.toLocaleString("en-US", { maximumSignificantDigits: 15 }));
   const known = points.map((point, place) => [place, point]).filter(([, point]) => point !== null);
   const [low, high] = [Math.min, Math.max].map((pick) => pick(...known.map(([, point]) => point)));
   const x = (place) => `${(100 * place) / (points.length - 1)}%`;
   const y = (point) => (high > low ? 56 - (50 * (point - low)) / (high - low) : 31);
   const line = ([place, point], n) => svg("line", { x1: x(known[n][0]), y1: y(known[n][1]), x2: x(place), y2: y(point) });
   const dot = ([place, point]) =>
-    svg("circle", { cx: x(place), cy: y(point), r: 3 }, svg("title", {}, `${labels[place]}: ${spelled(point)}`));
-  const range = high > low ? `${spelled(low)} to ${spelled(high)}, now ${spelled(known.at(-1)[1])}` : `always ${spelled(low)}`;
+    svg("circle", { cx: x(place), cy: y(point), r: 3 }, svg("title", {}, `${labels[place]}: ${format(point)}`));
+  const range = high > low ? `${format(low)} to ${format(high)}, now ${format(known.at(-1)[1])}` : `always ${format(low)}`;
   const top = h("div", { class: "axis" }, h("strong", {}, title), h("span", {}, range));
   const ends = h("div", { class: "axis" }, h("span", {}, labels[0]), h("span", {}, labels.at(-1)));
   return h("div", { class: "trend" }, top, svg("svg", { role: "img", "aria-label": range }, known.slice(1).map(line), known.map(dot)), ends);

@@ -1,4 +1,4 @@
-// The rows behind a figure: from the server if there is one, and always as the call to copy.
+// The rows behind a count: from the server if there is one, and always as the call to copy.
 
 async function fetchRows(number) {
   try {

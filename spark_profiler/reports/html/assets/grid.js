@@ -24,8 +24,8 @@ function sorted(rows, place, direction) {
 
 const searched = (cell) => (typeof cell === "number" ? `${cell} ${grouped(cell)}` : textOf(cell));
 
-const columnClass = ({ figure, minor, marked }) =>
-  [figure && "figure", minor && "minor", marked && "marked"].filter(Boolean).join(" ");
+const columnClass = ({ numeric, minor, marked }) =>
+  [numeric && "numeric", minor && "minor", marked && "marked"].filter(Boolean).join(" ");
 
 function gridRow(row, headings) {
   const label = plainText(row[0]);
@@ -61,7 +61,7 @@ function grid({ headings, rows, noun, first = 100, export: address }) {
   const heads = headings.map((heading, place) => {
     const head = h("th", { scope: "col", class: columnClass(heading) });
     const turn = () => {
-      const turns = heading.figure ? ["descending", "ascending"] : ["ascending", "descending"];
+      const turns = heading.numeric ? ["descending", "ascending"] : ["ascending", "descending"];
       const order = turns[turns.indexOf(head.ariaSort) + 1];
       heads.forEach((other) => (other.ariaSort = other === head ? order : null));
       ordered = order ? sorted(rows, place, order === "ascending" ? 1 : -1) : rows;
