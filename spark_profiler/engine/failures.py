@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 import pyspark
 from py4j.protocol import Py4JError
-from pyspark.errors import PySparkException
+from pyspark.errors import Cause, PySparkException
 
 from spark_profiler.engine.databases import shown
 from spark_profiler.engine.withholding import is_withheld
-from spark_profiler.model.errors import OutputError, ProfilerError, RequestError, SetupError, SourceError
+from spark_profiler.model.errors import Cause, OutputError, ProfilerError, RequestError, SetupError, SourceError
 
 SPARK_ERRORS = (PySparkException, Py4JError)
 
@@ -28,6 +28,13 @@ _FAILED_READ = re.compile(
     r"FAILED_READ_FILE|while reading file|SparkFileNotFoundException|underlying files have been updated"
     r"|DELTA_FILE_NOT_FOUND|spark_profiler\.model\.errors\.|ModuleNotFoundError|OutOfMemoryError|CHECKPOINT_RDD_BLOCK"
     r"|\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|USER_RAISED_EXCEPTION|MALFORMED_RECORD)"
+)
+
+_CAUSES = (
+    (_FULL_DISK, Cause.FULL_DISK),
+    (r"OutOfMemoryError|SparkContext was shut down", Cause.MEMORY),
+    (r"(?i)permission denied|access.?denied", Cause.ACCESS),
+    (r"PATH_NOT_FOUND|TABLE_OR_VIEW_NOT_FOUND|SCHEMA_NOT_FOUND", Cause.MISSING_SOURCE),
 )
 
 # A pattern in Spark's message, the error to raise, and its text. The first match counts.
@@ -147,6 +154,14 @@ def full_text(error: BaseException) -> str:
 
 def failure(error: BaseException, source: object) -> ProfilerError:
     """Our error for one of Spark's. It is a bare `ProfilerError` if the cause is none that we know."""
+    return _with_cause(_translate(error, source), full_text(error))
+
+
+def _with_cause(error: ProfilerError, text: str) -> ProfilerError:
+    return error.because(next((cause for pattern, cause in _CAUSES if re.search(pattern, text)), error.cause))
+
+
+def _translate(error: BaseException, source: object) -> ProfilerError:
     text = full_text(error)
     if found := re.search(_MISSING_CONNECTOR, text):
         return SetupError(f"This Spark has no connector for {shown(source)}; {_connector_advice(found[0])}.")
@@ -166,7 +181,7 @@ def write_failure(error: BaseException, destination: object) -> ProfilerError:
         return failure(error, f"the source of {destination}")
     # This code only says that a task failed, and the reason is at the end of its chain.
     cause = root_cause(text) if "TASK_WRITE_FAILED" in text else summary(error)
-    return OutputError(f"{destination} cannot be written: {cause}")
+    return _with_cause(OutputError(f"{destination} cannot be written: {cause}"), text)
 
 
 @contextmanager
@@ -190,5 +205,5 @@ def _connector_advice(complaint: str) -> str:
     package = next((name for sign, name in packages.items() if re.search(sign, complaint, re.IGNORECASE)), None)
     if not package:
         return f"check the scheme, or add its connector with --conf spark.jars.packages=... ({complaint})"
-    spelling = ", and write s3a:// for the scheme" if re.search(r'scheme:? "?s3n?$', complaint) else ""
-    return f"start it with --conf spark.jars.packages={package}{spelling}"
+    hint = ", and write s3a:// for the scheme" if re.search(r'scheme:? "?s3n?$', complaint) else ""
+    return f"start it with --conf spark.jars.packages={package}{hint}"

@@ -22,7 +22,7 @@ from spark_profiler.engine.control import parallelism
 from spark_profiler.engine.files import check_folder_writable, local_path, reason
 from spark_profiler.engine.session import is_local, setting
 from spark_profiler.engine.withholding import without_partitions
-from spark_profiler.model.errors import OutputError, ProfilerError, ProfilerWarning, SourceError
+from spark_profiler.model.errors import Cause, OutputError, ProfilerError, ProfilerWarning, SourceError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -49,6 +49,8 @@ _on_this_disk: "WeakKeyDictionary[SparkSession, dict[str | None, bool]]" = WeakK
 
 class AccessDenied(SourceError):
     """The storage refuses to say what a folder holds."""
+
+    cause = Cause.ACCESS
 
 
 def is_hidden(name: str) -> bool:

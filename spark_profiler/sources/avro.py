@@ -187,6 +187,4 @@ def _foreign_type(schema: dict[str, Any]) -> "ForeignType | None":
             return ForeignType(Meaning.UUID)
         case "fixed", "duration" if schema["size"] == 12:
             return ForeignType(Meaning.INTERVAL)
-        case "bytes" | "fixed", "decimal" if 38 < schema["precision"] <= 76:
-            return ForeignType(Meaning.WIDE_DECIMAL, scale=schema.get("scale", 0))
     return None

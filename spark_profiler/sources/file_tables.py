@@ -2,38 +2,28 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
-from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text
-from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.session import is_local, setting
 from spark_profiler.engine.storage import LocalStorage, escape_glob
-from spark_profiler.model.errors import SourceError
 from spark_profiler.parsing.readings import has_one_type
-from spark_profiler.sources import json_lines
 from spark_profiler.sources.direct.tables import pyarrow_may_read
 from spark_profiler.sources.footers import FileGroup, Footers
 from spark_profiler.sources.location import Location
 from spark_profiler.sources.parquet_types import FileSchema, Meaning
-from spark_profiler.sources.unrelated import differently_named, refuse_unrelated, spread
+from spark_profiler.sources.unrelated import refuse_unrelated, spread
 from spark_profiler.sources.widening import SchemaGroup, conflicts, notes_on, unite
 
 _REFUSED_TYPE = re.compile(
     r"Illegal Parquet type|PARQUET_TYPE_|Parquet type not|UNSUPPORTED_TIME_TYPE|DECIMAL_PRECISION_EXCEEDS"
     r"|CANNOT_MERGE_(SCHEMAS|INCOMPATIBLE)|Failed (to merge|merging)"
 )
-_SAMPLED_LINES = 1000
-
-
-class SavedResultError(SourceError):
-    """A saved profile or verdict was about to be read as a table of one row."""
 
 
 class LoadedFiles(NamedTuple):
@@ -210,38 +200,3 @@ def _refuse_unrelated_samples(
     if {name for own in columns.values() for name in own} | set(location.partition(files[0])) != set(whole.columns):
         columns |= {file: columns_of(file) for file in spread(files) if file not in columns}
     refuse_unrelated(columns, not location.is_literal)
-
-
-def read_json(spark: SparkSession, location: Location) -> DataFrame:
-    first_file = escape_glob(location.files[0])
-    reader = json_lines.configure(spark, reader_for(spark, location), paths_of(location), first_file, location.path)
-    frame = load(reader, location)
-    _refuse_saved_results(frame, location)
-    if len(files := differently_named(location.files)) > 1:
-        columns = [name for name in frame.columns if name not in location.partition(files[0])]
-        refuse_unrelated(_filled_columns(reader, files, columns), not location.is_literal)
-    return frame
-
-
-def _filled_columns(reader: DataFrameReader, files: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
-    """JSON has no schema, so a file's columns are those that have a value in its first lines."""
-    filled = F.array(*(F.when(F.col(quote_name(name)).isNotNull(), name) for name in columns))
-    heads = [
-        reader.load(escape_glob(file)).limit(_SAMPLED_LINES).select(F.lit(file).alias("file"), F.explode(filled))
-        for file in files
-    ]
-    found: dict[str, list[str]] = {file: [] for file in files}
-    for file, name in reduce(lambda one, other: one.union(other), heads).dropna().distinct().collect():
-        found[file].append(name)
-    return found
-
-
-def _refuse_saved_results(frame: DataFrame, location: Location) -> None:
-    """Taken for a baseline of one row, a saved profile would let any load pass."""
-    if dict(frame.dtypes).get("format") != "string" or "format_version" not in frame.columns:
-        return
-    if frame.where(F.col("format").startswith("spark-profiler/")).head():
-        raise SavedResultError(
-            f"{location.path} holds a saved result of spark_profiler, which is no table. To use it as a profile, name"
-            " the one .json file, and give pyarrow access to it, since that reads it and not Spark."
-        )

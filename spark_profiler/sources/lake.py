@@ -34,7 +34,7 @@ from spark_profiler.model.errors import (
     SetupError,
     SourceError,
 )
-from spark_profiler.sources.file_tables import SavedResultError
+from spark_profiler.sources.json.reading import SavedResultError
 from spark_profiler.sources.locate import (
     Location,
     format_by_content,

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, cast
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import local_path
@@ -20,12 +20,12 @@ from spark_profiler.engine.storage import (
     unreadable,
 )
 from spark_profiler.engine.table_formats import enclosing_table, table_at, table_named_by
-from spark_profiler.model.errors import OutputError, SourceError
+from spark_profiler.model.errors import Cause, SourceError
 from spark_profiler.sources.delta.source import DeltaSource
 from spark_profiler.sources.jdbc.source import JdbcSource
 from spark_profiler.sources.location import Location as Location
 from spark_profiler.sources.location import suffix_of, uncompressed_name
-from spark_profiler.sources.options import Format, ReadOptions
+from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.registry import PATH_SOURCES, format_by_name, path_source
 from spark_profiler.sources.registry import is_data_file as is_data_file
 
@@ -50,15 +50,6 @@ def table_name_at(path: str) -> str:
     """The name of the table at a path: the folder's, or the file's without its suffix."""
     name = uncompressed_name(path)
     return name.stem if is_data_file(path) else name.name
-
-
-def format_for_writing(location: str) -> Format:
-    suffix = PurePosixPath(location).suffix.lower()
-    if suffix not in (".parquet", ".csv") and is_data_file(location):
-        raise OutputError(
-            f"Rows are not written as {suffix}; end the name in .parquet or .csv, or in neither for Delta."
-        )
-    return cast(Format, format_by_name(location) or "delta")
 
 
 def locate_here(source: str, wanted: str | None) -> Location | None:
@@ -115,7 +106,8 @@ def needs_delta(source: str, options: ReadOptions, is_local: bool) -> bool | Non
 
 
 def missing(source: str) -> SourceError:
-    return SourceError(f"{source} does not exist, or holds no data files; check the path.")
+    error = SourceError(f"{source} does not exist, or holds no data files; check the path.")
+    return error.because(Cause.MISSING_SOURCE)
 
 
 def locate(storage: Storage, path: str, wanted: str | None) -> Location:

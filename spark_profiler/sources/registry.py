@@ -6,12 +6,13 @@ from spark_profiler.model.sources import SourceInfo
 from spark_profiler.sources.avro import AvroSource
 from spark_profiler.sources.catalog import CatalogSource
 from spark_profiler.sources.delta.source import DeltaSource
+from spark_profiler.sources.excel import ExcelSource
 from spark_profiler.sources.iceberg import IcebergSource
 from spark_profiler.sources.jdbc.source import JdbcSource
 from spark_profiler.sources.kinds import PathSource, VersionedSource
 from spark_profiler.sources.location import suffix_of
 from spark_profiler.sources.source import Source
-from spark_profiler.sources.text_sources import CsvSource, JsonSource
+from spark_profiler.sources.text_files import CsvSource, JsonSource
 from spark_profiler.sources.typed_files import OrcSource, ParquetSource
 
 SOURCES: tuple[type[Source], ...] = (
@@ -21,6 +22,7 @@ SOURCES: tuple[type[Source], ...] = (
     OrcSource,
     JsonSource,
     CsvSource,
+    ExcelSource,
     AvroSource,
     JdbcSource,
     CatalogSource,

@@ -1,14 +1,11 @@
 """An opened table. Each format has a subclass, which `registry.py` lists."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
-import msgspec
 from msgspec.structs import replace
 
 from spark_profiler.engine.jars import Jars, Library
@@ -16,10 +13,9 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
 from spark_profiler.engine.sql import is_repeatable, only_compares
 from spark_profiler.model.columns import Column, ColumnName, Kind, resolve_columns
-from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
+from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import masked_columns, mentions
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
-from spark_profiler.model.usage import is_among
 from spark_profiler.model.values import MASK
 from spark_profiler.sources.damage import refuse_damaged
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
@@ -33,7 +29,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from spark_profiler.sources.csv.dialect import CsvDialect
-    from spark_profiler.sources.raw_text import Inference, RawRows
+    from spark_profiler.sources.inference import Inference
+    from spark_profiler.sources.raw_text import RawRows
 
 DATAFRAME = "DataFrame"
 """The name of a source that has none."""
@@ -183,12 +180,8 @@ class Source:
         return copied.replace(frame=run.stabilise(needed, self.stability, needs), raw=None)
 
     def prepare_for(self, table: Input) -> Self:
-        """The source as a caller needs it. It refuses a column that the caller uses, and whose format is open."""
-        source = self.as_text(table.as_text)
-        if table.passes_rows or not (self.raw and self.info.location):
-            return source
-        source.require_types(partial(is_among, table.used))
-        return source._with_text_columns(list(source._open_questions()))
+        """The source as its caller needs it."""
+        return self.as_text(table.as_text)
 
     @property
     def inferences(self) -> "tuple[Inference | None, ...]":
@@ -205,41 +198,20 @@ class Source:
         return self.raw.for_csv() if self.raw else self.frame
 
     def as_text(self, names: Sequence[str]) -> Self:
-        """With these columns, or all for "*", as they were typed. It leaves alone what is not from CSV."""
-        if not (self.raw and (positions := positions_named(self.frame.columns, names))):
+        """With the raw text of these columns, or of all for "*". A column without raw text stays as it is."""
+        if not (self.raw and names):
             return self
-        raw = self.raw.as_text(positions)
-        source = self._with_text_columns([self.frame.columns[position] for position in positions])
-        return source.replace(frame=raw.visible, raw=raw)
+        raw = self.raw.as_text(names)
+        return self.replace(frame=raw.visible, raw=raw)
 
     def require_types(self, is_used: Callable[[str], bool]) -> None:
-        """Refuse to use a column whose format the file left open. One that only passes through stops nothing."""
-        for name, question in self._open_questions().items():
-            if is_used(name):
-                raise SourceError(question)
+        """Refuse to use a column whose format is ambiguous. One that only passes through stops nothing."""
+        if self.raw:
+            self.raw.require_types(is_used)
 
     def warn_of_untyped(self) -> None:
-        """Before a write to a format that has types."""
-        for question in self._open_questions().values():
-            warnings.warn(f"A column is written as text. {question}", ProfilerWarning, stacklevel=2)
-
-    def _open_questions(self) -> dict[str, str]:
-        from spark_profiler.sources.raw_text import TextBy
-
-        columns = zip(self.frame.columns, self.inferences, strict=True) if self.raw else ()
-        return {
-            name: inference.question
-            for name, inference in columns
-            if inference and inference.text_by is TextBy.QUESTION
-        }
-
-    def _with_text_columns(self, names: Sequence[str]) -> Self:
-        """Its options then open the file again with the same types, as a drill-down does."""
-        if not (names and self.info.location):
-            return self
-        options = msgspec.json.decode(self.info.options or "{}")
-        options["text_columns"] = list(dict.fromkeys([*(options.get("text_columns") or ()), *names]))
-        return self.replace(info=replace(self.info, options=msgspec.json.encode(options).decode()))
+        if self.raw:
+            self.raw.warn_of_untyped()
 
     def masking(self, names: Sequence[ColumnName]) -> Self:
         """With these columns noted as masked, besides any that are so already."""
@@ -299,10 +271,6 @@ class Source:
         kinds = {c.name: c.type.kind for c in self.columns if c.name in masked} if masked else {}
         texts = [name for name, kind in kinds.items() if kind is Kind.TEXT]
         return bool(kinds) and not only_compares(condition, texts, list(kinds.keys() - texts))
-
-
-def positions_named(columns: Sequence[str], names: Sequence[str]) -> list[int]:
-    return [position for position, name in enumerate(columns) if is_among(names, name)] if names else []
 
 
 def _is_deterministic(condition: str) -> bool:

@@ -16,8 +16,8 @@ from spark_profiler.sources.registry import PATH_SOURCES, SOURCES
 
 
 def test_the_options_name_just_what_the_classes_take():
-    assert {kind.format for kind in PATH_SOURCES} <= set(get_args(Format))
-    assert {"format"}.union(*(kind.read_options for kind in SOURCES)) <= set(ReadOptions.__struct_fields__)
+    assert {kind.format for kind in PATH_SOURCES} == set(get_args(Format))
+    assert {"format"}.union(*(kind.read_options for kind in SOURCES)) == set(ReadOptions.__struct_fields__)
 
 
 def test_the_classes_import_without_spark():

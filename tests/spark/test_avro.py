@@ -72,7 +72,6 @@ def test_logical_types_keep_their_meaning(spark, tmp_path):
             "2026-03-29 02:30:00",
         ),
         "price": (logical("bytes", "decimal", precision=9, scale=2), Decimal("-1.50"), "-1.50"),
-        "wide": (logical("bytes", "decimal", precision=50, scale=1), Decimal("-1" + "0" * 45 + ".5"), None),
         "opens": (["null", clock], time(9, 30, 0, 500_000), "09:30:00.5"),
         "closes": (logical("long", "time-micros"), time(17, 0), "17:00:00"),
         "breaks": ({"type": "array", "items": clock}, [time(12, 0)], "[12:00:00]"),
@@ -83,7 +82,10 @@ def test_logical_types_keep_their_meaning(spark, tmp_path):
     types = {name: kind for name, (kind, _, _) in columns.items()}
     file = write(tmp_path / "a.avro", types, [[value for _, value, _ in columns.values()]])
     (row,) = sp.read(file).selectExpr(*(f"string(`{name}`)" for name in columns)).collect()
-    assert list(row) == [text or str(value) for _, value, text in columns.values()]
+    assert list(row) == [text for _, _, text in columns.values()]
+    wide = write(tmp_path / "b.avro", {"n": logical("bytes", "decimal", precision=50, scale=0)}, [[Decimal(1)]])
+    with pytest.raises(sp.SourceError, match="cannot be read as Avro.*precision"):
+        sp.read(wide)
 
 
 @pytest.mark.parametrize("storage", ["file", "viewfs"])

@@ -179,6 +179,9 @@ def test_three_tables_in_one_folder_are_refused(spark, tmp_path, suffix):
     with pytest.raises(sp.SourceError, match=r"few columns in common.*--lake"):
         sp.read(tmp_path)
     (tmp_path / f"items.{suffix}").unlink()
+    with pytest.raises(sp.SourceError, match=r"differ in their names and their columns.*--lake"):
+        sp.read(tmp_path)
+    (tmp_path / f"orders.{suffix}").rename(tmp_path / f"customers_2.{suffix}")
     assert len(sp.read(tmp_path).columns) == 4
 
 
