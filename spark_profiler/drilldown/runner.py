@@ -28,7 +28,8 @@ from spark_profiler.profiling.analyzers.conditions import (
     TableCondition,
 )
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
-from spark_profiler.profiling.analyzers.registry import Request, analyzer_of
+from spark_profiler.profiling.analyzers.registry import Request, TableResult, analyzer_of
+from spark_profiler.profiling.columns import column_checksums
 from spark_profiler.profiling.offenders import PlacedColumns, with_dependency_violations, with_orphans, with_repeated
 from spark_profiler.profiling.tables import profile_source
 from spark_profiler.sources.reopening import reopen
@@ -80,6 +81,8 @@ def find_rows(run: Run, drill: DrillDown, needs: Stability, unmask: bool) -> Fou
         raise _changed(source, f"it has {now:,} such rows, and the profile says {count:,}")
     if not is_unchanged:
         _check_unchanged(drill, source, counts_all=count is None)
+    if origin:
+        _check_values(run, drill, origin)
     about = sorted(table.roots(column.name for _, column in columns))
     roots = [column.name for column in table.all if len(column.path) == 1]
     return FoundRows(rows.toDF(*source.frame.columns), count, about, [roots[position] for position in masked])
@@ -96,6 +99,22 @@ def _check_unchanged(drill: DrillDown, source: Source, counts_all: bool) -> None
         raise _changed(source, f"it has {now:,} rows, and the profile says {table.row_count:,}")
     if drill.table is None and source.has_changed_since(table.source):
         raise _changed(source, "its files were added to, changed or replaced")
+
+
+def _check_values(run: Run, drill: DrillDown, origin: Origin) -> None:
+    """A DataFrame may give other rows each time, with the same counts and without any change to a file."""
+    source, result = origin.snapshot, drill.finding.result
+    if origin.checksums:
+        now = column_checksums(run, source, origin.checksums)
+        if changed := [name for name, checksum in origin.checksums.items() if now.get(name) != checksum]:
+            raise _changed(source, f"its column {changed[0]!r} has other values")
+    # Only the scan of columns has checksums, so any other result is made again.
+    sides = [source, origin.supersets.get(result.request_id, source)]
+    if drill.request and isinstance(result, TableResult) and any(one.stability is Stability.VOLATILE for one in sides):
+        (table,) = profile_source(run, source, [_request_again(run, drill)]).tables
+        again = [repr((one.strength, one.violations)) for one in table.table_results]  # NaN equals NaN as text.
+        if again != [repr((result.strength, result.violations))]:
+            raise _changed(source, f"other values break this {result.noun}")
 
 
 def _select(

@@ -185,8 +185,6 @@ class Profile(Report):
     def profiled_tables(self) -> ProfiledTables:
         return ProfiledTables(self.run.tables, self._origins, self._spark, self.requests)
 
-    trail = profiled_tables  # TEMPORARY
-
     def _frames(self, spark: "SparkSession") -> "dict[str, DataFrame]":
         from spark_profiler.formats.delta import profile_frames, union_runs
 

@@ -154,6 +154,35 @@ def test_files_that_were_replaced_by_as_many_rows_are_refused(spark, tmp_path):
         profile.rows(profile.inclusions[0])
 
 
+def test_a_dataframe_whose_files_were_replaced_by_as_many_rows_is_refused(spark, tmp_path):
+    pq.write_table(pa.table({"id": [1, 2], "zip": [None, "a"]}), file := tmp_path / "t.parquet")
+    profile = sp.profile(spark.read.parquet(str(file)).select("id", "zip"), sp.NullRatio("zip"))
+    pq.write_table(pa.table({"id": [7, 8], "zip": [None, "a"]}), file)
+    with pytest.raises(sp.SourceError, match="its files were added to, changed or replaced"):
+        profile.rows(profile["zip"].nulls)
+
+
+@pytest.mark.parametrize(
+    ("requests", "finding", "message"),
+    [
+        ([sp.NullRatio()], "profile['zip'].nulls", "its column 'id' has other values"),
+        ([sp.NullRatio(), sp.CandidateKey("zip")], "profile['zip'].nulls", "its column 'id' has other values"),
+        ([sp.CandidateKey("id")], "profile.candidate_keys[0]", "other values break this key"),
+    ],
+)
+@pytest.mark.slow
+def test_a_dataframe_that_gives_other_rows_with_the_same_counts_is_refused(spark, tmp_path, requests, finding, message):
+    (file := tmp_path / "id.txt").write_text("1")
+    outside = F.udf(lambda: file.read_text())  # As in a database, no file of the DataFrame shows the change.
+    profile = sp.profile(
+        spark.range(2, numPartitions=1).select(outside().alias("id"), F.lit(None).cast("int").alias("zip")), requests
+    )
+    assert profile.rows(eval(finding)).collect() == [("1", None)] * 2
+    file.write_text("7")
+    with pytest.raises(sp.SourceError, match=message):
+        profile.rows(eval(finding))
+
+
 def test_the_served_report_exports_all_rows_whole(spark, visit):
     rows = [(n, None, "=1+1" if n == 1 else "007" if n == 2 else f'"{n}",\n' + "x" * 3000, "ann") for n in range(620)]
     frame = spark.createDataFrame(rows, "id int, zip string, note string, name string")
