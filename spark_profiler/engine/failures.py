@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pyspark
 from py4j.protocol import Py4JError
-from pyspark.errors import Cause, PySparkException
+from pyspark.errors import PySparkException
 
 from spark_profiler.engine.databases import shown
 from spark_profiler.engine.withholding import is_withheld

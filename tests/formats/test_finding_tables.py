@@ -151,8 +151,8 @@ def test_columns_that_drifted_over_time_are_one_table():
 
 @pytest.mark.parametrize("folder", ["email=a marker, too", "e-mail (work)=marker%40x", "email%3Dmarker"])
 def test_under_a_mask_no_error_names_a_partitions_value(tmp_path, folder):
-    touch(tmp_path, f"{folder}/a.xlsx", content=b"PK")
-    with pytest.raises(sp.SourceError, match=r"\*\*\*/a\.xlsx is not Parquet") as refusal, withholding(["email"]):
+    touch(tmp_path, f"{folder}/a.docx", content=b"PK")
+    with pytest.raises(sp.SourceError, match=r"\*\*\*/a\.docx is not Parquet") as refusal, withholding(["email"]):
         locate_here(f"{tmp_path}/*/*", None)
     assert "marker" not in str(refusal.value)
 

@@ -84,7 +84,7 @@ def test_logical_types_keep_their_meaning(spark, tmp_path):
     (row,) = sp.read(file).selectExpr(*(f"string(`{name}`)" for name in columns)).collect()
     assert list(row) == [text for _, _, text in columns.values()]
     wide = write(tmp_path / "b.avro", {"n": logical("bytes", "decimal", precision=50, scale=0)}, [[Decimal(1)]])
-    with pytest.raises(sp.SourceError, match="cannot be read as Avro.*precision"):
+    with pytest.raises(sp.SourceError, match=r"cannot be read as Avro.*precision"):
         sp.read(wide)
 
 
