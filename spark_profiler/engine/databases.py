@@ -1,7 +1,7 @@
 """JDBC URLs: their drivers, what they name, and keeping their secrets out of every message and output."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -52,13 +52,6 @@ def dialect_of(url: str) -> str:
 
 def driver_of(url: str) -> Driver | None:
     return _DRIVERS.get(dialect_of(url))
-
-
-def driver_settings(sources: Iterable[object]) -> dict[str, str]:
-    """What a Spark of our own needs to read these sources."""
-    drivers = (driver_of(str(source)) for source in sources if is_database(source))
-    packages = ",".join(sorted({driver.package for driver in drivers if driver}))
-    return {"spark.jars.packages": packages} if packages else {}
 
 
 def settings_in(url: str) -> list[tuple[str, str]]:

@@ -49,9 +49,10 @@ def input_paths(frame: "DataFrame") -> list[str]:
     from spark_profiler.engine.failures import SPARK_ERRORS
 
     try:
-        return sorted(unquote(without_file_scheme(uri)) for uri in frame.inputFiles())
+        uris = frame.select("*").inputFiles()  # A frame keeps the plan of its first use, with Delta's files of then.
     except SPARK_ERRORS:
         return []
+    return sorted(unquote(without_file_scheme(uri)) for uri in uris)
 
 
 def digest_input_files(frame: "DataFrame") -> str:

@@ -34,18 +34,20 @@ from spark_profiler.model.errors import (
     SetupError,
     SourceError,
 )
+from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.json.reading import SavedResultError
 from spark_profiler.sources.locate import (
-    Location,
     format_by_content,
-    is_data_file,
     is_in_default_storage,
     is_table_name,
     missing,
     table_name_at,
 )
-from spark_profiler.sources.options import ReadOptions
-from spark_profiler.sources.source import Source, open_source
+from spark_profiler.sources.location import Location
+from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.registry import is_data_file
+from spark_profiler.sources.source import Source
+from spark_profiler.sources.text_files import JsonSource
 
 T = TypeVar("T")
 
@@ -67,9 +69,9 @@ def open_lake(run: Run, lake: Mapping[str, DataFrame | str] | str, names: Iterab
             raise SourceError(f"{source} and {twins[0]} would be tables of one name; move or rename one.")
         run.step(f"Opening {name}")
         try:
-            with explained(source if isinstance(source, str) else name):
-                table = open_source(run, source, ReadOptions())
-                if not is_named and table.info.format == "json" and table.frame.limit(2).count() < 2:
+            table = open_input(run, Input(source))
+            with explained(table.info):
+                if not is_named and _is_one_document(table):
                     raise SourceError("it is one JSON document, and no table.")
             opened[name] = table
         except ProfilerError as error:
@@ -93,9 +95,13 @@ def is_document(run: Run, source: str) -> bool:
     if not source.lower().endswith(".json"):
         return False
     try:
-        return open_source(run, source, ReadOptions()).frame.limit(2).count() < 2
+        return _is_one_document(open_input(run, Input(source)))
     except SavedResultError:
         return True
+
+
+def _is_one_document(source: Source) -> bool:
+    return isinstance(source, JsonSource) and source.frame.limit(2).count() < 2
 
 
 def _list_tables(spark: SparkSession, lake: str) -> dict[str, list[str]]:

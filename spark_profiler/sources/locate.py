@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import split_name
 from spark_profiler.engine.storage import (
@@ -22,10 +21,8 @@ from spark_profiler.engine.storage import (
 from spark_profiler.engine.table_formats import enclosing_table, table_at, table_named_by
 from spark_profiler.model.errors import Cause, SourceError
 from spark_profiler.sources.delta.source import DeltaSource
-from spark_profiler.sources.jdbc.source import JdbcSource
 from spark_profiler.sources.location import Location as Location
 from spark_profiler.sources.location import suffix_of, uncompressed_name
-from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.registry import PATH_SOURCES, format_by_name, path_source
 from spark_profiler.sources.registry import is_data_file as is_data_file
 
@@ -86,23 +83,6 @@ def is_in_default_storage(storage: Storage, path: str) -> bool:
     if isinstance(storage, LocalStorage) or path.startswith(("file:", "~")):
         return False
     return storage.is_delta(path) or bool(storage.files(path))
-
-
-def needs_delta(source: str, options: ReadOptions, is_local: bool) -> bool | None:
-    """Whether reading takes Delta's jars, or None if only Spark can tell.
-
-    It also refuses what can be refused without the wait for Spark. `is_local` says that a path with no
-    scheme is on this machine.
-    """
-    if is_database(source):
-        JdbcSource.check_options(options, source)
-        return False
-    if location := locate_here(source, options.format):
-        path_source(location.format).check_options(options, source)
-        return location.format == "delta"
-    if is_local and local_path(source) and not is_table_name(source):
-        raise missing(source)
-    return None
 
 
 def missing(source: str) -> SourceError:

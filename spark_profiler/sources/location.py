@@ -35,12 +35,6 @@ class Location:
         return replace(location, files=tuple(f for f in files if not any(map(is_hidden, location.subfolders(f)))))
 
     @property
-    def name(self) -> str:
-        from spark_profiler.sources.locate import table_name_at
-
-        return table_name_at(self.root)
-
-    @property
     def root(self) -> str:
         """The path, up to the first part that holds a glob."""
         if self.is_literal:

@@ -97,8 +97,6 @@ def open_input(run: Run, table: Input, passes_rows: bool = False, keeps_spelling
     )
     with explained(described(table.target)):
         source = _open(run, table._replace(options=table.read_options))
-        if source.list_files is None:
-            source = source.replace(list_files=source.files)
         return source.prepare_for(table).masking(mask_names(table.mask))
 
 
@@ -134,7 +132,7 @@ def open_rows(run: Run, table: "SourceLike | Input", as_text: Sequence[str] = ()
     from spark_profiler.sources.rows import Rows
 
     table = Input.of(table)
-    return Rows(open_input(run, table._replace(as_text=[*table.as_text, *as_text]), passes_rows=True))
+    return Rows(open_input(run, table._replace(as_text=[*table.as_text, *as_text], passes_rows=True)))
 
 
 @contextmanager

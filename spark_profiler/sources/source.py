@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 DATAFRAME = "DataFrame"
 """The name of a source that has none."""
 
+_NOT_PARQUET = "the source is not a path to Parquet or Delta"
 _FILTER_FAILS = "The filter fails on some row, whose values mask withholds; mend it, as with try_cast."
 
 _RETURNED_SOURCES: "WeakKeyDictionary[DataFrame, Source]" = WeakKeyDictionary()
@@ -61,7 +62,6 @@ class Source:
     info: SourceInfo
     stability: Stability
     raw: "RawRows | None" = None
-    list_files: Callable[[], FileTable] | None = None
     upstream: tuple[SourceInfo, ...] = ()
     is_plain_scan: bool = True
     unfiltered: "DataFrame | None" = None
@@ -104,12 +104,12 @@ class Source:
         """Its Parquet files, for the direct route. Raises `DirectReadUnsupported` unless they hold just these rows."""
         if self.info.where:
             raise DirectReadUnsupported("there is a filter")
-        if self.list_files and type(self) is Source:
-            return self.list_files()
-        return self._parquet_files() if self.is_plain_scan else Source._parquet_files(self)
+        if not self.is_plain_scan:
+            raise DirectReadUnsupported(_NOT_PARQUET)
+        return self._parquet_files()
 
     def _parquet_files(self) -> FileTable:
-        raise DirectReadUnsupported("the source is not a path to Parquet or Delta")
+        raise DirectReadUnsupported(_NOT_PARQUET)
 
     def changes_since(self, before: TableLayout | None) -> Listing | None:
         """Its files, and what became of those that it had before. None if it cannot be followed by its files."""
@@ -172,7 +172,7 @@ class Source:
         if self.stability >= needs:
             return self
         # A copy that ends with the run must not pass for one that returned rows can rest on, so it gets `needs`.
-        copied = self.replace(stability=needs, is_plain_scan=False, list_files=None)
+        copied = self.replace(stability=needs, is_plain_scan=False)
         if self.raw and positions is None:
             raw = self.raw._replace(frame=run.stabilise(self.raw.frame, self.stability, needs))
             return copied.replace(frame=raw.visible, raw=raw)
@@ -208,10 +208,6 @@ class Source:
         """Refuse to use a column whose format is ambiguous. One that only passes through stops nothing."""
         if self.raw:
             self.raw.require_types(is_used)
-
-    def warn_of_untyped(self) -> None:
-        if self.raw:
-            self.raw.warn_of_untyped()
 
     def masking(self, names: Sequence[ColumnName]) -> Self:
         """With these columns noted as masked, besides any that are so already."""
@@ -294,17 +290,3 @@ def known_as(rows: "DataFrame", where: str | None) -> tuple[str, str]:
 def is_masked(source: "DataFrame | str") -> bool:
     """Rows that we returned keep their mask."""
     return not isinstance(source, str) and source in _RETURNED_SOURCES and bool(_RETURNED_SOURCES[source].info.masked)
-
-
-def open_source(
-    run: Run,
-    source: "DataFrame | str",
-    options: ReadOptions,
-    check_names: object = None,
-    passes_rows: bool = False,
-    used: Sequence[ColumnName] = ("*",),
-) -> Source:
-    """Callers are moving to `open_input`."""
-    from spark_profiler.sources.opening import open_input
-
-    return open_input(run, Input(source, options, used=used, passes_rows=passes_rows))

@@ -10,6 +10,7 @@ from helpers import listed
 import spark_profiler as sp
 from spark_profiler.engine.storage import SparkStorage
 from spark_profiler.sources.locate import locate
+from spark_profiler.sources.source import source_of
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +105,16 @@ def test_two_tables_that_share_most_columns_are_refused_unless_a_pattern_joins_t
     with pytest.raises(sp.SourceError, match="differ in their names and their columns"):
         sp.read(tmp_path)
     assert sp.read(f"{tmp_path}/*").count() == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+def test_a_dataframes_files_show_a_write_that_changes_no_count(spark, tmp_path, kind):
+    spark.range(0, 3, 1, 1).write.format(kind).save(path := str(tmp_path / "t"))
+    source = source_of(spark.read.format(kind).load(path)).with_files_digest().where("id > 0")
+    assert not source.has_changed_since(source.info)
+    spark.range(5, 8, 1, 1).write.format(kind).mode("overwrite").save(path)
+    assert source.has_changed_since(source.info)
 
 
 def test_a_glob_reads_the_files_that_it_names(rows, tmp_path):
