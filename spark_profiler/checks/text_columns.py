@@ -15,7 +15,7 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.readings import MARKS, Reading
 from spark_profiler.sources.bad_cells import MostlyTyped, typed_value
-from spark_profiler.sources.raw_text import Conventions, Inference
+from spark_profiler.sources.inference import Conventions, Inference
 from spark_profiler.sources.source import Source
 
 

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
+
 from spark_profiler.engine.databases import is_database, without_secrets
 from spark_profiler.engine.run import Run
 from spark_profiler.model.sources import Stability
@@ -26,7 +28,8 @@ class ReadOperation(Operation["DataFrame"], frozen=True, tag="read"):
             without_secrets(self.source)  # It refuses a URL from which they cannot be taken out.
 
     def outside_tables(self) -> list[Input]:
-        return [Input(self.source, self.options)]
+        # Those of a job file have only their types so far. As keywords they get the checks that the API makes.
+        return [Input(self.source, msgspec.to_builtins(self.options or {}))]
 
     def execute(self, run: Run) -> "DataFrame":
         source = open_input(run, self.outside_tables()[0], passes_rows=True).where(self.where)

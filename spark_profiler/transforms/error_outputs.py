@@ -13,7 +13,7 @@ from spark_profiler.engine.withholding import is_withheld
 from spark_profiler.model.errors import DataError, RequestError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition
-from spark_profiler.sources.raw_text import Inference, raw_columns_of
+from spark_profiler.sources.inference import Inference, raw_columns_of
 from spark_profiler.sources.rows import Rows
 
 ERROR_COLUMNS = ("ErrorCode", "ErrorColumn", "ErrorValue", "ErrorReason", "ErrorDetails")

@@ -15,7 +15,7 @@ from spark_profiler.model.sources import Stability
 from spark_profiler.model.steps import Disposition, ErrorCode, Join, OnConflict, type_named
 from spark_profiler.parsing.readings import Reading
 from spark_profiler.sources.bad_cells import comparable_value
-from spark_profiler.sources.raw_text import TextBy
+from spark_profiler.sources.inference import TextBy
 from spark_profiler.sources.rows import Rows, comparable_text_sql
 from spark_profiler.transforms.error_outputs import RowError, check_distinct, route_errors, with_outputs
 

@@ -15,7 +15,8 @@ from spark_profiler.engine.common_types import INTEGER_DIGITS, common_type
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.readings import MARKS, Reading
-from spark_profiler.sources.raw_text import Inference, TextBy, raw_columns_of, with_new_raw_columns
+from spark_profiler.sources.inference import Inference, TextBy, raw_columns_of
+from spark_profiler.sources.raw_text import with_new_raw_columns
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import source_of
 from spark_profiler.transforms.error_outputs import check_distinct
@@ -46,7 +47,7 @@ def union(branches: Mapping[str, Rows], label: str | None) -> DataFrame:
     united = reduce(lambda one, other: one.union(other), aligned)
     united = united.toDF(*names, *([label] if label else []), *raw_columns_of(inferences))
     # The first branch that is CSV gives the result its separator.
-    first = next((rows for rows in tables if rows.source.dialect), tables[0])
+    first = next((rows for rows in tables if rows.source.raw and rows.source.raw.dialect), tables[0])
     upstream = tuple(source for rows in tables for source in rows.source.lineage)
     return (
         source_of(first.to_result(united, inferences, stability=min(rows.source.stability for rows in tables)))

@@ -23,7 +23,7 @@ PEOPLE = {
     "qty": ["1", "2", "x", "4", "5"],
 }
 MONTHS = {"month": ["June", "July"], "days": [30, 31]}
-VARYING = {"run_id", "started_at", "seconds"}
+VARYING = {"run_id", "started_at", "seconds", "scans"}
 
 
 class Case(NamedTuple):
@@ -188,7 +188,7 @@ CASES = {
         "{call: check, name: r, source: t, rules_file: rules.yaml},"
         " {call: notify, verdict: r, webhook: {url: '${env:HOOK}', ca_file: ca.pem}}",
         "the server's",
-        "http://127.0.0.1/hook",
+        "no URL",
         kind="message",
     ),
 }

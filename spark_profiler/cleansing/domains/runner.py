@@ -23,7 +23,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, CleansingOptions, Status
 from spark_profiler.model.sources import Stability
-from spark_profiler.sources.raw_text import Inference
+from spark_profiler.sources.inference import Inference
 from spark_profiler.sources.rows import Rows
 from spark_profiler.transforms.lookup import one_for_each
 
