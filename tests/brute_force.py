@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.discovery.blocks import Block
-from spark_profiler.discovery.groups import KEY
+from spark_profiler.discovery.chunks import Chunk
 from spark_profiler.discovery.parcels import pack, unpack
+from spark_profiler.discovery.partitions import KEY
 from spark_profiler.discovery.tables import Table, exchange_here
 
 
@@ -62,27 +62,27 @@ def random_rows(seed, most_rows=80):
     return list(zip(*columns, strict=True))
 
 
-def block_of(rows):
+def chunk_of(rows):
     def array(values):
         return pa.array(values, pa.large_binary() if any(isinstance(v, bytes) for v in values) else pa.int64())
 
-    return Block.of(array(values) for values in zip(*rows, strict=True))
+    return Chunk.of(array(values) for values in zip(*rows, strict=True))
 
 
-def spread(blocks, seed, sample_rows=None, bucket_rows=None):
-    """Tables in random pieces that went through parcels, with random samples; and an exchange that notes its routes."""
+def spread(chunks, seed, sample_rows=None, bucket_rows=None):
+    """Tables in random pieces that were packed, with random samples; and an exchange that notes its shuffles."""
     dice, tables, pieces = np.random.default_rng(seed), [], {}
-    for block in blocks:
-        order = dice.permutation(block.rows)
-        drawn = dice.choice([0, 1, 5, 20, block.rows]) if sample_rows is None else sample_rows
-        table = Table(block.rows, block.take(order[:drawn]), bucket_rows or int(dice.choice([3, 10, 1000])))
-        parcels = pack(0, list(block.arrays.values()), dice.integers(0, 4, block.rows))
-        pieces[table] = [Block.of(unpack(parcels.slice(start, 2))) for start in range(0, len(parcels), 2)]
+    for chunk in chunks:
+        order = dice.permutation(chunk.rows)
+        drawn = dice.choice([0, 1, 5, 20, chunk.rows]) if sample_rows is None else sample_rows
+        table = Table(chunk.rows, chunk.take(order[:drawn]), bucket_rows or int(dice.choice([3, 10, 1000])))
+        blocks = pack(0, list(chunk.arrays.values()), dice.integers(0, 4, chunk.rows))
+        pieces[table] = [Chunk.of(unpack(blocks.slice(start, 2))) for start in range(0, len(blocks), 2)]
         tables.append(table)
 
-    def exchange(some, routes):
-        exchange.routes += (routes := list(routes))
-        return exchange_here([pieces[table] for table in some], routes)
+    def exchange(some, shuffles):
+        exchange.shuffles += (shuffles := list(shuffles))
+        return exchange_here([pieces[table] for table in some], shuffles)
 
-    exchange.routes = []
+    exchange.shuffles = []
     return tables, exchange

@@ -1,4 +1,4 @@
-"""`sp.read` and `sp.write`: the two ends of a load."""
+"""`sp.read` and `sp.write`: where rows come in and go out."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack, cast

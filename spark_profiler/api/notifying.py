@@ -1,4 +1,4 @@
-"""`sp.notify`, and telling the same channels of an error."""
+"""`sp.notify`."""
 
 from collections.abc import Iterable
 

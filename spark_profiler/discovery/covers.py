@@ -8,17 +8,17 @@ is the loop of HyFD (Papenbrock and Naumann, 2016), run first on the sample and 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from spark_profiler.discovery.groups import KEY, agree_sets, grouped, violating_pairs
+from spark_profiler.discovery.column_sets import ColumnSet, column_set, holders
 from spark_profiler.discovery.hitting import HittingSets
-from spark_profiler.discovery.masks import ColumnSet, column_set, holders
+from spark_profiler.discovery.partitions import KEY, agree_sets, partitions_of, violating_pairs
 from spark_profiler.discovery.spaces import Space, Step, refuse_many
 from spark_profiler.discovery.tables import Exchange, Table
-from spark_profiler.discovery.verification import Candidate, Candidates, Witness, each, measure
+from spark_profiler.discovery.verification import Candidate, Candidates, Counterexample, each_candidate, measure
 
 _SOME_PAIRS, _BATCH = 16, 50_000
-# Most candidates that survive a sample hold, so at first few extra columns travel for the sake of witnesses.
+# Most candidates that survive a sample hold, so at first few extra columns travel for the sake of counterexamples.
 _FIRST_WIDENING, _LATER_WIDENING = 3, 20
-_PRUNE_FROM = 4  # in shallower searches, dropping redundant pairs costs more than it saves
+_PRUNE_FROM = 4  # In shallower searches, dropping redundant pairs costs more than it saves.
 
 
 def search_covers(table: Table, exchange: Exchange, space: Space, step: Step) -> list[Candidate]:
@@ -28,24 +28,24 @@ def search_covers(table: Table, exchange: Exchange, space: Space, step: Step) ->
     widening = _FIRST_WIDENING
     while True:
         covers = search.on_sample()
-        doubtful: dict[ColumnSet, list[int]] = defaultdict(list)
+        unverified: dict[ColumnSet, list[int]] = defaultdict(list)
         for dependent, determinants in covers.items() if not table.is_whole else ():
-            # Whatever broke a superset of an exhausted candidate would be among the witnesses.
+            # Whatever broke a superset of an exhausted candidate would be among the counterexamples.
             extends_exhausted = _extends_any(exhausted[dependent], search.width)
             for determinant in determinants:
                 if (determinant, dependent) not in proven and not extends_exhausted(determinant):
-                    doubtful[determinant].append(dependent)
-        if not doubtful:
+                    unverified[determinant].append(dependent)
+        if not unverified:
             return [(determinant, dependent) for dependent in covers for determinant in covers[dependent]]
-        sizes = sorted({determinant.bit_count() for determinant in doubtful})
+        sizes = sorted({determinant.bit_count() for determinant in unverified})
         levels = f"Level {sizes[0]}" if len(sizes) == 1 else f"Levels {sizes[0]} to {sizes[-1]}"
-        step(f"{levels}: verifying {sum(map(len, doubtful.values())):,} candidates")
-        measured = measure(table, exchange, doubtful, search.columns, widening if sizes[0] < space.most else 1)
-        failed = [candidate for candidate in each(doubtful) if measured.errors[candidate]]
-        proven.update(candidate for candidate in each(doubtful) if not measured.errors[candidate])
+        step(f"{levels}: verifying {sum(map(len, unverified.values())):,} candidates")
+        measured = measure(table, exchange, unverified, search.columns, widening if sizes[0] < space.most else 1)
+        failed = [candidate for candidate in each_candidate(unverified) if measured.errors[candidate]]
+        proven.update(candidate for candidate in each_candidate(unverified) if not measured.errors[candidate])
         for determinant, dependent in measured.exhausted.intersection(failed):
             exhausted[dependent].append(determinant)
-        search.learn(measured.witnesses, failed)
+        search.learn(measured.counterexamples, failed)
         widening = _LATER_WIDENING
 
 
@@ -54,23 +54,23 @@ class _Search:
         self._table, self._space, self._step = table, space, step
         self.columns = space.free | column_set(dependent for dependent in space.dependents if dependent != KEY)
         self.width = max(table.sample.arrays) + 1
-        self._witnesses: set[Witness] = set() if space.from_empty else {Witness(0, self.columns)}
+        self._counterexamples: set[Counterexample] = set() if space.from_empty else {Counterexample(0, self.columns)}
         self._passed: set[Candidate] = set()
         self._covers: dict[int, list[ColumnSet]] = {}
         self._open = set(space.dependents)
         self._level = 0
 
-    def learn(self, witnesses: Iterable[Witness], failed: Sequence[Candidate]) -> None:
-        self._witnesses.update(witnesses)
-        # Witnesses may have been cut, so each failure also stands as its own.
-        self._witnesses.update(Witness(columns, 0 if d == KEY else 1 << d) for columns, d in failed)
+    def learn(self, counterexamples: Iterable[Counterexample], failed: Sequence[Candidate]) -> None:
+        self._counterexamples.update(counterexamples)
+        # Counterexamples may have been cut, so each failure also stands as its own.
+        self._counterexamples.update(Counterexample(columns, 0 if d == KEY else 1 << d) for columns, d in failed)
         self._open.update(dependent for _, dependent in failed)
         self._passed.difference_update(failed)
 
     def on_sample(self) -> dict[int, list[ColumnSet]]:
-        """By dependent, the minimal determinants that neither the sample nor a witness refutes.
+        """By dependent, the minimal determinants that neither the sample nor a counterexample refutes.
 
-        Each round allows one more column, so that witnesses gather before there are many sets to try.
+        Each round allows one more column, so that counterexamples gather before there are many sets to try.
         """
         while self._open:
             waiting = sorted(self._open, reverse=True)
@@ -85,11 +85,12 @@ class _Search:
 
     def _propose(self, waiting: list[int]) -> Candidates:
         """A batch of candidates to check. The dependents that it completes leave `waiting`."""
-        witnesses = sorted(self._witnesses, key=lambda witness: -witness.agree.bit_count())
-        edges = [self._space.free & ~witness.agree for witness in witnesses]
-        hits, differing = holders(edges, self.width), holders([w.differ for w in witnesses], self.width)
+        counterexamples = sorted(self._counterexamples, key=lambda counterexample: -counterexample.agree.bit_count())
+        edges = [self._space.free & ~counterexample.agree for counterexample in counterexamples]
+        hits, differing = holders(edges, self.width), holders([w.differ for w in counterexamples], self.width)
         unchecked = defaultdict(list)
-        room = max(_BATCH, len(witnesses), len(self._passed))  # growing, as each batch starts from the beginning
+        # Batches grow, because each starts from the beginning.
+        room = max(_BATCH, len(counterexamples), len(self._passed))
         while waiting and room > 0:
             dependent = waiting[-1]
             free = self._space.free & ~(0 if dependent == KEY else 1 << dependent)
@@ -111,7 +112,7 @@ class _Search:
 
     def _check(self, candidates: Candidates) -> None:
         sample, pairs = self._table.sample, []
-        for determinant, groups in grouped(sample, candidates, self._table.order):
+        for determinant, groups in partitions_of(sample, candidates, self._table.order):
             self._report()
             found = None
             for dependent in candidates[determinant]:
@@ -122,7 +123,9 @@ class _Search:
                         continue
                     pairs.append(found := new)
                 self._open.add(dependent)
-        self._witnesses.update(Witness(agree, self.columns & ~agree) for agree in agree_sets(sample, pairs))
+        self._counterexamples.update(
+            Counterexample(agree, self.columns & ~agree) for agree in agree_sets(sample, pairs)
+        )
 
 
 def _extends_any(sets: Sequence[ColumnSet], width: int) -> Callable[[ColumnSet], bool]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from spark_profiler.discovery.masks import ColumnSet, holders, members
+from spark_profiler.discovery.column_sets import ColumnSet, holders, members
 
 
 class HittingSets:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 _WORD = re.compile(r"[A-Z]{2,}(?![^\W\dA-Z_])|[^\W\d_][^\W\dA-Z_]*")
 _KEY_WORDS = ("id", "key", "code", "cd", "no", "nr", "nbr", "num", "number", "sk", "fk", "pk", "ref", "uuid", "guid")
 _GLUED = re.compile(r"(.{3,}?)(id|key|code|num|number)$")
-_POINTING = frozenset({"by", "to", "of", "via", "parent"})  # as in created_by
+_POINTING = frozenset({"by", "to", "of", "via", "parent"})  # Such a word points to another row, as in created_by.
 _TABLE_WORDS = frozenset(
     {"dim", "fact", "fct", "tbl", "tb", "t", "d", "f", "stg", "raw", "src", "ref", "lkp", "lookup"}
 )
@@ -29,7 +29,7 @@ def column_names(names: Sequence[str]) -> list[Name]:
         return [Name()] * len(names)
     tags = {words[0] if len(words) > 1 else None for words in split}
     if len(split) > 1 and len(tags) == 1 and len(tag := tags.pop() or "") <= _TAG_LETTERS and tag:
-        split = [words[1:] for words in split]  # a tag of the table, on every column
+        split = [words[1:] for words in split]  # Every column begins with the table's tag.
     return list(map(_name, split))
 
 
@@ -56,7 +56,7 @@ def _likeness(column: Name, target: str) -> float:
         return 1.0
     if min(len(stem), len(target)) < _LEAST_LETTERS:
         return 0.0
-    if stem.endswith(target):  # a role, as in billing_address
+    if stem.endswith(target):  # The rest names a role, as in billing_address.
         return 0.85 if column.is_identifier else 0.5
     if column.is_identifier and stem not in _GENERIC and (target.endswith(stem) or _abbreviates(stem, target)):
         return 0.7

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.discovery.tallies import Cell, Entry
+from spark_profiler.discovery.violations import Cell, Violation
 from spark_profiler.engine import sort_keys
 from spark_profiler.engine.arrays import as_mask
 from spark_profiler.engine.casts import INTEGER, comparable_type
@@ -32,16 +32,16 @@ def is_comparable(column: Column) -> bool:
 
 
 class Operands:
-    """Numbers the operands as they are asked for. Those numbers are the columns of blocks."""
+    """Numbers the operands as they are asked for. Those numbers are the columns of chunks."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
         self.all: list[Operand] = []
-        self.spelled: dict[int, int] = {}
+        self.original_of: dict[int, int] = {}
         self._numbers: dict[Operand, int] = {}
 
     def add(self, position: int, ignore: Ignored = (), form: ColumnType | None = None, shown: bool = False) -> int:
-        """If a folded operand is `shown`, its spelling is kept beside it."""
+        """If a folded operand is `shown`, its original is kept beside it."""
         form = form or comparable_type(self.columns[position].type)
         is_text = Kind.TEXT in (form.kind, self.columns[position].type.kind)
         operand = Operand(position, form, tuple(ignore) if is_text else ())
@@ -49,11 +49,11 @@ class Operands:
             self._numbers[operand] = len(self.all)
             self.all.append(operand)
         if shown and operand.ignore and form.kind is Kind.TEXT:
-            self.spelled[self._numbers[operand]] = self.add(position, (), form)
+            self.original_of[self._numbers[operand]] = self.add(position, (), form)
         return self._numbers[operand]
 
     def add_row_counter(self) -> None:
-        """Blocks need a column, even where only the number of rows is wanted."""
+        """Chunks need a column, even where only the number of rows is wanted."""
         self.all.append(Operand(NO_COLUMN, INTEGER))
 
     @property
@@ -67,7 +67,7 @@ class Operands:
     def value(self, number: int, cell: Cell) -> Value:
         form = self.all[number].form
         if isinstance(cell, bytes) and self.column(number).type.kind is Kind.INTEGER:
-            return int(cell)  # it was compared as text
+            return int(cell)  # It was compared as text.
         if isinstance(cell, bytes):
             return sort_keys.decode_bytes([cell], form)[0]
         return None if cell is None else sort_keys.decode(np.array([cell], np.int64), form)[0]
@@ -75,12 +75,12 @@ class Operands:
     def values(self, numbers: Iterable[int], cells: Iterable[Cell]) -> tuple[Value, ...]:
         return tuple(map(self.value, numbers, cells))
 
-    def violations(self, numbers: Sequence[int], entries: Iterable[Entry]) -> tuple[KeyViolation, ...]:
+    def violations(self, numbers: Sequence[int], entries: Iterable[Violation]) -> tuple[KeyViolation, ...]:
         return tuple(KeyViolation(self.values(numbers, entry.values), entry.rows) for entry in entries)
 
 
 def comparable(values: pa.Array, operand: Operand) -> pa.Array:
-    """What Spark sent, as a column of a block."""
+    """What Spark sent, as a column of a chunk."""
     if operand.form.kind is Kind.TEXT:
         values = values.cast(pa.large_binary())
         return fold(values, operand.ignore) if operand.ignore else values

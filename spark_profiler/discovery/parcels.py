@@ -1,6 +1,6 @@
-"""Rows packed for a shuffle. Spark moves a parcel as one row, at the speed of copying bytes.
+"""Rows packed into shuffle blocks. Spark moves a block as one row, at the speed of copying bytes.
 
-A parcel holds the rows that one block sends to one bucket, as three planes for each column: numbers (the
+A block holds the rows that one chunk sends to one bucket, as three buffers for each column: numbers (the
 values, or the lengths of texts) in the fewest bytes that fit, NULL flags, and the texts' bytes.
 """
 
@@ -11,53 +11,53 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from spark_profiler.discovery.blocks import concatenate, is_text, words_of
+from spark_profiler.discovery.chunks import concatenate, is_text, words_of
 from spark_profiler.engine.arrays import Counts, as_mask, byte_spans, from_spans
 from spark_profiler.engine.batches import by_label
 
-PARCELS = pa.schema(
-    [("route", pa.int32()), ("bucket", pa.int32()), ("rows", pa.int32()), ("planes", pa.list_(pa.binary()))]
+BLOCKS = pa.schema(
+    [("shuffle", pa.int32()), ("bucket", pa.int32()), ("rows", pa.int32()), ("buffers", pa.list_(pa.binary()))]
 )
-_PLANES = 3
+_BUFFERS = 3
 
 
-def pack(route: int, arrays: Sequence[pa.Array], buckets: Counts) -> pa.RecordBatch:
-    """A parcel for each bucket that gets rows."""
+def pack(shuffle: int, arrays: Sequence[pa.Array], buckets: Counts) -> pa.RecordBatch:
+    """A block for each bucket that gets rows."""
     order = np.argsort(_narrow(buckets), kind="stable") if buckets.any() else None
     sizes = np.bincount(buckets)
     used = np.flatnonzero(sizes)
     cuts = np.concatenate([[0], np.cumsum(sizes[used])])
 
-    def plane(values: NDArray[Any]) -> pa.Array:
+    def buffer(values: NDArray[Any]) -> pa.Array:
         return from_spans(cuts * values.itemsize, np.ascontiguousarray(values).view(np.uint8))
 
     def ordered(values: NDArray[Any]) -> NDArray[Any]:
         return values if order is None else values[order]
 
-    absent, planes = pa.nulls(len(used), pa.large_binary()), []
+    absent, buffers = pa.nulls(len(used), pa.large_binary()), []
     for values in arrays:
-        nulls = plane(ordered(as_mask(values.is_null()))) if values.null_count else absent
+        nulls = buffer(ordered(as_mask(values.is_null()))) if values.null_count else absent
         if is_text(values):
             offsets, data = byte_spans(values if order is None else values.take(order))
-            planes += [plane(_narrow(np.diff(offsets))), nulls, from_spans(offsets[cuts], data)]
+            buffers += [buffer(_narrow(np.diff(offsets))), nulls, from_spans(offsets[cuts], data)]
         else:
-            planes += [plane(ordered(_narrow(words_of(values)))), nulls, absent]
-    by_parcel = np.arange(len(planes) * len(used)).reshape(len(planes), -1).T.ravel()
-    starts = np.arange(len(used) + 1, dtype=np.int32) * len(planes)
-    lists = pa.ListArray.from_arrays(starts, pa.concat_arrays(planes).take(by_parcel).cast(pa.binary()))
-    labels = [pa.array(numbers, pa.int32()) for numbers in (np.full(len(used), route), used, sizes[used])]
-    return pa.RecordBatch.from_arrays([*labels, lists], schema=PARCELS)
+            buffers += [buffer(ordered(_narrow(words_of(values)))), nulls, absent]
+    by_block = np.arange(len(buffers) * len(used)).reshape(len(buffers), -1).T.ravel()
+    starts = np.arange(len(used) + 1, dtype=np.int32) * len(buffers)
+    lists = pa.ListArray.from_arrays(starts, pa.concat_arrays(buffers).take(by_block).cast(pa.binary()))
+    labels = [pa.array(numbers, pa.int32()) for numbers in (np.full(len(used), shuffle), used, sizes[used])]
+    return pa.RecordBatch.from_arrays([*labels, lists], schema=BLOCKS)
 
 
-def unpack(parcels: pa.RecordBatch, columns: Iterable[int] | None = None) -> list[pa.Array]:
-    """The rows of some parcels of one route, in their order."""
-    rows = parcels["rows"].to_numpy().astype(np.int64)
-    planes = parcels["planes"].flatten().cast(pa.large_binary())
-    count = len(planes) // len(rows)
+def unpack(blocks: pa.RecordBatch, columns: Iterable[int] | None = None) -> list[pa.Array]:
+    """The rows of some blocks of one shuffle, in their order."""
+    rows = blocks["rows"].to_numpy().astype(np.int64)
+    buffers = blocks["buffers"].flatten().cast(pa.large_binary())
+    count = len(buffers) // len(rows)
     arrays = []
-    for column in range(count // _PLANES) if columns is None else columns:
-        first = np.arange(len(rows)) * count + column * _PLANES
-        numbers, nulls, texts = (planes.take(first + plane) for plane in range(_PLANES))
+    for column in range(count // _BUFFERS) if columns is None else columns:
+        first = np.arange(len(rows)) * count + column * _BUFFERS
+        numbers, nulls, texts = (buffers.take(first + buffer) for buffer in range(_BUFFERS))
         words = _widen(numbers, rows)
         is_null = _widen(nulls, rows) != 0 if nulls.null_count < len(nulls) else None
         if texts.null_count:
@@ -69,9 +69,9 @@ def unpack(parcels: pa.RecordBatch, columns: Iterable[int] | None = None) -> lis
 
 
 def by_bucket(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, list[pa.Array]]]:
-    """Each bucket's route and rows, from parcels that are sorted by route and bucket."""
-    for (route, _), parcels in by_label(batches, 2):
-        yield route, concatenate(list(map(unpack, parcels)))
+    """Each bucket's shuffle and rows, from blocks that are sorted by shuffle and bucket."""
+    for (shuffle, _), blocks in by_label(batches, 2):
+        yield shuffle, concatenate(list(map(unpack, blocks)))
 
 
 def _narrow(words: Counts) -> NDArray[Any]:
@@ -79,13 +79,13 @@ def _narrow(words: Counts) -> NDArray[Any]:
     return words.astype(np.min_scalar_type(-1 - magnitude), copy=False)
 
 
-def _widen(plane: pa.Array, rows: Counts) -> Counts:
-    """A number's width is its plane's length over its parcel's rows. An absent plane holds zeros."""
-    widths = np.diff(byte_spans(plane)[0]) // rows
+def _widen(buffer: pa.Array, rows: Counts) -> Counts:
+    """A number's width is its buffer's length over its block's rows. An absent buffer holds zeros."""
+    widths = np.diff(byte_spans(buffer)[0]) // rows
     if widths.min() == widths.max():
-        return byte_spans(plane)[1].view(f"i{widths[0]}").astype(np.int64)
+        return byte_spans(buffer)[1].view(f"i{widths[0]}").astype(np.int64)
     words = np.zeros(rows.sum(), np.int64)
     for width in np.unique(widths[widths > 0]):
-        alike = plane.take(np.flatnonzero(widths == width))
+        alike = buffer.take(np.flatnonzero(widths == width))
         words[np.repeat(widths == width, rows)] = byte_spans(alike)[1].view(f"i{width}")
     return words

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.discovery.blocks import is_text, totals
-from spark_profiler.discovery.groups import grouped
-from spark_profiler.discovery.masks import ColumnSet, members
+from spark_profiler.discovery.chunks import is_text, totals
+from spark_profiler.discovery.column_sets import ColumnSet, members
 from spark_profiler.discovery.names import Name, column_names, names_table, table_stem
 from spark_profiler.discovery.operands import Operands
+from spark_profiler.discovery.partitions import partitions_of
 from spark_profiler.discovery.spaces import Step
 from spark_profiler.discovery.tables import Table
 from spark_profiler.discovery.verification import Candidate
@@ -21,7 +21,7 @@ from spark_profiler.model.searches import FollowsFrom
 
 _KIND_COSTS = {Kind.INTEGER: 0, Kind.TEXT: 0.7, Kind.DATE: 1.2, Kind.TIMESTAMP: 1.5, Kind.TIMESTAMP_NTZ: 1.5}
 _MEASURE_COST, _PROSE_COST, _NULL_COST, _COLUMN_COST, _DUPLICATE_COST = 4, 3, 3, 2, 1.5
-_PROSE_BYTES, _NEAR_KEY_REPEATS, _GLANCE_ROWS = 64, 0.05, 5000
+_PROSE_BYTES, _NEAR_KEY_REPEATS, _PILOT_ROWS = 64, 0.05, 5000
 
 
 class Traits(NamedTuple):
@@ -43,7 +43,8 @@ def traits_of(table: Table, operands: Operands, table_name: str) -> list[Traits]
         is_whole = form.kind is Kind.DECIMAL and not form.scale
         cost += _PROSE_COST if is_prose else _KIND_COSTS.get(Kind.INTEGER if is_whole else form.kind, _MEASURE_COST)
         cost -= 1.5 * name.is_identifier + names_table(name, stem) + 0.7 * is_sequence
-        cost += 1.5 * (is_scattered and position > 0 and not name.is_identifier)  # such as a size in bytes
+        # Scattered integers are mostly measures, such as a size in bytes.
+        cost += 1.5 * (is_scattered and position > 0 and not name.is_identifier)
         found.append(Traits(name, is_prose, is_sequence, max(cost, 0.1 * cost + 0.3)))
     return found
 
@@ -53,9 +54,9 @@ def _shape(present: pa.Array, form: ColumnType, rows: int) -> tuple[bool, bool, 
     if not len(present):
         return False, False, False
     if form.kind is Kind.TEXT:
-        spaced = count_true(pc.match_substring_regex(present[:_GLANCE_ROWS], r"\S \S"))
+        spaced = count_true(pc.match_substring_regex(present[:_PILOT_ROWS], r"\S \S"))
         is_long = pc.mean(pc.binary_length(present)).as_py() > _PROSE_BYTES
-        return is_long or 2 * spaced > min(len(present), _GLANCE_ROWS), False, False
+        return is_long or 2 * spaced > min(len(present), _PILOT_ROWS), False, False
     if is_text(present) or form.kind is not Kind.INTEGER:
         return False, False, False
     span = pc.max(present).as_py() - pc.min(present).as_py() + 1
@@ -70,7 +71,7 @@ def key_cost(traits: list[Traits], columns: ColumnSet, errors: int) -> float:
 def rank_dependencies(table: Table, found: Mapping[Candidate, int], step: Step) -> dict[Candidate, FollowsFrom | None]:
     """The telling ones first: a small determinant whose values repeat, and a dependent that is hard to guess."""
     sample, repeats = table.sample, {}
-    for determinant, groups in grouped(sample, {determinant for determinant, _ in found}, table.order):
+    for determinant, groups in partitions_of(sample, {determinant for determinant, _ in found}, table.order):
         step("Ranking")
         # A sample has both rows of a pair with the square of its share.
         repeats[determinant] = min((len(groups.rows) - groups.size) * table.rows / max(sample.rows, 1) ** 2, 1)

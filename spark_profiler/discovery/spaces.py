@@ -5,8 +5,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
-from spark_profiler.discovery.groups import KEY
-from spark_profiler.discovery.masks import ColumnSet
+from spark_profiler.discovery.column_sets import ColumnSet
+from spark_profiler.discovery.partitions import KEY
 from spark_profiler.model.errors import RequestError
 
 # An exact search skips most of its candidates unseen. Below strength 1 they are measured one by one.
@@ -44,8 +44,8 @@ class Space(NamedTuple):
 
     def refuse_above(self, limit: int, search: str, advice: str) -> None:
         if (size := self.size) > limit:
-            spelled = f"{size:,}" if size < 10**15 else f"about 10^{round(math.log10(size))}"
-            raise RequestError(f"{search} has {spelled} candidates, and the limit is {limit:,}; {advice}.")
+            number = f"{size:,}" if size < 10**15 else f"about 10^{round(math.log10(size))}"
+            raise RequestError(f"{search} has {number} candidates, and the limit is {limit:,}; {advice}.")
 
 
 def allowed_errors(rows: int, strength: float) -> int:

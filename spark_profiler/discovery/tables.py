@@ -1,4 +1,4 @@
-"""A table as a search sees it: a sample on the driver, and routes by which all its rows reach tasks."""
+"""A table as a search sees it: a sample on the driver, and shuffles by which all its rows reach tasks."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,14 +11,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.discovery.blocks import Block, concatenate, totals
-from spark_profiler.discovery.masks import ColumnSet, members
+from spark_profiler.discovery.chunks import Chunk, concatenate, totals
+from spark_profiler.discovery.column_sets import ColumnSet, members
 from spark_profiler.engine.arrays import Counts
 
 S = TypeVar("S")
 
 BUCKET_ROWS, BUCKET_BYTES = 1 << 18, 48 << 20
-_BY_CHANCE = 2  # any value may be in a sample this often
+_BY_CHANCE = 2  # Any value may be in a sample this often.
 
 
 @dataclass(eq=False)
@@ -26,7 +26,7 @@ class Table:
     """`sample` is drawn uniformly, and is in random order. `bucket_rows` is what a task takes at once."""
 
     rows: int
-    sample: Block
+    sample: Chunk
     bucket_rows: int = BUCKET_ROWS
     _largest: dict[ColumnSet, int] = field(default_factory=dict)
 
@@ -42,8 +42,8 @@ class Table:
     def bytes_of(self, columns: Iterable[int]) -> int:
         return math.ceil(self.rows * sum(map(self.sample.width, columns)))
 
-    def distinct_share(self, columns: Iterable[int]) -> float:
-        """About the share of a block's rows that are left when equal ones are added up."""
+    def distinct_fraction(self, columns: Iterable[int]) -> float:
+        """About the fraction of a chunk's rows that are left when equal ones are added up."""
         return self.sample.labels(columns).bound / self.sample.rows if self.sample.rows else 1
 
     def buckets_for(self, columns: Iterable[int]) -> int:
@@ -58,12 +58,12 @@ class Table:
         return (self._largest[columns] - _BY_CHANCE) * buckets > self.sample.rows
 
 
-class Shipment(NamedTuple):
+class MapOutput(NamedTuple):
     arrays: list[pa.Array]
     buckets: Counts
 
 
-class Route(ABC, Generic[S]):
+class Shuffle(ABC, Generic[S]):
     """Sends rows to buckets and sums up each bucket. It travels to the tasks, so it holds no table.
 
     `reads` gives the columns it needs of each table, by the table's position. `size` estimates the bytes that it
@@ -75,13 +75,14 @@ class Route(ABC, Generic[S]):
     relays = False
 
     @abstractmethod
-    def send(self, table: int, block: Block) -> Iterator[Shipment]: ...
+    def send(self, table: int, chunk: Chunk) -> Iterator[MapOutput]: ...
 
-    def sender(self) -> "Route[S]":
+    def sender(self) -> "Shuffle[S]":
         """As much of itself as `send` needs. Each table's scan carries a copy."""
         return self
 
-    def relay(self, arrays: list[pa.Array]) -> Shipment:
+    def relay(self, arrays: list[pa.Array]) -> MapOutput:
+        """Thin one bucket. Only a shuffle that `relays` needs it."""
         raise NotImplementedError
 
     @abstractmethod
@@ -91,26 +92,26 @@ class Route(ABC, Generic[S]):
     def merge(self, left: S, right: S) -> S: ...
 
 
-Exchange = Callable[[Sequence[Table], Iterable[Route[Any]]], list[Any]]
-"""Runs routes over all the rows of some tables. A route that sends no row gets None for its summary."""
+Exchange = Callable[[Sequence[Table], Iterable[Shuffle[Any]]], list[Any]]
+"""Runs shuffles over all the rows of some tables. A shuffle that sends no row gets None for its summary."""
 
 
-def exchange_here(tables: Sequence[Sequence[Block]], routes: Iterable[Route[S]]) -> list[S | None]:
-    """The exchange for tables whose blocks are all in this process."""
+def exchange_here(tables: Sequence[Sequence[Chunk]], shuffles: Iterable[Shuffle[S]]) -> list[S | None]:
+    """The exchange for tables whose chunks are all in this process."""
     summaries = []
-    for route in routes:
-        buckets = _sorted_out(
-            shipment for table in route.reads for block in tables[table] for shipment in route.send(table, block)
+    for shuffle in shuffles:
+        buckets = _into_buckets(
+            output for table in shuffle.reads for chunk in tables[table] for output in shuffle.send(table, chunk)
         )
-        if route.relays:
-            buckets = _sorted_out(map(route.relay, buckets))
-        summaries.append(reduce(route.merge, map(route.receive, buckets)) if buckets else None)
+        if shuffle.relays:
+            buckets = _into_buckets(map(shuffle.relay, buckets))
+        summaries.append(reduce(shuffle.merge, map(shuffle.receive, buckets)) if buckets else None)
     return summaries
 
 
-def _sorted_out(shipments: Iterable[Shipment]) -> list[list[pa.Array]]:
+def _into_buckets(outputs: Iterable[MapOutput]) -> list[list[pa.Array]]:
     parts = defaultdict(list)
-    for arrays, buckets in shipments:
+    for arrays, buckets in outputs:
         for bucket in np.unique(buckets).tolist():
             parts[bucket].append([values.take(np.flatnonzero(buckets == bucket)) for values in arrays])
     return list(map(concatenate, parts.values()))

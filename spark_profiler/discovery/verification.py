@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.discovery.blocks import Block
-from spark_profiler.discovery.groups import KEY, agree_sets, count_errors, grouped, violating_pairs
-from spark_profiler.discovery.masks import ColumnSet, column_set, members
-from spark_profiler.discovery.tables import Exchange, Route, Shipment, Table
-from spark_profiler.discovery.tallies import Tally
+from spark_profiler.discovery.chunks import Chunk
+from spark_profiler.discovery.column_sets import ColumnSet, column_set, members
+from spark_profiler.discovery.partitions import KEY, agree_sets, count_errors, partitions_of, violating_pairs
+from spark_profiler.discovery.tables import Exchange, MapOutput, Shuffle, Table
+from spark_profiler.discovery.violations import ViolationShuffle
 from spark_profiler.engine.arrays import Counts, Mask
 
 Candidate = tuple[ColumnSet, int]
@@ -29,7 +29,7 @@ Candidates = Mapping[ColumnSet, Sequence[int]]
 _SOME_PAIRS, _ALL_PAIRS, _MOST_AGREE_SETS = 32, 4096, 1 << 15
 
 
-class Witness(NamedTuple):
+class Counterexample(NamedTuple):
     """Two rows are equal in the columns `agree`, and not in `differ`. Of other columns nothing is known."""
 
     agree: ColumnSet
@@ -37,92 +37,95 @@ class Witness(NamedTuple):
 
 
 @dataclass
-class Measured:
-    """A candidate is `exhausted` if every pair of rows that breaks it is among the witnesses, in every column."""
+class Measurement:
+    """A candidate is `exhausted` if every pair of rows that breaks it is among the counterexamples, in every column."""
 
     errors: dict[Candidate, int] = field(default_factory=dict)
-    witnesses: set[Witness] = field(default_factory=set)
+    counterexamples: set[Counterexample] = field(default_factory=set)
     exhausted: set[Candidate] = field(default_factory=set)
 
 
-class _Counted(NamedTuple):
+class _PivotSummary(NamedTuple):
     errors: Counts
     has_all_pairs: Mask
     agree_sets: set[ColumnSet]
 
 
-class Pivoted(Route[_Counted]):
+class PivotShuffle(Shuffle[_PivotSummary]):
     def __init__(
-        self, table: Table, pivot: ColumnSet, candidates: Candidates, columns: ColumnSet, witnessed: bool
+        self, table: Table, pivot: ColumnSet, candidates: Candidates, columns: ColumnSet, finds_pairs: bool
     ) -> None:
         self.candidates, self.columns = candidates, columns
-        self._pivot, self._witnessed = pivot, witnessed
+        self._pivot, self._finds_pairs = pivot, finds_pairs
         self._order = sorted((c for c in table.order if columns >> c & 1), key=lambda c: not pivot >> c & 1)
         self._buckets = table.buckets_for(self._order)
         self.reads, self.size = {0: self._order}, table.bytes_of(self._order)
 
-    def send(self, table: int, block: Block) -> Iterator[Shipment]:
-        arrays = [block.arrays[column] for column in self._order]
-        yield Shipment(arrays, block.buckets(members(self._pivot), self._buckets))
+    def send(self, table: int, chunk: Chunk) -> Iterator[MapOutput]:
+        arrays = [chunk.arrays[column] for column in self._order]
+        yield MapOutput(arrays, chunk.buckets(members(self._pivot), self._buckets))
 
-    def receive(self, arrays: list[pa.Array]) -> _Counted:
-        block = Block(dict(zip(self._order, arrays, strict=True)))
+    def receive(self, arrays: list[pa.Array]) -> _PivotSummary:
+        chunk = Chunk(dict(zip(self._order, arrays, strict=True)))
         errors, has_all_pairs, pairs = {}, {}, []
-        room = block.rows + _ALL_PAIRS  # thousands of candidates must not each keep thousands of pairs
-        for determinant, groups in grouped(block, self.candidates, self._order):
+        room = chunk.rows + _ALL_PAIRS  # Thousands of candidates must not each keep thousands of pairs.
+        for determinant, groups in partitions_of(chunk, self.candidates, self._order):
             dependents = self.candidates[determinant]
-            for dependent, count in zip(dependents, count_errors(block, groups, dependents), strict=True):
+            for dependent, count in zip(dependents, count_errors(chunk, groups, dependents), strict=True):
                 errors[determinant, dependent], has_all_pairs[determinant, dependent] = count, not count
-                if count and self._witnessed:
+                if count and self._finds_pairs:
                     some, most = (_SOME_PAIRS, _ALL_PAIRS) if room > 0 else (1, 0)
-                    pairs.append(violating_pairs(block, groups, dependent, some, most))
+                    pairs.append(violating_pairs(chunk, groups, dependent, some, most))
                     has_all_pairs[determinant, dependent] = pairs[-1].is_all
                     room -= len(pairs[-1].left)
-        listed = list(each(self.candidates))
+        listed = list(each_candidate(self.candidates))
         return _bounded(
             np.array([errors[c] for c in listed]),
             np.array([has_all_pairs[c] for c in listed]),
-            agree_sets(block, pairs),
+            agree_sets(chunk, pairs),
         )
 
-    def merge(self, left: _Counted, right: _Counted) -> _Counted:
+    def merge(self, left: _PivotSummary, right: _PivotSummary) -> _PivotSummary:
         has_all_pairs = left.has_all_pairs & right.has_all_pairs
         return _bounded(left.errors + right.errors, has_all_pairs, left.agree_sets | right.agree_sets)
 
 
-def _bounded(errors: Counts, has_all_pairs: Mask, agreeing: set[ColumnSet]) -> _Counted:
+def _bounded(errors: Counts, has_all_pairs: Mask, agreeing: set[ColumnSet]) -> _PivotSummary:
     if len(agreeing) <= _MOST_AGREE_SETS:
-        return _Counted(errors, has_all_pairs, agreeing)
-    return _Counted(errors, errors == 0, set(sorted(agreeing, key=int.bit_count)[-_MOST_AGREE_SETS:]))
+        return _PivotSummary(errors, has_all_pairs, agreeing)
+    return _PivotSummary(errors, errors == 0, set(sorted(agreeing, key=int.bit_count)[-_MOST_AGREE_SETS:]))
 
 
-def each(candidates: Candidates) -> Iterator[Candidate]:
+def each_candidate(candidates: Candidates) -> Iterator[Candidate]:
     return ((determinant, dependent) for determinant, dependents in candidates.items() for dependent in dependents)
 
 
 def measure(
-    table: Table, exchange: Exchange, candidates: Candidates, witnessed: ColumnSet = 0, widening: float = 1
-) -> Measured:
-    """Exact errors. With `witnessed`, also pairs of rows that break the candidates.
+    table: Table, exchange: Exchange, candidates: Candidates, compared: ColumnSet = 0, widening: float = 1
+) -> Measurement:
+    """Exact errors. With columns to be `compared`, also pairs of rows that break the candidates.
 
-    Those are compared in all the `witnessed` columns where that sends at most `widening` times as many bytes.
+    Those are compared in all the `compared` columns where that sends at most `widening` times as many bytes.
     """
-    by_pivot, skewed = _share_pivots(table, candidates, witnessed)
+    by_pivot, skewed = _share_pivots(table, candidates, compared)
     pivoted = []
-    for pivot, share in by_pivot.items():
-        columns = _columns_of(share)
-        if table.bytes_of(members(columns | witnessed)) <= widening * table.bytes_of(members(columns)):
-            columns |= witnessed
-        pivoted.append(Pivoted(table, pivot, share, columns, bool(witnessed)))
-    tallies = (Tally(table, list(members(columns)), dependent, 0, {}) for columns, dependent in each(skewed))
-    summaries, found = exchange([table], chain[Route[Any]](pivoted, tallies)), Measured()
-    for route, counted in zip(pivoted, summaries, strict=False):
-        listed = list(each(route.candidates))
+    for pivot, served in by_pivot.items():
+        columns = _columns_of(served)
+        if table.bytes_of(members(columns | compared)) <= widening * table.bytes_of(members(columns)):
+            columns |= compared
+        pivoted.append(PivotShuffle(table, pivot, served, columns, bool(compared)))
+    one_each = (
+        ViolationShuffle(table, list(members(columns)), dependent, 0, {})
+        for columns, dependent in each_candidate(skewed)
+    )
+    summaries, found = exchange([table], chain[Shuffle[Any]](pivoted, one_each)), Measurement()
+    for shuffle, counted in zip(pivoted, summaries, strict=False):
+        listed = list(each_candidate(shuffle.candidates))
         found.errors.update(zip(listed, counted.errors.tolist(), strict=True))
-        found.witnesses.update(Witness(agree, route.columns & ~agree) for agree in counted.agree_sets)
-        if witnessed and not witnessed & ~route.columns:
+        found.counterexamples.update(Counterexample(agree, shuffle.columns & ~agree) for agree in counted.agree_sets)
+        if compared and not compared & ~shuffle.columns:
             found.exhausted.update(listed[position] for position in np.flatnonzero(counted.has_all_pairs))
-    found.errors.update(zip(each(skewed), (tallied.errors for tallied in summaries[len(pivoted) :]), strict=True))
+    found.errors.update(zip(each_candidate(skewed), (one.errors for one in summaries[len(pivoted) :]), strict=True))
     return found
 
 
@@ -134,10 +137,10 @@ def _columns_of(candidates: Candidates) -> ColumnSet:
 
 
 def _share_pivots(
-    table: Table, candidates: Candidates, witnessed: ColumnSet
+    table: Table, candidates: Candidates, compared: ColumnSet
 ) -> tuple[dict[ColumnSet, Candidates], Candidates]:
     """Few pivots that serve all the candidates, chosen greedily; and the candidates that any would skew."""
-    is_skewed = partial(table.is_skewed, buckets=table.buckets_for(members(_columns_of(candidates) | witnessed)))
+    is_skewed = partial(table.is_skewed, buckets=table.buckets_for(members(_columns_of(candidates) | compared)))
     if not is_skewed(0):
         return {0: candidates}, {}
     left, by_pivot, skewed = dict(candidates), dict[ColumnSet, Candidates](), {}

@@ -193,8 +193,8 @@ def _write_local(path: Path, content: bytes, overwrite: bool) -> None:
             os.fsync(file.fileno())
         if not overwrite:
             try:
-                return os.link(staged, path)  # unlike a rename, it fails if another writer came first
-            except OSError:  # or there are no hard links here
+                return os.link(staged, path)  # Unlike a rename, it fails if another writer came first.
+            except OSError:  # It also fails where there are no hard links.
                 if path.exists():
                     raise _exists(path) from None
         staged.replace(path)

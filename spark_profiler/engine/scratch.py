@@ -51,8 +51,8 @@ class Scratch:
         numbered, place = frame.toDF(*(f"c{n}" for n in range(len(frame.columns)))), self._place(name)
         stored, restored = numbered.select(*map(_to_storable, numbered.schema)), map(_from_storable, numbered.schema)
         if self.is_schema:
-            writer = stored.write  # in the catalog's own format, which is Delta where it allows no other
-            if any("struct<" in kind for _, kind in stored.dtypes):  # whose fields may have any name
+            writer = stored.write  # It uses the catalog's own format, which is Delta where no other is allowed.
+            if any("struct<" in kind for _, kind in stored.dtypes):  # A struct's fields may have any name.
                 writer = writer.option("delta.columnMapping.mode", "name")
             writer.saveAsTable(place)
             copy = self.spark.table(place)

@@ -1,27 +1,20 @@
 """What a notification says. It leaves the company's systems, so it has figures and names, and no data values."""
 
+import errno
 import re
 from typing import Any, NamedTuple
 
 from spark_profiler.model import errors
+from spark_profiler.model.errors import Cause
 
 # These errors are about the job file, the machine or the clock. Any other may quote a cell, so it is only classified.
 _QUOTABLE_ERRORS = (errors.FileError, errors.SetupError, errors.ProfileTimeoutError)
-_CAUSES: tuple[tuple[type[Exception], str, str], ...] = (
-    (errors.DataError, "", "Some rows do not fit this step."),
-    (errors.UnknownColumnError, "", "A column is missing."),
-    (errors.OutputError, "no retry", "This run id was used for other inputs, so this is no retry."),
-    (errors.OutputError, r" exists;", "An output exists already."),
-    (Exception, r"(?i)no space left|disk is full", "A disk is full."),
-    (Exception, r"(?i)out of memory|OutOfMemory", "Spark ran out of memory, or was stopped."),
-    (Exception, r"(?i)permission denied|access.?denied", "Access was denied."),
-    (errors.SourceError, r"does not exist|no data files|No file, folder", "A source does not exist, or is empty."),
-    (errors.SourceError, "", "A source cannot be read."),
-    (errors.OutputError, "", "An output cannot be written."),
-    (errors.RequestError, "", "A rule, an option or an expression cannot be used."),
-    (errors.ProfilerError, "", "Spark failed."),
-    (Exception, "", "The error was not expected."),
-)
+_CAUSES_BY_ERRNO = {
+    errno.ENOSPC: Cause.FULL_DISK,
+    errno.EDQUOT: Cause.FULL_DISK,
+    errno.EACCES: Cause.ACCESS,
+    errno.EPERM: Cause.ACCESS,
+}
 
 
 class JobLabel(NamedTuple):
@@ -70,4 +63,10 @@ def empty_fields(job: JobLabel | None) -> dict[str, Any]:
 def _cause(error: Exception) -> str:
     if isinstance(error, _QUOTABLE_ERRORS):
         return str(error)
-    return next(cause for kind, sign, cause in _CAUSES if isinstance(error, kind) and re.search(sign, str(error)))
+    # Our error about a file keeps the system's as its cause, and that has the more exact reason.
+    for one in (error, error.__cause__):
+        if isinstance(one, OSError) and one.errno in _CAUSES_BY_ERRNO:
+            return _CAUSES_BY_ERRNO[one.errno].value
+    if isinstance(error, errors.ProfilerError):
+        return error.cause.value
+    return (Cause.MEMORY if isinstance(error, MemoryError) else Cause.UNEXPECTED).value

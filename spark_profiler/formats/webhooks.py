@@ -21,7 +21,7 @@ def webhook_body(service: Service, notice: Notice, profile_json: str | None = No
         attached = {} if profile_json is None else {"profile": msgspec.Raw(profile_json)}
         return msgspec.json.encode({"text": notice.text, **notice.fields, **attached})
     body_for = {"slack": _slack, "teams": _teams, "google_chat": _google_chat}[service]
-    return msgspec.json.encode(body_for(_shortened(notice.text)))
+    return msgspec.json.encode(body_for(_shorten(notice.text)))
 
 
 def _slack(text: str) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def _google_chat(text: str) -> dict[str, Any]:
     return {"text": f"```\n{inert}\n```"}
 
 
-def _shortened(text: str) -> str:
+def _shorten(text: str) -> str:
     lines = [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..." for line in text.splitlines()]
     size = 0
     for number, line in enumerate(lines):

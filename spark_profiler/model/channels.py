@@ -33,7 +33,7 @@ _SERVICES: tuple[tuple[Service, str, str], ...] = (
 
 
 class Email(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Mail through an SMTP server, whose certificate is verified against the system's authorities or `ca_file`.
+    """An e-mail through an SMTP server, whose certificate is verified by the system's authorities or `ca_file`.
 
     `security` is "starttls", "tls" for a port that is encrypted from the start, or "none" for a relay without a login.
     The `user` logs in with a `password`, with an OAuth 2.0 `token`, or with a token that `client_id` and
@@ -57,8 +57,12 @@ class Email(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if isinstance(self.to, str):
             force_setattr(self, "to", [self.to])
-        for name in ("password", "token", "client_secret"):  # the usual check would show the value
-            if not isinstance(getattr(self, name), str):
+        for name, secret in {
+            "password": self.password,
+            "token": self.token,
+            "client_secret": self.client_secret,
+        }.items():
+            if not isinstance(secret, str):  # The usual check would show the value.
                 raise RequestError(f"Email: the {name} is not text; pass it as that.")
         check_options(self)
         force_setattr(self, "security", self.security or ("tls" if self.port == _PORTS["tls"] else "starttls"))

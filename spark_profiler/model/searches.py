@@ -32,14 +32,17 @@ class Search(Struct, frozen=True):
 
 
 class Key(Struct, frozen=True):
-    """`strength` is distinct values over rows."""
+    """A minimal key. Its `strength` is the number of distinct values over the number of rows."""
 
     columns: tuple[str, ...]
     strength: float
 
 
 class Dependency(Struct, frozen=True):
-    """`strength` is the share of rows that have their determinant's most common dependent value."""
+    """A minimal functional dependency.
+
+    Its `strength` is the share of rows that have their determinant's most common dependent value.
+    """
 
     determinant: tuple[str, ...]
     dependent: str
@@ -66,7 +69,7 @@ class Relationship(Struct, frozen=True):
 
 
 class SearchedTable(Struct, frozen=True):
-    """`types` has the Spark type of each column that was compared."""
+    """A table that was searched. `types` has the Spark type of each column that was compared."""
 
     name: str
     source: SourceInfo

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from spark_profiler.discovery.groups import KEY
-from spark_profiler.discovery.masks import column_set
+from spark_profiler.discovery.column_sets import column_set
 from spark_profiler.discovery.operands import Operands, is_comparable
+from spark_profiler.discovery.partitions import KEY
 from spark_profiler.discovery.spaces import Space
 from spark_profiler.engine.casts import TEXT, comparable_type
 from spark_profiler.model.columns import NUMBERS, Column, ColumnName, ColumnType, Kind, resolve_columns
@@ -59,7 +59,7 @@ def plan_sets(request: CandidateKey | FunctionalDependency, subject: Subject) ->
     left, right = (
         (request.columns, ()) if isinstance(request, CandidateKey) else (request.determinant, (request.dependent,))
     )
-    positions = _resolved(subject, [*left, *right])
+    positions = _resolve(subject, [*left, *right])
     if skipped := _incomparable(request, [subject.operands.columns[position] for position in positions.values()]):
         return skipped
 
@@ -69,7 +69,7 @@ def plan_sets(request: CandidateKey | FunctionalDependency, subject: Subject) ->
 
     named = operands_of([name for name in left if name != WILDCARD])
     wildcards = list(left).count(WILDCARD)
-    free = column_set(operands_of([WILDCARD] * bool(wildcards))) & ~column_set(named)
+    free = column_set(operands_of([WILDCARD] if wildcards else [])) & ~column_set(named)
     dependents = [number for number in operands_of(right) if number not in named] if right else [KEY]
     if not dependents and isinstance(request, FunctionalDependency) and request.dependent != WILDCARD:
         raise RequestError(f"FunctionalDependency: {request.dependent!r} is on both sides; name another dependent.")
@@ -79,7 +79,7 @@ def plan_sets(request: CandidateKey | FunctionalDependency, subject: Subject) ->
 
 
 def plan_inclusion(request: ValueInclusion, subset: Subject, superset: Subject) -> InclusionPlan | Skipped:
-    left, right = _resolved(subset, request.columns), _resolved(superset, request.superset_columns)
+    left, right = _resolve(subset, request.columns), _resolve(superset, request.superset_columns)
     columns, superset_columns = subset.operands.columns, superset.operands.columns
     named = [*(columns[p] for p in left.values()), *(superset_columns[p] for p in right.values())]
     if skipped := _incomparable(request, named):
@@ -123,7 +123,7 @@ def shared_form(column: Column, superset: Column, ignore: Ignored) -> ColumnType
     return TEXT if ignore and superset.type.kind is Kind.TEXT else comparable_type(column.type)
 
 
-def _resolved(subject: Subject, names: Sequence[ColumnName]) -> dict[ColumnName, int]:
+def _resolve(subject: Subject, names: Sequence[ColumnName]) -> dict[ColumnName, int]:
     return resolve_columns(subject.operands.columns, (name for name in names if name != WILDCARD), subject.name)
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from spark_profiler.discovery.containment import Contained, Side, measure_containment
-from spark_profiler.discovery.groups import KEY
+from spark_profiler.discovery.column_sets import column_set, members
+from spark_profiler.discovery.containment import Containment, Projection, measure_containment
 from spark_profiler.discovery.levels import every_candidate, search_levels
-from spark_profiler.discovery.masks import column_set, members
 from spark_profiler.discovery.operands import Operands
+from spark_profiler.discovery.partitions import KEY
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.discovery.spaces import allowed_errors
 from spark_profiler.discovery.tables import Table
-from spark_profiler.discovery.tallies import Tallied, Tally
 from spark_profiler.discovery.verification import measure
+from spark_profiler.discovery.violations import Violations, ViolationShuffle
 from spark_profiler.engine.columns import Columns
 from spark_profiler.model.requests import least_strength
 from spark_profiler.model.results import ValueCount
@@ -39,8 +39,8 @@ class _Results:
 class TableRequests:
     """Making it checks the requests. `supersets` has the other table of each inclusion request, by its id."""
 
-    def __init__(self, snapshot: Source, requests: Sequence[TableRequest], supersets: Mapping[str, Source]) -> None:
-        distinct = {id(one): one for one in (snapshot, *supersets.values())}
+    def __init__(self, source: Source, requests: Sequence[TableRequest], supersets: Mapping[str, Source]) -> None:
+        distinct = {id(one): one for one in (source, *supersets.values())}
         subjects = {
             key: Subject(position, str(one.info), Operands(Columns(one.frame.schema).all))
             for position, (key, one) in enumerate(distinct.items())
@@ -59,13 +59,13 @@ class TableRequests:
         """The profiled table's columns that the requests read."""
         return {operand.position for operand in self._operands.all}
 
-    def run(self, snapshot: Source, scanner: Scanner, exact: bool, profile: TableProfile) -> TableProfile:
+    def run(self, source: Source, scanner: Scanner, exact: bool, profile: TableProfile) -> TableProfile:
         """`profile` with the results added."""
-        snapshots, results = [snapshot, *self._others], _Results()
+        sources, results = [source, *self._others], _Results()
         for subject in self._subjects:
             if not subject.operands.all:
                 subject.operands.add_row_counter()
-        tables = [scanner.open(one, s.operands.all) for one, s in zip(snapshots, self._subjects, strict=True)]
+        tables = [scanner.open(one, s.operands.all) for one, s in zip(sources, self._subjects, strict=True)]
         results.skipped += (plan for plan in self._plans if isinstance(plan, Skipped))
         plans = [plan for plan in self._plans if not isinstance(plan, Skipped)]
         if not tables[0].rows:
@@ -74,14 +74,14 @@ class TableRequests:
         self._run_sets([plan for plan in plans if isinstance(plan, SetPlan)], tables[0], scanner, exact, results)
         for plan in plans:
             if isinstance(plan, InclusionPlan):
-                self._run_inclusion(plan, tables, snapshots[plan.superset.position], scanner, results)
+                self._run_inclusion(plan, tables, sources[plan.superset.position], scanner, results)
         found = {name: tuple(some) for name, some in vars(results).items()}
         return replace(profile, row_count=tables[0].rows, **found)
 
     def _run_sets(self, plans: list[SetPlan], table: Table, scanner: Scanner, exact: bool, results: _Results) -> None:
         """Searches pick the candidates. One more scan then lists the violations of them all."""
         chosen: list[tuple[TableRequest, list[int], int, int]] = []
-        routes = {}
+        shuffles = {}
         for plan in plans:
             request, strength = plan.request, least_strength(plan.request.threshold, plan.request.strength)
             if request.threshold == "None" or plan.space.size == 1:
@@ -93,27 +93,29 @@ class TableRequests:
                 determinant = [*plan.named, *free]
                 if count:
                     scanner.step("Listing violations")
-                    tally = Tally(table, determinant, dependent, request.max_violations, self._operands.spelled)
-                    routes[len(chosen)] = tally
+                    shuffle = ViolationShuffle(
+                        table, determinant, dependent, request.max_violations, self._operands.original_of
+                    )
+                    shuffles[len(chosen)] = shuffle
                 chosen.append((request, determinant, dependent, allowed_errors(table.rows, strength)))
-        tallies = dict(zip(routes, scanner.exchange([table], list(routes.values())), strict=True))
+        summaries = dict(zip(shuffles, scanner.exchange([table], list(shuffles.values())), strict=True))
         for number, (asked, determinant, dependent, allowed) in enumerate(chosen):
-            tallied = tallies.get(number, Tallied())
-            meets_threshold = tallied.errors <= allowed
+            counted = summaries.get(number, Violations())
+            meets_threshold = counted.errors <= allowed
             if not meets_threshold and has_wildcard(asked):
                 continue
             if dependent == KEY:
-                key = _key(self._operands, determinant, tallied, table.rows)
+                key = _key(self._operands, determinant, counted, table.rows)
                 results.keys.append(replace(key, request_id=asked.id, meets_threshold=meets_threshold))
             else:
-                dependency = _dependency(self._operands, determinant, dependent, tallied, table.rows)
+                dependency = _dependency(self._operands, determinant, dependent, counted, table.rows)
                 results.dependencies.append(replace(dependency, request_id=asked.id, meets_threshold=meets_threshold))
 
     def _run_inclusion(
-        self, plan: InclusionPlan, tables: list[Table], snapshot: Source, scanner: Scanner, results: _Results
+        self, plan: InclusionPlan, tables: list[Table], source: Source, scanner: Scanner, results: _Results
     ) -> None:
         request, superset, operands = plan.request, plan.superset, self._operands
-        scanner.step(f"Inclusion in {snapshot.info.table}")
+        scanner.step(f"Inclusion in {source.info.table}")
         key_strengths, keyed = _key_strengths(plan, tables[superset.position], scanner)
         is_named = not has_wildcard(request)
         candidates = [pairing for pairing in key_strengths if is_named or pairing in keyed]
@@ -125,28 +127,30 @@ class TableRequests:
             )
             results.skipped.append(Skipped(request.title, reason, request_id=request.id))
 
-        def sides(pairing: Pairing) -> tuple[Side, Side]:
-            subset = Side.of(0, pairing.subset, operands.spelled)
-            return subset, Side.of(superset.position, pairing.superset, superset.operands.spelled)
+        def projections(pairing: Pairing) -> tuple[Projection, Projection]:
+            subset = Projection.of(0, pairing.subset, operands.original_of)
+            return subset, Projection.of(superset.position, pairing.superset, superset.operands.original_of)
 
-        def measured(pairings: Sequence[Pairing], most: int) -> dict[Pairing, Contained]:
-            found = measure_containment(tables, scanner.exchange, list(map(sides, pairings)), most)
-            return {pairing: found[sides(pairing)] for pairing in pairings}
+        def contained_by_pairing(pairings: Sequence[Pairing], most: int) -> dict[Pairing, Containment]:
+            found = measure_containment(tables, scanner.exchange, list(map(projections, pairings)), most)
+            return {pairing: found[projections(pairing)] for pairing in pairings}
 
         # Most candidates of a wildcard fail, so their missing values are not listed at first.
         is_listed = len(candidates) == 1 or request.threshold == "None"
         strength = least_strength(request.threshold, request.strength)
-        found = measured(candidates, request.max_violations * is_listed)
+        found = contained_by_pairing(candidates, request.max_violations if is_listed else 0)
         if found and not any(contained.rows for contained in found.values()):
             results.skipped.append(Skipped(request.title, "every row has a NULL there", request_id=request.id))
         strong = {p for p, c in found.items() if p in keyed and c.missing_rows <= allowed_errors(c.rows, strength)}
         found = {p: c for p, c in found.items() if c.rows and (is_named or p in strong)}
         if not is_listed:
-            found |= measured([p for p, contained in found.items() if contained.missing_rows], request.max_violations)
+            found |= contained_by_pairing(
+                [p for p, contained in found.items() if contained.missing_rows], request.max_violations
+            )
         results.inclusions += (
             InclusionResult(
                 tuple(map(operands.column, pairing.subset)),
-                snapshot.info,
+                source.info,
                 tuple(map(superset.operands.column, pairing.superset)),
                 contained.strength,
                 holds=not contained.missing_rows,
@@ -166,7 +170,7 @@ def _key_strengths(
     plan: InclusionPlan, table: Table, scanner: Scanner
 ) -> tuple[dict[Pairing, float | None], set[Pairing]]:
     """The key strength of each pairing's superset, and the pairings in which that is enough."""
-    if not table.rows:  # no strength, and no duplicate
+    if not table.rows:  # An empty superset has no strength, and no duplicate.
         return dict.fromkeys(plan.pairings), set(plan.pairings)
     errors = measure(table, scanner.exchange, {column_set(pairing.key): [KEY] for pairing in plan.pairings}).errors
     allowed = allowed_errors(table.rows, least_strength(plan.request.key_threshold, plan.request.key_strength))
@@ -175,25 +179,25 @@ def _key_strengths(
     return strengths, {pairing for pairing, count in counts.items() if count <= allowed}
 
 
-def _key(operands: Operands, columns: list[int], tallied: Tallied, rows: int) -> KeyResult:
-    violations = operands.violations(columns, tallied.entries)
-    strength = (rows - tallied.errors) / rows
-    return KeyResult(tuple(map(operands.column, columns)), strength, not tallied.errors, violations, tallied.groups)
+def _key(operands: Operands, columns: list[int], counted: Violations, rows: int) -> KeyResult:
+    violations = operands.violations(columns, counted.entries)
+    strength = (rows - counted.errors) / rows
+    return KeyResult(tuple(map(operands.column, columns)), strength, not counted.errors, violations, counted.groups)
 
 
 def _dependency(
-    operands: Operands, columns: list[int], dependent: int, tallied: Tallied, rows: int
+    operands: Operands, columns: list[int], dependent: int, counted: Violations, rows: int
 ) -> DependencyResult:
     violations = []
-    for entry in tallied.entries:
+    for entry in counted.entries:
         supported, *offending = (ValueCount(operands.value(dependent, cell), n) for cell, n in entry.dependents)
         values = operands.values(columns, entry.values)
         violations.append(DependencyViolation(values, supported.value, supported.count, entry.rows, tuple(offending)))
     return DependencyResult(
         tuple(map(operands.column, columns)),
         operands.column(dependent),
-        (rows - tallied.errors) / rows,
-        not tallied.errors,
+        (rows - counted.errors) / rows,
+        not counted.errors,
         tuple(violations),
-        tallied.groups,
+        counted.groups,
     )

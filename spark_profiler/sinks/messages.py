@@ -23,7 +23,7 @@ T = TypeVar("T")
 SENDING_ERRORS = (OSError, HTTPException, ValueError, msgspec.DecodeError)
 
 _SECONDS = 30
-_PAUSES = (1, 2, 4)  # before each further attempt, unless the server asks for another
+_PAUSES = (1, 2, 4)  # These seconds pass before each further attempt, unless the server asks for others.
 _BUSY_STATUSES = (408, 429, 502, 503, 504)
 _MOST_ANSWER_BYTES = 1 << 16
 _LOGIN_ACCEPTED, _LOGIN_CONTINUES = 235, 334
@@ -36,7 +36,7 @@ class _Grant(msgspec.Struct):
 def send_mail(email: Email, subject: str, text: str, profile_xml: str | None) -> None:
     message = EmailMessage()
     message["From"], message["To"] = email.sender, ", ".join(email.to)
-    message["Subject"] = " ".join(subject.replace("=?", "= ?").split())  # a name must not add a header, even encoded
+    message["Subject"] = " ".join(subject.replace("=?", "= ?").split())  # A name must not add a header, even encoded.
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=parseaddr(email.sender)[1].split("@")[-1])
     message.set_content(text, cte="quoted-printable")
     if profile_xml is not None:
@@ -71,10 +71,10 @@ def _deliver(email: Email, message: EmailMessage, token: str) -> None:
         else smtplib.SMTP(*address, timeout=_SECONDS) as server
     ):
         if email.security == "starttls":
-            server.starttls(context=context)  # it raises if the server offers none
+            server.starttls(context=context)  # It raises if the server offers none.
         if token:
             _log_in(server, "XOAUTH2", f"user={email.user}\1auth=Bearer {token}\1\1", token)
-        elif not (email.user + email.password).isascii():  # smtplib sends only ASCII, though PLAIN is UTF-8
+        elif not (email.user + email.password).isascii():  # PLAIN is UTF-8, but smtplib sends only ASCII.
             _log_in(server, "PLAIN", f"\0{email.user}\0{email.password}", email.password)
         elif email.user:
             server.login(email.user, email.password)

@@ -1,4 +1,4 @@
-"""Searches and their routes against brute force, with samples and buckets of every size."""
+"""Searches and their shuffles against brute force, with samples and buckets of every size."""
 
 import json
 import math
@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from brute_force import block_of, by_value, errors_of, groups_of, minimal, random_rows, spread
+from brute_force import by_value, chunk_of, errors_of, groups_of, minimal, random_rows, spread
 
-from spark_profiler.discovery import blocks, covers, levels, verification
-from spark_profiler.discovery.blocks import Block
-from spark_profiler.discovery.containment import Side, measure_containment
+from spark_profiler.discovery import chunks, covers, levels, verification
+from spark_profiler.discovery.chunks import Chunk
+from spark_profiler.discovery.column_sets import column_set, members
+from spark_profiler.discovery.containment import Projection, measure_containment
 from spark_profiler.discovery.covers import search_covers
-from spark_profiler.discovery.groups import KEY
 from spark_profiler.discovery.levels import every_candidate, most_errors, search_levels
-from spark_profiler.discovery.masks import column_set, members
 from spark_profiler.discovery.parcels import pack, unpack
+from spark_profiler.discovery.partitions import KEY
 from spark_profiler.discovery.spaces import Space, allowed_errors
-from spark_profiler.discovery.tallies import OFFENDERS, Tally
+from spark_profiler.discovery.violations import OFFENDERS, ViolationShuffle
 
 SETS = ["abalone", "adult", "balance_scale", "bridges", "chess", "flight", "hepatitis", "iris"]
 
@@ -35,7 +35,7 @@ def spaces(width, most):
 
 def check_searches(seed):
     rows = random_rows(seed)
-    (table,), exchange = spread([block_of(rows)], seed)
+    (table,), exchange = spread([chunk_of(rows)], seed)
     for space in spaces(len(rows[0]), most=1 + seed % 6):
         exact = search_covers(table, exchange, space, silent)
         assert sorted((tuple(members(d)), a) for d, a in exact) == sorted(
@@ -54,22 +54,22 @@ def test_searches_agree_with_brute_force(seed):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_answers_stand_when_every_hash_collides(monkeypatch, seed):
-    monkeypatch.setattr(blocks, "_hash", lambda values: np.zeros(len(values), np.uint64))
+    monkeypatch.setattr(chunks, "_hash", lambda values: np.zeros(len(values), np.uint64))
     check_searches(seed)
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_answers_stand_when_witnesses_are_cut(monkeypatch, seed):
+def test_answers_stand_when_counterexamples_are_cut(monkeypatch, seed):
     monkeypatch.setattr(verification, "_MOST_AGREE_SETS", 1)
     check_searches(seed)
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_answers_stand_in_small_batches_and_after_a_glance(monkeypatch, seed):
+def test_answers_stand_in_small_batches_and_after_a_pilot(monkeypatch, seed):
     for module, name, value in (
         (covers, "_BATCH", 1),
         (levels, "_BATCH", 3),
-        (levels, "_GLANCE_ROWS", 4),
+        (levels, "_PILOT_ROWS", 4),
         (verification, "_ALL_PAIRS", 1),
     ):
         monkeypatch.setattr(module, name, value)
@@ -78,8 +78,8 @@ def test_answers_stand_in_small_batches_and_after_a_glance(monkeypatch, seed):
 
 def test_only_candidates_that_hold_count_towards_the_limit_of_results(monkeypatch):
     monkeypatch.setattr("spark_profiler.discovery.spaces.MOST_RESULTS", 100)
-    block = Block.of(map(pa.array, np.random.default_rng(0).integers(0, 200, (40, 2000))))
-    (table,), exchange = spread([block], 0, sample_rows=2000)
+    chunk = Chunk.of(map(pa.array, np.random.default_rng(0).integers(0, 200, (40, 2000))))
+    (table,), exchange = spread([chunk], 0, sample_rows=2000)
     assert search_covers(table, exchange, spaces(40, 2)[1], silent) == []
 
 
@@ -88,8 +88,8 @@ def test_only_candidates_that_hold_count_towards_the_limit_of_results(monkeypatc
 def test_public_sets_give_their_truth(shared, name, sample_rows):
     data = pq.read_table(shared / "dependencies" / name / "table.parquet")
     truth = json.loads((shared / "dependencies" / name / "truth.json").read_text())
-    block = Block.of(column.combine_chunks().cast(pa.large_binary()) for column in data.columns)
-    (table,), exchange = spread([block], 0, sample_rows, bucket_rows=max(block.rows // 2, 1000))
+    chunk = Chunk.of(column.combine_chunks().cast(pa.large_binary()) for column in data.columns)
+    (table,), exchange = spread([chunk], 0, sample_rows, bucket_rows=max(chunk.rows // 2, 1000))
     keys, dependencies = (
         search_covers(table, exchange, space, silent)
         for space in spaces(data.num_columns, truth.get("max_size") or data.num_columns)
@@ -106,9 +106,9 @@ def test_public_sets_give_their_truth(shared, name, sample_rows):
 @pytest.mark.parametrize("seed", range(100))
 def test_violations_agree_with_brute_force(seed):
     rows = random_rows(seed, 200)
-    (table,), exchange = spread([block_of(rows)], seed)
+    (table,), exchange = spread([chunk_of(rows)], seed)
     determinant, last, most = list(range(len(rows[0]) - 1))[: 1 + seed % 2], len(rows[0]) - 1, [0, 3, 100][seed % 3]
-    key, dependency = exchange([table], [Tally(table, determinant, d, most, {}) for d in (KEY, last)])
+    key, dependency = exchange([table], [ViolationShuffle(table, determinant, d, most, {}) for d in (KEY, last)])
 
     repeated = [(v, n.total()) for v, n in groups_of(rows, determinant, KEY).items() if len(n) > 1]
     repeated.sort(key=lambda item: (-item[1], by_value(item[0])))
@@ -132,8 +132,8 @@ def test_inclusions_agree_with_brute_force(seed):
         [tuple(None if n == 3 else int(n) for n in row) for row in dice.integers(-2, dice.choice([3, 30]), (size, 3))]
         for size in (60, 25)
     ]
-    tables, exchange = spread(list(map(block_of, data)), seed)
-    sides = [Side(table, (start, start + 1)[:width]) for table in (0, 1) for start in (0, 1)]
+    tables, exchange = spread(list(map(chunk_of, data)), seed)
+    sides = [Projection(table, (start, start + 1)[:width]) for table in (0, 1) for start in (0, 1)]
     pairs = [(left, right) for left in sides for right in sides]
 
     def counted(side):
@@ -151,14 +151,18 @@ def test_inclusions_agree_with_brute_force(seed):
 
 def test_no_bucket_gets_the_rows_of_a_skewed_value(monkeypatch):
     numbers = np.arange(40_000)
-    block = Block.of(map(pa.array, (np.where(numbers % 2, numbers, 0), numbers)))
-    (table,), exchange = spread([block], 0, sample_rows=200, bucket_rows=1000)
+    chunk = Chunk.of(map(pa.array, (np.where(numbers % 2, numbers, 0), numbers)))
+    (table,), exchange = spread([chunk], 0, sample_rows=200, bucket_rows=1000)
     sizes = []
 
     def noting(method):
-        return lambda route, arrays: sizes.append(len(arrays[0])) or method(route, arrays)
+        return lambda shuffle, arrays: sizes.append(len(arrays[0])) or method(shuffle, arrays)
 
-    for kind, name in ((Tally, "receive"), (Tally, "relay"), (verification.Pivoted, "receive")):
+    for kind, name in (
+        (ViolationShuffle, "receive"),
+        (ViolationShuffle, "relay"),
+        (verification.PivotShuffle, "receive"),
+    ):
         monkeypatch.setattr(kind, name, noting(getattr(kind, name)))
     errors = verification.measure(table, exchange, {0b01: [1], 0b10: [0]}).errors
     errors |= verification.measure(table, exchange, {0b01: [KEY], 0b11: [KEY]}).errors
@@ -168,10 +172,10 @@ def test_no_bucket_gets_the_rows_of_a_skewed_value(monkeypatch):
 
 def test_candidates_that_share_a_column_share_a_shuffle():
     dice = np.random.default_rng(0)
-    block = Block.of(pa.array(dice.integers(0, size, 5000)) for size in (2000, 2, 2, 3, 3))
-    (table,), exchange = spread([block], 0, sample_rows=200, bucket_rows=500)
+    chunk = Chunk.of(pa.array(dice.integers(0, size, 5000)) for size in (2000, 2, 2, 3, 3))
+    (table,), exchange = spread([chunk], 0, sample_rows=200, bucket_rows=500)
     verification.measure(table, exchange, {1 | others << 1: [KEY] for others in range(16)})
-    assert len(exchange.routes) == 1
+    assert len(exchange.shuffles) == 1
 
 
 def test_a_sample_prunes_a_true_candidate_less_often_than_the_risk():
@@ -200,7 +204,7 @@ def test_the_stated_size_is_the_number_of_candidates(space, size):
     assert space.size == len(set(every_candidate(space, silent))) == size
 
 
-def test_parcels_keep_values_whose_widths_differ():
+def test_blocks_keep_values_whose_widths_differ():
     parts = [
         [pa.array(numbers, pa.int64()), pa.array(texts, pa.large_binary())]
         for numbers, texts in (
@@ -210,5 +214,5 @@ def test_parcels_keep_values_whose_widths_differ():
             ([None, None], [None, None]),
         )
     ]
-    parcels = pa.Table.from_batches([pack(0, arrays, np.array([0, 5])) for arrays in parts]).combine_chunks()
-    assert unpack(parcels.to_batches()[0]) == [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
+    blocks = pa.Table.from_batches([pack(0, arrays, np.array([0, 5])) for arrays in parts]).combine_chunks()
+    assert unpack(blocks.to_batches()[0]) == [pa.concat_arrays(column) for column in zip(*parts, strict=True)]

@@ -9,7 +9,7 @@ from helpers import count_jobs
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
-from spark_profiler.discovery.groups import KEY
+from spark_profiler.discovery.partitions import KEY
 from spark_profiler.discovery.scans import Scanner
 
 

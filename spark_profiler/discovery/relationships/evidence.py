@@ -11,36 +11,36 @@ from functools import reduce
 import numpy as np
 import pyarrow.compute as pc
 
-from spark_profiler.discovery.containment import Contained
-from spark_profiler.discovery.relationships.fields import Field
+from spark_profiler.discovery.containment import Containment
+from spark_profiler.discovery.relationships.attributes import Attribute
 from spark_profiler.engine.arrays import count_true
 from spark_profiler.model.columns import Kind
 
-_MOST = 12.0  # both models are rough, so no evidence is taken as final
+_MOST = 12.0  # Both models are rough, so no evidence is taken as final.
 _CALENDAR, _RUNNING_ON = 3.0, 20
-_USUAL_RANGES = frozenset({12, 24, 31, 52, 53, 60, 365, 366})  # of the clock and the calendar
+_USUAL_RANGES = frozenset({12, 24, 31, 52, 53, 60, 365, 366})  # These are the ranges of the clock and the calendar.
 _NATS_PER_LETTER, _TELLING_LETTERS = 1.2, 4
 
 
-def value_evidence(field: Field, key: Field, key_values: int, found: Contained) -> float:
+def value_evidence(attribute: Attribute, key: Attribute, key_values: int, found: Containment) -> float:
     matched = found.values - found.missing_values
-    if field.is_integer:
+    if attribute.is_integer:
         span = key.high - key.low + 1
         width = found.high - found.low + 1
         within = min(max(matched, round(key_values * width / span)), key_values)
         gain = _as_reference(key, key_values, within, matched, found) - _as_attribute(found.low, within, width, matched)
-        gain = max(gain, -_MOST) + gap_evidence(found, key_values / span) - _overshoot(field, key, found)
+        gain = max(gain, -_MOST) + gap_evidence(found, key_values / span) - _overshoot(attribute, key, found)
         # Round amounts share a divisor, and references have no reason to.
-        gain -= min((matched - 1) * math.log(max(field.divisor // key.divisor, 1)), _MOST)
-    elif field.form.kind is Kind.DATE:
+        gain -= min((matched - 1) * math.log(max(attribute.divisor // key.divisor, 1)), _MOST)
+    elif attribute.form.kind is Kind.DATE:
         gain = min(matched, _CALENDAR)
     else:
-        letters = min(field.member.table.sample.width(field.number) - 8, _TELLING_LETTERS) or _TELLING_LETTERS
+        letters = min(attribute.relation.table.sample.width(attribute.number) - 8, _TELLING_LETTERS) or _TELLING_LETTERS
         gain = matched * letters * _NATS_PER_LETTER
     return min(gain, _MOST) - 1.5 * (matched == 1)
 
 
-def gap_evidence(found: Contained, density: float) -> float:
+def gap_evidence(found: Containment, density: float) -> float:
     """Values that avoid the gaps of a key which fills only this share of its range."""
     matched = 1 - found.missing_values / found.values
     if matched <= density:
@@ -52,24 +52,24 @@ def gap_evidence(found: Contained, density: float) -> float:
     return min(max(found.values - 5, found.values / 5) * divergence, 2 * _MOST)
 
 
-def orphan_penalty(found: Contained) -> float:
+def orphan_penalty(found: Containment) -> float:
     """Real orphans are few rows. Many missing values that are each common mean another domain."""
     rows, values = found.missing_rows / found.rows, found.missing_values / found.values
     return 2 + 12 * rows + 6 * min(values, 10 * rows) if rows else 0.0
 
 
-def hierarchy_evidence(field: Field, key: Field) -> float:
+def hierarchy_evidence(attribute: Attribute, key: Attribute) -> float:
     """For a reference to its own table: whether following it always ends, as in a tree.
 
     Random pointers do so with a chance of roots over rows (Cayley's count of forests).
     """
-    table = field.member.table
-    if is_copy([field], [key]):
+    table = attribute.relation.table
+    if is_copy([attribute], [key]):
         return -math.inf
     if not table.is_whole:
-        roots = table.rows - field.rows
-        return 0.0 if not roots else math.log(table.rows / roots) if _points_back(field, key) else 1.0
-    found = pc.index_in(table.sample.arrays[field.number], table.sample.arrays[key.number], skip_nulls=True)
+        roots = table.rows - attribute.rows
+        return 0.0 if not roots else math.log(table.rows / roots) if _points_back(attribute, key) else 1.0
+    found = pc.index_in(table.sample.arrays[attribute.number], table.sample.arrays[key.number], skip_nulls=True)
     parents = np.append(found.fill_null(table.rows).to_numpy(), table.rows)
     roots, is_own_parent = int((parents == table.rows).sum()) - 1, parents == np.arange(table.rows + 1)
     for _ in range(table.rows.bit_length()):
@@ -79,31 +79,31 @@ def hierarchy_evidence(field: Field, key: Field) -> float:
     return 0.0 if is_own_parent[parents].all() else -3.0
 
 
-def _points_back(field: Field, key: Field) -> bool:
+def _points_back(attribute: Attribute, key: Attribute) -> bool:
     """Whether parents are numbered before their children, which makes a tree; and not just by being small."""
-    parents, own = (field.member.table.sample.arrays[one.number] for one in (field, key))
-    if not field.is_integer or len(parents) < 2:
+    parents, own = (attribute.relation.table.sample.arrays[one.number] for one in (attribute, key))
+    if not attribute.is_integer or len(parents) < 2:
         return False
     by_chance = pc.mean(pc.less(parents[1:], own[:-1]).cast("int8")).as_py() or 1
     return not count_true(pc.greater_equal(parents, own)) and by_chance < 0.95
 
 
-def is_copy(fields: Sequence[Field], key: Sequence[Field]) -> bool:
+def is_copy(attributes: Sequence[Attribute], key: Sequence[Attribute]) -> bool:
     """Whether most rows would refer to themselves."""
-    if fields[0].member is not key[0].member:
+    if attributes[0].relation is not key[0].relation:
         return False
-    arrays = key[0].member.table.sample.arrays
-    same = reduce(pc.and_, (pc.equal(arrays[f.number], arrays[k.number]) for f, k in zip(fields, key, strict=True)))
+    arrays = key[0].relation.table.sample.arrays
+    same = reduce(pc.and_, (pc.equal(arrays[f.number], arrays[k.number]) for f, k in zip(attributes, key, strict=True)))
     return 2 * count_true(same) > len(same) - same.null_count
 
 
-def _overshoot(field: Field, key: Field, found: Contained) -> float:
+def _overshoot(attribute: Attribute, key: Attribute, found: Containment) -> float:
     """Values that run on past the key's ends did not stop there; the key only cut them off."""
-    beyond = max(field.high - key.high, 0) + max(key.low - field.low, 0)
+    beyond = max(attribute.high - key.high, 0) + max(key.low - attribute.low, 0)
     return math.log(1 + 2 * beyond) if beyond <= _RUNNING_ON * found.missing_values else 0.0
 
 
-def _as_reference(key: Field, size: int, within: int, matched: int, found: Contained) -> float:
+def _as_reference(key: Attribute, size: int, within: int, matched: int, found: Containment) -> float:
     """A foreign key uses all of its key, or any part of it, or a part of some stretch of it."""
     anywhere = math.log(0.85) + _subset(size, matched)
     start, end = 0.5 if found.low == key.low else 0.5 / size, 0.2 if found.high == key.high else 1 / size

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from spark_profiler.discovery.containment import Contained, Pair, Side, measure_containment
-from spark_profiler.discovery.relationships.choice import Judge, Link, whole_keys
-from spark_profiler.discovery.relationships.fields import MOST_PAIRS, Field
+from spark_profiler.discovery.containment import Containment, Pair, Projection, measure_containment
+from spark_profiler.discovery.relationships.attributes import MOST_PAIRS, Attribute
+from spark_profiler.discovery.relationships.choice import ForeignKey, LinkScorer, whole_keys
 from spark_profiler.discovery.relationships.primary import KeyFinder
-from spark_profiler.discovery.relationships.survey import survey
+from spark_profiler.discovery.relationships.survey import survey_table
 from spark_profiler.discovery.scans import SAMPLE_BYTES, Scanner
 from spark_profiler.discovery.spaces import allowed_errors
 from spark_profiler.engine.columns import Columns
@@ -15,109 +15,116 @@ from spark_profiler.model.masks import masked_violations
 from spark_profiler.model.searches import Key, Relationship, Search, SearchedTable, SearchRun
 from spark_profiler.sources.source import Source
 
-Fields = tuple[Field, ...]
+Attributes = tuple[Attribute, ...]
 
 _ALL_SAMPLES_BYTES, _ORPHANS = 128 << 20, 100
 
 
 def search_lake(
-    snapshots: Mapping[str, Source], search: Search, scanner: Scanner
+    sources: Mapping[str, Source], search: Search, scanner: Scanner
 ) -> tuple[list[Relationship], dict[str, Key], SearchRun]:
     """The relationships, and the primary keys by table."""
-    columns = sum(len(Columns(snapshot.frame.schema).all) for snapshot in snapshots.values())
-    if (pairs := columns * len(snapshots)) > MOST_PAIRS:
+    columns = sum(len(Columns(source.frame.schema).all) for source in sources.values())
+    if (pairs := columns * len(sources)) > MOST_PAIRS:
         raise RequestError(
-            f"{len(snapshots):,} tables with {columns:,} columns make {pairs:,} pairs of a column and a table, and"
+            f"{len(sources):,} tables with {columns:,} columns make {pairs:,} pairs of a column and a table, and"
             f" the limit is {MOST_PAIRS:,}; name fewer tables (--table)."
         )
-    sample_bytes = min(SAMPLE_BYTES, _ALL_SAMPLES_BYTES // len(snapshots))
+    sample_bytes = min(SAMPLE_BYTES, _ALL_SAMPLES_BYTES // len(sources))
     # By name, so that the order in which the tables were given breaks no tie.
-    members = [
-        survey(i, name, snapshots[name], search, scanner, sample_bytes) for i, name in enumerate(sorted(snapshots))
+    relations = [
+        survey_table(i, name, sources[name], search, scanner, sample_bytes) for i, name in enumerate(sorted(sources))
     ]
-    for member in members:
-        KeyFinder(member, scanner.exchange, search.exact, scanner.step).fill_in()
+    for relation in relations:
+        KeyFinder(relation, scanner.exchange, search.exact, scanner.step).fill_in()
 
-    tables = [member.table for member in members]
+    tables = [relation.table for relation in relations]
 
-    def measured(pairs: Sequence[tuple[Fields, Fields]]) -> dict[tuple[Fields, Fields], Contained]:
+    def strong_inclusions(
+        pairs: Sequence[tuple[Attributes, Attributes]],
+    ) -> dict[tuple[Attributes, Attributes], Containment]:
         """Those of the pairs that reach the strength."""
-        sides = {(fields, key): (_side(fields), _side(key)) for fields, key in pairs}
-        by_sides = measure_containment(tables, scanner.exchange, list(sides.values()), 0)
+        projections = {(attributes, key): (_projection(attributes), _projection(key)) for attributes, key in pairs}
+        by_projections = measure_containment(tables, scanner.exchange, list(projections.values()), 0)
         found = {
-            (f, key): _with_strays(by_sides[pair], 0 if f == key else f[0].strays) for (f, key), pair in sides.items()
+            (f, key): _with_non_integers(by_projections[pair], 0 if f == key else f[0].non_integers)
+            for (f, key), pair in projections.items()
         }
         return {p: c for p, c in found.items() if c.rows and c.missing_rows <= allowed_errors(c.rows, search.strength)}
 
-    keys = list(dict.fromkeys(key for member in members for key in (*whole_keys(member), *member.primary_key)))
+    keys = list(dict.fromkeys(key for relation in relations for key in (*whole_keys(relation), *relation.primary_key)))
     possible = []
-    for field in (field for member in members for field in member.fields):
+    for attribute in (attribute for relation in relations for attribute in relation.attributes):
         scanner.step("Pairing columns")
-        possible += [((field,), (key,)) for key in keys if field.may_lie_in(key, search)]
+        possible += [((attribute,), (key,)) for key in keys if attribute.may_lie_in(key, search)]
     scanner.step(f"Measuring {len(possible):,} inclusions")
-    simple = measured([*possible, *(((key,), (key,)) for key in keys)])
-    inclusions = {(field, key): found for ((field,), (key,)), found in simple.items() if field is not key}
-    judge = Judge(members, inclusions, {key: simple[(key,), (key,)].values for key in keys})
+    simple = strong_inclusions([*possible, *(((key,), (key,)) for key in keys)])
+    inclusions = {(attribute, key): found for ((attribute,), (key,)), found in simple.items() if attribute is not key}
+    scorer = LinkScorer(relations, inclusions, {key: simple[(key,), (key,)].values for key in keys})
     scanner.step("Measuring composite inclusions")
-    links = judge.simple_links() + judge.composite_links(measured(list(judge.composite_candidates())))
+    links = scorer.simple_links() + scorer.composite_links(strong_inclusions(list(scorer.composite_candidates())))
     scanner.step("Listing orphans")
-    links.sort(key=lambda link: (link.tables[0].position, [field.number for field in link.fields]))
-    broken = {number: _whole_sides(link) for number, link in enumerate(links) if link.found.missing_rows}
+    links.sort(key=lambda link: (link.tables[0].position, [attribute.number for attribute in link.attributes]))
+    broken = {number: _whole_projections(link) for number, link in enumerate(links) if link.found.missing_rows}
     listed = measure_containment(tables, scanner.exchange, list(broken.values()), _ORPHANS)
     relationships = [
-        _relationship(link, listed[broken[number]] if number in broken else link.found, snapshots)
+        _relationship(link, listed[broken[number]] if number in broken else link.found, sources)
         for number, link in enumerate(links)
     ]
     primary_keys = {
         m.name: Key(_names(m.primary_key), (m.table.rows - m.key_errors) / m.table.rows)
-        for m in members
+        for m in relations
         if m.primary_key
     }
-    searched = (SearchedTable(m.name, snapshots[m.name].info, m.table.rows, m.operands.types) for m in members)
+    searched = (SearchedTable(m.name, sources[m.name].info, m.table.rows, m.operands.types) for m in relations)
     return relationships, primary_keys, scanner.record(search, searched)
 
 
-def _side(fields: Fields) -> Side:
-    member = fields[0].member
-    return Side.of(member.position, tuple(field.number for field in fields), member.operands.spelled)
+def _projection(attributes: Attributes) -> Projection:
+    relation = attributes[0].relation
+    return Projection.of(
+        relation.position, tuple(attribute.number for attribute in attributes), relation.operands.original_of
+    )
 
 
-def _with_strays(found: Contained, strays: int) -> Contained:
-    """They count as one missing value until the orphans are listed."""
-    values = 1 if strays else 0
+def _with_non_integers(found: Containment, non_integers: int) -> Containment:
+    """The values that are no integers count as one missing value until the orphans are listed."""
+    values = 1 if non_integers else 0
     return found._replace(
-        rows=found.rows + strays,
+        rows=found.rows + non_integers,
         values=found.values + values,
-        missing_rows=found.missing_rows + strays,
+        missing_rows=found.missing_rows + non_integers,
         missing_values=found.missing_values + values,
     )
 
 
-def _whole_sides(link: Link) -> Pair:
-    """Text with strays is compared as text, so that they are listed among its orphans."""
-    if text := link.fields[0].text:
-        subset, (key,) = _side((text,)), link.key
-        spellings = ((key.number, key.number),) if subset.spellings else ()
-        return subset, Side(key.member.position, (key.number,), spellings, as_text=True)
-    return _side(link.fields), _side(link.key)
+def _whole_projections(link: ForeignKey) -> Pair:
+    """A column with other values among its integers is compared as text, so that those are listed among its orphans."""
+    if text := link.attributes[0].text:
+        subset, (key,) = _projection((text,)), link.key
+        originals = ((key.number, key.number),) if subset.originals else ()
+        return subset, Projection(key.relation.position, (key.number,), originals, as_text=True)
+    return _projection(link.attributes), _projection(link.key)
 
 
-def _names(fields: Fields) -> tuple[str, ...]:
-    return tuple(field.name for field in fields)
+def _names(attributes: Attributes) -> tuple[str, ...]:
+    return tuple(attribute.name for attribute in attributes)
 
 
-def _relationship(link: Link, found: Contained, snapshots: Mapping[str, Source]) -> Relationship:
-    member, referenced = link.tables
-    orphans = member.operands.violations([(field.text or field).number for field in link.fields], found.entries)
+def _relationship(link: ForeignKey, found: Containment, sources: Mapping[str, Source]) -> Relationship:
+    relation, referenced = link.tables
+    orphans = relation.operands.violations(
+        [(attribute.text or attribute).number for attribute in link.attributes], found.entries
+    )
     return Relationship(
-        member.name,
-        _names(link.fields),
+        relation.name,
+        _names(link.attributes),
         referenced.name,
         _names(link.key),
         found.strength,
         round(link.confidence, 2),
         found.missing_rows,
-        masked_violations(orphans, _names(link.fields), snapshots[member.name].info.masked),
-        is_optional=found.rows < member.table.rows,
+        masked_violations(orphans, _names(link.attributes), sources[relation.name].info.masked),
+        is_optional=found.rows < relation.table.rows,
         is_one_to_one=found.values == found.rows,
     )

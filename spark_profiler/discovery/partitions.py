@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_profiler.discovery.blocks import Block
-from spark_profiler.discovery.masks import ColumnSet, from_flags, members
+from spark_profiler.discovery.chunks import Chunk
+from spark_profiler.discovery.column_sets import ColumnSet, from_flags, members
 from spark_profiler.engine.arrays import Counts
 
 KEY = -1
@@ -18,7 +18,7 @@ KEY = -1
 _CELLS_AT_ONCE = 1 << 18
 
 
-class Groups(NamedTuple):
+class StrippedPartition(NamedTuple):
     """The rows that share their values with another, by ascending label: TANE's stripped partition."""
 
     rows: Counts
@@ -28,12 +28,12 @@ class Groups(NamedTuple):
     def size(self) -> int:
         return int(self.labels[-1]) + 1 if len(self.labels) else 0
 
-    def refine(self, block: Block, column: int) -> "Groups":
+    def refine(self, chunk: Chunk, column: int) -> "StrippedPartition":
         if not len(self.rows):
             return self
-        codes, bound = block.codes_at(column, self.rows)
-        keys, shift = self.labels * bound + codes, block.rows.bit_length()
-        if (self.size * bound).bit_length() + shift < 64:  # sorting numbers is far quicker than argsort
+        codes, bound = chunk.codes_at(column, self.rows)
+        keys, shift = self.labels * bound + codes, chunk.rows.bit_length()
+        if (self.size * bound).bit_length() + shift < 64:  # Sorting numbers is far quicker than argsort.
             keys = np.sort(keys << shift | self.rows)
             keys, rows = keys >> shift, keys & ((1 << shift) - 1)
         else:
@@ -42,25 +42,27 @@ class Groups(NamedTuple):
         is_repeat = np.zeros(len(keys) + 1, bool)
         is_repeat[1:-1] = keys[1:] == keys[:-1]
         kept = np.flatnonzero(is_repeat[:-1] | is_repeat[1:])
-        return Groups(rows[kept], np.cumsum(~is_repeat[kept]) - 1)
+        return StrippedPartition(rows[kept], np.cumsum(~is_repeat[kept]) - 1)
 
 
-def grouped(block: Block, sets: Iterable[ColumnSet], order: Sequence[int]) -> Iterator[tuple[ColumnSet, Groups]]:
+def partitions_of(
+    chunk: Chunk, sets: Iterable[ColumnSet], order: Sequence[int]
+) -> Iterator[tuple[ColumnSet, StrippedPartition]]:
     """Each set's groups. Columns apply in `order`, and sets that start alike share that work."""
     rank = {column: position for position, column in enumerate(order)}
     path: list[int] = []
-    stack = [Groups(np.arange(block.rows), np.zeros(block.rows, np.int64))]
+    stack = [StrippedPartition(np.arange(chunk.rows), np.zeros(chunk.rows, np.int64))]
     for ranks, columns in sorted((sorted(rank[c] for c in members(columns)), columns) for columns in sets):
         while path != ranks[: len(path)]:
             path.pop()
             stack.pop()
         for position in ranks[len(path) :]:
             path.append(position)
-            stack.append(stack[-1].refine(block, order[position]))
+            stack.append(stack[-1].refine(chunk, order[position]))
         yield columns, stack[-1]
 
 
-def count_errors(block: Block, groups: Groups, dependents: Sequence[int]) -> list[int]:
+def count_errors(chunk: Chunk, groups: StrippedPartition, dependents: Sequence[int]) -> list[int]:
     rows = len(groups.rows)
     if not rows or list(dependents) == [KEY]:
         return [rows - groups.size] * len(dependents)
@@ -68,9 +70,9 @@ def count_errors(block: Block, groups: Groups, dependents: Sequence[int]) -> lis
     errors: list[int] = []
     step = max(1, _CELLS_AT_ONCE // rows)
     for first in range(0, len(dependents), step):
-        coded = [block.codes_at(dependent, groups.rows) for dependent in dependents[first : first + step]]
+        coded = [chunk.codes_at(dependent, groups.rows) for dependent in dependents[first : first + step]]
         keys = np.stack([codes for codes, _ in coded]) + groups.labels * max(bound for _, bound in coded)
-        keys.sort(axis=1)  # each group keeps its place, and within it equal values form runs
+        keys.sort(axis=1)  # Each group keeps its place, and within it equal values form runs.
         is_start = np.ones(keys.shape, bool)
         is_start[:, 1:] = keys[:, 1:] != keys[:, :-1]
         runs = np.flatnonzero(is_start)
@@ -87,15 +89,15 @@ class Pairs(NamedTuple):
     right: Counts
     is_all: bool
 
-    def differ_in(self, block: Block, column: int) -> bool:
-        codes = block.codes(column).codes
+    def differ_in(self, chunk: Chunk, column: int) -> bool:
+        codes = chunk.codes(column).codes
         return bool((codes[self.left] != codes[self.right]).any())
 
 
-def violating_pairs(block: Block, groups: Groups, dependent: int, some: int, all_up_to: int = 0) -> Pairs:
+def violating_pairs(chunk: Chunk, groups: StrippedPartition, dependent: int, some: int, all_up_to: int = 0) -> Pairs:
     """All the pairs if the groups at fault have at most `all_up_to`, and else up to `some` that are spread out."""
     rows, labels = groups
-    values = np.arange(len(rows)) if dependent == KEY else block.codes_at(dependent, rows).codes
+    values = np.arange(len(rows)) if dependent == KEY else chunk.codes_at(dependent, rows).codes
     left = np.flatnonzero((labels[1:] == labels[:-1]) & (values[1:] != values[:-1]))
     if 0 < len(left) <= all_up_to:
         places = np.flatnonzero(np.isin(labels, labels[left]))
@@ -109,18 +111,18 @@ def violating_pairs(block: Block, groups: Groups, dependent: int, some: int, all
     return Pairs(rows[left], rows[left + 1], not len(left))
 
 
-def agree_sets(block: Block, pairs: Sequence[Pairs]) -> set[ColumnSet]:
+def agree_sets(chunk: Chunk, pairs: Sequence[Pairs]) -> set[ColumnSet]:
     """For each pair of rows, the columns in which they are equal."""
     if not pairs:
         return set()
     left, right = np.concatenate([some.left for some in pairs]), np.concatenate([some.right for some in pairs])
     found: set[ColumnSet] = set()
-    width = max(block.arrays) + 1
+    width = max(chunk.arrays) + 1
     step = 64 * _CELLS_AT_ONCE // width
     for start in range(0, len(left), step):
         rows = np.concatenate([left[start : start + step], right[start : start + step]])
         equal = np.zeros((len(rows) // 2, width), bool)
-        for column in block.arrays:
-            equal[:, column] = np.equal(*block.codes_at(column, rows).codes.reshape(2, -1))
+        for column in chunk.arrays:
+            equal[:, column] = np.equal(*chunk.codes_at(column, rows).codes.reshape(2, -1))
         found.update(from_flags(equal))
     return found

@@ -15,7 +15,7 @@ from spark_profiler.engine.arrays import Counts, as_mask, byte_spans
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
 
 _NULL_HASH = np.uint64(0x5851F42D4C957F2D)
-_FEW = 8  # with fewer than one row in this many, coding those rows beats coding the column
+_FEW = 8  # With fewer than one row in this many, coding those rows beats coding the column.
 
 
 class Codes(NamedTuple):
@@ -25,7 +25,7 @@ class Codes(NamedTuple):
     bound: int
 
 
-class Block:
+class Chunk:
     def __init__(self, arrays: Mapping[int, pa.Array]) -> None:
         self.arrays = arrays
         self.rows = len(next(iter(arrays.values())))
@@ -33,11 +33,11 @@ class Block:
         self._hashes: dict[int, Hashes] = {}
 
     @classmethod
-    def of(cls, arrays: Iterable[pa.Array]) -> "Block":
+    def of(cls, arrays: Iterable[pa.Array]) -> "Chunk":
         return cls(dict(enumerate(arrays)))
 
-    def take(self, rows: Counts) -> "Block":
-        return Block({column: values.take(rows) for column, values in self.arrays.items()})
+    def take(self, rows: Counts) -> "Chunk":
+        return Chunk({column: values.take(rows) for column, values in self.arrays.items()})
 
     def codes(self, column: int) -> Codes:
         if column not in self._codes:
@@ -66,7 +66,7 @@ class Block:
         return self._hashes[column]
 
     def buckets(self, columns: Iterable[int], count: int) -> Counts:
-        """Rows that agree on the columns get the same bucket, in whichever block they are."""
+        """Rows that agree on the columns get the same bucket, in whichever chunk they are."""
         mixed = np.zeros(self.rows, np.uint64)
         for column in columns if count > 1 else ():
             mixed = hash_words((mixed + self.hashes(column)).view(np.int64))
@@ -107,7 +107,7 @@ def _encode(values: pa.Array) -> Codes:
     if len(values) and not is_text(values):
         words = words_of(values)
         low = int(words.min())
-        if (span := int(words.max()) - low + 1) <= 4 * len(values):  # a narrow range needs no hash table
+        if (span := int(words.max()) - low + 1) <= 4 * len(values):  # A narrow range needs no hash table.
             codes = words - low
             if values.null_count:
                 codes[as_mask(values.is_null())] = span
