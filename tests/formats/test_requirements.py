@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from itertools import chain
 
 from helpers import ROOT
 
@@ -15,5 +16,5 @@ def versions(lines):
 def test_the_oldest_environment_has_the_floors():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     floors, locked = (versions((ROOT / f"requirements/{n}.txt").read_text().splitlines()) for n in ("floors", "oldest"))
-    assert floors == versions([*project["dependencies"], *project["optional-dependencies"]["local"]])
+    assert floors == versions([*project["dependencies"], *chain(*project["optional-dependencies"].values())])
     assert floors.items() <= locked.items()
