@@ -7,6 +7,7 @@ from common import DATA, describe_machine, timed, tpch
 
 import spark_profiler as sp
 from spark_profiler import expect
+from spark_profiler.engine.jars import DELTA_JARS
 from spark_profiler.engine.session import get_session
 
 
@@ -46,7 +47,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
 
-    spark = get_session(delta=True)
+    spark = get_session(DELTA_JARS)
     parquet, delta = tpch(options.scale, "lineitem") / "lineitem.parquet", DATA / f"lineitem-delta-{options.scale:g}"
     frame = spark.read.parquet(str(parquet))
     if not delta.exists():

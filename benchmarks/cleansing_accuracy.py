@@ -13,6 +13,7 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 SETS = SHARED / "cleansing"
@@ -63,7 +64,7 @@ def clean(spark, name, files):
 
 
 def main(wanted):
-    spark = get_session(delta=False)
+    spark = get_session(NO_JARS)
     runs = {"misspellings": lambda: misspellings(spark)}
     for name in ("hospital", "flights", "rayyan"):
         runs[name] = lambda name=name: (

@@ -13,6 +13,7 @@ from common import DATA, SHARED, describe_machine, timed, tpch, worker_memory
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import DELTA_JARS
 from spark_profiler.engine.session import get_session
 
 ROWS, VALUES, RUNS = 5_000_000, 50_000, 3
@@ -90,7 +91,7 @@ def sampling(spark):
 
 
 def main(wanted):
-    spark = get_session(delta=True)
+    spark = get_session(DELTA_JARS)
     print(describe_machine(spark))
     with worker_memory() as memory:
         for name in wanted or ("cleanse", "sample"):

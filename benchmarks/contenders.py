@@ -15,9 +15,10 @@ _ENOUGH_SECONDS = 30
 
 
 def our_spark(**more):
+    from spark_profiler.engine.jars import NO_JARS
     from spark_profiler.engine.session import get_session
 
-    return get_session(delta=False, settings={"spark.driver.memory": HEAP, **more})
+    return get_session(NO_JARS, settings={"spark.driver.memory": HEAP, **more})
 
 
 def their_spark(**more):

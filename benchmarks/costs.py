@@ -5,6 +5,7 @@ from generated import saved, table
 from shapes import lineitem
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 MODES = sp.KnowledgeBase([sp.Domain("Mode", values=["AIR", "FOB", "MAIL", "RAIL", "REG AIR", "SHIP", "TRUCK"])])
@@ -34,7 +35,7 @@ def companies(rows):
 
 def main():
     kept = dict.fromkeys(("spark.ui.retainedJobs", "spark.ui.retainedStages"), "100000")
-    spark = get_session(delta=False, settings={"spark.ui.enabled": "true", **kept})
+    spark = get_session(NO_JARS, settings={"spark.ui.enabled": "true", **kept})
     print(describe_machine(spark))
     print(f"{'':16}{'Rows':>10} Seconds  Jobs  Passes  Shuffled MB  Bytes a row  To the driver MB")
     sizes = (ON_LINEITEM, [lineitem(0.1), lineitem(0.4)]), (ON_COMPANIES, [companies(25_000), companies(100_000)])

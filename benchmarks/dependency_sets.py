@@ -5,6 +5,7 @@ import json
 from common import SHARED, timed
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 from spark_profiler.model.searches import SAMPLE_ROWS
 
@@ -18,7 +19,7 @@ def is_true(folder, sample_rows):
 
 
 def main():
-    get_session(delta=False)
+    get_session(NO_JARS)
     for folder in sorted((SHARED / "dependencies").iterdir()):
         for sample_rows in (SAMPLE_ROWS, 10):
             seconds, is_right = timed(lambda folder=folder, rows=sample_rows: is_true(folder, rows))

@@ -6,6 +6,7 @@ import statistics
 from common import describe_machine, timed, tpch, work_so_far, worker_memory
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 
@@ -15,7 +16,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
 
-    spark = get_session(delta=False, settings={"spark.ui.enabled": "true"})
+    spark = get_session(NO_JARS, settings={"spark.ui.enabled": "true"})
     path = str(tpch(options.scale) / "lineitem.parquet")
     frame = spark.read.parquet(path)
     contenders = {

@@ -10,6 +10,7 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 
@@ -45,7 +46,7 @@ def planted_traps(spark):
 
 
 def main():
-    spark = get_session(delta=False)
+    spark = get_session(NO_JARS)
     baselines, scores = json.loads((SHARED / "baselines.json").read_text())["grouping"], []
     for folder in (SHARED / "grouping" / name for name in sorted(baselines)):
         rows = spark.read.parquet(str(folder / "table.parquet"))

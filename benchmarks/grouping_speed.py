@@ -10,6 +10,7 @@ from generated import saved, table
 from splink.backends.spark import similarity_jar_location
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 
@@ -30,7 +31,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
-    spark = get_session(delta=False, settings={"spark.jars": similarity_jar_location()})
+    spark = get_session(NO_JARS, settings={"spark.jars": similarity_jar_location()})
     print(describe_machine(spark))
     with tempfile.TemporaryDirectory() as folder:
         spark.sparkContext.setCheckpointDir(folder)

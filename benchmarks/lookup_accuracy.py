@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 from common import SHARED, timed
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 CHECKED_INPUTS = 200
@@ -39,7 +40,7 @@ def blocking_recall(inputs, reference):
 
 
 def main():
-    spark = get_session(delta=False)
+    spark = get_session(NO_JARS)
     baselines, autofj, everything = json.loads((SHARED / "baselines.json").read_text())["lookup"], [], []
     for folder in sorted((SHARED / "lookup").iterdir()):
         seconds, rows = timed(lambda folder=folder: judged(folder, "auto"))

@@ -11,6 +11,7 @@ from generated import lookup_tables, saved
 from rapidfuzz import fuzz, process
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import DELTA_JARS
 from spark_profiler.engine.session import get_session
 
 SLICES = {fuzz.ratio: 1024, fuzz.token_set_ratio: 32}
@@ -60,7 +61,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--references", type=int, default=1_000_000)
     references = parser.parse_args().references
-    spark = get_session(delta=True)
+    spark = get_session(DELTA_JARS)
     print(describe_machine(spark))
     warming = spark.range(5000).selectExpr("md5(string(id)) AS name")
     sp.fuzzy_lookup(warming, warming, "name")

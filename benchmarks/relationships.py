@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from common import SHARED, timed, tpch
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 # From clause 1.4 of the TPC-H specification.
@@ -68,7 +69,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="of TPC-H")
     options = parser.parse_args()
-    get_session(delta=False)
+    get_session(NO_JARS)
     lakes = [*sorted((SHARED / "lakes").iterdir()), tpch(options.scale)]
     for nameless in (False, True):
         scores = []

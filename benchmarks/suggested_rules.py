@@ -7,6 +7,7 @@ from common import SHARED
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
+from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
 HIT = 0.05  # the share of the rows that are damaged; a unit changes on all
@@ -55,7 +56,7 @@ def main():
     parser.add_argument("--lakes", nargs="+", default=["nycflights13", "chinook", "sakila"])
     options = parser.parse_args()
 
-    spark, totals = get_session(delta=False), Counter()
+    spark, totals = get_session(NO_JARS), Counter()
     for lake in options.lakes:
         for path in sorted((SHARED / "lakes" / lake).glob("*.parquet")):
             for seed in range(options.seeds):

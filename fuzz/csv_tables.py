@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spark_profiler.sources.csv.table import CsvTable
-from spark_profiler.sources.locate import Location
+from spark_profiler.sources.location import Location
 from spark_profiler.sources.options import ReadOptions
 
 _FOLDER = tempfile.TemporaryDirectory()

@@ -17,7 +17,7 @@ from spark_profiler.fuzzy.grouping.rule import MatchRule, learn_rule
 from spark_profiler.fuzzy.keys import blocking_keys
 from spark_profiler.fuzzy.lookup import cutoff
 from spark_profiler.fuzzy.lookup.scoring import compare
-from spark_profiler.fuzzy.rows import ranks_in_runs, top_k
+from spark_profiler.fuzzy.ragged import ranks_in_runs, top_k
 from spark_profiler.fuzzy.stand_ins import StandIns
 from spark_profiler.fuzzy.text import Texts, join_columns, normalise
 from spark_profiler.model.matches import MATCH_DELIMITERS, Match

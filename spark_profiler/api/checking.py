@@ -9,7 +9,8 @@ from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.compare import Comparable
 from spark_profiler.results.rules import Rules, RulesLike, rules_of
 from spark_profiler.results.verdict import Verdict
-from spark_profiler.sources.opening import Input, SourceLike, start_run
+from spark_profiler.sources.inputs import Input, SourceLike
+from spark_profiler.sources.opening import start_run
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:

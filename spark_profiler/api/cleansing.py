@@ -9,7 +9,8 @@ from spark_profiler.operations.cleansing import CleanseOperation, DependencyLike
 from spark_profiler.operations.fields import listed
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.rows import Repaired
-from spark_profiler.sources.opening import Input, SourceLike, opened, start_run
+from spark_profiler.sources.inputs import Input, SourceLike
+from spark_profiler.sources.opening import opened, start_run
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:

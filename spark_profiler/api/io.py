@@ -10,7 +10,7 @@ from spark_profiler.operations.read import ReadOperation
 from spark_profiler.operations.write import IdempotentWrite
 from spark_profiler.results.report import Report
 from spark_profiler.sinks.retries.keys import Fingerprint
-from spark_profiler.sources.opening import SourceLike
+from spark_profiler.sources.inputs import SourceLike
 from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.matches import MATCH_DELIMITERS, GroupingRule, Match, Survivor
 from spark_profiler.operations.matching import DeduplicateOperation, FuzzyGroupOperation, FuzzyLookupOperation
-from spark_profiler.sources.opening import Input, SourceLike, opened
+from spark_profiler.sources.inputs import Input, SourceLike
+from spark_profiler.sources.opening import opened
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:

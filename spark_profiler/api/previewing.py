@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask
-from spark_profiler.sources.opening import Input, opened
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import opened
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -5,7 +5,8 @@ from typing import Unpack
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.masks import Mask
 from spark_profiler.results.review import Review
-from spark_profiler.sources.opening import Input, SourceLike, opened
+from spark_profiler.sources.inputs import Input, SourceLike
+from spark_profiler.sources.opening import opened
 from spark_profiler.sources.options import ReadArguments
 
 

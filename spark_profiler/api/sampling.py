@@ -8,7 +8,7 @@ from spark_profiler.engine.files import PathLike
 from spark_profiler.operations.fields import listed
 from spark_profiler.operations.sampling import SamplePercentOperation, SampleRowsOperation
 from spark_profiler.results.rows import Sample
-from spark_profiler.sources.opening import Input, SourceLike
+from spark_profiler.sources.inputs import Input, SourceLike
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from spark_profiler.operations.transforms import (
     UnionOperation,
 )
 from spark_profiler.results.rows import Branches, Matched, Routed
-from spark_profiler.sources.opening import Input, SourceLike
+from spark_profiler.sources.inputs import Input, SourceLike
 from spark_profiler.sources.options import ReadArguments
 
 if TYPE_CHECKING:

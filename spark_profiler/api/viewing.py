@@ -17,7 +17,7 @@ from spark_profiler.results.findings import saved_findings
 from spark_profiler.results.profile import load
 from spark_profiler.results.report import Report, Shown
 from spark_profiler.results.verdict import Verdict
-from spark_profiler.sources.locate import is_data_file
+from spark_profiler.sources.registry import is_data_file
 
 if TYPE_CHECKING:
     from spark_profiler.drilldown.runner import FoundRows

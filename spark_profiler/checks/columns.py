@@ -12,7 +12,7 @@ from spark_profiler.engine import predicates
 from spark_profiler.engine.casts import INTEGER, TEXT, lossless_cast_sql, text_sql
 from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.folding import fold
-from spark_profiler.engine.functions import folded
+from spark_profiler.engine.functions import fold_text
 from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.model.columns import COUNTABLE, DATETIMES, NUMBERS, Column, ColumnType, Kind
 from spark_profiler.model.errors import RequestError
@@ -95,7 +95,7 @@ class CheckedColumn:
         text = self.csv.text if self.csv else self.text
         if ignore:
             forms = fold(pa.array([one.encode() for one in literals], pa.large_binary()), ignore).to_pylist()
-            is_listed = folded(text, ignore).isin(list(map(bytearray, forms)))
+            is_listed = fold_text(text, ignore).isin(list(map(bytearray, forms)))
         else:
             is_listed = text.isin(literals)
         typed = self.csv.for_equality() if self.csv else None

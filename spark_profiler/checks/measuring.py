@@ -23,7 +23,8 @@ from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.profiling.tables import profile_source
-from spark_profiler.sources.opening import Input, open_input
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import open_source
 
 
 class MeasuredRules(NamedTuple):
@@ -108,7 +109,7 @@ def _measure_groups(
 
 def profile_baseline(run: Run, baseline: Input, rules: Sequence[Rule]) -> TableProfile:
     """As much of a table's profile as these rules compare with."""
-    source = open_input(run, baseline._replace(passes_rows=True, keeps_raw_text=False))
+    source = open_source(run, baseline._replace(passes_rows=True, keeps_raw_text=False))
     require_types(source, rules)
     known = [rule for rule in rules if source.having([join_names([name]) for name in rule.column_names])]
     requests = sorted({request for rule in known for request in rule.profile_requests()}, key=_most_detailed_first)

@@ -19,7 +19,8 @@ from spark_profiler.model.masks import masked_source
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.version import __version__
 from spark_profiler.profiling.profiles import TableProfile
-from spark_profiler.sources.opening import Input, identity_of, open_input
+from spark_profiler.sources.inputs import Input, identity_of
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.source import Source
 
 
@@ -35,7 +36,7 @@ def check_input(
     as_text = raw_text_columns(rules)
     if not isinstance(where, str | None):  # Unlike SQL, a Column cannot be made to see the values behind a text.
         as_text = [name for name in as_text if name.casefold() not in str(where).casefold()]
-    whole = open_input(run, table._replace(as_text=as_text, passes_rows=True, keeps_raw_text=keeps_rows))
+    whole = open_source(run, table._replace(as_text=as_text, passes_rows=True, keeps_raw_text=keeps_rows))
     # A superset that names the same table is read at the same version. It has no read options, though.
     opened = {} if table.options else {identity_of(table.source): whole}
     return check_source(run, whole.where(where), rules, keeps_rows, baseline, opened)

@@ -23,7 +23,8 @@ from spark_profiler.profiling.analyzers.keys import CandidateKey, KeyResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.tables import profile_source
-from spark_profiler.sources.opening import Input, open_input
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.source import Source
 
 _MOST_KEY_COLUMNS = 30
@@ -32,7 +33,7 @@ _TRENDING = 0.8
 
 def suggest_rules(run: Run, table: Input, where: str | Expression | None) -> tuple[str, list[SuggestedRule]]:
     """A heading that says where the rules come from, and the rules, all of which the table passes."""
-    whole = open_input(run, table._replace(passes_rows=True, keeps_raw_text=False))
+    whole = open_source(run, table._replace(passes_rows=True, keeps_raw_text=False))
     whole.require_types(lambda _: True)
     source = whole.where(where).stabilise(run, Stability.REPEATABLE)
     candidates = [(rule, remark) for rule, remark in _candidates(run, source) if not null_question(source, rule)]

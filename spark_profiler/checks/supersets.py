@@ -18,7 +18,8 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName, Kind
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.usage import is_among
-from spark_profiler.sources.opening import Input, identity_of, open_input
+from spark_profiler.sources.inputs import Input, identity_of
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.source import Source, source_of
 
 
@@ -38,7 +39,7 @@ def open_supersets(run: Run, rules: Sequence[Rule], opened: Mapping[object, Sour
             names[identity_of(rule.superset)] += rule.superset_names
     supersets = {}
     for key, target in targets.items():
-        source = opened.get(key) or open_input(run, Input(target, passes_rows=True, keeps_raw_text=False))
+        source = opened.get(key) or open_source(run, Input(target, passes_rows=True, keeps_raw_text=False))
         source.require_types(partial(is_among, names[key]))
         stable = source.stabilise(run, Stability.REPEATABLE, source.positions(names[key]))
         supersets[key] = Superset(stable.to_dataframe(), text_columns(source))

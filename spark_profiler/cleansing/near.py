@@ -17,8 +17,8 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.batches import Batches, as_one, batch_of, by_label
+from spark_profiler.fuzzy.ragged import top_k
 from spark_profiler.fuzzy.records import resize_batches
-from spark_profiler.fuzzy.rows import top_k
 from spark_profiler.fuzzy.spelling.speller import Candidates, Speller, best_matches
 
 _PART_CHARACTERS = 3_000_000  # Each character of a known value makes a key in the index.

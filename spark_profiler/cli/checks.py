@@ -37,7 +37,7 @@ from spark_profiler.results.notifying import telling_of_errors
 from spark_profiler.results.profile import is_saved
 from spark_profiler.results.rules import Rules
 from spark_profiler.results.verdict import Verdict
-from spark_profiler.sources.opening import Input
+from spark_profiler.sources.inputs import Input
 
 NOTIFY = "Notifications"
 

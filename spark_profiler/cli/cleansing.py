@@ -13,7 +13,7 @@ from spark_profiler.model.knowledge import Status
 from spark_profiler.model.wording import pluralise
 from spark_profiler.operations.cleansing import CleanseOperation, RepairOperation
 from spark_profiler.results.knowledge import KnowledgeBase
-from spark_profiler.sources.opening import Input
+from spark_profiler.sources.inputs import Input
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

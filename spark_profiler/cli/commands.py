@@ -26,7 +26,7 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.shell import reporting
 from spark_profiler.operations.operation import Operation, input_fields
-from spark_profiler.sources.opening import Input
+from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.options import ReadOptions
 
 Command = Callable[..., None]

@@ -16,7 +16,7 @@ from spark_profiler.model.matches import Match
 from spark_profiler.model.wording import pluralise
 from spark_profiler.operations.matching import DeduplicateOperation, FuzzyGroupOperation, FuzzyLookupOperation
 from spark_profiler.results.review import Review
-from spark_profiler.sources.opening import Input
+from spark_profiler.sources.inputs import Input
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -18,7 +18,7 @@ from spark_profiler.sinks.planner import plan_writes
 from spark_profiler.sinks.rows import RowSink
 from spark_profiler.sinks.sink import FileSink
 from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.opening import open_input, start_run
+from spark_profiler.sources.opening import open_source, start_run
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -126,7 +126,7 @@ def _write_rows(run: Run, sink: RowSink, rows: "DataFrame") -> None:
     table = Input(rows, passes_rows=True)
     with start_run([table], progress=run.progress, parent=run) as part:
         part.step("Writing")
-        written = sink.write(part, open_input(part, table))
+        written = sink.write(part, open_source(part, table))
     say(f"{written}." if written.skipped else str(written))
 
 

@@ -49,7 +49,7 @@ from spark_profiler.profiling.analyzers.keys import CandidateKey
 from spark_profiler.profiling.analyzers.registry import COLUMN_ANALYZERS, DEFAULT_REQUESTS, Request
 from spark_profiler.reports.terminal import lake_summary, summary
 from spark_profiler.results.profile import Profile, load
-from spark_profiler.sources.opening import Input
+from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.registry import ANY_JARS
 
 _TABLE_OPTIONS = {"key", "dependency", "inclusion"}

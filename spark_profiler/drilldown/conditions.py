@@ -18,7 +18,7 @@ from spark_profiler.engine.arrays import Mask, as_text
 from spark_profiler.engine.casts import comparable_type, lossless_cast_sql
 from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.folding import fold
-from spark_profiler.engine.functions import folded, on_text
+from spark_profiler.engine.functions import fold_text, on_text
 from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.errors import SourceError
@@ -63,7 +63,7 @@ class Constants:
         if not ignore:
             return any_of([_comparable(name, column).eqNullSafe(self._bytes(one).cast("string")) for one in encodings])
         forms = fold(pa.array(encodings, pa.large_binary()), ignore).to_pylist()
-        return any_of([folded(_comparable(name, column), ignore).eqNullSafe(self._bytes(form)) for form in forms])
+        return any_of([fold_text(_comparable(name, column), ignore).eqNullSafe(self._bytes(form)) for form in forms])
 
     def of(self, value: Value, column: Column) -> Expression:
         """Convert by way of text, since a saved profile may know the column under another type."""

@@ -30,12 +30,12 @@ def on_text(function: Callable[[pa.Array], Sequence[pa.Array]], fields: str, tex
     return pandas_udf(apply, fields)(text.cast("binary"))  # type: ignore[call-overload]
 
 
-def folded(text: Column, ignore: Ignored) -> Column:
+def fold_text(text: Column, ignore: Ignored) -> Column:
     """Return bytes that are equal where the texts are, under these comparison options."""
     return on_text(lambda values: [fold(values, ignore)], "key binary", text)["key"]
 
 
-def parsed(text: Column, target: ColumnType, notation: Notation, rounds: bool = False) -> Column:
+def parse_text(text: Column, target: ColumnType, notation: Notation, rounds: bool = False) -> Column:
     """Parse text into a struct of a `text` that Spark can cast to the target, and the `loss` if that would have one."""
     return on_text(partial(_parse, target, notation, rounds), "text string, loss string", text)
 

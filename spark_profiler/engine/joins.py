@@ -8,7 +8,7 @@ from spark_profiler.engine.session import result_limit, setting
 _MOST_BROADCAST = 128 << 20
 
 
-def joinable(table: DataFrame, size: int) -> DataFrame:
+def hint_join(table: DataFrame, size: int) -> DataFrame:
     """Hint how to join a table of about `size` bytes. Broadcasting a small one spares the other side a shuffle."""
     spark = table.sparkSession
     is_allowed = setting(spark, "spark.sql.autoBroadcastJoinThreshold") != "-1"
@@ -16,7 +16,7 @@ def joinable(table: DataFrame, size: int) -> DataFrame:
     return F.broadcast(table) if is_allowed and is_small else table.hint("merge")
 
 
-def measured(copy: DataFrame) -> DataFrame:
+def hint_by_size(copy: DataFrame) -> DataFrame:
     """Measure a materialised table, and hint how to join it."""
     texts = [
         F.coalesce(F.octet_length(F.col(name).cast("string")), F.lit(0))
@@ -24,4 +24,4 @@ def measured(copy: DataFrame) -> DataFrame:
         if "string" in kind
     ]
     row_bytes = sum(texts, F.lit(16 * len(copy.columns) + 32))
-    return joinable(copy, copy.agg(F.sum(row_bytes)).collect()[0][0] or 0)
+    return hint_join(copy, copy.agg(F.sum(row_bytes)).collect()[0][0] or 0)

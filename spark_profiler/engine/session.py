@@ -23,11 +23,11 @@ from spark_profiler.model.errors import SetupError
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-DELTA_SETTINGS, delta_package = dict(DELTA.settings), DELTA.package
 INSTALL_HINT = "install spark_profiler with its [local] extra, as in: pip install '.[local]'"
 
 # Delta's packages name these, but Spark has its own, and they are most of the download.
 _IN_SPARK = "org.apache.hadoop:hadoop-client-runtime,org.apache.parquet:parquet-hadoop"
+_DELTA_IF_POSSIBLE = Jars(optional=(DELTA,))
 _GIB = 1 << 30
 _CATALOG = "spark.sql.catalogImplementation"
 
@@ -56,15 +56,9 @@ def is_launched() -> bool:
 
 
 def get_session(
-    jars: Jars | bool | None = None,
-    settings: Mapping[str, str] | None = None,
-    verbose: bool = False,
-    delta: bool | None = None,
+    jars: Jars = _DELTA_IF_POSSIBLE, settings: Mapping[str, str] | None = None, verbose: bool = False
 ) -> "SparkSession":
     """The active session, untouched, or else a new one with these jars. By default it has Delta if that can be had."""
-    if not isinstance(jars, Jars):
-        delta = delta if jars is None else jars
-        jars = Jars(optional=(DELTA,)) if delta is None else Jars((DELTA,) if delta else ())
     if session := active_session():
         return session
     if is_launched():

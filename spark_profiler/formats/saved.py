@@ -12,7 +12,7 @@ from spark_profiler.formats.ssis.packages import is_package, package_run, read_p
 from spark_profiler.formats.ssis.reader import from_xml
 from spark_profiler.model.errors import RequestError
 from spark_profiler.profiling.profiles import ProfileRun
-from spark_profiler.sources.locate import is_data_file
+from spark_profiler.sources.registry import is_data_file
 
 
 def read_profile(path: PathLike, task: str | None) -> ProfileRun:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.keys import EQUAL_VOTE, BlockingKeys, BlockingLimits
-from spark_profiler.fuzzy.rows import dense_ranks, expand_spans, firsts, ranks_in_runs, sums, top_k
+from spark_profiler.fuzzy.ragged import dense_ranks, expand_spans, ranks_in_runs, run_starts, sums, top_k
 from spark_profiler.fuzzy.text import Texts
 
 # A posting's key has its block in the high bits, and a sort key in the others. Long records share more keys by
@@ -52,7 +52,7 @@ def _clamp(number: float, least: int, most: int) -> int:
 
 def make_postings(texts: Texts, ids: Counts, keys: BlockingKeys) -> Postings:
     owners, half = texts.word_owners, _SORT_BITS // np.uint64(2)
-    starts, minhashes = np.flatnonzero(firsts(owners)), np.zeros((_ORDERS + 1, len(texts)), np.uint64)
+    starts, minhashes = np.flatnonzero(run_starts(owners)), np.zeros((_ORDERS + 1, len(texts)), np.uint64)
     for number, row in enumerate(minhashes):
         hashes = hash_words((texts.word_hashes + np.uint64(number)).view(np.int64))[texts.sequence]
         row[owners[starts]] = np.minimum.reduceat(hashes, starts) % (np.uint64(1) << half)
@@ -88,7 +88,7 @@ def probe_blocks(probes: Postings, references: Postings | None, limits: Blocking
     is_self = references is None
     if references is None:
         probes = references = _sort_postings(probes)
-        starts = np.flatnonzero(firsts(blocks_of(references)))
+        starts = np.flatnonzero(run_starts(blocks_of(references)))
         sizes = np.diff(starts, append=len(references))
         starts, sizes = np.repeat(starts, sizes), np.repeat(sizes, sizes)
         nearest = np.flatnonzero(sizes > 1)
@@ -118,7 +118,7 @@ def probe_blocks(probes: Postings, references: Postings | None, limits: Blocking
 def _sort_postings(postings: Postings) -> Postings:
     """Sort by key. Ties go by id, so the order in which the postings came does not count."""
     order = np.argsort(postings["key"])
-    ranks = np.cumsum(firsts(postings["key"][order])).view(np.uint64) << np.uint64(32)
+    ranks = np.cumsum(run_starts(postings["key"][order])).view(np.uint64) << np.uint64(32)
     return postings.take(order[np.argsort(ranks | hash_words(postings["id"][order]) >> np.uint64(32), kind="stable")])
 
 
@@ -130,7 +130,7 @@ def top_candidates(hits: Hits, limits: BlockingLimits) -> tuple[Counts, Counts]:
     (ids, owners), (other_ids, others) = dense_ranks(hits["id"]), dense_ranks(hits["other"])
     other_bits = len(other_ids).bit_length()
     packed = np.sort((owners << other_bits | others) << _VOTE_BITS | hits["vote"].view(np.uint16))
-    starts = np.flatnonzero(firsts(packed >> _VOTE_BITS))
+    starts = np.flatnonzero(run_starts(packed >> _VOTE_BITS))
     totals = np.add.reduceat(packed.astype(np.uint16).view(np.float16).astype(np.float64), starts)
     kept = np.flatnonzero(totals >= limits.min_vote_share)
     owners, others = np.divmod(packed[starts[kept]] >> _VOTE_BITS, 1 << other_bits)

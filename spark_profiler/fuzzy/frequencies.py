@@ -11,7 +11,7 @@ import numpy as np
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes
-from spark_profiler.fuzzy.rows import Weights, entries
+from spark_profiler.fuzzy.ragged import Weights, entries
 from spark_profiler.fuzzy.text import Texts
 
 COUNTERS = 1 << 21

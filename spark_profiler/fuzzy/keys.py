@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.frequencies import TermFrequencies
-from spark_profiler.fuzzy.rows import Weights, cross_join, entries, ranks_in_runs, running_sums, sums, top_k
+from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, ranks_in_runs, running_sums, sums, top_k
 from spark_profiler.fuzzy.text import Texts, code_points, hashes_of, remove_spaces
 
 Role = Literal["probe", "reference", "self"]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
-from spark_profiler.fuzzy.rows import Weights, expand_spans, sums, values_at
+from spark_profiler.fuzzy.ragged import Weights, expand_spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 
 _CARDINALS = (

@@ -20,7 +20,7 @@ from spark_profiler.fuzzy.outputs import (
 )
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.excerpts import Field, Texts
-from spark_profiler.model.reviews import STEPS, Matched, Member, Reviewed, Sides
+from spark_profiler.model.reviews import STEPS, ExampleRow, ReviewedMatch, ReviewSummary, Sides
 
 _PER_STEP, _MEMBERS, _MOST_FIELDS, _OTHER_FIELDS, _WIDTH = 4, 6, 12, 3, 200
 
@@ -28,7 +28,7 @@ Pair = tuple[str | None, str | None]
 """A column of the matched row, and its counterpart of the canonical or reference row."""
 
 
-def summarise_matches(rows: DataFrame, masked: Collection[str]) -> Reviewed:
+def summarise_matches(rows: DataFrame, masked: Collection[str]) -> ReviewSummary:
     names = rows.columns
     if SCORE not in names and SIMILARITY not in names:
         raise RequestError(
@@ -49,7 +49,7 @@ def summarise_matches(rows: DataFrame, masked: Collection[str]) -> Reviewed:
         _group_examples(matches) if is_grouping else _pair_examples(matches), key=lambda one: one.members[0].score
     )
     steps = [counts.get(number, 0) for number in range(STEPS + 1)]
-    return Reviewed(is_grouping, sum(counts.values()), threshold, steps, table.fields, table.sides, examples)
+    return ReviewSummary(is_grouping, sum(counts.values()), threshold, steps, table.fields, table.sides, examples)
 
 
 class _ShownColumns:
@@ -104,12 +104,12 @@ def _sample_each_step(candidates: DataFrame, *identity: str) -> DataFrame:
     return candidates.withColumn("rank", rank).where(F.col("rank") <= _PER_STEP).drop("rank")
 
 
-def _pair_examples(matches: DataFrame) -> list[Matched]:
+def _pair_examples(matches: DataFrame) -> list[ReviewedMatch]:
     chosen = _sample_each_step(matches.distinct(), "texts", "model").collect()
-    return [Matched(row.step, _texts(row.model), [Member(row.score, _texts(row.texts))]) for row in chosen]
+    return [ReviewedMatch(row.step, _texts(row.model), [ExampleRow(row.score, _texts(row.texts))]) for row in chosen]
 
 
-def _group_examples(matches: DataFrame) -> list[Matched]:
+def _group_examples(matches: DataFrame) -> list[ReviewedMatch]:
     weakest = matches.groupBy("group").agg(F.min("step").alias("step"), F.count("*").alias("size"))
     chosen = _sample_each_step(weakest, "group").selectExpr("group", "step AS least", "size", "xxhash64(group) AS id")
     variants = (
@@ -120,10 +120,10 @@ def _group_examples(matches: DataFrame) -> list[Matched]:
     for row in variants.withColumn("rank", rank).where(F.col("rank") <= _MEMBERS).orderBy("id", "rank").collect():
         groups[row.id].append(row)
     return [
-        Matched(
+        ReviewedMatch(
             first.least,
             _texts(first.model),
-            [Member(row.score, _texts(row.texts), row["count"]) for row in (first, *rest)],
+            [ExampleRow(row.score, _texts(row.texts), row["count"]) for row in (first, *rest)],
             first.size - sum(row["count"] for row in (first, *rest)),
         )
         for first, *rest in groups.values()

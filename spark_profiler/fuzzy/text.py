@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix
 from spark_profiler.engine.arrays import Counts, as_text, byte_spans
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
-from spark_profiler.fuzzy.rows import as_sets, dense_ranks, sets_of
+from spark_profiler.fuzzy.ragged import as_sets, dense_ranks, sets_of
 from spark_profiler.model.requests import Ignored
 
 MOST_CHARACTERS = 4000

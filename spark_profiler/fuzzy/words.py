@@ -10,7 +10,7 @@ from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.numbers import NumberWords
-from spark_profiler.fuzzy.rows import Weights, cross_join, sums, top_k
+from spark_profiler.fuzzy.ragged import Weights, cross_join, sums, top_k
 from spark_profiler.fuzzy.text import code_points
 
 MAX_IF_UNEQUAL = 0.9999

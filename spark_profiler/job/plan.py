@@ -34,8 +34,9 @@ from spark_profiler.results.profile import load
 from spark_profiler.results.rules import Rules
 from spark_profiler.sinks.places import overlaps
 from spark_profiler.sinks.retries.keys import Fingerprint
+from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.locate import is_table_name
-from spark_profiler.sources.opening import Input, required_jars
+from spark_profiler.sources.opening import required_jars
 
 _MOST_STEPS = 1_000
 

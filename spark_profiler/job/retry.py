@@ -17,7 +17,7 @@ from spark_profiler.operations.supersets import with_supersets
 from spark_profiler.operations.write import IdempotentWrite
 from spark_profiler.sinks.places import is_same_place, overlaps
 from spark_profiler.sinks.retries.keys import Fingerprint
-from spark_profiler.sources.opening import open_input, start_run
+from spark_profiler.sources.opening import open_source, start_run
 from spark_profiler.sources.options import ReadOptions
 
 _SKIPPED = Fingerprint("skipped", legacy_text="")
@@ -136,4 +136,4 @@ def _outside_inputs(run: Run, step: Step) -> Iterator[str]:
         yield text
     for table in step.outside_tables():
         with start_run([table], parent=run) as part:
-            yield fingerprint(open_input(part, table._replace(as_text=["*"])).frame).text
+            yield fingerprint(open_source(part, table._replace(as_text=["*"])).frame).text

@@ -12,7 +12,7 @@ STEPS = 100
 Sides = Literal["both", "input", "reference"]
 
 
-class Member(Struct, frozen=True):
+class ExampleRow(Struct, frozen=True):
     """One spelling, on this many `rows`."""
 
     score: float
@@ -20,16 +20,16 @@ class Member(Struct, frozen=True):
     rows: int = 1
 
 
-class Matched(Struct, frozen=True):
+class ReviewedMatch(Struct, frozen=True):
     """The `model` is a canonical or reference row. `step` is the least score in hundredths; `more` are unlisted."""
 
     step: int
     model: Texts
-    members: Sequence[Member]
+    members: Sequence[ExampleRow]
     more: int = 0
 
 
-class Reviewed(Struct, frozen=True):
+class ReviewSummary(Struct, frozen=True):
     """`counts` has the matches at each hundredth of a score, from 0 to 1. `sides` says which rows have each field."""
 
     is_grouping: bool
@@ -38,7 +38,7 @@ class Reviewed(Struct, frozen=True):
     counts: Sequence[int]
     fields: Sequence[Field]
     sides: Sequence[Sides]
-    examples: Sequence[Matched]
+    examples: Sequence[ReviewedMatch]
 
     @property
     def matches(self) -> int:

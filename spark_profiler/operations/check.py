@@ -17,7 +17,7 @@ from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.results.profile import Profile
 from spark_profiler.results.rules import rules_of
 from spark_profiler.results.verdict import Verdict
-from spark_profiler.sources.opening import Input
+from spark_profiler.sources.inputs import Input
 
 
 class CheckOperation(Operation[Verdict], frozen=True, tag="check"):

@@ -23,7 +23,8 @@ from spark_profiler.profiling.analyzers.nulls import NullRatio
 from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.rows import Repaired
-from spark_profiler.sources.opening import Input, open_input, open_rows
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import open_rows, open_source
 
 DependencyLike = Dependency | FunctionalDependency | tuple[str | Sequence[str], str]
 
@@ -168,7 +169,7 @@ def draft_knowledge(run: Run, table: Input, columns: Sequence[str]) -> Knowledge
     from spark_profiler.cleansing.domains.drafting import draft_domains
     from spark_profiler.sources.rows import Rows
 
-    rows = Rows(open_input(run, table))
+    rows = Rows(open_source(run, table))
     positions = rows.plain_positions(columns) or [p for p in range(len(rows.aliases)) if rows.kind(p) is Kind.TEXT]
     if not positions:
         raise RequestError(f"{rows.source.info} has no text column; name the columns to draft domains for.")

@@ -15,7 +15,7 @@ from spark_profiler.operations.read import ReadOperation
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.results.comparison import Comparison
 from spark_profiler.results.profile import Profile, is_saved, load
-from spark_profiler.sources.opening import SourceLike
+from spark_profiler.sources.inputs import SourceLike
 from spark_profiler.sources.source import source_of
 
 if TYPE_CHECKING:

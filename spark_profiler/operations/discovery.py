@@ -17,7 +17,7 @@ from spark_profiler.operations.fields import ColumnField, Masked, Rows, Where, a
 from spark_profiler.operations.operation import Operation
 from spark_profiler.results.findings import Dependencies, Findings, Keys, Relationships
 from spark_profiler.sources.inputs import Input, target_of
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 
 if TYPE_CHECKING:
     from spark_profiler.engine.files import PathLike
@@ -64,7 +64,7 @@ class TableSearchOperation(SearchOperation[F], frozen=True):
 
     def open(self, run: Run) -> "Source":
         table = Input.of(self.source)._replace(mask=self.mask, used=self.search.columns or ["*"])
-        return open_input(run, table).with_files_digest().where(self.where)
+        return open_source(run, table).with_files_digest().where(self.where)
 
 
 class FindKeysOperation(TableSearchOperation[Keys], frozen=True, tag="find_keys"):
@@ -152,6 +152,6 @@ class FindRelationshipsOperation(SearchOperation[Relationships], frozen=True, ta
 
 def _with_name(source: "Source", name: str) -> "Source":
     """A DataFrame has no name but the one that it was given in the lake."""
-    if source.info.format != "dataframe":
+    if source.info.location:
         return source
     return source.replace(info=replace(source.info, table=TableName(name)))

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from spark_profiler.results.profile import Profile
     from spark_profiler.results.report import Report
     from spark_profiler.results.verdict import Verdict
-    from spark_profiler.sources.opening import Input, SourceLike
+    from spark_profiler.sources.inputs import Input, SourceLike
 
     RowsInput: TypeAlias = SourceLike | Input
     ProfileInput: TypeAlias = Profile

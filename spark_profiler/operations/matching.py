@@ -18,7 +18,8 @@ from spark_profiler.model.matches import (
 from spark_profiler.model.requests import Proportion
 from spark_profiler.operations.fields import File, Names, Rows, RowsInput, about, mapped
 from spark_profiler.operations.operation import Operation
-from spark_profiler.sources.opening import Input, open_input, open_rows
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import open_rows, open_source
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -58,7 +59,7 @@ class FuzzyLookupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_looku
         from spark_profiler.fuzzy.lookup.index import index_at
         from spark_profiler.fuzzy.lookup.runner import look_up
 
-        source, reference = (open_input(run, table, passes_rows=True) for table in self.tables())
+        source, reference = (open_source(run, table._replace(passes_rows=True)) for table in self.tables())
         copied = None if self.select is None else dict[ColumnName, str](mapped(self.select).items())
         index = None if self.index is None else index_at(run, self.index)
         found = look_up(run, source, reference, _matches(self.on), copied, self._options(), index)
@@ -101,7 +102,7 @@ class FuzzyGroupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_group"
         from spark_profiler.fuzzy.grouping.runner import group
         from spark_profiler.fuzzy.outputs import rule_of
 
-        source = open_input(run, Input.of(self.source), passes_rows=True)
+        source = open_source(run, Input.of(self.source)._replace(passes_rows=True))
         groups = group(run, source, _matches(self.on), self._options())
         logging.getLogger("spark_profiler").info("%s", rule_of(groups))
         return groups

@@ -14,7 +14,8 @@ from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.model.abstract import AbstractStruct
 from spark_profiler.model.masks import Mask
 from spark_profiler.operations.fields import about
-from spark_profiler.sources.opening import Input, start_run
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import start_run
 
 T = TypeVar("T")
 

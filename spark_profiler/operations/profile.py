@@ -24,7 +24,7 @@ from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.profiling.saved_requests import requests_for, required_columns
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.inputs import Input, identity_of
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 
 if TYPE_CHECKING:
     from spark_profiler.profiling.tables import Profiled
@@ -72,7 +72,7 @@ class ProfileOperation(Operation[Profile], frozen=True, tag="profile"):
         used = [*columns_in_use(requests), *by]
         table = Input.of(self.source)._replace(mask=self.mask, used=used, required=required_columns(requests))
         run.step("Opening")
-        whole = open_input(run, table).with_files_digest()
+        whole = open_source(run, table).with_files_digest()
         source = whole.where(self.where)
         own = requests_for(requests, source.info)
         profiled = profile_table(run, source, own, self.exact, by, self.mergeable, {identity_of(table.target): whole})

@@ -33,7 +33,7 @@ from spark_profiler.profiling.analyzers.registry import Request, with_ids
 from spark_profiler.profiling.profiles import Failure, ProfileRun
 from spark_profiler.results.profile import Profile, load
 from spark_profiler.sources.inputs import Input, SourceLike, target_of
-from spark_profiler.sources.opening import open_input, session_for, start_run
+from spark_profiler.sources.opening import open_source, session_for, start_run
 from spark_profiler.sources.options import ReadArguments
 from spark_profiler.sources.source import source_of
 
@@ -83,13 +83,13 @@ def profile_each_table(
                 if len(sources[name]) > 1:
                     raise SourceError(f"{' and '.join(sources[name])} would be tables of one name; move or rename one.")
                 return work(part, name)
-        except (OutputError, SetupError):  # What would stop every table stops them all.
-            raise
         except ProfilerError as error:
+            if isinstance(error, OutputError | SetupError) and not isinstance(error, SourceError):
+                raise  # What would stop every table stops them all.
             return Failure(name, str(error))
 
     def read_columns(part: Run, name: str) -> list[Column]:
-        return list(open_input(part, Input(sources[name][0])).columns)
+        return list(open_source(part, Input(sources[name][0])).columns)
 
     def profile_unless_document(part: Run, name: str) -> Profile | None:
         return None if is_document(part, sources[name][0]) else profile_one(sources[name][0], masks.get(name, mask))

@@ -9,7 +9,8 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.sources import Stability
 from spark_profiler.operations.fields import Location, Where, about
 from spark_profiler.operations.operation import Operation
-from spark_profiler.sources.opening import Input, open_input
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class ReadOperation(Operation["DataFrame"], frozen=True, tag="read"):
         return [Input(self.source, msgspec.to_builtins(self.options or {}))]
 
     def execute(self, run: Run) -> "DataFrame":
-        source = open_input(run, self.outside_tables()[0], passes_rows=True).where(self.where)
+        source = open_source(run, self.outside_tables()[0]._replace(passes_rows=True)).where(self.where)
         # A list of files is not copied: the steps that need it to outlast a write will see to that.
         if source.stability is Stability.VOLATILE:
             source = source.stabilise(run, Stability.DURABLE)

@@ -10,7 +10,7 @@ from spark_profiler.operations.fields import Named
 from spark_profiler.operations.operation import ResultKind
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
 from spark_profiler.profiling.analyzers.registry import Request
-from spark_profiler.sources.opening import Input, identity_of
+from spark_profiler.sources.inputs import Input, identity_of
 
 Asked = TypeVar("Asked", Rule, Request)
 

@@ -17,7 +17,7 @@ from spark_profiler.sinks.planner import plan_writes
 from spark_profiler.sinks.retries.keys import Fingerprint, IdempotencyKey
 from spark_profiler.sinks.rows import RowSink
 from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 
 
 class WriteOperation(Operation[Written], frozen=True, tag="write"):
@@ -63,7 +63,7 @@ class WriteOperation(Operation[Written], frozen=True, tag="write"):
         return written
 
     def execute(self, run: Run) -> Written:
-        source, sink = open_input(run, self.tables()[0]), self.row_sink()
+        source, sink = open_source(run, self.tables()[0]), self.row_sink()
         plan_writes([sink], [one.location for one in source.lineage if one.location])
         return sink.write(run, source)
 

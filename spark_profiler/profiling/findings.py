@@ -15,7 +15,7 @@ floor_of, with_patterns = ValueDistribution.count_floor, PatternResult.with_patt
 
 def findings(state: ColumnState, plan: ColumnPlan) -> ColumnProfile:
     """Return one result for each request. After an overflow, the verifying scan must still complete some."""
-    metrics, results = state.figures(plan), []
+    metrics, results = state.metrics(plan), []
     for request in plan.requests:
         reason = plan.why_skipped(request)
         result = Skipped(request.title, reason) if reason else request.finish(state, metrics, plan)

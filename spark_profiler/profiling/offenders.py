@@ -14,8 +14,8 @@ from pyspark.sql import functions as F
 from spark_profiler.discovery.rows import plain_values
 from spark_profiler.engine.casts import comparable_type, lossless_cast_sql
 from spark_profiler.engine.columns import Columns
-from spark_profiler.engine.functions import folded
-from spark_profiler.engine.joins import measured
+from spark_profiler.engine.functions import fold_text
+from spark_profiler.engine.joins import hint_by_size
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Column, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.requests import Ignored
@@ -80,7 +80,7 @@ def _keys(
     for number, (position, column) in enumerate(columns):
         target = types[number] if types else comparable_type(column.type)
         value = F.expr(lossless_cast_sql(f"s{position}", column.type, target, ignore))
-        keys[f"{flag}_{number}"] = folded(value, ignore) if ignore and target.kind is Kind.TEXT else value
+        keys[f"{flag}_{number}"] = fold_text(value, ignore) if ignore and target.kind is Kind.TEXT else value
     return keys
 
 
@@ -89,7 +89,7 @@ def _counts(rows: DataFrame, keys: dict[str, Expression]) -> DataFrame:
 
 
 def _flag(run: Run, frame: DataFrame, keys: dict[str, Expression], offending: DataFrame, flag: str) -> DataFrame:
-    flags = measured(run.copy(offending.select(*keys, F.lit(True).alias(flag)), is_returned=True))
+    flags = hint_by_size(run.copy(offending.select(*keys, F.lit(True).alias(flag)), is_returned=True))
     own = {f"{name}_own": key for name, key in keys.items()}
     is_same = [F.col(f"{name}_own").eqNullSafe(F.col(name)) for name in keys]
     return frame.withColumns(own).join(flags, is_same, "left").drop(*own, *keys)

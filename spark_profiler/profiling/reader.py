@@ -73,7 +73,7 @@ class ColumnReader(NamedTuple):
     def map(self, work: Work, schema: StructType) -> DataFrame:
         """Have each task do the work on its batches. On the direct route, a task may get only some of the columns."""
         if self.files:
-            return self.files.mapped(work, schema, len(self.grouping.columns))
+            return self.files.map(work, schema, len(self.grouping.columns))
         packed, expressions = PackedColumns.pack(self.frame.columns, self.columns)
         indexes = range(len(self.plans))
         rows = self.frame.selectExpr(*expressions).coalesce(MOST_TASKS)

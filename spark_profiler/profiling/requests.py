@@ -17,7 +17,7 @@ from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
 from spark_profiler.profiling.analyzers.patterns import MAX_TERMS, Pattern
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.sources.inputs import Input, identity_of, target_of
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import DATAFRAME, Source
 
@@ -32,7 +32,7 @@ def read_tag_table(run: Run, request: Request) -> Request:
     """Return a pattern request with its Tag/Term table read into `tags`. Any other request stays as it is."""
     if not (isinstance(request, Pattern) and request.tag_table) or request.tags:
         return request
-    frame = open_input(run, Input(request.tag_table)).frame
+    frame = open_source(run, Input(request.tag_table)).frame
     names = [name.casefold() for name in frame.columns]
     if not {"tag", "term"} <= set(names):
         raise RequestError(f"The tag table {request.tag_table} needs the columns Tag and Term.")
@@ -67,7 +67,7 @@ def open_supersets(
                 key = identity_of(target), repr(dict(request.superset_options))
                 if key not in opened:
                     options = ReadOptions.parse(dict(request.superset_options))
-                    opened[key] = open_input(run, Input(target, options, used=used)).with_files_digest()
+                    opened[key] = open_source(run, Input(target, options, used=used)).with_files_digest()
                 supersets[request.id] = _filter_superset(opened[key], request)
                 request = _as_saved(request, supersets[request.id].info)
         saved.append(request)

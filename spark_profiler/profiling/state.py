@@ -16,7 +16,7 @@ from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, 
 from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.distinct import EXACT_UP_TO
-from spark_profiler.profiling.sketches.summaries import Figures, Summary, checksum
+from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary, checksum
 
 STATE_VERSION = 1
 MAX_KEPT_BYTES = 1 << 20
@@ -57,11 +57,11 @@ class ColumnState(Struct, frozen=True):
             values = _summarise_if_large(left.merge(right), plan)  # type: ignore[arg-type]
         return type(self)(self.count + other.count, self.nulls + other.nulls, self.empty + other.empty, values)
 
-    def figures(self, plan: ColumnPlan) -> Figures:
+    def metrics(self, plan: ColumnPlan) -> ExactMetrics:
         """Return what is exact whether or not the column has overflowed."""
         if isinstance(self.values, Summary):
             return self.values.figures
-        return Figures.of(self.values, plan) if self.values else Figures(empty=self.empty)
+        return ExactMetrics.of(self.values, plan) if self.values else ExactMetrics(empty=self.empty)
 
     def checksum(self) -> int:
         """Return a hash of the values, which depends neither on their order nor on whether they overflowed."""

@@ -13,7 +13,8 @@ from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import TableProfile
-from spark_profiler.sources.opening import SourceLike, session_for, target_of
+from spark_profiler.sources.inputs import SourceLike, target_of
+from spark_profiler.sources.opening import session_for
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -12,7 +12,8 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.knowledge import CASES, SPARK_TYPES, CompositeDomain, Domain, Knowledge, ReferenceTable
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.notations import check_written, notation_of
-from spark_profiler.sources.opening import Input, SourceLike, start_run
+from spark_profiler.sources.inputs import Input, SourceLike
+from spark_profiler.sources.opening import start_run
 from spark_profiler.sources.options import ReadArguments, ReadOptions
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from spark_profiler.model.reviews import STEPS, Reviewed
+from spark_profiler.model.reviews import STEPS, ReviewSummary
 from spark_profiler.results.report import Shown
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Review(Shown):
     """A review of fuzzy matches, with their scores and some examples, for a person to judge."""
 
-    def __init__(self, found: Reviewed, spark: "SparkSession") -> None:
+    def __init__(self, found: ReviewSummary, spark: "SparkSession") -> None:
         self.found, self._spark = found, spark
 
     @property

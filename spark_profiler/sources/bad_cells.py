@@ -79,13 +79,13 @@ class MostlyTyped(NamedTuple):
 
 def typed_value(text: Column, reading: Reading) -> Column:
     """The value in the reading's type, or NULL if the cell does not fit. A timestamp without an offset is in UTC."""
-    from spark_profiler.engine.functions import parsed  # It imports pandas, which most runs do not need.
+    from spark_profiler.engine.functions import parse_text  # It imports pandas, which most runs do not need.
 
     target = type_named(reading.type)
     notation = notation_for(reading)
     if target.kind in DATETIMES:  # An ISO date has one meaning in any file.
         notation = notation._replace(layouts=(*notation.layouts, "yyyy-MM-dd"))
-    cell = parsed(text, target, notation)
+    cell = parse_text(text, target, notation)
     value, fits = cell["text"], cell["loss"].isNull()
     if target.kind is Kind.FLOAT:
         fits |= cell["loss"] == Loss.PRECISION.value

@@ -44,7 +44,7 @@ from spark_profiler.sources.locate import (
     table_name_at,
 )
 from spark_profiler.sources.location import Location
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.registry import is_data_file
 from spark_profiler.sources.source import Source
 from spark_profiler.sources.text_files import JsonSource
@@ -69,7 +69,7 @@ def open_lake(run: Run, lake: Mapping[str, DataFrame | str] | str, names: Iterab
             raise SourceError(f"{source} and {twins[0]} would be tables of one name; move or rename one.")
         run.step(f"Opening {name}")
         try:
-            table = open_input(run, Input(source))
+            table = open_source(run, Input(source))
             with explained(table.info):
                 if not is_named and _is_one_document(table):
                     raise SourceError("it is one JSON document, and no table.")
@@ -95,7 +95,7 @@ def is_document(run: Run, source: str) -> bool:
     if not source.lower().endswith(".json"):
         return False
     try:
-        return _is_one_document(open_input(run, Input(source)))
+        return _is_one_document(open_source(run, Input(source)))
     except SavedResultError:
         return True
 

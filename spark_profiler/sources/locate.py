@@ -21,10 +21,8 @@ from spark_profiler.engine.storage import (
 from spark_profiler.engine.table_formats import enclosing_table, table_at, table_named_by
 from spark_profiler.model.errors import Cause, SourceError
 from spark_profiler.sources.delta.source import DeltaSource
-from spark_profiler.sources.location import Location as Location
-from spark_profiler.sources.location import suffix_of, uncompressed_name
-from spark_profiler.sources.registry import PATH_SOURCES, format_by_name, path_source
-from spark_profiler.sources.registry import is_data_file as is_data_file
+from spark_profiler.sources.location import Location, suffix_of, uncompressed_name
+from spark_profiler.sources.registry import PATH_SOURCES, format_by_name, is_data_file, path_source
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -15,11 +15,7 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.sources.catalog import CatalogSource
-from spark_profiler.sources.inputs import Input as Input
-from spark_profiler.sources.inputs import SourceLike as SourceLike
-from spark_profiler.sources.inputs import described as described
-from spark_profiler.sources.inputs import identity_of as identity_of
-from spark_profiler.sources.inputs import target_of as target_of
+from spark_profiler.sources.inputs import Input, SourceLike, described
 from spark_profiler.sources.jdbc.source import JdbcSource
 from spark_profiler.sources.locate import is_table_name, locate_for, locate_here, missing, table_name_at
 from spark_profiler.sources.registry import ANY_JARS, PATH_SOURCES, VERSIONED_SOURCES, format_by_name, path_source
@@ -88,13 +84,10 @@ def start_run(
     return Run(spark, timeout, progress, scratch, has_mask, subject)
 
 
-def open_input(run: Run, table: Input, passes_rows: bool = False, keeps_spellings: bool = True) -> Source:
+def open_source(run: Run, table: Input) -> Source:
     """Open a DataFrame, a database, a table of a catalog or a path."""
     from spark_profiler.engine.failures import explained
 
-    table = table._replace(
-        passes_rows=passes_rows or table.passes_rows, keeps_raw_text=keeps_spellings and table.keeps_raw_text
-    )
     with explained(described(table.target)):
         source = _open(run, table._replace(options=table.read_options))
         return source.prepare_for(table).masking(mask_names(table.mask))
@@ -132,7 +125,7 @@ def open_rows(run: Run, table: "SourceLike | Input", as_text: Sequence[str] = ()
     from spark_profiler.sources.rows import Rows
 
     table = Input.of(table)
-    return Rows(open_input(run, table._replace(as_text=[*table.as_text, *as_text], passes_rows=True)))
+    return Rows(open_source(run, table._replace(as_text=[*table.as_text, *as_text], passes_rows=True)))
 
 
 @contextmanager
@@ -144,4 +137,4 @@ def opened(
 ) -> Iterator[tuple[list[Source], Run]]:
     """A new run, with its inputs opened."""
     with start_run(inputs, timeout, progress, scratch) as run:
-        yield [open_input(run, table) for table in inputs], run
+        yield [open_source(run, table) for table in inputs], run

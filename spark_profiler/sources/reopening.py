@@ -14,7 +14,7 @@ from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.kinds import FileSource
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.registry import source_class
 from spark_profiler.sources.source import Source
@@ -34,7 +34,7 @@ def reopen(run: Run, info: SourceInfo, given: "DataFrame | str | None" = None) -
     options = msgspec.json.decode(info.options or "{}") if is_alike else {}
     if given is None and info.format and issubclass(source_class(info), FileSource):
         options["format"] = info.format
-    source = open_input(run, Input(target, ReadOptions.parse(options), used=()))
+    source = open_source(run, Input(target, ReadOptions.parse(options), used=()))
     if info.version is not None and isinstance(target, str):
         earlier = source.at_version_of(info)
         if earlier is None and given is None:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from spark_profiler.engine.arrays import Counts, byte_spans, from_spans
 from spark_profiler.engine.batches import GATHER_ROWS, Batches, as_one, batch_of, by_label, gather
 from spark_profiler.engine.hashing import hash_words
-from spark_profiler.fuzzy.rows import firsts
+from spark_profiler.fuzzy.ragged import run_starts
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
@@ -55,7 +55,7 @@ class _HashCounts(NamedTuple):
         else:
             order = np.argsort(hashes) if strata is None else np.lexsort((strata, hashes))
             hashes, counts, strata = hashes[order], _at(counts, order), _at(strata, order)
-        is_first = firsts(hashes) if strata is None else firsts(hashes) | firsts(strata)
+        is_first = run_starts(hashes) if strata is None else run_starts(hashes) | run_starts(strata)
         if is_first.all():
             return _HashCounts(hashes, counts, strata)
         starts = np.flatnonzero(is_first)

@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.casts import TEXT, lossless_cast_sql
-from spark_profiler.engine.functions import parsed
+from spark_profiler.engine.functions import parse_text
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
 from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
@@ -62,7 +62,7 @@ def _read(rows: Rows, position: int, cast: Cast) -> Column:
     notation = notation_of(target.kind, cast.format, cast.locale) if is_written else Notation()
     if not (cast.format or cast.locale):
         notation = _files_notation(rows, position, target) or notation
-    return parsed(value.cast("string"), target, notation, cast.round)
+    return parse_text(value.cast("string"), target, notation, cast.round)
 
 
 def _files_notation(rows: Rows, position: int, target: ColumnType) -> Notation | None:

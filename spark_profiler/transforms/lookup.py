@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.functions import folded
+from spark_profiler.engine.functions import fold_text
 from spark_profiler.engine.numbering import content
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
@@ -64,7 +64,7 @@ def with_matches(
         frame = _with_key(frame, rows, ours, our_reading, their_kind, name)
         listed = _with_key(listed, reference, theirs, their_reading, our_kind, name)
         names.append(name)
-    key = F.array(*(folded(F.col(name), join.ignore) if join.ignore else name for name in names))
+    key = F.array(*(fold_text(F.col(name), join.ignore) if join.ignore else name for name in names))
     values = {f"{prefix}{number}": F.col(reference.aliases[position]) for number, position in enumerate(chosen)}
     rank = reference.sort_key(reference.plain_positions([join.prefer])[0]) if join.prefer else None
     known = one_for_each(listed, key, values, prefix, rank, reference.raw_columns(chosen))

@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.batches import MOST_TASKS
-from spark_profiler.engine.joins import measured
+from spark_profiler.engine.joins import hint_by_size
 from spark_profiler.engine.numbering import content
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
@@ -47,7 +47,7 @@ def sample(rows: Rows, sampling: Sampling, run: Run) -> tuple[DataFrame, DataFra
     key_range = _key_range(sampling, count)
     sort_keys = run.copy(_sort_keys(units, count, key_range))
     if strata:
-        limits = measured(run.copy(_limits(sort_keys, sampling, count), is_returned=True))
+        limits = hint_by_size(run.copy(_limits(sort_keys, sampling, count), is_returned=True))
         hashed_rows, sort_keys = hashed_rows.join(limits, "stratum", "left"), sort_keys.join(limits, "stratum")
         last = F.col("last")
     else:
@@ -153,7 +153,7 @@ def _split_with_duplicates(
     if drawn_duplicates.isEmpty():
         return _split(rows, hashed_rows, is_drawn)
     shares = run.copy(drawn_duplicates.groupBy("stratum", "hash").agg(F.sum("weight").alias("drawn")), is_returned=True)
-    hashed_rows = hashed_rows.join(measured(shares), ["stratum", "hash"], "left")
+    hashed_rows = hashed_rows.join(hint_by_size(shares), ["stratum", "hash"], "left")
     order = F.xxhash64(seed, "hash", content(*rows.aliases)), content(*rows.aliases), *map(F.col, rows.raw_columns())
     place = F.row_number().over(Window.partitionBy("stratum", "hash").orderBy(*order))
     taken = hashed_rows.where(is_drawn | F.col("drawn").isNotNull()).withColumn("place", place)

@@ -9,7 +9,7 @@ import spark_profiler as sp
 from spark_profiler.profiling.batches import MAX_TEXT_BYTES, fold_states
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.groups import Grouping
-from spark_profiler.profiling.sketches.alphabets import mixes_of
+from spark_profiler.profiling.sketches.alphabets import character_signatures
 from spark_profiler.sources.direct.files import DataFile, FileColumn
 from spark_profiler.sources.direct.reading import Split, SplitReader
 
@@ -37,5 +37,5 @@ def test_a_cell_past_the_limit_is_refused_by_its_column():
 
 def test_every_character_of_a_long_text_counts():
     texts = pa.array([b"7", b"", b"a" * 200_000 + b"!", b"A" * 65_535, b"B"], pa.large_binary())
-    found = {mix.characters: mix.count for mix in mixes_of(TextCounts.uncounted(texts))}
+    found = {mix.characters: mix.count for mix in character_signatures(TextCounts.uncounted(texts))}
     assert found == {"9": 1, "": 1, "a!": 1, "A": 2}

@@ -91,7 +91,7 @@ def test_flights_as_delta_through_the_command_and_spark_submit(shared, tmp_path)
     flights = shared / "lakes/nycflights13/flights.parquet"
     program = (
         "from spark_profiler.engine.session import get_session\n"
-        f"get_session(True).read.parquet({str(flights)!r}).write.format('delta').partitionBy('origin').save('flights')"
+        f"get_session().read.parquet({str(flights)!r}).write.format('delta').partitionBy('origin').save('flights')"
     )
     quickly = partial(run, cwd=tmp_path, SPARK_SUBMIT_OPTS=quick_java())
     quickly(sys.executable, "-c", program)

@@ -14,7 +14,7 @@ from sparks import HOME, IS_SPARK_3, LOOPBACK, flags, quick_java, standalone_clu
 
 import spark_profiler as sp
 from spark_profiler.cli import main
-from spark_profiler.engine.session import delta_package
+from spark_profiler.engine.jars import DELTA
 
 pytestmark = pytest.mark.slow
 
@@ -91,7 +91,7 @@ class Cluster:
         options = ["--master", self.url]
         if delta or shipped == "environment":
             options += ["--properties-file", ROOT / "conf/standalone.conf"]
-            settings |= {"spark.jars.packages": delta_package(), "spark.databricks.delta.snapshotPartitions": 2}
+            settings |= {"spark.jars.packages": DELTA.package(), "spark.databricks.delta.snapshotPartitions": 2}
         if shipped != "environment":
             settings |= {"spark.archives": "", "spark.pyspark.python": self.home / "nodes/bin/python"}
             options += ["--py-files", "spark_profiler.zip"] if shipped == "zip" else []

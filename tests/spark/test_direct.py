@@ -105,7 +105,7 @@ def test_what_pyarrow_and_pandas_write(spark, tmp_path):
 
 
 def test_tasks_share_row_groups_and_columns_and_merge_in_two_steps(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(tasks, "_BAND", 2)
+    monkeypatch.setattr(tasks, "_COLUMNS_PER_TASK", 2)
     monkeypatch.setattr(tasks, "_MOST_BYTES", 20_000)
     monkeypatch.setattr(tasks, "_LEAST_BYTES", 1)
     monkeypatch.setattr(scanning, "_FAN_IN", 4)

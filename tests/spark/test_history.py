@@ -250,7 +250,7 @@ def test_what_only_seems_unchanged(spark, tmp_path, monkeypatch):
 
     (tmp_path / "t.csv").write_text("n\n1\n")
     history.update(tmp_path / "t.csv")
-    monkeypatch.delattr("spark_profiler.history.updating.open_input")  # which reads a CSV file for its types
+    monkeypatch.delattr("spark_profiler.history.updating.open_source")  # which reads a CSV file for its types
     assert not history.update(tmp_path / "t.csv").update.is_new
 
 

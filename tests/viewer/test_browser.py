@@ -14,7 +14,7 @@ import spark_profiler as sp
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
 from spark_profiler.model.results import KeyViolation, ValueCount
-from spark_profiler.model.reviews import Matched, Member, Reviewed
+from spark_profiler.model.reviews import ExampleRow, ReviewedMatch, ReviewSummary
 from spark_profiler.model.searches import Search, SearchedTable, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun, Example, Outcome
@@ -238,10 +238,11 @@ def test_a_column_across_its_groups(visit):
 
 def test_moving_the_threshold_of_a_review(visit):
     examples = [
-        Matched(step, ["Acme Ltd"], [Member(step / 100, [text])]) for step, text in ((60, "Acne"), (90, "Acme"))
+        ReviewedMatch(step, ["Acme Ltd"], [ExampleRow(step / 100, [text])])
+        for step, text in ((60, "Acne"), (90, "Acme"))
     ]
     counts = [{60: 3, 90: 5, 100: 40}.get(step, 0) for step in range(101)]
-    page = visit(Review(Reviewed(False, 50, 0.5, counts, [Field("name", TEXT)], ["both"], examples), None))
+    page = visit(Review(ReviewSummary(False, 50, 0.5, counts, [Field("name", TEXT)], ["both"], examples), None))
     page.get_by_role("slider").press("ArrowRight")
     expect(page.get_by_role("status")).to_have_text("Threshold 0.61: 45 of 48 matches reach it, and 3 do not.")
     below = section(page, "Examples just below it")

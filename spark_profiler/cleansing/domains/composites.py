@@ -15,7 +15,7 @@ from spark_profiler.cleansing.domains.conditions import holds
 from spark_profiler.cleansing.domains.matcher import DomainMatcher, outcome
 from spark_profiler.cleansing.domains.texts import key_of, trim, with_terms
 from spark_profiler.engine.batches import Batches, batch_of
-from spark_profiler.engine.joins import measured
+from spark_profiler.engine.joins import hint_by_size
 from spark_profiler.engine.run import Run
 from spark_profiler.model.knowledge import CompositeDomain, CrossRule, Domain, Status
 
@@ -48,7 +48,7 @@ def with_parts(
         partial(_split_values, len(matchers), glue), f"{name} string, parts array<string>"
     )
     return (
-        frame.join(measured(run.copy(split_values, is_returned=True)), name, "left")
+        frame.join(hint_by_size(run.copy(split_values, is_returned=True)), name, "left")
         .drop(name)
         .withColumnRenamed("parts", name)
     )

@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.functions import parsed
+from spark_profiler.engine.functions import parse_text
 from spark_profiler.engine.predicates import is_length_within, is_number_within
 from spark_profiler.engine.regexes import find_invalid_regex, matches_whole
 from spark_profiler.model.errors import RequestError
@@ -73,7 +73,7 @@ def _is_within(text: Column, limit: Limit) -> Column:
 
 def _day(text: Column) -> Column:
     """Parse a date, and write it as yyyy-MM-dd."""
-    return parsed(text, type_named("date"), Notation())["text"]
+    return parse_text(text, type_named("date"), Notation())["text"]
 
 
 def _whole(regex: str) -> str:

@@ -20,7 +20,7 @@ from spark_profiler.cleansing.domains.texts import (
     with_terms,
 )
 from spark_profiler.cleansing.near import ListSizes, near_matches
-from spark_profiler.engine.joins import joinable
+from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, CleansingOptions, Domain, DomainEntry, Status
@@ -81,7 +81,7 @@ class DomainMatcher:
     @cached_property
     def _by_key(self) -> DataFrame:
         alike = F.array_sort(F.collect_list(F.struct("spelling", "output", "reason"))).alias("alike")
-        return joinable(self.entries.groupBy("key").agg(alike), self._sizes[0] * 2 * _ROW_BYTES + 4 * self._sizes[1])
+        return hint_join(self.entries.groupBy("key").agg(alike), self._sizes[0] * 2 * _ROW_BYTES + 4 * self._sizes[1])
 
     def classify(self, values: DataFrame, options: CleansingOptions) -> DataFrame:
         """Return the fields of the outcome for each `value` and whether it `is_written` as text."""
@@ -96,7 +96,7 @@ class DomainMatcher:
             result = _with_misfits_invalid(result, mask)
         result = self._run.copy(result, is_returned=True)
         self._run.free(exact)
-        return joinable(result, count * _ROW_BYTES + 2 * (size or 0))
+        return hint_join(result, count * _ROW_BYTES + 2 * (size or 0))
 
     def _read(self, value: Column, is_written: bool) -> Column:
         """Trim a value, and write it as the domain's type does. It becomes NULL if it is not of that type."""

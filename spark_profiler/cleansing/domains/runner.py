@@ -18,7 +18,7 @@ from spark_profiler.cleansing.domains.composites import with_parts, with_rules
 from spark_profiler.cleansing.domains.conditions import check_regexes
 from spark_profiler.cleansing.domains.matcher import DomainMatcher, outcome
 from spark_profiler.cleansing.domains.texts import key_of, trim, unless_empty
-from spark_profiler.engine.joins import measured
+from spark_profiler.engine.joins import hint_by_size
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.knowledge import LISTED, CleansingOptions, Status
@@ -124,6 +124,6 @@ def _with_appended(frame: DataFrame, column: str, matcher: DomainMatcher, run: R
     known = one_for_each(matcher.listed, key, values, prefix).where(F.col(f"{prefix}_choices") == 1)
     is_sure = ~result["status"].isin(Status.INVALID.value, Status.SUGGESTED.value)
     joined = frame.join(
-        measured(run.copy(known, is_returned=True)), F.when(is_sure, own) == F.col(f"{prefix}_key"), "left"
+        hint_by_size(run.copy(known, is_returned=True)), F.when(is_sure, own) == F.col(f"{prefix}_key"), "left"
     )
     return joined, list(map(F.col, values))

@@ -15,7 +15,8 @@ from spark_profiler.engine.formulas import FOR_SPREADSHEET
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.knowledge import Domain, Knowledge, Status
-from spark_profiler.sources.opening import Input, open_input
+from spark_profiler.sources.inputs import Input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.rows import Rows
 
 
@@ -60,11 +61,11 @@ def _cell(cleansed: Rows, stem: str, domain: Domain) -> Column:
 
 def accept_review(run: Run, review: Input, knowledge: Knowledge, references: Mapping[str, Input]) -> Knowledge:
     """Apply a table of decisions. A suggestion comes in its output format, and goes back as the domain lists it."""
-    rows = Rows(open_input(run, review))
+    rows = Rows(open_source(run, review))
     texts = [F.expr(rows.as_text(position)) for position in rows.plain_positions(Decision._fields)]
     decided = rows.frame.select(*texts).toDF(*Decision._fields).where("trim(decision) != ''").distinct()
     for domain in (one for one in knowledge.domains if one.output_format and one.type == "string"):
-        reference = Rows(open_input(run, references[domain.name])) if domain.reference else None
+        reference = Rows(open_source(run, references[domain.name])) if domain.reference else None
         entries = DomainMatcher(run, domain, reference).entries
         listed = entries.groupBy(apply_format(F.col("output"), domain).alias("shown")).agg(
             F.min("output").alias("listed")

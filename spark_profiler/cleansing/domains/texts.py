@@ -10,7 +10,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.arrays import as_text
-from spark_profiler.engine.functions import on_text, parsed
+from spark_profiler.engine.functions import on_text, parse_text
 from spark_profiler.model.knowledge import SPARK_TYPES, Domain
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.notations import notation_of
@@ -63,7 +63,7 @@ def canonical_text(text: Column, domain: Domain, is_written: bool) -> Column:
         if is_written
         else notation_of(target.kind, (), None)
     )
-    reading = parsed(text, target, notation, rounds=domain.type == "decimal")
+    reading = parse_text(text, target, notation, rounds=domain.type == "decimal")
     value = F.when(reading["loss"].isNull(), reading["text"]).cast(target.name)
     if domain.type != "decimal":
         return value.cast("string")

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from spark_profiler.engine.arrays import Counts, as_mask
 from spark_profiler.engine.batches import Batches, batch_of, serialise
-from spark_profiler.fuzzy.rows import dense_ranks, firsts
+from spark_profiler.fuzzy.ragged import dense_ranks, run_starts
 
 MOST_NOISE = 0.2
 
@@ -91,8 +91,8 @@ def _noise(groups: Counts, values: Counts) -> tuple[float, int]:
     A repeat is any row after the first of its group.
     """
     pairs = np.sort(groups[values >= 0] << 32 | values[values >= 0])
-    starts = np.flatnonzero(firsts(pairs))
-    counts, leaders = np.diff(starts, append=len(pairs)), np.flatnonzero(firsts(pairs[starts] >> 32))
+    starts = np.flatnonzero(run_starts(pairs))
+    counts, leaders = np.diff(starts, append=len(pairs)), np.flatnonzero(run_starts(pairs[starts] >> 32))
     repeats = len(pairs) - len(leaders)
     return ((len(pairs) - np.maximum.reduceat(counts, leaders).sum()) / repeats if repeats else 0), repeats
 

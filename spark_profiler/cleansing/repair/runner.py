@@ -34,7 +34,7 @@ from spark_profiler.cleansing.repair.votes import (
 )
 from spark_profiler.cleansing.variants import unpivot, value_counts
 from spark_profiler.engine.batches import deserialise
-from spark_profiler.engine.joins import joinable, measured
+from spark_profiler.engine.joins import hint_by_size, hint_join
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import DataError, RequestError
@@ -94,7 +94,7 @@ class Repair:
         ((changed_columns, size),) = changes.agg(
             F.collect_set(F.when(F.col("is_applied"), F.col("column"))), F.coalesce(F.sum(change_size), F.lit(0))
         ).collect()
-        return self._apply(table, changes, changed_columns, size), self._log(table, joinable(changes, size))
+        return self._apply(table, changes, changed_columns, size), self._log(table, hint_join(changes, size))
 
     def _row_hash(self) -> Column:
         """Hash a row to 128 bits. Spark's hash skips NULLs and follows collations, so both are ruled out first."""
@@ -139,7 +139,7 @@ class Repair:
         votes = as_votes(run.spark.createDataFrame([], _VOTE))
         if proposals and (proposed := sorted(proposals.select("column").distinct().collect())):
             cells = unpivot(texts, {p: F.col(f"t{p}") for (p,) in proposed}, "row").toDF("row", "column", "old")
-            votes = run.copy(as_votes(cells.join(measured(proposals).where("new IS NOT NULL"), ["column", "old"])))
+            votes = run.copy(as_votes(cells.join(hint_by_size(proposals).where("new IS NOT NULL"), ["column", "old"])))
         if not rules:
             return votes
 
@@ -170,13 +170,13 @@ class Repair:
     ) -> DataFrame:
         """Return the distinct rows that break a rule, have a vote or have a gap to fill, with their `copies`."""
         is_violation = (F.col("y") != F.col("top")) & (F.col("confidence") >= LEAST_LOGGED)
-        violations = measured(self._run.copy(groups.where(is_violation).select("rule", "x", "y")))
+        violations = hint_by_size(self._run.copy(groups.where(is_violation).select("rule", "x", "y")))
         violating = rule_cells(texts, rules, "row").join(violations, ["rule", "x", "y"], "semi")
         hashes = violating.select("row").union(votes.select("row"))
         if self._options.fill:
             has_gap = F.array_contains(F.array(*(F.isnull(f"t{rule.dependent}") for rule in rules)), True)
             hashes = hashes.union(texts.where(has_gap).select("row"))
-        suspects = texts.join(measured(self._run.copy(hashes)), "row", "semi")
+        suspects = texts.join(hint_by_size(self._run.copy(hashes)), "row", "semi")
         return self._run.copy(suspects.groupBy(*texts.columns).agg(F.count("*").alias("copies")))
 
     def _apply(self, table: DataFrame, changes: DataFrame, positions: Sequence[int], size: int) -> DataFrame:
@@ -189,7 +189,7 @@ class Repair:
         if repaired:
             new_values = F.map_from_entries(F.collect_list(F.struct("column", "new"))).alias("new_values")
             by_row = self._run.copy(changes.where("is_applied").groupBy("row").agg(new_values), is_returned=True)
-            table = table.join(joinable(by_row, size), "row", "left").withColumns(repaired)
+            table = table.join(hint_join(by_row, size), "row", "left").withColumns(repaired)
         return rows.to_plain_result(table, stability=Stability.DURABLE)
 
     def _log(self, table: DataFrame, changes: DataFrame) -> DataFrame:

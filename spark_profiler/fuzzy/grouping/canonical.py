@@ -14,7 +14,7 @@ from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.comparison import Comparer
 from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, Edges, link
 from spark_profiler.fuzzy.grouping.rule import MatchRule
-from spark_profiler.fuzzy.rows import Weights, cross_join, entries, sums, top_k
+from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, sums, top_k
 from spark_profiler.fuzzy.text import Texts
 
 _CONTENDERS, _WORDS_AT_ONCE = 8, 400_000

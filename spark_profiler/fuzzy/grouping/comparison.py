@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.numbers import NumberOrder
-from spark_profiler.fuzzy.rows import Weights, expand_spans, sums, values_at
+from spark_profiler.fuzzy.ragged import Weights, expand_spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL, Alignment, Unmatched, Vocabulary
 

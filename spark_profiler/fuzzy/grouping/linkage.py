@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_profiler.engine.arrays import Counts
-from spark_profiler.fuzzy.rows import firsts, running_sums
+from spark_profiler.fuzzy.ragged import run_starts, running_sums
 
 SCALE = 1_000_000
 """Similarities are whole millionths here, which add up alike in any order."""
@@ -88,6 +88,6 @@ def _contract(edges: Edges, labels: Counts) -> Edges:
     kept = np.flatnonzero((one != other) & is_linked[one] & is_linked[other])
     keys = np.minimum(one, other)[kept] * len(labels) + np.maximum(one, other)[kept]
     order = np.argsort(keys)
-    starts = np.flatnonzero(firsts(keys[order]))
+    starts = np.flatnonzero(run_starts(keys[order]))
     sums = (np.add.reduceat(field[kept[order]], starts) for field in edges[2:])
     return Edges(*np.divmod(keys[order[starts]], len(labels)), *sums)

@@ -14,7 +14,7 @@ from scipy.special import logit
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
-from spark_profiler.fuzzy.rows import Weights, firsts, top_k
+from spark_profiler.fuzzy.ragged import Weights, run_starts, top_k
 from spark_profiler.fuzzy.text import Texts
 from spark_profiler.model.matches import Match
 
@@ -93,7 +93,7 @@ def _fit_threshold(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, cl
     hundredths = (similarity[nearest][rule._replace(threshold=0).is_link(pairs)[nearest]] * 100).astype(int)
     counts = np.bincount(hundredths.clip(max=99), minlength=100)
     above, density = counts[::-1].cumsum()[::-1], gaussian_filter1d(counts.astype(float), _SMOOTHING)
-    clear, harmless = int(above[clear_from]), _HARMLESS * np.count_nonzero(firsts(owners))
+    clear, harmless = int(above[clear_from]), _HARMLESS * np.count_nonzero(run_starts(owners))
     most = _MOST_PER_CLEAR * (clear + 2) + harmless
     tried: Counts = _LOWEST + np.flatnonzero(above[_LOWEST : _HIGHEST + 1] <= most)
     usual = _USUAL + (_CAUTIOUS - _USUAL) * _PRIOR_PAIRS / (_PRIOR_PAIRS + clear)

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.batches import deserialise
-from spark_profiler.engine.joins import joinable
+from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.numbering import content, number_rows
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.blocking import grouping_limits
@@ -72,7 +72,7 @@ def group(run: Run, source: Source, on: Sequence[Match], options: GroupingOption
     assigned = signatures.join(records.select("id", "exact", "text"), ["exact", "text"]).join(members, "id", "left")
     columns = run.copy(_added_columns(table, rows, assigned, "row_id" if key else "row", len(fuzzy)), is_returned=True)
 
-    joined = whole_rows.join(joinable(columns, row_count * _ADDED_ROW_BYTES + (size or 0)), "row_id")
+    joined = whole_rows.join(hint_join(columns, row_count * _ADDED_ROW_BYTES + (size or 0)), "row_id")
     result = joined.select(*table.aliases, *columns.columns[1:], *table.raw_columns())
     names = table.fuzzy_names(on)
     identifiers = (n for n, least, match in zip(names, rule.least, fuzzy, strict=True) if least > match.min_similarity)

@@ -12,8 +12,8 @@ from spark_profiler.fuzzy.grouping.canonical import Members, assign_canonical
 from spark_profiler.fuzzy.grouping.comparison import Comparer, ComparisonVectors
 from spark_profiler.fuzzy.grouping.linkage import PAIR_SLACK, SCALE, Edges, link
 from spark_profiler.fuzzy.grouping.rule import MatchRule, learn_rule
+from spark_profiler.fuzzy.ragged import run_starts
 from spark_profiler.fuzzy.records import resize_batches
-from spark_profiler.fuzzy.rows import firsts
 from spark_profiler.fuzzy.text import Texts, tokenise_pairs
 from spark_profiler.model.matches import Match
 
@@ -37,7 +37,7 @@ def learn_from_sample(frequencies: TermFrequencies, fuzzy: Sequence[Match], batc
     )
     pairs = as_one(sample)
     owners = pairs["one"].to_numpy()
-    texts = Texts(pairs["one_text"].take(np.flatnonzero(firsts(owners))))
+    texts = Texts(pairs["one_text"].take(np.flatnonzero(run_starts(owners))))
     yield batch_of(pa.array([serialise(learn_rule(owners, compared, texts, fuzzy))]))
 
 

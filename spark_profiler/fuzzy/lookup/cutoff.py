@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_profiler.engine.arrays import Counts, Mask
-from spark_profiler.fuzzy.rows import Weights, sums
+from spark_profiler.fuzzy.ragged import Weights, sums
 
 STEPS = 100
 """Scores are counted in hundredths, so that their histogram has a fixed size."""

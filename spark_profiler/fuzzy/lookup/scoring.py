@@ -14,8 +14,8 @@ from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.lookup.cutoff import Cutoff
 from spark_profiler.fuzzy.numbers import NumberOrder
+from spark_profiler.fuzzy.ragged import Weights, entries, sums, top_k, values_at
 from spark_profiler.fuzzy.records import resize_batches
-from spark_profiler.fuzzy.rows import Weights, entries, sums, top_k, values_at
 from spark_profiler.fuzzy.text import Texts, remove_spaces, tokenise_pairs
 from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL, MIN_WORD_SIMILARITY, Vocabulary
 

@@ -10,7 +10,7 @@ from rapidfuzz.process import cpdist
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.fuzzy.keys import deletion_keys
-from spark_profiler.fuzzy.rows import entries, expand_spans, firsts, ranks_in_runs, running_sums, top_k
+from spark_profiler.fuzzy.ragged import entries, expand_spans, ranks_in_runs, run_starts, running_sums, top_k
 from spark_profiler.fuzzy.spelling.forms import Forms
 from spark_profiler.fuzzy.spelling.odds import keeps_numbers
 from spark_profiler.fuzzy.text import Texts, hashes_of
@@ -28,7 +28,7 @@ class _PostingLists:
     def __init__(self, owners: Counts, keys: Hashes) -> None:
         order = np.lexsort((owners, keys))
         self._owners, keys = owners[order], keys[order]
-        self._starts = np.flatnonzero(firsts(keys))
+        self._starts = np.flatnonzero(run_starts(keys))
         self._keys, self._sizes = keys[self._starts], np.diff(self._starts, append=len(keys))
 
     def blocks(self, keys: Hashes) -> tuple[Counts, Counts]:
@@ -73,7 +73,7 @@ class CandidateSearch:
     def _nearest(self, typed: Forms, ones: Counts, others: Counts) -> tuple[Counts, Counts, Counts]:
         known = self._known
         pairs = np.sort(ones * len(known) + others)
-        ones, others = np.divmod(pairs[firsts(pairs)], max(len(known), 1))
+        ones, others = np.divmod(pairs[run_starts(pairs)], max(len(known), 1))
         kept = keeps_numbers(typed, known, ones, others)
         ones, others = ones[kept], others[kept]
         edits, sounds = (
@@ -92,7 +92,7 @@ class CandidateSearch:
         numbers, others = self._far.members(starts[order], sizes[order].clip(max=_MAX_HITS))
         count = len(self._known)
         hits = np.sort(owners[order][numbers] * count + others)
-        pair_starts = np.flatnonzero(firsts(hits))
+        pair_starts = np.flatnonzero(run_starts(hits))
         (ones, others), votes = np.divmod(hits[pair_starts], count), np.diff(pair_starts, append=len(hits))
         gaps = np.abs(typed.lengths[some][ones] - self._known.lengths[others])
         ones, others = _cheapest(ones, others, gaps.clip(max=8) - 3 * votes, count)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask, as_text
-from spark_profiler.fuzzy.rows import Weights, firsts, sums
+from spark_profiler.fuzzy.ragged import Weights, run_starts, sums
 from spark_profiler.fuzzy.spelling.forms import Forms, simplify
 from spark_profiler.fuzzy.spelling.odds import log_odds
 from spark_profiler.fuzzy.spelling.search import CandidateSearch
@@ -71,15 +71,15 @@ class Speller:
 def best_matches(found: Candidates) -> BestMatches:
     """Choose each text's best candidate. Meanings break ties, so their numbers must not depend on the batch."""
     order = np.lexsort((-found.odds, found.meanings, found.owners))
-    order = order[firsts(found.owners[order]) | firsts(found.meanings[order])]
+    order = order[run_starts(found.owners[order]) | run_starts(found.meanings[order])]
     order = order[np.lexsort((-found.odds[order], found.owners[order]))]
     owners, meanings, odds, edits = found.take(order)
-    is_best = firsts(owners)
+    is_best = run_starts(owners)
     best, numbers = np.flatnonzero(is_best), np.cumsum(is_best) - 1
 
     is_as_near = (edits <= edits[best][numbers]) & (odds >= _PLAUSIBLE_ODDS)
     close = np.flatnonzero(~is_best & (is_as_near | (odds > odds[best][numbers] - _CLEAR_LEAD)))
-    close = close[firsts(numbers[close])]
+    close = close[run_starts(numbers[close])]
     rivals = np.full(len(best), -1)
     rivals[numbers[close]] = meanings[close]
 

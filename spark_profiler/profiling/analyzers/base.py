@@ -18,7 +18,7 @@ from spark_profiler.profiling.analyzers.conditions import Selection
 if TYPE_CHECKING:
     from spark_profiler.profiling.plan import ColumnPlan
     from spark_profiler.profiling.profiles import ColumnProfile
-    from spark_profiler.profiling.sketches.summaries import Figures
+    from spark_profiler.profiling.sketches.summaries import ExactMetrics
     from spark_profiler.profiling.state import ColumnState
 
 IS_MASKED = "the column is masked"
@@ -244,7 +244,7 @@ class ColumnRequest(BaseRequest, frozen=True):
         """Say what the scan must gather."""
 
     @abstractmethod
-    def finish(self, state: "ColumnState", metrics: "Figures", plan: "ColumnPlan") -> ColumnResult:
+    def finish(self, state: "ColumnState", metrics: "ExactMetrics", plan: "ColumnPlan") -> ColumnResult:
         """Make the result from a column's merged state, and the exact `metrics` of that state."""
 
     @abstractmethod

@@ -20,7 +20,7 @@ from spark_profiler.profiling.analyzers.conditions import (
     Selection,
 )
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.sketches.summaries import Figures, lengths_of
+from spark_profiler.profiling.sketches.summaries import ExactMetrics, lengths_of
 from spark_profiler.profiling.state import ColumnState
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class LengthDistribution(ColumnRequest, frozen=True, tag="length_distribution"):
     def needs(self) -> Needs:
         return Needs(lengths=frozenset({_trimming(self)}))
 
-    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> ColumnResult:
+    def finish(self, state: ColumnState, metrics: ExactMetrics, plan: ColumnPlan) -> ColumnResult:
         if state.values is None:
             return self._without_values(state)
         counts = metrics.lengths[_trimming(self)]

@@ -32,7 +32,7 @@ from spark_profiler.profiling.analyzers.conditions import (
 )
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.stand_ins import stand_in_words
-from spark_profiler.profiling.sketches.summaries import Figures
+from spark_profiler.profiling.sketches.summaries import ExactMetrics
 from spark_profiler.profiling.state import ColumnState
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class NullRatio(ColumnRequest, frozen=True, tag="null_ratio"):
     def needs(self) -> Needs:
         return Needs(missing_values=True)
 
-    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> NullRatioResult:
+    def finish(self, state: ColumnState, metrics: ExactMetrics, plan: ColumnPlan) -> NullRatioResult:
         column = plan.column.type
         return NullRatioResult(
             null_count=state.nulls,

@@ -39,11 +39,11 @@ from spark_profiler.profiling.analyzers.conditions import (
 from spark_profiler.profiling.counts import KeyCounts
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches
-from spark_profiler.profiling.patterns.tokens import Example
+from spark_profiler.profiling.patterns.tokens import WeightedValue
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.sketches.alphabets import mixes_of
+from spark_profiler.profiling.sketches.alphabets import character_signatures
 from spark_profiler.profiling.sketches.frequent import LONG_BYTES
-from spark_profiler.profiling.sketches.summaries import Figures, Summary
+from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary
 from spark_profiler.profiling.state import ColumnState
 
 if TYPE_CHECKING:
@@ -195,14 +195,14 @@ class Pattern(ColumnRequest, frozen=True, tag="pattern"):
     def needs(self) -> Needs:
         return Needs(patterns=True)
 
-    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> ColumnResult:
+    def finish(self, state: ColumnState, metrics: ExactMetrics, plan: ColumnPlan) -> ColumnResult:
         """After an overflow, there are no patterns until the verifying scan has counted their matches."""
         values = state.values
         if values is None:
             return self._without_values(state)
         assert metrics.evidence is not None
         assert not isinstance(values, KeyCounts)
-        mixes = mixes_of(values.alphabets if isinstance(values, Summary) else values)
+        mixes = character_signatures(values.alphabets if isinstance(values, Summary) else values)
         if plan.masked:  # Punctuation alone may be a whole value.
             mixes = tuple(mix for mix in mixes if mix.characters[:1].isalnum())
         result = PatternResult((), state.count - state.nulls, _best_conversion(metrics.evidence), mixes=mixes)
@@ -217,11 +217,11 @@ class Pattern(ColumnRequest, frozen=True, tag="pattern"):
         return replace(self, tags={})
 
 
-def as_examples(values: pa.Array, counts: Counts, weights: list[float] | None = None) -> list[Example]:
+def as_examples(values: pa.Array, counts: Counts, weights: list[float] | None = None) -> list[WeightedValue]:
     rows, examples = counts.tolist(), []
     for value, weight, count in zip(values.to_pylist(), weights or rows, rows, strict=True):
         is_long = len(value) > LONG_BYTES
-        examples.append(Example(value.decode(errors="ignore" if is_long else "replace"), weight, count, is_long))
+        examples.append(WeightedValue(value.decode(errors="ignore" if is_long else "replace"), weight, count, is_long))
     return examples
 
 

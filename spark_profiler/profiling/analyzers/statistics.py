@@ -35,7 +35,7 @@ from spark_profiler.profiling.analyzers.conditions import (
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.quantiles import Quantiles, rank_of
-from spark_profiler.profiling.sketches.summaries import Figures, Summary, finite_part
+from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary, finite_part
 from spark_profiler.profiling.state import ColumnState
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Statistics(ColumnRequest, frozen=True, tag="statistics"):
     def needs(self) -> Needs:
         return Needs(statistics=True)
 
-    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> ColumnResult:
+    def finish(self, state: ColumnState, metrics: ExactMetrics, plan: ColumnPlan) -> ColumnResult:
         if state.values is None:
             return self._without_values(state)
         if metrics.histogram is None:

@@ -33,7 +33,7 @@ from spark_profiler.profiling.analyzers.conditions import (
     Selection,
 )
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.sketches.summaries import Figures, Summary
+from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary
 from spark_profiler.profiling.state import ColumnState
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class ValueDistribution(ColumnRequest, frozen=True, tag="value_distribution"):
         """No sketch can hold every value, so a request for them all is left to the verifying scan."""
         return Needs() if self.all_values or not self.threshold else Needs(frequency=self.threshold)
 
-    def finish(self, state: ColumnState, metrics: Figures, plan: ColumnPlan) -> ValueResult:
+    def finish(self, state: ColumnState, metrics: ExactMetrics, plan: ColumnPlan) -> ValueResult:
         """After an overflow, the list stays empty until the verifying scan fills it."""
         values = state.values
         if values is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from spark_profiler.profiling.patterns import syntax
-from spark_profiler.profiling.patterns.tokens import Example
+from spark_profiler.profiling.patterns.tokens import WeightedValue
 
 
 class Repeat(NamedTuple):
@@ -21,7 +21,7 @@ class Rule(NamedTuple):
     """A pattern, and the examples that it was fitted to."""
 
     pieces: Pieces
-    examples: list[Example]
+    examples: list[WeightedValue]
     tags: tuple[str, ...] = ()
 
     @property

@@ -19,7 +19,7 @@ Cutter = Callable[[str], Cut]
 _STEADY_SHARE = 0.9
 
 
-class Example(NamedTuple):
+class WeightedValue(NamedTuple):
     """A value, the rows that it stands for, and the rows it was seen on. A long value may be an outline."""
 
     text: str
@@ -28,7 +28,7 @@ class Example(NamedTuple):
     is_long: bool = False
 
 
-def token_cutter(request: "Pattern", examples: Sequence[Example], split_digits: bool) -> Cutter:
+def token_cutter(request: "Pattern", examples: Sequence[WeightedValue], split_digits: bool) -> Cutter:
     """Cut at delimiters and symbols and, if `split_digits`, between digits and letters. Terms stay whole."""
     delimiters, symbols = re.escape(request.delimiters), re.escape(request.symbols)
     digits = "0-9" if split_digits else ""
@@ -67,7 +67,7 @@ def _case(word: str) -> str:
 
 
 def _choose_tags(
-    request: "Pattern", examples: Sequence[Example], find: Callable[[str], list[str]], fold: Callable[[str], str]
+    request: "Pattern", examples: Sequence[WeightedValue], find: Callable[[str], list[str]], fold: Callable[[str], str]
 ) -> dict[str, str]:
     """A term with several tags takes the one that the column uses most."""
     if not request.tags:
@@ -81,7 +81,7 @@ def _choose_tags(
     return {fold(term): tag for tag in least_used_first for term in request.tags[tag] if term}
 
 
-def anchor_cutter(request: "Pattern", examples: Sequence[Example]) -> Cutter:
+def anchor_cutter(request: "Pattern", examples: Sequence[WeightedValue]) -> Cutter:
     """Cut only at the marks that nearly every value has equally often, like an address's @."""
     total = sum(example.weight for example in examples)
     marks = set(request.symbols + request.delimiters)

@@ -69,7 +69,7 @@ class Alphabets(Struct, frozen=True):
         return pa.array(texts, pa.large_string()), self.cells.counts
 
 
-def mixes_of(values: TextCounts | Alphabets | None) -> tuple[CharacterMix, ...]:
+def character_signatures(values: TextCounts | Alphabets | None) -> tuple[CharacterMix, ...]:
     cells = _cells(values, 2 * _OTHER) if isinstance(values, TextCounts) else values and values.cells
     if not isinstance(cells, KeyCounts):
         return ()

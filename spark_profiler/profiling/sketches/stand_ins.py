@@ -53,7 +53,7 @@ def stand_in_words(counts: dict[str, int]) -> tuple[ValueCount, ...]:
     return tuple(ValueCount(word, count) for word, count in Counter(dict(sorted(counts.items()))).most_common())
 
 
-class Landmarks(Struct, frozen=True):
+class ExtremeValues(Struct, frozen=True):
     """The few smallest and largest finite values, and the certain stand-in dates, with exact counts."""
 
     values: KeyCounts

@@ -32,7 +32,7 @@ from spark_profiler.profiling.sketches.frequent import (
 from spark_profiler.profiling.sketches.histogram import Histogram
 from spark_profiler.profiling.sketches.moments import Moments
 from spark_profiler.profiling.sketches.quantiles import Quantiles
-from spark_profiler.profiling.sketches.stand_ins import Landmarks, count_stand_in_words
+from spark_profiler.profiling.sketches.stand_ins import ExtremeValues, count_stand_in_words
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Aggregate)
@@ -41,7 +41,7 @@ _LEAST_CAPACITY, _MOST_CAPACITY = 2048, 20_000
 _NOT_FINITE = float_keys(np.array([-np.finfo(float).max, np.inf, np.nan]))
 
 
-class Figures(Struct, frozen=True):
+class ExactMetrics(Struct, frozen=True):
     """What stays exact however many values there are. `lengths` is keyed by how the text was trimmed.
 
     `aggregates` holds those that analyzers add, each encoded under its name.
@@ -54,7 +54,7 @@ class Figures(Struct, frozen=True):
     words: dict[str, int] = field(default_factory=dict)
     lengths: dict[str, KeyCounts] = field(default_factory=dict)
     evidence: Evidence | None = None
-    landmarks: Landmarks | None = None
+    landmarks: ExtremeValues | None = None
     moments: Moments | None = None
     histogram: Histogram | None = None
     aggregates: dict[str, bytes] = field(default_factory=dict)
@@ -90,7 +90,7 @@ class Figures(Struct, frozen=True):
         return cls(
             nan=nan,
             infinite=int(values.counts.sum() - finite.counts.sum()) - nan,
-            landmarks=Landmarks.of(finite, column),
+            landmarks=ExtremeValues.of(finite, column),
             moments=Moments.of(finite, column) if wants_statistics and column.kind in NUMBERS else None,
             histogram=Histogram.of(finite, column) if wants_statistics else None,
         )
@@ -122,7 +122,7 @@ class Summary(Struct, frozen=True, tag="Summary"):
     `checksum` does not depend on row order. It tells the verifying scan whether it saw the same values.
     """
 
-    figures: Figures
+    figures: ExactMetrics
     checksum: int
     longest: int
     distinct: Distinct
@@ -152,7 +152,7 @@ class Summary(Struct, frozen=True, tag="Summary"):
         capacity = _capacity(plan)
         kept, cut = most_frequent(counts, capacity)
         frequent = Frequent(entries(kept, cut), cut, capacity)
-        figures = Figures.of(values, plan)
+        figures = ExactMetrics.of(values, plan)
         return cls(
             figures, checksum(hashes, counts), longest, Distinct.of(hashes), frequent, quantiles, sample, alphabets
         )

@@ -8,7 +8,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Indel, Levenshtein
 
 from spark_profiler.model.excerpts import Field
-from spark_profiler.model.reviews import Matched, Reviewed
+from spark_profiler.model.reviews import ReviewedMatch, ReviewSummary
 from spark_profiler.reports.html.blocks import (
     Cell,
     Content,
@@ -25,7 +25,7 @@ from spark_profiler.reports.html.rows import text_cell
 _WORDS, _ALIKE = re.compile(r"(\w+)"), 0.5
 
 
-def review_document(found: Reviewed) -> Document:
+def review_document(found: ReviewSummary) -> Document:
     if found.is_grouping:
         title, noun = "Fuzzy groups", "duplicate"
         tiles = [("Rows", found.rows), ("Canonical rows", found.rows - found.matches), ("Duplicates", found.matches)]
@@ -48,7 +48,7 @@ def review_document(found: Reviewed) -> Document:
     return Document([Page("review", title, [Tiles([*tiles, *limit]), aside(said + lower), *scores])])
 
 
-def _rows(example: Matched, found: Reviewed) -> Iterator[Sequence[Content]]:
+def _rows(example: ReviewedMatch, found: ReviewSummary) -> Iterator[Sequence[Content]]:
     label = Cell("canonical" if found.is_grouping else "reference", "dim")
     fields = list(zip(found.fields, found.sides, example.model, strict=True))
     cells = [None if sides == "input" else text_cell(field, model) for field, sides, model in fields]

@@ -34,7 +34,7 @@ from spark_profiler.sinks.retries.tables import PROPERTY, keys_in_table
 from spark_profiler.sources.delta.describe import detail_if_delta, newest_version
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.locate import is_table_name
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 
@@ -64,7 +64,7 @@ class DeltaDestination(Destination):
         return self.detail()["partitionColumns"]
 
     def read(self) -> DataFrame:
-        return open_input(self.run, Input(self.location)).frame
+        return open_source(self.run, Input(self.location)).frame
 
     def rows_at(self, version: int) -> DataFrame:
         return self.spark.sql(f"SELECT * FROM {self.sql_name} VERSION AS OF {version}")

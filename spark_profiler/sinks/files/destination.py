@@ -25,7 +25,7 @@ from spark_profiler.sinks.retries.files import keys_beside, recording_key
 from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.location import Location
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.source import Source
 
 _WRITERS: dict[str, type[FileWriter]] = {"parquet": ParquetWriter, "csv": CsvWriter}
@@ -61,7 +61,7 @@ class FileDestination(Destination):
         raise OutputError(f"{self} exists and is not a {self._format} table; choose another location.")
 
     def read(self) -> DataFrame:
-        return open_input(self.run, Input(self.location, passes_rows=not self.has_types)).frame
+        return open_source(self.run, Input(self.location, passes_rows=not self.has_types)).frame
 
     def partitions(self) -> list[str]:
         files, _ = visible_and_hidden_files(self.spark, self.location)

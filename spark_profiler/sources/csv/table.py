@@ -19,7 +19,7 @@ from spark_profiler.sources.csv.layout import Layout, find_layout
 from spark_profiler.sources.csv.reader import EMPTY_ROWS, NULL_ROWS, CsvReader, read_errors, read_head
 from spark_profiler.sources.csv.survey import ColumnSurvey, Survey
 from spark_profiler.sources.csv.types import InferredSchema, choose_types, formats, text_columns
-from spark_profiler.sources.locate import Location
+from spark_profiler.sources.location import Location
 from spark_profiler.sources.options import ReadOptions
 
 _OUTPUT_ROWS = 65_536

@@ -22,7 +22,7 @@ The batches may raise `DirectReadUnsupported`.
 """
 
 # A task of few columns gathers many rows at a time, and holds few pages and states.
-_BAND = 64
+_COLUMNS_PER_TASK = 64
 _LEAST_BYTES, _MOST_BYTES, _OPEN_BYTES = 1 << 20, 512 << 20, 64 << 10
 
 
@@ -40,15 +40,15 @@ class FileScan(NamedTuple):
                 )
         return cls(spark, table.files, [table.columns[column.path[0]] for column in columns])
 
-    def mapped(self, work: Work, schema: StructType, shared: int) -> DataFrame:
+    def map(self, work: Work, schema: StructType, shared: int) -> DataFrame:
         """Every task gets some splits, one group of the columns, and the last `shared` columns."""
         width = len(self.columns) - shared
-        count = math.ceil(width / _BAND)
+        count = math.ceil(width / _COLUMNS_PER_TASK)
         groups = [range(width * number // count, width * (number + 1) // count) for number in range(count)]
         size, cores = sum(map(_weight, self.files)), parallelism(self.spark)
         tasks = min(cores * math.ceil(size / cores / _MOST_BYTES), math.ceil(size / _LEAST_BYTES), MOST_TASKS)
         # Each list is serialised by itself, so that a task deserialises only its own.
-        splits = list(map(serialise, assign_splits(self.files, max(1, math.ceil(tasks / len(groups))))))
+        splits = [serialise(own) for own in assign_splits(self.files, max(1, math.ceil(tasks / len(groups))))]
         numbers = self.spark.range(0, len(splits) * len(groups), 1, len(splits) * len(groups))
         return numbers.mapInArrow(partial(_task, work, self.columns, splits, groups, is_withheld()), schema)
 

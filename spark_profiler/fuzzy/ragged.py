@@ -47,7 +47,7 @@ def dense_ranks(numbers: NDArray[Any]) -> tuple[NDArray[Any], Counts]:
     return distinct, ranks[coded.indices.to_numpy()]
 
 
-def firsts(owners: NDArray[Any]) -> Mask:
+def run_starts(owners: NDArray[Any]) -> Mask:
     """Mark the first item of each owner."""
     is_first = np.ones(len(owners), bool)
     is_first[1:] = owners[1:] != owners[:-1]
@@ -57,7 +57,7 @@ def firsts(owners: NDArray[Any]) -> Mask:
 def ranks_in_runs(owners: NDArray[Any]) -> Counts:
     """Number the items of each owner from 0."""
     positions = np.arange(len(owners))
-    return positions - np.maximum.accumulate(positions * firsts(owners))
+    return positions - np.maximum.accumulate(positions * run_starts(owners))
 
 
 def running_sums(owners: Counts, values: NDArray[Any]) -> NDArray[Any]:
