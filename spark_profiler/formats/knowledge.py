@@ -14,6 +14,7 @@ from spark_profiler.model.knowledge import CompositeDomain, Domain, Knowledge
 
 FORMAT = 1
 
+_NOT_TEXT = ("reference", "length", "min_length", "max_length", "is_numeric", "is_date", "not")
 _AnyDomain = TypeVar("_AnyDomain", Domain, CompositeDomain)
 
 
@@ -72,8 +73,22 @@ def _expand_short_forms(name: str, node: Any) -> Mapping[str, Any]:
         lists = value.values() if word in ("synonyms", "rejected") and isinstance(value, Mapping) else ()
         if any(type(text) is str and re.search("[,;\n]", text) for text in lists):
             raise RequestError(f"{word} has one text with separators; write a list, in [brackets].")
-    settings["name"] = name
+    settings[next((key for key in settings if word_of(key) == "name"), "name")] = name
+    _drop_unset(settings)
     return settings
+
+
+def _drop_unset(node: Any) -> None:
+    """Remove the settings that are empty, and those that are `null` and cannot be text. Elsewhere `null` is a value."""
+    if isinstance(node, list):
+        for item in node:
+            _drop_unset(item)
+    elif isinstance(node, dict):
+        for key, value in list(node.items()):
+            if value is None or (word_of(key) in _NOT_TEXT and _is_null(value)):
+                del node[key]
+            elif word_of(key) in ("rules", "all", "any", "not", "reference", "options"):
+                _drop_unset(value)
 
 
 def _as_corrections(node: list[Any] | Mapping[str, Any]) -> dict[Any, Any]:
@@ -84,10 +99,10 @@ def _as_corrections(node: list[Any] | Mapping[str, Any]) -> dict[Any, Any]:
             raise RequestError("A wrong value is a list; write one value, in quotes if it has brackets.")
         if item is not None:
             corrections.update(item if isinstance(item, Mapping) else {item: None})
-    return {value: "" if _is_no_correction(right) else right for value, right in corrections.items()}
+    return {value: "" if _is_null(right) else right for value, right in corrections.items()}
 
 
-def _is_no_correction(node: Any) -> bool:
+def _is_null(node: Any) -> bool:
     return node is None or (type(node) is str and node.lower() in ("null", "~"))
 
 

@@ -56,6 +56,16 @@ def test_files_as_people_type_and_save_them(encoding):
     assert read(typed, encoding) == sp.KnowledgeBase(expected).knowledge
 
 
+def test_null_leaves_a_setting_unset_unless_that_takes_text():
+    typed = "domains:\n  A:\n    reference: null\n    rules: [{min_length: null, equals: null}]\n"
+    typed += "  B:\n    reference: {source: b.csv, column: b, options: {null_values: [x, y], quote: }}\n"
+    reference = sp.ReferenceTable("b.csv", "b", options={"null_values": ["x", "y"]})
+    assert read(typed).domains == (
+        sp.Domain("A", rules=[sp.Condition(equals="null")]),
+        sp.Domain("B", reference=reference),
+    )
+
+
 def test_any_text_survives_writing_and_rewriting():
     random = np.random.default_rng(1)
     pieces = [*"a:#-'\"[]{},&*!|>%@`? \n\té=\\\x85\u2028", "<<", "null", "1e3", "0o7", "~", "no"]
