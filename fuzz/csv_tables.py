@@ -41,7 +41,7 @@ def _read(data: bytes) -> None:
     schema = table.schema(survey)
     table.notes(survey, schema)
     try:
-        list(table.batches([0], schema, range(len(schema.columns))))
+        list(table.batches([0], schema.with_raw_text(["*"])))
     except Exception as error:
         raise AssertionError("What the survey accepted does not convert.") from error
 

@@ -42,7 +42,7 @@ def parse(data: bytes) -> None:
             archive.writestr(name, content)
     options = ReadOptions.parse(dict(_OPTIONS[sum(data[:1]) % len(_OPTIONS)]))
     columns, schema, _ = read_workbooks(Location(str(_FILE), "excel", (str(_FILE),)), options)
-    schema.convert(columns, range(len(schema.columns)), options.null_values or ())
+    schema.with_raw_text(["*"]).convert(columns)
 
 
 def seeds() -> list[bytes]:

@@ -12,6 +12,7 @@ from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.parsing.dates import layout_regex
 from spark_profiler.parsing.numbers import SPACES
+from spark_profiler.parsing.readings import MARKS, Reading
 
 # These mean the same date everywhere.
 _PLAIN_LAYOUTS = ("yyyy-MM-dd", "yyyy/MM/dd", "yyyyMMdd", "dd MMM yyyy", "dd-MMM-yyyy", "MMM dd, yyyy", "MMM dd yyyy")
@@ -51,6 +52,13 @@ def notation_of(kind: Kind, formats: Sequence[str], locale: str | None) -> Notat
     return notation._replace(
         truths=tuple(re.sub(r"\s*/\s*", "/", words.strip().lower()).partition("/")[::2] for words in formats)
     )
+
+
+def notation_for(reading: Reading) -> Notation:
+    """The notation in which `parse` reads a cell as the reader would have."""
+    if reading.format in MARKS:
+        return Notation(reading.format, ("," if reading.format == "." else ".") + SPACES)
+    return Notation(layouts=(reading.format,)) if reading.format else Notation(truths=(("true", "false"),))
 
 
 def check_written(kind: Kind, layout: str) -> None:

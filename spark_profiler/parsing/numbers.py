@@ -52,8 +52,8 @@ def read_numbers(text: pa.Array, mark: str) -> Numbers:
     scale = np.where(fixed & (at >= 0), length - at - 1, 0)
     fixed &= whole_digits + scale <= MAX_DIGITS
     fits_double = fixed & (whole_digits + scale <= 15)
-    if len(doubtful := np.flatnonzero((fixed | needs_double) & ~fits_double)):
-        fits_double[doubtful] = survive_as(plain.take(doubtful), pa.float64())
+    if len(long := np.flatnonzero((fixed | needs_double) & ~fits_double)):
+        fits_double[long] = survive_as(plain.take(long), pa.float64())
     needs_double &= fits_double
     return Numbers(fixed | needs_double, plain, whole_digits, scale, needs_double, fits_double)
 

@@ -17,10 +17,9 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sql import SqlEdit, parse_expression, text_constant
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.conversion import Loss
-from spark_profiler.parsing.notations import Notation
+from spark_profiler.parsing.notations import Notation, notation_for
 from spark_profiler.parsing.readings import MARKS, Reading
-from spark_profiler.sources.csv.types import notation_for
-from spark_profiler.sources.inference import Inference
+from spark_profiler.sources.inference import Inference, TextBy
 
 _CODE = r"^\s*(\+|-?0\d|\d+[eE]\d)"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
@@ -38,7 +37,9 @@ class MostlyTyped(NamedTuple):
     @classmethod
     def of(cls, inference: Inference | None) -> "MostlyTyped | None":
         """None for a column that has a type, that is plainly text, or that the user wants as text."""
-        return cls(inference) if inference and inference.has_bad_cells else None
+        if inference and inference.text_by is TextBy.CELLS and (inference.reading or inference.question):
+            return cls(inference)
+        return None
 
     @property
     def is_ambiguous(self) -> bool:
@@ -113,7 +114,7 @@ def value_edits(expression: str, name: str, inference: Inference, typed: str, al
     """Edits after which SQL computes with the column `typed` in place of the text, and fails on just the bad cells."""
     if name.casefold() not in expression.casefold().replace("``", "`") or not (tree := parse_expression(expression)):
         return []
-    error = f"Column {name!r} has a cell that is not a number or a date like the others; mend it, or use try_cast."
+    error = f"Column {name!r} has a cell that is not a number or a date like the others; correct it, or use try_cast."
     checked = f"if({typed} IS NULL AND trim({quote_name(name)}) != '', raise_error({text_constant(error)}), {typed})"
     has_bad_cells, reading = bool(MostlyTyped.of(inference)), inference.reading
     may_be_code = has_bad_cells and reading and reading.format in MARKS and not always

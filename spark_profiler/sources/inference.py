@@ -37,11 +37,6 @@ class Inference(NamedTuple):
     null_words: tuple[str, ...] = ()
     code_question: str = ""
 
-    @property
-    def has_bad_cells(self) -> bool:
-        """Whether a few cells are all that keeps it from a type."""
-        return self.text_by is TextBy.CELLS and bool(self.reading or self.question)
-
     def null_question(self, name: str) -> str:
         """The error for whatever depends on which cells are NULL, or "" if that is certain."""
         if not self.null_words:

@@ -7,7 +7,7 @@ along, and only the CSV writer prints it. An operation that changes a cell makes
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -23,29 +23,7 @@ from spark_profiler.parsing.dates import LAYOUTS
 from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.nulls import NULL_WORDS, QUOTED
 from spark_profiler.sources.csv.types import InferredSchema
-from spark_profiler.sources.inference import Conventions, Inference, Inferences, TextBy, day_order, raw_columns_of
-from spark_profiler.sources.options import ReadOptions
-
-__all__ = ["Conventions", "Inference", "RawRows", "SurveyedCells", "TextBy", "raw_columns_of", "with_new_raw_columns"]
-
-
-class SurveyedCells(Protocol):
-    """Files whose every row has been checked. Nothing here starts a Spark job."""
-
-    @property
-    def schema(self) -> InferredSchema: ...
-
-    @property
-    def options(self) -> ReadOptions: ...
-
-    @property
-    def dialect(self) -> CsvDialect: ...
-
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-
-    def frame(self, with_raw: Sequence[int]) -> DataFrame:
-        """The schema's columns in their types, and then the raw text of those at these indexes."""
+from spark_profiler.sources.inference import Conventions, Inference, Inferences, TextBy, raw_columns_of
 
 
 class RawRows(NamedTuple):
@@ -56,20 +34,10 @@ class RawRows(NamedTuple):
     conventions: Conventions | None
 
     @classmethod
-    def read(cls, cells: SurveyedCells, wanted: Sequence[int]) -> Self:
-        """With the raw text of the `wanted` columns, where it can differ from their values."""
-        schema, options, prefix = cells.schema, cells.options, unique_prefix()
-        inferences = [column.inference for column in schema.columns]
-        has_null_words = bool(schema.null_words or options.null_values)
-        with_raw = [index for index in wanted if has_null_words or not inferences[index].text_by]
-        for index in with_raw:
-            inferences[index] = inferences[index]._replace(raw_column=f"{prefix}_{index}")
-        orders = frozenset(day_order(one.reading.format) for one in inferences if one.reading) - {""}
-        return cls(
-            cells.frame(with_raw).toDF(*schema.names, *raw_columns_of(inferences)),
-            tuple(inferences),
-            Conventions(cells.dialect, schema.decimal, options.date_format or "", orders),
-        )
+    def of(cls, frame: DataFrame, schema: InferredSchema) -> Self:
+        """The rows that a reader made under this schema."""
+        inferences = with_new_raw_columns([column.inference for column in schema.columns])
+        return cls(frame.toDF(*schema.names, *raw_columns_of(inferences)), inferences, schema.conventions)
 
     @property
     def questions(self) -> dict[str, str]:
@@ -98,14 +66,12 @@ class RawRows(NamedTuple):
         for question in self.questions.values():
             warnings.warn(f"A column is written as text. {question}", ProfilerWarning, stacklevel=3)
 
-    def as_text(self, wanted: Sequence[str] | Sequence[int]) -> Self:
+    def as_text(self, wanted: Sequence[str]) -> Self:
         """With these columns, or all for "*", as the text that was typed. NULL stays NULL."""
         numbered, names = self._numbered(), self.frame.columns
         columns, inferences = list(map(F.col, numbered.columns)), list(self.inferences)
-        for position, name in enumerate(names[: len(inferences)]):
-            if position not in wanted and not is_among([one for one in wanted if isinstance(one, str)], name):
-                continue
-            if not (inference := inferences[position]):
+        for position, inference in enumerate(self.inferences):
+            if not (inference and is_among(wanted, names[position])):
                 continue
             if inference.text_by is not TextBy.OPTION:
                 inferences[position] = inference._replace(text_by=TextBy.CALL)

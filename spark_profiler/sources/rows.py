@@ -24,7 +24,7 @@ _IN_UTC = "string(TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, unix_mi
 class Rows:
     """The table's own columns go by number, as c0, c1 and so on, so that no name of ours can collide with them.
 
-    In `frame` they are followed by the `raw_columns` of those that came from CSV. An operation carries those along, and
+    In `frame` they are followed by the `raw_columns` of those from CSV or Excel. An operation carries those along, and
     returns its result through `to_result`.
     """
 
@@ -41,7 +41,7 @@ class Rows:
         return rows.toDF(*self.names, *self.raw_columns())
 
     def inferences(self, positions: Iterable[int] | None = None) -> list[Inference | None]:
-        """What a CSV file showed of these columns, or of all."""
+        """What their file showed of these columns, or of all."""
         return list(self._inferences) if positions is None else [self._inferences[position] for position in positions]
 
     def raw_columns(self, positions: Iterable[int] | None = None) -> list[str]:
@@ -84,7 +84,7 @@ class Rows:
         return [found[name] for name in names]
 
     def plain_positions(self, names: Sequence[ColumnName]) -> list[int]:
-        """Of columns whose values will be compared or computed with."""
+        """The positions of columns whose values will be compared or computed with. Nested ones are refused."""
         positions = self.positions(names)
         used = {self.names[position] for position in positions}
         self.source.require_types(lambda name: name in used)
@@ -117,11 +117,11 @@ class Rows:
         return F.coalesce(F.trim(value) != "", F.lit(False)) if self.kind(position) is Kind.TEXT else value.isNotNull()
 
     def display_text(self, position: int) -> Column:
-        """As Spark writes it."""
+        """The value as the text that Spark writes."""
         return F.expr(text_sql(self.aliases[position], self.type(position)))
 
     def raw_text(self, position: int) -> Column:
-        """As the CSV file had it, or else as Spark writes it."""
+        """The value as its file had it, or else as Spark writes it."""
         raw_column = self.raw_column(position)
         if not raw_column:
             return self.display_text(position)
@@ -137,7 +137,7 @@ class Rows:
         return column.value(value) if column else value
 
     def from_text(self, position: int, text: Column) -> Column:
-        """The way back from `as_text`."""
+        """The value whose `as_text` is this text."""
         in_utc = F.concat(text, F.lit("Z")) if self.kind(position) is Kind.TIMESTAMP else text
         return in_utc.cast(self.frame.schema[position].dataType)
 
@@ -155,9 +155,9 @@ class Rows:
 def comparable_text_sql(name: str, column: ColumnType, theirs: Kind | None = None) -> str:
     """SQL that gives a plainly named column the text that a column of the kind `theirs` gives an equal value."""
     theirs = theirs or column.kind
-    if column.kind is theirs is Kind.TIMESTAMP:  # or the session's time zone would count
+    if column.kind is theirs is Kind.TIMESTAMP:  # The session's time zone must not count.
         return _IN_UTC.format(name)
-    if column.kind is Kind.DECIMAL and theirs is Kind.FLOAT:  # as Spark compares the two
+    if column.kind is Kind.DECIMAL and theirs is Kind.FLOAT:  # Spark too compares these as doubles.
         return lossless_cast_sql(f"double({name})", _DOUBLE, TEXT)
     text = lossless_cast_sql(name, column, TEXT)
     if column.kind is Kind.DATE and theirs in (Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ):

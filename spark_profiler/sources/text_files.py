@@ -1,9 +1,8 @@
 """The sources whose types we infer from text: CSV and JSON, and the base that Excel shares with CSV."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -17,7 +16,9 @@ from spark_profiler.sources.location import Location
 from spark_profiler.sources.options import options_in
 
 if TYPE_CHECKING:
-    from spark_profiler.sources.raw_text import SurveyedCells
+    from pyspark.sql import DataFrame
+
+    from spark_profiler.sources.csv.types import InferredSchema
 
 
 class CellSource(FileSource):
@@ -25,23 +26,22 @@ class CellSource(FileSource):
 
     has_inferred_types = True
     is_read_by_pyarrow = True
-    cell_stability: ClassVar[Stability] = Stability.REPEATABLE
 
     @classmethod
-    @abstractmethod
-    def survey(cls, run: Run, location: Location, info: SourceInfo, table: Input) -> "SurveyedCells":
-        """Check every row, and find the types."""
-
-    @classmethod
-    def read(cls, run: Run, location: Location, info: SourceInfo, table: Input) -> Self:
+    def from_cells(
+        cls, frame: "DataFrame", schema: "InferredSchema", info: SourceInfo, location: Location, stability: Stability
+    ) -> Self:
+        """The source of the rows that the schema converted."""
         from spark_profiler.sources.raw_text import RawRows
 
-        cells = cls.survey(run, location, info, table)
-        wanted = ["*"] if table.passes_rows and table.keeps_raw_text else table.as_text
-        raw = RawRows.read(cells, [index for index, name in enumerate(cells.schema.names) if is_among(wanted, name)])
-        options = msgspec.json.encode(cells.options).decode()
-        info = replace(info, notes=cells.notes, options="" if options == "{}" else options)
-        return cls(raw.visible, info, cls.cell_stability, raw, location=location)
+        raw, options = RawRows.of(frame, schema), msgspec.json.encode(schema.options).decode()
+        info = replace(info, options="" if options == "{}" else options)
+        return cls(raw.visible, info, stability, raw, location=location)
+
+    @staticmethod
+    def raw_names(table: Input) -> Sequence[str]:
+        """The columns whose raw text the caller may need."""
+        return ["*"] if table.passes_rows and table.keeps_raw_text else table.as_text
 
     def prepare_for(self, table: Input) -> Self:
         """A column whose format is ambiguous is refused if the caller uses it, and otherwise stays text."""
@@ -71,14 +71,16 @@ class CsvSource(CellSource):
     read_options = options_in("CSV")
 
     @classmethod
-    def survey(cls, run: Run, location: Location, info: SourceInfo, table: Input) -> "SurveyedCells":
-        from spark_profiler.sources.csv.source import survey_csv
+    def read(cls, run: Run, location: Location, info: SourceInfo, table: Input) -> Self:
         from spark_profiler.sources.csv.table import CsvTable
+        from spark_profiler.sources.csv.tasks import read_rows, survey_files
 
         files = CsvTable.at(location, table.read_options)
         table.check_required(files.names, info)
-        surveyed = survey_csv(run.spark, files)
-        return surveyed.keeping_null_rows() if table.passes_rows else surveyed
+        survey = survey_files(run.spark, files)
+        schema = files.schema(survey, keeps_null_rows=table.passes_rows).with_raw_text(cls.raw_names(table))
+        info = replace(info, notes=files.notes(survey, schema))
+        return cls.from_cells(read_rows(run.spark, files, schema), schema, info, location, Stability.REPEATABLE)
 
 
 class JsonSource(FileSource):

@@ -16,10 +16,8 @@ from spark_profiler.engine.sql import tests_for_null
 from spark_profiler.engine.sql_regexes import guard_regexes, safe_regex_tests
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sql import SqlEdit, apply_edits, parse_expression
-from spark_profiler.sources.bad_cells import blank_edits, comparable_value, typed_value, value_edits
+from spark_profiler.sources.bad_cells import blank_edits, typed_value, value_edits
 from spark_profiler.sources.inference import Inferences, TextBy
-
-__all__ = ["PreparedSql", "comparable_value", "prepare_sql", "typed_value"]
 
 
 class PreparedSql(NamedTuple):

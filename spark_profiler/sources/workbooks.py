@@ -23,6 +23,7 @@ from spark_profiler.engine.files import filesystem
 from spark_profiler.model.errors import ProfilerError, SetupError, SourceError
 from spark_profiler.parsing.numbers import MAX_DIGITS
 from spark_profiler.sources.csv.decorations import is_total_row
+from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.headers import (
     EXAMINED_RECORDS,
     Record,
@@ -41,6 +42,7 @@ from spark_profiler.sources.options import ReadOptions
 MAX_UNPACKED_MIB, MAX_CELLS = 256, 5_000_000
 
 _TOO_LARGE = "save the table as CSV or Parquet, which have no limit"
+_AS_CSV = CsvDialect("utf-8", ",", '"', "")
 _LOCK_FILE = "~$"  # Excel keeps such a file beside an open workbook.
 _VALUE = rb"<(?:\w+:)?(?:v|is)(?: [^>]*)?(?<!/)>"
 _CELL = rb"<(?:\w+:)?c"
@@ -79,16 +81,16 @@ def read_workbooks(location: Location, options: ReadOptions) -> tuple[list[pa.Ar
     for file in files[1:]:
         table = _append(table, _read_table(file, location, options), file, files[0])
     # Numbers come from Excel with no notation, and we write them with a point.
-    options = replace(options, decimal=".")
-    surveys = [ColumnSurvey().with_cells(*_distinct(column), formats(options), True) for column in table.columns]
+    with_point = replace(options, decimal=".")
+    surveys = [ColumnSurvey().with_cells(*_distinct(column), formats(with_point), True) for column in table.columns]
     names = [name or f"_c{position}" for position, name in enumerate(table.names)]
-    schema = choose_types(names, surveys, ",", options, location.path)
+    schema = choose_types(names, surveys, _AS_CSV, with_point, location.path)
     nulls = {*schema.null_words, *(options.null_values or ())}
     columns = (
         _left_as_text(column) if {text.strip() for text in texts - nulls} - {"", *schema.null_words} else column
         for column, texts in zip(schema.columns, table.stored_text, strict=True)
     )
-    schema = schema._replace(columns=tuple(columns))
+    schema = schema._replace(columns=tuple(columns), options=options)
     how = "".join(f", with {word} as NULL" for word in schema.null_words)
     return table.columns, schema, (f"Read the sheet {table.sheet!r}{how}.", *schema.remarks(table.left_out))
 

@@ -13,9 +13,9 @@ from csv_files import read_csv
 import spark_profiler as sp
 from spark_profiler.model.steps import type_named
 from spark_profiler.parsing.conversion import parse
+from spark_profiler.parsing.notations import notation_for
 from spark_profiler.parsing.number_forms import NumberForms
 from spark_profiler.sources.csv import reader as csv_reader
-from spark_profiler.sources.csv.types import notation_for
 
 
 def table_of(delimiter=",", **columns):

@@ -31,9 +31,8 @@ def book(tmp_path):
 
 def read(path, **options):
     """The values by column, their types, and the notes."""
-    options = ReadOptions.parse(options)
-    columns, schema, notes = workbooks.read_workbooks(locate_here(str(path), None), options)
-    table = schema.convert(columns, (), options.null_values or ()).rename_columns(schema.names)
+    columns, schema, notes = workbooks.read_workbooks(locate_here(str(path), None), ReadOptions.parse(options))
+    table = schema.convert(columns).rename_columns(schema.names)
     return table.to_pydict(), [column.reading.type for column in schema.columns], notes
 
 

@@ -119,7 +119,7 @@ class CsvReader:
                     self.check_strictly()
                     # Arrow goes on to quote the row, and a task cannot know whether that is masked.
                     fault = ": ".join(str(error).split(": ")[:2])
-                    raise SourceError(f"{self.file} is not valid CSV ({fault:.200}); mend it.") from None
+                    raise SourceError(f"{self.file} is not valid CSV ({fault:.200}); correct it.") from None
         self.left_out.update(left_out)
 
     def _inspect(self, blocks: Iterator[str], left_out: Counter[str]) -> Iterator[str]:
@@ -270,19 +270,19 @@ class CsvReader:
                 for cells in reader:
                     if len(cells) != width and "".join(cells).strip():
                         raise SourceError(
-                            f"Line {line} of {self.file} has {len(cells)} fields, not {width}; mend it, or pass"
+                            f"Line {line} of {self.file} has {len(cells)} fields, not {width}; correct it, or pass"
                             " delimiter, quote, header_row or footer_rows."
                         )
                     line = layout.lines_before_data + reader.line_num + 1
             except csv.Error as error:
                 raise SourceError(
-                    f"Line {line} of {self.file} has a quote out of place ({error}); mend it, or pass escape='\\'"
+                    f"Line {line} of {self.file} has a quote out of place ({error}); correct it, or pass escape='\\'"
                     " if backslashes escape quotes, or quote='' if quotes are plain text."
                 ) from None
 
 
 def _all(columns: list[pa.Array], test: Callable[[pa.Array, int], pa.Array]) -> pa.Array:
-    """The rows on which every column passes. Usually the first column settles it."""
+    """The rows on which every column passes. Usually the first column decides."""
     passed = test(columns[0], 0)
     for position, column in enumerate(columns[1:], 1):
         if count_true(passed):

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import count_true
 from spark_profiler.engine.files import filesystem
@@ -56,11 +56,6 @@ class CsvTable:
         in_file = [name or f"_c{position}" for position, name in enumerate(self.layout.names)]
         return in_file + [key for key in self.files[0].partition if key not in in_file]
 
-    def keeping_null_rows(self) -> Self:
-        if self.options.empty_rows:
-            return self
-        return replace(self, options=msgspec.structs.replace(self.options, empty_rows="nulls"))
-
     def survey(self, numbers: Iterable[int]) -> Survey:
         """Check every row of these files, and gather what their columns convert to."""
         surveys, left_out, tried = [ColumnSurvey()] * len(self.names), Counter[str](), formats(self.options)
@@ -79,10 +74,14 @@ class CsvTable:
             left_out += reader.left_out
         return Survey(surveys, left_out)
 
-    def schema(self, survey: Survey) -> InferredSchema:
-        """How to read the files, given the survey of them all."""
+    def schema(self, survey: Survey, keeps_null_rows: bool = False) -> InferredSchema:
+        """How to read the files, given the survey of them all.
+
+        Args:
+            keeps_null_rows: Unless an option says otherwise, rows of bare separators between other rows are kept.
+        """
         layout, options = self.layout, self.options
-        schema = choose_types(self.names, survey.columns, layout.dialect.delimiter, options, self.location.path)
+        schema = choose_types(self.names, survey.columns, layout.dialect, options, self.location.path)
         in_file = list(zip(layout.names, survey.columns, strict=False))
         # A separator at the end of each line makes a column with no name and nothing in it.
         unused = {i for i, (name, seen) in enumerate(in_file) if not (name or seen.evidence.total or seen.null_words)}
@@ -97,27 +96,25 @@ class CsvTable:
                 )
         # A writer that quotes everything writes NULL as "", unless the file shows another way to write it.
         has_other_nulls = any(seen.has_bare_nulls for name, seen in in_file if name) or bool(schema.null_words)
+        null_rows = 0 if blank_lines_are_null else null_rows
+        if keeps_null_rows and null_rows and not options.empty_rows:
+            options = replace(options, empty_rows="nulls")
         return schema._replace(
             columns=tuple(column for column in schema.columns if column.position not in unused),
-            null_rows=0 if blank_lines_are_null else null_rows,
+            options=options,
+            null_rows=null_rows,
             empty_text_is_null=not (has_other_nulls or blank_lines_are_null),
             blank_lines_are_null=blank_lines_are_null,
         )
 
-    def batches(
-        self, numbers: Iterable[int], schema: InferredSchema, with_raw: Sequence[int] = ()
-    ) -> Iterator[pa.RecordBatch]:
-        """The schema's columns in their types, and then the raw text of those at these indexes."""
-        options = self.options
-        if schema.blank_lines_are_null:
-            options = msgspec.structs.replace(options, empty_rows="keep")
+    def batches(self, numbers: Iterable[int], schema: InferredSchema) -> Iterator[pa.RecordBatch]:
+        """The rows of these files, as the schema converts them."""
+        options = replace(schema.options, empty_rows="keep") if schema.blank_lines_are_null else schema.options
         for reader, batches in self._read(numbers, options):
-            null_values = list(options.null_values or ())
-            if schema.empty_text_is_null and reader.layout.has_quoted_header:
-                null_values.append("")
+            empty_is_null = schema.empty_text_is_null and reader.layout.has_quoted_header
             for columns in batches:
                 try:
-                    typed = schema.convert(columns, with_raw, null_values, reader.may_hold_null_words)
+                    typed = schema.convert(columns, empty_is_null, reader.may_hold_null_words)
                 except ValueError:
                     raise _changed(reader.file) from None
                 yield from typed.to_batches(_OUTPUT_ROWS)
@@ -141,7 +138,7 @@ class CsvTable:
         null_rows = left_out.pop(NULL_ROWS, 0)
         if schema.blank_lines_are_null:
             del left_out[EMPTY_ROWS]
-        elif self.options.empty_rows != "nulls":
+        elif schema.options.empty_rows != "nulls":
             left_out[EMPTY_ROWS] += null_rows
         return left_out
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from spark_profiler.model.errors import UnknownColumnError, no_such_column
+from spark_profiler.model.usage import is_among
 from spark_profiler.parsing.dates import LAYOUTS, SHORT_YEAR_LAYOUTS, layout_regex
-from spark_profiler.parsing.notations import Notation
 from spark_profiler.parsing.number_forms import meaning_of
-from spark_profiler.parsing.numbers import SPACES
 from spark_profiler.parsing.readings import MARKS, Reading, convert
+from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.nulls import untag, without_values, without_words
 from spark_profiler.sources.csv.survey import ColumnSurvey, Formats
-from spark_profiler.sources.inference import Inference, TextBy
+from spark_profiler.sources.inference import Conventions, Inference, TextBy, day_order
 from spark_profiler.sources.options import ReadOptions
 
 TEXT = Reading("string", "", 0)
@@ -38,13 +38,14 @@ class InferredSchema(NamedTuple):
     """How a table's cells are read.
 
     `null_words` are the bare words that are read as NULL, and `decimal` is the decimal mark, if anything shows it.
-    `null_rows` counts the rows of bare separators that stand between other rows.
     """
 
     columns: tuple[InferredColumn, ...]
     null_words: tuple[str, ...]
     decimal: str
-    null_rows: int = 0
+    dialect: CsvDialect
+    options: ReadOptions
+    null_rows: int = 0  # These rows of bare separators stand between other rows.
     empty_text_is_null: bool = False  # This holds only in files whose header is quoted.
     blank_lines_are_null: bool = False
 
@@ -52,17 +53,32 @@ class InferredSchema(NamedTuple):
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def spark_types(self, with_raw: Sequence[int]) -> str:
+    @property
+    def conventions(self) -> Conventions:
+        readings = (column.inference.reading for column in self.columns)
+        orders = frozenset(day_order(reading.format) for reading in readings if reading) - {""}
+        return Conventions(self.dialect, self.decimal, self.options.date_format or "", orders)
+
+    @property
+    def spark_types(self) -> str:
         """The schema of what `convert` gives, in Spark's DDL."""
-        readings = [column.reading for column in self.columns] + [TEXT for _ in with_raw]
+        readings = [column.reading for column in self.columns]
+        readings += (TEXT for column in self.columns if column.inference.raw_column)
         return ", ".join(f"c{index} {reading.type}" for index, reading in enumerate(readings))
 
-    def convert(
-        self, columns: Sequence[pa.Array], with_raw: Sequence[int], null_values: Sequence[str], has_words: bool = True
-    ) -> pa.Table:
-        """A file's columns in their types, and then the raw text of some. Raises ValueError if a cell does not fit."""
+    def with_raw_text(self, names: Sequence[str]) -> "InferredSchema":
+        """With a raw column for each of these, or all for "*", unless its values are its cells anyway."""
+        has_null_words, columns = bool(self.null_words or self.options.null_values), list(self.columns)
+        for index, column in enumerate(columns):
+            if is_among(names, column.name) and (has_null_words or column.reading != TEXT):
+                columns[index] = column._replace(inference=column.inference._replace(raw_column=f"raw{index}"))
+        return self._replace(columns=tuple(columns))
+
+    def convert(self, columns: Sequence[pa.Array], empty_is_null: bool = False, has_words: bool = True) -> pa.Table:
+        """A file's columns in their types, and then the raw ones. Raises ValueError if a cell does not fit."""
         cells = [columns[column.position] for column in self.columns]
-        raw = [untag(cells[index]) for index in with_raw]
+        raw = [untag(columns[column.position]) for column in self.columns if column.inference.raw_column]
+        null_values = [*(self.options.null_values or ()), *([""] if empty_is_null else [])]
         if has_words:
             cells = [untag(without_words(text, self.null_words)) for text in cells]
         typed = []
@@ -79,13 +95,6 @@ class InferredSchema(NamedTuple):
         if counts := [f"{what} ({count:,})" for what, count in left_out.items() if count]:
             notes.append(f"Left out: {', '.join(counts)}.")
         return notes
-
-
-def notation_for(reading: Reading) -> Notation:
-    """The notation in which `parse` reads a cell as the reader would have."""
-    if reading.format in MARKS:
-        return Notation(reading.format, ("," if reading.format == "." else ".") + SPACES)
-    return Notation(layouts=(reading.format,)) if reading.format else Notation(truths=(("true", "false"),))
 
 
 def formats(options: ReadOptions) -> Formats:
@@ -132,7 +141,7 @@ class _Choice(NamedTuple):
 
 
 def choose_types(
-    names: Sequence[str], surveys: Sequence[ColumnSurvey], delimiter: str, options: ReadOptions, file: str
+    names: Sequence[str], surveys: Sequence[ColumnSurvey], dialect: CsvDialect, options: ReadOptions, file: str
 ) -> InferredSchema:
     """One program wrote the file, so a column that reads in only one way speaks for the others."""
     # A word among numbers or dates can only mean NULL, and then it does in every column.
@@ -141,7 +150,7 @@ def choose_types(
         _candidate(name, survey, words, stays_text, options)
         for name, survey, stays_text in zip(names, surveys, text_columns(names, options, file), strict=True)
     ]
-    mark = options.decimal or _decimal_mark(candidates, delimiter)
+    mark = options.decimal or _decimal_mark(candidates, dialect.delimiter)
     layouts = {one.readings[0].format for one in candidates if one.is_complete and len(one.readings) == 1}
     groups_thousands = any(_shows_thousands(one, mark or ".") for one in candidates)
     columns = []
@@ -149,12 +158,12 @@ def choose_types(
         if not candidate.readings:
             choice = _Choice()
         elif candidate.marks:
-            choice = _choose_number(candidate, mark, groups_thousands, delimiter, options, file)
+            choice = _choose_number(candidate, mark, groups_thousands, dialect.delimiter, options, file)
         else:
             choice = _choose_layout(candidate, layouts, options, file)
         remark = choice.remark if candidate.is_complete and not candidate.stays_text else ""
         columns.append(InferredColumn(candidate.name, position, _inference(candidate, choice, words, file), remark))
-    return InferredSchema(tuple(columns), tuple(sorted(words)), mark)
+    return InferredSchema(tuple(columns), tuple(sorted(words)), mark, dialect, options)
 
 
 def _inference(candidate: _Candidate, choice: _Choice, null_words: set[str], file: str) -> Inference:

@@ -25,7 +25,7 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.file_tables import load, paths_of, reader_for
 from spark_profiler.sources.json.schemas import keys_in_two_cases, known_keys, type_at, with_field
 from spark_profiler.sources.json.signs import KnownKeys, suspect_lines
-from spark_profiler.sources.json.values import Digits, Findings, examine, find_fault
+from spark_profiler.sources.json.values import Digits, JsonFindings, examine, find_fault
 from spark_profiler.sources.location import Location
 from spark_profiler.sources.unrelated import differently_named, refuse_unrelated
 
@@ -86,11 +86,11 @@ def configure(
     findings = _survey(texts, schema)
     if findings.has_faults:
         _refuse_bad_line(texts, is_document)
-        raise SourceError(f"{name} is not one JSON object per line; mend it.")
+        raise SourceError(f"{name} is not one JSON object per line; correct it.")
     is_case_sensitive = str(spark.conf.get("spark.sql.caseSensitive")).lower() == "true"
     if not is_case_sensitive and (keys := keys_in_two_cases(schema, findings.paths)):
         raise SourceError(
-            f"{name} has both the keys {keys[0]!r} and {keys[1]!r}; mend one, or start Spark with"
+            f"{name} has both the keys {keys[0]!r} and {keys[1]!r}; correct one, or start Spark with"
             " --conf spark.sql.caseSensitive=true to profile them apart."
         )
     schema = _with_exact_numbers(schema, findings, texts, name)
@@ -135,7 +135,7 @@ def _spans_lines(spark: SparkSession, file: str) -> bool:
     return False
 
 
-def _survey(texts: DataFrame, schema: T.StructType | None) -> Findings:
+def _survey(texts: DataFrame, schema: T.StructType | None) -> JsonFindings:
     """Examine the lines in which Spark may lose something under this schema, or all lines if there is none."""
     line = _without_bom(F.col("value"))
     # In brackets, a line with exactly one value is an array of one.
@@ -144,26 +144,26 @@ def _survey(texts: DataFrame, schema: T.StructType | None) -> Findings:
     lines = texts.withColumn("line", line).select(F.col("value").cast("binary"), (F.col("line") == "") | is_one_row)
     known = None if schema is None else known_keys(schema)
     parts = lines.mapInArrow(partial(_examine_batches, known), "findings binary").collect()
-    return reduce(Findings.merge, (pickle.loads(part[0]) for part in parts), Findings())
+    return reduce(JsonFindings.merge, (pickle.loads(part[0]) for part in parts), JsonFindings())
 
 
 def _examine_batches(known: KnownKeys | None, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    findings = reduce(Findings.merge, (_examine_batch(known, *batch.columns) for batch in batches), Findings())
+    findings = reduce(JsonFindings.merge, (_examine_batch(known, *batch.columns) for batch in batches), JsonFindings())
     yield pa.RecordBatch.from_pydict({"findings": [pickle.dumps(findings)]})
 
 
-def _examine_batch(known: KnownKeys | None, values: pa.Array, is_well_formed: pa.Array) -> Findings:
+def _examine_batch(known: KnownKeys | None, values: pa.Array, is_well_formed: pa.Array) -> JsonFindings:
     try:
         lines = values.cast(pa.large_string())
     except pa.ArrowInvalid:  # The bytes are not UTF-8.
-        return Findings(has_faults=True)
+        return JsonFindings(has_faults=True)
     if count_true(is_well_formed) < len(lines):
-        return Findings(has_faults=True)
+        return JsonFindings(has_faults=True)
     chosen = lines if known is None else suspect_lines(lines, known)
     return examine(chosen.cast(pa.large_binary()).to_pylist())
 
 
-def _with_exact_numbers(schema: T.StructType, findings: Findings, texts: DataFrame, name: str) -> T.StructType:
+def _with_exact_numbers(schema: T.StructType, findings: JsonFindings, texts: DataFrame, name: str) -> T.StructType:
     """Each double that would change a number becomes a decimal, or text where no decimal holds all its numbers."""
     lossy = [path for path, digits in findings.numbers.items() if digits.is_lossy]
     doubles = [path for path in lossy if type_at(schema, path) == T.DoubleType()]
@@ -171,7 +171,7 @@ def _with_exact_numbers(schema: T.StructType, findings: Findings, texts: DataFra
         return schema
     whole = _survey(texts, None)
     if whole.has_faults:
-        raise SourceError(f"{name} has an object with one key twice, or a number that is too large; mend it.")
+        raise SourceError(f"{name} has an object with one key twice, or a number that is too large; correct it.")
     for path in doubles:
         field = f"The field {'.'.join(filter(None, path))!r} of {name}"
         schema = with_field(schema, path, _exact_type(whole.numbers[path], texts.sparkSession, field))
@@ -204,7 +204,8 @@ def _refuse_bad_line(texts: DataFrame, is_document: bool) -> None:
     if found["reason"].startswith("the file is in"):
         raise SourceError(f"{file} cannot be read as JSON, since {found['reason']}; save it as UTF-8.")
     raise SourceError(
-        f"{file} is not one JSON object per line, nor one array of objects (line {line}: {found['reason']}); mend it."
+        f"{file} is not one JSON object per line, nor one array of objects (line {line}: {found['reason']});"
+        " correct it."
     )
 
 

@@ -29,7 +29,7 @@ class Digits(NamedTuple):
         return self.whole + self.scale <= MAX_DIGITS
 
 
-class Findings(Struct, frozen=True):
+class JsonFindings(Struct, frozen=True):
     """What some lines hold. `hollow` are the fields that Spark may drop: those with `{}`, and those without a name."""
 
     hollow: frozenset[FieldPath] = frozenset()
@@ -38,9 +38,9 @@ class Findings(Struct, frozen=True):
     paths: frozenset[FieldPath] = frozenset()
     has_faults: bool = False
 
-    def merge(self, other: "Findings") -> "Findings":
+    def merge(self, other: "JsonFindings") -> "JsonFindings":
         shared = {path: self.numbers[path].merge(other.numbers[path]) for path in self.numbers.keys() & other.numbers}
-        return Findings(
+        return JsonFindings(
             self.hollow | other.hollow,
             self.empty_texts | other.empty_texts,
             self.numbers | other.numbers | shared,
@@ -58,7 +58,7 @@ class _RepeatedKeyError(ValueError):
     pass
 
 
-def examine(texts: Iterable[bytes]) -> Findings:
+def examine(texts: Iterable[bytes]) -> JsonFindings:
     """Each text is a line, or a whole document."""
     hollow: set[FieldPath] = set()
     empty_texts: set[FieldPath] = set()
@@ -68,7 +68,7 @@ def examine(texts: Iterable[bytes]) -> Findings:
         try:
             rows = _rows(text)
         except (ValueError, ArithmeticError, RecursionError):
-            return Findings(has_faults=True)
+            return JsonFindings(has_faults=True)
         for path, value in _values(rows):
             paths.add(path)
             if value == {} or "" in path:
@@ -77,7 +77,7 @@ def examine(texts: Iterable[bytes]) -> Findings:
                 empty_texts.add(path)
             if isinstance(value, Decimal):
                 numbers[path] = _digits(value).merge(numbers.get(path, Digits()))
-    return Findings(frozenset(hollow - {()}), frozenset(empty_texts - {()}), numbers, frozenset(paths))
+    return JsonFindings(frozenset(hollow - {()}), frozenset(empty_texts - {()}), numbers, frozenset(paths))
 
 
 def find_fault(text: bytes) -> Fault | None:

@@ -1,60 +1,30 @@
 """CSV files as a DataFrame. Each file is one task's work, since a quoted value may hold line breaks."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_profiler.engine.withholding import is_withheld, withholding
-from spark_profiler.sources.csv.dialect import CsvDialect
 from spark_profiler.sources.csv.survey import Survey
 from spark_profiler.sources.csv.table import CsvTable
 from spark_profiler.sources.csv.types import InferredSchema
-from spark_profiler.sources.options import ReadOptions
 
 _TASK_BYTES, _LEAST_TASKS, _MOST_TASKS = 128 << 20, 16, 2000
 _SURVEY = "survey binary"
 
 
-@dataclass(frozen=True)
-class SurveyedCsv:
-    """CSV files whose every row has been checked. Nothing here starts a Spark job."""
-
-    spark: SparkSession
-    table: CsvTable
-    survey: Survey
-    schema: InferredSchema
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.table.notes(self.survey, self.schema)
-
-    @property
-    def options(self) -> ReadOptions:
-        return self.table.options
-
-    @property
-    def dialect(self) -> CsvDialect:
-        return self.table.layout.dialect
-
-    def keeping_null_rows(self) -> "SurveyedCsv":
-        """With the rows of bare separators between other rows, unless the caller said what to do with them."""
-        return replace(self, table=self.table.keeping_null_rows()) if self.schema.null_rows else self
-
-    def frame(self, with_raw: Sequence[int]) -> DataFrame:
-        batches = partial(self.table.batches, schema=self.schema, with_raw=with_raw)
-        return _over_files(self.spark, self.table, batches, self.schema.spark_types(with_raw))
-
-
-def survey_csv(spark: SparkSession, table: CsvTable) -> SurveyedCsv:
-    """Check every row and find the types, in one Spark job."""
+def survey_files(spark: SparkSession, table: CsvTable) -> Survey:
+    """Check every row and gather what the columns convert to, in one Spark job."""
     surveys = _over_files(spark, table, lambda numbers: _serialise(table.survey(numbers)), _SURVEY)
     (row,) = (surveys.repartition(1).mapInArrow(_merge_surveys, _SURVEY) if len(table.files) > 1 else surveys).collect()
-    survey = pickle.loads(row.survey)
-    return SurveyedCsv(spark, table, survey, table.schema(survey))
+    return pickle.loads(row.survey)
+
+
+def read_rows(spark: SparkSession, table: CsvTable, schema: InferredSchema) -> DataFrame:
+    return _over_files(spark, table, partial(table.batches, schema=schema), schema.spark_types)
 
 
 def _over_files(
