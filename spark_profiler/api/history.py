@@ -5,8 +5,9 @@ from typing import Unpack
 
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
-from spark_profiler.model.groups import By
-from spark_profiler.model.masks import Mask
+from spark_profiler.history.request import UpdateRequest
+from spark_profiler.model.groups import By, by_names
+from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.operations import history
 from spark_profiler.operations.profile import checked_requests
 from spark_profiler.profiling.analyzers.registry import Request
@@ -17,9 +18,10 @@ from spark_profiler.sources.options import ReadArguments
 
 
 class History:
-    """Kept in the Delta table `history` of a folder or a `catalog.schema`, for any number of tables.
+    """The profiles of any number of tables over time. An update reads only the files that are new since the last.
 
-    A table is known by its path or name and its filter, or else by the `name` that it is given.
+    It is kept in the Delta table `history` of a folder or a `catalog.schema`. A table is known by its path or name and
+    its filter, or else by the `name` that it is given.
     """
 
     def __init__(self, location: PathLike) -> None:
@@ -40,7 +42,7 @@ class History:
         scratch: PathLike | None = None,
         **read_options: Unpack[ReadArguments],
     ) -> Profile:
-        """The profile of the source as it is now. Its `update` says what was read, and why.
+        """Profile the source as it is now, and add that to the history. The result's `update` says what was read.
 
         Args:
             name: What the history calls the table. A DataFrame needs one.
@@ -49,8 +51,8 @@ class History:
 
         The other arguments are those of `sp.profile`.
         """
-        table = Input(source, read_options)
-        request = history.update_request(table, requests, name, where, by, exact, mask, timeout)
+        table, masked = Input(source, read_options), None if mask is None else mask_names(mask)
+        request = UpdateRequest(table, checked_requests(requests), name, where, by_names(by), exact, masked, timeout)
         return history.update(self.location, request, progress, scratch)
 
     def update_lake(
@@ -66,8 +68,8 @@ class History:
         scratch: PathLike | None = None,
     ) -> Profile:
         """Update every table of a folder or a schema, as `sp.profile_lake` would. Unchanged ones are not read."""
-        asked = checked_requests(requests)
-        return history.update_lake(self.location, lake, tables, mask, asked, exact, timeout, progress, scratch)
+        update = history.LakeUpdate(lake, checked_requests(requests), tables, exact, mask, timeout, self.location)
+        return update.perform(progress, scratch)
 
     def profiles(
         self,
@@ -77,9 +79,9 @@ class History:
         last: int | None = None,
         **read_options: Unpack[ReadArguments],
     ) -> list[Profile]:
-        """The stored profiles of a table, or of a `name`, with the oldest first. All have the mask of the newest.
+        """Return the stored profiles of a table or a `name`, the oldest first. All have the mask of the newest.
 
-        Of a database with several tables in the history, pass the `table` or the `query`, as to `update`.
+        If the history has several tables of one database, pass the `table` or the `query`, as to `update`.
         """
         return history.read_profiles(self.location, Input(source, read_options), where, last)
 
@@ -93,7 +95,7 @@ class History:
     def compare(
         self, source: SourceLike, *, where: str | None = None, back: int = 1, **read_options: Unpack[ReadArguments]
     ) -> Comparison:
-        """The last profile against the one `back` updates before it, with the trends of the last 60."""
+        """Compare the last profile with the one `back` updates before it, with the trends of the last 60."""
         profiles, is_append = history.read_trend(self.location, Input(source, read_options), where, back)
         return Comparison.between(profiles[-1 - back], profiles[-1], (), [one.run for one in profiles], is_append)
 

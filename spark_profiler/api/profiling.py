@@ -7,8 +7,10 @@ from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.operations import profile_many
+from spark_profiler.operations.lake import LakeProfile
+from spark_profiler.operations.merge import merge_profiles
 from spark_profiler.operations.profile import ProfileOperation, checked_requests
+from spark_profiler.operations.table_mapping import profile_mapped_tables
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.inputs import Input, SourceLike
@@ -45,7 +47,7 @@ def profile(
         scratch: A folder or schema for any copy of rows that the call needs, in place of the executors' memory.
         timeout: Seconds after which the Spark work is cancelled. None or 0 sets no limit.
         progress: Called with the current step, and its finished and total tasks.
-        read_options: `version` or `timestamp` for Delta, `format`, and the CSV options of `docs/csv.md`.
+        read_options: `version` or `timestamp` for Delta, `format`, and the CSV options of `docs/reading.md`.
     """
     table, asked = Input(source, read_options), checked_requests(requests)
     operation = ProfileOperation(
@@ -72,7 +74,7 @@ def profile_lake(
         mask: `table.column`, a column of any table, or "*".
         timeout: Seconds for each table.
     """
-    return profile_many.profile_lake(lake, tables, mask, checked_requests(requests), exact, timeout, progress, scratch)
+    return LakeProfile(lake, checked_requests(requests), tables, exact, mask, timeout).perform(progress, scratch)
 
 
 def profile_tables(
@@ -97,13 +99,13 @@ def profile_tables(
         timeout: Seconds for each table.
     """
     saved = requests.requests if isinstance(requests, Profile) else requests
-    return profile_many.profile_tables(saved, tables or {}, lake, options, mask, exact, timeout, progress, scratch)
+    return profile_mapped_tables(saved, tables or {}, lake, options, mask, exact, timeout, progress, scratch)
 
 
 def merge(profiles: Iterable[Profile | PathLike], *, scratch: PathLike | None = None) -> Profile:
-    """The profile of all the rows of some profiles, which have the same columns and requests.
+    """Merge profiles into the profile of all their rows. They must have the same columns and requests.
 
     Those made with `mergeable=True` need neither their rows nor Spark, and may be saved ones. Others are made again
     from their sources, and `scratch` is then as for `sp.profile`.
     """
-    return profile_many.merge(profiles, scratch)
+    return merge_profiles(profiles, scratch)

@@ -19,7 +19,7 @@ def count_true(flags: pa.Array) -> int:
 
 
 def byte_spans(values: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """The offsets of a `large_binary` or `large_string` array, counted from 0, and the bytes they index."""
+    """Return the offsets of a `large_binary` or `large_string` array, counted from 0, and the bytes they index."""
     if not len(values):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
     _, offset_buffer, data = values.buffers()
@@ -37,7 +37,7 @@ def is_ascii(values: pa.Array) -> bool:
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    """Bytes as the text that Spark's regexes see. Spark stores invalid UTF-8, and reads it as U+FFFD."""
+    """Return bytes as the text that Spark's regexes see. Spark stores invalid UTF-8, and reads it as U+FFFD."""
     text = values.view(pa.large_string())
     if is_ascii(values):
         return text
@@ -45,8 +45,8 @@ def as_text(values: pa.Array) -> pa.Array:
         text.validate(full=True)
     except pa.ArrowInvalid:
         suspect = pc.invert(pc.string_is_ascii(text))
-        mended = [value.decode(errors="replace") for value in values.filter(suspect).to_pylist()]
-        return pc.replace_with_mask(text, suspect, pa.array(mended, pa.large_string()))
+        repaired = [value.decode(errors="replace") for value in values.filter(suspect).to_pylist()]
+        return pc.replace_with_mask(text, suspect, pa.array(repaired, pa.large_string()))
     return text
 
 

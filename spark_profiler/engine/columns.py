@@ -35,7 +35,7 @@ _Finish = Callable[[Expression, T.DataType], Expression]
 
 
 @dataclass(frozen=True)
-class _Node:
+class _NestedField:
     """`steps` lead from the top-level column: a field's position in its struct, or into an array or map."""
 
     root: int
@@ -53,7 +53,7 @@ class Columns:
         self._nodes = [
             node
             for root, field in enumerate(schema.fields)
-            for node in _walk(_Node(root, (), (field.name,), field.dataType, field.nullable))
+            for node in _walk(_NestedField(root, (), (field.name,), field.dataType, field.nullable))
         ]
         names = display_names([node.path for node in self._nodes])
         self.all = [
@@ -62,7 +62,7 @@ class Columns:
         ]
 
     def roots(self, names: Iterable[str]) -> set[int]:
-        """The positions in the schema of the columns that are, or hold, those of these names."""
+        """Return the positions in the schema of the columns that are, or hold, those of these names."""
         wanted = set(names)
         return {node.root for node, column in zip(self._nodes, self.all, strict=True) if column.name in wanted}
 
@@ -71,11 +71,11 @@ class Columns:
         return sum(isinstance(step, str) for step in self._nodes[position].steps)
 
     def keep(self, frame: DataFrame, positions: Iterable[int]) -> DataFrame:
-        """The same columns, but all NULL unless they hold one of these positions."""
+        """Return the same columns, but all NULL unless they hold one of these positions."""
         return self._numbered(frame).select(*self.kept(positions)).toDF(*self._schema.names)
 
     def kept(self, positions: Iterable[int]) -> list[Expression | str]:
-        """That, of a frame whose columns are c0 and on."""
+        """Return the expressions of `keep`, for a frame whose columns are named c0, c1 and so on."""
         roots = {self._nodes[position].root for position in positions}
         return [
             f"c{root}" if root in roots else F.lit(None).cast(field.dataType).alias(f"c{root}")
@@ -86,7 +86,7 @@ class Columns:
         return frame.toDF(*(f"c{root}" for root in range(len(self._schema))))
 
     def select(self, frame: DataFrame, positions: Iterable[int], binary_as_hex: bool = False) -> DataFrame:
-        """One column per position. What lies inside arrays stays in arrays, so that rows are not multiplied.
+        """Select one column per position. What lies inside arrays stays in arrays, so that rows are not multiplied.
 
         Columns go by number: mapInArrow cannot look up names with dots or backticks, or duplicates.
         """
@@ -100,7 +100,7 @@ class Columns:
         return self._numbered(frame).select(*selected)
 
     def value(self, position: int, binary_as_hex: bool) -> Expression:
-        """One of those, of a frame whose columns are c0 and on."""
+        """Return one expression of `select`, for a frame whose columns are named c0, c1 and so on."""
         node = self._nodes[position]
         root, root_type = F.col(f"c{node.root}"), self._schema.fields[node.root].dataType
         if node.steps and _has_ambiguous_fields(root_type):
@@ -119,7 +119,7 @@ def column_type(data_type: T.DataType) -> ColumnType:
     kind = _KINDS.get(type(data_type).__name__, Kind.OPAQUE)
     if isinstance(data_type, T.DecimalType):
         return ColumnType(data_type.simpleString(), kind, data_type.precision, data_type.scale)
-    # The parts of a nested type are columns themselves, so its name need not spell them out.
+    # The parts of a nested type are columns themselves, so its name need not list them.
     return ColumnType(data_type.simpleString().partition("<")[0], kind)
 
 
@@ -137,13 +137,13 @@ def _children(data_type: T.DataType) -> list[tuple[int | str, str, T.DataType, b
     return []
 
 
-def _walk(node: _Node) -> Iterator[_Node]:
+def _walk(node: _NestedField) -> Iterator[_NestedField]:
     if len(node.steps) > MAX_DEPTH:
         raise SourceError(f"Column {node.path[0]!r} is nested more than {MAX_DEPTH} deep; drop or flatten it first.")
     yield node
     for step, name, data_type, nullable in _children(node.type):
         nullable = nullable or (node.nullable and isinstance(step, int))  # a NULL struct has NULL fields
-        yield from _walk(_Node(node.root, (*node.steps, step), (*node.path, name), data_type, nullable))
+        yield from _walk(_NestedField(node.root, (*node.steps, step), (*node.path, name), data_type, nullable))
 
 
 def _reach(value: Expression, data_type: T.DataType, steps: Sequence[int | str], finish: _Finish) -> Expression:

@@ -21,7 +21,7 @@ def hash_words(words: NDArray[np.int64]) -> Hashes:
 
 
 def hash_bytes(values: pa.Array) -> Hashes:
-    """Hashes of a `large_binary` array without NULLs."""
+    """Hash the values of a `large_binary` array without NULLs."""
     offsets, data = byte_spans(values)
     cuts = np.searchsorted(offsets, np.arange(0, len(data), _SLICE_BYTES))
     bounds = np.unique(np.concatenate([[0], cuts, [len(values)]])).tolist()

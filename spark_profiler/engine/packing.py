@@ -22,7 +22,7 @@ _DOUBLE_DIGITS = 15
 
 @dataclass(frozen=True)
 class PackedColumns:
-    """The positions of the columns in each lane. `words` also carries the texts' lengths, after its own."""
+    """The positions of the columns in each packed column. `words` also carries the texts' lengths, after its own."""
 
     words: tuple[int, ...]
     floats: tuple[int, ...]
@@ -31,7 +31,7 @@ class PackedColumns:
 
     @classmethod
     def pack(cls, names: Sequence[str], columns: Sequence[Column]) -> tuple["PackedColumns", list[str]]:
-        """The lanes, and the SQL that fills them from columns with these (plain) names."""
+        """Return the packing, and the SQL that makes it from columns with these (plain) names."""
         words, floats, texts = {}, {}, {}
         for position, (name, column) in enumerate(zip(names, columns, strict=False)):
             if len(columns) < _LEAST_COLUMNS or is_repeated(column.path):
@@ -44,16 +44,16 @@ class PackedColumns:
                 words[position] = word
         apart = tuple(i for i in range(len(names)) if not (i in words or i in floats or i in texts))
         all_words = [*words.values(), *(f"bigint(octet_length({text}))" for text in texts.values())]
-        lanes = [
+        packs = [
             ("words", "array(", all_words),
             ("floats", "array(", floats.values()),
             ("texts", "concat_ws('', ", texts.values()),
         ]
-        packed = [f"{call}{', '.join(parts)}) AS {lane}" for lane, call, parts in lanes if parts]
+        packed = [f"{call}{', '.join(parts)}) AS {pack}" for pack, call, parts in packs if parts]
         return cls(tuple(words), tuple(floats), tuple(texts), apart), packed + [names[position] for position in apart]
 
     def unpack(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Batches with the columns in their first order. What came as words stays int64."""
+        """Yield batches with the columns in their first order. What came as words stays int64."""
         for batch in batches:
             if not batch.num_rows:
                 continue
@@ -71,7 +71,7 @@ class PackedColumns:
 
 
 def _as_word(name: str, column: Column) -> str | None:
-    """SQL for the value's key (see `engine.sort_keys`), where Spark can compute that quickly."""
+    """Return SQL for the value's key (see `engine.sort_keys`), where Spark can compute that quickly."""
     match column.type.kind:
         case Kind.INTEGER | Kind.BOOLEAN | Kind.SIZED | Kind.OPAQUE:
             return f"bigint({name})"
@@ -84,10 +84,10 @@ def _as_word(name: str, column: Column) -> str | None:
     return None
 
 
-def _grid(lane: pa.Array, dtype: Any) -> tuple[NDArray[Any], Mask]:
-    """A lane's values, a row for each row, and which of them are NULL."""
-    flat = lane.flatten()
-    values = np.frombuffer(flat.buffers()[1], dtype, len(flat), 8 * flat.offset).reshape(len(lane), -1)
+def _grid(pack: pa.Array, dtype: Any) -> tuple[NDArray[Any], Mask]:
+    """Return a packed column's values, a row for each row, and which of them are NULL."""
+    flat = pack.flatten()
+    values = np.frombuffer(flat.buffers()[1], dtype, len(flat), 8 * flat.offset).reshape(len(pack), -1)
     nulls = as_mask(flat.is_null()) if flat.null_count else np.zeros(len(flat), bool)
     return values, nulls.reshape(values.shape)
 

@@ -27,8 +27,8 @@ def key_dtype(column: ColumnType) -> np.dtype[Any]:
 
 
 def encode(values: pa.Array, column: ColumnType) -> Keys:
-    """Keys of an array without NULLs. Wide decimals stay int64 if they all fit; `widen` completes them."""
-    if values.type == pa.int64():  # as integers, and all that came through `Lanes` as words
+    """Return the keys of an array without NULLs. Wide decimals stay int64 if they all fit; `widen` completes them."""
+    if values.type == pa.int64():  # as integers, and all that `PackedColumns` sent as words
         return values.to_numpy()
     match column.kind:
         case Kind.FLOAT:
@@ -85,7 +85,7 @@ def from_integers(integers: list[int], dtype: np.dtype[Any]) -> Keys:
 
 
 def to_bytes(keys: Keys) -> pa.Array:
-    """Keys as binary values that Spark sorts in the same order."""
+    """Return the keys as binary values that Spark sorts in the same order."""
     packed = keys if keys.dtype == WIDE else (keys.view(np.uint64) ^ _SIGN).astype(">u8")
     offsets = np.arange(len(keys) + 1, dtype=np.int64) * packed.itemsize
     return from_spans(offsets, np.ascontiguousarray(packed).view(np.uint8))
@@ -98,9 +98,9 @@ def decode(keys: Keys, column: ColumnType) -> list[Value]:
 
 
 def decode_bytes(packed: list[bytes], column: ColumnType) -> list[Value]:
-    """The values of text, or of keys that went through `to_bytes`."""
+    """Return the values of text, or of keys that went through `to_bytes`."""
     if column.kind is Kind.TEXT:
-        # Invalid bytes are spelled out, since U+FFFD would make different values look the same.
+        # Invalid bytes are escaped, since U+FFFD would make different values look the same.
         return [value.decode(errors="backslashreplace") for value in packed]
     if key_dtype(column) == WIDE:
         return decode(np.array(packed, WIDE), column)

@@ -17,7 +17,7 @@ _RETENTION, _AT_ONCE = "delta.deletedFileRetentionDuration", "interval 0 seconds
 
 
 def hidden_columns(runs: Iterable[ProfileRun], newest: ProfileRun) -> set[str]:
-    """The newest run's masked columns, and those that are gone and were masked, or may be masked under a new name."""
+    """Return the columns that the newest run masks, and those that are gone and were or may be masked."""
     (table,) = newest.tables
     masked, masks_all = set(table.source.masked), bool(table.update and table.update.masks_all)
     shown, hidden = _named_columns(table) - masked, set(masked)
@@ -36,7 +36,7 @@ def with_mask(run: ProfileRun, hidden: Collection[str]) -> ProfileRun:
 
 
 def purge_store(store: Store, newest: ProfileRun) -> int:
-    """The runs themselves are replaced last, so that a purge that is killed can be run again."""
+    """Remove the masked values from the earlier runs. The runs themselves are replaced last, so it can be rerun."""
     runs = list(store.every_run())
     if not (hidden := hidden_columns(runs, newest)):
         raise RequestError(f"The history of {newest.tables[0].source} has no mask; update it with one first.")
@@ -49,7 +49,7 @@ def purge_store(store: Store, newest: ProfileRun) -> int:
 
 
 def _named_columns(table: TableProfile) -> set[str]:
-    """Those of which a result may hold values."""
+    """Return the columns whose values a result may hold."""
     columns = [
         *(profile.column for profile in table.columns),
         *table.by,
@@ -69,8 +69,8 @@ def _has_values(run: ProfileRun, hidden: Collection[str]) -> bool:
 def _purge_profile_tables(tables: DeltaStore, runs: Collection[ProfileRun], hidden: Collection[str]) -> None:
     """The command also writes each run to the usual tables beside the history."""
     spark = tables.spark
-    of_runs = f"run_id IN ({_texts(run.run_id for run in runs)})"
-    names = _texts(hidden)
+    of_runs = f"run_id IN ({_sql_texts(run.run_id for run in runs)})"
+    names = _sql_texts(hidden)
     of_columns = f"{of_runs} AND column_name IN ({names})"
     of_groups = f"{of_runs} AND (column_name IN ({names}) OR arrays_overlap(group_by, array({names})))"
     conditions = dict.fromkeys(GROUP_TABLES, of_columns) | dict.fromkeys(GROUP_TABLES.values(), of_groups)
@@ -87,7 +87,7 @@ def _purge_profile_tables(tables: DeltaStore, runs: Collection[ProfileRun], hidd
     ]
     if quoting and tables.has("runs"):
         changes = f"row_filter = if(row_filter IS NULL, NULL, '{MASK}'), requests = NULL"
-        spark.sql(f"UPDATE {tables.table('runs')} SET {changes} WHERE run_id IN ({_texts(quoting)})").collect()
+        spark.sql(f"UPDATE {tables.table('runs')} SET {changes} WHERE run_id IN ({_sql_texts(quoting)})").collect()
         _vacuum_at_once(tables, "runs")
 
 
@@ -110,6 +110,6 @@ def _retention_of(interval: str) -> str:
     return f"SET TBLPROPERTIES ('{_RETENTION}' = '{interval}')"
 
 
-def _texts(texts: Iterable[str]) -> str:
-    """As SQL, in a form that no sign in a column's name can break out of."""
+def _sql_texts(texts: Iterable[str]) -> str:
+    """Write the texts as SQL, in a form that no sign in a column's name can break out of."""
     return ", ".join(f"string(X'{text.encode().hex()}')" for text in texts)

@@ -1,12 +1,11 @@
-"""Which series of a history belongs to a table: a hash of its name, or of its place and its filter."""
+"""Which series of a history belongs to a table: a hash of its name, or of its location and its filter."""
 
 import hashlib
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.databases import QUERY, dialect_of, is_database, shown, shown_by_first_release
@@ -20,48 +19,38 @@ from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import known_as
 
 
-class Series(NamedTuple):
-    """A table's `store`. `former` is one that 0.1.0 may have shared between it and another, and whose mask holds."""
-
-    store: Store
-    former: Store | None = None
-
-
 def series_of(
-    spark: SparkSession,
-    location: PathLike,
-    target: DataFrame | str,
-    name: str | None,
-    where: str | None,
-    options: ReadOptions,
-) -> Series:
+    spark: SparkSession, location: PathLike, table: Input, name: str | None, where: str | None
+) -> tuple[Store, Store | None]:
+    """Return a table's store. The second is one that 0.1.0 may have shared with another table, and whose mask holds."""
+    target, options = table.target, table.read_options
     if name:
-        return Series(Store(spark, location, _hash("name", name)))
-    place, picked = (target, where) if isinstance(target, str) else known_as(target, where)
-    is_query_result = not isinstance(target, str) and is_database(place) and place.endswith(f" {QUERY}")
-    if not place or is_query_result:
+        return Store(spark, location, _hash("name", name)), None
+    address, whole_filter = (target, where) if isinstance(target, str) else known_as(target, where)
+    is_query_result = not isinstance(target, str) and is_database(address) and address.endswith(f" {QUERY}")
+    if not address or is_query_result:
         raise RequestError("A DataFrame has no name for the history to know it by; pass name=.")
-    condition = _normalise_spaces(picked or "")
-    if not is_database(place):
-        return Series(Store(spark, location, _hash(_normalise_location(place), condition)))
+    condition = _normalise_spaces(whole_filter or "")
+    if not is_database(address):
+        return Store(spark, location, _hash(_normalise_location(address), condition)), None
 
     # The text from which 0.1.0 made the hash left out some of what tells databases apart. So its series goes on for
     # the first of those that updates it, and any other gets one of its own.
-    owner = _hash("database", _table_in_database(place, options) if isinstance(target, str) else place, condition)
-    first_series = _hash(f"{shown_by_first_release(place)} {options.table or options.query}", condition)
+    owner = _hash("database", _table_in_database(address, options) if isinstance(target, str) else address, condition)
+    first_series = _hash(f"{shown_by_first_release(address)} {options.table or options.query}", condition)
     former = Store(spark, location, first_series, owner)
     owners = former.owners()
     if owners and min(filter(None, owners), default=owner) == owner:
-        return Series(former)
-    return Series(Store(spark, location, owner, owner), former if owners else None)
+        return former, None
+    return Store(spark, location, owner, owner), former if owners else None
 
 
 def possible_stores(spark: SparkSession, location: PathLike, table: Input, where: str | None) -> Iterator[Store]:
     """Yield the stores that a reader may mean by a source or a name, with the likeliest first."""
     target, options = table.target, table.read_options
-    yield series_of(spark, location, target, None, where, options).store
+    yield series_of(spark, location, table, None, where)[0]
     if table.source and isinstance(table.source, str):
-        yield series_of(spark, location, target, table.source, None, options).store
+        yield series_of(spark, location, table, table.source, None)[0]
     if isinstance(target, str) and is_database(target) and not options.query:
         yield from _find_in_database(spark, location, target, _normalise_spaces(where or ""), options)
 
@@ -72,11 +61,11 @@ def is_in_history(source: str, history: str) -> bool:
     return _normalise_location(source) in (own, f"{own}/{TABLE}", f"{own}.{TABLE}")
 
 
-def _normalise_location(place: str) -> str:
+def _normalise_location(address: str) -> str:
     """Return the canonical form of a path or of a table's name."""
-    if is_table_name(place):
-        return place.replace("`", "").casefold()
-    return os.path.normpath(path) if (path := local_path(place)) else place.rstrip("/")
+    if is_table_name(address):
+        return address.replace("`", "").casefold()
+    return os.path.normpath(path) if (path := local_path(address)) else address.rstrip("/")
 
 
 def _table_in_database(url: str, options: ReadOptions) -> str:

@@ -149,6 +149,6 @@ def _describe(plan: UpdatePlan, files_opened: int) -> Update:
     if files_opened <= unread:
         return Update(plan.reason, files_opened, plan.files)
     reason = f"Spark opened {files_opened:,} files to find the {unread:,} to be profiled. {plan.reason}"
-    # With column mapping or type widening, the figure counts the files that were profiled.
+    # With column mapping or type widening, the number is that of the files that were profiled.
     is_mapped = layout.commit_hash and not layout.is_plain
     return Update(reason, unread if is_mapped else files_opened, plan.files)

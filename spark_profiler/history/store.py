@@ -44,6 +44,8 @@ SCHEMA = {
     "reason": "string",
     "profile": "string",
 }
+# A table that has these is a history. It may lack a column that is added later, and gets it with the next update.
+_FIRST_COLUMNS = ["series", "kind", "run_id", "sequence", "format_version", "segment", "position", "state", "profile"]
 RUN, MANIFEST = "run", "manifest"
 """The kinds of rows, besides those of states."""
 
@@ -70,7 +72,7 @@ class Head(NamedTuple):
 
 
 class Store:
-    """One series of it: the updates of one table.
+    """One series of a history: the updates of one table.
 
     The runs of a database have its `owner` in their `segment`, since 0.1.0 gave some databases one series.
     """
@@ -81,12 +83,12 @@ class Store:
         self._root = None if self.tables.is_schema else f"{self.location}/{TABLE}"
 
     def head(self) -> Head | None:
-        """Of updates at once, the one that masks most."""
+        """Return the last update. Of several that ran at once, it is the one that masks most."""
         # A file may be damaged, or vacuumed meanwhile. Delta is asked then, and its answer or its error counts.
         with suppress(OSError, KeyError, ValueError, pa.ArrowException):
             if head := self._head_from_log():
                 return head
-        self.tables.check(TABLE, list(SCHEMA))
+        self.tables.check(TABLE, _FIRST_COLUMNS)
         if not self.tables.has(TABLE):
             return None
         try:
@@ -96,10 +98,10 @@ class Store:
                 raise
         with self._reading_runs():
             head = self._head_from_rows(RUN)
-        return head and head._replace(is_damaged=True)
+        return head._replace(is_damaged=True) if head else None
 
     def runs(self, last: int | None) -> list[ProfileRun]:
-        """The oldest first. Of two updates at once that saw the same rows, the one that masks most counts."""
+        """Return the runs, the oldest first. Of two at once that saw the same rows, the one that masks most counts."""
         if not self.tables.has(TABLE):
             return []
         alike = self._rows(RUN).groupBy("sequence", "source_version", "row_count")
@@ -108,24 +110,24 @@ class Store:
         newest = rows.orderBy(F.desc("sequence"), F.desc("run.mask"), F.desc("source_version"))
         with self._reading_runs():
             found = (newest if last is None else newest.limit(last)).toLocalIterator()
-            return [self._run(row.run.asDict()) for row in found][::-1]
+            return [self._decode_run(row.run.asDict()) for row in found][::-1]
 
     def every_run(self) -> Iterator[ProfileRun]:
-        """In no order, and with those that another update overtook."""
+        """Yield the runs in no order, also those that another update overtook."""
         with self._reading_runs():
             for row in self._rows(RUN).select("format_version", "profile").toLocalIterator():
-                yield self._run(row.asDict())
+                yield self._decode_run(row.asDict())
 
     def owners(self) -> set[str | None]:
-        """Those of its runs. None stands for the runs that 0.1.0 stored."""
-        self.tables.check(TABLE, list(SCHEMA))
+        """Return the owners of its runs. None stands for the runs that 0.1.0 stored."""
+        self.tables.check(TABLE, _FIRST_COLUMNS)
         if not self.tables.has(TABLE):
             return set()
         with self._reading_runs():
             return {row.segment for row in self._rows(RUN).select("segment").distinct().collect()}
 
     def total(self, head: Head) -> DataFrame:
-        """States, as `position`, `segment` and `state`."""
+        """Return the total states of an update, as `position`, `segment` and `state`."""
         if head.files:
             rows = self._spark.read.schema("position int, state binary").parquet(*map(escape_glob, head.files))
         else:
@@ -136,14 +138,26 @@ class Store:
         return self._rows(SEGMENT_STATE).where(F.col("segment").isin(list(ids))).select("position", "segment", "state")
 
     def add(self, run: ProfileRun, head: Head | None, manifest: Manifest | None, states: DataFrame | None) -> None:
-        """`states` have a `kind` too."""
+        """Append an update. `states` have a `kind`, a `position`, a `segment` and a `state`."""
         (table,), sequence = run.tables, head.sequence + 1 if head else 0
         source = table.source
-        facts = (run.started_at, str(source.table), str(source), source.version, table.row_count, str(table.update))
-        rows = [(RUN, self._owner, None, *facts, to_json(run))]
-        rows += [(MANIFEST, None, msgspec.msgpack.encode(manifest), *[None] * 7)] if manifest else []  # type: ignore[list-item]
-        names = ["kind", "segment", "state", *list(SCHEMA)[-7:]]
-        frame = self._spark.createDataFrame(rows, ", ".join(f"{name} {SCHEMA[name]}" for name in names)).coalesce(1)
+        record: dict[str, object] = {
+            "kind": RUN,
+            "segment": self._owner,
+            "state": None,
+            "started_at": run.started_at,
+            "table_name": str(source.table),
+            "source": str(source),
+            "source_version": source.version,
+            "row_count": table.row_count,
+            "reason": str(table.update),
+            "profile": to_json(run),
+        }
+        rows = [record]
+        if manifest:
+            rows.append({**dict.fromkeys(record), "kind": MANIFEST, "state": msgspec.msgpack.encode(manifest)})
+        schema = ", ".join(f"{name} {SCHEMA[name]}" for name in record)
+        frame = self._spark.createDataFrame([tuple(row.values()) for row in rows], schema).coalesce(1)
         frame = frame.unionByName(states, allowMissingColumns=True) if states else frame
         same = {"series": self._series, "run_id": run.run_id, "sequence": sequence, "format_version": FORMAT_VERSION}
         columns = (
@@ -177,8 +191,9 @@ class Store:
             self._delete(f"kind <> '{RUN}'")
         texts = [{"run_id": run_id, "replacement": to_json(run)} for run_id, run in runs.items()]
         replacements = frame_of(self._spark, texts, {"run_id": "string", "replacement": "string"})
-        rows = self._rows(RUN).join(replacements, "run_id", "left")
-        rows = rows.withColumn("profile", F.coalesce("replacement", "profile")).select(*SCHEMA)
+        stored = self._rows(RUN)
+        rows = stored.join(replacements, "run_id", "left")
+        rows = rows.withColumn("profile", F.coalesce("replacement", "profile")).select(*stored.columns)
         writer = rows.write.format("delta").mode("overwrite")
         writer = writer.options(replaceWhere=f"series = '{self._series}' AND kind = '{RUN}'")
         writer = writer.options(partitionOverwriteMode="static")
@@ -193,7 +208,7 @@ class Store:
         ).collect()
 
     def _tidy(self, before: int, manifest: Manifest | None) -> bool:
-        """Drop the states that are out of use. If that fails, or an update at once misses some, no figure suffers."""
+        """Drop the states that are out of use. If that fails, or an update at once misses some, no result suffers."""
         table, own = self.tables.table(TABLE), f"series = '{self._series}'"
         live = ", ".join(f"'{uuid.UUID(one.id)}'" for one in (manifest.segments if manifest else ()) if one.id) or "''"
         is_unused = (
@@ -234,13 +249,13 @@ class Store:
         return max(heads, key=lambda one: (WILDCARD in one.mask, len(one.mask)), default=None)
 
     def _head_from_log(self) -> Head | None:
-        """Without asking Delta, which takes seconds. Updates that overtook each other are left to it."""
-        last, *earlier = list(islice(self._appended(), 2)) or [None]
+        """Read the log, since asking Delta takes seconds. Updates that overtook each other are left to it."""
+        last, *earlier = list(islice(self._appended_updates(), 2)) or [None]
         is_in_order = last and all(one and one.sequence < last.sequence for one in earlier)
         return last if is_in_order else None
 
-    def _appended(self) -> Iterator[Head | None]:
-        """The updates from the newest back, with None for anything but a plain append."""
+    def _appended_updates(self) -> Iterator[Head | None]:
+        """Yield the updates from the newest back, with None for anything but a plain append."""
         if not self._root:
             return
         for commit in DeltaLog.at(self._spark, self._root).backwards():
@@ -255,21 +270,23 @@ class Store:
             if files:
                 rows = {kind: list(_read(files.get(kind, ()))) for kind in (RUN, MANIFEST)}
                 head = self._head({kind: one[0] for kind, one in rows.items() if one}) if len(rows[RUN]) == 1 else None
-                yield head and head._replace(files=files.get(TOTAL_STATE, ()))
+                yield head._replace(files=files.get(TOTAL_STATE, ())) if head else None
 
     def _head(self, rows: dict[str, dict[str, Any]]) -> Head | None:
         if RUN not in rows:
             return None
-        run, state = self._run(rows[RUN]), rows.get(MANIFEST, {}).get("state")
+        run, state = self._decode_run(rows[RUN]), rows.get(MANIFEST, {}).get("state")
         return Head(rows[RUN]["sequence"], run, read_manifest(state) if state else None)
 
-    def _run(self, row: dict[str, Any]) -> ProfileRun:
-        place = f"The history in {self.tables.location}"
+    def _decode_run(self, row: dict[str, Any]) -> ProfileRun:
+        subject = f"The history in {self.location}"
         if row["format_version"] > FORMAT_VERSION:
-            raise SourceError(f"{place} has format version {row['format_version']}; upgrade spark_profiler to use it.")
+            raise SourceError(
+                f"{subject} has format version {row['format_version']}; upgrade spark_profiler to use it."
+            )
         if not row["profile"]:
-            raise OutputError(f"{place} has a run without a profile; delete that row.")
-        return from_json(row["profile"].encode(), place)
+            raise OutputError(f"{subject} has a run without a profile; delete that row.")
+        return from_json(row["profile"].encode(), subject)
 
 
 def _read(files: Iterable[str]) -> Iterator[dict[str, Any]]:

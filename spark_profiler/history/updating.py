@@ -23,7 +23,8 @@ from spark_profiler.model.masks import masked_source, mentions
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.version import __version__
-from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request
+from spark_profiler.profiling.analyzers.base import ColumnRequest
+from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.columns import finish_unchanged, profile_columns
 from spark_profiler.profiling.finishing import ColumnResults, finish_without_rows
 from spark_profiler.profiling.plan import plan_columns
@@ -40,8 +41,8 @@ from spark_profiler.profiling.tables import (
     with_timing,
 )
 from spark_profiler.sources.increments import list_unopened
-from spark_profiler.sources.inputs import Input, described, identity_of
-from spark_profiler.sources.opening import open_source
+from spark_profiler.sources.inputs import described, identity_of
+from spark_profiler.sources.opening import open_input
 from spark_profiler.sources.registry import source_class
 from spark_profiler.sources.source import Source, is_masked
 
@@ -59,14 +60,14 @@ def update_history(
 ) -> Profiled:
     """Return the profile of the table as it is now, and add it to the history unless nothing has changed."""
     with explained(location):
-        store, former = series_of(parent.spark, location, request.target, request.name, request.where, request.options)
+        store, former = series_of(parent.spark, location, request.table, request.name, request.where)
         head = store.head()
         masking = head or (former.head() if former else None)
     kept_mask = masking.mask if masking and request.mask is None else ()
     request = request._replace(mask=request.mask or kept_mask)
-    has_mask = bool(request.mask) or is_masked(request.target)
+    has_mask = bool(request.mask) or is_masked(request.table.target)
 
-    with parent.part(request.timeout, progress, has_mask, described(request.target)) as run:
+    with parent.part(request.timeout, progress, has_mask, described(request.table.target)) as run:
         outcome = _update_without_opening(run, store, head, request) if head else None
         if outcome is None:
             outcome = _update_opened(run, store, head, request, _open_table(run, request, kept_mask))
@@ -82,10 +83,10 @@ def update_history(
 
 def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateRequest) -> _Outcome | None:
     """Opening a table takes longer than profiling a small append. So try with its log, or its files' names, alone."""
-    manifest, last = head.manifest, head.run.tables[0].source
-    if not (manifest and isinstance(request.target, str) and request.needs_only_states):
+    manifest, last, target = head.manifest, head.run.tables[0].source, request.table.target
+    if not (manifest and isinstance(target, str) and request.needs_only_states):
         return None
-    listing = list_unopened(run.spark, request.target, manifest.layout, manifest.file_ids)
+    listing = list_unopened(run.spark, target, manifest.layout, manifest.file_ids)
     if not listing:
         return None
     # Only a table that is open can judge a filter. The last one has been judged, in the time zone of its day.
@@ -115,7 +116,7 @@ def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateR
 
 def _open_table(run: Run, request: UpdateRequest, kept_mask: Sequence[str]) -> Source:
     run.step("Opening")
-    table = open_source(run, Input(request.target, request.options))
+    table = open_input(run, request.table)
     if gone := set(kept_mask) - {WILDCARD, *table.having(kept_mask)}:  # If renamed, it would be stored in clear.
         raise RequestError(f"The masked column {min(gone)!r} is gone from {table.info}; pass the mask anew.")
     return table.masking(request.mask or ())
@@ -135,7 +136,9 @@ def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateReq
     if head and plan and plan.has_same_rows and _asks_the_same(head, request, info, requests):
         return _Outcome(Profiled(_with_update(head.run, info, _describe_no_change(plan, request)), source))
 
-    table_plan = plan_table(run, source, requests, request.exact, request.by, {identity_of(request.target): table})
+    table_plan = plan_table(
+        run, source, requests, request.exact, request.by, {identity_of(request.table.source): table}
+    )
     with_states = {position: column for position, column in table_plan.columns.items() if column.is_mergeable}
     columns: ColumnResults | None
     if plan and with_states and not request.by and source.can_read_files_apart:
@@ -152,7 +155,12 @@ def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateReq
 
     profiled = complete_table(run, table_plan, columns)
     update = replace(update, is_append=bool(plan and plan.is_append), masks_all=request.masks_all)
-    if head and not plan and _masks_the_same(head, request) and _figures(head.run) == _figures(profiled.record):
+    if (
+        head
+        and not plan
+        and _masks_the_same(head, request)
+        and _results_as_text(head.run) == _results_as_text(profiled.record)
+    ):
         record = _with_update(head.run, info, replace(update, is_new=False))
         return _Outcome(replace(profiled, record=record))
     return _Outcome(replace(profiled, record=_with_update(profiled.record, info, update)), manifest, states)
@@ -235,6 +243,6 @@ def _with_update(record: ProfileRun, info: SourceInfo, update: Update) -> Profil
     return replace(record, tables=(replace(table, source=shown, groups=groups, update=update),))
 
 
-def _figures(record: ProfileRun) -> str:
-    """Return the results as text, in which NaN equals itself."""
+def _results_as_text(record: ProfileRun) -> str:
+    """Unlike the number, the text of NaN equals itself."""
     return repr((replace(record.tables[0], update=None, route=None), record.requests))

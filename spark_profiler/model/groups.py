@@ -1,4 +1,4 @@
-"""Parting a table's rows by the values of some columns."""
+"""Grouping a table's rows by the values of some columns."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeAlias
@@ -39,7 +39,7 @@ def most_groups(columns: int) -> int:
 
 
 def too_many_groups(most: int) -> RequestError:
-    fewer = ", fewer columns" * (most < MOST_GROUPS)
+    fewer = ", fewer columns" if most < MOST_GROUPS else ""
     return RequestError(
         f"There are more than {most:,} groups, which is the limit; take a coarser by{fewer}, or a filter."
     )

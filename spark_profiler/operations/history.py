@@ -1,6 +1,7 @@
 """What the methods of `sp.History` do. Each finds its session and its series, and leaves the rest to `history`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from spark_profiler.engine.control import Progress
@@ -10,15 +11,11 @@ from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.history.request import UpdateRequest
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.groups import By, by_names
-from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.operations.profile import checked_requests, to_profile
-from spark_profiler.operations.profile_many import profile_each_table
-from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.operations.lake import LakeProfile
+from spark_profiler.operations.profile import to_profile
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.inputs import Input, described, target_of
 from spark_profiler.sources.opening import session_for
-from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -26,59 +23,33 @@ if TYPE_CHECKING:
 _TREND_RUNS = 60
 
 
-def update_request(
-    table: Input,
-    requests: Iterable[Request] | Request | None,
-    name: str | None,
-    where: str | None,
-    by: By,
-    exact: bool,
-    mask: Mask,
-    timeout: float | None,
-) -> UpdateRequest:
-    """Check the arguments of an update, before Spark starts."""
-    check_limits(timeout)
-    masked = None if mask is None else mask_names(mask)
-    asked = checked_requests(requests)
-    return UpdateRequest(table.target, table.read_options, asked, name, where, by_names(by), exact, masked, timeout)
-
-
 def update(location: PathLike, request: UpdateRequest, progress: Progress | None, scratch: PathLike | None) -> Profile:
-    check_limits(None, scratch)
-    with Run(
-        _session_for(Input(request.target, request.options), request.where), scratch=scratch, subject=str(location)
-    ) as run:
+    check_limits(request.timeout, scratch)
+    with Run(_session_for(request.table, request.where), scratch=scratch, subject=str(location)) as run:
         from spark_profiler.history.updating import update_history
 
         return to_profile(run, update_history(run, location, request, progress))
 
 
-def update_lake(
-    location: PathLike,
-    lake: PathLike,
-    tables: Iterable[str],
-    mask: Mask,
-    requests: Sequence[Request],
-    exact: bool,
-    timeout: float | None,
-    progress: Progress | None,
-    scratch: PathLike | None,
-) -> Profile:
-    check_limits(timeout, scratch)
-    place, masked = str(target_of(lake)), mask_names(mask)
-    with Run(session_for(jars=DELTA_JARS), scratch=scratch, is_masked=bool(masked), subject=place) as run:
+@dataclass(frozen=True)
+class LakeUpdate(LakeProfile):
+    """An update of every table of a lake, in the history at `location`. A `mask` of None keeps each table's last."""
+
+    jars = DELTA_JARS
+
+    location: PathLike
+
+    def is_wanted(self, source: str) -> bool:
         from spark_profiler.history.series import is_in_history
+
+        return not is_in_history(source, str(target_of(self.location)))
+
+    def profile_table(self, run: Run, source: str, mask: Sequence[ColumnName]) -> Profile:
         from spark_profiler.history.updating import update_history
-        from spark_profiler.sources.lake import sources_in
 
-        def update_one(source: str, own_mask: Sequence[ColumnName]) -> Profile:
-            masking = None if mask is None else own_mask
-            request = UpdateRequest(source, ReadOptions(), requests, exact=exact, mask=masking, timeout=timeout)
-            return to_profile(run, update_history(run, location, request))
-
-        found, history = sources_in(run.spark, place, tables), str(target_of(location))
-        sources = {name: places for name, places in found.items() if not is_in_history(places[0], history)}
-        return profile_each_table(run, place, sources, masked, progress, update_one)
+        own = None if self.mask is None else mask
+        request = UpdateRequest(Input(source), self.requests, exact=self.exact, mask=own, timeout=self.timeout)
+        return to_profile(run, update_history(run, self.location, request))
 
 
 def read_profiles(location: PathLike, table: Input, where: str | None, last: int | None) -> list[Profile]:

@@ -1,19 +1,34 @@
-"""Finding the sources that stand for the tables of saved requests, such as those of an SSIS package."""
+"""Saved requests, such as those of an SSIS package, run on the sources that stand for their tables."""
 
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from spark_profiler.engine.control import Progress
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import PathLike, local_path
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.run import check_limits
 from spark_profiler.engine.storage import LocalStorage, is_hidden
-from spark_profiler.model.errors import RequestError
+from spark_profiler.model.errors import (
+    RequestError,
+)
+from spark_profiler.model.masks import Mask, mask_names, masks_by_table
 from spark_profiler.model.sources import TableName
+from spark_profiler.operations.lake import join_records
+from spark_profiler.operations.profile import ProfileOperation
+from spark_profiler.operations.read import ReadOperation
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
-from spark_profiler.profiling.analyzers.registry import Request
-from spark_profiler.sources.inputs import SourceLike
+from spark_profiler.profiling.analyzers.registry import Request, with_ids
+from spark_profiler.profiling.profiles import ProfileRun
+from spark_profiler.results.profile import Profile
+from spark_profiler.sources.inputs import Input, SourceLike
 from spark_profiler.sources.locate import is_table_name, table_name_at
+from spark_profiler.sources.opening import start_run
+from spark_profiler.sources.options import ReadArguments
+from spark_profiler.sources.source import source_of
 
 
 class Mapped(NamedTuple):
@@ -81,3 +96,53 @@ def _find_in_lake(name: TableName, lake: str, must_exist: bool) -> Mapped | None
     if len(found) == 1:
         return Mapped(f"{lake.rstrip('/')}/{found[0]}")
     return None if found or must_exist else usual
+
+
+def profile_mapped_tables(
+    requests: Iterable[Request],
+    tables: Mapping[str, SourceLike],
+    lake: PathLike | None,
+    options: ReadArguments,
+    mask: Mask,
+    exact: bool,
+    timeout: float | None,
+    progress: Progress | None,
+    scratch: PathLike | None,
+) -> Profile:
+    """Run saved requests on the sources that stand for their tables. The results keep the tables' old names."""
+    saved = with_ids(requests)
+    names = tables_of(saved)
+    inputs = {
+        name: Input(source, {**options, "table": table} if table else options)
+        for name, (source, table) in map_tables(names, lake, tables).items()
+    }
+    check_limits(timeout)
+    with start_run(list(inputs.values()), scratch=scratch, mask=mask) as run:
+        # Each table is read once, also if it is the superset of others.
+        frames = {
+            name: ReadOperation(table.source, None, table.read_options).perform(parent=run)
+            for name, table in inputs.items()
+        }
+        masks = masks_by_table({name: source_of(frame).columns for name, frame in frames.items()}, mask_names(mask))
+        parts = {}
+        for name in dict.fromkeys(str(request.table) for request in saved):
+            own = [_with_superset(request, frames) for request in saved if str(request.table) == name]
+            operation = ProfileOperation(frames[name], own, exact=exact, mask=masks[name], timeout=timeout)
+            parts[names[name]] = operation.perform(progress, parent=run)
+        record = join_records(run, [_rename_table(part.run, name) for name, part in parts.items()])
+    record = replace(record, scans=sum(part.run.scans or 0 for part in parts.values()), timeout=timeout)
+    whole_lists = {key: rows for part in parts.values() for key, rows in part._whole_lists.items()}
+    origins = {name: part._origins[part.source.table] for name, part in parts.items()}
+    return Profile(record, run.spark, whole_lists, origins)
+
+
+def _with_superset(request: Request, frames: Mapping[str, SourceLike]) -> Request:
+    if isinstance(request, ValueInclusion) and isinstance(request.superset, str) and request.superset in frames:
+        return replace(request, superset=frames[request.superset])
+    return request
+
+
+def _rename_table(record: ProfileRun, name: TableName) -> ProfileRun:
+    (table,) = record.tables
+    requests = tuple(replace(request, table=name) for request in record.requests)
+    return replace(record, requests=requests, tables=(replace(table, source=replace(table.source, table=name)),))

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from spark_profiler.engine.arrays import as_mask, as_text
 from spark_profiler.model.results import DISTINCT_ERROR
 from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
-from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult, ranked_values
 from spark_profiler.profiling.counts import TextCounts
-from spark_profiler.profiling.findings import floor_of, ranked_values, with_patterns
 from spark_profiler.profiling.pattern_states import MatchCounts, PatternState, count_patterns, unique_candidates
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import choose, count_matches, rows_needed
@@ -98,7 +97,7 @@ def bound_column(
     results, open_patterns = list(profile.results), list[OpenPatterns]()
     for position, (request, result) in enumerate(zip(plan.requests, results, strict=True)):
         if isinstance(request, ValueDistribution) and isinstance(result, ValueResult):
-            results[position] = _bound_values(result, summary, floor_of(request, total.count), plan)
+            results[position] = _bound_values(result, summary, request.count_floor(total.count), plan)
         elif isinstance(request, Pattern) and isinstance(result, PatternResult) and questions.patterns:
             number = len(open_patterns)
             before, fresh = earlier[number] if earlier else (), questions.patterns[number].candidates
@@ -148,4 +147,4 @@ def _estimate(result: PatternResult, request: Pattern, fresh: Sequence[Candidate
     long = pc.sum(pc.greater(pc.binary_length(sample.values), LONG_BYTES)).as_py() / size
     repeats = max(0, rows - summary.distinct.count() * (1 - DISTINCT_ERROR))
     error = min(rows, math.ceil(rows * (math.sqrt(math.log(2 / _RISK) / (2 * size)) + long) + repeats))
-    return replace(with_patterns(result, choose(fresh, +matches, request)), count_error=error)
+    return replace(result.with_patterns(choose(fresh, +matches, request)), count_error=error)

@@ -1,4 +1,4 @@
-"""Distinct values with their counts. Every figure is derived from these, not from rows."""
+"""Distinct values with their counts. Every metric is derived from these, not from rows."""
 
 from typing import Self
 
@@ -72,7 +72,7 @@ class TextCounts(Struct, frozen=True, tag="TextCounts"):
 
     @classmethod
     def uncounted(cls, values: pa.Array) -> Self:
-        """Each row by itself. Counting mostly unique text costs more than it saves."""
+        """Take each row by itself. Counting mostly unique text costs more than it saves."""
         return cls(values.cast(pa.large_binary()), np.ones(len(values), np.int64))
 
     def __len__(self) -> int:
@@ -115,7 +115,7 @@ def count_values(values: pa.Array, column: ColumnType, must_be_distinct: bool = 
 
 
 def sum_runs(ordered: Keys, counts: Counts) -> tuple[Counts, Counts]:
-    """Where each run of equal keys starts, and the sum of its counts."""
+    """Return where each run of equal keys starts, and the sum of its counts."""
     starts = _run_starts(ordered)
     return starts, counts if len(starts) == len(counts) else np.add.reduceat(counts, starts)
 

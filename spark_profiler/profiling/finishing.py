@@ -11,7 +11,6 @@ from spark_profiler.model.values import Value
 from spark_profiler.profiling.analyzers.patterns import PatternResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.batches import StateKey
-from spark_profiler.profiling.findings import floor_of
 from spark_profiler.profiling.groups import TOTAL, in_order
 from spark_profiler.profiling.merging import MergedStates
 from spark_profiler.profiling.profiles import ColumnProfile, Route
@@ -122,7 +121,7 @@ def _verify(run: Run, reader: ColumnReader, provisional: Mapping[StateKey, Provi
         for request, result in zip(plan.requests, profiles[key].results, strict=True):
             is_cut = isinstance(result, ValueResult) and result.values_cut
             if is_cut and isinstance(request, ValueDistribution) and key.group == TOTAL:
-                floor = floor_of(request, own.count)
+                floor = request.count_floor(own.count)
                 whole_lists[plan.column.name, request.id] = whole_list(run, counts, index, floor, plan.column.type)
     return _Exact(profiles, whole_lists, scans)
 

@@ -17,7 +17,6 @@ from spark_profiler.profiling.analyzers.base import Skipped
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.batches import column_pieces
 from spark_profiler.profiling.counts import TextCounts
-from spark_profiler.profiling.findings import floor_of
 from spark_profiler.profiling.finishing import ColumnResults
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.provisional import finalise_values
@@ -60,7 +59,7 @@ def add_folded_values(
 
 
 def _list_question(request: ValueDistribution, count: int) -> Questions:
-    floor = floor_of(request, count)
+    floor = request.count_floor(count)
     return Questions(count, 0, (floor,), may_be_cut=count > MAX_LISTED * floor)
 
 

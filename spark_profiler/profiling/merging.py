@@ -28,7 +28,7 @@ from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.profiling.provisional import Provisional, provisional_result
 from spark_profiler.profiling.reader import ColumnReader
-from spark_profiler.profiling.scanning import NO_SEGMENT, REFUSAL, STATES, States, merge_segments
+from spark_profiler.profiling.scanning import NO_SEGMENT, REFUSAL, STATES, PatternsBySegment, States, merge_segments
 from spark_profiler.profiling.state import ColumnState, merge_states, using_stored_states
 from spark_profiler.profiling.verification import Measure, PatternQuestion, Questions, rows_seen
 from spark_profiler.profiling.verifying_scan import verifying_scan
@@ -128,15 +128,7 @@ def _merge(run: Run, parts: Sequence[States], keep: bool) -> MergedStates:
         return merged
     bounded = [column.bounded for column in columns.values() if column.bounded]
     matches = _match_patterns(run, scanned, merged.rows[TOTAL], bounded) if scanned else {}
-    profiles, patterns = [], {}
-    for index, (plan, column) in enumerate(zip(plans, bounded, strict=True)):
-        known = {segment: own.get(index, ()) for segment, own in stored.items()}
-        for segment, counted in matches.items():
-            known[segment] = [PatternState(matches=(counts,)) for counts in counted.get(index, ())]
-        profile, states = column.with_patterns(plan, known)
-        profiles.append(profile)
-        if states:
-            patterns[index] = states
+    profiles, patterns = _complete_patterns(plans, bounded, stored, matches)
     kept = KeptStates(frame.where(F.col("kind") != _RESULT).drop("group"), patterns, matches, profiles)
     return merged._replace(kept=kept, scans=merged.scans + (1 if matches else 0))
 
@@ -218,3 +210,19 @@ def _match_patterns(
             for number, question in enumerate(questions[key].patterns)
         ]
     return matches
+
+
+def _complete_patterns(
+    plans: Sequence[ColumnPlan], columns: Sequence[BoundedColumn], stored: PatternsBySegment, matches: SegmentMatches
+) -> tuple[list[ColumnProfile], dict[int, list[PatternState]]]:
+    """Return each column's results, and the pattern states of those that overflowed."""
+    profiles, patterns = [], {}
+    for index, (plan, column) in enumerate(zip(plans, columns, strict=True)):
+        known = {segment: own.get(index, ()) for segment, own in stored.items()}
+        for segment, counted in matches.items():
+            known[segment] = [PatternState(matches=(counts,)) for counts in counted.get(index, ())]
+        profile, states = column.with_patterns(plan, known)
+        profiles.append(profile)
+        if states:
+            patterns[index] = states
+    return profiles, patterns

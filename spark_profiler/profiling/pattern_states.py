@@ -2,7 +2,7 @@
 
 Each part of a table remembers how its rows matched the candidates of its day. A candidate that came later is unknown
 there. But a pattern only counts the rows that no earlier one matches, so as long as the old ones stay in front, the
-doubt is limited to the rows that those left uncovered.
+error is limited to the rows that those left uncovered.
 """
 
 from collections import Counter
@@ -14,7 +14,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
-from spark_profiler.profiling.findings import with_patterns
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import LINE_END, Matches, needed_candidates, write_patterns
 from spark_profiler.profiling.provisional import LIST_UNMATCHED_FROM
@@ -76,9 +75,9 @@ def count_patterns(
     chosen = needed_candidates(candidates, matches, request, keep_all=is_carried)
     error = 0
     for own, unknown in parts:
-        doubtful = unknown & max(accumulate([0, *chosen], lambda _, bit: 2 * bit - 1))
-        error += sum(rows for bits, rows in own.items() if doubtful & (_first_candidate(bits & sum(chosen)) - 1))
-    counted = with_patterns(result, write_patterns(chosen, matches))
+        uncertain = unknown & max(accumulate([0, *chosen], lambda _, bit: 2 * bit - 1))
+        error += sum(rows for bits, rows in own.items() if uncertain & (_first_candidate(bits & sum(chosen)) - 1))
+    counted = result.with_patterns(write_patterns(chosen, matches))
     # With the rows at hand, a profile would have found further patterns among the unmatched values.
     is_short = request.coverage >= LIST_UNMATCHED_FROM and 100 * counted.coverage < request.coverage
     counted = replace(counted, count_error=error, carried=is_carried or is_short)

@@ -14,10 +14,10 @@ from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import ColumnType
 from spark_profiler.model.results import PatternCount
-from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult
+from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult, as_examples
 from spark_profiler.profiling.analyzers.statistics import Quantile, Statistics, StatisticsResult
-from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
-from spark_profiler.profiling.findings import as_examples, findings, floor_of, ranked_values, with_patterns
+from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult, ranked_values
+from spark_profiler.profiling.findings import findings
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches, extend, rows_needed, unmatched_rows
 from spark_profiler.profiling.patterns.syntax import is_one_class
@@ -55,9 +55,8 @@ def provisional_result(state: ColumnState, plan: ColumnPlan) -> Provisional:
         return Provisional(profile, None)
     questions = _questions_about(summary, state, plan)
     if answers := _matches_from_alphabets(summary, questions, plan):
-        profile = finalise(
-            profile, plan, Questions(questions.count, questions.checksum, patterns=questions.patterns), answers
-        )
+        only_patterns = Questions(questions.count, questions.checksum, patterns=questions.patterns)
+        profile = finalise(profile, plan, only_patterns, answers)
         questions = replace(questions, patterns=())
     return Provisional(profile, questions.unless_empty())
 
@@ -74,9 +73,8 @@ def _matches_from_alphabets(summary: Summary, questions: Questions, plan: Column
         matches, _ = count_matches(*examples, candidates)
         if matches.total() - unmatched_rows(matches) < rows_needed(request, matches.total()):
             return None
-        answers[int(Measure.MATCHES), number] = as_answer(
-            matches
-        )  # once the coverage is met, later candidates go unused
+        # Once the coverage is met, the later candidates go unused.
+        answers[int(Measure.MATCHES), number] = as_answer(matches)
     return answers
 
 
@@ -85,47 +83,56 @@ def _probabilities(plan: ColumnPlan) -> list[float]:
 
 
 def _questions_about(summary: Summary, state: ColumnState, plan: ColumnPlan) -> Questions:
-    questions = Questions(state.count, summary.checksum)
-    if floors := tuple(floor_of(request, state.count) for request in plan.asks(ValueDistribution)):
-        candidates = summary.frequent.candidates(min(floors))
-        if candidates is None:
-            most = (state.count - state.nulls) // (min(floors) + 1)
-            hashes, size = None, most * summary.longest
-        else:
-            sizes = pc.binary_length(candidates.values).to_numpy()
-            hashes, most, size = (
-                candidates.hashes,
-                len(sizes),
-                np.where(sizes > LONG_BYTES, summary.longest, sizes).sum(),
-            )
-        if plan.exact or most:
-            may_be_cut = bool(most > MAX_LISTED or size > MAX_LISTED_BYTES)
-            questions = replace(questions, floors=floors, hashes=None if plan.exact else hashes, may_be_cut=may_be_cut)
-    if plan.exact and (sketch := summary.quantiles) and sketch.error:
-        count = sum(int(run.counts.sum()) for run in sketch.runs)
-        ranks = [rank_of(probability, count) for probability in _probabilities(plan)]
-        size = min(2 * sketch.error + 2, 2 * summary.distinct.count())
-        intervals = (RankInterval(rank, sketch.at_ranks([rank - sketch.error, rank]), size) for rank in ranks)
-        questions = replace(questions, intervals=tuple(intervals))
-    if summary.sample:
-        entries, weights = summary.sample.weighted(summary.frequent)
-        examples = as_examples(entries.values, entries.counts, weights)
-        patterns = (
-            PatternQuestion(
-                infer(examples, request, _SPARE_PATTERNS, plan.masked), request.coverage >= LIST_UNMATCHED_FROM
-            )
-            for request in plan.asks(Pattern)
-        )
-        questions = replace(questions, patterns=tuple(patterns))
-    return questions
+    questions = _ask_for_values(summary, state, plan)
+    return replace(questions, intervals=_ask_for_quantiles(summary, plan), patterns=_ask_for_patterns(summary, plan))
+
+
+def _ask_for_values(summary: Summary, state: ColumnState, plan: ColumnPlan) -> Questions:
+    """Ask for the counts of the values that may be listed, or of all values if the summary cannot tell which."""
+    nothing = Questions(state.count, summary.checksum)
+    floors = tuple(request.count_floor(state.count) for request in plan.asks(ValueDistribution))
+    if not floors:
+        return nothing
+    candidates = summary.frequent.candidates(min(floors))
+    if candidates is None:
+        most = (state.count - state.nulls) // (min(floors) + 1)
+        size = most * summary.longest
+    else:
+        sizes = pc.binary_length(candidates.values).to_numpy()
+        most, size = len(sizes), np.where(sizes > LONG_BYTES, summary.longest, sizes).sum()
+    if not (plan.exact or most):
+        return nothing
+    hashes = None if plan.exact or candidates is None else candidates.hashes
+    return replace(nothing, floors=floors, hashes=hashes, may_be_cut=bool(most > MAX_LISTED or size > MAX_LISTED_BYTES))
+
+
+def _ask_for_quantiles(summary: Summary, plan: ColumnPlan) -> tuple[RankInterval, ...]:
+    sketch = summary.quantiles
+    if not (plan.exact and sketch and sketch.error):
+        return ()
+    count = sum(int(run.counts.sum()) for run in sketch.runs)
+    ranks = [rank_of(probability, count) for probability in _probabilities(plan)]
+    size = min(2 * sketch.error + 2, 2 * summary.distinct.count())
+    return tuple(RankInterval(rank, sketch.at_ranks([rank - sketch.error, rank]), size) for rank in ranks)
+
+
+def _ask_for_patterns(summary: Summary, plan: ColumnPlan) -> tuple[PatternQuestion, ...]:
+    if not summary.sample:
+        return ()
+    entries, weights = summary.sample.weighted(summary.frequent)
+    examples = as_examples(entries.values, entries.counts, weights)
+    return tuple(
+        PatternQuestion(infer(examples, request, _SPARE_PATTERNS, plan.masked), request.coverage >= LIST_UNMATCHED_FROM)
+        for request in plan.asks(Pattern)
+    )
 
 
 def finalise(profile: ColumnProfile, plan: ColumnPlan, questions: Questions, answers: Answers) -> ColumnProfile:
-    """Put the verifying scan's exact figures into the provisional results."""
+    """Put the verifying scan's exact counts into the provisional results."""
     column, results = plan.column.type, []
     for request, result in zip(plan.requests, profile.results, strict=True):
         if isinstance(request, ValueDistribution) and isinstance(result, ValueResult) and questions.floors:
-            result = finalise_values(result, floor_of(request, questions.count), questions, answers, column)
+            result = finalise_values(result, request.count_floor(questions.count), questions, answers, column)
         elif isinstance(result, StatisticsResult) and questions.intervals:
             keys = [next(iter(answers[Measure.INTERVAL, number])) for number in range(len(questions.intervals))]
             exact = dict(zip(_probabilities(plan), decode_bytes(keys, column), strict=True))
@@ -133,9 +140,8 @@ def finalise(profile: ColumnProfile, plan: ColumnPlan, questions: Questions, ans
             result = replace(result, quantiles=quantiles, quantile_error=0.0)
         elif isinstance(request, Pattern) and isinstance(result, PatternResult) and questions.patterns:
             number = plan.asks(Pattern).index(request)
-            result = with_patterns(
-                result, _finalise_patterns(request, questions.patterns[number], number, answers, plan.masked)
-            )
+            patterns = _finalise_patterns(request, questions.patterns[number], number, answers, plan.masked)
+            result = result.with_patterns(patterns)
         results.append(result)
     return replace(profile, results=tuple(results))
 

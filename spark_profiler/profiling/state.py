@@ -60,8 +60,8 @@ class ColumnState(Struct, frozen=True):
     def metrics(self, plan: ColumnPlan) -> ExactMetrics:
         """Return what is exact whether or not the column has overflowed."""
         if isinstance(self.values, Summary):
-            return self.values.figures
-        return ExactMetrics.of(self.values, plan) if self.values else ExactMetrics(empty=self.empty)
+            return self.values.metrics
+        return Figures.of(self.values, plan) if self.values else Figures(empty=self.empty)
 
     def checksum(self) -> int:
         """Return a hash of the values, which depends neither on their order nor on whether they overflowed."""

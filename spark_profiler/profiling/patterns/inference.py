@@ -2,7 +2,7 @@
 
 The search goes from specific to general, and stops at the first level whose patterns reach the coverage
 within the number allowed: a list of the values; tokens; codes that mix letters and digits; free text
-between steady marks; and free text. A format that is common at one level keeps its own pattern when the
+between fixed marks; and free text. A format that is common at one level keeps its own pattern when the
 rest of the column moves on. Candidates only propose: `matching` counts them on the real values.
 """
 
@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from spark_profiler.profiling.patterns.rules import Rule, fold
-from spark_profiler.profiling.patterns.slots import Fitter, Use, Uses
+from spark_profiler.profiling.patterns.fitting import Fitter, Use, Uses
+from spark_profiler.profiling.patterns.pieces import FittedPattern, fold
 from spark_profiler.profiling.patterns.tokens import (
     TAG,
     Cutter,
-    Slot,
-    WeightedValue,
+    Example,
+    TokenClass,
     anchor_cutter,
     token_cutter,
     whole_cutter,
@@ -46,13 +46,11 @@ class Candidate(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def infer(
-    examples: Sequence[WeightedValue], request: "Pattern", spares: int = 0, masked: bool = False
-) -> list[Candidate]:
-    """The patterns that reach the coverage on the examples, then up to `spares` for the rest of them.
+def infer(examples: Sequence[Example], request: "Pattern", spares: int = 0, masked: bool = False) -> list[Candidate]:
+    """Return the patterns that reach the coverage on the examples, then up to `spares` for the rest of them.
 
-    Spares make up for a sample's error, once the real counts are known. The patterns of a `masked` column spell out no
-    letter or digit, and marks only among those.
+    Spares make up for a sample's error, once the real counts are known. The patterns of a `masked` column name no
+    letter or digit, and name marks only among those.
     """
     examples = sorted(examples)  # so that no tie depends on the order of the rows
     total = _weight(examples)
@@ -64,24 +62,24 @@ def infer(
     return [Candidate(_without_marks(rule) if masked else rule.regex, rule.tags) for rule in rules]
 
 
-def _without_marks(rule: Rule) -> str:
+def _without_marks(rule: FittedPattern) -> str:
     """Where marks are all there is, as with + and -, they are the value and not its shape."""
     texts = [example.text for example in rule.examples]
     if not "".join(texts).strip() or any(character.isalnum() for text in texts for character in text):
         return rule.regex
-    return r"[^\p{L}\d]" + "+*"["" in texts]
+    return r"[^\p{L}\d]" + ("*" if "" in texts else "+")
 
 
-def _cover(examples: list[WeightedValue], trimming: Fitter, need: float, room: int) -> list[Rule]:
+def _cover(examples: list[Example], trimming: Fitter, need: float, room: int) -> list[FittedPattern]:
     need = max(need * (1 - 1e-12), 1e-9)  # sums of floats
     request, total = trimming.request, trimming.column_weight
     fitters = trimming, Fitter(request, total, trim=False, masked=trimming.masked)
     if not (request.tags or trimming.masked) and (categories := _categories(examples, fitters[0], need)):
         return [categories]
-    kept: list[Rule] = []
-    fallbacks: list[Callable[[], list[Rule]]] = []
+    kept: list[FittedPattern] = []
+    fallbacks: list[Callable[[], list[FittedPattern]]] = []
     is_wordy = not (request.case_sensitive or any(map(_DIGIT.search, (example.text for example in examples))))
-    common: list[Rule] = []
+    common: list[FittedPattern] = []
     for level in ("tokens", "codes", "anchors", "whole"):
         if level == "codes" and is_wordy and not common:  # it would cut the same examples in the same way
             continue
@@ -113,8 +111,8 @@ def _cutter(level: str, request: "Pattern", examples: list[WeightedValue]) -> Cu
     return anchor_cutter(request, examples) if level == "anchors" else whole_cutter
 
 
-def _categories(examples: list[WeightedValue], fitter: Fitter, need: float) -> Rule | None:
-    """The values themselves, if a short list of recurring words reaches the coverage."""
+def _categories(examples: list[Example], fitter: Fitter, need: float) -> FittedPattern | None:
+    """List the values themselves, if a short list of recurring words reaches the coverage."""
     eligible = [e for e in examples if e.rows > 1 and not e.is_long and not any(map(str.isdigit, e.text))]
     if _weight(eligible) < need:
         return None
@@ -132,11 +130,11 @@ def _categories(examples: list[WeightedValue], fitter: Fitter, need: float) -> R
     if covered < need or are_initials or sum(words[word].rows for word in chosen) < 3 * len(chosen):
         return None
     texts = {text for word in chosen for text in spellings[word]}
-    regex = fitter.spell({word: spellings[word] for word in chosen})
-    return Rule((regex,), [example for example in eligible if example.text in texts])
+    regex = fitter.write_words({word: spellings[word] for word in chosen})
+    return FittedPattern((regex,), [example for example in eligible if example.text in texts])
 
 
-def _as_codes(examples: list[WeightedValue], fitter: Fitter, need: float, room: int) -> list[Rule] | None:
+def _as_codes(examples: list[Example], fitter: Fitter, need: float, room: int) -> list[FittedPattern] | None:
     """Random codes of one width, such as hashes, have many arrangements of letters and digits, by chance."""
     groups = _group(examples, _cutter("codes", fitter.request, examples), with_long=False)
     rules, reached = _choose(groups, fitter, need, room)
@@ -144,9 +142,9 @@ def _as_codes(examples: list[WeightedValue], fitter: Fitter, need: float, room: 
     return rules if reached and one_width else None
 
 
-def _group(examples: list[WeightedValue], cut: Cutter, with_long: bool) -> list[tuple[tuple[Slot, ...], Members]]:
-    """Examples by signature, the heaviest signature first."""
-    groups: dict[tuple[Slot, ...], Members] = defaultdict(list)
+def _group(examples: list[Example], cut: Cutter, with_long: bool) -> list[tuple[tuple[TokenClass, ...], Members]]:
+    """Group the examples by signature, the heaviest signature first."""
+    groups: dict[tuple[TokenClass, ...], Members] = defaultdict(list)
     for example in examples:
         if with_long or not example.is_long:
             signature, texts = cut(example.text)
@@ -155,9 +153,9 @@ def _group(examples: list[WeightedValue], cut: Cutter, with_long: bool) -> list[
 
 
 def _choose(
-    groups: list[tuple[tuple[Slot, ...], Members]], fitter: Fitter, need: float, room: int
-) -> tuple[list[Rule], bool]:
-    """The heaviest rules that fit the room once folded, and whether they reach the need."""
+    groups: list[tuple[tuple[TokenClass, ...], Members]], fitter: Fitter, need: float, room: int
+) -> tuple[list[FittedPattern], bool]:
+    """Return the heaviest rules that fit the room once folded, and whether they reach the need."""
     limit = _FOLDING_ROOM * room
     rules = [rule for signature, members in groups[:limit] for rule in _fit_group(signature, members, fitter)]
     chosen, covered = [], 0.0
@@ -169,28 +167,28 @@ def _choose(
     return folded, _covered(folded) >= need
 
 
-def _fit_group(signature: tuple[Slot, ...], members: Members, fitter: Fitter) -> list[Rule]:
-    """A rule for what is usual among the members, then rules for the members that it leaves out."""
-    rules: list[Rule] = []
+def _fit_group(signature: tuple[TokenClass, ...], members: Members, fitter: Fitter) -> list[FittedPattern]:
+    """Fit a rule to what is usual among the members, then rules to the members that it leaves out."""
+    rules: list[FittedPattern] = []
     tags = tuple(dict.fromkeys(detail for kind, detail in signature if kind == TAG))
     for _ in range(_MAX_REFITS):
         open_ended = any(example.is_long for example, _ in members)
         pieces, fitting = [], members
-        for position, slot in enumerate(signature):
+        for position, token_class in enumerate(signature):
             uses: Uses = defaultdict(Use)
             for example, texts in fitting:
                 use = uses[texts[position]]
                 use.weight += example.weight
                 use.rows += example.rows
                 use.values += 1
-            regex, matched = fitter.fit(slot, uses, open_ended)
+            regex, matched = fitter.fit(token_class, uses, open_ended)
             if len(matched) < len(uses):
                 matched = set(matched)
                 fitting = [member for member in fitting if member[1][position] in matched]
             if not fitting:
                 return rules
             pieces.append(regex)
-        rules.append(Rule(tuple(filter(None, pieces)), [example for example, _ in fitting], tags))
+        rules.append(FittedPattern(tuple(filter(None, pieces)), [example for example, _ in fitting], tags))
         fitted = set(rules[-1].examples)
         if not (members := [member for member in members if member[0] not in fitted]):
             break
@@ -201,10 +199,10 @@ def _weight(examples: Sequence[WeightedValue]) -> float:
     return sum(example.weight for example in examples)
 
 
-def _covered(rules: list[Rule]) -> float:
+def _covered(rules: list[FittedPattern]) -> float:
     return sum(rule.weight for rule in rules)
 
 
-def _without(examples: list[WeightedValue], rules: list[Rule]) -> list[WeightedValue]:
+def _without(examples: list[Example], rules: list[FittedPattern]) -> list[Example]:
     covered = {example for rule in rules for example in rule.examples}
     return [example for example in examples if example not in covered]

@@ -47,7 +47,7 @@ def _ends_a_line(text: pa.Array) -> Mask:
 
 
 def _with_few_letters(text: pa.Array, literals: set[str]) -> tuple[pa.Array, set[str]]:
-    """The text with one letter standing for all that no candidate tells apart, and its non-ASCII letters."""
+    """Return the text with one letter standing for all that no candidate tells apart, and its non-ASCII letters."""
     if is_ascii(text):
         return text, set()
     offsets, data = byte_spans(text)
@@ -55,15 +55,15 @@ def _with_few_letters(text: pa.Array, literals: set[str]) -> tuple[pa.Array, set
     codes = np.frombuffer(data[places].tobytes().decode().encode("utf-32-le"), "<u4")
     present = np.bincount(codes)
     table = np.arange(len(present), dtype="<u4")
-    stand_ins: dict[object, str] = {}
+    substitutes: dict[object, str] = {}
     for character in map(chr, (np.flatnonzero(present[128:]) + 128).tolist()):
         if (category := unicodedata.category(character))[0] in "LM":
             # With as many bytes as the letter it replaces, so that the offsets still hold.
             family = character if character in literals else (category, len(character.encode()))
-            table[ord(character)] = ord(stand_ins.setdefault(family, character))
+            table[ord(character)] = ord(substitutes.setdefault(family, character))
     data = data.copy()
     data[places] = np.frombuffer(table[codes].tobytes().decode("utf-32-le").encode(), np.uint8)
-    return from_spans(offsets, data).view(pa.large_string()), set(stand_ins.values())
+    return from_spans(offsets, data).view(pa.large_string()), set(substitutes.values())
 
 
 def unmatched_rows(matches: Matches) -> int:
@@ -87,7 +87,7 @@ def rows_needed(request: "Pattern", total: int) -> Fraction:
 def choose(
     candidates: Sequence[Candidate], matches: Matches, request: "Pattern", keep_all: bool = False
 ) -> tuple[PatternCount, ...]:
-    """The first candidates that reach the coverage, written so that no value matches two of them."""
+    """Return the first candidates that reach the coverage, written so that no value matches two of them."""
     return write_patterns(needed_candidates(candidates, matches, request, keep_all), matches)
 
 
@@ -124,5 +124,5 @@ def write_patterns(chosen: Mapping[int, Candidate], matches: Matches) -> tuple[P
 
 
 def _rows(matches: Matches, having: int, lacking: int = 0) -> int:
-    """Rows that match every candidate of `having`, and none of `lacking`."""
+    """Count the rows that match every candidate of `having`, and none of `lacking`."""
     return sum(n for found, n in matches.items() if found & having == having and not found & lacking)

@@ -25,7 +25,7 @@ def _escape(character: str, special: str) -> str:
 
 
 def character_class(classes: Iterable[str], characters: Iterable[str] = ()) -> str:
-    """One character: any of `classes` (such as `\\d` or `a-f`) or `characters`."""
+    """Return a regex for one character: any of `classes` (such as `\\d` or `a-f`) or `characters`."""
     classes, characters = list(classes), sorted(characters)
     if len(classes) + len(characters) == 1 and all(name.startswith((r"\d", r"\p")) for name in classes):
         return classes[0] if classes else escape(characters[0])
@@ -46,7 +46,7 @@ def one_of(words: Iterable[str], ignore_case: bool) -> str:
 
 
 def _any_case(character: str) -> str:
-    """Java's (?i) folds only ASCII, and its Unicode folding differs from RE2's, so the rest is spelled out."""
+    """Java's (?i) folds only ASCII, and its Unicode folding differs from RE2's, so the rest is listed."""
     if character.isascii():
         return escape(character)
     return character_class([], {case for case in (character, character.lower(), character.upper()) if len(case) == 1})
@@ -80,9 +80,9 @@ def without_names(regex: str) -> str:
 
 
 def for_re2(regex: str, letters: Iterable[str]) -> str:
-    """A regex that matches the same whole values in RE2, if their only non-ASCII letters are `letters`.
+    """Return a regex that matches the same whole values in RE2, if their only non-ASCII letters are `letters`.
 
-    Unicode classes are spelled out: RE2 compiles each into hundreds of states, and refuses a few hundred.
+    Unicode classes are listed: RE2 compiles each into hundreds of states, and refuses a few hundred.
     """
     alphabet = [*string.ascii_letters, "\u0301", *letters]  # with one accent, so that no class is empty
     atoms, in_class, folding = [], False, False

@@ -1,4 +1,4 @@
-"""Ways to cut a value into slots. Values with the same signature share a pattern."""
+"""Ways to cut a value into tokens. Values with the same signature share a pattern."""
 
 import re
 from collections import defaultdict
@@ -10,13 +10,13 @@ if TYPE_CHECKING:
 
 DIGITS, WORD, GAP, SYMBOL, TAG, FREE = "digits", "word", "gap", "symbol", "tag", "free"
 
-Slot = tuple[str, str]
-"""A slot's kind and its detail: the symbol, the tag or the word's letter case."""
+TokenClass = tuple[str, str]
+"""A token's kind and its detail: the symbol, the tag or the word's letter case."""
 
-Cut = tuple[tuple[Slot, ...], Sequence[str]]
+Cut = tuple[tuple[TokenClass, ...], Sequence[str]]
 Cutter = Callable[[str], Cut]
 
-_STEADY_SHARE = 0.9
+_ANCHOR_FRACTION = 0.9
 
 
 class WeightedValue(NamedTuple):
@@ -36,9 +36,9 @@ def token_cutter(request: "Pattern", examples: Sequence[WeightedValue], split_di
     fold: Callable[[str], str] = str if request.case_sensitive else str.lower
     tag_of = _choose_tags(request, examples, find, fold)
     longest_term = max((len(find(term)) for term in tag_of), default=0)
-    slots: dict[str, Slot] = {}
+    classes: dict[str, TokenClass] = {}
 
-    def slot(token: str) -> Slot:
+    def classify(token: str) -> TokenClass:
         if token[0] in request.delimiters:
             return GAP, ""
         if token in request.symbols and len(token) == 1:
@@ -49,7 +49,7 @@ def token_cutter(request: "Pattern", examples: Sequence[WeightedValue], split_di
 
     def cut(text: str) -> Cut:
         tokens = find(text)
-        signature = [slots.get(token) or slots.setdefault(token, slot(token)) for token in tokens]
+        signature = [classes.get(token) or classes.setdefault(token, classify(token)) for token in tokens]
         position = 0
         while longest_term and position < len(tokens):
             for stop in range(min(position + longest_term, len(tokens)), position, -1):
@@ -90,7 +90,7 @@ def anchor_cutter(request: "Pattern", examples: Sequence[WeightedValue]) -> Cutt
         if not example.is_long:
             for mark in marks.intersection(example.text):
                 weights[mark, example.text.count(mark)] += example.weight
-    anchors = "".join(sorted(mark for (mark, _), weight in weights.items() if weight >= _STEADY_SHARE * total))
+    anchors = "".join(sorted(mark for (mark, _), weight in weights.items() if weight >= _ANCHOR_FRACTION * total))
     if not anchors:
         return whole_cutter
     split = re.compile(f"([{re.escape(anchors)}])").split

@@ -44,9 +44,9 @@ class Distinct(Struct, frozen=True):
         """
         if self.hashes is not None:
             return len(self.hashes)
-        tally = np.bincount(self._dense()).tolist()
-        denominator = _REGISTERS * _sigma(tally[0] / _REGISTERS)
-        denominator += sum(registers / 2**rank for rank, registers in enumerate(tally) if rank)
+        by_rank = np.bincount(self._dense()).tolist()
+        denominator = _REGISTERS * _sigma(by_rank[0] / _REGISTERS)
+        denominator += sum(registers / 2**rank for rank, registers in enumerate(by_rank) if rank)
         return max(EXACT_UP_TO + 1, round(_REGISTERS**2 / (2 * math.log(2)) / denominator))
 
     def _dense(self) -> NDArray[np.uint8]:
@@ -65,5 +65,5 @@ def _registers(hashes: Hashes) -> NDArray[np.uint8]:
     return registers
 
 
-def _sigma(empty_share: float) -> float:
-    return empty_share + sum(empty_share ** (2**k) * 2 ** (k - 1) for k in range(1, 32))
+def _sigma(empty_fraction: float) -> float:
+    return empty_fraction + sum(empty_fraction ** (2**k) * 2 ** (k - 1) for k in range(1, 32))

@@ -15,7 +15,7 @@ LONG_BYTES = 256
 """A longer value is free text to a pattern, so only an outline of it is kept: which characters it has."""
 
 SAMPLE_SIZE = 4096
-_HEAVY_SHARE = 0.001
+_HEAVY_FRACTION = 0.001
 _COUNTER_BITS, _COUNTER_ROWS = 13, 4
 
 
@@ -46,13 +46,13 @@ class Entries(Struct, frozen=True):
 
 
 def _outline(value: bytes) -> bytes:
-    """Each character once, letters last, and one byte longer than any value that is kept whole."""
+    """Return each character once, letters last, and one byte longer than any value that is kept whole."""
     characters = sorted(sorted(set(value.decode(errors="replace"))), key=str.isalpha)
     return ("".join(characters).encode() * (LONG_BYTES + 1))[: LONG_BYTES + 1]
 
 
 def group_by_hash(hashes: Hashes, counts: Counts) -> tuple[Hashes, Counts, Counts]:
-    """The distinct hashes in ascending order, their counts, and a row that has each."""
+    """Return the distinct hashes in ascending order, their counts, and a row that has each."""
     order = _ascending(hashes)
     starts, totals = sum_runs(hashes[order], counts[order])
     rows = order[starts]
@@ -94,11 +94,11 @@ class Frequent(Struct, frozen=True):
         return type(self)(Entries(kept.hashes, kept.counts - cut, kept.values), error, self.capacity)
 
     def candidates(self, floor: int) -> Entries | None:
-        """All values that may occur more than `floor` times, or None if it cannot tell."""
+        """Return all values that may occur more than `floor` times, or None if it cannot tell."""
         return None if self.error > floor else self.entries.take(self.entries.counts + self.error > floor)
 
 
-class Sample(Struct, frozen=True):
+class HashSample(Struct, frozen=True):
     """The values with the smallest hashes, with exact counts, and Count-Min counters over all values.
 
     The first finds the formats of rare values, and the second weighs the common ones. Misra-Gries counts
@@ -125,7 +125,7 @@ class Sample(Struct, frozen=True):
         return min(SAMPLE_SIZE, int(np.searchsorted(hashes, own[-1], "right")))
 
     def weighted(self, frequent: Frequent) -> tuple[Entries, list[float]]:
-        """Values that stand for the column, each with the number of rows that it stands for."""
+        """Return values that stand for the column, each with the number of rows that it stands for."""
         if len(self.entries.hashes) < SAMPLE_SIZE:
             return self.entries, self.entries.counts.astype(float).tolist()
         counters = self.counters.reshape(_COUNTER_ROWS, -1)
@@ -134,7 +134,7 @@ class Sample(Struct, frozen=True):
         estimates = bounds - int(np.median(counters))
         # Every split keeps at least half of a heavy value's count. A rare value whose counters collide with
         # heavy ones is in some splits' summaries and not in others, and must be in none of the examples.
-        is_heavy = (estimates > _HEAVY_SHARE * total) & (known.counts > _HEAVY_SHARE * total / 4)
+        is_heavy = (estimates > _HEAVY_FRACTION * total) & (known.counts > _HEAVY_FRACTION * total / 4)
         heavy = Entries(known.hashes, estimates, known.values).take(is_heavy)
         light = self.entries.take(~np.isin(self.entries.hashes, heavy.hashes))
         scale = max(1.0, (total - int(heavy.counts.sum())) / int(light.counts.sum()))

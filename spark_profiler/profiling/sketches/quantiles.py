@@ -41,13 +41,13 @@ class Quantiles(Struct, frozen=True):
         return type(self)(tuple(by_level.values()), error)
 
     def at_ranks(self, ranks: list[int]) -> Keys:
-        """For each rank, the first key with at least that much weight at or below it."""
+        """Return for each rank the first key with at least that much weight at or below it."""
         whole = reduce(KeyCounts.merge, self.runs)
         return whole.keys[np.searchsorted(np.cumsum(whole.counts), ranks)]
 
 
 def rank_of(probability: float, count: int) -> int:
-    """The nearest rank, from 1, as SQL's `percentile_disc` takes it."""
+    """Return the nearest rank, from 1, as SQL's `percentile_disc` takes it."""
     return max(1, math.ceil(Fraction(repr(probability)) * count))
 
 
@@ -56,7 +56,7 @@ def _thin(values: KeyCounts) -> tuple[KeyCounts, int]:
         return values, 0
     below = np.cumsum(values.counts)
     step = -(-int(below[-1]) // _RUN_SIZE)
-    marks = np.searchsorted(below, np.arange(step, below[-1], step))
-    kept = np.unique(np.concatenate([[0], marks, [len(values) - 1]]))
+    steps = np.searchsorted(below, np.arange(step, below[-1], step))
+    kept = np.unique(np.concatenate([[0], steps, [len(values) - 1]]))
     weights = np.diff(below[kept], prepend=0)
     return KeyCounts(values.keys[kept], weights), int((weights - values.counts[kept]).max())

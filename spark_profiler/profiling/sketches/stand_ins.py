@@ -28,8 +28,8 @@ _LONGEST_WORD, _LONGEST_PADDED = 24, 256
 # These count wherever they lie among the other dates.
 _CERTAIN_DAYS = _days(*STAND_IN_DAYS)
 # These are real values too, so they count only at the end of the range and well apart from the rest.
-_DOUBTFUL_DAYS = _days("1800-01-01", "1901-01-01", "1970-01-01", "2079-06-06", "2099-12-31", "2999-12-31", "9999-01-01")
-_DOUBTFUL_NUMBERS = {
+_POSSIBLE_DAYS = _days("1800-01-01", "1901-01-01", "1970-01-01", "2079-06-06", "2099-12-31", "2999-12-31", "9999-01-01")
+_POSSIBLE_NUMBERS = {
     -1,
     *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 19)),
     *(limit for bits in (15, 31, 63) for limit in (-(2**bits), 2**bits - 1)),
@@ -74,7 +74,7 @@ class ExtremeValues(Struct, frozen=True):
     def stand_ins(self, column: ColumnType) -> tuple[ValueCount, ...]:
         values = decode(self.values.keys, column)
         if column.kind in NUMBERS:
-            rows = _outlying_numbers([float(v) for v in values], [v in _DOUBTFUL_NUMBERS for v in values])
+            rows = _outlying_numbers([float(v) for v in values], [v in _POSSIBLE_NUMBERS for v in values])
         elif column.kind in DATETIMES:
             rows = _stand_in_days(self.values.keys / _ticks_per_day(column), column)
         else:
@@ -88,8 +88,8 @@ def _ticks_per_day(column: ColumnType) -> int:
 
 
 def _core(suspect: Sequence[bool]) -> range:
-    """The rows from the first to the last value that is above suspicion."""
-    trusted = [row for row, doubt in enumerate(suspect) if not doubt]
+    """Return the rows from the first to the last value that is above suspicion."""
+    trusted = [row for row, is_suspect in enumerate(suspect) if not is_suspect]
     return range(trusted[0], trusted[-1] + 1) if trusted else range(0)
 
 
@@ -108,9 +108,9 @@ def _outlying_numbers(numbers: list[float], suspect: list[bool]) -> list[int]:
 
 
 def _stand_in_days(days: NDArray[np.float64], column: ColumnType) -> list[int]:
-    # A timestamp may be the day's last moment, or midnight in another time zone.
+    # A timestamp may be the day's last instant, or midnight in another time zone.
     slack = 0 if column.kind is Kind.DATE else 1.6
-    known = np.concatenate([_CERTAIN_DAYS, _DOUBTFUL_DAYS])
+    known = np.concatenate([_CERTAIN_DAYS, _POSSIBLE_DAYS])
     suspect = np.abs(days[:, None] - known).min(axis=1) <= slack
     core = _core(suspect.tolist())
     apart = suspect & (np.maximum(days[core[0]] - days, days - days[core[-1]]) > 366) if core else False

@@ -25,7 +25,7 @@ from spark_profiler.profiling.sketches.frequent import (
     SAMPLE_SIZE,
     Entries,
     Frequent,
-    Sample,
+    HashSample,
     group_by_hash,
     most_frequent,
 )
@@ -61,9 +61,9 @@ class ExactMetrics(Struct, frozen=True):
 
     @classmethod
     def of(cls, values: ValueCounts, plan: ColumnPlan) -> Self:
-        figures = cls._of_text(values, plan) if isinstance(values, TextCounts) else cls._of_keys(values, plan)
+        metrics = cls._of_text(values, plan) if isinstance(values, TextCounts) else cls._of_keys(values, plan)
         aggregates = {kind.name: encode(kind.of(values, plan.column.type)) for kind in plan.needs.aggregates}
-        return replace(figures, aggregates=aggregates)
+        return replace(metrics, aggregates=aggregates)
 
     def aggregate(self, kind: type[A]) -> A | None:
         """Return an analyzer's aggregate. It is None if there are no values, or if some stored state lacked it."""
@@ -122,13 +122,13 @@ class Summary(Struct, frozen=True, tag="Summary"):
     `checksum` does not depend on row order. It tells the verifying scan whether it saw the same values.
     """
 
-    figures: ExactMetrics
+    metrics: Figures = field(name="figures")
     checksum: int
     longest: int
     distinct: Distinct
     frequent: Frequent
     quantiles: Quantiles | None
-    sample: Sample | None
+    sample: HashSample | None
     alphabets: Alphabets | None
 
     @classmethod
@@ -145,27 +145,27 @@ class Summary(Struct, frozen=True, tag="Summary"):
             longest = pc.max(pc.binary_length(values.values)).as_py() or 0
             if plan.needs.patterns:
                 wanted = joining.sample.takes(hashes) if joining and joining.sample else SAMPLE_SIZE
-                sample = Sample(entries(slice(wanted)), Sample.count(hashes, counts))
+                sample = HashSample(entries(slice(wanted)), HashSample.count(hashes, counts))
                 alphabets = Alphabets.of(values)
         elif plan.needs.statistics:
             quantiles = Quantiles.of(finite_part(values, plan))
         capacity = _capacity(plan)
         kept, cut = most_frequent(counts, capacity)
         frequent = Frequent(entries(kept, cut), cut, capacity)
-        figures = ExactMetrics.of(values, plan)
+        metrics = Figures.of(values, plan)
         return cls(
-            figures, checksum(hashes, counts), longest, Distinct.of(hashes), frequent, quantiles, sample, alphabets
+            metrics, checksum(hashes, counts), longest, Distinct.of(hashes), frequent, quantiles, sample, alphabets
         )
 
     def merge(self, other: Self, plan: ColumnPlan) -> Self:
         return type(self)(
-            self.figures.merge(other.figures, plan),
+            self.metrics.merge(other.metrics, plan),
             (self.checksum + other.checksum) % 2**64,
             max(self.longest, other.longest),
             self.distinct.merge(other.distinct),
             self.frequent.merge(other.frequent),
             _either(self.quantiles, other.quantiles, Quantiles.merge),
-            _either(self.sample, other.sample, Sample.merge),
+            _either(self.sample, other.sample, HashSample.merge),
             _either(self.alphabets, other.alphabets, Alphabets.merge),
         )
 
@@ -181,7 +181,7 @@ def finite_part(values: KeyCounts, plan: ColumnPlan) -> KeyCounts:
 
 
 def _capacity(plan: ColumnPlan) -> int:
-    """Twice what the lowest threshold needs, so that few values are left in doubt."""
+    """Twice what the lowest threshold needs, so that few values are left to verify."""
     return int(min(max(_LEAST_CAPACITY, 2 / plan.needs.frequency), _MOST_CAPACITY))
 
 

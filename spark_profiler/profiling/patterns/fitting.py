@@ -1,4 +1,4 @@
-"""The narrowest fair description of the texts that fill one slot of a pattern."""
+"""The narrowest fair description of the texts that stand at one position of a pattern."""
 
 import unicodedata
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from spark_profiler.profiling.patterns import syntax
-from spark_profiler.profiling.patterns.tokens import FREE, GAP, SYMBOL, TAG, Slot
+from spark_profiler.profiling.patterns.tokens import FREE, GAP, SYMBOL, TAG, TokenClass
 from spark_profiler.profiling.sketches.alphabets import MAX_COUNTED
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 K = TypeVar("K", str, int)
 
-_USUAL = 0.9  # what so much of a slot has in common is its format, and the rest is dirt
+_USUAL = 0.9  # what so much of a position has in common is its format, and the rest is dirt
 _RARE = 0.02
 _MAX_CHOICES = 8
 _MAX_MARKS = 16  # half of ASCII's punctuation; a wider class would be little better than `.*`
@@ -33,20 +33,20 @@ class Use:
 
 Uses = dict[str, Use]
 Fit = tuple[str, Collection[str]]
-"""A regex, and those of the slot's texts that it matches."""
+"""A regex, and those of the position's texts that it matches."""
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """With `trim`, rare spellings, characters and lengths are left out rather than widening a slot."""
+    """With `trim`, rare spellings, characters and lengths are left out rather than widening a regex."""
 
     request: "Pattern"
     column_weight: float
     trim: bool
     masked: bool = False
 
-    def fit(self, slot: Slot, uses: Uses, open_ended: bool = False) -> Fit:
-        kind, detail = slot
+    def fit(self, token_class: TokenClass, uses: Uses, open_ended: bool = False) -> Fit:
+        kind, detail = token_class
         if kind == SYMBOL:
             return syntax.escape(detail), uses
         if kind == TAG:
@@ -75,29 +75,27 @@ class Fitter:
         choices = [self._class(characters) + syntax.quantifier(low, high) for low, high in ranges]
         return choices[0] if len(choices) == 1 else f"({'|'.join(choices)})", matched
 
-    def spell(self, spellings: dict[str, list[str]]) -> str:
-        """Literal words. Letter case is left open only if the data varies in it."""
+    def write_words(self, spellings: dict[str, list[str]]) -> str:
+        """Return a regex of literal words. Letter case is left open only if the data varies in it."""
         varies = any(len(texts) > 1 for texts in spellings.values())
         return syntax.one_of([spellings[word][0] for word in sorted(spellings)], ignore_case=varies)
 
     def by_word(self, uses: Uses) -> tuple[Uses, dict[str, list[str]]]:
-        """Uses gathered by word, and each word's spellings, the most common first."""
+        """Return the uses gathered by word, and each word's spellings, the most common first."""
         if self.request.case_sensitive:
             return uses, {text: [text] for text in uses}
         words: Uses = defaultdict(Use)
         spellings = defaultdict(list)
         for text in sorted(uses, key=lambda text: (-uses[text].weight, text)):
             use, word = uses[text], words[text.lower()]
-            word.weight, word.rows, word.values = (
-                word.weight + use.weight,
-                word.rows + use.rows,
-                word.values + use.values,
-            )
+            word.weight += use.weight
+            word.rows += use.rows
+            word.values += use.values
             spellings[text.lower()].append(text)
         return words, spellings
 
     def _literals(self, uses: Uses) -> Fit | None:
-        """A few words that recur. Numbers never count: this year's `2026` would fail next year."""
+        """Fit a few words that recur. Numbers never count: this year's `2026` would fail next year."""
         total = sum(use.weight for use in uses.values())
         if max(use.weight for use in uses.values()) < _RARE * total:
             return None
@@ -116,10 +114,10 @@ class Fitter:
         if not enough or len(common) > _MAX_CHOICES:
             return None
         chosen = {word: spellings[word] for word in common}
-        return self.spell(chosen), {text for texts in chosen.values() for text in texts}
+        return self.write_words(chosen), {text for texts in chosen.values() for text in texts}
 
     def _with_usual_marks(self, uses: Uses) -> Uses:
-        """The texts whose punctuation is common enough to be part of the slot."""
+        """Keep the texts whose punctuation is common enough to be part of the format."""
         marks = {c for c in set().union(*uses) if not (c.isalpha() or c in _DIGITS or _is_accent(c))}
         if not marks:
             return uses
@@ -141,7 +139,9 @@ class Fitter:
         marks = characters - letters - accents - _DIGITS
         if self.masked and not all(map(str.isascii, marks)):  # such as emoji, and the digits of other scripts
             classes, marks = [*classes, syntax.NOT_ASCII], set(filter(str.isascii, marks))
-        return syntax.character_class(classes + [r"\p{M}"] * bool(accents), marks)
+        if accents:
+            classes.append(r"\p{M}")
+        return syntax.character_class(classes, marks)
 
     def _lengths(self, uses: Uses, is_number: bool, is_word: bool) -> list[tuple[int, int | None]]:
         shares = _shares(uses, lambda text: [len(text)])

@@ -17,7 +17,7 @@ class Repeat(NamedTuple):
 Pieces = tuple[str | Repeat, ...]
 
 
-class Rule(NamedTuple):
+class FittedPattern(NamedTuple):
     """A pattern, and the examples that it was fitted to."""
 
     pieces: Pieces
@@ -30,24 +30,24 @@ class Rule(NamedTuple):
 
     @property
     def regex(self) -> str:
-        return syntax.number_groups("".join(map(_spell, self.pieces)))
+        return syntax.number_groups("".join(map(_write_piece, self.pieces)))
 
 
-def _spell(piece: str | Repeat) -> str:
+def _write_piece(piece: str | Repeat) -> str:
     if isinstance(piece, str):
         return piece
     block = "".join(piece.block)
     return (block if len(block.removeprefix("\\")) == 1 else f"({block})") + syntax.quantifier(0, piece.most)
 
 
-def fold(rules: Iterable[Rule]) -> list[Rule]:
+def fold(rules: Iterable[FittedPattern]) -> list[FittedPattern]:
     r"""Join rules such as `\d{5}` and `\d{5}-\d{4}`. The result matches exactly what they did together."""
-    folded: list[Rule] = []
+    folded: list[FittedPattern] = []
     for rule in sorted(rules, key=lambda rule: len(rule.pieces)):
         for position, shorter in enumerate(folded):
             if pieces := _join(shorter.pieces, rule.pieces):
                 tags = tuple(dict.fromkeys(shorter.tags + rule.tags))
-                folded[position] = Rule(pieces, shorter.examples + rule.examples, tags)
+                folded[position] = FittedPattern(pieces, shorter.examples + rule.examples, tags)
                 break
         else:
             folded.append(rule)
@@ -66,6 +66,6 @@ def _join(shorter: Pieces, longer: Pieces) -> Pieces | None:
     extra = len(longer) - len(shorter)
     for position in range(len(shorter), -1, -1) if shorter and extra > 0 else ():
         if longer[:position] + longer[position + extra :] == shorter:
-            block = tuple(map(_spell, longer[position : position + extra]))
+            block = tuple(map(_write_piece, longer[position : position + extra]))
             return (*shorter[:position], Repeat(block, 1), *shorter[position:])
     return None
