@@ -29,7 +29,7 @@ from spark_profiler.profiling.columns import finish_unchanged, profile_columns
 from spark_profiler.profiling.finishing import ColumnResults, finish_without_rows
 from spark_profiler.profiling.plan import plan_columns
 from spark_profiler.profiling.profiles import ProfileRun, Update
-from spark_profiler.profiling.requests import read_tag_table, reads_another_table
+from spark_profiler.profiling.referenced_tables import read_tag_table, reads_another_table
 from spark_profiler.profiling.saved_requests import requests_for
 from spark_profiler.profiling.tables import (
     Profiled,

@@ -20,23 +20,27 @@ from spark_profiler.profiling.state import ColumnState
 from spark_profiler.sources.source import Source
 
 
-def profile_columns(run: Run, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int] = ()) -> ColumnResults:
+def profile_columns(
+    run: Run, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int] = (), with_checksums: bool = False
+) -> ColumnResults:
     """Columns are given by their positions. If a plan has `folded` requests, the source must be repeatable."""
     plain = {position: _without_folded(plan) for position, plan in plans.items()}
-    results = finish(run, merge(run, scan(run, source, plain, by)), source)
+    states = scan(run, source, plain, by)
+    merged = merge(run, states, with_checksums=with_checksums)
+    results = finish(run, merged, source)
     if results is None:
         results = _profile_a_copy(run, source, plain, by)
     return add_folded_values(run, source, plans, results)
 
 
 def profile_and_keep_states(
-    run: Run, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int]
+    run: Run, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int], with_checksums: bool
 ) -> ColumnResults:
     """Return results that carry their states, so that they can be merged with others later."""
     if by or not all(plan.is_mergeable for plan in plans.values()):
         raise RequestError("States hold plain values of all rows, so mergeable goes without mask, by and ignore.")
     source = source.stabilise(run, Stability.REPEATABLE, plans)
-    merged = merge(run, scan(run, source, plans), keep=True)
+    merged = merge(run, scan(run, source, plans), keep=True, with_checksums=with_checksums)
     assert merged.kept
     totals = merged.kept.frame.where(F.col("kind") == TOTAL_STATE).toLocalIterator()
     states, empty = {row.position: bytes(row.state) for row in totals}, ColumnState().to_bytes()
@@ -57,7 +61,7 @@ def finish_unchanged(run: Run, merged: MergedStates, source: Source) -> ColumnRe
 def column_checksums(run: Run, source: Source, names: Iterable[str]) -> dict[str, int]:
     """Return the checksums that a profile of a volatile source would keep of these columns. It takes one scan."""
     plans = plan_columns(source.columns, [NullRatio(name) for name in names], False, source.info)
-    return merge(run, scan(run, source, plans)).checksums
+    return merge(run, scan(run, source, plans), with_checksums=True).checksums
 
 
 def _without_folded(plan: ColumnPlan) -> ColumnPlan:
@@ -68,7 +72,7 @@ def _profile_a_copy(run: Run, source: Source, plans: Mapping[int, ColumnPlan], b
     """Copying every DataFrame beforehand would slow the many that never change, for the few that do."""
     run.step("Copying a source that changed")
     copy = source.replace(stability=Stability.VOLATILE).stabilise(run, Stability.REPEATABLE, {*plans, *by})
-    results = finish(run, merge(run, scan(run, copy, plans, by)), copy)
+    results = finish(run, merge(run, scan(run, copy, plans, by), with_checksums=True), copy)
     if results is None:
         raise ProfilerError(f"Two scans of one copy of {source.info} disagree; please report this.")
     # The two scans that disagreed count too, and so does the copy.

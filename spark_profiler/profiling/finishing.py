@@ -33,8 +33,7 @@ class GroupResults(NamedTuple):
 class ColumnResults(NamedTuple):
     """The results of a table's columns, in the order of their plans, and how they were read.
 
-    `checksums` go by column name, and are there only if the source is volatile. `states` are there only
-    if the profile is to be mergeable.
+    `checksums` go by column name, and `states` make a profile mergeable. Both are there only if asked for.
     """
 
     rows: int

@@ -17,7 +17,7 @@ TOTAL = b""
 """The key of all rows."""
 
 
-class GroupColumns(NamedTuple):
+class Grouping(NamedTuple):
     """These columns come last in a batch, and may make at `most` so many groups."""
 
     columns: Sequence[Column] = ()

@@ -18,7 +18,6 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from spark_profiler.engine.batches import Batches, batches_of_rows, deserialise, serialise
 from spark_profiler.engine.run import Run
 from spark_profiler.model.groups import too_many_groups
-from spark_profiler.model.sources import Stability
 from spark_profiler.profiling.batches import ROWS, StateKey
 from spark_profiler.profiling.bounds import BoundedColumn, bound_column
 from spark_profiler.profiling.groups import TOTAL
@@ -59,8 +58,8 @@ class KeptStates(NamedTuple):
 class MergedStates(NamedTuple):
     """What the driver learns from the merge.
 
-    `rows` has the rows of each group, and `counts` the values of each column, both by segment. A volatile source has
-    `checksums`, by column name. `reader` is that of the scan, if there was one, on the route that worked.
+    `rows` has the rows of each group, and `counts` the values of each column, both by segment. Any `checksums` go by
+    column name. `reader` is that of the scan, if there was one, on the route that worked.
     """
 
     plans: Mapping[int, ColumnPlan]
@@ -82,26 +81,25 @@ class _MergedColumn(NamedTuple):
     checksum: int | None = None
 
 
-def merge(run: Run, *parts: States, keep: bool = False) -> MergedStates:
+def merge(run: Run, *parts: States, keep: bool = False, with_checksums: bool = False) -> MergedStates:
     """Merge the states of some rows that do not overlap. At most one of the parts is a scan.
 
     With `keep`, the merged states can be stored, and can be finished without the source. That is not for groups.
     """
     try:
-        return _merge(run, parts, keep)
+        return _merge(run, parts, keep, with_checksums)
     except DirectReadUnsupported as refusal:
-        return _merge(run, [part.through_dataframe(str(refusal)) for part in parts], keep)
+        return _merge(run, [part.through_dataframe(str(refusal)) for part in parts], keep, with_checksums)
 
 
-def _merge(run: Run, parts: Sequence[States], keep: bool) -> MergedStates:
+def _merge(run: Run, parts: Sequence[States], keep: bool, with_checksums: bool) -> MergedStates:
     run.step("Scanning")
     plans, scanned = list(parts[0].plans.values()), next((part for part in parts if part.reader), None)
     reader = scanned.reader if scanned else None
     stored = {segment: patterns for part in parts for segment, patterns in (part.patterns or {}).items()}
     earlier = [earlier_candidates(own.get(index, ()) for own in stored.values()) for index in range(len(plans))]
     new_segments = {segment for part in parts for segment in (part.segments or {}).values()}
-    is_volatile = reader is not None and reader.source.stability is Stability.VOLATILE
-    task = _MergeTask(plans, keep, new_segments, earlier, has_stored_states=bool(stored), wants_checksums=is_volatile)
+    task = _MergeTask(plans, keep, new_segments, earlier, bool(stored), with_checksums)
 
     # Sorting the states too makes even the estimates the same on every run.
     united = reduce(lambda left, right: left.union(right), (part.frame for part in parts))
@@ -141,7 +139,7 @@ class _MergeTask(NamedTuple):
     new_segments: Collection[str]
     earlier: Sequence[Sequence[Sequence[Candidate]]]
     has_stored_states: bool
-    wants_checksums: bool
+    with_checksums: bool
 
     def run(self, batches: Batches) -> Batches:
         with using_stored_states() if self.has_stored_states else nullcontext():
@@ -164,7 +162,7 @@ class _MergeTask(NamedTuple):
         plan = self.plans[key.column]
         provisional = provisional_result(total, plan)
         bounded = bound_column(provisional, total, segments, plan, self.earlier[key.column]) if self.keep else None
-        checksum = total.checksum() if self.wants_checksums and key.group == TOTAL else None
+        checksum = total.checksum() if self.with_checksums and key.group == TOTAL else None
         return _MergedColumn(counts, provisional, bounded, checksum)
 
 

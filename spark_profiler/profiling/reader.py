@@ -10,7 +10,7 @@ from spark_profiler.engine.batches import MOST_TASKS
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.packing import PackedColumns
 from spark_profiler.model.columns import Column
-from spark_profiler.profiling.groups import GroupColumns
+from spark_profiler.profiling.groups import Grouping
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.profiles import Route
 from spark_profiler.sources.direct.files import DirectReadUnsupported
@@ -27,7 +27,7 @@ class ColumnReader(NamedTuple):
     source: Source
     frame: DataFrame
     plans: Sequence[ColumnPlan]
-    grouping: GroupColumns
+    grouping: Grouping
     files: FileScan | None = None
     reason: str = ""
 
@@ -37,10 +37,10 @@ class ColumnReader(NamedTuple):
     ) -> "ColumnReader":
         """Take the fastest route that the source allows. The keys of `plans`, and `by`, are positions of columns."""
         table, positions = Columns(source.frame.schema), [*plans, *by]
-        frame, grouping = table.select(source.frame, positions), GroupColumns()
+        frame, grouping = table.select(source.frame, positions), Grouping()
         if by:  # A column may be both profiled and grouped by, and then needs two names.
             frame = frame.toDF(*(f"c{index}" for index in range(len(positions))))
-            grouping = GroupColumns([table.all[position] for position in by], most_groups)
+            grouping = Grouping([table.all[position] for position in by], most_groups)
         reader = cls(source, frame, list(plans.values()), grouping)
         try:
             return reader._replace(files=FileScan.of(frame.sparkSession, source.files(), reader.columns))
@@ -66,7 +66,7 @@ class ColumnReader(NamedTuple):
         return self._replace(
             frame=self.frame.select(*(names[index] for index in kept)),
             plans=[self.plans[index] for index in indexes],
-            grouping=self.grouping if is_grouped else GroupColumns(),
+            grouping=self.grouping if is_grouped else Grouping(),
             files=self.files._replace(columns=[self.files.columns[index] for index in kept]) if self.files else None,
         )
 

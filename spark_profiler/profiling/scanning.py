@@ -18,7 +18,7 @@ from spark_profiler.engine.session import is_local
 from spark_profiler.model.groups import most_groups, too_many_groups
 from spark_profiler.model.sources import Stability
 from spark_profiler.profiling.batches import ROWS, StateKey, fold_states
-from spark_profiler.profiling.groups import TOTAL, GroupColumns
+from spark_profiler.profiling.groups import TOTAL, Grouping
 from spark_profiler.profiling.pattern_states import PatternState
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.reader import ColumnReader
@@ -104,7 +104,7 @@ def _states_of(plans: Mapping[int, ColumnPlan], reader: ColumnReader, segments: 
 
 def _scan_task(
     plans: Sequence[ColumnPlan],
-    grouping: GroupColumns,
+    grouping: Grouping,
     segments: Mapping[bytes, str] | None,
     indexes: range,
     batches: Batches,

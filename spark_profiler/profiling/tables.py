@@ -20,7 +20,7 @@ from spark_profiler.profiling.finishing import ColumnResults, WholeLists
 from spark_profiler.profiling.masking import masked_requests, masked_table
 from spark_profiler.profiling.plan import ColumnPlan, plan_columns
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
-from spark_profiler.profiling.requests import open_supersets, read_tag_table
+from spark_profiler.profiling.referenced_tables import open_supersets, read_tag_table
 from spark_profiler.profiling.table_requests import TableRequests
 from spark_profiler.sources.source import Source
 
@@ -73,12 +73,14 @@ def profile_table(
 ) -> Profiled:
     """The requests have their ids. An inclusion takes its superset from those `already_open`, if it is there."""
     plan = plan_table(run, source, requests, exact, by, already_open or {id(source.frame): source})
+    # A drill-down must be able to tell whether a source that may change still has the rows that were profiled.
+    with_checksums = source.stability is Stability.VOLATILE
     if not plan.columns:
         columns = None
     elif mergeable:
-        columns = profile_and_keep_states(run, plan.rows, plan.columns, plan.by)
+        columns = profile_and_keep_states(run, plan.rows, plan.columns, plan.by, with_checksums)
     else:
-        columns = profile_columns(run, plan.rows, plan.columns, plan.by)
+        columns = profile_columns(run, plan.rows, plan.columns, plan.by, with_checksums)
     return complete_table(run, plan, columns)
 
 

@@ -1,7 +1,6 @@
 """The other tables that requests refer to: the tags of a pattern, and the superset of an inclusion."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -9,7 +8,6 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
-from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK
@@ -87,15 +85,3 @@ def _filter_superset(superset: Source, request: ValueInclusion) -> Source:
 def _as_saved(request: ValueInclusion, superset: SourceInfo) -> ValueInclusion:
     options = msgspec.json.decode(superset.options or "{}")
     return replace(request, superset=str(superset), superset_where=superset.where, superset_options=options)
-
-
-def run_on(
-    source: Source, requests: Sequence[Request], exact: bool, run: Run, by: Sequence[ColumnName] = ()
-) -> "Profiled":
-    from spark_profiler.profiling.tables import profile_table
-
-    return profile_table(run, source, requests, exact, by)
-
-
-if TYPE_CHECKING:
-    from spark_profiler.profiling.tables import Profiled
