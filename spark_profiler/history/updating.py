@@ -42,7 +42,7 @@ from spark_profiler.profiling.tables import (
 )
 from spark_profiler.sources.increments import list_unopened
 from spark_profiler.sources.inputs import described, identity_of
-from spark_profiler.sources.opening import open_input
+from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.registry import source_class
 from spark_profiler.sources.source import Source, is_masked
 
@@ -116,7 +116,7 @@ def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateR
 
 def _open_table(run: Run, request: UpdateRequest, kept_mask: Sequence[str]) -> Source:
     run.step("Opening")
-    table = open_input(run, request.table)
+    table = open_source(run, request.table)
     if gone := set(kept_mask) - {WILDCARD, *table.having(kept_mask)}:  # If renamed, it would be stored in clear.
         raise RequestError(f"The masked column {min(gone)!r} is gone from {table.info}; pass the mask anew.")
     return table.masking(request.mask or ())

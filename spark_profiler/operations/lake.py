@@ -29,7 +29,7 @@ from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import Failure, ProfileRun
 from spark_profiler.results.profile import Profile
 from spark_profiler.sources.inputs import Input, target_of
-from spark_profiler.sources.opening import open_input, session_for
+from spark_profiler.sources.opening import open_source, session_for
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ class LakeProfile:
         failures: dict[str, Failure] = {}
 
         def read_columns(name: str) -> Sequence[Column] | Failure:
-            return _attempt(run, name, sources[name], lambda part, source: open_input(part, Input(source)).columns)
+            return _attempt(run, name, sources[name], lambda part, source: open_source(part, Input(source)).columns)
 
         def profile(name: str) -> Profile | Failure | None:
             def work(part: Run, source: str) -> Profile | None:
@@ -115,9 +115,9 @@ def _attempt(run: Run, name: str, locations: Sequence[str], work: Callable[[Run,
             if len(locations) > 1:
                 raise SourceError(f"{' and '.join(locations)} would be tables of one name; move or rename one.")
             return work(part, locations[0])
-    except (OutputError, SetupError):  # What would stop every table stops them all.
-        raise
     except ProfilerError as error:
+        if isinstance(error, OutputError | SetupError) and not isinstance(error, SourceError):
+            raise  # What would stop every table stops them all.
         return Failure(name, str(error))
 
 

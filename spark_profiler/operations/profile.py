@@ -97,7 +97,9 @@ def to_profile(run: Run, profiled: "Profiled") -> Profile:
 
     (table,) = profiled.record.tables
     _warn_of_skipped(table, profiled.record.requests)
-    origins = {table.source.table: Origin(profiled.source, profiled.supersets)} if profiled.source else {}
+    origins = (
+        {table.source.table: Origin(profiled.source, profiled.supersets, profiled.checksums)} if profiled.source else {}
+    )
     return Profile(profiled.record, run.spark, profiled.whole_lists, origins)
 
 

@@ -61,7 +61,7 @@ class ColumnState(Struct, frozen=True):
         """Return what is exact whether or not the column has overflowed."""
         if isinstance(self.values, Summary):
             return self.values.metrics
-        return Figures.of(self.values, plan) if self.values else Figures(empty=self.empty)
+        return ExactMetrics.of(self.values, plan) if self.values else ExactMetrics(empty=self.empty)
 
     def checksum(self) -> int:
         """Return a hash of the values, which depends neither on their order nor on whether they overflowed."""

@@ -34,14 +34,14 @@ def test_an_aggregate_is_stored_and_merged_with_the_state(distinct, overflows):
     plan = plan_for(values, CountsNegatives())
     state = state_of(split(values, 3, seed=1), plan)
     assert isinstance(state.values, Summary) is overflows
-    assert state.figures(plan).aggregate(Negatives) == Negatives(10 * 60_000 // distinct)
+    assert state.metrics(plan).aggregate(Negatives) == Negatives(10 * 60_000 // distinct)
 
 
 def test_an_aggregate_that_an_older_state_lacks_is_unknown():
     values = pa.array(range(-10, 20_000))
     plan = plan_for(values, CountsNegatives())
     older, newer = state_of([[values]], plan_for(values, sp.NullRatio())), state_of([[values]], plan)
-    assert older.merge(newer, plan).figures(plan).aggregate(Negatives) is None
+    assert older.merge(newer, plan).metrics(plan).aggregate(Negatives) is None
 
 
 @pytest.mark.parametrize("size", [50, 30_000])

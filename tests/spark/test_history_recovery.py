@@ -6,10 +6,12 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from helpers import ROOT
 from pyspark.errors import AnalysisException
 from pyspark.sql.types import StructType
 
 import spark_profiler as sp
+from spark_profiler.history import store
 from spark_profiler.sources.delta.log import DeltaLog
 
 ROWS = "SELECT id, array(id, 7) AS tags FROM range({}, {}, 1, 1)"
@@ -126,3 +128,16 @@ def test_one_version_is_not_merged_with_itself(spark, tmp_path):
     append(spark, tmp_path / "t", 0)
     with pytest.raises(sp.RequestError, match=r"Version 0 of .* is there twice"):
         sp.merge([sp.profile(tmp_path / "t", sp.NullRatio("id")) for _ in range(2)])
+
+
+@pytest.mark.slow
+def test_a_history_of_the_first_release_takes_a_new_column_and_its_segments_serve(spark, tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests/formats/stored-v1.zip", tmp_path)
+    monkeypatch.setitem(store.SCHEMA, "later", "string")
+    history, orders = sp.History(tmp_path / "profiles"), tmp_path / "orders"
+    spark.sql("SELECT 'other' AS code, 7L AS n").write.format("delta").mode("append").save(str(orders))
+    assert history.update(orders, name="orders").row_count == 10_101
+    assert "later" in spark.read.format("delta").load(str(tmp_path / "profiles/history")).columns
+    spark.sql(f"DELETE FROM delta.`{orders}` WHERE code = 'other'")
+    profile = history.update(orders, name="orders")
+    assert (profile.update.files_read, profile.row_count, profile["code"].pattern.is_exact) == (0, 10_100, True)

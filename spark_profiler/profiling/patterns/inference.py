@@ -19,8 +19,8 @@ from spark_profiler.profiling.patterns.pieces import FittedPattern, fold
 from spark_profiler.profiling.patterns.tokens import (
     TAG,
     Cutter,
-    Example,
     TokenClass,
+    WeightedValue,
     anchor_cutter,
     token_cutter,
     whole_cutter,
@@ -46,7 +46,9 @@ class Candidate(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def infer(examples: Sequence[Example], request: "Pattern", spares: int = 0, masked: bool = False) -> list[Candidate]:
+def infer(
+    examples: Sequence[WeightedValue], request: "Pattern", spares: int = 0, masked: bool = False
+) -> list[Candidate]:
     """Return the patterns that reach the coverage on the examples, then up to `spares` for the rest of them.
 
     Spares make up for a sample's error, once the real counts are known. The patterns of a `masked` column name no
@@ -70,7 +72,7 @@ def _without_marks(rule: FittedPattern) -> str:
     return r"[^\p{L}\d]" + ("*" if "" in texts else "+")
 
 
-def _cover(examples: list[Example], trimming: Fitter, need: float, room: int) -> list[FittedPattern]:
+def _cover(examples: list[WeightedValue], trimming: Fitter, need: float, room: int) -> list[FittedPattern]:
     need = max(need * (1 - 1e-12), 1e-9)  # sums of floats
     request, total = trimming.request, trimming.column_weight
     fitters = trimming, Fitter(request, total, trim=False, masked=trimming.masked)
@@ -111,7 +113,7 @@ def _cutter(level: str, request: "Pattern", examples: list[WeightedValue]) -> Cu
     return anchor_cutter(request, examples) if level == "anchors" else whole_cutter
 
 
-def _categories(examples: list[Example], fitter: Fitter, need: float) -> FittedPattern | None:
+def _categories(examples: list[WeightedValue], fitter: Fitter, need: float) -> FittedPattern | None:
     """List the values themselves, if a short list of recurring words reaches the coverage."""
     eligible = [e for e in examples if e.rows > 1 and not e.is_long and not any(map(str.isdigit, e.text))]
     if _weight(eligible) < need:
@@ -134,7 +136,7 @@ def _categories(examples: list[Example], fitter: Fitter, need: float) -> FittedP
     return FittedPattern((regex,), [example for example in eligible if example.text in texts])
 
 
-def _as_codes(examples: list[Example], fitter: Fitter, need: float, room: int) -> list[FittedPattern] | None:
+def _as_codes(examples: list[WeightedValue], fitter: Fitter, need: float, room: int) -> list[FittedPattern] | None:
     """Random codes of one width, such as hashes, have many arrangements of letters and digits, by chance."""
     groups = _group(examples, _cutter("codes", fitter.request, examples), with_long=False)
     rules, reached = _choose(groups, fitter, need, room)
@@ -142,7 +144,7 @@ def _as_codes(examples: list[Example], fitter: Fitter, need: float, room: int) -
     return rules if reached and one_width else None
 
 
-def _group(examples: list[Example], cut: Cutter, with_long: bool) -> list[tuple[tuple[TokenClass, ...], Members]]:
+def _group(examples: list[WeightedValue], cut: Cutter, with_long: bool) -> list[tuple[tuple[TokenClass, ...], Members]]:
     """Group the examples by signature, the heaviest signature first."""
     groups: dict[tuple[TokenClass, ...], Members] = defaultdict(list)
     for example in examples:
@@ -203,6 +205,6 @@ def _covered(rules: list[FittedPattern]) -> float:
     return sum(rule.weight for rule in rules)
 
 
-def _without(examples: list[Example], rules: list[FittedPattern]) -> list[Example]:
+def _without(examples: list[WeightedValue], rules: list[FittedPattern]) -> list[WeightedValue]:
     covered = {example for rule in rules for example in rule.examples}
     return [example for example in examples if example not in covered]

@@ -122,7 +122,7 @@ class Summary(Struct, frozen=True, tag="Summary"):
     `checksum` does not depend on row order. It tells the verifying scan whether it saw the same values.
     """
 
-    metrics: Figures = field(name="figures")
+    metrics: ExactMetrics = field(name="figures")
     checksum: int
     longest: int
     distinct: Distinct
@@ -152,7 +152,7 @@ class Summary(Struct, frozen=True, tag="Summary"):
         capacity = _capacity(plan)
         kept, cut = most_frequent(counts, capacity)
         frequent = Frequent(entries(kept, cut), cut, capacity)
-        metrics = Figures.of(values, plan)
+        metrics = ExactMetrics.of(values, plan)
         return cls(
             metrics, checksum(hashes, counts), longest, Distinct.of(hashes), frequent, quantiles, sample, alphabets
         )
