@@ -98,8 +98,6 @@ def is_safe_in_java(pattern: str) -> bool:
     """
     tokens, ways = [Token("", ""), *tokenise(pattern), Token("", "")], 1.0
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if token.kind in ("flags", "open") and re.match(r"\(\?[a-zA-Z]*x", token.text):
-            return False  # Blanks and comments may then stand between any two tokens.
         if token.kind != "repeat":
             continue
         least, most = _bounds(token.text)
@@ -107,7 +105,12 @@ def is_safe_in_java(pattern: str) -> bool:
             return False
         if not _ends_at(before, after):
             ways *= min(most - least + 1, _LONG_TEXT)
-    return ways <= _MOST_WAYS
+    return ways <= _MOST_WAYS and not _allows_comments(tokens)
+
+
+def _allows_comments(tokens: list[Token]) -> bool:
+    """With the flag x, blanks and comments may stand between any two tokens, so the tokens prove nothing."""
+    return any(token.kind in ("flags", "open") and re.match(r"\(\?[a-zA-Z]*x", token.text) for token in tokens)
 
 
 def overflow_sign(pattern: str) -> str | None:
@@ -116,7 +119,7 @@ def overflow_sign(pattern: str) -> str | None:
     Java recurses for each repeat of a group. So the sign is a long run of the characters that such groups take.
     """
     tokens = tokenise(pattern)
-    has_comments = any(token.kind in ("flags", "open") and re.match(r"\(\?[a-zA-Z]*x", token.text) for token in tokens)
+    has_comments = _allows_comments(tokens)
     groups = [tokens] if has_comments else list(_repeated_groups(tokens))
     if not groups:
         return None

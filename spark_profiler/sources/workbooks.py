@@ -82,7 +82,10 @@ def read_workbooks(location: Location, options: ReadOptions) -> tuple[list[pa.Ar
         table = _append(table, _read_table(file, location, options), file, files[0])
     # Numbers come from Excel with no notation, and we write them with a point.
     with_point = replace(options, decimal=".")
-    surveys = [ColumnSurvey().with_cells(*_distinct(column), formats(with_point), True) for column in table.columns]
+    surveys = [
+        ColumnSurvey().with_cells(*_distinct(column), formats(options if texts else with_point), True)
+        for column, texts in zip(table.columns, table.stored_text, strict=True)
+    ]
     names = [name or f"_c{position}" for position, name in enumerate(table.names)]
     schema = choose_types(names, surveys, _AS_CSV, with_point, location.path)
     nulls = {*schema.null_words, *(options.null_values or ())}
@@ -102,10 +105,14 @@ def _distinct(column: pa.Array) -> tuple[pa.Array, pa.Array, bool]:
 
 def _left_as_text(column: InferredColumn) -> InferredColumn:
     """What the workbook stores as text stays text. SQL still computes with it, as with the good cells of CSV."""
-    if column.inference.text_by not in (None, TextBy.QUESTION):
+    inference = column.inference
+    if inference.text_by not in (None, TextBy.QUESTION) and not column.remark:
         return column
+    if column.remark:  # Nothing tells what a mark means in text such as 1,234, since the workbook has no notation.
+        question = f"Column {column.name!r} has numbers that are stored as text; convert it, with their locale, first."
+        inference = inference._replace(reading=None, code_question=question)
     remark = "Left as text, since the workbook has numbers, dates or booleans stored as text"
-    return column._replace(inference=column.inference._replace(text_by=TextBy.CELLS), remark=remark)
+    return column._replace(inference=inference._replace(text_by=TextBy.CELLS), remark=remark)
 
 
 def _append(table: _SheetTable, more: _SheetTable, file: str, first_file: str) -> _SheetTable:

@@ -90,8 +90,12 @@ def test_an_integer_keeps_the_digits_that_a_float_would_lose(book):
     assert read(edit_sheet(book, lambda xml: xml.replace(b">777<", b">9007199254740993<")))[0] == {"id": [2**53 + 1, 1]}
 
 
-def test_numbers_stored_as_text_get_a_note(book):
-    assert read(write_workbook(book, [["qty"], ["5"], [6]]))[2][1].endswith("stored as text: qty.")
+@pytest.mark.parametrize(("cells", "is_certain"), [(["5", 6], True), (["1,5", "2,25"], False), (["1,234", 6], False)])
+def test_numbers_stored_as_text_get_a_note_and_no_guessed_notation(book, cells, is_certain):
+    write_workbook(book, [["id", "qty"], *enumerate(cells)])
+    _, schema, notes = workbooks.read_workbooks(locate_here(str(book), None), ReadOptions())
+    assert notes[1].endswith("stored as text: qty.")
+    assert bool(schema.columns[1].inference.reading) == is_certain
 
 
 @pytest.mark.parametrize(

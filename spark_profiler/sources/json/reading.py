@@ -37,8 +37,7 @@ class SavedResultError(SourceError):
 
 
 def read_json(spark: SparkSession, location: Location) -> DataFrame:
-    first_file = escape_glob(location.files[0])
-    reader = configure(spark, reader_for(spark, location), paths_of(location), first_file, location.path)
+    reader = _reader_with_schema(spark, location)
     frame = load(reader, location)
     _refuse_saved_results(frame, location)
     if len(files := differently_named(location.files)) > 1:
@@ -71,12 +70,10 @@ def _refuse_saved_results(frame: DataFrame, location: Location) -> None:
         )
 
 
-def configure(
-    spark: SparkSession, reader: DataFrameReader, paths: list[str], first_file: str, name: str
-) -> DataFrameReader:
-    """The reader, set up for these files and with their schema."""
-    is_document = _spans_lines(spark, first_file)
-    reader = reader.format("json").options(mode="FAILFAST", multiLine=is_document)
+def _reader_with_schema(spark: SparkSession, location: Location) -> DataFrameReader:
+    paths, name = paths_of(location), location.path
+    is_document = _spans_lines(spark, escape_glob(location.files[0]))
+    reader = reader_for(spark, location).format("json").options(mode="FAILFAST", multiLine=is_document)
     texts = _read_text(spark, paths, is_document)
     try:
         schema = _inferred_schema(reader, paths, is_document)
