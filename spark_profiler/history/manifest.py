@@ -6,7 +6,7 @@ from itertools import zip_longest
 import msgspec
 from msgspec import Struct, field
 
-from spark_profiler.profiling.pattern_states import MatchCounts, PatternState
+from spark_profiler.profiling.bounds import MatchCounts, PatternState
 from spark_profiler.sources.listing import FILE_ID_BYTES, TableLayout
 
 

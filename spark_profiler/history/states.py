@@ -2,9 +2,9 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from enum import Enum, auto
 from typing import NamedTuple
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text
@@ -25,23 +25,13 @@ from spark_profiler.sources.source import Source
 
 
 class UpdatedStates(NamedTuple):
-    """The merged states, the manifest to store with them, and the `update` that tells what was read.
-
-    `is_incremental` says that some stored states were used, and `found_damage` that they could not be read.
-    """
+    """The merged states, and the `frame` and `manifest` to store. If it `is_incremental`, stored states were used."""
 
     merged: MergedStates
+    frame: DataFrame
     manifest: Manifest
     update: Update
     is_incremental: bool
-    found_damage: bool = False
-
-
-class Unusable(Enum):
-    """Why the stored states did not serve."""
-
-    DAMAGED = auto()
-    MISFIT = auto()  # They do not add up: some were deleted, or a file's rows could not be placed.
 
 
 class StatesUpdate(NamedTuple):
@@ -54,17 +44,18 @@ class StatesUpdate(NamedTuple):
     where: str | None
     columns: Mapping[int, ColumnPlan]
 
-    def follow(self, plan: UpdatePlan) -> UpdatedStates | Unusable:
-        """Merge the kept states with those of the unread files."""
+    def follow(self, plan: UpdatePlan) -> UpdatedStates | None:
+        """Merge the kept states with those of the unread files. It is None if the stored states do not serve."""
         try:
             return self._merge(plan, plan.new_segments(len(self.columns)))
         except SPARK_ERRORS as error:
             self.run.check_deadline()
             if self.table is None:
-                return Unusable.MISFIT  # The table is then opened, and an error that lasts is met again.
+                return None  # The table is then opened, and an error that lasts is met again.
             if plan.kept and (UNUSABLE_STATE in full_text(error) or not self._can_read_states(plan)):
                 self.run.check_deadline()
-                return Unusable.DAMAGED
+                self.store.drop_states()
+                return None
             if not (plan.unread and plan.listing.is_read_as_parquet(plan.unread.values())):
                 raise
         # Databricks refuses to read a Delta table's files as Parquet.
@@ -72,15 +63,14 @@ class StatesUpdate(NamedTuple):
 
     def follow_or_start_over(self, plan: UpdatePlan) -> UpdatedStates:
         """If the stored states do not serve, read all files of the opened table, as one segment."""
-        outcome = self.follow(plan)
-        if isinstance(outcome, UpdatedStates):
-            return outcome
+        if updated := self.follow(plan):
+            return updated
         plan = plan.start_over("The stored states were damaged, or did not fit the files.")
         updated = self._merge(plan, [list(plan.unread)])
-        assert isinstance(updated, UpdatedStates)
-        return updated._replace(found_damage=outcome is Unusable.DAMAGED)
+        assert updated
+        return updated
 
-    def _merge(self, plan: UpdatePlan, files: Sequence[Sequence[bytes]]) -> UpdatedStates | Unusable:
+    def _merge(self, plan: UpdatePlan, files: Sequence[Sequence[bytes]]) -> UpdatedStates | None:
         """`files` are the unread ones, by their new segments."""
         # States merge in the order of their segments, so sorted ids give the same estimates on every run.
         ids = sorted(str(uuid.uuid4()) for _ in files)
@@ -93,12 +83,12 @@ class StatesUpdate(NamedTuple):
         assert merged.kept
         segments = (*plan.kept, *(_new_segment(merged, name, own) for name, own in zip(ids, files, strict=True)))
         if not _adds_up(merged, segments):
-            return Unusable.MISFIT
+            return None  # Some states were deleted, or a file's rows could not be placed.
         if merged.reader and merged.reader.files:
             files_opened = len(plan.unread)
         fingerprint = fingerprint_of(self.columns, self.where or "")
         manifest = Manifest(plan.listing.layout, fingerprint, segments, merged.kept.patterns)
-        return UpdatedStates(merged, manifest, _describe(plan, files_opened), is_incremental=bool(plan.kept))
+        return UpdatedStates(merged, merged.kept.frame, manifest, _describe(plan, files_opened), bool(plan.kept))
 
     def _stored_states(self, plan: UpdatePlan) -> States:
         """The last total serves while all its segments hold."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
+from pyspark.sql import DataFrame
 
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import Progress
@@ -31,15 +32,7 @@ from spark_profiler.profiling.plan import plan_columns
 from spark_profiler.profiling.profiles import ProfileRun, Update
 from spark_profiler.profiling.referenced_tables import read_tag_table, reads_another_table
 from spark_profiler.profiling.saved_requests import requests_for
-from spark_profiler.profiling.tables import (
-    Profiled,
-    TablePlan,
-    complete_table,
-    new_record,
-    plan_table,
-    to_table,
-    with_timing,
-)
+from spark_profiler.profiling.tables import Profiled, TablePlan, complete_table, new_record, plan_table
 from spark_profiler.sources.increments import list_unopened
 from spark_profiler.sources.inputs import described, identity_of
 from spark_profiler.sources.opening import open_source
@@ -52,7 +45,7 @@ class _Outcome(NamedTuple):
 
     profiled: Profiled
     manifest: Manifest | None = None
-    states: UpdatedStates | None = None
+    states: DataFrame | None = None
 
 
 def update_history(
@@ -71,14 +64,12 @@ def update_history(
         outcome = _update_without_opening(run, store, head, request) if head else None
         if outcome is None:
             outcome = _update_opened(run, store, head, request, _open_table(run, request, kept_mask))
-        (table,) = outcome.profiled.record.tables
-        if not (table.update and table.update.is_new):
-            return outcome.profiled
-        if (head and head.is_damaged) or (outcome.states and outcome.states.found_damage):
-            store.drop_states()
-        kept = outcome.states.merged.kept if outcome.states else None
-        store.add(with_timing(run, outcome.profiled).record, head, outcome.manifest, kept.frame if kept else None)
-        return with_timing(run, outcome.profiled)
+        record = outcome.profiled.record
+        if record.tables[0].update and record.tables[0].update.is_new:
+            if head and head.is_damaged:
+                store.drop_states()
+            store.add(record, head, outcome.manifest, outcome.states)
+        return outcome.profiled
 
 
 def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateRequest) -> _Outcome | None:
@@ -107,11 +98,11 @@ def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateR
     columns = plan_columns(Columns(layout.fields).all, asked, False, info)
     plan = plan.for_requests(manifest, fingerprint_of(columns, where))
     states = StatesUpdate(run, store, head, None, request.where, columns).follow(plan) if plan.kept else None
-    if not isinstance(states, UpdatedStates):
+    if states is None:
         return None
-    results = finish_without_rows(states.merged)
-    table = replace(to_table(info, results), update=replace(states.update, is_append=plan.is_append))
-    return _Outcome(Profiled(new_record(requests, table, results.scans, exact=False)), states.manifest, states)
+    results = finish_without_rows(states.merged, info)
+    table = replace(results.table, update=replace(states.update, is_append=plan.is_append))
+    return _Outcome(Profiled(new_record(run, requests, [table], results.scans, False)), states.manifest, states.frame)
 
 
 def _open_table(run: Run, request: UpdateRequest, kept_mask: Sequence[str]) -> Source:
@@ -136,16 +127,15 @@ def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateReq
     if head and plan and plan.has_same_rows and _asks_the_same(head, request, info, requests):
         return _Outcome(Profiled(_with_update(head.run, info, _describe_no_change(plan, request)), source))
 
-    table_plan = plan_table(
-        run, source, requests, request.exact, request.by, {identity_of(request.table.source): table}
-    )
+    already_open = {identity_of(request.table.source): table}
+    table_plan = plan_table(run, source, requests, request.exact, request.by, already_open)
     with_states = {position: column for position, column in table_plan.columns.items() if column.is_mergeable}
     columns: ColumnResults | None
     if plan and with_states and not request.by and source.can_read_files_apart:
         plan = plan.for_requests(manifest, fingerprint_of(with_states, info.where))
-        states = StatesUpdate(run, store, head, table, request.where, with_states).follow_or_start_over(plan)
-        columns, update = _finish_columns(run, table_plan, states)
-        manifest = states.manifest
+        updated = StatesUpdate(run, store, head, table, request.where, with_states).follow_or_start_over(plan)
+        columns, update = _finish_columns(run, table_plan, updated)
+        manifest, states = updated.manifest, updated.frame
     else:
         rows, plans = table_plan.rows, table_plan.columns
         columns = profile_columns(run, rows, plans, table_plan.by) if plans else None
@@ -155,12 +145,7 @@ def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateReq
 
     profiled = complete_table(run, table_plan, columns)
     update = replace(update, is_append=bool(plan and plan.is_append), masks_all=request.masks_all)
-    if (
-        head
-        and not plan
-        and _masks_the_same(head, request)
-        and _results_as_text(head.run) == _results_as_text(profiled.record)
-    ):
+    if head and not plan and _masks_the_same(head, request) and _has_same_results(head.run, profiled.record):
         record = _with_update(head.run, info, replace(update, is_new=False))
         return _Outcome(replace(profiled, record=record))
     return _Outcome(replace(profiled, record=_with_update(profiled.record, info, update)), manifest, states)
@@ -179,20 +164,17 @@ def _finish_columns(run: Run, plan: TablePlan, states: UpdatedStates) -> tuple[C
     """Finish the columns that have states, and profile the others from all rows."""
     reasons = [states.update.reason]
     if states.is_incremental and not plan.exact:
-        results = finish_without_rows(states.merged)
+        results = finish_without_rows(states.merged, plan.source.info)
     else:
         results = finish_unchanged(run, states.merged, plan.rows)
         if states.is_incremental and results.scans > states.merged.scans:
             reasons.append("Columns with too many values to keep were read whole.")
     if others := {position: column for position, column in plan.columns.items() if not column.is_mergeable}:
         rest = profile_columns(run, plan.rows, others)
-        by_position = dict(zip([*states.merged.plans, *others], [*results.columns, *rest.columns], strict=True))
-        results = results._replace(
-            columns=[by_position[position] for position in plan.columns],
-            whole_lists=results.whole_lists | rest.whole_lists,
-            scans=results.scans + rest.scans,
-            route=results.route or rest.route,
-        )
+        found = dict(zip([*states.merged.plans, *others], [*results.table.columns, *rest.table.columns], strict=True))
+        columns, route = tuple(found[position] for position in plan.columns), results.table.route or rest.table.route
+        table = replace(results.table, columns=columns, route=route)
+        results = ColumnResults(table, results.whole_lists | rest.whole_lists, results.scans + rest.scans, {})
         reasons.append("Columns that are masked or compared loosely have no state, and were read whole.")
     if plan.table_requests:
         reasons.append("Keys, dependencies and inclusions were checked on all rows.")
@@ -243,6 +225,6 @@ def _with_update(record: ProfileRun, info: SourceInfo, update: Update) -> Profil
     return replace(record, tables=(replace(table, source=shown, groups=groups, update=update),))
 
 
-def _results_as_text(record: ProfileRun) -> str:
-    """Unlike the number, the text of NaN equals itself."""
-    return repr((replace(record.tables[0], update=None, route=None), record.requests))
+def _has_same_results(*records: ProfileRun) -> bool:
+    """They are compared as text, in which NaN equals itself."""
+    return len({repr((replace(one.tables[0], update=None, route=None), one.requests)) for one in records}) == 1

@@ -1,6 +1,5 @@
 """The profiles of all tables of a lake, as the parts of one run."""
 
-import uuid
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,16 +13,9 @@ from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.jars import NO_JARS, Jars
 from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.model.columns import Column, ColumnName
-from spark_profiler.model.errors import (
-    OutputError,
-    ProfilerError,
-    ProfilerWarning,
-    SetupError,
-    SourceError,
-)
+from spark_profiler.model.errors import OutputError, ProfilerError, ProfilerWarning, SetupError, SourceError
 from spark_profiler.model.masks import Mask, mask_names, masks_by_table
 from spark_profiler.model.requests import WILDCARD
-from spark_profiler.model.version import __version__
 from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import Failure, ProfileRun
@@ -123,12 +115,7 @@ def _attempt(run: Run, name: str, locations: Sequence[str], work: Callable[[Run,
 
 def join_records(run: Run, records: Sequence[ProfileRun]) -> ProfileRun:
     """Return one record of the tables of all."""
-    return ProfileRun(
-        str(uuid.uuid4()),
-        tuple(request for record in records for request in record.requests),
-        tuple(table for record in records for table in record.tables),
-        started_at=run.started_at,
-        seconds=run.seconds,
-        exact=records[0].exact,
-        profiler_version=__version__,
-    )
+    from spark_profiler.profiling.tables import new_record
+
+    requests = (request for record in records for request in record.requests)
+    return new_record(run, requests, (table for record in records for table in record.tables), None, records[0].exact)

@@ -7,10 +7,7 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import check_limits
-from spark_profiler.model.errors import (
-    RequestError,
-    SourceError,
-)
+from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.results.profile import Profile, load
 

@@ -14,12 +14,8 @@ from spark_profiler.model.requests import WILDCARD
 from spark_profiler.operations.fields import ColumnField, Masked, Rows, Where, about
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.operations.supersets import named_supersets, outside_supersets, with_named_supersets
-from spark_profiler.profiling.analyzers.registry import (
-    DEFAULT_REQUESTS,
-    ColumnRequest,
-    Request,
-    columns_in_use,
-)
+from spark_profiler.profiling.analyzers.base import ColumnRequest
+from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, Request, columns_in_use
 from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.profiling.saved_requests import requests_for, required_columns
 from spark_profiler.results.profile import Profile
@@ -66,7 +62,7 @@ class ProfileOperation(Operation[Profile], frozen=True, tag="profile"):
         return self.mask
 
     def execute(self, run: Run) -> Profile:
-        from spark_profiler.profiling.tables import profile_table, with_timing
+        from spark_profiler.profiling.tables import profile_table
 
         requests, by = checked_requests(self.requests), by_names(self.by)
         used = [*columns_in_use(requests), *by]
@@ -76,7 +72,7 @@ class ProfileOperation(Operation[Profile], frozen=True, tag="profile"):
         source = whole.where(self.where)
         own = requests_for(requests, source.info)
         profiled = profile_table(run, source, own, self.exact, by, self.mergeable, {identity_of(table.target): whole})
-        return to_profile(run, with_timing(run, profiled))
+        return to_profile(run, profiled)
 
 
 def checked_requests(requests: Iterable[Request] | Request | None) -> tuple[Request, ...]:

@@ -47,7 +47,8 @@ def profile_and_keep_states(
     stored = [
         StoredColumn(states.get(index, empty), merged.kept.patterns.get(index, ())) for index in range(len(plans))
     ]
-    return finish_unchanged(run, merged, source)._replace(states=pack_states(stored))
+    results = finish_unchanged(run, merged, source)
+    return results._replace(table=replace(results.table, states=pack_states(stored)))
 
 
 def finish_unchanged(run: Run, merged: MergedStates, source: Source) -> ColumnResults:
@@ -75,5 +76,5 @@ def _profile_a_copy(run: Run, source: Source, plans: Mapping[int, ColumnPlan], b
     results = finish(run, merge(run, scan(run, copy, plans, by), with_checksums=True), copy)
     if results is None:
         raise ProfilerError(f"Two scans of one copy of {source.info} disagree; please report this.")
-    # The two scans that disagreed count too, and so does the copy.
-    return results._replace(scans=results.scans + 3, route=Route("dataframe", "the source changed"))
+    table = replace(results.table, route=Route("dataframe", "the source changed"))
+    return results._replace(table=table, scans=results.scans + 3)  # The two scans that disagreed, and the copy.

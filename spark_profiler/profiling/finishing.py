@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from pyspark.sql import DataFrame
 
 from spark_profiler.engine.run import Run
-from spark_profiler.model.values import Value
+from spark_profiler.model.sources import SourceInfo
 from spark_profiler.profiling.analyzers.patterns import PatternResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.batches import StateKey
-from spark_profiler.profiling.groups import TOTAL, in_order
+from spark_profiler.profiling.groups import TOTAL, Grouping, in_order
 from spark_profiler.profiling.merging import MergedStates
-from spark_profiler.profiling.profiles import ColumnProfile, Route
+from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.provisional import Provisional, finalise
-from spark_profiler.profiling.reader import ColumnReader
+from spark_profiler.profiling.scanning import ColumnReader
 from spark_profiler.profiling.verification import MAX_INTERVAL_VALUES, Measure, Questions, saw_same_values
 from spark_profiler.profiling.verifying_scan import verifying_scan, whole_list
 from spark_profiler.sources.source import Source
@@ -23,68 +23,52 @@ from spark_profiler.sources.source import Source
 WholeLists = dict[tuple[str, str], DataFrame]
 """By column name and request id, every value of a list that was cut, with its count."""
 
-
-class GroupResults(NamedTuple):
-    values: tuple[Value, ...]
-    rows: int
-    columns: list[ColumnProfile]
+_Verified = tuple[dict[StateKey, ColumnProfile], WholeLists, int]  # The last is the number of scans.
 
 
 class ColumnResults(NamedTuple):
-    """The results of a table's columns, in the order of their plans, and how they were read.
+    """A table's profile that has only its columns' results. Any `checksums` go by column name."""
 
-    `checksums` go by column name, and `states` make a profile mergeable. Both are there only if asked for.
-    """
-
-    rows: int
-    columns: list[ColumnProfile]
-    groups: list[GroupResults]
+    table: TableProfile
     whole_lists: WholeLists
     scans: int
-    route: Route | None
     checksums: dict[str, int]
-    states: bytes = b""
 
 
-class _Exact(NamedTuple):
-    profiles: dict[StateKey, ColumnProfile]
-    whole_lists: WholeLists
-    scans: int
-
-
-def finish_without_rows(merged: MergedStates) -> ColumnResults:
+def finish_without_rows(merged: MergedStates, info: SourceInfo) -> ColumnResults:
     """Return the results of states that were kept. What overflowed has bounds."""
     assert merged.kept
-    route = merged.reader.route if merged.reader else None
-    return ColumnResults(sum(merged.rows[TOTAL].values()), merged.kept.profiles, [], {}, merged.scans, route, {})
+    table = TableProfile(info, sum(merged.rows[TOTAL].values()), tuple(merged.kept.profiles), route=merged.route)
+    return ColumnResults(table, {}, merged.scans, {})
 
 
 def finish(run: Run, merged: MergedStates, source: Source) -> ColumnResults | None:
     """Return the results, verified on the source. It is None if the source no longer has the rows of the states."""
-    provisional, route = merged.provisional, merged.reader.route if merged.reader else None
+    provisional, route, scanned = merged.provisional, merged.route, merged.reader
     if merged.kept:
         pairs = zip(provisional.items(), merged.kept.profiles, strict=True)
         provisional = {key: _take_exact_patterns(result, bounded) for (key, result), bounded in pairs}
 
-    exact: _Exact | None = _Exact({key: result.profile for key, result in provisional.items()}, {}, 0)
+    verified: _Verified | None = {key: result.profile for key, result in provisional.items()}, {}, 0
     if any(result.questions for result in provisional.values()):
-        is_scanned = merged.reader and merged.reader.source is source
-        reader = merged.reader if merged.reader and is_scanned else ColumnReader.open(source, merged.plans)
-        exact = _verify(run, reader, provisional)
-        if exact is None and reader.files:
+        reader = scanned if scanned and scanned.source is source else ColumnReader.open(source, merged.plans)
+        verified = _verify(run, reader, provisional)
+        if verified is None and reader.files:
             reader = reader.through_dataframe("two direct scans disagreed")
-            exact, route = _verify(run, reader, provisional), reader.route
-    if exact is None:
+            verified, route = _verify(run, reader, provisional), reader.route
+    if verified is None:
         return None
+    profiles, whole_lists, scans = verified
 
-    def results_of(group: bytes) -> GroupResults:
-        values = merged.reader.grouping.values(group) if merged.reader and group != TOTAL else ()
-        columns = [exact.profiles[StateKey(group, index)] for index in range(len(merged.plans))]
-        return GroupResults(values, sum(merged.rows[group].values()), columns)
+    def table_of(group: bytes) -> TableProfile:
+        columns = tuple(profiles[StateKey(group, index)] for index in range(len(merged.plans)))
+        return TableProfile(source.info, sum(merged.rows[group].values()), columns, by=tuple(grouping.columns))
 
-    total, groups = results_of(TOTAL), sorted(merged.rows.keys() - {TOTAL}, key=in_order)
-    by_group, scans = list(map(results_of, groups)), merged.scans + exact.scans
-    return ColumnResults(total.rows, total.columns, by_group, exact.whole_lists, scans, route, merged.checksums)
+    grouping = scanned.grouping if scanned and not merged.kept else Grouping()
+    keys = sorted(merged.rows.keys() - {TOTAL}, key=in_order)
+    groups = tuple(replace(table_of(key), group=grouping.values(key)) for key in keys)
+    table = replace(table_of(TOTAL), groups=groups, route=route)
+    return ColumnResults(table, whole_lists, merged.scans + scans, merged.checksums)
 
 
 def _take_exact_patterns(provisional: Provisional, bounded: ColumnProfile) -> Provisional:
@@ -99,7 +83,7 @@ def _take_exact_patterns(provisional: Provisional, bounded: ColumnProfile) -> Pr
     return Provisional(replace(profile, results=results), replace(questions, patterns=()).unless_empty())
 
 
-def _verify(run: Run, reader: ColumnReader, provisional: Mapping[StateKey, Provisional]) -> _Exact | None:
+def _verify(run: Run, reader: ColumnReader, provisional: Mapping[StateKey, Provisional]) -> _Verified | None:
     """Answer the questions from the rows. It is None if a scan saw other values than the states hold."""
     run.step("Verifying")
     questions, scans = {key: result.questions for key, result in provisional.items() if result.questions}, 1
@@ -122,7 +106,7 @@ def _verify(run: Run, reader: ColumnReader, provisional: Mapping[StateKey, Provi
             if is_cut and isinstance(request, ValueDistribution) and key.group == TOTAL:
                 floor = request.count_floor(own.count)
                 whole_lists[plan.column.name, request.id] = whole_list(run, counts, index, floor, plan.column.type)
-    return _Exact(profiles, whole_lists, scans)
+    return profiles, whole_lists, scans
 
 
 def _has_wide_interval(questions: Questions) -> bool:

@@ -38,11 +38,11 @@ def add_folded_values(
     asked = [(index, plan, request) for index, plan in enumerate(plans.values()) for request in plan.folded]
     comparisons = [(n, request.ignore) for n, position in enumerate(positions) for request in plans[position].folded]
     counts = _count_folded(Columns(source.frame.schema).select(source.frame, positions), comparisons)
-    questions = [_list_question(request, results.columns[index].count or 0) for index, _, request in asked]
+    questions = [_list_question(request, results.table.columns[index].count or 0) for index, _, request in asked]
     answers, counts = collect_answers(run, counts, questions)
 
-    columns, whole_lists = list(results.columns), dict(results.whole_lists)
-    groups = [group._replace(columns=list(group.columns)) for group in results.groups]
+    columns, whole_lists = list(results.table.columns), dict(results.whole_lists)
+    groups = [list(group.columns) for group in results.table.groups]
     for number, (index, plan, request) in enumerate(asked):
         column, (floor,) = plan.column, questions[number].floors
         result = ValueResult(0, request_id=request.id)
@@ -54,8 +54,10 @@ def add_folded_values(
             whole_lists[column.name, request.id] = whole_list(run, counts, number, floor, column.type)
         skipped = Skipped(request.title, "texts are compared loosely in the total only", request_id=request.id)
         for group in groups:
-            group.columns[index] = replace(group.columns[index], results=(*group.columns[index].results, skipped))
-    return results._replace(columns=columns, groups=groups, whole_lists=whole_lists, scans=results.scans + 1)
+            group[index] = replace(group[index], results=(*group[index].results, skipped))
+    parts = (replace(part, columns=tuple(own)) for part, own in zip(results.table.groups, groups, strict=True))
+    table = replace(results.table, columns=tuple(columns), groups=tuple(parts))
+    return results._replace(table=table, whole_lists=whole_lists, scans=results.scans + 1)
 
 
 def _list_question(request: ValueDistribution, count: int) -> Questions:

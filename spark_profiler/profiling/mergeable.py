@@ -14,10 +14,9 @@ from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import MASK
 from spark_profiler.model.version import __version__
-from spark_profiler.profiling.analyzers.base import Skipped
-from spark_profiler.profiling.analyzers.registry import ColumnRequest, TableRequest
-from spark_profiler.profiling.bounds import bound_column
-from spark_profiler.profiling.pattern_states import PatternState, earlier_candidates
+from spark_profiler.profiling.analyzers.base import ColumnRequest, Skipped
+from spark_profiler.profiling.analyzers.registry import TableRequest
+from spark_profiler.profiling.bounds import PatternState, bound_column, earlier_candidates
 from spark_profiler.profiling.plan import ColumnPlan, plan_columns
 from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
 from spark_profiler.profiling.provisional import provisional_result

@@ -19,15 +19,21 @@ from spark_profiler.engine.batches import Batches, batches_of_rows, deserialise,
 from spark_profiler.engine.run import Run
 from spark_profiler.model.groups import too_many_groups
 from spark_profiler.profiling.batches import ROWS, StateKey
-from spark_profiler.profiling.bounds import BoundedColumn, bound_column
+from spark_profiler.profiling.bounds import BoundedColumn, MatchCounts, PatternState, bound_column, earlier_candidates
 from spark_profiler.profiling.groups import TOTAL
-from spark_profiler.profiling.pattern_states import MatchCounts, PatternState, earlier_candidates
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.profiles import ColumnProfile
+from spark_profiler.profiling.profiles import ColumnProfile, Route
 from spark_profiler.profiling.provisional import Provisional, provisional_result
-from spark_profiler.profiling.reader import ColumnReader
-from spark_profiler.profiling.scanning import NO_SEGMENT, REFUSAL, STATES, PatternsBySegment, States, merge_segments
+from spark_profiler.profiling.scanning import (
+    NO_SEGMENT,
+    REFUSAL,
+    STATES,
+    ColumnReader,
+    PatternsBySegment,
+    States,
+    merge_segments,
+)
 from spark_profiler.profiling.state import ColumnState, merge_states, using_stored_states
 from spark_profiler.profiling.verification import Measure, PatternQuestion, Questions, rows_seen
 from spark_profiler.profiling.verifying_scan import verifying_scan
@@ -70,6 +76,10 @@ class MergedStates(NamedTuple):
     reader: ColumnReader | None
     scans: int
     kept: KeptStates | None = None
+
+    @property
+    def route(self) -> Route | None:
+        return self.reader.route if self.reader else None
 
 
 class _MergedColumn(NamedTuple):

@@ -1,4 +1,7 @@
-"""The first step of a profile: `scan` turns the rows of a source into the states of its columns."""
+"""The first step of a profile: `scan` turns the rows of a source into the states of its columns.
+
+Its tasks read Parquet files directly where that is safe, and get their rows from a DataFrame otherwise.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,19 +14,24 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
 from spark_profiler.engine.batches import MOST_TASKS, Batches, batches_of_rows
+from spark_profiler.engine.columns import Columns
+from spark_profiler.engine.packing import PackedColumns
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local
+from spark_profiler.model.columns import Column
 from spark_profiler.model.groups import most_groups, too_many_groups
 from spark_profiler.model.sources import Stability
 from spark_profiler.profiling.batches import ROWS, StateKey, fold_states
+from spark_profiler.profiling.bounds import PatternState
 from spark_profiler.profiling.groups import TOTAL, Grouping
-from spark_profiler.profiling.pattern_states import PatternState
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.reader import ColumnReader
+from spark_profiler.profiling.profiles import Route
 from spark_profiler.profiling.state import ColumnState, merge_states
 from spark_profiler.sources.direct.files import DirectReadUnsupported
+from spark_profiler.sources.direct.tasks import FileScan, Work
 from spark_profiler.sources.source import Source
 
 STATES = pa.schema([("position", pa.int32()), ("group", pa.binary()), ("segment", pa.string()), ("state", pa.binary())])
@@ -37,6 +45,68 @@ NO_SEGMENT = ""
 _FAN_IN = math.isqrt(MOST_TASKS)
 
 PatternsBySegment = Mapping[str, Mapping[int, Sequence[PatternState]]]
+
+
+class ColumnReader(NamedTuple):
+    """Some columns of a source. Its `frame` has one for each plan, and then those of the grouping.
+
+    With `files`, the tasks read those in place of the frame. Without them, `reason` says why.
+    """
+
+    source: Source
+    frame: DataFrame
+    plans: Sequence[ColumnPlan]
+    grouping: Grouping
+    files: FileScan | None = None
+    reason: str = ""
+
+    @classmethod
+    def open(
+        cls, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int] = (), most_groups: int = 0
+    ) -> "ColumnReader":
+        """Take the fastest route that the source allows. The keys of `plans`, and `by`, are positions of columns."""
+        table, positions = Columns(source.frame.schema), [*plans, *by]
+        frame, grouping = table.select(source.frame, positions), Grouping()
+        if by:  # A column may be both profiled and grouped by, and then needs two names.
+            frame = frame.toDF(*(f"c{index}" for index in range(len(positions))))
+            grouping = Grouping([table.all[position] for position in by], most_groups)
+        reader = cls(source, frame, list(plans.values()), grouping)
+        try:
+            return reader._replace(files=FileScan.of(frame.sparkSession, source.files(), reader.columns))
+        except DirectReadUnsupported as refusal:
+            return reader.through_dataframe(str(refusal))
+
+    @property
+    def columns(self) -> list[Column]:
+        return [*(plan.column for plan in self.plans), *self.grouping.columns]
+
+    @property
+    def route(self) -> Route:
+        return Route("direct") if self.files else Route("dataframe", self.reason)
+
+    def through_dataframe(self, reason: str) -> "ColumnReader":
+        return self._replace(files=None, reason=reason)
+
+    def select(self, indexes: Sequence[int], is_grouped: bool) -> "ColumnReader":
+        """Keep the columns of the plans with these indexes, and if it `is_grouped` those of the grouping."""
+        names, kept = self.frame.columns, list(indexes)
+        if is_grouped:
+            kept += range(len(self.plans), len(names))
+        return self._replace(
+            frame=self.frame.select(*(names[index] for index in kept)),
+            plans=[self.plans[index] for index in indexes],
+            grouping=self.grouping if is_grouped else Grouping(),
+            files=self.files._replace(columns=[self.files.columns[index] for index in kept]) if self.files else None,
+        )
+
+    def map(self, work: Work, schema: StructType) -> DataFrame:
+        """Have each task do the work on its batches. On the direct route, a task may get only some of the columns."""
+        if self.files:
+            return self.files.map(work, schema, len(self.grouping.columns))
+        packed, expressions = PackedColumns.pack(self.frame.columns, self.columns)
+        indexes = range(len(self.plans))
+        rows = self.frame.selectExpr(*expressions).coalesce(MOST_TASKS)
+        return rows.mapInArrow(lambda batches: work(indexes, packed.unpack(batches)), schema)
 
 
 class States(NamedTuple):

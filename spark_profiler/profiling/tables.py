@@ -1,7 +1,7 @@
 """The profile of one table: plan it, profile its columns, and then answer the requests about the whole table."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import Column, ColumnName, resolve_columns
+from spark_profiler.model.columns import ColumnName, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.groups import by_positions
-from spark_profiler.model.sources import SourceInfo, Stability
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.version import __version__
-from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest, named_columns, with_ids
+from spark_profiler.profiling.analyzers.base import ColumnRequest
+from spark_profiler.profiling.analyzers.registry import Request, TableRequest, named_columns, with_ids
 from spark_profiler.profiling.columns import profile_and_keep_states, profile_columns
 from spark_profiler.profiling.finishing import ColumnResults, WholeLists
 from spark_profiler.profiling.masking import masked_requests, masked_table
@@ -116,35 +117,20 @@ def plan_table(
 def complete_table(run: Run, plan: TablePlan, columns: ColumnResults | None) -> Profiled:
     """Add keys, dependencies and inclusions to the results of the columns, and mask what must not be shown."""
     info = plan.source.info
-    table, scans, whole_lists = TableProfile(info, None, ()), 0, WholeLists()
-    if columns:
-        every_column = plan.source.columns if plan.by else []
-        table, scans = to_table(info, columns, [every_column[position] for position in plan.by]), columns.scans
-        whole_lists = {key: values for key, values in columns.whole_lists.items() if key[0] not in info.masked}
+    table, whole_lists, scans, checksums = columns or ColumnResults(TableProfile(info, None, ()), {}, 0, {})
     if plan.table_requests:
         scanner = Scanner(run.spark, run)
         table = plan.table_requests.run(plan.rows, scanner, plan.exact, table)
         scans += scanner.scans
     requests = masked_requests(plan.requests, table, {name: one.info for name, one in plan.supersets.items()})
-    record = new_record(requests, masked_table(table), scans, plan.exact)
-    return Profiled(record, plan.source, plan.supersets, whole_lists, columns.checksums if columns else {})
+    record = new_record(run, requests, [masked_table(table)], scans, plan.exact)
+    shown = {key: values for key, values in whole_lists.items() if key[0] not in info.masked}
+    return Profiled(record, plan.source, plan.supersets, shown, checksums)
 
 
-def to_table(info: SourceInfo, results: ColumnResults, by: Sequence[Column] = ()) -> TableProfile:
-    table = TableProfile(info, results.rows, tuple(results.columns), by=tuple(by))
-    groups = tuple(
-        replace(table, row_count=group.rows, columns=tuple(group.columns), group=group.values)
-        for group in results.groups
-    )
-    return replace(table, groups=groups, states=results.states, route=results.route)
-
-
-def new_record(requests: Sequence[Request], table: TableProfile, scans: int, exact: bool) -> ProfileRun:
-    run_id = str(uuid.uuid4())
-    return ProfileRun(run_id, tuple(requests), (table,), scans=scans, exact=exact, profiler_version=__version__)
-
-
-def with_timing(run: Run, profiled: Profiled) -> Profiled:
-    """Record when the run started, how long it has taken, and how long it was allowed."""
-    record = replace(profiled.record, started_at=run.started_at, seconds=run.seconds, timeout=run.timeout)
-    return replace(profiled, record=record)
+def new_record(
+    run: Run, requests: Iterable[Request], tables: Iterable[TableProfile], scans: int | None, exact: bool | None
+) -> ProfileRun:
+    """Return the record of a run that ends now."""
+    record = ProfileRun(str(uuid.uuid4()), tuple(requests), tuple(tables), run.started_at, run.seconds)
+    return replace(record, scans=scans, exact=exact, timeout=run.timeout, profiler_version=__version__)

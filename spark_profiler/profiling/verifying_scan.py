@@ -18,7 +18,7 @@ from spark_profiler.model.values import to_text
 from spark_profiler.profiling.batches import StateKey, keyed_pieces
 from spark_profiler.profiling.groups import TOTAL, Grouping
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.reader import ColumnReader
+from spark_profiler.profiling.scanning import ColumnReader
 from spark_profiler.profiling.verification import (
     COUNTS,
     Answer,
