@@ -147,8 +147,8 @@ def _read_table(file: str, location: Location, options: ReadOptions) -> _SheetTa
     filled = [row for row in rows if any(map(str.strip, row.cells))]
     if len(used) == 1 and len(filled) < len(rows) and not options.empty_rows:
         raise SourceError(
-            f"{file} has one column, so its empty rows may be NULLs; pass empty_rows=keep if they are, or"
-            " empty_rows=skip."
+            f"{file} has one column, so its empty rows may be NULLs; pass empty_rows=keep if they are,"
+            " empty_rows=skip, or header_row if a title stands above the header."
         )
     if options.empty_rows in (None, "skip"):
         left_out[EMPTY_ROWS], rows = len(rows) - len(filled), filled

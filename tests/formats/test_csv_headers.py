@@ -135,7 +135,14 @@ def test_a_clients_decoration_is_left_out_with_a_note(read, content):
     assert "lines of decoration" in found.notes[-1]
 
 
-@pytest.mark.parametrize("content", ["Ann,,\nBob,Rome,x\nCy,Pisa,5\n", "Ann Lee,\nBob Fox,soon\nCy Dee,5\nDi,6\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ann,,\nBob,Rome,x\nCy,Pisa,5\n",
+        "ann,,\nBob Lee,Rome,x\nCy,Pisa,5\n",
+        "Ann Lee,\nBob Fox,soon\nCy Dee,5\nDi,6\n",
+    ],
+)
 def test_a_first_row_with_gaps_is_not_taken_for_a_title(read, content):
     with pytest.raises(sp.SourceError, match=r"Line 1 .* header_row"):
         read(content)
@@ -144,6 +151,7 @@ def test_a_first_row_with_gaps_is_not_taken_for_a_title(read, content):
 
 def test_a_bad_cell_after_an_empty_line_starts_no_table(read):
     assert read("name,qty\nbolt,5\n\nnut,none yet\nx,3\n").rows == [("bolt", "5"), ("nut", "none yet"), ("x", "3")]
+    assert len(read("name,qty\nbolt,5\n\nNut,out of stock\nx,3\n").rows) == 3
     for second_header in ("tool,stock", "Werkzeug,Menge"):
         with pytest.raises(sp.SourceError, match=r"Line 4 .* looks like a header"):
             read(f"name,qty\nbolt,5\n\n{second_header}\nx,3\n")

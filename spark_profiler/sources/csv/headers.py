@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -37,6 +37,7 @@ _NAME_WORD = re.compile(
     "department|email|colou?r|size|land|pays|pa[ií]s|nom|nombre|naam|bezeichnung"
 )
 _MOST_NAME_WORDS = 3
+_EXCUSE = re.compile(r"(?i) *(no(?! of )|not|none|out of|see|to be) ")  # Such a cell stands where a value is missing.
 
 
 class Record(NamedTuple):
@@ -139,32 +140,24 @@ def _is_padded_title(record: Record, header: Record) -> bool:
 
 
 def _is_sparse_row(record: Record, header: Record, below: Sequence[Record]) -> bool:
-    """Whether a supposed title, such as `Ann,,`, and the supposed header under it both begin as the rows do."""
-    if len(record.cells) != len(header.cells) or _has_column_name(header) or _may_be_title(record):
+    """Whether a supposed title, such as `Ann,,`, may be a row, since nothing proves the header under it."""
+    is_title = _may_be_title(record) or _has_column_name(record) or len(record.cells[0].split()) > _MOST_NAME_WORDS
+    if is_title or record.filled != [0] or len(record.cells) != len(header.cells) or _has_column_name(header):
         return False
-    shapes = {_shape(row.cells[0]) for row in below if row.filled}
-    return {_shape(record.cells[0]), _shape(header.cells[0])} <= shapes
+    return sum(_labelled_columns(header, below)) < 2 and _has_case_of(header, below, [0])
+
+
+def _has_case_of(record: Record, rows: Sequence[Record], positions: Iterable[int]) -> bool:
+    """Whether these cells are in lower case just where some row's are."""
+    alike = [row.cells for row in rows if row.filled and len(row.cells) == len(record.cells)]
+    return all(record.cells[i].islower() in {cells[i].islower() for cells in alike} for i in positions)
 
 
 def _has_column_name(record: Record) -> bool:
     """Whether some cell is plainly the name of a column, as `country` and `Unit Price` are."""
-    for cell in record.cells:
-        words = words_in(cell)
-        if 0 < len(words) <= _MOST_NAME_WORDS and (_NAME_WORD.fullmatch(words[-1]) or meaning_of(words[-1])):
-            return True
-    return False
-
-
-def _shape(cell: str) -> str:
-    """The letter case of each word, so that `Ann Lee` and `Cy Fox` have one shape."""
-    classes = (_character_class(character) for character in cell.strip())
-    return "".join(kind for kind, _ in groupby(classes))
-
-
-def _character_class(character: str) -> str:
-    if character.isalpha():
-        return "A" if character.isupper() else "a"
-    return "9" if character.isdigit() else character
+    names = (words_in(cell) for cell in record.cells if not _EXCUSE.match(cell))
+    last_words = (words[-1] for words in names if 0 < len(words) <= _MOST_NAME_WORDS)
+    return any(_NAME_WORD.fullmatch(word) or meaning_of(word) for word in last_words)
 
 
 def _is_detail(record: Record) -> bool:
@@ -248,11 +241,10 @@ def _starts_another_table(record: Record, above: Sequence[Record], below: Sequen
 def _is_row_with_bad_cell(record: Record, is_label: Sequence[bool], above: Sequence[Record]) -> bool:
     """Whether it has one word in place of numbers, as `nut,none yet` has, and is otherwise like the rows above."""
     labels = {cell.strip() for cell, flag in zip(record.cells, is_label, strict=True) if flag}
-    rows = [other.cells for other in above if other.filled and len(other.cells) == len(record.cells)]
-    if len(labels) > 1 or not rows or _has_column_name(record):
+    if len(labels) > 1 or _has_column_name(record):
         return False
     others = (position for position in record.filled if not is_label[position])
-    return all(record.cells[i].islower() in {cells[i].islower() for cells in rows} for i in others)
+    return all(map(_EXCUSE.match, labels)) or _has_case_of(record, above, others)
 
 
 def _is_second_header_row(record: Record, header: Record, rest: Sequence[Record]) -> bool:
