@@ -72,8 +72,7 @@ class CsvSource(CellSource):
 
     @classmethod
     def read(cls, run: Run, location: Location, info: SourceInfo, table: Input) -> Self:
-        from spark_profiler.sources.csv.table import CsvTable
-        from spark_profiler.sources.csv.tasks import read_rows, survey_files
+        from spark_profiler.sources.csv.table import CsvTable, read_rows, survey_files
 
         files = CsvTable.at(location, table.read_options)
         table.check_required(files.names, info)

@@ -3,8 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from spark_profiler.sources.json.signs import KnownKeys, suspect_lines
-from spark_profiler.sources.json.values import Digits, examine, find_fault
+from spark_profiler.sources.json.values import Digits, KnownKeys, examine, find_fault, suspect_lines
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,15 @@
-"""CSV files as one table: the survey that finds its types, and its typed rows."""
+"""CSV files as one table: the survey that finds its types, and its typed rows.
 
+Each file is the work of one Spark task, since a quoted value may hold line breaks.
+"""
+
+import pickle
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import partial, reduce
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +17,7 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import count_true
 from spark_profiler.engine.files import filesystem
+from spark_profiler.engine.withholding import is_withheld, withholding
 from spark_profiler.model.errors import SourceError
 from spark_profiler.parsing.readings import MARKS
 from spark_profiler.sources.csv.dialect import find_dialect
@@ -22,7 +28,12 @@ from spark_profiler.sources.csv.types import InferredSchema, choose_types, forma
 from spark_profiler.sources.location import Location
 from spark_profiler.sources.options import ReadOptions
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
 _OUTPUT_ROWS = 65_536
+_TASK_BYTES, _LEAST_TASKS, _MOST_TASKS = 128 << 20, 16, 2000
+_SURVEY = "survey binary"
 
 
 class CsvFile(NamedTuple):
@@ -198,3 +209,38 @@ def _describe(file: str, location: Location) -> CsvFile:
 
 def _changed(file: str) -> SourceError:
     return SourceError(f"{file} changed while it was being read; run again once it is complete.")
+
+
+def survey_files(spark: "SparkSession", table: CsvTable) -> Survey:
+    """Check every row and gather what the columns convert to, in one Spark job."""
+    surveys = _over_files(spark, table, lambda numbers: _serialise(table.survey(numbers)), _SURVEY)
+    (row,) = (surveys.repartition(1).mapInArrow(_merge_surveys, _SURVEY) if len(table.files) > 1 else surveys).collect()
+    return pickle.loads(row.survey)
+
+
+def read_rows(spark: "SparkSession", table: CsvTable, schema: InferredSchema) -> "DataFrame":
+    return _over_files(spark, table, partial(table.batches, schema=schema), schema.spark_types)
+
+
+def _over_files(
+    spark: "SparkSession", table: CsvTable, work: Callable[[Iterator[int]], Iterator[pa.RecordBatch]], types: str
+) -> "DataFrame":
+    """Each task does the work on the files with some numbers."""
+    size = sum(file.size for file in table.files)
+    tasks = min(len(table.files), max(_LEAST_TASKS, size // _TASK_BYTES), _MOST_TASKS)
+    is_masked = is_withheld()
+
+    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        # Spark logs a task's error before the driver sees it, so the task must withhold masked values itself.
+        with withholding(is_masked):
+            yield from work(number for batch in batches for number in batch[0].to_pylist())
+
+    return spark.range(0, len(table.files), 1, tasks).mapInArrow(task, types)
+
+
+def _merge_surveys(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return _serialise(reduce(Survey.merge, (pickle.loads(survey.as_py()) for batch in batches for survey in batch[0])))
+
+
+def _serialise(survey: Survey) -> Iterator[pa.RecordBatch]:
+    yield pa.RecordBatch.from_pydict({"survey": [pickle.dumps(survey)]})

@@ -24,8 +24,7 @@ from spark_profiler.engine.storage import escape_glob
 from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.file_tables import load, paths_of, reader_for
 from spark_profiler.sources.json.schemas import keys_in_two_cases, known_keys, type_at, with_field
-from spark_profiler.sources.json.signs import KnownKeys, suspect_lines
-from spark_profiler.sources.json.values import Digits, JsonFindings, examine, find_fault
+from spark_profiler.sources.json.values import Digits, JsonFindings, KnownKeys, examine, find_fault, suspect_lines
 from spark_profiler.sources.location import Location
 from spark_profiler.sources.unrelated import differently_named, refuse_unrelated
 

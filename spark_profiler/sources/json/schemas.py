@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pyspark.sql import types as T
 
-from spark_profiler.sources.json.signs import KnownKeys
-from spark_profiler.sources.json.values import FieldPath
+from spark_profiler.sources.json.values import FieldPath, KnownKeys
 
 
 def innermost(data_type: T.DataType) -> T.DataType:
