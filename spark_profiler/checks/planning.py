@@ -18,7 +18,7 @@ from spark_profiler.model.groups import by_positions
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.usage import is_among
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
-from spark_profiler.profiling.analyzers.registry import columns_in_use, named_columns
+from spark_profiler.profiling.analyzers.registry import columns_in_use
 from spark_profiler.sources.source import Source
 from spark_profiler.sources.user_sql import PreparedSql, prepare_sql
 
@@ -72,7 +72,7 @@ def plan_check(source: Source, rules: Sequence[Rule]) -> CheckPlan:
     missing = _missing_columns(rules, columns)
     rules = [rule for rule in rules if rule.name not in missing]
     names = [name for rule in rules for name in (*rule.column_names, *rule.by)]
-    names += (name for rule in rules for request in rule.profile_requests() for name in named_columns(request))
+    names += (name for rule in rules for request in rule.profile_requests() for name in request.named_columns)
     positions = resolve_columns(columns, dict.fromkeys(names), title)
     plan = CheckPlan(rules, missing, columns, positions, text_columns(source))
     for by in dict.fromkeys(rule.by for rule in rules if rule.by):

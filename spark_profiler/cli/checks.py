@@ -29,12 +29,12 @@ from spark_profiler.cli.shell import say
 from spark_profiler.engine.databases import shown
 from spark_profiler.engine.run import Run
 from spark_profiler.formats.channels import read_channels
+from spark_profiler.formats.saved import is_saved
 from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import OutputError, RequestError
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.results.notifying import telling_of_errors
-from spark_profiler.results.profile import is_saved
 from spark_profiler.results.rules import Rules
 from spark_profiler.results.verdict import Verdict
 from spark_profiler.sources.inputs import Input

@@ -11,11 +11,12 @@ from spark_profiler.cli.invocation import Invocation
 from spark_profiler.cli.options import HOW, READ, Count, Delta, Html, Json, Masked, Text, Timeout, Where, Xml, option
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.jars import DELTA_JARS
+from spark_profiler.formats.saved import is_saved
 from spark_profiler.model.errors import RequestError
 from spark_profiler.operations.read import ReadOperation
 from spark_profiler.profiling.analyzers.registry import TableRequest
 from spark_profiler.reports.terminal import summary
-from spark_profiler.results.profile import is_saved, load
+from spark_profiler.results.profile import load
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.registry import ANY_JARS
 

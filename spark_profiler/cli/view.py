@@ -21,9 +21,9 @@ from spark_profiler.cli.options import (
     option,
 )
 from spark_profiler.cli.shell import say, start_spark
+from spark_profiler.formats.saved import is_saved
 from spark_profiler.model.errors import RequestError
 from spark_profiler.operations.profile import ProfileOperation
-from spark_profiler.results.profile import is_saved
 from spark_profiler.sources.registry import ANY_JARS
 
 

@@ -13,11 +13,11 @@ from spark_profiler.drift.distributions import RISK, ColumnPair, p_value, shift_
 from spark_profiler.model.columns import NUMBERS, Column, Kind
 from spark_profiler.model.requests import WILDCARD, least_strength
 from spark_profiler.model.wording import percent
+from spark_profiler.profiling.analyzers.base import ColumnRequest
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
-from spark_profiler.profiling.analyzers.registry import ColumnRequest, Request, TableRequest, TableResult, named_columns
-from spark_profiler.profiling.locations import columns_of
+from spark_profiler.profiling.analyzers.registry import Request, TableRequest, TableResult
 from spark_profiler.profiling.profiles import TableProfile
 
 _TESTS_PER_COLUMN = 6
@@ -57,7 +57,7 @@ class ProfiledTable:
         request = self.requests.get(result.request_id)
         return _Identity(
             type(result),
-            frozenset(column.name for column in columns_of(result)),
+            frozenset(column.name for column in result.all_columns),
             result.dependent.name if isinstance(result, DependencyResult) else "",
             result.superset.table.name if isinstance(result, InclusionResult) else "",
             tuple(request.ignore) if isinstance(request, TableRequest) else (),
@@ -154,7 +154,7 @@ def _constraint_changes(before: ProfiledTable, after: ProfiledTable, risk: float
     """What was asked for by name and held must hold. What a wildcard found may have held by luck."""
     for identity, old in before.results.items():
         (kind, importance), request = _KINDS[type(old)], before.requests.get(old.request_id)
-        names = [column.name for column in columns_of(old)]
+        names = [column.name for column in old.all_columns]
         if new := after.results.get(identity):
             strength, strength_text = new.strength, percent(new.strength)
         elif (least := _threshold(request, after, names)) and not _is_implied(identity, after):
@@ -163,7 +163,7 @@ def _constraint_changes(before: ProfiledTable, after: ProfiledTable, risk: float
             continue
         rows = before.table.row_count or 1, after.table.row_count or 1
         errors = round(rows[0] * (1 - old.strength)), round(rows[1] * (1 - strength))
-        is_meant = request and len(named_columns(request)) >= len(names)
+        is_meant = request and len(request.named_columns) >= len(names)
         is_sure = p_value(errors[0], rows[0], errors[1], rows[1]) < risk and (
             old.holds or old.strength - strength >= 0.01
         )

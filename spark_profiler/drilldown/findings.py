@@ -1,6 +1,6 @@
-"""Where a finding stands in a profile. An item of a list does not know its column, so it is found by identity."""
+"""Where a finding stands in a profile, and the rows that the profile was made of."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from spark_profiler.model.columns import Column
@@ -9,6 +9,7 @@ from spark_profiler.profiling.analyzers.base import ColumnResult, Subset
 from spark_profiler.profiling.analyzers.conditions import Selection
 from spark_profiler.profiling.analyzers.registry import TableResult
 from spark_profiler.profiling.profiles import TableProfile
+from spark_profiler.sources.source import Source
 
 
 class Finding(NamedTuple):
@@ -23,7 +24,19 @@ class Finding(NamedTuple):
         return self.result.drill_down(list(self.result.findings())[self.position], self.table.row_count)
 
 
+class Origin(NamedTuple):
+    """A table's rows, and those of its inclusions' supersets by the id of their request.
+
+    If nothing else vouches for the rows, `checksums` has that of each profiled column's values, by its name.
+    """
+
+    source: Source
+    supersets: Mapping[str, Source]
+    checksums: Mapping[str, int] = {}
+
+
 def locate(wanted: object, tables: Iterable[TableProfile]) -> Finding | None:
+    """An item of a list does not know its column, so it is found by identity."""
     for table in (part for whole in tables for part in (whole, *whole.groups)):
         for columns, result in results_of(table):
             for position, one in enumerate(result.findings()):

@@ -7,8 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.drilldown.conditions import Constants, to_expression
-from spark_profiler.drilldown.findings import Finding, results_of
-from spark_profiler.drilldown.origins import Origin
+from spark_profiler.drilldown.findings import Finding, Origin, results_of
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.excerpts import hidden
 from spark_profiler.engine.run import Run
@@ -66,7 +65,7 @@ def find_rows(run: Run, drill: DrillDown, needs: Stability, unmask: bool) -> Fou
     """The rows get the stability that the caller `needs` first, so that those which are counted are those returned."""
     finding, info = drill.finding, drill.finding.table.source
     origin = drill.origin if drill.table is None else None
-    source = origin.snapshot if origin else reopen(run, info, drill.table)
+    source = origin.source if origin else reopen(run, info, drill.table)
     table, (_, count) = Columns(source.frame.schema), finding.selection()
     found = resolve_columns(table.all, [column.name for column in finding.columns], str(source.info))
     columns = [(found[column.name], table.all[found[column.name]]) for column in finding.columns]
@@ -103,7 +102,7 @@ def _check_unchanged(drill: DrillDown, source: Source, counts_all: bool) -> None
 
 def _check_values(run: Run, drill: DrillDown, origin: Origin) -> None:
     """A DataFrame may give other rows each time, with the same counts and without any change to a file."""
-    source, result = origin.snapshot, drill.finding.result
+    source, result = origin.source, drill.finding.result
     if origin.checksums:
         now = column_checksums(run, source, origin.checksums)
         if changed := [name for name, checksum in origin.checksums.items() if now.get(name) != checksum]:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from spark_profiler.formats.ssis.vocabulary import NAMESPACE, REQUEST_FORMS, unescape
 from spark_profiler.model.errors import RequestError
-from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, ColumnRequest, Request, with_ids
+from spark_profiler.profiling.analyzers.base import ColumnRequest
+from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, Request, with_ids
 
 Answer = bool | float | str | list[str]
 

@@ -50,13 +50,8 @@ def purge_store(store: Store, newest: ProfileRun) -> int:
 
 def _named_columns(table: TableProfile) -> set[str]:
     """Return the columns whose values a result may hold."""
-    columns = [
-        *(profile.column for profile in table.columns),
-        *table.by,
-        *(column for key in table.keys for column in key.columns),
-        *(column for inclusion in table.inclusions for column in inclusion.columns),
-        *(column for result in table.dependencies for column in (*result.determinant, result.dependent)),
-    ]
+    columns = [profile.column for profile in table.columns]
+    columns += (*table.by, *(column for result in table.table_results for column in result.all_columns))
     return {column.name for column in columns}
 
 

@@ -7,6 +7,7 @@ from spark_profiler.drift.comparing import FIRST_REQUESTS, follow_up_requests, w
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.withholding import withholding
+from spark_profiler.formats.saved import is_saved
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import is_named
@@ -14,7 +15,7 @@ from spark_profiler.operations.profile import ProfileOperation, checked_requests
 from spark_profiler.operations.read import ReadOperation
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.results.comparison import Comparison
-from spark_profiler.results.profile import Profile, is_saved, load
+from spark_profiler.results.profile import Profile, load
 from spark_profiler.sources.inputs import SourceLike
 from spark_profiler.sources.source import source_of
 

@@ -32,7 +32,7 @@ def _profile_all_rows(parts: Sequence[Profile], scratch: PathLike | None) -> Pro
     """Profile the union of the rows that the parts were made of."""
     if not all(part.source.table in part._origins for part in parts):
         raise RequestError("A saved profile merges only with its states; make each with mergeable=True (--mergeable).")
-    frames = [part._origins[part.source.table].snapshot.frame for part in parts]
+    frames = [part._origins[part.source.table].source.frame for part in parts]
     whole = ProfileOperation(
         reduce(lambda one, other: one.unionByName(other), frames),
         parts[0].requests,

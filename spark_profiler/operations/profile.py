@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from msgspec.structs import replace
 
+from spark_profiler.drilldown.findings import Origin
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import ProfilerWarning, RequestError
 from spark_profiler.model.groups import by_names
@@ -89,8 +90,6 @@ def checked_requests(requests: Iterable[Request] | Request | None) -> tuple[Requ
 
 def to_profile(run: Run, profiled: "Profiled") -> Profile:
     """Return the public result, which can still reach its rows, and warn of the requests that it skipped."""
-    from spark_profiler.drilldown.origins import Origin
-
     (table,) = profiled.record.tables
     _warn_of_skipped(table, profiled.record.requests)
     origins = (

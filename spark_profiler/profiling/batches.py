@@ -11,7 +11,7 @@ from spark_profiler.engine.batches import GATHER_ROWS, gather
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.groups import too_many_groups
-from spark_profiler.profiling.groups import TOTAL, Grouping
+from spark_profiler.profiling.groups import TOTAL, GroupColumns
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.state import ColumnState
 
@@ -39,7 +39,7 @@ def column_pieces(batches: list[pa.RecordBatch], index: int) -> Iterator[pa.Arra
 
 
 def keyed_pieces(
-    batches: Iterable[pa.RecordBatch], width: int, grouping: Grouping, wanted: Container[StateKey] | None = None
+    batches: Iterable[pa.RecordBatch], width: int, grouping: GroupColumns, wanted: Container[StateKey] | None = None
 ) -> Iterator[tuple[StateKey, pa.Array]]:
     """Yield the pieces of the `wanted` keys. By default those are each group's columns and ROWS, without a total."""
     if not grouping.columns:
@@ -70,7 +70,7 @@ def keyed_pieces(
 
 
 def fold_states(
-    batches: Iterable[pa.RecordBatch], plans: Sequence[ColumnPlan], grouping: Grouping, with_total: bool = True
+    batches: Iterable[pa.RecordBatch], plans: Sequence[ColumnPlan], grouping: GroupColumns, with_total: bool = True
 ) -> Iterator[tuple[StateKey, ColumnState]]:
     """On a very wide table one key may give several states, to bound memory. The total is merged from the groups."""
     states: dict[StateKey, ColumnState] = {}

@@ -11,7 +11,7 @@ from spark_profiler.model.sources import SourceInfo
 from spark_profiler.profiling.analyzers.patterns import PatternResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.batches import StateKey
-from spark_profiler.profiling.groups import TOTAL, Grouping, in_order
+from spark_profiler.profiling.groups import TOTAL, GroupColumns, in_order
 from spark_profiler.profiling.merging import MergedStates
 from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.provisional import Provisional, finalise
@@ -64,7 +64,7 @@ def finish(run: Run, merged: MergedStates, source: Source) -> ColumnResults | No
         columns = tuple(profiles[StateKey(group, index)] for index in range(len(merged.plans)))
         return TableProfile(source.info, sum(merged.rows[group].values()), columns, by=tuple(grouping.columns))
 
-    grouping = scanned.grouping if scanned and not merged.kept else Grouping()
+    grouping = scanned.grouping if scanned and not merged.kept else GroupColumns()
     keys = sorted(merged.rows.keys() - {TOTAL}, key=in_order)
     groups = tuple(replace(table_of(key), group=grouping.values(key)) for key in keys)
     table = replace(table_of(TOTAL), groups=groups, route=route)

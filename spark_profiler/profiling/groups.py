@@ -17,7 +17,7 @@ TOTAL = b""
 """The key of all rows."""
 
 
-class Grouping(NamedTuple):
+class GroupColumns(NamedTuple):
     """These columns come last in a batch, and may make at `most` so many groups."""
 
     columns: Sequence[Column] = ()

@@ -14,10 +14,10 @@ from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import ColumnType
 from spark_profiler.model.results import PatternCount
+from spark_profiler.profiling.analyzers.base import Skipped
 from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult, as_examples
 from spark_profiler.profiling.analyzers.statistics import Quantile, Statistics, StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult, ranked_values
-from spark_profiler.profiling.findings import findings
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches, extend, rows_needed, unmatched_rows
 from spark_profiler.profiling.patterns.syntax import is_one_class
@@ -50,7 +50,7 @@ class Provisional(NamedTuple):
 
 
 def provisional_result(state: ColumnState, plan: ColumnPlan) -> Provisional:
-    profile, summary = findings(state, plan), state.values
+    profile, summary = _finish_requests(state, plan), state.values
     if not isinstance(summary, Summary):
         return Provisional(profile, None)
     questions = _questions_about(summary, state, plan)
@@ -176,3 +176,13 @@ def _finalise_patterns(
         matches = extend(matches, len(candidates), found, len(extra))
         return choose([*candidates, *extra], matches, request, keep_all=True)
     return choose(candidates, matches, request)
+
+
+def _finish_requests(state: ColumnState, plan: ColumnPlan) -> ColumnProfile:
+    """Return one result for each request. After an overflow, the verifying scan must still complete some."""
+    metrics, results = state.metrics(plan), []
+    for request in plan.requests:
+        reason = plan.why_skipped(request)
+        result = Skipped(request.title, reason) if reason else request.finish(state, metrics, plan)
+        results.append(replace(result, request_id=request.id))
+    return ColumnProfile(plan.column, state.count, tuple(results))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import SourceInfo
-from spark_profiler.profiling.analyzers.registry import Request, named_columns, with_ids
+from spark_profiler.profiling.analyzers.registry import Request, with_ids
 
 
 def requests_for(requests: Sequence[Request], source: SourceInfo) -> tuple[Request, ...]:
@@ -31,4 +31,4 @@ def required_columns(requests: Sequence[Request]) -> list[ColumnName]:
     """Return the columns that a source must have, whatever its name, to answer the requests that are for it."""
     if len({str(request.table) for request in requests if request.table}) > 1:
         requests = [request for request in requests if not request.table]
-    return [name for request in requests for name in named_columns(request)]
+    return [name for request in requests for name in request.named_columns]

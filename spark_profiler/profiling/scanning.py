@@ -26,7 +26,7 @@ from spark_profiler.model.groups import most_groups, too_many_groups
 from spark_profiler.model.sources import Stability
 from spark_profiler.profiling.batches import ROWS, StateKey, fold_states
 from spark_profiler.profiling.bounds import PatternState
-from spark_profiler.profiling.groups import TOTAL, Grouping
+from spark_profiler.profiling.groups import TOTAL, GroupColumns
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.profiles import Route
 from spark_profiler.profiling.state import ColumnState, merge_states
@@ -56,7 +56,7 @@ class ColumnReader(NamedTuple):
     source: Source
     frame: DataFrame
     plans: Sequence[ColumnPlan]
-    grouping: Grouping
+    grouping: GroupColumns
     files: FileScan | None = None
     reason: str = ""
 
@@ -66,10 +66,10 @@ class ColumnReader(NamedTuple):
     ) -> "ColumnReader":
         """Take the fastest route that the source allows. The keys of `plans`, and `by`, are positions of columns."""
         table, positions = Columns(source.frame.schema), [*plans, *by]
-        frame, grouping = table.select(source.frame, positions), Grouping()
+        frame, grouping = table.select(source.frame, positions), GroupColumns()
         if by:  # A column may be both profiled and grouped by, and then needs two names.
             frame = frame.toDF(*(f"c{index}" for index in range(len(positions))))
-            grouping = Grouping([table.all[position] for position in by], most_groups)
+            grouping = GroupColumns([table.all[position] for position in by], most_groups)
         reader = cls(source, frame, list(plans.values()), grouping)
         try:
             return reader._replace(files=FileScan.of(frame.sparkSession, source.files(), reader.columns))
@@ -95,7 +95,7 @@ class ColumnReader(NamedTuple):
         return self._replace(
             frame=self.frame.select(*(names[index] for index in kept)),
             plans=[self.plans[index] for index in indexes],
-            grouping=self.grouping if is_grouped else Grouping(),
+            grouping=self.grouping if is_grouped else GroupColumns(),
             files=self.files._replace(columns=[self.files.columns[index] for index in kept]) if self.files else None,
         )
 
@@ -174,7 +174,7 @@ def _states_of(plans: Mapping[int, ColumnPlan], reader: ColumnReader, segments: 
 
 def _scan_task(
     plans: Sequence[ColumnPlan],
-    grouping: Grouping,
+    grouping: GroupColumns,
     segments: Mapping[bytes, str] | None,
     indexes: range,
     batches: Batches,

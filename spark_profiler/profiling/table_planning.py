@@ -17,7 +17,6 @@ from spark_profiler.profiling.analyzers.base import Skipped
 from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
 from spark_profiler.profiling.analyzers.keys import CandidateKey
-from spark_profiler.profiling.analyzers.registry import has_wildcard
 
 MOST_REPORTED = 100_000
 _ADVICE = "use fewer * or name the columns"
@@ -100,7 +99,7 @@ def plan_inclusion(request: ValueInclusion, subset: Subject, superset: Subject) 
     places = [list(pairs(*names)) for names in zip(request.columns, request.superset_columns, strict=True)]
     if (size := math.prod(map(len, places))) > MOST_REPORTED:
         raise RequestError(f"{request.id} has {size:,} candidates, and the limit is {MOST_REPORTED:,}; {_ADVICE}.")
-    is_open = has_wildcard(request)
+    is_open = request.has_wildcard
     pairings = {}
     for chosen in product(*places):
         ones, others = zip(*chosen, strict=True)

@@ -22,7 +22,7 @@ from spark_profiler.profiling.analyzers.base import Skipped
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
 from spark_profiler.profiling.analyzers.keys import KeyResult
-from spark_profiler.profiling.analyzers.registry import TableRequest, has_wildcard
+from spark_profiler.profiling.analyzers.registry import TableRequest
 from spark_profiler.profiling.profiles import TableProfile
 from spark_profiler.profiling.table_planning import InclusionPlan, Pairing, SetPlan, Subject, plan_inclusion, plan_sets
 from spark_profiler.sources.source import Source
@@ -102,7 +102,7 @@ class TableRequests:
         for number, (asked, determinant, dependent, allowed) in enumerate(chosen):
             counted = summaries.get(number, Violations())
             meets_threshold = counted.errors <= allowed
-            if not meets_threshold and has_wildcard(asked):
+            if not meets_threshold and asked.has_wildcard:
                 continue
             if dependent == KEY:
                 key = _key(self._operands, determinant, counted, table.rows)
@@ -117,7 +117,7 @@ class TableRequests:
         request, superset, operands = plan.request, plan.superset, self._operands
         scanner.step(f"Inclusion in {source.info.table}")
         key_strengths, keyed = _key_strengths(plan, tables[superset.position], scanner)
-        is_named = not has_wildcard(request)
+        is_named = not request.has_wildcard
         candidates = [pairing for pairing in key_strengths if is_named or pairing in keyed]
         if not candidates:
             best = max(strength or 0 for strength in key_strengths.values())

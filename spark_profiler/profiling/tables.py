@@ -15,7 +15,7 @@ from spark_profiler.model.groups import by_positions
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.version import __version__
 from spark_profiler.profiling.analyzers.base import ColumnRequest
-from spark_profiler.profiling.analyzers.registry import Request, TableRequest, named_columns, with_ids
+from spark_profiler.profiling.analyzers.registry import Request, TableRequest, with_ids
 from spark_profiler.profiling.columns import profile_and_keep_states, profile_columns
 from spark_profiler.profiling.finishing import ColumnResults, WholeLists
 from spark_profiler.profiling.masking import masked_requests, masked_table
@@ -98,7 +98,7 @@ def plan_table(
     columns, info = source.columns, source.info
     if not columns:
         raise SourceError(f"{info} has no columns; check the source.")
-    resolve_columns(columns, (name for request in saved for name in named_columns(request)), str(info))
+    resolve_columns(columns, (name for request in saved for name in request.named_columns), str(info))
     plans = plan_columns(columns, [one for one in saved if isinstance(one, ColumnRequest)], exact, info)
     grouped = by_positions(columns, by, info.masked, str(info))
     if grouped and not plans:

@@ -16,7 +16,7 @@ from spark_profiler.engine.sort_keys import decode_bytes
 from spark_profiler.model.columns import ColumnType
 from spark_profiler.model.values import to_text
 from spark_profiler.profiling.batches import StateKey, keyed_pieces
-from spark_profiler.profiling.groups import TOTAL, Grouping
+from spark_profiler.profiling.groups import TOTAL, GroupColumns
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.scanning import ColumnReader
 from spark_profiler.profiling.verification import (
@@ -78,7 +78,7 @@ def whole_list(run: Run, counts: DataFrame, index: int, floor: int, column: Colu
 
 def _count_task(
     plans: Sequence[ColumnPlan],
-    grouping: Grouping,
+    grouping: GroupColumns,
     questions: Mapping[StateKey, Questions],
     indexes: range,
     batches: Batches,

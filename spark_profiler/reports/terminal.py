@@ -1,4 +1,4 @@
-"""A profile's summary for a terminal."""
+"""Summaries of profiles, comparisons and verdicts for a terminal."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -6,9 +6,13 @@ from itertools import groupby
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.model.columns import is_repeated
+from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.wording import (
+    cut,
     format_strength,
+    format_value,
     format_values,
     percent,
     pluralise,
@@ -19,6 +23,9 @@ from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TablePr
 from spark_profiler.reports.text import grid, heading, unanswered_notes
 
 _MOST_COLUMNS, _MOST_GROUPS, _MOST_RESULTS = 200, 20, 40
+_MOST_CHANGES = 50
+_STATUS_STYLES = {"failed": "bold red", "warned": "yellow", "passed": "green"}
+_MOST_PASSED, _RULE_WIDTH = 100, 200
 
 
 def summary(run: ProfileRun) -> RenderableType:
@@ -112,3 +119,35 @@ def _table_results(table: TableProfile) -> Iterator[RenderableType]:
         yield from ("", shown, "")
     if more := len(table.table_results) - len(results):
         yield Text(f"{more:,} more results are in the XML, JSON and Delta outputs.")
+
+
+def comparison_summary(run: ComparisonRun) -> RenderableType:
+    parts: list[RenderableType] = []
+    is_one = len(run.tables) == 1 and all(c.table == str(run.tables[0].after.source.table) for c in run.changes)
+    if is_one:
+        for side in (run.tables[0].before, run.tables[0].after):
+            parts += heading(side.source, side.row_count, len(side.columns), None, None)
+    table = grid("Importance", "Where", "Change", numeric={"Importance"})
+    for change in run.changes[:_MOST_CHANGES]:
+        where = change.column if is_one and change.column else ".".join(filter(None, (change.table, change.column)))
+        table.add_row(f"{change.importance:.2f}", Text(printable(where), "bold"), Text(printable(change.summary)))
+    more = f", of which the first {_MOST_CHANGES} are shown" if len(run.changes) > _MOST_CHANGES else ""
+    last = Text(f"{run.headline}{more}.", "yellow" if run.changes else "green")
+    return Group(*parts, "", *((table, "") if run.changes else ()), last)
+
+
+def verdict_summary(run: CheckRun) -> RenderableType:
+    """Show expected against found, with what went wrong first."""
+    table, passed = grid("Status", "Rule", "Expected", "Found"), run.having("passed")
+    table.columns[0].no_wrap = True
+    for outcome in (*run.having("failed"), *run.having("warned"), *passed[:_MOST_PASSED]):
+        found = Text(cut(printable(outcome.found), _RULE_WIDTH))
+        if outcome.examples:
+            found.append(
+                "\n" + ", ".join(f"{format_value(one.value)} ({one.count:,})" for one in outcome.examples), "dim"
+            )
+        texts = (Text(cut(printable(text), _RULE_WIDTH)) for text in (outcome.name, outcome.expected))
+        table.add_row(Text(outcome.status, _STATUS_STYLES[outcome.status]), *texts, found)
+    more = [Text(f"{len(passed) - _MOST_PASSED:,} more rules passed.", "dim")] if len(passed) > _MOST_PASSED else []
+    last = Text(f"{printable(run.headline)}.", _STATUS_STYLES["passed" if run.passed else "failed"])
+    return Group(*heading(run.source, run.row_count, 0, run.scans, run.seconds), "", table, "", *more, last)

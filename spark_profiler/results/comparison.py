@@ -56,7 +56,7 @@ class Comparison(Report, list[Change]):
 
     def summary(self) -> "RenderableType":
         """What `print` shows, for a Rich console."""
-        from spark_profiler.reports.comparisons import comparison_summary
+        from spark_profiler.reports.terminal import comparison_summary
 
         return comparison_summary(self.run)
 

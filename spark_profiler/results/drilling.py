@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from spark_profiler.drilldown.findings import Finding, locate, not_a_finding
+from spark_profiler.drilldown.findings import Finding, Origin, locate, not_a_finding
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import RequestError
@@ -19,7 +19,6 @@ from spark_profiler.sources.opening import session_for
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-    from spark_profiler.drilldown.origins import Origin
     from spark_profiler.drilldown.runner import FoundRows
 
 Sources: TypeAlias = "SourceLike | Mapping[str, SourceLike] | None"

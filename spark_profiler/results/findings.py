@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from spark_profiler.drilldown.findings import Origin
 from spark_profiler.engine.files import PathLike
 from spark_profiler.formats.json import search_json
 from spark_profiler.formats.mermaid import to_mermaid
@@ -62,8 +63,6 @@ class Findings(Report, list[T]):
     def profiled_tables(self) -> ProfiledTables:
         origins = {}
         if self._searched:
-            from spark_profiler.drilldown.origins import Origin
-
             origins = {TableName(name): Origin(one, self._searched) for name, one in self._searched.items()}
         return ProfiledTables(
             as_tables(self.run, self._results.values()), origins, self._spark, (), self.run.search.ignore

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from spark_profiler.drilldown.findings import Origin
 from spark_profiler.engine.files import PathLike
 from spark_profiler.formats.json import to_json
-from spark_profiler.formats.saved import is_saved, read_profile
+from spark_profiler.formats.saved import read_profile
 from spark_profiler.formats.ssis.writer import to_xml
 from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.formats.xpath import Answer, Query
@@ -24,8 +25,6 @@ from spark_profiler.results.report import Report
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
-
-    from spark_profiler.drilldown.origins import Origin
 
 
 class Profile(Report):
@@ -226,6 +225,3 @@ def load(path: PathLike, task: str | None = None) -> Profile:
     An SSIS package gives requests without results: those of its enabled Data Profiling tasks, or of one `task`.
     """
     return Profile(read_profile(path, task))
-
-
-__all__ = ["is_saved"]  # TEMPORARY

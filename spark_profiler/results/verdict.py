@@ -91,7 +91,7 @@ class Verdict(Report):
 
     def summary(self) -> "RenderableType":
         """What `print` shows, for a Rich console."""
-        from spark_profiler.reports.verdicts import verdict_summary
+        from spark_profiler.reports.terminal import verdict_summary
 
         return verdict_summary(self.run)
 

@@ -29,13 +29,14 @@ from spark_profiler.model.requests import WILDCARD, Ignorable
 from spark_profiler.model.results import DISTINCT_ERROR, KeyViolation, PatternCount, ValueCount
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.base import ColumnResult
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.lengths import LengthCount, LengthResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import ColumnResult, Request
+from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile

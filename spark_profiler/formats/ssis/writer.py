@@ -26,14 +26,14 @@ from spark_profiler.model.errors import ProfilerWarning
 from spark_profiler.model.requests import WILDCARD, Ignored
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
-from spark_profiler.profiling.analyzers.base import BaseResult
+from spark_profiler.profiling.analyzers.base import BaseResult, ColumnResult
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.lengths import LengthResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import ColumnResult, Request
+from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueResult
 from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile

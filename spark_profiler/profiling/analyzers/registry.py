@@ -51,17 +51,6 @@ else:
     AnyColumnResult = reduce(or_, (kind.result_type for kind in _COLUMN_REQUESTS)) | Skipped
 
 
-__all__ = ["ColumnRequest", "ColumnResult"]  # TEMPORARY
-
-
-def named_columns(request: Request) -> list[ColumnName]:  # TEMPORARY
-    return request.named_columns
-
-
-def has_wildcard(request: Request) -> bool:  # TEMPORARY
-    return request.has_wildcard
-
-
 def analyzer_of(result: ColumnResult) -> type[ColumnRequest]:
     """Return the kind of request that gives such a result."""
     return next(kind for kind in _COLUMN_REQUESTS if isinstance(result, kind.result_type))

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from spark_profiler.model.columns import NUMBERS, Kind, is_repeated
 from spark_profiler.model.values import Value
 from spark_profiler.model.wording import percent
-from spark_profiler.profiling.analyzers.base import Subset
+from spark_profiler.profiling.analyzers.base import ColumnResult, Subset
 from spark_profiler.profiling.analyzers.lengths import LengthResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import COLUMN_ANALYZERS, ColumnResult
+from spark_profiler.profiling.analyzers.registry import COLUMN_ANALYZERS
 from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult
 from spark_profiler.profiling.profiles import ColumnProfile

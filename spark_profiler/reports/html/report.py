@@ -22,7 +22,7 @@ from spark_profiler.reports.html.attention import (
 from spark_profiler.reports.html.blocks import Alert, Block, Cell, Content, Document, Note, Page, Section, Tiles
 from spark_profiler.reports.html.cells import aside
 from spark_profiler.reports.html.column import column_page
-from spark_profiler.reports.html.columns import overview
+from spark_profiler.reports.html.columns import across_groups, groups_section, overview
 from spark_profiler.reports.html.comparisons import comparison_parts, describe_side
 from spark_profiler.reports.html.constraints import (
     Constraint,
@@ -32,12 +32,10 @@ from spark_profiler.reports.html.constraints import (
     violation_pages,
 )
 from spark_profiler.reports.html.drills import Drills
-from spark_profiler.reports.html.groups import across_groups, groups_section
 from spark_profiler.reports.html.lake import Lake, LakeTable
-from spark_profiler.reports.html.related import Related, related_by_table
+from spark_profiler.reports.html.related import Related, related_by_table, verdict_alerts, verdict_section
 from spark_profiler.reports.html.searches import Searched, search_section
 from spark_profiler.reports.html.table import ShownTable
-from spark_profiler.reports.html.verdicts import verdict_alerts, verdict_section
 from spark_profiler.reports.text import unanswered_notes
 
 Subject = ProfileRun | CheckRun | Searched | ComparisonRun
