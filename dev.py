@@ -4,6 +4,7 @@ python3 dev.py demo              profile a small Delta table
 python3 dev.py test [ARGS]       run the tests; ARGS go to pytest
 python3 dev.py oldest [ARGS]     the same on Spark 3.5 and the oldest libraries
 python3 dev.py lint              ruff, mypy and the import layers
+python3 dev.py reference         write docs/reference.md from the code
 python3 dev.py benchmark [ARGS]  time the profile beside its peers
 """
 
@@ -22,6 +23,7 @@ TASKS = {
     "test": (NEWEST, [PYTEST]),
     "oldest": (OLDEST, [PYTEST]),
     "lint": (NEWEST, [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "reference": (NEWEST, [["python", "tools/reference.py"]]),
     "benchmark": (NEWEST, [["python", "benchmarks/profiles.py"]]),
 }
 

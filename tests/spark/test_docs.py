@@ -1,6 +1,5 @@
 """The docs' Python and SQL run as written."""
 
-import re
 import shutil
 
 import pytest
@@ -8,9 +7,13 @@ from helpers import ROOT, code_blocks
 
 import spark_profiler as sp
 from spark_profiler.cli import main
-from spark_profiler.formats.delta import TABLES
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if code_blocks(page, "python")]
+DESIGN = ROOT / "docs/design.md"
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if code_blocks(page, "python") and page != DESIGN
+]
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +37,14 @@ def test_python_examples(page, in_a_copy):
     assert code_blocks(page, "mermaid") == ([names["diagram"]] if "diagram" in names else [])
 
 
-def test_the_knowledge_base_example(tmp_path):
-    (tmp_path / "kb.yaml").write_text(*code_blocks(ROOT / "docs/knowledge.md", "yaml"))
-    assert sp.KnowledgeBase.load(tmp_path / "kb.yaml")["Place"].domains == ("City", "Country")
+@pytest.mark.slow
+def test_the_rule_that_the_design_page_adds(in_a_copy, monkeypatch):
+    """tests/formats/test_manual.py registers it as the page says, in a copy of the package."""
+    rule, _, usage = code_blocks(DESIGN, "python")
+    exec(compile(rule, DESIGN.name, "exec"), names := {})
+    monkeypatch.setattr(sp.expect, "StartsWith", names["StartsWith"], raising=False)
+    monkeypatch.setattr(f"{sp.Rules.__module__}.Rule", sp.expect.Rule | names["StartsWith"])
+    exec(compile(usage, DESIGN.name, "exec"), {})
 
 
 @pytest.mark.slow
@@ -47,14 +55,9 @@ def test_sql_examples_show_only_whole_runs(spark, demo):
         half_a_run = table.replace(table.head().run_id, "unfinished")
         (table if name == "runs" else table.union(half_a_run)).createOrReplaceTempView(name)
     nulls, values, conversions, repeats = (
-        spark.sql(query).collect() for query in code_blocks(ROOT / "docs/outputs.md", "sql")
+        spark.sql(query).collect() for query in code_blocks(ROOT / "docs/formats.md", "sql")
     )
     assert len(nulls) == 10
     assert [row["values"][0] for row in repeats] == [row.value for row in values]
     assert [row.value for row in values] == ["delivered", "shipped", "returned", "pending", "shiped"]
     assert {(row.column_name, row.converts_to) for row in conversions} == {("zip", "int"), ("quantity", "int")}
-
-
-def test_every_delta_column_is_documented():
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/outputs.md").read_text()))
-    assert {column for schema in TABLES.values() for column in schema} <= documented
