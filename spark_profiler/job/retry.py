@@ -63,7 +63,7 @@ class Retry:
 
     def note_result(self, planned: PlannedStep, result: Any) -> None:
         from spark_profiler.engine.failures import explained
-        from spark_profiler.sinks.retries.fingerprints import fingerprint
+        from spark_profiler.sinks.retries.rows import fingerprint
 
         if isinstance(planned.step, ReadOperation) and planned in self._feeding:
             with explained(planned.title):
@@ -130,7 +130,7 @@ def _is_decided_late(step: Step) -> bool:
 
 def _outside_inputs(run: Run, step: Step) -> Iterator[str]:
     """What it reads by itself, and not from an earlier step."""
-    from spark_profiler.sinks.retries.fingerprints import fingerprint
+    from spark_profiler.sinks.retries.rows import fingerprint
 
     if text := step.outside_text():
         yield text

@@ -74,8 +74,9 @@ class FindKeysOperation(TableSearchOperation[Keys], frozen=True, tag="find_keys"
 
     @property
     def search(self) -> Search:
-        columns = self.columns or ()
-        return Search("keys", self.max_size, self.strength, columns, self.ignore, self.exact, self.sample_rows)
+        return Search(
+            "keys", self.max_size, self.strength, self.columns or (), self.ignore, self.exact, self.sample_rows
+        )
 
     def execute(self, run: Run) -> Keys:
         from spark_profiler.discovery.scans import Scanner
@@ -93,8 +94,9 @@ class FindDependenciesOperation(TableSearchOperation[Dependencies], frozen=True,
 
     @property
     def search(self) -> Search:
-        columns = self.columns or ()
-        return Search("dependencies", self.max_size, self.strength, columns, self.ignore, self.exact, self.sample_rows)
+        return Search(
+            "dependencies", self.max_size, self.strength, self.columns or (), self.ignore, self.exact, self.sample_rows
+        )
 
     def execute(self, run: Run) -> Dependencies:
         from spark_profiler.discovery.scans import Scanner

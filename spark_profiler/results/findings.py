@@ -1,15 +1,18 @@
 """What searches return: plain lists of results, which can also show and save themselves."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from msgspec import Struct, convert
+
 from spark_profiler.drilldown.findings import Origin
 from spark_profiler.engine.files import PathLike
-from spark_profiler.formats.json import search_json
+from spark_profiler.formats.json import SEARCH_FORMAT, decoding, search_json
 from spark_profiler.formats.mermaid import to_mermaid
-from spark_profiler.formats.searches import read_search
 from spark_profiler.formats.table_rows import Tables, dependency_rows, key_rows, relationship_rows
+from spark_profiler.model.results import KeyViolation
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.reports.search_results import Placed, as_results, as_tables
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from spark_profiler.reports.html.searches import Searched
     from spark_profiler.sources.source import Source
 
+_Rows = tuple[dict[str, Any], ...]
 T = TypeVar("T", bound=Key | Dependency | Relationship)
 
 
@@ -166,10 +170,27 @@ class Relationships(Findings[Relationship]):
         return super().subject()._replace(primary_keys=self.primary_keys)
 
 
+class _SavedSearch(Struct):
+    """A search's JSON has the rows of its Delta tables."""
+
+    run: SearchRun
+    keys: _Rows = ()
+    dependencies: _Rows = ()
+    relationships: _Rows = ()
+    violations: _Rows = ()
+
+
 def saved_findings(content: bytes, file: str) -> Keys | Dependencies | Relationships:
-    saved = read_search(content, file)
-    if saved.run.search.kind == "relationships":
-        return Relationships(saved.relationships, dict(saved.keys), saved.run, {})
-    if saved.run.search.kind == "dependencies":
-        return Dependencies(saved.dependencies, saved.run, {})
-    return Keys((key for _, key in saved.keys), saved.run, {})
+    """Read a search back from its JSON, in which the values of orphans are text."""
+    with decoding(content, file, SEARCH_FORMAT, _SavedSearch) as saved:
+        if saved.run.search.kind == "keys":
+            return Keys([convert(row, Key) for row in saved.keys], saved.run, {})
+        if saved.run.search.kind == "dependencies":
+            found = {convert(row, Dependency): row["follows_from"] for row in saved.dependencies}
+            return Dependencies(found, saved.run, {})
+        orphans = defaultdict(list)
+        for row in saved.violations:
+            orphans[row["position"]].append(convert(row, KeyViolation))
+        links = (row | {"table": row["table_name"], "orphans": orphans[row["position"]]} for row in saved.relationships)
+        primary_keys = {row["table_name"]: convert(row, Key) for row in saved.keys}
+        return Relationships([convert(row, Relationship) for row in links], primary_keys, saved.run, {})

@@ -4,9 +4,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from spark_profiler.formats.notices import JobLabel, Notice, error_notice
+from spark_profiler.formats.notices import JobLabel, Notice, error_notice, webhook_body
 from spark_profiler.formats.verdicts import notice as verdict_notice
-from spark_profiler.formats.webhooks import webhook_body
 from spark_profiler.model.channels import Channel, Email
 from spark_profiler.model.errors import ProfilerWarning, RequestError, without
 from spark_profiler.results.profile import Profile

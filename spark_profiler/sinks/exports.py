@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.excerpts import as_text
 from spark_profiler.engine.formulas import FORMULA_LIKE, with_guard
-from spark_profiler.sinks.files.csv import quote, quote_cell
+from spark_profiler.sinks.files.writers import quote, quote_cell
 
 # A spreadsheet would drop the zeros of 007, round a long code, and read 1E5 as a number.
 _CHANGED_BY_SPREADSHEETS = r"(?i)\A(?=(?:0\d+|\d{12,}|\d+e\d+)\z)"

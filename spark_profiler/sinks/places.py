@@ -9,8 +9,7 @@ from typing import Literal
 from spark_profiler.engine.databases import is_database
 from spark_profiler.engine.files import PathLike, place_of
 from spark_profiler.engine.names import split_name
-from spark_profiler.engine.places import check_is_place as check_is_place
-from spark_profiler.engine.places import is_file as is_file
+from spark_profiler.engine.places import check_is_place, is_file
 from spark_profiler.engine.storage import has_glob, is_hidden
 from spark_profiler.model.errors import OutputError
 from spark_profiler.sources.locate import is_table_name
@@ -40,12 +39,7 @@ def format_of_rows(location: PathLike) -> Literal["delta", "parquet", "csv"]:
 def check_outside_sources(
     output: PathLike, sources: Iterable[str], may_be_source: bool = False, is_folder_of_tables: bool = False
 ) -> None:
-    """An output inside a source would become part of it, and one around a source would replace it.
-
-    Args:
-        may_be_source: The output may be a source itself, which has been read by the time that it is replaced.
-        is_folder_of_tables: Tables are only added to the output, so a source may lie in it.
-    """
+    """An output inside a source would become part of it, and one around a source would replace it."""
     to = os.fspath(output)
     for source in sources:
         if is_database(source) or (may_be_source and is_same_place(source, to)):

@@ -10,7 +10,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import Cause, OutputError, RequestError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.writes import Written
-from spark_profiler.sinks.places import check_outside_sources, format_of_rows
+from spark_profiler.sinks.places import format_of_rows
 from spark_profiler.sinks.retries.keys import EarlierWrites
 from spark_profiler.sinks.sink import Sink
 
@@ -25,14 +25,12 @@ class RowSink(Sink["Source"]):
 
     Attributes:
         retry_key: If it has no inputs, the rows themselves stand for those.
-        may_replace_source: The place may be a source, which has been read by the time that it is replaced.
         reads_itself: The rows come from this very table, as it was before the run. To replace it is then to add to
             it, which cannot be taken back, so a retry on other inputs is refused.
         after_failed_gate: The rows are those that a failed gate rejected. If there are none, they replace nothing,
             because the last rejected rows are still what one needs next.
     """
 
-    may_replace_source: bool = False
     reads_itself: bool = False
     after_failed_gate: bool = False
 
@@ -49,9 +47,6 @@ class RowSink(Sink["Source"]):
     @property
     def jars(self) -> Jars:
         return DELTA_JARS if self.is_delta else NO_JARS
-
-    def check_without_spark(self, sources: Sequence[str]) -> None:
-        check_outside_sources(self.place, sources, may_be_source=self.may_replace_source)
 
     def check_on_spark(self, run: Run, sources: Sequence[str]) -> None:
         with self._destination(run) as destination:
@@ -75,8 +70,7 @@ class RowSink(Sink["Source"]):
         return earlier.versions
 
     def write(self, run: Run, value: "Source") -> Written:
-        from spark_profiler.sinks.retries.fingerprints import fingerprint
-        from spark_profiler.sinks.retries.own_rows import repeats_own_result
+        from spark_profiler.sinks.retries.rows import fingerprint, repeats_own_result
 
         with self._destination(run) as destination:
             exists, earlier = self._inspect(destination)
@@ -119,7 +113,7 @@ class RowSink(Sink["Source"]):
     def _is_due(self, destination: "Destination", exists: bool, earlier: EarlierWrites) -> bool:
         if not exists:
             return True
-        if self._is_retry(earlier.keys):
+        if self.retry_key and self.retry_key.is_retry(earlier.keys, self):
             return False
         if self.retry_key and self.reads_itself and earlier.versions:
             raise OutputError(

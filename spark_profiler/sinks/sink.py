@@ -9,7 +9,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from spark_profiler.engine.files import PathLike, check_outlives_driver, check_writable, file_exists, write_file
 from spark_profiler.engine.jars import NO_JARS, Jars
@@ -22,23 +22,24 @@ from spark_profiler.sinks.places import check_outside_sources
 from spark_profiler.sinks.retries.files import keys_beside, recording_key
 from spark_profiler.sinks.retries.keys import IdempotencyKey
 
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Sink(ABC, Generic[T]):
-    """Without a `retry_key`, no write is ever skipped.
+    """A place to write to.
 
-    `overwrite_option` is how the user asks to replace what exists, if that is not by the mode.
+    Attributes:
+        retry_key: Without one, no write is ever skipped.
+        overwrite_option: How the user asks to replace what exists, if that is not by the mode.
+        may_replace_source: The place may be a source, which has been read by the time that it is replaced.
     """
 
     place: PathLike
     options: WriteOptions = field(default_factory=WriteOptions)
     retry_key: IdempotencyKey | None = None
     overwrite_option: str = ""
+    may_replace_source: bool = False
 
     holds_tables: ClassVar[bool] = False
     """Whether it is a folder to which tables are only added, so that sources and other outputs may lie in it."""
@@ -47,9 +48,9 @@ class Sink(ABC, Generic[T]):
         return os.fspath(self.place)
 
     @property
-    @abstractmethod
     def jars(self) -> Jars:
         """What a new Spark must load for this write."""
+        return NO_JARS
 
     @abstractmethod
     def is_due(self, run: Run) -> bool:
@@ -65,14 +66,11 @@ class Sink(ABC, Generic[T]):
 
     def check_without_spark(self, sources: Sequence[str]) -> None:
         """Refuse what can be refused before Spark starts."""
-        check_outside_sources(self.place, sources, is_folder_of_tables=self.holds_tables)
+        check_outside_sources(self.place, sources, self.may_replace_source, self.holds_tables)
 
     def check_on_spark(self, run: Run, sources: Sequence[str]) -> None:
         """Refuse what only Spark can judge."""
         self.is_due(run)
-
-    def _is_retry(self, stored_keys: Sequence[str]) -> bool:
-        return self.retry_key is not None and self.retry_key.is_retry(stored_keys, self)
 
     def _exists_error(self, modes: str) -> OutputError:
         advice = f"pass {self.overwrite_option} to replace it" if self.overwrite_option else f"set mode to {modes}"
@@ -98,22 +96,20 @@ class FileSink(Sink[T]):
     def __post_init__(self) -> None:
         self._check_report_options("overwrite")
 
-    @property
-    def jars(self) -> Jars:
-        return NO_JARS
-
     def check_without_spark(self, sources: Sequence[str]) -> None:
         super().check_without_spark(sources)
         if self.is_due(None):
             check_writable(self.place, overwrite=True)
 
     def is_due(self, run: Run | None) -> bool:
-        spark = run.spark if run else _session_if_any()
+        spark = run.spark if run else None
+        if not spark and sys.modules.get("pyspark"):  # It may not be installed, and is slow to import.
+            spark = active_session()
         if spark:
             check_outlives_driver(spark, self.place)
         if not file_exists(self.place):
             return True
-        if self.retry_key and self._is_retry(keys_beside(str(self), self.retry_key)):
+        if self.retry_key and self.retry_key.is_retry(keys_beside(str(self), self.retry_key), self):
             return False
         if self.options.mode == "create":
             check_writable(self.place, overwrite=True)  # If it is a folder, to overwrite would not help.
@@ -127,8 +123,3 @@ class FileSink(Sink[T]):
         with recording_key(str(self), self.retry_key, content):
             write_file(self.place, content, overwrite=self.options.mode == "overwrite")
         return self._result(is_written=True)
-
-
-def _session_if_any() -> "SparkSession | None":
-    """A file is written without pyspark too, which may not be installed, and is slow to import."""
-    return active_session() if sys.modules.get("pyspark") else None

@@ -19,6 +19,7 @@ from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.results.notifying import telling_of_errors
 from spark_profiler.sinks import messages
+from spark_profiler.sources.locate import missing
 
 SLACK = "/services/T0001/B0001/s3cretkey"
 TEAMS = "/workflows/0a1b/triggers/manual/paths/invoke?api-version=1&sig=s3cretkey"
@@ -150,7 +151,7 @@ def test_a_refusal_is_given_with_its_reason(tmp_path, pauses, answers, attempts,
     ("error", "said"),
     [
         (sp.DataError("In 'pay', 'MARKER' is no number."), "rows do not fit"),
-        (sp.SourceError("/in/email=MARKER/a.csv does not exist; check the path."), "does not exist"),
+        (missing("/in/email=MARKER/a.csv"), "does not exist"),
         (sp.OutputError("t cannot be written: the constraint fails for MARKER"), "cannot be written"),
         (ValueError("MARKER"), "ValueError"),
         (sp.SetupError("There is no connector for s3://key:MARKER@b/t?sig=MARKER"), "no connector"),

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import spark_profiler as sp
-from spark_profiler.sinks.retries.fingerprints import fingerprint
+from spark_profiler.sinks.retries.rows import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 

@@ -8,21 +8,24 @@ from typing import Any
 
 from pyspark.sql import DataFrame, DataFrameWriter
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.places import catalog_table, table_path
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import require_delta
 from spark_profiler.engine.storage import storage_for
-from spark_profiler.model.errors import OutputError
+from spark_profiler.model.columns import ColumnName, join_names
+from spark_profiler.model.errors import DataError, OutputError
 from spark_profiler.model.sources import Stability
 from spark_profiler.model.writes import WriteOptions
 from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
 from spark_profiler.sinks.delta.fitting import fit_to_table
-from spark_profiler.sinks.delta.merging import check_key, check_key_scale, merge
 from spark_profiler.sinks.delta.schemas import (
     COLUMN_MAPPING,
+    is_inferred,
     needs_column_mapping,
     replacing_schema,
     with_inferred_types_noted,
@@ -30,7 +33,7 @@ from spark_profiler.sinks.delta.schemas import (
 from spark_profiler.sinks.destination import Destination, check_partitions, names_in, present_in
 from spark_profiler.sinks.files.destination import visible_and_hidden_files
 from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
-from spark_profiler.sinks.retries.tables import PROPERTY, keys_in_table
+from spark_profiler.sinks.retries.tables import PROPERTY, keys_in_table, merge_condition
 from spark_profiler.sources.delta.describe import detail_if_delta, newest_version
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.locate import is_table_name
@@ -78,7 +81,7 @@ class DeltaDestination(Destination):
         source = with_types_of_a_clean_file(self.run, source)
         if options.key:
             source = source.stabilise(self.run, Stability.REPEATABLE)
-            check_key(Rows(source), options.key)
+            _check_key(Rows(source), options.key)
         (self._overwrite if exists else self._create)(source, options, key)
         return True
 
@@ -120,12 +123,12 @@ class DeltaDestination(Destination):
         rows = Rows(source)
         check_partitions(rows, [*names_in(rows, options.partition_by), *present_in(rows, partitions)])
         if options.key:
-            check_key(rows, options.key)
-            check_key_scale(rows, options.key, table)
+            _check_key(rows, options.key)
+            _check_key_scale(rows, options.key, table)
         frame = fit_to_table(source, self, table)
         if options.key:
             with self.writing():
-                merge(frame, self.sql_name, names_in(rows, options.key), key)
+                _merge(frame, self.sql_name, names_in(rows, options.key), key)
             if key:  # A merge that changes nothing makes no commit, and a platform need not show a merge's conditions.
                 self.append(self.read().limit(0), **key.delta_options)
             return True
@@ -228,3 +231,46 @@ class DeltaInCatalog(DeltaDestination):
 
 def _mapping_for(rows: DataFrame) -> dict[str, str]:
     return {COLUMN_MAPPING: "name"} if needs_column_mapping(rows.schema) else {}
+
+
+def _merge(rows: DataFrame, table: str, key: Sequence[str], retry_key: IdempotencyKey | None) -> None:
+    """`table` is quoted. NULL equals NULL, or each merge would add such a row again."""
+    spark, view, names = rows.sparkSession, unique_prefix(), list(map(quote_name, rows.columns))
+    recorded = f" AND {merge_condition(retry_key, f'new.{quote_name(key[0])}')}" if retry_key else ""
+    rows.createTempView(view)
+    try:
+        spark.sql(
+            f"MERGE INTO {table} old USING {view} new"
+            f" ON {' AND '.join(f'old.{name} <=> new.{name}' for name in map(quote_name, key))}"
+            f" WHEN MATCHED THEN UPDATE SET {', '.join(f'old.{name} = new.{name}' for name in names)}"
+            f" WHEN NOT MATCHED{recorded} THEN"
+            f" INSERT ({', '.join(names)}) VALUES ({', '.join(f'new.{name}' for name in names)})"
+        )
+    finally:
+        spark.catalog.dropTempView(view)
+
+
+def _check_key(rows: Rows, key: Sequence[ColumnName]) -> None:
+    """Delta refuses a repeated key only where it matches a row, and would insert it twice."""
+    groups = rows.frame.groupBy(*(rows.aliases[position] for position in rows.plain_positions(key))).count()
+    if repeated := groups.where("count > 1").count():
+        raise DataError(
+            f"{repeated:,} of the values of {join_names(key)} are on several rows, so a merge cannot tell which"
+            " counts; quarantine them with a key rule."
+        )
+
+
+def _check_key_scale(rows: Rows, key: Sequence[ColumnName], table: DataFrame) -> None:
+    """Each CSV file gets its own types, so tonight's item 1.10 would silently replace last night's 1.1."""
+    stored = {field.name.casefold(): field for field in table.schema}
+    for position in rows.positions(key):
+        name, ours = rows.names[position], rows.frame.schema[position].dataType
+        theirs = stored.get(name.casefold())
+        if not (theirs and is_inferred(theirs) and rows.source.inferences[position]):
+            continue
+        scales = {kind.scale for kind in (ours, theirs.dataType) if isinstance(kind, T.DecimalType)}
+        if len(scales) > 1:
+            raise DataError(
+                f"The key {name!r} has another number of decimals than in the table, so 1.10 would match 1.1; if it"
+                " holds codes, read it with text_columns into a column of text, and otherwise convert it first."
+            )

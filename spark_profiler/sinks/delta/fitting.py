@@ -19,7 +19,7 @@ from spark_profiler.model.columns import COUNTABLE, NUMBERS, Kind, column_finder
 from spark_profiler.model.errors import DataError, OutputError
 from spark_profiler.sinks.clean_types import reason_columns, without_bad_cells
 from spark_profiler.sinks.delta.schemas import add_columns, is_inferred, replacing_schema
-from spark_profiler.sinks.files.csv import plain_value
+from spark_profiler.sinks.files.writers import plain_value
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
 

@@ -6,21 +6,20 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_profiler.engine.files import PathLike, as_output_error
-from spark_profiler.engine.places import is_on_this_machine, table_path
+from spark_profiler.engine.places import empty_folder, is_on_this_machine, table_path
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local
-from spark_profiler.engine.storage import escape_glob, storage_for
+from spark_profiler.engine.storage import SparkStorage, escape_glob, storage_for
 from spark_profiler.model.errors import OutputError, SourceError
 from spark_profiler.model.writes import WriteOptions
 from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
 from spark_profiler.sinks.destination import Destination
-from spark_profiler.sinks.files.csv import CsvWriter, warn_of_formulas
 from spark_profiler.sinks.files.replacing import publish, recover, staging_folder
-from spark_profiler.sinks.files.writers import FileWriter, ParquetWriter
+from spark_profiler.sinks.files.writers import CsvWriter, FileWriter, ParquetWriter, warn_of_formulas
 from spark_profiler.sinks.places import format_of_rows
-from spark_profiler.sinks.retries import folders
 from spark_profiler.sinks.retries.files import keys_beside, recording_key
 from spark_profiler.sinks.retries.keys import EarlierWrites, IdempotencyKey
 from spark_profiler.sources.inputs import Input
@@ -29,7 +28,8 @@ from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.source import Source
 
 _WRITERS: dict[str, type[FileWriter]] = {"parquet": ParquetWriter, "csv": CsvWriter}
-_SPARKS_OWN = re.compile(rf"_(SUCCESS|(committed|started)_\d+)|\..*\.crc|{folders.SUBFOLDER}")
+_KEY_FOLDER = "_spark_profiler_run"
+_SPARKS_OWN = re.compile(rf"_(SUCCESS|(committed|started)_\d+)|\..*\.crc|{_KEY_FOLDER}")
 
 
 class FileDestination(Destination):
@@ -105,14 +105,19 @@ class LocalFiles(FileDestination):
 
 
 class RemoteFiles(FileDestination):
+    """Spark writes their idempotency key to a hidden subfolder: once before the rows, and once after them.
+
+    A retry that finds only the first knows that the files are its own unfinished ones, and starts again.
+    """
+
     def check_replaceable(self) -> None:
         raise OutputError(f"Files in {self} cannot be replaced in one step; write a Delta table, or a new folder.")
 
     def is_unfinished(self, key: IdempotencyKey) -> bool:
-        return folders.is_unfinished(self.spark, self.location, key)
+        return bool(self._stored_keys("started", key)) and not self._stored_keys("finished", key)
 
     def earlier_writes(self, key: IdempotencyKey) -> EarlierWrites:
-        keys = folders.keys_in_folder(self.spark, self.location, key)
+        keys = self._stored_keys("finished", key)
         if not keys:
             # Release 0.1.0 wrote them with pyarrow. If that cannot read them, the write is refused, as the files exist.
             with suppress(OutputError, SourceError):
@@ -122,8 +127,19 @@ class RemoteFiles(FileDestination):
     def _write_files(self, writer: FileWriter, overwrite: bool, key: IdempotencyKey | None) -> int:
         if not key:
             return writer.write(self.location, "overwrite" if overwrite else "error", is_one_file=False)
-        with folders.recording_key(self.spark, self.location, key):
-            return writer.write(self.location, "append", is_one_file=False)
+        if self.is_unfinished(key):
+            empty_folder(self.spark, self.location)
+        text = self.spark.range(0, 1, 1, 1).select(F.lit(key.text))
+        text.write.mode("error").text(f"{self.location}/{_KEY_FOLDER}/started")
+        guarded = writer.write(self.location, "append", is_one_file=False)
+        text.write.mode("overwrite").text(f"{self.location}/{_KEY_FOLDER}/finished")
+        return guarded
+
+    def _stored_keys(self, stage: str, key: IdempotencyKey) -> list[str]:
+        folder = f"{escape_glob(self.location)}/{_KEY_FOLDER}/{stage}"
+        if not SparkStorage(self.spark).files(folder):
+            return []
+        return [row.value for row in self.spark.read.text(folder).collect() if row.value.startswith(key.label)]
 
 
 def visible_and_hidden_files(spark: SparkSession, location: str) -> tuple[list[str], list[str]]:

@@ -1,6 +1,6 @@
 """An idempotency key is a line of text, stored with a write, from which a retry can tell that the write was made.
 
-Delta keeps it in the commit (`tables.py`), and files keep it in a hidden file (`files.py`, `folders.py`).
+Delta keeps it in the commit (`tables.py`), and files keep it in a hidden file (`files.py`).
 """
 
 import hashlib

@@ -1,21 +1,42 @@
-"""Telling a retry from a new write, where the rows were read from the very table that they are written to.
+"""Telling a retry from a new write by its rows, also where they were read from the table that they go to.
 
-A job knows what it reads before it reads it, so it reads such a table as it was before the run (`job/retry.py`). A
-call of `write` gets rows that have been read already, and so must tell from those.
+A job knows what it will read, so it reads such a table as it was before the run (`job/retry.py`). A call of `write`
+gets rows that have been read already, and so must tell from those.
 """
 
+import json
+import re
 from collections.abc import Sequence
 from functools import reduce
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.numbering import content
 from spark_profiler.model.errors import OutputError
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.places import is_same_place
-from spark_profiler.sinks.retries.keys import EarlierWrites
-from spark_profiler.sources.source import Source
+from spark_profiler.sinks.retries.keys import EarlierWrites, Fingerprint
+from spark_profiler.sources.source import Source, source_of
+
+
+def fingerprint(frame: DataFrame) -> Fingerprint:
+    """A hash of the columns, all values and how CSV typed them, in any order and partitioning. It takes a scan."""
+    source = source_of(frame)
+    rows = (source.raw or source).frame
+    names = [f"c{position}" for position in range(len(rows.columns))]
+    cells: list[Column] = []
+    details = [F.coalesce(raw_column, F.lit("")) for raw_column in names[len(frame.columns) :]]
+    for name, (_, kind) in zip(names, frame.dtypes, strict=False):
+        value = F.col(name)
+        cells += [value.isNull(), value.cast("string") if re.search("map<|variant|geo", kind) else value]
+        # Spark's hash skips nested NULLs and the ends of arrays, and ignores what a collation ignores.
+        if re.search("<|variant|collate", kind) and not re.search(r"geo(metry|graphy)\(", kind):
+            details.append(content(name))
+    plain = F.xxhash64(*cells)
+    totals = (F.sum(one.cast("decimal(20, 0)")) for one in (plain, F.xxhash64(plain, *details)))
+    ((count, plain_total, total),) = rows.toDF(*names).agg(F.count("*"), *totals).collect()
+    return Fingerprint(json.dumps([frame.dtypes, count, str(total)]), legacy_text=str((count, plain_total)))
 
 
 def repeats_own_result(
