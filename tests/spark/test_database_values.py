@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 from servers import PASSWORD, mariadb_server, postgres_server
 
 import spark_profiler as sp
-from spark_profiler.engine.materialise import Copies
+from spark_profiler.engine.run import Run
 from spark_profiler.sources.jdbc.dialects import ORACLE, SQL_SERVER
 from spark_profiler.sources.jdbc.text_values import text_column, with_types
 
@@ -120,15 +120,15 @@ def test_a_table_that_changes_between_two_ranges_is_read_again(postgres, mariadb
     server.sql("""CREATE TABLE accounts (id int PRIMARY KEY, balance int, token uuid, place point);
         INSERT INTO accounts VALUES (1, 100, NULL, point(1, 2)), (99, 0, NULL, NULL)""")
     assert "in ranges of id" in sp.profile(url, sp.NullRatio("id"), table="accounts", **LOGIN).source.notes[0]
-    step = Copies.step
+    copy = Run.copy
 
-    def with_a_transfer_halfway(copies, rows):
+    def with_a_transfer_halfway(run, rows):
         monkeypatch.undo()
-        first = step(copies, rows.where("id = 1"))
+        first = copy(run, rows.where("id = 1"))
         server.sql("UPDATE accounts SET balance = 100 - balance")
-        return step(copies, first.union(rows.where("id > 1")))
+        return copy(run, first.union(rows.where("id > 1")))
 
-    monkeypatch.setattr(Copies, "step", with_a_transfer_halfway)
+    monkeypatch.setattr(Run, "copy", with_a_transfer_halfway)
     assert texts(sp.read(url, table="accounts", **LOGIN).select("id", "balance")) == [("1", "0"), ("99", "100")]
 
 
