@@ -35,6 +35,7 @@ REPORT_MEMBERS = "write to_html to_json to_delta to_dataframe"
 MEMBERS = {
     "ColumnProfile": "name nulls length_distribution statistics value_distribution pattern skipped null_count"
     " null_ratio distinct_count minimum maximum mean std_dev min_length max_length",
+    "Combined": "write to_html",
     "Comparison": f"shifts {REPORT_MEMBERS}",
     "Dependencies": f"notable rows {REPORT_MEMBERS}",
     "History": "update update_lake profiles compare purge",
@@ -97,8 +98,10 @@ def classes() -> Iterator[str]:
             yield members(cls)
     for cls, givers in results.items():
         yield f"### sp.{cls.__name__}" if cls in public.values() else f"### {cls.__name__}"
-        yield f"This is the result of {code_list(givers)}."
         yield docstring(cls)
+        is_named_tuple = issubclass(cls, tuple) and "_fields" in vars(cls)
+        parts = f" It is a named tuple of {code_list(cls._fields)}." if is_named_tuple else ""
+        yield f"You get one from {code_list(givers)}.{parts}"
         yield members(cls)
     yield "### Other names"
     yield (
@@ -184,7 +187,7 @@ def commands() -> Iterator[str]:
 
 
 def public_names() -> dict[str, Any]:
-    return {name: getattr(sp, name) for name in sorted(sp.__all__, key=str.casefold)}  # type: ignore[attr-defined]
+    return {name: getattr(sp, name) for name in sorted(sp.__all__, key=str.casefold)}
 
 
 def returned_classes() -> dict[type, list[str]]:
