@@ -1,13 +1,18 @@
-"""The column that a rule's predicate gets, with exact tests of its values in every type."""
+"""The column that a rule's predicate gets, with exact tests of its values in every type.
+
+A column of CSV may be text although most of its cells are numbers or dates. The options and the file's notation then
+hold for those cells, so that only the bad cell breaks a rule.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import Column as Expression
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.checks.text_columns import CsvTextColumn
 from spark_profiler.engine import predicates
 from spark_profiler.engine.casts import INTEGER, TEXT, lossless_cast_sql, text_sql
 from spark_profiler.engine.expressions import any_of
@@ -15,14 +20,90 @@ from spark_profiler.engine.folding import fold
 from spark_profiler.engine.functions import fold_text
 from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.model.columns import COUNTABLE, DATETIMES, NUMBERS, Column, ColumnType, Kind
-from spark_profiler.model.errors import RequestError
+from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.limits import ISO_DATETIME, Limit
 from spark_profiler.model.requests import Ignored
+from spark_profiler.model.steps import type_named
 from spark_profiler.model.values import literal_text
+from spark_profiler.parsing.readings import MARKS, Reading
+from spark_profiler.sources.bad_cells import MostlyTyped, typed_value
+from spark_profiler.sources.inference import Conventions, Inference
+from spark_profiler.sources.source import Source
 
 __all__ = ["CheckedColumn", "Expression"]
 
 _TIMESTAMP = ColumnType("timestamp", Kind.TIMESTAMP)
+
+
+class TypedValues(NamedTuple):
+    """The values of a text column, with NULL for a bad cell."""
+
+    value: Expression
+    type: ColumnType
+
+    def with_canonical_text(self, frame: DataFrame, name: str, form: ColumnType, bad_cell: Expression) -> DataFrame:
+        """Set the column `name` to the text that each value has in the type `form`, or else in its own type."""
+        texts = [F.expr(lossless_cast_sql("typed", self.type, TEXT)), bad_cell]
+        frame = frame.withColumn("typed", self.value)
+        if form != self.type and any({form.kind, self.type.kind} <= kinds for kinds in (NUMBERS, DATETIMES)):
+            frame = frame.withColumn("in_form", F.expr(lossless_cast_sql("typed", self.type, form)))
+            texts.insert(0, F.expr(lossless_cast_sql("in_form", form, TEXT)))
+        return frame.withColumn(name, F.coalesce(*texts)).drop("typed", "in_form")
+
+
+class CsvTextColumn(NamedTuple):
+    """A text column of CSV, by an `alias` such as c0, with what the file showed of it and of all its columns."""
+
+    alias: str
+    inference: Inference
+    conventions: Conventions | None
+
+    @property
+    def mostly_typed(self) -> MostlyTyped | None:
+        return MostlyTyped.of(self.inference)
+
+    @property
+    def text(self) -> Expression:
+        return self.mostly_typed.text(F.col(self.alias)) if self.mostly_typed else F.col(self.alias)
+
+    def for_range(self, is_number: bool) -> TypedValues | None:
+        """The numbers or timestamps in the column's own format, or else in the file's. None if neither has one."""
+        if self.inference.question:
+            raise SourceError(self.inference.question)
+        own, notation = self.inference.reading, ""
+        if own and own.format and (own.format in MARKS) == is_number:
+            notation = own.format
+        elif self.conventions:
+            # Numbers with a decimal point need no notation of their own.
+            notation = self.conventions.decimal.replace(".", "") if is_number else self.conventions.date_format
+        if not notation:
+            return None
+        reading = Reading("double" if is_number else "timestamp", notation, 0)
+        return TypedValues(typed_value(F.col(self.alias), reading), type_named(reading.type))
+
+    def for_equality(self) -> TypedValues | None:
+        """The values to test for equality, if only bad cells made the column text."""
+        column = self.mostly_typed
+        return TypedValues(column.comparable(F.col(self.alias)), column.type) if column else None
+
+    def with_canonical_text(self, frame: DataFrame, name: str, form: ColumnType | None = None) -> DataFrame:
+        """Set the column `name` to a text that is the same for equal values. A bad cell keeps its own text."""
+        values = self.for_equality()
+        if not values or values.type.kind not in NUMBERS | DATETIMES:
+            return frame.withColumn(name, self.text)
+        return values.with_canonical_text(frame, name, form or values.type, self.text)
+
+
+def text_columns(source: Source) -> dict[int, CsvTextColumn]:
+    """The source's text columns from CSV, by their positions among all columns and fields."""
+    if not source.raw:
+        return {}
+    roots = (position for position, column in enumerate(source.columns) if len(column.path) == 1)
+    return {
+        position: CsvTextColumn(f"c{root}", inference, source.raw.conventions)
+        for root, (position, inference) in enumerate(zip(roots, source.inferences, strict=True))
+        if inference and inference.text_by
+    }
 
 
 @dataclass(frozen=True)
@@ -55,7 +136,7 @@ class CheckedColumn:
     def text(self) -> Expression:
         """The value as text, without any collation."""
         if self.type.kind not in COUNTABLE - {Kind.TIMESTAMP}:  # A timestamp's text would depend on the time zone.
-            raise self._refusal("has no one spelling")
+            raise self._refusal("has no one form as text")
         if self.type.kind is Kind.TEXT:
             return F.expr(lossless_cast_sql(self.alias, self.type, TEXT))
         return F.expr(text_sql(self.alias, self.type))

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from pyspark.sql import types as T
 
-from spark_profiler.checks.columns import CheckedColumn
+from spark_profiler.checks.columns import CheckedColumn, CsvTextColumn, text_columns
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import Predicate, SqlCondition
-from spark_profiler.checks.text_columns import CsvTextColumn, text_columns
 from spark_profiler.engine.expressions import type_of
 from spark_profiler.engine.regexes import find_invalid_regex
 from spark_profiler.engine.withholding import quotable

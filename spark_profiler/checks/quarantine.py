@@ -7,9 +7,8 @@ from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.checks.counting import group_key
 from spark_profiler.checks.evaluation import redact_rule
-from spark_profiler.checks.measuring import MeasuredRules
+from spark_profiler.checks.measuring import MeasuredRules, group_key
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.table import CheckedTable
 from spark_profiler.engine.expressions import any_of

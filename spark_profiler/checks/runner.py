@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 
 from pyspark.sql import Column as Expression
 
@@ -48,14 +47,14 @@ def check_source(
     rules: Sequence[Rule],
     keeps_rows: bool = False,
     baseline: TableProfile | Input | None = None,
-    opened: Mapping[object, Source] = MappingProxyType({}),
+    opened: Mapping[object, Source] | None = None,
 ) -> tuple[CheckRun, SplitRows | None]:
     """The outcome of each rule and, if it `keeps_rows`, the rows. `opened` has any supersets that are open already."""
     names = set(source.info.masked)
     masked = [column for column in source.columns if column.name in names]
     rules = with_names(with_safe_names(rules, masked))
     plan = plan_check(source, rules)
-    supersets = open_supersets(run, plan.rules, opened)
+    supersets = open_supersets(run, plan.rules, opened or {})
     if isinstance(baseline, Input):
         baseline = profile_baseline(run, baseline, [rule for rule in rules if rule.needs_baseline])
 

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.checks.columns import CheckedColumn
+from spark_profiler.checks.columns import CheckedColumn, CsvTextColumn, TypedValues, text_columns
 from spark_profiler.checks.rules import Inclusion, Rule
 from spark_profiler.checks.table import CheckedTable
-from spark_profiler.checks.text_columns import CsvTextColumn, TypedValues, text_columns
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName, Kind

@@ -51,9 +51,15 @@ def prepare_table(run: Run, source: Source, plan: CheckPlan, keeps_rows: bool) -
     needs = Stability.DURABLE if keeps_rows else Stability.REPEATABLE
     with _with_sql_flags(rows, plan.sql_conditions, list(flags.values())) as (flagged, has):
         run.step("Stabilising the rows")
-        needed = flagged if keeps_rows else flagged.select(*columns.kept(plan.scanned_positions), *flags.values())
+        needed = flagged
+        if not keeps_rows:
+            roots = columns.roots(columns.all[position].name for position in plan.scanned_positions)
+            # The constant lets the rows be counted when no rule reads a column.
+            needed = flagged.select(F.lit(0).alias("row"), *(f"c{root}" for root in roots), *flags.values())
         frame = run.stabilise(needed, has, needs)
     is_copy = frame is not needed
+    if not keeps_rows:
+        frame = frame.select(*columns.kept(plan.scanned_positions), *flags.values()) if is_copy else flagged
 
     values, compared = _with_values(frame, columns, plan)
     named = values.select(*(compared.get(alias, alias) for alias in rows.aliases)).toDF(*rows.names)

@@ -31,14 +31,14 @@ from spark_profiler.checks.rules.counts import RowCount as RowCount
 from spark_profiler.checks.rules.nulls import NotNull as NotNull
 from spark_profiler.checks.rules.nulls import NullRatio as NullRatio
 from spark_profiler.checks.rules.pattern import Pattern as Pattern
-from spark_profiler.checks.rules.ranges import Length as Length
-from spark_profiler.checks.rules.ranges import Range as Range
 from spark_profiler.checks.rules.schema import Schema as Schema
 from spark_profiler.checks.rules.statistics import Maximum as Maximum
 from spark_profiler.checks.rules.statistics import Mean as Mean
 from spark_profiler.checks.rules.statistics import Minimum as Minimum
 from spark_profiler.checks.rules.statistics import Quantile as Quantile
 from spark_profiler.checks.rules.statistics import StdDev as StdDev
+from spark_profiler.checks.rules.values import Length as Length
+from spark_profiler.checks.rules.values import Range as Range
 from spark_profiler.checks.rules.values import Values as Values
 from spark_profiler.checks.rules.values import ValueShare as ValueShare
 from spark_profiler.checks.rules.xpath import XPath as XPath

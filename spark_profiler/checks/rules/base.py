@@ -12,8 +12,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
+from functools import cache
 from numbers import Real
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, get_origin, get_type_hints
 
 from msgspec.structs import asdict, force_setattr, replace
 
@@ -98,6 +99,10 @@ class BaseRule(
     by: Sequence[ColumnName] = ()
 
     def __post_init__(self) -> None:
+        for field in _list_fields(type(self)):
+            value = asdict(self)[field]
+            if isinstance(value, str | Real | date):  # One value stands for a list of one.
+                force_setattr(self, field, [value])
         check_options(self)
         if self.by and not self.allows_groups:
             raise self.refusal("this rule is of the whole table; leave out by, or add those columns to a key's own")
@@ -226,12 +231,6 @@ class BaseRule(
     def refusal(self, problem: str) -> RequestError:
         return RequestError(f"{self.name or self.default_name}: {problem}.")
 
-    def accept_one_for_list(self, field: str) -> None:
-        """Let a single value stand for a list of one in this field. Call it first in `__post_init__`."""
-        given = asdict(self)[field]
-        if isinstance(given, str | Real | date):
-            force_setattr(self, field, [given])
-
 
 class ColumnRule(BaseRule, frozen=True):
     """A rule on one column. Its subclass declares the field `column`, and so decides the order of its arguments."""
@@ -285,3 +284,8 @@ def as_fraction(number: float) -> Fraction:
 def list_some(texts: Sequence[str]) -> str:
     listed = ", ".join(texts[:_MOST_LISTED])
     return f"{listed} and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else listed
+
+
+@cache
+def _list_fields(rule: type[BaseRule]) -> list[str]:
+    return [name for name, kind in get_type_hints(rule).items() if get_origin(kind) is Sequence]

@@ -24,10 +24,6 @@ class Pattern(ValueRule, frozen=True, tag="pattern"):
 
     reads_raw_text = True
 
-    def __post_init__(self) -> None:
-        self.accept_one_for_list("regex")
-        super().__post_init__()
-
     @property
     def regexes(self) -> Sequence[str]:
         return self.regex

@@ -1,4 +1,4 @@
-"""The rules on a list of values."""
+"""The rules that compare each value with limits or with a list."""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Self
 from msgspec import Meta
 from msgspec.structs import replace
 
-from spark_profiler.checks.rules.base import ColumnRule, Predicate, list_some
-from spark_profiler.checks.rules.metrics import FractionRule
+from spark_profiler.checks.rules.base import ColumnRule, HoldsNoValues, Predicate, list_some
+from spark_profiler.checks.rules.metrics import FractionRule, LimitedRule
 from spark_profiler.checks.rules.rows import ValueRule
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.fields import Scalar
+from spark_profiler.model.limits import Unit, format_limits
 from spark_profiler.model.requests import Ignored, Proportion
 from spark_profiler.model.values import MASK, literal_text
 
@@ -22,6 +23,38 @@ if TYPE_CHECKING:
 Scalars = Annotated[Sequence[Scalar], Meta(min_length=1, max_length=10_000)]
 
 
+class Range(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="range"):
+    """The number or date is within the limits. NaN is not, and neither is text that reads as no such value."""
+
+    column: ColumnName
+    strength: Proportion = 1
+
+    unit = Unit.VALUE
+
+    def is_met(self, column: "CheckedColumn") -> "Expression":
+        return column.is_within(self.limits)
+
+    def requirement(self) -> str:
+        return format_limits(self.limits)
+
+
+class Length(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="length"):
+    """The length is within the limits: of text in characters, and of an array or map in elements."""
+
+    column: ColumnName
+    ignore_trailing_spaces: bool = True
+    strength: Proportion = 1
+
+    unit = Unit.COUNT
+    reads_raw_text = True
+
+    def is_met(self, column: "CheckedColumn") -> "Expression":
+        return column.is_length_within(self.limits, self.ignore_trailing_spaces)
+
+    def requirement(self) -> str:
+        return f"length {format_limits(self.limits)}"
+
+
 class Values(ValueRule, frozen=True, tag="values"):
     """The value is one of these."""
 
@@ -29,10 +62,6 @@ class Values(ValueRule, frozen=True, tag="values"):
     one_of: Scalars
     ignore: Ignored = ()
     strength: Proportion = 1
-
-    def __post_init__(self) -> None:
-        self.accept_one_for_list("one_of")
-        super().__post_init__()
 
     @property
     def reads_raw_text(self) -> bool:
@@ -57,10 +86,6 @@ class ValueShare(FractionRule, ColumnRule, frozen=True, tag="value_share"):
     column: ColumnName
     one_of: Scalars
     ignore: Ignored = ()
-
-    def __post_init__(self) -> None:
-        self.accept_one_for_list("one_of")
-        super().__post_init__()
 
     @property
     def reads_raw_text(self) -> bool:
