@@ -40,7 +40,7 @@ class _ChangeRule(HoldsNoValues, LimitedRule, frozen=True):
 
 
 class RowCountChange(_ChangeRule, frozen=True, tag="row_count_change"):
-    """The growth of the rows, as a share of the baseline's."""
+    """A rule on the growth in the number of rows, as a fraction of the baseline's."""
 
     column_names = ()
     unit = Unit.CHANGE
@@ -67,7 +67,7 @@ class _ColumnChange(_ChangeRule, ColumnRule, frozen=True):
 
 
 class NullRatioChange(_ColumnChange, frozen=True, tag="null_ratio_change"):
-    """The rise of the null ratio: 2% is two points."""
+    """A rule on the rise of the null ratio since the baseline, in which 2% is two points."""
 
     unit = Unit.CHANGE
     is_about_nulls = True
@@ -85,7 +85,7 @@ class NullRatioChange(_ColumnChange, frozen=True, tag="null_ratio_change"):
 
 
 class MeanChange(_ColumnChange, frozen=True, tag="mean_change"):
-    """The rise of the mean, as a share of the baseline's."""
+    """A rule on the rise of the mean, as a fraction of the baseline's."""
 
     unit = Unit.CHANGE
 
@@ -109,14 +109,14 @@ class _DistanceRule(_ColumnChange, frozen=True):
 
 
 class Psi(_DistanceRule, frozen=True, tag="psi"):
-    """The population stability index, over categories or over the bins that both histograms have."""
+    """A rule on the population stability index, over categories or over the bins that both histograms have."""
 
     def evaluate_pair(self, pair: ColumnPair) -> Outcome:
         return self._distance_outcome(shift_of(pair).psi)
 
 
 class Ks(_DistanceRule, frozen=True, tag="ks"):
-    """The Kolmogorov-Smirnov distance, as far as the baseline's histogram and quantiles prove it."""
+    """A rule on the Kolmogorov-Smirnov distance, as far as the baseline's histogram and quantiles prove it."""
 
     def evaluate_pair(self, pair: ColumnPair) -> Outcome:
         return self._distance_outcome(shift_of(pair).ks)
@@ -139,14 +139,14 @@ class _ValueSetRule(_ColumnChange, frozen=True):
 
 
 class NewValues(_ValueSetRule, frozen=True, tag="new_values"):
-    """The number of values that the baseline lacks."""
+    """A rule on the number of values that the baseline lacks."""
 
     def evaluate_pair(self, pair: ColumnPair) -> Outcome:
         return self._difference_outcome(pair, distributions.values(pair.after), distributions.values(pair.before))
 
 
 class VanishedValues(_ValueSetRule, frozen=True, tag="vanished_values"):
-    """The number of the baseline's values that are gone."""
+    """A rule on the number of the baseline's values that are gone."""
 
     def evaluate_pair(self, pair: ColumnPair) -> Outcome:
         return self._difference_outcome(pair, distributions.values(pair.before), distributions.values(pair.after))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Condition(RowRule, frozen=True, tag="condition"):
-    """A SQL condition is true. A row on which it fails breaks it, and without `allow_null` so does a NULL."""
+    """A rule that a SQL condition is true. An error in it breaks the rule, as does a NULL without `allow_null`."""
 
     sql: Sql
     allow_null: bool = False

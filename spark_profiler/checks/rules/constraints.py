@@ -93,7 +93,7 @@ class _Constraint(HoldsNoValues, frozen=True, kw_only=True):
 
 
 class Key(_Constraint, frozen=True, tag="key"):
-    """The columns tell the rows apart. All the rows of a repeated value break it. NULL equals NULL."""
+    """A rule that the columns tell the rows apart. All the rows of a repeated value break it. NULL equals NULL."""
 
     columns: ColumnNames
 
@@ -117,7 +117,7 @@ class Key(_Constraint, frozen=True, tag="key"):
 
 
 class Dependency(_Constraint, frozen=True, tag="dependency"):
-    """The `determinant` decides the `dependent`. Rows that lack its one most common value break it."""
+    """A rule that the `determinant` decides the `dependent`. Rows that lack its one most common value break it."""
 
     determinant: ColumnNames
     dependent: ColumnName
@@ -146,7 +146,7 @@ class Dependency(_Constraint, frozen=True, tag="dependency"):
 
 
 class Inclusion(_Constraint, frozen=True, tag="inclusion"):
-    """The values are among those of the `superset`: a DataFrame, a path, a table's name, or None for the same rows."""
+    """A rule that the values are in the `superset`: a DataFrame, a path, a table, or None for the same rows."""
 
     columns: ColumnNames
     superset: Any = None

@@ -19,7 +19,7 @@ class _CountRule(HoldsNoValues, LimitedRule, frozen=True):
 
 
 class RowCount(_CountRule, frozen=True, tag="row_count"):
-    """The number of rows."""
+    """A rule on the number of rows."""
 
     column_names = ()
 
@@ -37,7 +37,7 @@ class _MissingCount(_CountRule, ProfileRule, frozen=True):
 
 
 class NullCount(_MissingCount, frozen=True, tag="null_count"):
-    """The number of NULLs."""
+    """A rule on the number of NULLs."""
 
     is_about_nulls = True
 
@@ -46,35 +46,35 @@ class NullCount(_MissingCount, frozen=True, tag="null_count"):
 
 
 class EmptyCount(_MissingCount, frozen=True, tag="empty_count"):
-    """The number of empty texts, arrays, maps or binary values."""
+    """A rule on the number of empty texts, arrays, maps or binary values."""
 
     def metric(self, profile: ColumnProfile) -> int | None:
         return (profile.nulls.empty_count or 0) if profile.nulls else None
 
 
 class BlankCount(_MissingCount, frozen=True, tag="blank_count"):
-    """The number of texts of white space only."""
+    """A rule on the number of texts that have only white space."""
 
     def metric(self, profile: ColumnProfile) -> int | None:
         return (profile.nulls.blank_count or 0) if profile.nulls else None
 
 
 class NanCount(_MissingCount, frozen=True, tag="nan_count"):
-    """The number of NaNs."""
+    """A rule on the number of NaNs."""
 
     def metric(self, profile: ColumnProfile) -> int | None:
         return (profile.nulls.nan_count or 0) if profile.nulls else None
 
 
 class InfiniteCount(_MissingCount, frozen=True, tag="infinite_count"):
-    """The number of infinite values."""
+    """A rule on the number of infinite values."""
 
     def metric(self, profile: ColumnProfile) -> int | None:
         return (profile.nulls.infinite_count or 0) if profile.nulls else None
 
 
 class DistinctCount(_CountRule, ProfileRule, frozen=True, tag="distinct_count"):
-    """The exact number of values, without NULL."""
+    """A rule on the exact number of distinct values, without NULL."""
 
     column: ColumnName
 

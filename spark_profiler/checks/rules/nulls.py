@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class NotNull(HoldsNoValues, RowRule, ColumnRule, frozen=True, tag="not_null"):
-    """The value is there. With `blanks`, text that is empty or only spaces is missing too."""
+    """A rule that each row has a value. With `blanks`, text that is empty or only spaces is missing too."""
 
     column: ColumnName
     blanks: bool = False
@@ -35,7 +35,7 @@ class NotNull(HoldsNoValues, RowRule, ColumnRule, frozen=True, tag="not_null"):
 
 
 class NullRatio(HoldsNoValues, FractionRule, ColumnRule, frozen=True, tag="null_ratio"):
-    """NULLs over all rows. If there are too many, their rows are quarantined."""
+    """A rule on the fraction of all rows that are NULL. If there are too many, they are quarantined."""
 
     column: ColumnName
 

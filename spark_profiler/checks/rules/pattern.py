@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Pattern(ValueRule, frozen=True, tag="pattern"):
-    """The whole text matches a Java regular expression, or one of several."""
+    """A rule that the whole text matches a Java regular expression, or one of several."""
 
     column: ColumnName
     regex: Annotated[Sequence[str], Meta(min_length=1)]

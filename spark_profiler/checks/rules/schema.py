@@ -27,7 +27,7 @@ _FAMILIES = {
 
 
 class Schema(HoldsNoValues, frozen=True, tag="schema"):
-    """The table has these columns, and with `only` no others.
+    """A rule that the table has these columns, and with `only` no others.
 
     A type is Spark's name for it, or one of the families any, text, number, integer, decimal and timestamp.
     """

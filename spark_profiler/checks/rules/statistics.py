@@ -26,7 +26,7 @@ class _StatisticRule(HoldsNoValues, ProfileRule, frozen=True):
 
 
 class Minimum(_StatisticRule, frozen=True, tag="minimum"):
-    """The least finite value."""
+    """A rule on the least finite value."""
 
     unit = Unit.VALUE
 
@@ -35,7 +35,7 @@ class Minimum(_StatisticRule, frozen=True, tag="minimum"):
 
 
 class Maximum(_StatisticRule, frozen=True, tag="maximum"):
-    """The greatest finite value."""
+    """A rule on the greatest finite value."""
 
     unit = Unit.VALUE
 
@@ -44,7 +44,7 @@ class Maximum(_StatisticRule, frozen=True, tag="maximum"):
 
 
 class Mean(_StatisticRule, frozen=True, tag="mean"):
-    """The mean of the finite values."""
+    """A rule on the mean of the finite values."""
 
     unit = Unit.NUMBER
 
@@ -53,7 +53,7 @@ class Mean(_StatisticRule, frozen=True, tag="mean"):
 
 
 class StdDev(_StatisticRule, frozen=True, tag="std_dev"):
-    """The population deviation of the finite values."""
+    """A rule on the population standard deviation of the finite values."""
 
     unit = Unit.NUMBER
 
@@ -62,7 +62,7 @@ class StdDev(_StatisticRule, frozen=True, tag="std_dev"):
 
 
 class Quantile(_StatisticRule, frozen=True, tag="quantile"):
-    """The exact quantile at `probability`, by default the median."""
+    """A rule on the exact quantile at `probability`, by default the median."""
 
     probability: Proportion = 0.5
 

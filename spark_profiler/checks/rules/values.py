@@ -24,7 +24,7 @@ Scalars = Annotated[Sequence[Scalar], Meta(min_length=1, max_length=10_000)]
 
 
 class Range(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="range"):
-    """The number or date is within the limits. NaN is not, and neither is text that reads as no such value."""
+    """A rule that each number or date is within the limits. NaN is not, nor is text that reads as no such value."""
 
     column: ColumnName
     strength: Proportion = 1
@@ -39,7 +39,7 @@ class Range(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="range"):
 
 
 class Length(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="length"):
-    """The length is within the limits: of text in characters, and of an array or map in elements."""
+    """A rule that each length is within the limits: of text in characters, and of an array or map in elements."""
 
     column: ColumnName
     ignore_trailing_spaces: bool = True
@@ -56,7 +56,7 @@ class Length(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="length"):
 
 
 class Values(ValueRule, frozen=True, tag="values"):
-    """The value is one of these."""
+    """A rule that each value is one of these."""
 
     column: ColumnName
     one_of: Scalars
@@ -81,7 +81,7 @@ class Values(ValueRule, frozen=True, tag="values"):
 
 
 class ValueShare(FractionRule, ColumnRule, frozen=True, tag="value_share"):
-    """The rows that have one of these values, over all rows."""
+    """A rule on the fraction of all rows that have one of these values."""
 
     column: ColumnName
     one_of: Scalars

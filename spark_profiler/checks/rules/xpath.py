@@ -20,7 +20,7 @@ from spark_profiler.profiling.analyzers.statistics import Statistics
 
 
 class XPath(HoldsNoValues, LimitedRule, frozen=True, tag="xpath"):
-    """An expression on the profile's XML. It must be true, or else each value that it selects within the limits.
+    """A rule that an XPath on the profile's XML is true, or else that each value it selects is within the limits.
 
     `requests` say what to profile. Without them, the column profiles that the expression mentions are made.
     """
