@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.discovery.chunks import Chunk
-from spark_profiler.discovery.parcels import pack, unpack
 from spark_profiler.discovery.partitions import KEY
+from spark_profiler.discovery.shuffle_blocks import pack, unpack
 from spark_profiler.discovery.tables import Table, exchange_here
 
 

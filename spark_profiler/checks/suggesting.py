@@ -80,7 +80,7 @@ def _composite_key(run: Run, source: Source, columns: Sequence[ColumnProfile]) -
     if not usable:
         return []
     search = Search("keys", 3, 1.0, list(usable)[:_MOST_KEY_COLUMNS], (), False, SAMPLE_ROWS)
-    found, _ = search_keys(source, search, Scanner(source.frame.sparkSession, run))
+    found, _ = search_keys(source, search, Scanner(run))
     return [KeyResult(tuple(usable[name] for name in key.columns), 1, True) for key in found[:1] if key.columns]
 
 

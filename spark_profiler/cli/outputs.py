@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 _STANDARD_OUTPUT = "-"
-_SUFFIXES = {"xml": ".xml", "junit": ".xml", "json": ".json", "html": ".html", "mermaid": ".mmd"}
 
 
 class Outputs:
@@ -131,7 +130,7 @@ def _write_rows(run: Run, sink: RowSink, rows: "DataFrame") -> None:
 
 
 def _text_of(report: Shown, option: str) -> str:
-    return report.format_for(f"report{_SUFFIXES[option]}")(report)
+    return report.file_formats()[option](report)
 
 
 def _print(text: str) -> None:

@@ -11,7 +11,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from spark_profiler.discovery.chunks import Chunk, concatenate
 from spark_profiler.discovery.operands import NO_COLUMN, Operand, comparable
-from spark_profiler.discovery.parcels import BLOCKS, pack, unpack
+from spark_profiler.discovery.shuffle_blocks import BLOCKS, pack, unpack
 from spark_profiler.engine.batches import MOST_TASKS, Batches, gather
 from spark_profiler.engine.casts import lossless_cast_sql
 from spark_profiler.engine.columns import Columns

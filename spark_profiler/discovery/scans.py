@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from spark_profiler.discovery.chunks import Chunk, concatenate
 from spark_profiler.discovery.operands import Operand, comparable
-from spark_profiler.discovery.parcels import BLOCKS, by_bucket, pack, unpack
 from spark_profiler.discovery.rows import SPARK_BLOCKS, CopiedRows, SourceRows, as_blocks
+from spark_profiler.discovery.shuffle_blocks import BLOCKS, by_bucket, pack, unpack
 from spark_profiler.discovery.tables import BUCKET_BYTES, BUCKET_ROWS, Shuffle, Table, exchange_here
 from spark_profiler.engine.batches import Batches, deserialise, serialise
 from spark_profiler.engine.run import Run
@@ -42,9 +42,9 @@ _LEAST_PARTITIONS, _MOST_PARTITIONS = 4, 20_000
 class Scanner:
     """Opens tables and runs shuffles over them. `scans` counts the passes over rows."""
 
-    def __init__(self, spark: SparkSession, run: Run) -> None:
+    def __init__(self, run: Run) -> None:
         self.step, self.scans = run.step, 0
-        self.spark, self.run = spark, run
+        self.spark, self.run = run.spark, run
         self._rows: dict[Table, SourceRows | CopiedRows] = {}
         self._started_at, self._started = datetime.now(UTC), time.monotonic()
 

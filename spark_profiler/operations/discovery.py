@@ -83,7 +83,7 @@ class FindKeysOperation(TableSearchOperation[Keys], frozen=True, tag="find_keys"
         from spark_profiler.discovery.search import search_keys
 
         source = self.open(run)
-        found, record = search_keys(source, self.search, Scanner(run.spark, run))
+        found, record = search_keys(source, self.search, Scanner(run))
         return Keys(found, record, {record.tables[0].name: source})
 
 
@@ -103,7 +103,7 @@ class FindDependenciesOperation(TableSearchOperation[Dependencies], frozen=True,
         from spark_profiler.discovery.search import search_dependencies
 
         source = self.open(run)
-        found, record = search_dependencies(source, self.search, Scanner(run.spark, run))
+        found, record = search_dependencies(source, self.search, Scanner(run))
         return Dependencies(found, record, {record.tables[0].name: source})
 
 
@@ -134,7 +134,7 @@ class FindRelationshipsOperation(SearchOperation[Relationships], frozen=True, ta
         from spark_profiler.engine.failures import explained
 
         with explained("the tables" if isinstance(self.lake, Mapping) else self.lake):
-            scanner = Scanner(run.spark, run)
+            scanner = Scanner(run)
             sources = self._open(run)
             found, primary_keys, record = search_lake(sources, self.search, scanner)
         return Relationships(found, primary_keys, record, sources)

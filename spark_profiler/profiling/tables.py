@@ -119,7 +119,7 @@ def complete_table(run: Run, plan: TablePlan, columns: ColumnResults | None) -> 
     info = plan.source.info
     table, whole_lists, scans, checksums = columns or ColumnResults(TableProfile(info, None, ()), {}, 0, {})
     if plan.table_requests:
-        scanner = Scanner(run.spark, run)
+        scanner = Scanner(run)
         table = plan.table_requests.run(plan.rows, scanner, plan.exact, table)
         scans += scanner.scans
     requests = masked_requests(plan.requests, table, {name: one.info for name, one in plan.supersets.items()})

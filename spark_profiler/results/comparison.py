@@ -1,7 +1,7 @@
 """`Comparison`, the result of `sp.compare`."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 from spark_profiler.drift.changes import Change, ComparisonRun, Shift
 from spark_profiler.drift.comparing import compare_runs
@@ -9,7 +9,7 @@ from spark_profiler.formats.comparisons import comparison_json
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.results.profile import Profile
-from spark_profiler.results.report import Report
+from spark_profiler.results.report import FileFormats, Report
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -22,7 +22,9 @@ class Comparison(Report, list[Change]):
     It is empty if all that differs may be chance.
     """
 
-    suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".html": "to_html"}
+    @classmethod
+    def file_formats(cls) -> FileFormats:
+        return {"json": cls.to_json, "html": cls.to_html}
 
     def __init__(self, run: ComparisonRun, spark: "SparkSession | None") -> None:
         super().__init__(run.changes)

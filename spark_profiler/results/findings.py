@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, convert
 
@@ -17,7 +17,7 @@ from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relation
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.reports.search_results import Placed, as_results, as_tables
 from spark_profiler.results.drilling import ProfiledTables, Sources
-from spark_profiler.results.report import Report
+from spark_profiler.results.report import FileFormats, Report
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -33,7 +33,9 @@ T = TypeVar("T", bound=Key | Dependency | Relationship)
 class Findings(Report, list[T]):
     """A list of what a search found. Its `run` says what was searched, and how."""
 
-    suffixes: ClassVar[dict[str, str]] = {".json": "to_json", ".html": "to_html"}
+    @classmethod
+    def file_formats(cls) -> FileFormats:
+        return {"json": cls.to_json, "html": cls.to_html}
 
     def __init__(self, found: Iterable[T], run: SearchRun, sources: "Mapping[str, Source]") -> None:
         """`sources` has the searched tables by their names, unless this was read from a file."""
@@ -137,7 +139,9 @@ class Dependencies(Findings[Dependency]):
 class Relationships(Findings[Relationship]):
     """Likely foreign keys. `primary_keys` has the likely primary key of each table that has one."""
 
-    suffixes: ClassVar[dict[str, str]] = Findings.suffixes | {".mmd": "to_mermaid"}
+    @classmethod
+    def file_formats(cls) -> FileFormats:
+        return super().file_formats() | {"mermaid": cls.to_mermaid}
 
     def __init__(
         self,

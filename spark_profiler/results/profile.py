@@ -1,7 +1,7 @@
 """`Profile`, the public face of a run's results."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from spark_profiler.drilldown.findings import Origin
 from spark_profiler.engine.files import PathLike
@@ -21,7 +21,7 @@ from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import ColumnProfile, Failure, ProfileRun, Route, TableProfile, Update
 from spark_profiler.results.drilling import ProfiledTables, Sources
-from spark_profiler.results.report import Report
+from spark_profiler.results.report import FileFormats, Report
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -33,7 +33,9 @@ class Profile(Report):
     A file from SSIS may cover several tables; `table` picks one.
     """
 
-    suffixes: ClassVar[dict[str, str]] = {".xml": "to_xml", ".json": "to_json", ".html": "to_html"}
+    @classmethod
+    def file_formats(cls) -> FileFormats:
+        return {"xml": cls.to_xml, "json": cls.to_json, "html": cls.to_html}
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -30,16 +30,16 @@ if TYPE_CHECKING:
     from spark_profiler.results.drilling import ProfiledTables
     from spark_profiler.sinks.delta_store import DeltaStore
 
+FileFormats = dict[str, Callable[[Any], str]]
+
 OVERWRITE_OPTION = "--overwrite (overwrite=True)"
 
+_SUFFIXES = {"xml": ".xml", "junit": ".xml", "json": ".json", "html": ".html", "mermaid": ".mmd"}
 _ABOUT_THE_RUN = ("run_id", "started_at", "seconds", "scans", "timeout", "profiler_version")
 
 
 class Shown(ABC):
     """A result that has an HTML page."""
-
-    suffixes: ClassVar[dict[str, str]] = {".html": "to_html"}
-    """The name of the method that gives the text of each kind of file."""
 
     _spark: "SparkSession | None" = None
 
@@ -64,12 +64,20 @@ class Shown(ABC):
         return ()
 
     @classmethod
+    def file_formats(cls) -> FileFormats:
+        """The formats in which it can be saved, each with the method that gives its text."""
+        return {"html": cls.to_html}
+
+    @classmethod
     def format_for(cls, path: PathLike) -> Callable[[Self], str]:
         """The method that gives the text for a file of this name. An unknown suffix is refused."""
-        suffix = PurePath(path).suffix.lower()
-        if not (method := cls.suffixes.get(".html" if suffix == ".htm" else suffix)):
-            raise OutputError(f"The format of {path} is unknown; end the name with {' or '.join(cls.suffixes)}.")
-        return getattr(cls, method)
+        suffix, methods = (
+            PurePath(path).suffix.lower(),
+            {_SUFFIXES[name]: one for name, one in cls.file_formats().items()},
+        )
+        if not (method := methods.get(".html" if suffix == ".htm" else suffix)):
+            raise OutputError(f"The format of {path} is unknown; end the name with {' or '.join(methods)}.")
+        return method
 
     @abstractmethod
     def _document(self) -> "Document": ...

@@ -1,13 +1,13 @@
 """`Verdict`, the result of a check."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from spark_profiler.formats.verdicts import verdict_json, verdict_junit
 from spark_profiler.model.errors import GateError, RequestError
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.verdicts import CheckRun, Outcome
-from spark_profiler.results.report import Report
+from spark_profiler.results.report import FileFormats, Report
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -22,7 +22,9 @@ class Verdict(Report):
     `verdict[name]` gives one rule's outcome, and iterating gives each rule's.
     """
 
-    suffixes: ClassVar[dict[str, str]] = {".xml": "to_junit", ".json": "to_json", ".html": "to_html"}
+    @classmethod
+    def file_formats(cls) -> FileFormats:
+        return {"junit": cls.to_junit, "json": cls.to_json, "html": cls.to_html}
 
     def __init__(self, run: CheckRun, spark: "SparkSession | None", split: "SplitRows | None") -> None:
         self.run, self._spark, self._split = run, spark, split

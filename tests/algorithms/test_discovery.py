@@ -16,8 +16,8 @@ from spark_profiler.discovery.column_sets import column_set, members
 from spark_profiler.discovery.containment import Projection, measure_containment
 from spark_profiler.discovery.covers import search_covers
 from spark_profiler.discovery.levels import every_candidate, most_errors, search_levels
-from spark_profiler.discovery.parcels import pack, unpack
 from spark_profiler.discovery.partitions import KEY
+from spark_profiler.discovery.shuffle_blocks import pack, unpack
 from spark_profiler.discovery.spaces import Space, allowed_errors
 from spark_profiler.discovery.violations import OFFENDERS, ViolationShuffle
 
