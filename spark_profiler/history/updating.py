@@ -40,7 +40,7 @@ from spark_profiler.sources.registry import source_class
 from spark_profiler.sources.source import Source, is_masked
 
 
-class _Outcome(NamedTuple):
+class _UpdatedProfile(NamedTuple):
     """A profile whose table has its `update`. If that is new, it is stored with the `manifest` and any `states`."""
 
     profiled: Profiled
@@ -61,18 +61,18 @@ def update_history(
     has_mask = bool(request.mask) or is_masked(request.table.target)
 
     with parent.part(request.timeout, progress, has_mask, described(request.table.target)) as run:
-        outcome = _update_without_opening(run, store, head, request) if head else None
-        if outcome is None:
-            outcome = _update_opened(run, store, head, request, _open_table(run, request, kept_mask))
-        record = outcome.profiled.record
+        result = _update_without_opening(run, store, head, request) if head else None
+        if result is None:
+            result = _update_opened(run, store, head, request, _open_table(run, request, kept_mask))
+        record = result.profiled.record
         if record.tables[0].update and record.tables[0].update.is_new:
             if head and head.is_damaged:
                 store.drop_states()
-            store.add(record, head, outcome.manifest, outcome.states)
-        return outcome.profiled
+            store.add(record, head, result.manifest, result.states)
+        return result.profiled
 
 
-def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateRequest) -> _Outcome | None:
+def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateRequest) -> _UpdatedProfile | None:
     """Opening a table takes longer than profiling a small append. So try with its log, or its files' names, alone."""
     manifest, last, target = head.manifest, head.run.tables[0].source, request.table.target
     if not (manifest and isinstance(target, str) and request.needs_only_states):
@@ -91,7 +91,7 @@ def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateR
     info = replace(layout.source, table=name, where=where, time_zone=last.time_zone, files_digest=last.files_digest)
     requests, plan = requests_for(request.requests, info), plan_update(manifest, listing)
     if plan.has_same_rows and _asks_the_same(head, request, info, requests):
-        return _Outcome(Profiled(_with_update(head.run, info, _describe_no_change(plan, request))))
+        return _UpdatedProfile(Profiled(_with_update(head.run, info, _describe_no_change(plan, request))))
 
     requests = tuple(read_tag_table(run, one) for one in requests)
     asked = [one for one in requests if isinstance(one, ColumnRequest)]
@@ -102,7 +102,9 @@ def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateR
         return None
     results = finish_without_rows(states.merged, info)
     table = replace(results.table, update=replace(states.update, is_append=plan.is_append))
-    return _Outcome(Profiled(new_record(run, requests, [table], results.scans, False)), states.manifest, states.frame)
+    return _UpdatedProfile(
+        Profiled(new_record(run, requests, [table], results.scans, False)), states.manifest, states.frame
+    )
 
 
 def _open_table(run: Run, request: UpdateRequest, kept_mask: Sequence[str]) -> Source:
@@ -113,7 +115,7 @@ def _open_table(run: Run, request: UpdateRequest, kept_mask: Sequence[str]) -> S
     return table.masking(request.mask or ())
 
 
-def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateRequest, table: Source) -> _Outcome:
+def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateRequest, table: Source) -> _UpdatedProfile:
     """`table` is the source before its filter."""
     manifest = head.manifest if head else None
     listing = table.changes_since(manifest.layout if manifest else None)
@@ -125,7 +127,7 @@ def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateReq
     can_follow_files = _can_follow_files(source, request)
     plan = plan_update(manifest, listing, bool(info.time_zone)) if listing and can_follow_files else None
     if head and plan and plan.has_same_rows and _asks_the_same(head, request, info, requests):
-        return _Outcome(Profiled(_with_update(head.run, info, _describe_no_change(plan, request)), source))
+        return _UpdatedProfile(Profiled(_with_update(head.run, info, _describe_no_change(plan, request)), source))
 
     already_open = {identity_of(request.table.source): table}
     table_plan = plan_table(run, source, requests, request.exact, request.by, already_open)
@@ -147,8 +149,8 @@ def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateReq
     update = replace(update, is_append=bool(plan and plan.is_append), masks_all=request.masks_all)
     if head and not plan and _masks_the_same(head, request) and _has_same_results(head.run, profiled.record):
         record = _with_update(head.run, info, replace(update, is_new=False))
-        return _Outcome(replace(profiled, record=record))
-    return _Outcome(replace(profiled, record=_with_update(profiled.record, info, update)), manifest, states)
+        return _UpdatedProfile(replace(profiled, record=record))
+    return _UpdatedProfile(replace(profiled, record=_with_update(profiled.record, info, update)), manifest, states)
 
 
 def _can_follow_files(source: Source, request: UpdateRequest) -> bool:

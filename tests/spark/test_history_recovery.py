@@ -105,14 +105,14 @@ def test_a_platform_that_refuses_the_files_or_the_log_of_a_table(spark, tmp_path
     path, history = tmp_path / "t", sp.History(tmp_path / "history")
     append(spark, path, 0, **{"delta.enableDeletionVectors": "true"})
     history.update(path, where="id >= 0")  # A filter keeps it off the direct route.
-    parquet = type(spark.read).parquet
+    load = type(spark.read).load
 
-    def refusing(reader, *paths):
-        if any(f"{path}/" in one for one in paths):
+    def refusing(reader, paths, **options):
+        if isinstance(paths, list) and any(f"{path}/" in one for one in paths):
             raise AnalysisException("[DELTA_INVALID_FORMAT] Incompatible format detected.")
-        return parquet(reader, *paths)
+        return load(reader, paths, **options)
 
-    monkeypatch.setattr(type(spark.read), "parquet", refusing)
+    monkeypatch.setattr(type(spark.read), "load", refusing)
     append(spark, path, 3)
     profile = history.update(path, where="id >= 0")
     assert (profile.row_count, profile["id"].mean) == (6, 2.5)
