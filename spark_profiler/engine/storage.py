@@ -106,7 +106,8 @@ class LocalStorage:
         """The data files of a file, folder or glob."""
         found = []
         for match in _matches(location):
-            if Path(match).is_file() and (match == location or not is_hidden(Path(match).name)):
+            status = _status(match)
+            if status and stat.S_ISREG(status.st_mode) and (match == location or not is_hidden(Path(match).name)):
                 found.append(match)
             for folder, subfolders, names in os.walk(match, onerror=_refuse_folders, followlinks=True):
                 subfolders[:] = [name for name in subfolders if not is_hidden(name)]
@@ -115,8 +116,11 @@ class LocalStorage:
 
     def head(self, file: str) -> bytes | None:
         """The first bytes of a file."""
-        with Path(file).open("rb") as stream:
-            return stream.read(4)
+        try:
+            with Path(file).open("rb") as stream:
+                return stream.read(4)
+        except OSError as error:
+            raise unreadable(error) from error
 
 
 def unreadable(error: OSError) -> SourceError:

@@ -13,7 +13,7 @@ from spark_profiler.engine.storage import escape_glob
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sources import SourceInfo, Stability
 from spark_profiler.sources.kinds import VersionedSource
-from spark_profiler.sources.options import ReadOptions, not_a_time
+from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -49,10 +49,10 @@ class IcebergSource(VersionedSource):
         cls.check_options(options, info.location)
         table = cls(latest, replace(info, format=cls.format), Stability.VOLATILE, name=_whole_name(spark, name))
         # The names of branches, tags and metadata tables have the table's properties too, but have no history.
-        history = spark.table(f"{table.name}.history")
+        history = spark.sql(f"SELECT snapshot_id AS version, made_current_at AS timestamp FROM {table.name}.history")
         history.schema  # noqa: B018 (Connect resolves names only when asked)
         if options.timestamp:
-            return table._at(_snapshot_at(history, options.timestamp, info))
+            return table._at(cls._version_at(history, options.timestamp, info))
         if options.version is not None:
             if not table._has_snapshot(options.version):
                 raise SourceError(f"{info} has no snapshot {options.version}; its current one is {current}.")
@@ -125,21 +125,3 @@ def _whole_name(spark: "SparkSession", name: str) -> str:
     """The names of a table's metadata tables are found only after its whole name."""
     table = spark.catalog.getTable(name)
     return quote_name(*filter(None, [table.catalog]), *(table.namespace or ()), table.name)
-
-
-def _snapshot_at(history: "DataFrame", timestamp: str, table: object) -> int:
-    """The snapshot that was current at that time."""
-    from pyspark.sql import functions as F
-
-    wanted, made_current = F.try_to_timestamp(F.lit(timestamp)), F.col("made_current_at")
-    (found,) = history.agg(
-        F.max_by("snapshot_id", F.when(made_current <= wanted, made_current)).alias("snapshot"),
-        F.min(made_current).cast("string").alias("oldest"),
-        wanted.isNotNull().alias("is_understood"),
-    ).collect()
-    if not found.is_understood:
-        raise not_a_time(timestamp)
-    if found.snapshot is None:
-        start = f"its history starts at {found.oldest}" if found.oldest else "nothing was ever written to it"
-        raise SourceError(f"{table} has no snapshot as old as {timestamp}; {start}.")
-    return found.snapshot

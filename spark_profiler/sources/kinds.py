@@ -1,24 +1,24 @@
-"""The bases of the source classes, by how a source is named: by a path, or by a name in a catalog.
+"""The kinds of source, by how one is named: by a path, or by a name in a catalog.
 
 A new source derives from one of these, and is listed in `registry.py`. Its module must import without pyspark, since
 a job file is validated, and Spark's jars are chosen, before there is any Spark.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec.structs import replace
 
+from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
-from spark_profiler.model.errors import SourceError
-from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.errors import RequestError, SourceError
+from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.sources.direct.files import DataFile
-from spark_profiler.sources.file_stats import stat_anew, stat_files
 from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.listing import Listing, TableLayout, file_id
+from spark_profiler.sources.listing import Listing, TableLayout, file_id, stat_anew, stat_files
 from spark_profiler.sources.location import Location, normalise_path
 from spark_profiler.sources.options import ReadOptions
 from spark_profiler.sources.source import Source
@@ -55,6 +55,24 @@ class VersionedSource(Source, ABC):
     def read_table(cls, latest: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
         """The table of this quoted name at one version, or None if it is of another format."""
 
+    @staticmethod
+    def _version_at(history: "DataFrame", timestamp: str, table: object) -> int:
+        """The version that was current at that time, by a history with the columns `version` and `timestamp`."""
+        from pyspark.sql import functions as F
+
+        wanted, made = F.try_to_timestamp(F.lit(timestamp)), F.col("timestamp")
+        (found,) = history.agg(
+            F.max(F.when(made <= wanted, F.struct(made, "version"))).version.alias("version"),
+            F.min(made).cast("string").alias("oldest"),
+            wanted.isNotNull().alias("is_understood"),
+        ).collect()
+        if not found.is_understood:
+            raise RequestError(f"timestamp={timestamp!r} is not a time; write it as 2026-01-31 18:00:00.")
+        if found.version is None:
+            start = f"its history starts at {found.oldest}" if found.oldest else "nothing was ever written to it"
+            raise SourceError(f"{table} has no version as old as {timestamp}; {start}.")
+        return found.version
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FileSource(PathSource):
@@ -82,8 +100,46 @@ class FileSource(PathSource):
         stats = stat_files(self.frame.sparkSession, self.location).files
         if not self.is_read_by_pyarrow:  # Spark has fixed its own list, which also heeds the log of a stream.
             read = set(map(normalise_path, self.frame.inputFiles()))
-            stats = [file for file in stats if normalise_path(file.path) in read]
+            stats = [file for file in stats if normalise_path(file[0]) in read]
         files = {
             file_id(path, layout.root, size, time): DataFile(path, size, is_plain=False) for path, size, time in stats
         }
         return Listing(layout, files, why="Files were replaced or removed.") if len(files) == len(stats) else None
+
+
+class CatalogSource(Source):
+    """A view, or a table without versions. Its rows are verified or copied wherever they are read twice."""
+
+    format = "table"
+
+    @classmethod
+    def check_options(cls, options: ReadOptions, target: object) -> None:
+        options.refuse_others((), target, "a table without versions")
+
+    @classmethod
+    def read(cls, run: Run, name: str, options: ReadOptions, formats: Sequence[type[VersionedSource]]) -> Source:
+        """The table at one version if it is of one of these formats, or else as it is at each scan.
+
+        Unity Catalog refuses history and time travel on a table with a row filter or a column mask. Such a table is
+        read as a view is, which is as safe.
+        """
+        from spark_profiler.engine.failures import SPARK_ERRORS, summary
+
+        parts = split_name(name) or [name]
+        frame = run.spark.table(quote_name(*parts))
+        frame.schema  # noqa: B018 (Connect resolves names only when asked)
+        *catalog, schema, short_name = ["", *parts]
+        info = SourceInfo(TableName(short_name, schema), cls.format, name, database=".".join(catalog[1:]))
+        try:
+            for kind in formats:
+                if source := kind.read_table(frame, quote_name(*parts), info, options):
+                    source.frame.schema  # noqa: B018
+                    return source
+        except SPARK_ERRORS as error:
+            if options.version is not None or options.timestamp:
+                raise SourceError(
+                    f"{info} cannot be read at that version or time ({summary(error)}); leave it out for today's rows."
+                ) from error
+            info = replace(info, notes=(f"Read without a version, since the catalog refuses one: {summary(error)}",))
+        cls.check_options(options, name)
+        return cls(frame, info, Stability.VOLATILE)

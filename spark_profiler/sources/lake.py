@@ -10,18 +10,14 @@ from typing import TypeVar
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_profiler.engine.failures import explained
-from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.scratch import is_copy
 from spark_profiler.engine.storage import (
     LocalStorage,
     SparkStorage,
-    Storage,
-    exists_here,
     has_glob,
     is_hidden,
-    storage_for,
     without_folder_markers,
 )
 from spark_profiler.engine.table_formats import table_at
@@ -36,13 +32,7 @@ from spark_profiler.model.errors import (
 )
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.json.reading import SavedResultError
-from spark_profiler.sources.locate import (
-    format_by_content,
-    is_in_default_storage,
-    is_table_name,
-    missing,
-    table_name_at,
-)
+from spark_profiler.sources.locate import format_by_content, is_table_name, missing, resolve_path, table_name_at
 from spark_profiler.sources.location import Location
 from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.registry import is_data_file
@@ -115,7 +105,7 @@ def _list_tables(spark: SparkSession, lake: str) -> dict[str, list[str]]:
         if not listed:
             raise SourceError(f"The schema {lake} has no tables; check the name.")
         return {row.tableName: [f"{schema}.{quote_name(row.tableName)}"] for row in listed}
-    storage, root, prefix = _folder_of(spark, lake)
+    storage, root, prefix = resolve_path(spark, lake)
     if has_glob(lake) and not Path(root).exists():
         raise SourceError(f"{lake} is a pattern; name the folder, and pick its tables with --table.")
     if table := table_at(storage, root):
@@ -132,16 +122,6 @@ def _list_tables(spark: SparkSession, lake: str) -> dict[str, list[str]]:
     return by_name
 
 
-def _folder_of(spark: SparkSession, lake: str) -> tuple[Storage, str, str]:
-    """Its storage, its path there, and the scheme that its tables need. The choice is that of `locate_for`."""
-    if not exists_here(lake):
-        return SparkStorage(spark), lake, ""
-    storage = storage_for(spark, lake)
-    if is_in_default_storage(storage, lake):
-        return storage, lake, ""
-    return LocalStorage(), str(local_path(lake)), "" if isinstance(storage, LocalStorage) else "file://"
-
-
 def _local_entries(storage: LocalStorage, root: str) -> set[str]:
     return {name for name in storage.names(root) if not is_hidden(name) and _may_be_table(storage, f"{root}/{name}")}
 
@@ -153,7 +133,7 @@ def _may_be_table(storage: LocalStorage, path: str) -> bool:
             _holds_rows(file) or (not Path(file).suffix and format_by_content(storage, file))
             for file in storage.files(path)
         )
-    except (OSError, SourceError):
+    except SourceError:
         return True
 
 
@@ -167,12 +147,12 @@ def _remote_entries(storage: SparkStorage, root: str) -> set[str]:
 
 
 def _holds_rows(file: str) -> bool:
-    """By its name. A table in a format that we do not read is to be reported, and not passed over."""
+    """Whether its name is that of a data file."""
     return is_data_file(file) or bool(_OTHER_DATA_FILE.search(file))
 
 
 def _choose(tables: Mapping[str, T], names: Iterable[str]) -> dict[str, T]:
-    """Those that are named, in any letter case; or all, if none is."""
+    """The tables that are named, in any letter case, or all if none is."""
     wanted = {name.casefold(): name for name in names}
     if unknown := wanted.keys() - {name.casefold() for name in tables}:
         raise RequestError(f"There is no table {wanted[min(unknown)]!r}; choose from {', '.join(tables):.300}.")

@@ -1,9 +1,9 @@
 """What a path holds."""
 
+import os
 import re
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spark_profiler.engine.files import local_path
@@ -16,7 +16,6 @@ from spark_profiler.engine.storage import (
     exists_here,
     has_glob,
     storage_for,
-    unreadable,
 )
 from spark_profiler.engine.table_formats import enclosing_table, table_at, table_named_by
 from spark_profiler.model.errors import Cause, SourceError
@@ -49,38 +48,35 @@ def table_name_at(path: str) -> str:
 
 def locate_here(source: str, wanted: str | None) -> Location | None:
     """The location, if it is on this machine."""
-    if not exists_here(source):
-        return None
-    try:
-        return locate(LocalStorage(), str(local_path(source)), wanted)
-    except OSError as error:
-        raise unreadable(error) from error
+    return locate(LocalStorage(), str(local_path(source)), wanted) if exists_here(source) else None
 
 
 def locate_for(spark: "SparkSession", source: str, wanted: str | None) -> Location:
-    """The location, written so that this Spark reads the files that were found.
+    """The location, written so that this Spark reads the files that were found."""
+    named = wanted or format_by_name(source)
+    if named and path_source(named).is_read_by_pyarrow and (here := locate_here(source, wanted)):
+        return here
+    storage, path, scheme = resolve_path(spark, source)
+    location = locate(storage, path, wanted)
+    if not scheme or path_source(location.format).is_read_by_pyarrow:
+        return location
+    return replace(location, path=scheme + location.path, files=tuple(scheme + file for file in location.files))
+
+
+def resolve_path(spark: "SparkSession", path: str) -> tuple[Storage, str, str]:
+    """The storage that holds a path, the path there, and the scheme that this Spark needs before it.
 
     A cluster takes a path with no scheme for one of its default storage, so that is looked at first. What is only on
-    the driver's disk, as a shared mount is, keeps `file:`.
+    the driver's disk, as a shared mount is, needs `file://`.
     """
-    if not exists_here(source):
-        return locate(SparkStorage(spark), source, wanted)
-    named = wanted or format_by_name(source)
-    storage = LocalStorage() if named and path_source(named).is_read_by_pyarrow else storage_for(spark, source)
-    if is_in_default_storage(storage, source):
-        return locate(storage, source, wanted)
-    if not (here := locate_here(source, wanted)):
-        raise missing(source)
-    if isinstance(storage, LocalStorage) or path_source(here.format).is_read_by_pyarrow:
-        return here
-    return replace(here, path=f"file://{here.path}", files=tuple(f"file://{file}" for file in here.files))
-
-
-def is_in_default_storage(storage: Storage, path: str) -> bool:
-    """Whether a path that exists on the driver's disk also names something in the storage of a cluster."""
-    if isinstance(storage, LocalStorage) or path.startswith(("file:", "~")):
-        return False
-    return storage.is_delta(path) or bool(storage.files(path))
+    if not exists_here(path):
+        return SparkStorage(spark), path, ""
+    storage = storage_for(spark, path)
+    if isinstance(storage, LocalStorage):
+        return storage, str(local_path(path)), ""
+    if not path.startswith(("file:", "~")) and (storage.is_delta(path) or storage.files(path)):
+        return storage, path, ""
+    return LocalStorage(), str(local_path(path)), "file://"
 
 
 def missing(source: str) -> SourceError:
@@ -152,7 +148,7 @@ def _folders_to_check(storage: Storage, location: Location, files: list[str]) ->
 def _links(storage: Storage, location: Location, files: list[str]) -> list[str]:
     if not isinstance(storage, LocalStorage):
         return []
-    return [folder for folder in _folders_between(location, files) if Path(folder).is_symlink()]
+    return [folder for folder in _folders_between(location, files) if os.path.islink(folder)]  # noqa: PTH114 (Path's may raise)
 
 
 def format_by_content(storage: Storage, file: str) -> str | None:

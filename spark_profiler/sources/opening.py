@@ -14,9 +14,9 @@ from spark_profiler.engine.session import active_session, get_session, is_launch
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.sources import SourceInfo, TableName
-from spark_profiler.sources.catalog import CatalogSource
 from spark_profiler.sources.inputs import Input, SourceLike, described
 from spark_profiler.sources.jdbc.source import JdbcSource
+from spark_profiler.sources.kinds import CatalogSource
 from spark_profiler.sources.locate import is_table_name, locate_for, locate_here, missing, table_name_at
 from spark_profiler.sources.registry import ANY_JARS, PATH_SOURCES, VERSIONED_SOURCES, format_by_name, path_source
 from spark_profiler.sources.source import Source, is_masked, source_of
@@ -108,9 +108,8 @@ def _open(run: Run, table: Input) -> Source:
     location = locate_for(run.spark, target, options.format)
     kind = path_source(location.format)
     kind.check_options(options, target)
-    return kind.read(
-        run, location, SourceInfo(TableName(table_name_at(location.root)), kind.format, location.path), table
-    )
+    info = SourceInfo(TableName(table_name_at(location.root)), kind.format, location.path)
+    return kind.read(run, location, info, table)
 
 
 def _path_in_name(name: str) -> str | None:

@@ -143,7 +143,3 @@ def options_in(panel: Panel) -> frozenset[str]:
     """The names of the options that the commands show under this heading."""
     fields = msgspec.structs.fields(ReadOptions)
     return frozenset(field.name for field in fields if get_args(field.type)[1].extra["panel"] == panel)
-
-
-def not_a_time(timestamp: str) -> RequestError:
-    return RequestError(f"timestamp={timestamp!r} is not a time; write it as 2026-01-31 18:00:00.")

@@ -4,12 +4,11 @@ from spark_profiler.engine.jars import Jars
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.sources.avro import AvroSource
-from spark_profiler.sources.catalog import CatalogSource
 from spark_profiler.sources.delta.source import DeltaSource
 from spark_profiler.sources.excel import ExcelSource
 from spark_profiler.sources.iceberg import IcebergSource
 from spark_profiler.sources.jdbc.source import JdbcSource
-from spark_profiler.sources.kinds import PathSource, VersionedSource
+from spark_profiler.sources.kinds import CatalogSource, PathSource, VersionedSource
 from spark_profiler.sources.location import suffix_of
 from spark_profiler.sources.source import Source
 from spark_profiler.sources.text_files import CsvSource, JsonSource

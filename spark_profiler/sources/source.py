@@ -19,16 +19,14 @@ from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.values import MASK
 from spark_profiler.sources.damage import refuse_damaged
 from spark_profiler.sources.direct.files import DirectReadUnsupported, FileTable
-from spark_profiler.sources.file_stats import digest_input_files, input_paths
 from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.listing import FileRows, Listing, TableLayout
+from spark_profiler.sources.listing import FileRows, Listing, TableLayout, digest_input_files, input_paths
 from spark_profiler.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import Column as Expression
     from pyspark.sql import DataFrame, SparkSession
 
-    from spark_profiler.sources.csv.dialect import CsvDialect
     from spark_profiler.sources.inference import Inference
     from spark_profiler.sources.raw_text import RawRows
 
@@ -187,11 +185,6 @@ class Source:
     def inferences(self) -> "tuple[Inference | None, ...]":
         """For each column, what a CSV file showed of it."""
         return self.raw.inferences if self.raw else (None,) * len(self.frame.columns)
-
-    @property
-    def dialect(self) -> "CsvDialect | None":
-        """That of the CSV file that the rows came from."""
-        return self.raw.conventions.dialect if self.raw and self.raw.conventions else None
 
     def for_csv(self) -> "DataFrame":
         """The rows to write as CSV, in which each cell that came from CSV is the text that was typed."""

@@ -9,9 +9,8 @@ from sqlglot import exp
 
 import spark_profiler as sp
 from spark_profiler.model.columns import Kind
-from spark_profiler.sources.jdbc.dialects import ORACLE, SQL_SERVER, DatabaseDialect
+from spark_profiler.sources.jdbc.dialects import ORACLE, SQL_SERVER, DatabaseDialect, split_query
 from spark_profiler.sources.jdbc.reading import advice_on, cuts_between, ranges_between
-from spark_profiler.sources.jdbc.transact_sql import split_query
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_a_version_or_a_time_picks_a_snapshot_in_the_api_the_command_and_a_job(s
     assert ids(sp.read(table, version=first)) == ids(sp.read(table, timestamp=then)) == [1, 2]
     for options, message in (
         ({"version": 5}, "has no snapshot 5"),
-        ({"timestamp": "2001-01-01"}, "no snapshot as old as"),
+        ({"timestamp": "2001-01-01"}, "no version as old as"),
         ({"timestamp": "soon"}, "not a time"),
         ({"delimiter": ";"}, "read as iceberg, so leave out delimiter"),
     ):

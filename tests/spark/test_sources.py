@@ -184,7 +184,7 @@ BAD_SOURCES = {
     "arrays.json": (lambda path: path.write_text('[\n{"a": 1}]\n[{"a": 3}]\n'), "one JSON object per line"),
     "cases.jsonl": (lambda path: path.write_text('{"Mail": 1}\n{"mail": 2}\n'), "both the keys"),
     "ragged.csv": (lambda path: path.write_text("a,b\n1,2\n3\n4,5\n"), "Line 3 .* 1 fields"),
-    "book.xlsx": (lambda path: path.write_bytes(b"PK\3\4"), "pass format"),
+    "book.docx": (lambda path: path.write_bytes(b"PK\3\4"), "pass format"),
     "empty": (lambda path: path.mkdir(), "no data files"),
 }
 

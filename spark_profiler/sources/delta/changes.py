@@ -22,7 +22,9 @@ def list_appended(spark: SparkSession, before: TableLayout, known: Collection[by
     """The new files from the log alone, if all that has happened is that files were added."""
     if not before.is_plain or before.source.version is None:
         return None
-    if not (found := DeltaLog.at(spark, before.root).since(before.source.version)):
+    log = DeltaLog.at(spark, before.root)
+    newest = log.newest_version()
+    if newest is None or not (found := log.commits(range(before.source.version, newest + 1))):
         return None
     own, *commits = found
     if own.hash != before.commit_hash or any(commit.removed or commit.alters_table for commit in commits):

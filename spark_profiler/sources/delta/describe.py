@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.engine.session import has_delta
-from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.delta.log import TableFeatures
-from spark_profiler.sources.options import ReadOptions, not_a_time
 
 _HAS_NO_DETAIL = re.compile(
     r"\bviews?\b|_VIEW|NOT_A_DELTA|DELTA_ONLY|DELTA_TABLE_ONLY|MISSING_DELTA_TABLE|not a Delta table|NOT_FOUND"
@@ -60,16 +57,6 @@ def newest_version(spark: SparkSession, table: str) -> int:
     return spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").select("version").collect()[0][0]
 
 
-def choose_version(spark: SparkSession, table: str, options: ReadOptions, shown: object) -> int:
-    """The version that the options ask for, or else the newest."""
-    if options.timestamp:
-        return _version_at(spark, table, options.timestamp, shown)
-    newest = newest_version(spark, table)
-    if options.version is not None and options.version > newest:
-        raise SourceError(f"{shown} has no version {options.version}; its newest is {newest}.")
-    return newest if options.version is None else options.version
-
-
 def keeps_all_rows(spark: SparkSession, table: str, first: int, last: int) -> bool:
     """Whether Delta's own history proves that no commit after `first`, up to `last`, deleted or changed a row."""
     try:
@@ -77,21 +64,3 @@ def keeps_all_rows(spark: SparkSession, table: str, first: int, last: int) -> bo
         return commits.where(_KEEPS_ROWS).count() == last - first
     except SPARK_ERRORS:
         return False  # Without the proof, all rows are read again.
-
-
-def _version_at(spark: SparkSession, table: str, timestamp: str, shown: object) -> int:
-    wanted = F.try_to_timestamp(F.lit(timestamp))
-    (found,) = (
-        spark.sql(f"DESCRIBE HISTORY {table}")
-        .agg(
-            F.max(F.when(F.col("timestamp") <= wanted, F.col("version"))).alias("version"),
-            F.count(wanted).alias("understood"),
-            F.min("timestamp").cast("string").alias("oldest"),
-        )
-        .collect()
-    )
-    if not found.understood:
-        raise not_a_time(timestamp)
-    if found.version is None:
-        raise SourceError(f"{shown} has no version as old as {timestamp}; its history starts at {found.oldest}.")
-    return found.version

@@ -237,11 +237,6 @@ class DeltaLog:
         except DirectReadUnsupported:
             return None
 
-    def since(self, version: int) -> list[LogCommit] | None:
-        """That commit and all later ones. None if any is missing."""
-        newest = self.newest_version()
-        return None if newest is None else self.commits(range(version, newest + 1))
-
     def backwards(self) -> Iterator[LogCommit]:
         """The commits from the newest back, as far as they go without a gap."""
         if (newest := self.newest_version()) is None:

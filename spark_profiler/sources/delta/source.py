@@ -52,7 +52,7 @@ class DeltaSource(PathSource, VersionedSource):
 
     @classmethod
     def _read_path(cls, spark: "SparkSession", info: SourceInfo, options: ReadOptions) -> Self:
-        from spark_profiler.sources.delta.describe import choose_version, describe_detail
+        from spark_profiler.sources.delta.describe import describe_detail
 
         path, snapshot = info.location, None
         if not options.timestamp:
@@ -64,19 +64,33 @@ class DeltaSource(PathSource, VersionedSource):
             name = quote_name(cls.format, path)
             detail = describe_detail(spark, name)
             root = without_file_scheme(detail.root)
-            info = replace(info, version=choose_version(spark, name, options, info), table_id=detail.id)
+            info = replace(info, version=cls._choose_version(spark, name, options, info), table_id=detail.id)
         return cls(_reader(spark, info).load(path), info, Stability.DURABLE, root=root, snapshot=snapshot)
 
     @classmethod
     def read_table(cls, latest: "DataFrame", name: str, info: SourceInfo, options: ReadOptions) -> Self | None:
-        from spark_profiler.sources.delta.describe import choose_version, detail_if_delta
+        from spark_profiler.sources.delta.describe import detail_if_delta
 
         spark = latest.sparkSession
         if not (detail := detail_if_delta(spark, name)):
             return None
         cls.check_options(options, info.location)
-        info = replace(info, format=cls.format, version=choose_version(spark, name, options, info), table_id=detail.id)
+        info = replace(
+            info, format=cls.format, version=cls._choose_version(spark, name, options, info), table_id=detail.id
+        )
         return cls(_reader(spark, info).table(name), info, Stability.DURABLE)
+
+    @classmethod
+    def _choose_version(cls, spark: "SparkSession", name: str, options: ReadOptions, info: SourceInfo) -> int:
+        """The version that the options ask for, or else the newest."""
+        from spark_profiler.sources.delta.describe import newest_version
+
+        if options.timestamp:
+            return cls._version_at(spark.sql(f"DESCRIBE HISTORY {name}"), options.timestamp, info)
+        newest = newest_version(spark, name)
+        if options.version is not None and options.version > newest:
+            raise SourceError(f"{info} has no version {options.version}; its newest is {newest}.")
+        return newest if options.version is None else options.version
 
     def at_version_of(self, earlier: SourceInfo) -> Self | None:
         if earlier.table_id != self.info.table_id:

@@ -23,9 +23,8 @@ from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, Kind, resol
 from spark_profiler.model.errors import ProfilerError, RequestError, SetupError, SourceError, without
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.jdbc.dialects import SQL_SERVER, DatabaseDialect, dialect_for, url_for_spark
+from spark_profiler.sources.jdbc.dialects import SQL_SERVER, DatabaseDialect, dialect_for, split_query, url_for_spark
 from spark_profiler.sources.jdbc.text_values import ColumnAsText, text_column, with_types
-from spark_profiler.sources.jdbc.transact_sql import split_query
 from spark_profiler.sources.options import ReadOptions
 
 _CONNECTIONS, _FETCHED_ROWS = 8, 10_000
