@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 
 from spark_profiler.fuzzy.spelling.forms import Forms, simplify
 from spark_profiler.fuzzy.spelling.odds import pair_features
-from spark_profiler.fuzzy.spelling.search import CandidateSearch
+from spark_profiler.fuzzy.spelling.speller import CandidateSearch
 
 WORDS, NEW_SHARE, SHRINKAGE = 3000, 0.5, 1e-4
 

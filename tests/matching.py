@@ -108,7 +108,8 @@ def looked_up(inputs, reference):
     if cutoff.can_learn(len(probes), len(references)):
         leads = scores[0] - np.append(scores[0][1:] * (ranks[1:] > 1), 0)
         chosen = cutoff.choose_cutoff(
-            cutoff.ScoreHistogram(ranks, leads >= cutoff.CLEAR_LEAD, *np.round(scores, 2), np.ones_like(ranks)), chosen
+            cutoff.CandidateHistogram(ranks, leads >= cutoff.CLEAR_LEAD, *np.round(scores, 2), np.ones_like(ranks)),
+            chosen,
         )
     matched = kept[(ranks == 1) & chosen.accepts(*scores)]
     matches = dict(zip(ids[matched].tolist(), others[matched].tolist(), strict=True))

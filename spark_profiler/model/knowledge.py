@@ -1,4 +1,7 @@
-"""A knowledge base, in the terms of Data Quality Services: domains, their values and their rules."""
+"""A knowledge base, in the terms of Data Quality Services: domains, their values and their rules.
+
+The options of the two operations that use one, `cleanse` and `repair`, are here too.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,9 +14,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, force_setattr
 
+from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.limits import NUMBER
 from spark_profiler.model.requests import check_options
+from spark_profiler.model.searches import Dependency
 
 DomainType = Literal["string", "integer", "decimal", "date"]
 Value = str | int | float | Decimal | date
@@ -374,3 +379,20 @@ class CleansingOptions(Struct, frozen=True):
         check_options(self)
         if self.min_suggestion > self.min_correction:
             raise RequestError("min_suggestion is above min_correction; lower it.")
+
+
+class RepairOptions(Struct, frozen=True):
+    """The options of a repair. No `columns` means all but the key."""
+
+    key: Sequence[ColumnName]
+    columns: Sequence[ColumnName]
+    dependencies: Sequence[Dependency]
+    discover: bool
+    max_size: Annotated[int, Meta(ge=1, le=3)]
+    fill: bool
+    min_confidence: Annotated[float, Meta(gt=0.5, le=1)]
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        if odd := [one for one in self.dependencies if not one.determinant or one.dependent in one.determinant]:
+            raise RequestError(f"{odd[0].dependent!r} needs a determinant of other columns; name them.")

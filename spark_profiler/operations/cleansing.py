@@ -10,8 +10,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.formats.knowledge import write_knowledge
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.knowledge import CleansingOptions, CompositeDomain
-from spark_profiler.model.repairs import RepairOptions
+from spark_profiler.model.knowledge import CleansingOptions, CompositeDomain, RepairOptions
 from spark_profiler.model.requests import Proportion
 from spark_profiler.model.searches import Dependency
 from spark_profiler.model.sources import Stability

@@ -20,7 +20,6 @@ from spark_profiler.cleansing.repair.evidence import (
     unless_stand_in,
     with_confidence,
 )
-from spark_profiler.cleansing.repair.safeguards import with_safeguards
 from spark_profiler.cleansing.repair.votes import (
     CHANGE,
     LEAST_LOGGED,
@@ -31,6 +30,7 @@ from spark_profiler.cleansing.repair.votes import (
     propose_by_spelling,
     with_blame,
     with_exceptions,
+    with_safeguards,
 )
 from spark_profiler.cleansing.variants import unpivot, value_counts
 from spark_profiler.engine.batches import deserialise
@@ -38,8 +38,7 @@ from spark_profiler.engine.joins import hint_by_size, hint_join
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import DataError, RequestError
-from spark_profiler.model.knowledge import Domain
-from spark_profiler.model.repairs import RepairOptions
+from spark_profiler.model.knowledge import Domain, RepairOptions
 from spark_profiler.model.samples import Sampling
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows

@@ -14,11 +14,12 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.cleansing.domains.matcher import DomainMatcher
-from spark_profiler.cleansing.headings import describes_an_individual
+from spark_profiler.cleansing.headings import Content, content_of, describes_an_individual
 from spark_profiler.cleansing.repair.candidates import RepairRule
 from spark_profiler.cleansing.repair.evidence import rule_cells
 from spark_profiler.cleansing.variants import compare_values, find_variants, unpivot
 from spark_profiler.engine.run import Run
+from spark_profiler.fuzzy.spelling.differences import Difference
 from spark_profiler.fuzzy.spelling.speller import LIKELY, PLAUSIBLE
 from spark_profiler.model.knowledge import CleansingOptions, Status
 
@@ -28,6 +29,9 @@ LEAST_LOGGED = 0.5
 
 _DISCOUNT, _LEAST_ALIKE = 0.6, 3
 _PROPOSAL = ("column", "old", "new", "confidence", "evidence", "is_sure", "is_given", "is_misspelt_word")
+_MOST_FOR_A_SUGGESTION = 0.75
+_MOST_WORDS_IN_A_NAME = 4
+_PROPER_NAME = r"\A\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}+){0,3}\z"
 
 
 def as_votes(frame: DataFrame) -> DataFrame:
@@ -199,4 +203,62 @@ def propose_by_domain(counts: DataFrame, position: int, matcher: DomainMatcher) 
             F.lit(False),
         )
         .toDF(*_PROPOSAL)
+    )
+
+
+def with_safeguards(changes: DataFrame, headings: Sequence[str]) -> DataFrame:
+    """Lower the confidence of each change that lacks support, and add the reason to its evidence.
+
+    A right value that is rare is outnumbered just as a wrong one is. So a change that nobody asked for also needs
+    support: other cells of the same row which, through a dependency, point to the new value.
+    """
+    objection = F.when(~F.col("is_given"), _objection(headings))
+    marked = changes.withColumn("objection", objection)
+    has_objection = F.col("objection").isNotNull()
+    confidence = F.when(has_objection, F.least("confidence", F.lit(_MOST_FOR_A_SUGGESTION)))
+    return marked.withColumns(
+        {
+            "confidence": F.coalesce(confidence, "confidence"),
+            "evidence": F.concat_ws(", but ", "evidence", "objection"),
+        }
+    )
+
+
+def _objection(headings: Sequence[str]) -> Column:
+    """Return the reason why the change must not be applied, or NULL."""
+
+    def holds(content: Content) -> Column:
+        return F.col("column").isin([n for n, heading in enumerate(headings) if content_of(heading) is content])
+
+    difference, new = F.col("difference"), F.col("new")
+    is_name = holds(Content.NAMES) & (F.size(F.split(new, " ")) <= _MOST_WORDS_IN_A_NAME)
+    # 1x019 among five-digit numbers is no identifier, so it cannot be a right one that happens to be rare.
+    is_garbled = F.col("is_malformed") & (F.col("support") >= 2)
+    is_identifier = holds(Content.IDENTIFIERS) & ~is_garbled
+    is_other_number = (difference == Difference.NUMBER.value) | (F.col("is_established") & new.rlike(r"\d"))
+    # Capitals mark proper names, and so does a script that has no small letters.
+    has_common_words = ~new.rlike(r"[\p{Lu}\p{Lo}]") & holds(Content.UNKNOWN)
+    is_misspelt_category = F.col("is_misspelt_word") & (has_common_words | holds(Content.CATEGORIES))
+    may_be_name = holds(Content.UNKNOWN) & (difference == Difference.TYPO.value) & F.col("old").rlike(_PROPER_NAME)
+    return (
+        F.when(F.col("old").isNull(), F.lit(None))  # The user asked for missing values to be filled.
+        .when(is_name, "names differ in such ways")
+        .when(is_identifier, "an identifier may refer to something else")
+        .when(difference == Difference.ACCENTS.value, "the accents may be right")
+        .when(difference == Difference.SIGNS.value, "the signs may make it another value")
+        .when(is_other_number, "another number may refer to something else")
+        .when(F.col("is_contradicted"), "another cell of the row is only seen with the old value")
+        .when(may_be_name & (F.col("support") < 2), "it may be a name, and only one other cell bears it out")
+        .when(~_has_enough_support() & ~is_misspelt_category, "too little else in the row bears it out")
+    )
+
+
+def _has_enough_support() -> Column:
+    difference, support = F.col("difference"), F.col("support")
+    # A value that is usual in other rows is either misplaced or a real exception, such as Portland in Maine.
+    return (
+        F.when(F.col("is_established"), F.col("general_support") >= 2)
+        .when(difference.isin(Difference.CASE.value, Difference.TYPO.value) | F.col("is_malformed"), support >= 1)
+        .when(difference == Difference.NEAR.value, support >= 2)
+        .otherwise(False)
     )

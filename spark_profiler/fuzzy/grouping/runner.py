@@ -27,8 +27,7 @@ from spark_profiler.fuzzy.grouping import tasks
 from spark_profiler.fuzzy.grouping.graph import EDGES, find_clusters
 from spark_profiler.fuzzy.grouping.rule import MatchRule, cautious_rule
 from spark_profiler.fuzzy.outputs import KEY_IN, KEY_OUT, SCORE, GroupingNote, with_note
-from spark_profiler.fuzzy.stand_in_search import find_stand_ins
-from spark_profiler.fuzzy.tables import MatchedTable, delimiters_by_column, distinct_records
+from spark_profiler.fuzzy.tables import MatchedTable, delimiters_by_column, distinct_records, find_stand_ins
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import GroupingOptions, GroupingRule, Match
 from spark_profiler.model.sources import Stability

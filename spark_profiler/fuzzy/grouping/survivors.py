@@ -6,8 +6,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.fuzzy.outputs import KEY_IN, KEY_OUT, SCORE, GroupingNote, added_columns, read_note
-from spark_profiler.fuzzy.stand_in_search import is_stand_in
 from spark_profiler.fuzzy.stand_ins import StandIns
+from spark_profiler.fuzzy.tables import is_stand_in
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.matches import SurvivorshipOptions

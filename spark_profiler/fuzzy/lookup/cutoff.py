@@ -39,7 +39,7 @@ class Cutoff(NamedTuple):
         return similarity - self.penalty * contradiction >= self.threshold
 
 
-class ScoreHistogram(NamedTuple):
+class CandidateHistogram(NamedTuple):
     """How many inputs have a candidate of each rank with each pair of scores.
 
     A candidate `is_clear` if it leads the next one by `CLEAR_LEAD`.
@@ -65,7 +65,7 @@ def can_learn(inputs: int, references: int) -> bool:
     return min(inputs, references) >= _LEAST_ROWS
 
 
-def choose_cutoff(histogram: ScoreHistogram, default: Cutoff) -> Cutoff:
+def choose_cutoff(histogram: CandidateHistogram, default: Cutoff) -> Cutoff:
     """Choose the cutoff that maximises true less false matches, with a penalty for its distance from the default."""
     best, second, third = (histogram.inputs * (histogram.rank == rank) for rank in range(1, RANKS + 1))
     if second.sum() < _LEAST_ROWS:
@@ -89,7 +89,7 @@ def choose_cutoff(histogram: ScoreHistogram, default: Cutoff) -> Cutoff:
     return max(tried, key=merit)
 
 
-def _may_relax(histogram: ScoreHistogram, best: Counts, default: Cutoff) -> bool:
+def _may_relax(histogram: CandidateHistogram, best: Counts, default: Cutoff) -> bool:
     """Whether the best candidates that miss the default cutoff look like matches: they lead their runners-up.
 
     Only then may the cutoff be relaxed. The decoys cannot tell by themselves, since those of mistyped inputs score

@@ -15,8 +15,7 @@ from spark_profiler.fuzzy.lookup import cutoff as cutoffs
 from spark_profiler.fuzzy.lookup.index import Index, ReferenceRows, build_index, open_or_build_index
 from spark_profiler.fuzzy.lookup.scoring import Scoring, accept_pairs, score_pairs
 from spark_profiler.fuzzy.outputs import SIMILARITY, LookupNote, with_note
-from spark_profiler.fuzzy.stand_in_search import find_stand_ins
-from spark_profiler.fuzzy.tables import MatchedTable, delimiters_by_column, distinct_records
+from spark_profiler.fuzzy.tables import MatchedTable, delimiters_by_column, distinct_records, find_stand_ins
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.matches import LookupOptions, Match
 from spark_profiler.model.sources import Stability
@@ -127,11 +126,13 @@ def _rank_pairs(pairs: DataFrame, scoring: Scoring, max_matches: int) -> DataFra
     return rated.where(F.col("rank") <= max(max_matches, cutoffs.RANKS))
 
 
-def _count_scores(ranked: DataFrame) -> cutoffs.ScoreHistogram:
+def _count_scores(ranked: DataFrame) -> cutoffs.CandidateHistogram:
     steps = (F.round(F.col(name) * cutoffs.STEPS).alias(name) for name in ("similarity", "contradiction"))
     counts = ranked.where(F.col("rank") <= cutoffs.RANKS).groupBy("rank", "is_clear", *steps).count().collect()
     rank, is_clear, similarity, contradiction, inputs = np.array(sorted(counts), np.int64).reshape(-1, 5).T
-    return cutoffs.ScoreHistogram(rank, is_clear > 0, similarity / cutoffs.STEPS, contradiction / cutoffs.STEPS, inputs)
+    return cutoffs.CandidateHistogram(
+        rank, is_clear > 0, similarity / cutoffs.STEPS, contradiction / cutoffs.STEPS, inputs
+    )
 
 
 def _with_rows(pairs: DataFrame, rows: DataFrame, options: LookupOptions) -> DataFrame:

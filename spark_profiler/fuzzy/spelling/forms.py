@@ -14,7 +14,7 @@ from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.fuzzy.numbers import SMALL_ROMAN_NUMERALS
 from spark_profiler.fuzzy.ragged import expand_spans, ranks_in_runs
-from spark_profiler.fuzzy.spelling.dictionary import english_word_array
+from spark_profiler.fuzzy.spelling.differences import english_word_array
 from spark_profiler.fuzzy.text import code_points, hashes_of
 from spark_profiler.model.requests import Ignorable
 

@@ -12,7 +12,7 @@ from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.fuzzy.ragged import Weights, expand_spans, sums
-from spark_profiler.fuzzy.spelling.dictionary import may_be_another_name
+from spark_profiler.fuzzy.spelling.differences import may_be_another_name
 from spark_profiler.fuzzy.spelling.forms import Form, Forms
 
 WEIGHTS = {
