@@ -259,9 +259,10 @@ def _scalar(text: str, kind: types.Type, shown: str) -> Any:
                 raise RequestError(f"{shown} is not valid; write {_any_of(kind.values)}")
             return by_word[word_of(text)]
         case types.IntType():
-            if not re.fullmatch(r"\s*[-+]?[0-9]{1,30}\s*", text):
+            # 1.000 may be a thousand, so only a single zero may follow the point.
+            if not (whole := re.fullmatch(r"\s*([-+]?[0-9]{1,30})(\.0)?\s*", text)):
                 raise RequestError(f"{shown} is not a whole number; write one, without separators")
-            return int(text)
+            return int(whole[1])
         case types.FloatType():
             number = number_in(text.removesuffix("%") if kind.le == 100 else text)
             if number is None or (kind.le not in (1, 100) and "%" in text):
