@@ -2,6 +2,7 @@
 
 import pytest
 
+from spark_profiler.engine import sql as analysis
 from spark_profiler.engine.sql import is_computed_with, is_repeatable, names_only, only_compares, references
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.sql import parse_expression
@@ -123,3 +124,9 @@ def test_what_counts_as_computing_with_a_column():
         computes_with(sql, "a") for sql in ("A<=b", "0 < `a`", "b BETWEEN 1 AND a", "a IN (1)", "least(b, a) = c")
     )
     assert not any(computes_with(sql, "a") for sql in ("a <> 'n/a'", "length(a) > 1", "ab > 1", "a <=> b", "b > 'a'"))
+
+
+def test_only_a_test_of_the_column_itself_depends_on_its_nulls():
+    testing = ["a IS NULL", "trim(A) is not null", "isnull(a)", "a <=> b", "nvl(a, 'x')", "ifnull(a, b)", "a is null >"]
+    others = ["a = 'x' AND b IS NULL", "(a = 'x') IS TRUE", "coalesce(b, a)", "a = 'null'"]
+    assert [sql for sql in testing + others if analysis.tests_for_null(sql, "a")] == testing

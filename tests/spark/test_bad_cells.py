@@ -102,6 +102,20 @@ def test_a_gate_on_nulls_asks_about_a_word_that_only_text_has(csv):
     assert sp.check(file, [expect.NotNull("name")], null_values=[""], keep_rows=False).passed
 
 
+def test_so_does_every_step_that_depends_on_which_cells_are_null(csv):
+    file = csv("id,name\n1,Ann\n2,NULL\n3,Bo\n")
+    rows = sp.read(file)
+    for step in (
+        lambda: sp.fill_nulls(rows, {"name": "nobody"}),
+        lambda: sp.read(rows, where="name is null"),
+        lambda: sp.derive(rows, {"shown": "coalesce(name, 'nobody')"}),
+        lambda: sp.split(rows, {"named": "isnotnull(name)"}),
+    ):
+        with pytest.raises(sp.SourceError, match=r"'name'.*null_values"):
+            step()
+    assert sp.read(file, where="name is null", null_values=["NULL"]).collect() == [(2, None)]
+
+
 def test_an_ambiguous_column_stops_only_what_reads_it(csv):
     file = csv("id,day\n1,01/02/2026\n2,03/04/2026\n")
     assert sp.check(file, [expect.Key("id"), expect.NotNull("day")], keep_rows=False).passed
