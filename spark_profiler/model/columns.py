@@ -71,9 +71,9 @@ def display_names(paths: Sequence[tuple[str, ...]]) -> list[str]:
         if len(path) == 1 and path not in seen:
             name = path[0]
         else:
-            name = plain = _spell(path, quote_all=False)
+            name = plain = _format_path(path, quote_all=False)
             if name in taken and len(path) > 1 and path not in seen:
-                name = _spell(path, quote_all=True)
+                name = _format_path(path, quote_all=True)
             copy = 1
             while name in taken:
                 copy += 1
@@ -84,7 +84,7 @@ def display_names(paths: Sequence[tuple[str, ...]]) -> list[str]:
     return names
 
 
-def _spell(path: tuple[str, ...], quote_all: bool) -> str:
+def _format_path(path: tuple[str, ...], quote_all: bool) -> str:
     if len(path) == 1:
         return path[0]
     text = ""
@@ -100,18 +100,18 @@ def _spell(path: tuple[str, ...], quote_all: bool) -> str:
 def find_columns(columns: Sequence[Column], name: ColumnName) -> list[int]:
     """Positions of the columns with this name. As in Spark, letter case counts only where it must."""
     wanted = (name,) if isinstance(name, str) else name
-    spellings = [(column.name,) if isinstance(name, str) else column.path for column in columns]
-    exact = [i for i, spelling in enumerate(spellings) if spelling == wanted]
+    forms = [(column.name,) if isinstance(name, str) else column.path for column in columns]
+    exact = [i for i, form in enumerate(forms) if form == wanted]
     folded = [step.casefold() for step in wanted]
-    return exact or [i for i, steps in enumerate(spellings) if [s.casefold() for s in steps] == folded]
+    return exact or [i for i, steps in enumerate(forms) if [s.casefold() for s in steps] == folded]
 
 
 def column_finder(columns: Sequence[Column]) -> Callable[[ColumnName], list[int]]:
     """`find_columns` for many names of a wide table."""
     alike: dict[str, dict[int, Column]] = {}
     for position, column in enumerate(columns):
-        for spelling in (column.name, ".".join(column.path)):
-            alike.setdefault(spelling.casefold(), {})[position] = column
+        for form in (column.name, ".".join(column.path)):
+            alike.setdefault(form.casefold(), {})[position] = column
 
     def find(name: ColumnName) -> list[int]:
         few = alike.get((name if isinstance(name, str) else ".".join(name)).casefold(), {})

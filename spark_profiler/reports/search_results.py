@@ -32,11 +32,8 @@ def as_results(run: SearchRun, findings: Iterable[Key | Dependency | Relationshi
         else:
             ours, theirs = tables[found.table], tables[found.referenced_table]
             sides = _columns(ours, found.columns), _source(theirs), _columns(theirs, found.referenced_columns)
-            missing = found.orphan_count
-            yield (
-                ours.name,
-                InclusionResult(*sides, *verdict, found.orphans, missing_count=missing, request_id=theirs.name),
-            )
+            result = InclusionResult(*sides, *verdict, found.orphans, missing_count=found.orphan_count)
+            yield ours.name, replace(result, request_id=theirs.name)
 
 
 def key_result(table: SearchedTable, key: Key) -> KeyResult:

@@ -1,4 +1,4 @@
-"""A place for Delta tables of results: a folder, or a schema of the catalog."""
+"""A store of Delta tables of results: a folder, or a schema of the catalog."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,12 +1,13 @@
 """What format 1 stored must open in every later release. Never make these samples again; add newer ones."""
 
 import shutil
+from collections import Counter
 
 import pytest
 from helpers import ROOT
 
 import spark_profiler as sp
-from spark_profiler.formats.delta import TABLES
+from spark_profiler.formats.delta import TABLES, open_store
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 
 
@@ -48,14 +49,17 @@ def test_a_history_goes_on_and_its_tables_take_more_runs(spark, stored):
 
 @pytest.mark.slow
 def test_a_store_takes_the_columns_of_a_later_release_and_then_runs_of_an_earlier(spark, stored, monkeypatch):
-    earlier, later = sp.load(stored / "mergeable.json"), sp.load(ROOT / "tests/formats/profile-v1.json")
-    with monkeypatch.context() as patch:
-        patch.setitem(TABLES, "columns", TABLES["columns"] | {"entropy": "double"})
-        patch.setattr(NullRatioResult, "delta_rows", lambda *_: [("columns", {"entropy": 1.5})])
-        later.to_delta(stored / "profiles")
-    earlier.to_delta(stored / "profiles")
-    rows = spark.table(f"delta.`{stored}/profiles/columns`").groupBy("entropy").count().collect()
-    assert dict(rows) == {1.5: len(later.columns), None: 2 + len(earlier.columns)}
+    profile = sp.load(stored / "mergeable.json")
+    earlier_rows = profile.to_dataframe("columns")
+    monkeypatch.setitem(TABLES, "columns", TABLES["columns"] | {"entropy": "double"})
+    monkeypatch.setattr(NullRatioResult, "delta_rows", lambda *_: [("columns", {"entropy": 1.5})])
+    store = open_store(spark, stored / "profiles", ["columns"])
+    store.append("columns", profile.to_dataframe("columns"))
+    store.append("columns", earlier_rows)
+    assert Counter(row.entropy for row in store.read("columns").collect()) == {
+        1.5: len(profile.columns),
+        None: 2 + len(profile.columns),
+    }
 
 
 @pytest.mark.slow

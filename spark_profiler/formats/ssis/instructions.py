@@ -51,13 +51,9 @@ def write_instructions(run: ProfileRun) -> str:
 
 def _rows_of(run: ProfileRun) -> Iterator[_Rows]:
     for table in run.tables:
-        source = table.source
-        if source.where or source.version is not None or source.options or source.files_digest:
-            yield _Rows(str(source.table), **_fields_of(source))
-        for inclusion in table.inclusions:
-            source = inclusion.superset
+        for source, request_id in [(table.source, ""), *((one.superset, one.request_id) for one in table.inclusions)]:
             if source.where or source.version is not None or source.options or source.files_digest:
-                yield _Rows(str(source.table), inclusion.request_id, **_fields_of(source))
+                yield _Rows(str(source.table), request_id, **_fields_of(source))
     for request in run.requests:
         if isinstance(request, ValueInclusion) and (request.superset_where or request.superset_options):
             options = json.dumps(dict(request.superset_options))

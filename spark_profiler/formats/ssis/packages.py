@@ -145,13 +145,8 @@ def _add_executable(
     kind, data = _value(element, "ExecutableType"), element.find(f"{_DTS}ObjectData/DataProfilingTaskData")
     package.left_out.extend(_expressions(element, path or "the package"))
     if data is not None:
-        _add_task(
-            data,
-            Task(_value(element, "ObjectName"), path, enabled, ProfileRun("", (), ()), "", False),
-            files,
-            package,
-            file,
-        )
+        task = Task(_value(element, "ObjectName"), path, enabled, ProfileRun("", (), ()), "", False)
+        _add_task(data, task, files, package, file)
     elif (flow := element.find(f"{_DTS}ObjectData/pipeline")) is not None:
         for component in flow.iter("component"):
             _add_component(component, f"{path}\\{component.get('name')}", package)

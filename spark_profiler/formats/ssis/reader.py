@@ -345,10 +345,8 @@ def _violations(node: _XmlElement, tag: str, columns: Sequence[Column]) -> tuple
 
 
 def _dependency(node: _XmlElement) -> DependencyResult:
-    determinant, dependent = (
-        tuple(map(_column, node.items("DeterminantColumns"))),
-        _column(node.child("DependentColumn")),
-    )
+    determinant = tuple(map(_column, node.items("DeterminantColumns")))
+    dependent = _column(node.child("DependentColumn"))
     holds = node.get("IsExactFD", read_flag)
     violations = (
         DependencyViolation(

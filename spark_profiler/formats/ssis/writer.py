@@ -4,6 +4,7 @@ import math
 import uuid
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import assert_never
 
 from lxml import etree
 from lxml.etree import _Element as Element
@@ -33,7 +34,7 @@ from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.lengths import LengthResult
 from spark_profiler.profiling.analyzers.nulls import NullRatioResult
 from spark_profiler.profiling.analyzers.patterns import PatternResult
-from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.registry import Request, TableResult
 from spark_profiler.profiling.analyzers.statistics import StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueResult
 from spark_profiler.profiling.profiles import ColumnProfile, ProfileRun, TableProfile
@@ -70,15 +71,9 @@ def to_xml(run: ProfileRun) -> str:
             for result in column.results:
                 _add_column_result(profiles, result, column, table.source)
         # SSIS gives no result below the threshold, and packages' XPath expressions count on that.
-        for key in table.keys:
-            if key.meets_threshold:
-                _add_key(profiles, key, table)
-        for dependency in table.dependencies:
-            if dependency.meets_threshold:
-                _add_dependency(profiles, dependency, table)
-        for inclusion in table.inclusions:
-            if inclusion.meets_threshold:
-                _add_inclusion(profiles, inclusion, table)
+        for found in table.table_results:
+            if found.meets_threshold:
+                _add_table_result(profiles, found, table)
     _add_compare_options(profiles, run.requests)
     # lxml escapes every > in text and attributes, so only the ends of empty elements are replaced.
     body = etree.tostring(root, encoding="unicode", pretty_print=True).replace("/>", " />")
@@ -196,6 +191,7 @@ def _add_column(parent: Element, column: Column, tag: str = "Column") -> None:
 
 
 def _add_column_result(parent: Element, result: ColumnResult, profile: ColumnProfile, source: SourceInfo) -> None:
+    """A result that was skipped adds nothing. Nor does one that SSIS lacks, of whose request `to_xml` warns."""
     column = profile.column
 
     def open_element(tag: str) -> Element:
@@ -252,24 +248,36 @@ def _add_values(parent: Element, tag: str, values: Sequence[Value], columns: Seq
         _add_value(holder, "ColumnValue", value, column)
 
 
-def _add_key(parent: Element, key: KeyResult, table: TableProfile) -> None:
-    element = _open_result(parent, "CandidateKeyProfile", key, table.source, table.row_count)
-    _add_columns(element, "KeyColumns", key.columns)
-    _add(element, "IsExactKey", write_flag(key.holds))
-    if not key.holds:
-        _add(element, "KeyStrength", write_strength(key.strength))
-    _add_violations(element, "KeyViolations", key)
+def _add_table_result(parent: Element, result: TableResult, table: TableProfile) -> None:
+    def open_element(tag: str) -> Element:
+        return _open_result(parent, tag, result, table.source, table.row_count)
 
+    def add_strength(name: str) -> None:
+        _add(element, f"IsExact{name}", write_flag(result.holds))
+        if not result.holds:
+            _add(element, f"{name}Strength", write_strength(result.strength))
 
-def _add_inclusion(parent: Element, inclusion: InclusionResult, table: TableProfile) -> None:
-    element = _open_result(parent, "InclusionProfile", inclusion, table.source, table.row_count)
-    _add_table(element, "SupersetTable", inclusion.superset, None)
-    _add_columns(element, "SubsetColumns", inclusion.columns)
-    _add_columns(element, "SupersetColumns", inclusion.superset_columns)
-    _add(element, "IsExactInclusion", write_flag(inclusion.holds))
-    if not inclusion.holds:
-        _add(element, "InclusionStrength", write_strength(inclusion.strength))
-    _add_violations(element, "InclusionViolations", inclusion)
+    match result:
+        case KeyResult():
+            element = open_element("CandidateKeyProfile")
+            _add_columns(element, "KeyColumns", result.columns)
+            add_strength("Key")
+            _add_violations(element, "KeyViolations", result)
+        case InclusionResult():
+            element = open_element("InclusionProfile")
+            _add_table(element, "SupersetTable", result.superset, None)
+            _add_columns(element, "SubsetColumns", result.columns)
+            _add_columns(element, "SupersetColumns", result.superset_columns)
+            add_strength("Inclusion")
+            _add_violations(element, "InclusionViolations", result)
+        case DependencyResult():
+            element = open_element("FunctionalDependencyProfile")
+            _add_columns(element, "DeterminantColumns", result.determinant)
+            _add_column(element, result.dependent, "DependentColumn")
+            add_strength("FD")
+            _add_dependency_violations(element, result)
+        case _:
+            assert_never(result)
 
 
 def _add_violations(parent: Element, tag: str, result: KeyResult | InclusionResult) -> None:
@@ -281,13 +289,7 @@ def _add_violations(parent: Element, tag: str, result: KeyResult | InclusionResu
             _add(item, "Count", violation.count)
 
 
-def _add_dependency(parent: Element, dependency: DependencyResult, table: TableProfile) -> None:
-    element = _open_result(parent, "FunctionalDependencyProfile", dependency, table.source, table.row_count)
-    _add_columns(element, "DeterminantColumns", dependency.determinant)
-    _add_column(element, dependency.dependent, "DependentColumn")
-    _add(element, "IsExactFD", write_flag(dependency.holds))
-    if not dependency.holds:
-        _add(element, "FDStrength", write_strength(dependency.strength))
+def _add_dependency_violations(element: Element, dependency: DependencyResult) -> None:
     if dependency.violations:
         violations = _add(element, "FDViolations")
         for violation in dependency.violations:

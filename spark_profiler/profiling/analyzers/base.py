@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from spark_profiler.model.abstract import AbstractStruct
 from spark_profiler.model.columns import NUMBERS, Column, ColumnName, Kind
@@ -210,8 +211,8 @@ class BaseRequest(AbstractStruct, frozen=True, kw_only=True, tag_field="kind", f
 
     @property
     def ignored(self) -> Ignored:
-        """The differences between texts that do not count."""
-        return ()
+        """The differences between texts that do not count, if it has the option `ignore`."""
+        return asdict(self).get("ignore", ())
 
     def _refusal(self, problem: str) -> RequestError:
         return RequestError(f"{type(self).__name__}: {problem}.")

@@ -143,9 +143,5 @@ class FunctionalDependency(BaseTableRequest, frozen=True, tag="functional_depend
     def column_names(self) -> Sequence[ColumnName]:
         return *self.determinant, self.dependent
 
-    @property
-    def ignored(self) -> Ignored:
-        return self.ignore
-
     def redact(self, source: SourceInfo, superset: SourceInfo | None) -> Self:
         return self

@@ -13,21 +13,9 @@ from spark_profiler.model.requests import WILDCARD, ColumnNames, Ignored, Propor
 from spark_profiler.model.results import KeyViolation
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import MASK, Convert, mask_value
-from spark_profiler.model.wording import (
-    format_names,
-    format_violations,
-)
-from spark_profiler.profiling.analyzers.base import (
-    BaseTableRequest,
-    BaseTableResult,
-    DeltaRows,
-    exact_names,
-)
-from spark_profiler.profiling.analyzers.conditions import (
-    HasValues,
-    IsOrphan,
-    Selection,
-)
+from spark_profiler.model.wording import format_names, format_violations
+from spark_profiler.profiling.analyzers.base import BaseTableRequest, BaseTableResult, DeltaRows, exact_names
+from spark_profiler.profiling.analyzers.conditions import HasValues, IsOrphan, Selection
 
 
 class InclusionResult(BaseTableResult, frozen=True, tag="value_inclusion"):
@@ -135,10 +123,6 @@ class ValueInclusion(BaseTableRequest, frozen=True, tag="value_inclusion"):
     def used_columns(self) -> Sequence[ColumnName]:
         """The superset may be the table itself."""
         return *self.columns, *self.superset_columns
-
-    @property
-    def ignored(self) -> Ignored:
-        return self.ignore
 
     def redact(self, source: SourceInfo, superset: SourceInfo | None) -> Self:
         """The filter on the superset may quote masked values."""

@@ -88,9 +88,5 @@ class CandidateKey(BaseTableRequest, frozen=True, tag="candidate_key"):
     def column_names(self) -> Sequence[ColumnName]:
         return self.columns
 
-    @property
-    def ignored(self) -> Ignored:
-        return self.ignore
-
     def redact(self, source: SourceInfo, superset: SourceInfo | None) -> Self:
         return self

@@ -15,10 +15,7 @@ from spark_profiler.profiling.analyzers.base import (
     Remark,
     distribution_row,
 )
-from spark_profiler.profiling.analyzers.conditions import (
-    PassesTest,
-    Selection,
-)
+from spark_profiler.profiling.analyzers.conditions import PassesTest, Selection
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.summaries import ExactMetrics, lengths_of
 from spark_profiler.profiling.state import ColumnState

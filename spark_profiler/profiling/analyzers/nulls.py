@@ -10,10 +10,7 @@ from spark_profiler.engine.arrays import as_mask
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.results import ValueCount
 from spark_profiler.model.values import MASK, Convert
-from spark_profiler.model.wording import (
-    SHOWN,
-    format_value,
-)
+from spark_profiler.model.wording import SHOWN, format_value
 from spark_profiler.profiling.analyzers.base import (
     ColumnRequest,
     ColumnResult,
@@ -23,13 +20,7 @@ from spark_profiler.profiling.analyzers.base import (
     Subset,
     distribution_row,
 )
-from spark_profiler.profiling.analyzers.conditions import (
-    HasValues,
-    MeetsSql,
-    PassesTest,
-    RowCondition,
-    Selection,
-)
+from spark_profiler.profiling.analyzers.conditions import HasValues, MeetsSql, PassesTest, RowCondition, Selection
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.stand_ins import stand_in_words
 from spark_profiler.profiling.sketches.summaries import ExactMetrics

@@ -11,13 +11,7 @@ from spark_profiler.engine.arrays import Counts, as_text
 from spark_profiler.model.columns import Column, Kind
 from spark_profiler.model.results import CharacterMix, PatternCount
 from spark_profiler.model.values import Convert
-from spark_profiler.model.wording import (
-    SHOWN,
-    cut,
-    percent,
-    pluralise,
-    printable,
-)
+from spark_profiler.model.wording import SHOWN, cut, percent, pluralise, printable
 from spark_profiler.parsing.readings import Evidence, Reading, converts
 from spark_profiler.profiling.analyzers.base import (
     IS_MASKED,
@@ -29,13 +23,7 @@ from spark_profiler.profiling.analyzers.base import (
     Skipped,
     Subset,
 )
-from spark_profiler.profiling.analyzers.conditions import (
-    MatchesRegex,
-    MeetsSql,
-    PassesTest,
-    RowCondition,
-    Selection,
-)
+from spark_profiler.profiling.analyzers.conditions import MatchesRegex, MeetsSql, PassesTest, RowCondition, Selection
 from spark_profiler.profiling.counts import KeyCounts
 from spark_profiler.profiling.patterns.inference import infer
 from spark_profiler.profiling.patterns.matching import choose, count_matches

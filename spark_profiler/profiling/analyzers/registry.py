@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from msgspec.structs import replace
 
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.profiling.analyzers.base import (
-    ColumnRequest,
-    ColumnResult,
-    Skipped,
-)
+from spark_profiler.profiling.analyzers.base import ColumnRequest, ColumnResult, Skipped
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult, FunctionalDependency
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
 from spark_profiler.profiling.analyzers.keys import CandidateKey, KeyResult

@@ -12,9 +12,7 @@ from spark_profiler.model.columns import ORDERED, Column, ColumnType, Kind
 from spark_profiler.model.requests import Proportion
 from spark_profiler.model.results import Bin
 from spark_profiler.model.values import Convert, Value, to_text
-from spark_profiler.model.wording import (
-    format_value,
-)
+from spark_profiler.model.wording import format_value
 from spark_profiler.profiling.analyzers.base import (
     IS_MASKED,
     ColumnRequest,
@@ -27,11 +25,7 @@ from spark_profiler.profiling.analyzers.base import (
     as_number,
     distribution_row,
 )
-from spark_profiler.profiling.analyzers.conditions import (
-    HasValues,
-    InInterval,
-    Selection,
-)
+from spark_profiler.profiling.analyzers.conditions import HasValues, InInterval, Selection
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.quantiles import Quantiles, rank_of

@@ -13,11 +13,7 @@ from spark_profiler.model.columns import COUNTABLE, Column, ColumnType
 from spark_profiler.model.requests import Ignored, Proportion
 from spark_profiler.model.results import DISTINCT_ERROR, ValueCount
 from spark_profiler.model.values import MASK, Convert
-from spark_profiler.model.wording import (
-    SHOWN,
-    format_value,
-    percent,
-)
+from spark_profiler.model.wording import SHOWN, format_value, percent
 from spark_profiler.profiling.analyzers.base import (
     ColumnRequest,
     ColumnResult,
@@ -27,11 +23,7 @@ from spark_profiler.profiling.analyzers.base import (
     Subset,
     distribution_row,
 )
-from spark_profiler.profiling.analyzers.conditions import (
-    HasValues,
-    Repeats,
-    Selection,
-)
+from spark_profiler.profiling.analyzers.conditions import HasValues, Repeats, Selection
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary
 from spark_profiler.profiling.state import ColumnState
@@ -106,10 +98,6 @@ class ValueDistribution(ColumnRequest, frozen=True, tag="value_distribution"):
     all_values: Annotated[bool, Meta(description="List every value.")] = False
     threshold: Annotated[Proportion, Meta(description="List values above this share of rows.")] = 0.001
     ignore: Ignored = ()
-
-    @property
-    def ignored(self) -> Ignored:
-        return self.ignore
 
     def count_floor(self, rows: int) -> int:
         """Return the count that a listed value exceeds. In floats, 0.29 * 100 would be just under 29."""

@@ -158,7 +158,7 @@ class MatchExample(_Element, frozen=True, array_like=True):
     rows: Sequence[Sequence[Content]]
 
 
-class ScoreHistogram(Block, frozen=True, tag="scores"):
+class ScoreChart(Block, frozen=True, tag="scores"):
     """The rows at each hundredth of a score, with a threshold to move, and the examples on both sides of it."""
 
     counts: Sequence[int]

@@ -49,7 +49,7 @@ def overview(table: ShownTable) -> list[Block]:
         for number, column in enumerate(table.profile.columns, 1)
     ]
     has_estimates = not all(result.is_exact for column in table.profile.columns for result in column.results)
-    bound = f"; a distinct count is within {DISTINCT_ERROR:.0%}. Every other figure is exact."
+    bound = f"; a distinct count is within {DISTINCT_ERROR:.0%}. Every other metric is exact."
     legend = Note(phrase(Cell("marks an estimate", "estimate"), Cell(bound, "dim")))
     grid = filled_grid(_HEADINGS, rows, "columns")
     return [grid, legend] if has_estimates else [grid]

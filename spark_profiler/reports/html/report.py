@@ -10,15 +10,8 @@ from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.wording import percent, pluralise
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
-from spark_profiler.profiling.analyzers.registry import TableResult
 from spark_profiler.profiling.profiles import ProfileRun
-from spark_profiler.reports.html.attention import (
-    UNREAD,
-    RankedAlert,
-    column_alerts,
-    group_by_title,
-    table_alerts,
-)
+from spark_profiler.reports.html.attention import UNREAD, RankedAlert, column_alerts, group_by_title, table_alerts
 from spark_profiler.reports.html.blocks import Alert, Block, Cell, Content, Document, Note, Page, Section, Tiles
 from spark_profiler.reports.html.cells import aside
 from spark_profiler.reports.html.column import column_page
@@ -87,21 +80,18 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
         both = _Chapter(rest.alerts + own.alerts, own.sections + rest.sections, [])
         return Document([_table_page(tables[0], both, parent=""), *own.pages, *rest.pages]), drills
     if comparisons:
-        (first, *others) = comparisons[0].tables or [None]
-        sides = (
-            [f"Before: {describe_side(first.before)}", f"After: {describe_side(first.after)}"]
-            if first and not others
-            else []
-        )
-        title = f"Changes in {first.after.source.table}" if first and not others else "Changes"
+        title, sides = "Changes", []
+        if len(comparisons[0].tables) == 1:
+            (only,) = comparisons[0].tables
+            title = f"Changes in {only.after.source.table}"
+            sides = [f"Before: {describe_side(only.before)}", f"After: {describe_side(only.after)}"]
         return Document([Page(_HOME, title, rest.sections, sides), *rest.pages]), drills
     # These open on their own list, which has what went wrong first.
     headed = [(run.source, run.row_count, run.started_at) for run in checks]
     headed += ((one.run.tables[0].source, one.run.tables[0].row_count, one.run.started_at) for one in searches)
     if not headed:
-        return Document(
-            [Page(_HOME, "No results", [Note("This has only requests, as a package does. Run them to get a profile.")])]
-        ), drills
+        note = Note("This has only requests, as a package does. Run them to get a profile.")
+        return Document([Page(_HOME, "No results", [note])]), drills
     source, rows, started_at = headed[0]
     home = Page(_HOME, str(source.table), rest.sections, [pluralise(rows, "row"), *_facts(source, started_at)])
     lines = sum(len(run.outcomes) + 5 for run in checks) + sum(len(one.found) + 5 for one in searches)
@@ -209,12 +199,11 @@ def _opening(table: ShownTable) -> Iterator[Block]:
     if counts and all(nulls is not None and count for nulls, count in counts):
         nulls, cells = (sum(filter(None, side)) for side in zip(*counts, strict=True))
         tiles += [("Columns with NULLs", sum(bool(n) for n, _ in counts)), ("NULL cells", percent(nulls / cells))]
-    lists: dict[str, Sequence[TableResult]] = {
-        "Keys": profile.keys,
-        "Dependencies": profile.dependencies,
-        "Inclusions": profile.inclusions,
-    }
-    for label, results in lists.items():
+    for label, results in (
+        ("Keys", profile.keys),
+        ("Dependencies", profile.dependencies),
+        ("Inclusions", profile.inclusions),
+    ):
         if results:
             tiles.append((f"{label} that hold", f"{sum(result.holds for result in results):,} of {len(results):,}"))
     yield Tiles(tiles)

@@ -16,7 +16,7 @@ from spark_profiler.reports.html.blocks import (
     Heading,
     MatchExample,
     Page,
-    ScoreHistogram,
+    ScoreChart,
     Tiles,
 )
 from spark_profiler.reports.html.cells import aside
@@ -44,7 +44,7 @@ def review_document(found: ReviewSummary) -> Document:
     if found.is_grouping:
         headings.append(Heading("Rows", numeric=True))
     examples = [MatchExample(one.step, list(_rows(one, found))) for one in found.examples]
-    scores = [ScoreHistogram(found.counts, noun, headings, examples)] if found.matches else []
+    scores = [ScoreChart(found.counts, noun, headings, examples)] if found.matches else []
     return Document([Page("review", title, [Tiles([*tiles, *limit]), aside(said + lower), *scores])])
 
 

@@ -52,7 +52,7 @@ def search_section(searched: Searched, constraints: Sequence[Constraint]) -> Sec
         metrics: list[Content] = [strength_cell(found.strength), shown.rows]
         if isinstance(found, Relationship):
             link = phrase(Cell(f"{found.table} › ", "dim"), shown.link)
-            tip = "How likely it is that this link was meant. It is a judgement; the other figures are exact."
+            tip = "How likely it is that this link was meant. It is a judgement; the other metrics are exact."
             confidence = Cell(f"{found.confidence:.2f}", "estimate", found.confidence, tip=tip)
             rows.append([link, *metrics, confidence, shown.examples])
         elif isinstance(found, Dependency):
