@@ -278,3 +278,8 @@ def test_one_bad_cell_of_csv_does_not_turn_numbers_into_text(spark, tmp_path):
     for verdict in (sp.check(file, rules, where="zip < 5"), sp.check(sp.read(file, where="zip < 5"), rules)):
         assert (reasons(verdict), verdict["schema"].passed) == ({"order": {1, 2}, "day": {1, 2}, "digit": {0}}, True)
         assert [row.lo for row in verdict.quarantine.orderBy("id").collect()] == ["9,50", "30", "n/a"]
+
+
+def test_rows_are_counted_in_a_copy_of_no_columns(spark):
+    verdict = sp.check(spark.range(3), expect.RowCount(min=3, max=3), keep_rows=False)
+    assert (verdict.passed, verdict.run.scans) == (True, 2)

@@ -33,3 +33,4 @@ def test_both_sides_may_have_a_bad_cell_and_a_notation_of_their_own(spark, tmp_p
             quarantined[reason.rule].add(row.id)
     assert quarantined == {name: ids for name, (_, ids) in rules.items()}
     assert {one.name: one.violations for one in verdict} == {name: len(ids) for name, (_, ids) in rules.items()}
+    assert sp.check(ours, rules["own"][0], keep_rows=False)["own"].violations == 2
