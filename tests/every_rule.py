@@ -12,7 +12,7 @@ SECRET = "SECRET0"
 
 
 def rule_on(kind, column, **fields):
-    """A rule of this class on the column. Any field that is required and not known here gets `SECRET`."""
+    """A rule of this class on the column. Any text that is required and not known here gets `SECRET`."""
     known = {
         "column": column,
         "columns": [column],
@@ -22,7 +22,9 @@ def rule_on(kind, column, **fields):
         "sql": f"string({column}) = '{SECRET}'",
         "expression": f"//ColumnValueDistributionProfile[Column/@Name='{column}']//Value",
     }
-    fields |= {field.name: known.get(field.name, SECRET) for field in msgspec.structs.fields(kind) if field.required}
+    for field in msgspec.structs.fields(kind):
+        if field.required:
+            fields[field.name] = known.get(field.name, 1 if field.type in (int, float) else SECRET)
     if issubclass(kind, LimitedRule):
         fields["max"] = "0"
     if kind is expect.Inclusion:

@@ -51,7 +51,14 @@ def profile(
     """
     table, asked = Input(source, read_options), checked_requests(requests)
     operation = ProfileOperation(
-        table, asked, None, where, by_names(by), exact, mask_names(mask), mergeable, timeout=timeout
+        table,
+        asked,
+        where=where,
+        by=by_names(by),
+        exact=exact,
+        mask=mask_names(mask),
+        mergeable=mergeable,
+        timeout=timeout,
     )
     return operation.perform(progress, scratch)
 

@@ -141,6 +141,16 @@ class CheckedColumn:
             return F.expr(lossless_cast_sql(self.alias, self.type, TEXT))
         return F.expr(text_sql(self.alias, self.type))
 
+    @property
+    def number(self) -> Expression:
+        """The value as a number. Text is read in its file's notation, and is NULL where it is no number."""
+        if self.type.kind in NUMBERS:
+            return self.value
+        if self.type.kind is not Kind.TEXT:
+            raise self._refusal("holds no numbers")
+        typed = self.csv.for_range(is_number=True) if self.csv else None
+        return typed.value if typed else predicates.number_in_text(self.text)
+
     def matches(self, regexes: Sequence[str]) -> Expression:
         """Whether the whole text matches one of these regular expressions."""
         return any_of([matches_whole(self.text, regex) for regex in regexes])

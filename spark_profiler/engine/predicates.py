@@ -45,9 +45,14 @@ def is_within(value: Column, column_type: ColumnType, limits: Sequence[Limit]) -
     return meets
 
 
+def number_in_text(text: Column) -> Column:
+    """As a double. It is NULL for text that is not a plain number."""
+    return F.when(text.rlike(rf"\A *{NUMBER} *\z"), text).cast("double")
+
+
 def is_number_within(text: Column, limits: Sequence[Limit]) -> Column:
     """Whether text is a number within the limits. It is NULL for text that is not a plain number."""
-    number = F.when(text.rlike(rf"\A *{NUMBER} *\z"), text).cast("double")
+    number = number_in_text(text)
     meets = F.lit(True)
     for limit in limits:
         bound = float(str(limit.number))

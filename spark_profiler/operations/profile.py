@@ -69,9 +69,10 @@ class ProfileOperation(Operation[Profile], frozen=True, tag="profile"):
         used = [*columns_in_use(requests), *by]
         table = Input.of(self.source)._replace(mask=self.mask, used=used, required=required_columns(requests))
         run.step("Opening")
+        # The digest lets a later drill-down tell whether the files have changed.
         whole = open_source(run, table).with_files_digest()
         source = whole.where(self.where)
-        own = requests_for(requests, source.info)
+        own = requests_for(requests, source.info)  # Saved requests may be for several tables.
         profiled = profile_table(run, source, own, self.exact, by, self.mergeable, {identity_of(table.target): whole})
         return to_profile(run, profiled)
 

@@ -69,7 +69,7 @@ def keyed_pieces(
                 yield from ((key, piece) for key, rows in own for piece in _pieces([values[rows]]))
 
 
-def fold_states(
+def build_states(
     batches: Iterable[pa.RecordBatch], plans: Sequence[ColumnPlan], grouping: GroupColumns, with_total: bool = True
 ) -> Iterator[tuple[StateKey, ColumnState]]:
     """On a very wide table one key may give several states, to bound memory. The total is merged from the groups."""

@@ -70,7 +70,10 @@ def _without_folded(plan: ColumnPlan) -> ColumnPlan:
 
 
 def _profile_a_copy(run: Run, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int]) -> ColumnResults:
-    """Copying every DataFrame beforehand would slow the many that never change, for the few that do."""
+    """Profile again, on a copy, a source that changed between scans.
+
+    Copying every DataFrame beforehand would slow the many that never change, for the few that do.
+    """
     run.step("Copying a source that changed")
     copy = source.replace(stability=Stability.VOLATILE).stabilise(run, Stability.REPEATABLE, {*plans, *by})
     results = finish(run, merge(run, scan(run, copy, plans, by), with_checksums=True), copy)

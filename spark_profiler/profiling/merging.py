@@ -1,6 +1,7 @@
 """The second step of a profile: `merge` runs the scans, and merges their states and any stored ones in Spark.
 
-The states stay in Spark. Only each column's provisional results reach the driver.
+The states stay in Spark. Only each column's provisional results reach the driver. Everything under `keep`
+serves histories and mergeable profiles, and a plain profile skips it.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -24,7 +24,7 @@ from spark_profiler.engine.session import is_local
 from spark_profiler.model.columns import Column
 from spark_profiler.model.groups import most_groups, too_many_groups
 from spark_profiler.model.sources import Stability
-from spark_profiler.profiling.batches import ROWS, StateKey, fold_states
+from spark_profiler.profiling.batches import ROWS, StateKey, build_states
 from spark_profiler.profiling.bounds import PatternState
 from spark_profiler.profiling.groups import TOTAL, GroupColumns
 from spark_profiler.profiling.plan import ColumnPlan
@@ -183,7 +183,7 @@ def _scan_task(
 
     def rows() -> Iterator[tuple[int, bytes, str, bytes]]:
         own_plans = plans[indexes.start : indexes.stop]
-        for (group, column), state in fold_states(batches, own_plans, grouping, with_total=segments is None):
+        for (group, column), state in build_states(batches, own_plans, grouping, with_total=segments is None):
             if column == ROWS and indexes.start > 0:
                 continue  # The task with the first columns counts these rows.
             position = ROWS if column == ROWS else indexes[column]

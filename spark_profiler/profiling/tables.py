@@ -94,24 +94,24 @@ def plan_table(
     already_open: Mapping[object, Source],
 ) -> TablePlan:
     """Open what the requests refer to, and check them all before the first scan."""
-    saved, supersets = open_supersets(run, [read_tag_table(run, one) for one in requests], source, already_open)
+    resolved, supersets = open_supersets(run, [read_tag_table(run, one) for one in requests], source, already_open)
     columns, info = source.columns, source.info
     if not columns:
         raise SourceError(f"{info} has no columns; check the source.")
-    resolve_columns(columns, (name for request in saved for name in request.named_columns), str(info))
-    plans = plan_columns(columns, [one for one in saved if isinstance(one, ColumnRequest)], exact, info)
+    resolve_columns(columns, (name for request in resolved for name in request.named_columns), str(info))
+    plans = plan_columns(columns, [one for one in resolved if isinstance(one, ColumnRequest)], exact, info)
     grouped = by_positions(columns, by, info.masked, str(info))
     if grouped and not plans:
         raise RequestError("Only column profiles are made by group; ask for one, or add those columns to the key.")
-    about_table = [one for one in saved if isinstance(one, TableRequest)]
+    about_table = [one for one in resolved if isinstance(one, TableRequest)]
     table_requests = TableRequests(source, about_table, supersets) if about_table else None
 
-    # The column scans notice a change between themselves, but not between them and others.
+    # Checksums catch a change between the two column scans only, so any further scan needs repeatable rows.
     rows = source
     if plans and (table_requests or any(plan.folded for plan in plans.values())):
         positions = {*plans, *grouped, *(table_requests.positions if table_requests else ())}
         rows = source.stabilise(run, Stability.REPEATABLE, positions)
-    return TablePlan(source, rows, saved, supersets, plans, grouped, table_requests, exact)
+    return TablePlan(source, rows, resolved, supersets, plans, grouped, table_requests, exact)
 
 
 def complete_table(run: Run, plan: TablePlan, columns: ColumnResults | None) -> Profiled:

@@ -6,7 +6,7 @@ import pytest
 from helpers import plan_for
 
 import spark_profiler as sp
-from spark_profiler.profiling.batches import MAX_TEXT_BYTES, fold_states
+from spark_profiler.profiling.batches import MAX_TEXT_BYTES, build_states
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.groups import GroupColumns
 from spark_profiler.profiling.sketches.alphabets import character_signatures
@@ -32,7 +32,7 @@ def test_repeated_long_texts_come_in_small_batches(tmp_path, options):
 def test_a_cell_past_the_limit_is_refused_by_its_column():
     texts = pa.array(["short", "x" * (MAX_TEXT_BYTES + 1)])
     with pytest.raises(sp.SourceError, match=r"'body' has a text of 64.0 MiB.*leave the column out"):
-        list(fold_states([pa.record_batch([texts], ["0"])], [plan_for(texts, name="body")], GroupColumns()))
+        list(build_states([pa.record_batch([texts], ["0"])], [plan_for(texts, name="body")], GroupColumns()))
 
 
 def test_every_character_of_a_long_text_counts():

@@ -10,7 +10,7 @@ import regex
 from helpers import plan_for, profile_values, state_of
 
 from spark_profiler.engine.sql import names_only
-from spark_profiler.profiling.batches import ROWS, fold_states
+from spark_profiler.profiling.batches import ROWS, build_states
 from spark_profiler.profiling.bounds import MatchCounts, PatternState, bound_column
 from spark_profiler.profiling.groups import TOTAL, GroupColumns
 from spark_profiler.profiling.patterns.matching import count_matches
@@ -95,7 +95,7 @@ def test_one_pass_gives_each_group_and_the_total(seed):
         {"x": random.integers(0, 50, 900), "by": random.choice([None, 0.0, -0.0, float("nan"), 2.5], 900).tolist()}
     )
     plan, grouping = plan_for(table["x"].chunk(0)), GroupColumns([plan_for(table["by"].chunk(0)).column], 4)
-    states = dict(fold_states(table.to_batches(100), [plan], grouping))
+    states = dict(build_states(table.to_batches(100), [plan], grouping))
     assert provisional_result(states[TOTAL, 0], plan).profile == profile_values(table["x"].chunk(0))
     groups = {repr(grouping.values(key.group)[0]): key.group for key in states if key.group != TOTAL}
     assert groups.keys() == {"None", "0.0", "nan", "2.5"}

@@ -145,7 +145,7 @@ def test_written_rules_read_back_and_meet_the_schema(load):
 
 def test_the_rules_of_format_1_stay_readable():
     rules = sp.Rules.load(ROOT / "tests/formats/rules-v1.yaml")
-    assert {type(rule) for rule in rules} == set(expect.Rule.__args__)
+    assert len({type(rule) for rule in rules}) == 32  # Every kind that 0.1.0 had.
 
 
 def test_python_takes_mappings_and_refuses_requests():

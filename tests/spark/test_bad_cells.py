@@ -7,6 +7,8 @@ import pytest
 
 import spark_profiler as sp
 from spark_profiler import expect
+from spark_profiler.checks.columns import CheckedColumn, text_columns
+from spark_profiler.sources.source import source_of
 
 GERMAN = "id;price;day\n1;1,50;31.01.2026\n2;12,25;01.02.2026\n3;oops;soon\n4; ;15.01.2026\n"
 
@@ -179,3 +181,12 @@ def test_a_merge_does_not_take_one_code_for_another(spark, tmp_path):
     sp.write(tmp_path / "1.csv", tmp_path / "t", "merge", key="item")
     with pytest.raises(sp.DataError, match=r"1\.10 would match 1\.1"):
         sp.write(tmp_path / "2.csv", tmp_path / "t", "merge", key="item")
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+def test_a_rule_gets_the_numbers_around_a_bad_cell(spark, tmp_path, mark):
+    (tmp_path / "a.csv").write_text("id;price\n" + "".join(f"{n};{n}{mark}25\n" for n in range(60)) + "60;oops\n")
+    source = source_of(sp.read(tmp_path / "a.csv"))
+    price = CheckedColumn("a rule", "c1", source.columns[1], text_columns(source)[1])
+    numbers = [row[0] for row in source.frame.toDF("c0", "c1").orderBy("c0").select(price.number).collect()]
+    assert numbers == [*(n + 0.25 for n in range(60)), None]
