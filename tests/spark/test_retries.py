@@ -1,6 +1,7 @@
 """A retry neither skips a changed load nor doubles rows."""
 
 import shutil
+import uuid
 
 import pytest
 
@@ -114,8 +115,9 @@ def test_a_changed_verdict_is_written_again(spark, tmp_path):
 
 
 def test_files_on_storage_that_only_spark_reaches(spark, configure, tmp_path):
-    configure("fs.viewfs.mounttable.retries.link./lake", tmp_path.as_uri())
-    to = "viewfs://retries/lake/a.parquet"
+    host = uuid.uuid4().hex  # Hadoop keeps the mounts of a host for as long as its JVM runs.
+    configure(f"fs.viewfs.mounttable.{host}.link./lake", tmp_path.as_uri())
+    to = f"viewfs://{host}/lake/a.parquet"
     assert [sp.write(spark.range(3), to, run_id="monday").skipped for _ in range(2)] == [False, True]
     # This is the folder as a kill leaves it between the rows and their mark.
     shutil.rmtree(tmp_path / "a.parquet/_spark_profiler_run/finished")
