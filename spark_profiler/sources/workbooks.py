@@ -54,6 +54,12 @@ _NEGATIVE = re.compile(_NUMBER + rb"(?P<value>-[^<]++)<")
 _NOT_CALCULATED = re.compile(
     _ADDRESS + rb"""(?![^>]*\st=["']str)[^>]*+><(?:\w+:)?f[^>]*+>(?:[^<]*+</(?:\w+:)?f>)?+(?!%b[^<])<""" % _VALUE
 )
+_FORMULA = _ADDRESS + rb"[^>]*+><(?:\w+:)?f[^>]*+>"
+# XlsxWriter, and so pandas, stores this in place of every result, and asks Excel to calculate on opening.
+_PLACEHOLDER = re.compile(_FORMULA + rb"(?:[^<]*+</(?:\w+:)?f>)?+<(?:\w+:)?v>0<")
+# The total row of an Excel table, or a sum that starts in some column.
+_SUM = re.compile(_FORMULA + rb"(?P<value>SUBTOTAL\(109,|(?:SUM\(|SUBTOTAL\(9,)\$?[A-Z]+\$?\d+:\$?[A-Z]+)")
+_MOST_FOOTER_ROWS = 4
 
 
 class _Row(NamedTuple):
@@ -62,6 +68,7 @@ class _Row(NamedTuple):
     number: int
     cells: list[str]
     is_text: bytes
+    sums_a_column: bool = False
 
 
 class _SheetTable(NamedTuple):
@@ -189,12 +196,22 @@ def _without_footer(rows: list[_Row], file: str, options: ReadOptions) -> list[_
     kept = filled[: max(len(filled) - (options.footer_rows or 0), 0)]
     if not kept:
         return []
-    if options.footer_rows is None and is_total_row([cell for cell in rows[kept[-1]].cells if cell.strip()]):
-        raise SourceError(
-            f"The last row of {file} looks like a total; pass footer_rows=1 to leave it out, or footer_rows=0 if it is"
-            " data."
-        )
+    if options.footer_rows is None:
+        _refuse_total([rows[position] for position in kept[-_MOST_FOOTER_ROWS:]], file)
     return rows[: kept[-1] + 1]
+
+
+def _refuse_total(last_rows: list[_Row], file: str) -> None:
+    """A total is the last row, or has only notes of one cell under it."""
+    for count, row in enumerate(reversed(last_rows), 1):
+        cells = [cell for cell in row.cells if cell.strip()]
+        if row.sums_a_column or is_total_row(cells):
+            raise SourceError(
+                f"Row {row.number} of {file} looks like a total; pass footer_rows={count} to leave it out, or"
+                " footer_rows=0 if it is data."
+            )
+        if len(cells) > 1:
+            return
 
 
 def _read_sheet(file: str, wanted: str | None) -> tuple[str, list[_Row]]:
@@ -205,8 +222,9 @@ def _read_sheet(file: str, wanted: str | None) -> tuple[str, list[_Row]]:
         raise SetupError("Reading Excel needs python-calamine; run pip install 'spark-profiler[excel]'.") from None
     content = _read_bytes(file)
     with _workbook_errors(file):
-        name, xml = _choose_sheet(_unpack_sheets(content, file), wanted, file)
-        _check_sheet(xml, f"The sheet {name!r} of {file}")
+        sheets, awaits_calculation = _unpack_sheets(content, file)
+        name, xml = _choose_sheet(sheets, wanted, file)
+        _check_sheet(xml, f"The sheet {name!r} of {file}", awaits_calculation)
         sheet = CalamineWorkbook.from_filelike(io.BytesIO(content)).get_sheet_by_name(name, load_merged_cells=False)
         grid: list[list[Any]] = sheet.to_python(preserve_errors=True)
         top, left = sheet.start or (0, 0)
@@ -216,14 +234,26 @@ def _read_sheet(file: str, wanted: str | None) -> tuple[str, list[_Row]]:
             for address, row, column, _ in _find_cells(_NEGATIVE, xml):
                 if isinstance(grid[row - top][column - left], time):  # calamine has dropped its day.
                     raise SourceError(f"Cell {address} of {file} holds a date before 1900; store that date as text.")
+    totals = _rows_with_column_sums(xml)
     rows = [
-        _Row(number, list(map(_cell_text, cells)), bytes(isinstance(cell, str) for cell in cells))
+        _Row(number, list(map(_cell_text, cells)), bytes(isinstance(cell, str) for cell in cells), number in totals)
         for number, cells in enumerate(grid, top + 1)
     ]
     first = next((position for position, row in enumerate(rows) if any(map(str.strip, row.cells))), None)
     if first is None:
         raise SourceError(f"The sheet {name!r} of {file} is empty, with not even a header; check the export.")
     return name, rows[first:]
+
+
+def _rows_with_column_sums(xml: bytes) -> set[int]:
+    """The numbers of the rows in which a cell adds up its own column."""
+    if b"SUM(" not in xml and b"SUBTOTAL(" not in xml:
+        return set()
+    return {
+        row + 1
+        for _, row, column, formula in _find_cells(_SUM, xml)
+        if all(_column_number(letters) == column + 1 for letters in re.findall(rb"[(,:]\$?([A-Z]+)", formula))
+    }
 
 
 def _read_bytes(file: str) -> bytes:
@@ -254,8 +284,8 @@ def _workbook_errors(file: str) -> Iterator[None]:
         ) from None
 
 
-def _unpack_sheets(content: bytes, file: str) -> dict[str, bytes]:
-    """The XML of each sheet, by its name."""
+def _unpack_sheets(content: bytes, file: str) -> tuple[dict[str, bytes], bool]:
+    """The XML of each sheet by its name, and whether the writer left the formulas for Excel to calculate."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()), file)
         # Reading a member also proves that it is no larger than it says.
@@ -266,7 +296,7 @@ def _unpack_sheets(content: bytes, file: str) -> dict[str, bytes]:
     for sheet in ElementTree.fromstring(parts["xl/workbook.xml"]).iterfind("{*}sheets/{*}sheet"):
         (link,) = (value for key, value in sheet.attrib.items() if key.endswith("}id"))
         sheets[sheet.attrib["name"]] = parts[posixpath.normpath(targets[link])[1:].lower()] if link else b""
-    return sheets
+    return sheets, bool(re.search(rb"""fullCalcOnLoad=["'](?:1|true)""", parts["xl/workbook.xml"]))
 
 
 def _choose_sheet(sheets: dict[str, bytes], wanted: str | None, file: str) -> tuple[str, bytes]:
@@ -281,15 +311,18 @@ def _choose_sheet(sheets: dict[str, bytes], wanted: str | None, file: str) -> tu
     return names[0], sheets[names[0]]
 
 
-def _check_sheet(xml: bytes, sheet: str) -> None:
-    """Refuse a sheet whose grid would fill the memory, or whose formulas would be read as empty cells."""
+def _check_sheet(xml: bytes, sheet: str, awaits_calculation: bool) -> None:
+    """Refuse a sheet whose grid would fill the memory, or whose formulas would be read as empty cells or zeros."""
     rows, columns = _extent(xml)
     if rows * columns > MAX_CELLS:
         raise SourceError(
             f"{sheet} spans {rows:,} rows and {columns:,} columns, which is over the limit of {MAX_CELLS:,} cells;"
             f" delete any cell that lies far from the table, or {_TOO_LARGE}."
         )
-    if re.search(rb"[<:]f[ />]", xml) and (found := _NOT_CALCULATED.search(xml)):
+    if not re.search(rb"[<:]f[ />]", xml):
+        return
+    found = _NOT_CALCULATED.search(xml) or (_PLACEHOLDER.search(xml) if awaits_calculation else None)
+    if found:
         raise SourceError(
             f"{sheet} has a formula without a result in cell {found['address'].decode()}; open the workbook in Excel,"
             " and save it."
@@ -314,9 +347,9 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters.upper())))
 
 
-def _find_cells(number: re.Pattern[bytes], xml: bytes) -> Iterator[tuple[str, int, int, bytes]]:
-    """The address, the row and column from 0, and the digits of each cell that has such a number."""
-    for found in number.finditer(xml):
+def _find_cells(pattern: re.Pattern[bytes], xml: bytes) -> Iterator[tuple[str, int, int, bytes]]:
+    """The address, the row and column from 0, and the value of each cell that the pattern finds."""
+    for found in pattern.finditer(xml):
         letters = found["address"].rstrip(b"0123456789")
         row = int(found["address"].removeprefix(letters))
         yield found["address"].decode(), row - 1, _column_number(letters) - 1, found["value"]

@@ -105,6 +105,12 @@ def test_numbers_stored_as_text_get_a_note_and_no_guessed_notation(book, cells, 
         ([[], ["Made", "today"], ["a", "b", "c"], [1, 2, 3]], "Line 2", {"header_row": 3}, ABC),
         ([["a", "b"], ["kg", "m"], [1, 2]], "skip_rows", {"skip_rows": 1}, {"a": [1], "b": [2]}),
         ([["a", "b"], ["x", 1], ["Total", 1]], "footer_rows", {"footer_rows": 1}, {"a": ["x"], "b": [1]}),
+        (
+            [["a", "b"], ["x", 1], ["Total", 1], [], ["Source: ERP"]],
+            "footer_rows=2",
+            {"footer_rows": 2},
+            {"a": ["x"], "b": [1]},
+        ),
         ([["a"], [1], [], [2]], "empty_rows", {"empty_rows": "keep"}, {"a": [1, None, 2]}),
     ],
 )
@@ -154,10 +160,23 @@ def with_far_cell(xml, cells):
         (lambda xml: with_far_cell(xml, b"<c><v>1</v></c>" * 100), "1,048,576 rows and 100 columns"),
         (lambda xml: xml + b" " * (2 << 20), "limit of 1 MiB for an unpacked workbook"),
         (lambda xml: xml.replace(b"<v>19.99</v>", b"<f>1+1</f><v/>"), "formula without a result in cell C2"),
+        (lambda xml: xml.replace(b"<v>19.99</v>", b"<f>1+1</f><v>0</v>"), "formula without a result in cell C2"),
+        (lambda xml: xml.replace(b"<v>-5</v>", b"<f>SUM(C2:C3)</f><v>20.09</v>"), "Row 4 .* looks like a total"),
+        (lambda xml: xml.replace(b"<v>-5</v>", b"<f>SUBTOTAL(109,[price])</f><v>20.09</v>"), "looks like a total"),
         (lambda xml: xml.replace(b">46053<", b">-18260<"), "Cell D2 .* before 1900"),
         (lambda xml: xml[: xml.index(b"19.99")], "damaged"),
     ],
-    ids=["far cell", "far cells without addresses", "unpacked size", "formula", "early date", "cut short"],
+    ids=[
+        "far cell",
+        "far cells without addresses",
+        "unpacked size",
+        "formula",
+        "placeholder",
+        "sum",
+        "total row",
+        "early date",
+        "cut short",
+    ],
 )
 def test_what_cannot_be_read_whole_is_refused(book, monkeypatch, change, message):
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_MIB", 1)
@@ -171,9 +190,10 @@ def test_what_cannot_be_read_whole_is_refused(book, monkeypatch, change, message
         lambda xml: with_far_cell(xml, b'<c r="XFD1048576" s="1"/>'),
         lambda xml: re.sub(rb'<c r="(A\d)"', b"<c", xml),
         lambda xml: xml.replace(b"<v>19.99</v>", b'<f t="shared" si="0"></f><v>19.99</v>'),
+        lambda xml: xml.replace(b"<v>-5</v>", b"<f>SUM(A4:B4)</f><v>-5</v>"),
         lambda xml: re.sub(rb"<(/?)(?=[a-z])", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x="),
     ],
-    ids=["far style", "no addresses", "shared formula", "prefixes"],
+    ids=["far style", "no addresses", "shared formula", "sum of a row", "prefixes"],
 )
 def test_other_writers_forms_are_read(book, change):
     assert read(edit_sheet(write_workbook(book, [HEADER, *CELLS]), change))[0] == TABLE
