@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from spark_profiler.model.errors import ProfilerWarning, RequestError
 from spark_profiler.model.groups import by_names
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.model.usage import is_among
 from spark_profiler.operations.fields import ColumnField, Masked, Rows, Where, about
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.operations.supersets import named_supersets, outside_supersets, with_named_supersets
@@ -66,13 +68,13 @@ class ProfileOperation(Operation[Profile], frozen=True, tag="profile"):
         from spark_profiler.profiling.tables import profile_table
 
         requests, by = checked_requests(self.requests), by_names(self.by)
-        used = [*columns_in_use(requests), *by]
-        table = Input.of(self.source)._replace(mask=self.mask, used=used, required=required_columns(requests))
+        table = Input.of(self.source)._replace(mask=self.mask, used=(), required=required_columns(requests))
         run.step("Opening")
         # The digest lets a later drill-down tell whether the files have changed.
         whole = open_source(run, table).with_files_digest()
         source = whole.where(self.where)
         own = requests_for(requests, source.info)  # Saved requests may be for several tables.
+        source.require_types(partial(is_among, [*columns_in_use(own), *by]))
         profiled = profile_table(run, source, own, self.exact, by, self.mergeable, {identity_of(table.target): whole})
         return to_profile(run, profiled)
 

@@ -7,11 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.fields import Sql
 from spark_profiler.model.requests import Ignored
-from spark_profiler.model.steps import Cast, Disposition, Join, OnConflict, check_disposition, type_named
+from spark_profiler.model.steps import Cast, Disposition, Join, OnConflict, check_disposition
 from spark_profiler.operations import fields
 from spark_profiler.operations.fields import Constant, Names, Rows, RowsInput, about, mapped
 from spark_profiler.operations.operation import Operation, ResultKind
@@ -49,9 +48,7 @@ class ConvertOperation(Operation[Routed], frozen=True, tag="convert"):
     def execute(self, run: Run) -> Routed:
         from spark_profiler.transforms.conversion import convert
 
-        casts = self._casts()
-        as_text = [cast.column for cast in casts if cast.format or cast.locale or type_named(cast.to).kind is Kind.TEXT]
-        return Routed(*convert(run, open_rows(run, self.source, as_text), casts))
+        return Routed(*convert(run, open_rows(run, self.source), self._casts()))
 
     def _casts(self) -> list[Cast]:
         casts = [Cast(*pair) for pair in self.casts.items()] if isinstance(self.casts, Mapping) else self.casts

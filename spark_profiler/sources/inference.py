@@ -28,6 +28,9 @@ class Inference(NamedTuple):
         text_by: Why it is text, or None if it has a type.
         null_words: Words such as NULL that it holds as text, and that may have been meant as NULL.
         code_question: Why numbers such as 1.1 and 1.10 were left as text. It is raised when SQL computes with them.
+        has_stored_values: A workbook stores some of its cells as numbers, dates or booleans. Their raw text is ours,
+            so no locale or format applies to it.
+        has_stored_fractions: Some of those are numbers with a decimal point.
     """
 
     raw_column: str | None = None
@@ -36,6 +39,8 @@ class Inference(NamedTuple):
     text_by: TextBy | None = None
     null_words: tuple[str, ...] = ()
     code_question: str = ""
+    has_stored_values: bool = False
+    has_stored_fractions: bool = False
 
     def null_question(self, name: str) -> str:
         """The error for whatever depends on which cells are NULL, or "" if that is certain."""

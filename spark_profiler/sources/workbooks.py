@@ -59,7 +59,7 @@ _FORMULA = _ADDRESS + rb"[^>]*+><(?:\w+:)?f[^>]*+>"
 _PLACEHOLDER = re.compile(_FORMULA + rb"(?:[^<]*+</(?:\w+:)?f>)?+<(?:\w+:)?v>0<")
 # The total row of an Excel table, or a sum that starts in some column.
 _SUM = re.compile(_FORMULA + rb"(?P<value>SUBTOTAL\(109,|(?:SUM\(|SUBTOTAL\(9,)\$?[A-Z]+\$?\d+:\$?[A-Z]+)")
-_MOST_FOOTER_ROWS = 4
+_MOST_FOOTER_ROWS, _MOST_DECIMALS = 4, 18
 
 
 class _Row(NamedTuple):
@@ -87,10 +87,11 @@ def read_workbooks(location: Location, options: ReadOptions) -> tuple[list[pa.Ar
     table = _read_table(files[0], location, options)
     for file in files[1:]:
         table = _append(table, _read_table(file, location, options), file, files[0])
-    # Numbers come from Excel with no notation, and we write them with a point.
+    # Numbers and dates come from Excel with no notation, and we write them with a point and as ISO does.
     with_point = replace(options, decimal=".")
+    ours = replace(with_point, date_format=None)
     surveys = [
-        ColumnSurvey().with_cells(*_distinct(column), formats(options if texts else with_point), True)
+        ColumnSurvey().with_cells(*_distinct(column), formats(options if texts else ours), True)
         for column, texts in zip(table.columns, table.stored_text, strict=True)
     ]
     names = [name or f"_c{position}" for position, name in enumerate(table.names)]
@@ -100,7 +101,8 @@ def read_workbooks(location: Location, options: ReadOptions) -> tuple[list[pa.Ar
         _left_as_text(column) if {text.strip() for text in texts - nulls} - {"", *schema.null_words} else column
         for column, texts in zip(schema.columns, table.stored_text, strict=True)
     )
-    schema = schema._replace(columns=tuple(columns), options=options)
+    noted = map(_with_stored_values, columns, table.columns, table.stored_text)
+    schema = schema._replace(columns=tuple(noted), options=options)
     how = "".join(f", with {word} as NULL" for word in schema.null_words)
     return table.columns, schema, (f"Read the sheet {table.sheet!r}{how}.", *schema.remarks(table.left_out))
 
@@ -108,6 +110,14 @@ def read_workbooks(location: Location, options: ReadOptions) -> tuple[list[pa.Ar
 def _distinct(column: pa.Array) -> tuple[pa.Array, pa.Array, bool]:
     values, counts = pc.value_counts(pc.drop_null(column)).flatten()
     return values, counts, column.null_count > 0
+
+
+def _with_stored_values(column: InferredColumn, cells: pa.Array, texts: set[str]) -> InferredColumn:
+    """With a note of the cells that are not stored as text."""
+    values = set(pc.unique(cells).to_pylist()) - texts - {None}
+    has_fractions = any(re.fullmatch(r"-?\d+\.\d+(e.*)?", value) for value in values)
+    inference = column.inference._replace(has_stored_values=bool(values), has_stored_fractions=has_fractions)
+    return column._replace(inference=inference)
 
 
 def _left_as_text(column: InferredColumn) -> InferredColumn:
@@ -377,5 +387,6 @@ def _number_text(number: float) -> str:
     text = repr(number).removesuffix(".0")
     if "e" not in text:
         return text
+    # The residue of a formula, such as 5.6e-17, must not make the column a decimal with no room for its sum.
     plain = f"{Decimal(text):f}"
-    return plain if len(plain) <= MAX_DIGITS else text
+    return plain if len(plain) <= MAX_DIGITS and len(plain.partition(".")[2]) <= _MOST_DECIMALS else text

@@ -108,6 +108,8 @@ def _common_inference(parts: Sequence[_BranchColumn]) -> Inference | None:
         min(reasons, key=_TEXT_BY_PRECEDENCE.index, default=None),
         tuple(dict.fromkeys(word for inference in inferences for word in inference.null_words)),
         next((inference.code_question for inference in inferences if inference.code_question), ""),
+        any(inference.has_stored_values for inference in inferences),
+        any(inference.has_stored_fractions for inference in inferences),
     )
 
 

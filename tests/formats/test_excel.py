@@ -120,6 +120,12 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(book, rows, message,
     assert read(book, **options)[0] == values
 
 
+def test_true_values_keep_their_meaning(book):
+    write_workbook(book, [["v", "day"], [9000.5, date(2026, 1, 2)], [0.1 + 0.2 - 0.3, date(2026, 3, 4)]])
+    values = {"v": [9000.5, 0.1 + 0.2 - 0.3], "day": [date(2026, 1, 2), date(2026, 3, 4)]}
+    assert read(book, date_format="yyyy-dd-MM")[:2] == (values, ["double", "date"])
+
+
 def test_the_options_for_cells_hold(book):
     write_workbook(book, [["a", "b"], [1, 1.5], [2, "n/a"]])
     assert read(book, null_values=["n/a"], text_columns=["a"])[0] == {"a": ["1", "2"], "b": [Decimal("1.5"), None]}

@@ -73,3 +73,13 @@ def test_each_workbook_in_a_lakes_folder_is_a_table(tmp_path):
     (lake / "~$sales.xlsx").write_bytes(b"Ann")
     profile = sp.profile_lake(lake, sp.NullRatio("id"))
     assert {str(table.source.table): table.row_count for table in profile.tables} == {"sales": 3, "returns": 0}
+
+
+def test_a_locale_or_format_does_not_change_true_numbers_and_dates():
+    cells = [[1.234, 1.234, date(2026, 1, 2)], [12.125, "2,5", "03.02.2026"]]
+    write_workbook("kg.xlsx", [["kg", "mixed", "day"], *cells])
+    casts = [sp.Cast("kg", "decimal(9,3)", locale="de_DE"), sp.Cast("day", "date", format="dd.MM.yyyy")]
+    converted = sp.convert("kg.xlsx", casts).rows.select("kg", "day").collect()
+    assert sorted(converted) == [(Decimal("1.234"), date(2026, 1, 2)), (Decimal("12.125"), date(2026, 2, 3))]
+    with pytest.raises(sp.RequestError, match="true numbers beside text"):
+        sp.convert("kg.xlsx", {"mixed": "decimal(9,3)"}, locale="de_DE")
