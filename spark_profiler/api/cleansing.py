@@ -61,7 +61,7 @@ def cleanse(
 
 def suggestions(cleansed: SourceLike, *, scratch: PathLike | None = None) -> "DataFrame":
     """List the near matches and New values of a result of `cleanse`. `KnowledgeBase.accept` takes them back."""
-    with opened([Input(cleansed, {})]) as (tables, _):
+    with opened([Input(cleansed)], scratch=scratch) as (tables, _):
         from spark_profiler.cleansing.domains.suggestions import list_suggestions
         from spark_profiler.sources.rows import Rows
 

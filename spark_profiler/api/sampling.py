@@ -1,7 +1,7 @@
 """`sp.sample_rows` and `sp.sample_percent`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
@@ -10,9 +10,6 @@ from spark_profiler.operations.sampling import SamplePercentOperation, SampleRow
 from spark_profiler.results.rows import Sample
 from spark_profiler.sources.inputs import Input, SourceLike
 from spark_profiler.sources.options import ReadArguments
-
-if TYPE_CHECKING:
-    pass
 
 
 def sample_rows(

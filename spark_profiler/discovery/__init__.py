@@ -1,1 +1,1 @@
-"""Keys, functional dependencies, inclusions and relationships. `docs/internals.md` explains the method."""
+"""Keys, functional dependencies, inclusions and relationships. `docs/design.md` explains the method."""

@@ -66,10 +66,10 @@ def freeing(copy: "DataFrame") -> Callable[[], None]:
 
 
 def _is_interrupt(error: BaseException | None) -> bool:
-    """PySpark's handler of Ctrl-C calls the JVM. If Python was waiting for the JVM, that fails and hides the cause."""
+    """Whether Ctrl-C is behind this error. PySpark calls the JVM as it handles one, which may fail and hide it."""
     while error:
         frames = traceback.walk_tb(error.__traceback__)
-        if any(frame.f_code.co_name == "signal_handler" for frame, _ in frames):
+        if isinstance(error, KeyboardInterrupt) or any(frame.f_code.co_name == "signal_handler" for frame, _ in frames):
             return True
         error = error.__cause__ or error.__context__
     return False

@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec.structs import asdict, replace
 
@@ -31,9 +31,6 @@ from spark_profiler.operations.sampling import SampleOperation, draw_seed
 from spark_profiler.operations.write import WriteOperation
 from spark_profiler.results.verdict import Verdict
 from spark_profiler.sources.registry import ANY_JARS
-
-if TYPE_CHECKING:
-    pass
 
 
 class StepRun(NamedTuple):

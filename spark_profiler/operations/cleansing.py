@@ -81,12 +81,14 @@ class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
         from spark_profiler.cleansing.domains.columns import map_columns
         from spark_profiler.cleansing.domains.runner import cleanse
 
-        kb, as_text = self.knowledge, list[str]()
+        kb, as_text, notated = self.knowledge, list[str](), list[str]()
         for columns, name in self.domains.items():
             domain = kb[name]
-            if isinstance(domain, CompositeDomain) or domain.reads_text:
+            if isinstance(domain, CompositeDomain) or domain.type == "string":
                 as_text += [columns, *self._split(columns, name)] if isinstance(columns, str) else columns
-        rows = open_rows(run, self.source, as_text)
+            elif domain.reads_text and isinstance(columns, str):
+                notated.append(columns)
+        rows = open_rows(run, self.source, as_text).for_notation(notated)
         references = {name: open_rows(run, table) for name, table in kb.references(self.domains.values()).items()}
         domains: dict[str | tuple[str, ...], str] = {}
         for columns, name in self.domains.items():

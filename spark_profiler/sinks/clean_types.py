@@ -23,9 +23,11 @@ def reason_columns(rows: DataFrame) -> set[str]:
 def with_types_of_a_clean_file(run: Run, source: Source) -> Source:
     """The rows for a table that takes its types from them. A quarantined bad cell leaves no trace in those types."""
     is_whole_file = bool(source.info.location) and not source.info.where
-    if is_whole_file or reason_columns(source.frame) or not _clean_values(Rows(source), source.frame.columns):
+    columns = zip(source.frame.columns, source.inferences, strict=True)
+    names = [name for name, inference in columns if not (inference and inference.is_stored_as_text)]
+    if is_whole_file or reason_columns(source.frame) or not _clean_values(Rows(source), names):
         return source
-    return without_bad_cells(source.stabilise(run, Stability.REPEATABLE), source.frame.columns)
+    return without_bad_cells(source.stabilise(run, Stability.REPEATABLE), names)
 
 
 def without_bad_cells(source: Source, names: Sequence[str]) -> Source:

@@ -31,6 +31,7 @@ class Inference(NamedTuple):
         has_stored_values: A workbook stores some of its cells as numbers, dates or booleans. Their raw text is ours,
             so no locale or format applies to it.
         has_stored_fractions: Some of those are numbers with a decimal point.
+        is_stored_as_text: A workbook stores as text what looks like numbers or dates, so it is written as text.
     """
 
     raw_column: str | None = None
@@ -41,6 +42,7 @@ class Inference(NamedTuple):
     code_question: str = ""
     has_stored_values: bool = False
     has_stored_fractions: bool = False
+    is_stored_as_text: bool = False
 
     def null_question(self, name: str) -> str:
         """The error for whatever depends on which cells are NULL, or "" if that is certain."""

@@ -9,9 +9,10 @@ from pyspark.sql import functions as F
 from spark_profiler.engine.casts import TEXT, lossless_cast_sql, text_sql
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import COUNTABLE, NUMBERS, ColumnName, ColumnType, Kind, resolve_columns
+from spark_profiler.model.columns import COUNTABLE, DATETIMES, NUMBERS, ColumnName, ColumnType, Kind, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import Stability
+from spark_profiler.parsing.notations import Notation
 from spark_profiler.sources.bad_cells import MostlyTyped
 from spark_profiler.sources.inference import Inference, Inferences, raw_columns_of
 from spark_profiler.sources.raw_text import RawRows, with_new_raw_columns
@@ -78,6 +79,27 @@ class Rows:
     def durable(self, run: Run, *added: Column) -> DataFrame:
         """The rows, with these columns added, for a result to rest on."""
         return run.stabilise(self.frame.select("*", *added), self.source.stability, Stability.DURABLE)
+
+    def for_notation(self, names: Sequence[str]) -> "Rows":
+        """With the raw text of these columns, for a reader that has a locale or a format of its own.
+
+        A workbook's numbers and dates were not typed in any notation, so they stay values, as those of Parquet do.
+        """
+        inferences = zip(names, self.inferences(self.positions(names)), strict=True)
+        typed = [name for name, one in inferences if one and (one.text_by or not one.has_stored_values)]
+        return Rows(self.source.as_text(typed)) if typed else self
+
+    def beside_stored_values(self, position: int, kind: Kind, notation: Notation) -> Notation:
+        """The notation for a column of text. In a workbook it may have true values, which we wrote in our own way."""
+        inference = self._inferences[position]
+        if not (inference and inference.has_stored_values):
+            return notation
+        if kind in NUMBERS and inference.has_stored_fractions and notation.decimal_mark != ".":
+            raise RequestError(
+                f"{self.names[position]!r} has true numbers beside text with a decimal comma, so 1.234 could be either;"
+                " convert it without a locale, and then the redirected rows with one."
+            )
+        return notation._replace(layouts=(*notation.layouts, *Notation().layouts)) if kind in DATETIMES else notation
 
     def positions(self, names: Sequence[ColumnName]) -> list[int]:
         found = resolve_columns(self.columns, names, str(self.source.info))

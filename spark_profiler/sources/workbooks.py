@@ -117,6 +117,8 @@ def _with_stored_values(column: InferredColumn, cells: pa.Array, texts: set[str]
     values = set(pc.unique(cells).to_pylist()) - texts - {None}
     has_fractions = any(re.fullmatch(r"-?\d+\.\d+(e.*)?", value) for value in values)
     inference = column.inference._replace(has_stored_values=bool(values), has_stored_fractions=has_fractions)
+    if texts and not values:
+        inference = inference._replace(is_stored_as_text=True)
     return column._replace(inference=inference)
 
 
@@ -129,7 +131,7 @@ def _left_as_text(column: InferredColumn) -> InferredColumn:
         question = f"Column {column.name!r} has numbers that are stored as text; convert it, with their locale, first."
         inference = inference._replace(reading=None, code_question=question)
     remark = "Left as text, since the workbook has numbers, dates or booleans stored as text"
-    return column._replace(inference=inference._replace(text_by=TextBy.CELLS), remark=remark)
+    return column._replace(inference=inference._replace(text_by=TextBy.CELLS, is_stored_as_text=True), remark=remark)
 
 
 def _append(table: _SheetTable, more: _SheetTable, file: str, first_file: str) -> _SheetTable:

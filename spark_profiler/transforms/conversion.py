@@ -23,7 +23,10 @@ _LENGTH, _SKIPPED_TIME = "length", "skipped"
 
 
 def convert(run: Run, rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, DataFrame]:
-    rows = _with_raw_text(rows, casts)
+    # A cast with a notation of its own reads the cells as they were typed, and a cast to text keeps them so.
+    notated = [cast.column for cast in casts if cast.format or cast.locale]
+    to_text = [cast.column for cast in casts if type_named(cast.to).kind is Kind.TEXT and cast.column not in notated]
+    rows = Rows(rows.source.as_text(to_text)).for_notation(notated)
     positions = rows.plain_positions([cast.column for cast in casts])
     names = [cast.output or rows.names[position] for cast, position in zip(casts, positions, strict=True)]
     check_distinct(names)
@@ -36,22 +39,6 @@ def convert(run: Run, rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, Dat
     frame = rows.frame.select("*", *readings)
     good, redirected = route_errors(run, rows, frame, rows.source.stability, kept, errors)
     return with_outputs(rows, good, {name: f"o{number}" for number, name in enumerate(names)}), redirected
-
-
-def _with_raw_text(rows: Rows, casts: Sequence[Cast]) -> Rows:
-    """A cast with a notation of its own reads the cells as they were typed, and a cast to text keeps them so.
-
-    A workbook's numbers and dates were not typed in any notation, so they stay values, as those of Parquet do.
-    """
-    names = []
-    for cast, position in zip(casts, rows.positions([cast.column for cast in casts]), strict=True):
-        (inference,) = rows.inferences([position])
-        if cast.format or cast.locale:
-            if inference and (inference.text_by or not inference.has_stored_values):
-                names.append(cast.column)
-        elif type_named(cast.to).kind is Kind.TEXT:
-            names.append(cast.column)
-    return Rows(rows.source.as_text(names)) if names else rows
 
 
 def _read(rows: Rows, position: int, cast: Cast) -> Column:
@@ -80,7 +67,7 @@ def _read(rows: Rows, position: int, cast: Cast) -> Column:
     if not (cast.format or cast.locale):
         notation = _files_notation(rows, position, target) or notation
     elif source.kind is Kind.TEXT:
-        notation = _beside_stored_values(rows, position, target, notation)
+        notation = rows.beside_stored_values(position, target.kind, notation)
     return parse_text(value.cast("string"), target, notation, cast.round)
 
 
@@ -93,19 +80,6 @@ def _files_notation(rows: Rows, position: int, target: ColumnType) -> Notation |
     if kinds <= DATETIMES:
         return notation._replace(layouts=(*notation.layouts, *Notation().layouts))
     return notation if kinds <= NUMBERS else None
-
-
-def _beside_stored_values(rows: Rows, position: int, target: ColumnType, notation: Notation) -> Notation:
-    """In a workbook's column of text, some cells may be true numbers or dates, which we have written our own way."""
-    (inference,) = rows.inferences([position])
-    if not (inference and inference.has_stored_values):
-        return notation
-    if target.kind in NUMBERS and inference.has_stored_fractions and notation.decimal_mark != ".":
-        raise RequestError(
-            f"{rows.names[position]!r} has true numbers beside text with a decimal comma, so 1.234 could be either;"
-            " convert it without a locale, and then the redirected rows with one."
-        )
-    return notation._replace(layouts=(*notation.layouts, *Notation().layouts)) if target.kind in DATETIMES else notation
 
 
 def _reading(text: Column, loss: Column | None = None) -> Column:

@@ -110,6 +110,7 @@ def _common_inference(parts: Sequence[_BranchColumn]) -> Inference | None:
         next((inference.code_question for inference in inferences if inference.code_question), ""),
         any(inference.has_stored_values for inference in inferences),
         any(inference.has_stored_fractions for inference in inferences),
+        any(inference.is_stored_as_text for inference in inferences),
     )
 
 

@@ -83,3 +83,13 @@ def test_a_locale_or_format_does_not_change_true_numbers_and_dates():
     assert sorted(converted) == [(Decimal("1.234"), date(2026, 1, 2)), (Decimal("12.125"), date(2026, 2, 3))]
     with pytest.raises(sp.RequestError, match="true numbers beside text"):
         sp.convert("kg.xlsx", {"mixed": "decimal(9,3)"}, locale="de_DE")
+    kb = sp.KnowledgeBase([sp.Domain("Kg", type="decimal", locale="de_DE")])
+    assert sorted(float(row.kg_Output) for row in sp.cleanse("kg.xlsx", kb, {"kg": "Kg"}).collect()) == [1.234, 12.125]
+    with pytest.raises(sp.RequestError, match="true numbers beside text"):
+        sp.cleanse("kg.xlsx", kb, {"mixed": "Kg"})
+
+
+def test_text_stays_text_when_a_result_is_written():
+    write_workbook("codes.xlsx", [["id", "zip", "flag"], [1, "10001", "TRUE"], [2, "10115", "FALSE"]])
+    sp.write(sp.fill_nulls("codes.xlsx", {"id": 0}), "out.parquet")
+    assert sp.read("out.parquet").dtypes == [("id", "int"), ("zip", "string"), ("flag", "string")]

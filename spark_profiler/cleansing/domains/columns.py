@@ -12,7 +12,17 @@ from spark_profiler.cleansing.domains.matcher import TERMS
 from spark_profiler.cleansing.domains.output_formats import apply_format
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.knowledge import CleansingOptions, CompositeDomain, CrossRule, Domain, Knowledge, Status
+from spark_profiler.model.knowledge import (
+    SPARK_TYPES,
+    CleansingOptions,
+    CompositeDomain,
+    CrossRule,
+    Domain,
+    Knowledge,
+    Status,
+)
+from spark_profiler.model.steps import type_named
+from spark_profiler.parsing.notations import notation_of
 from spark_profiler.sources.rows import Rows
 
 Mapped = Mapping[str | tuple[str, ...], str]
@@ -96,7 +106,11 @@ def _implied_scopes(knowledge: Knowledge, targets: Sequence[TargetColumn], singl
 
 def is_written(rows: Rows, target: TargetColumn) -> bool:
     """Whether the domain's input formats apply. 20240131 is a date as someone wrote it, although it is an integer."""
-    kind = rows.kind(target.position)
+    kind, domain = rows.kind(target.position), target.domain
+    if kind is Kind.TEXT and domain.type != "string":
+        # It refuses a workbook's column whose true numbers the domain's locale would misread.
+        wanted = type_named(SPARK_TYPES[domain.type]).kind
+        rows.beside_stored_values(target.position, wanted, notation_of(wanted, domain.input_format, domain.locale))
     return (
         target.domain.type == "string" or kind is Kind.TEXT or (kind is Kind.INTEGER and target.domain.type == "date")
     )
