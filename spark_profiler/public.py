@@ -8,13 +8,11 @@ from spark_profiler.api.history import History
 from spark_profiler.api.io import read, write
 from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
 from spark_profiler.api.notifying import notify
-from spark_profiler.api.previewing import preview
 from spark_profiler.api.profiling import merge, profile, profile_lake, profile_tables
-from spark_profiler.api.reviewing import review
 from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.scratch import clean, release, session
 from spark_profiler.api.steps import convert, derive, exact_lookup, fill_nulls, split, union
-from spark_profiler.api.viewing import report
+from spark_profiler.api.viewing import preview, report, review
 from spark_profiler.checks import rules as expect
 from spark_profiler.job.runner import run
 from spark_profiler.model.channels import Email, Webhook

@@ -25,7 +25,7 @@ def sample_rows(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> Sample:
-    """Exactly `n` rows, or all if there are fewer. Every row has the same chance.
+    """Draw exactly `n` rows, or all if there are fewer. Every row has the same chance.
 
     Args:
         seed: The same seed gives the same rows under any partitioning. Without one, the one drawn is logged.
@@ -52,7 +52,7 @@ def sample_percent(
     scratch: PathLike | None = None,
     **options: Unpack[ReadArguments],
 ) -> Sample:
-    """Each row with a chance of `percent` in 100, so that the count varies. With strata it does not.
+    """Draw each row with a chance of `percent` in 100, so that the count varies. With strata it does not.
 
     With a `key`, all tables that are sampled with one seed get the same values of it, and so still join.
     """

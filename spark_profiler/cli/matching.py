@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from spark_profiler.api.matching import grouping_rule
-from spark_profiler.api.reviewing import review
+from spark_profiler.api.viewing import review
 from spark_profiler.cli.commands import command, output_options
 from spark_profiler.cli.invocation import Invocation, show_rows
 from spark_profiler.cli.options import OUT, Text, Texts, option, pairs, renamed, words

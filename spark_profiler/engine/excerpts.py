@@ -71,4 +71,4 @@ def decoded(cell: bytes | bytearray | None, width: int) -> str | None:
     if cell is None:
         return None
     is_whole = len(cell) <= width
-    return codecs.utf_8_decode(bytes(cell[:width]), "backslashreplace", is_whole)[0] + "…" * (not is_whole)
+    return codecs.utf_8_decode(bytes(cell[:width]), "backslashreplace", is_whole)[0] + ("" if is_whole else "…")

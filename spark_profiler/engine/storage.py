@@ -81,7 +81,7 @@ class LocalStorage:
         found = _status(f"{folder}/_delta_log")
         return found is not None and stat.S_ISDIR(found.st_mode)
 
-    def is_unborn(self, folder: str) -> bool:
+    def is_uncommitted(self, folder: str) -> bool:
         """Whether it is a Delta table whose first write never committed, and which the next one will make."""
         return self.is_delta(folder) and not self.holds(folder, "_delta_log/[0-9]*")
 
@@ -191,7 +191,7 @@ class SparkStorage:
                 return True
             raise
 
-    def is_unborn(self, folder: str) -> bool:
+    def is_uncommitted(self, folder: str) -> bool:
         return False  # an empty log cannot be seen
 
     def holds(self, folder: str, marker: str) -> bool:

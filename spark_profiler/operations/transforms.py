@@ -147,7 +147,10 @@ class ExactLookupOperation(Operation[Matched], frozen=True, tag="exact_lookup"):
 
 
 class LookedUp(Struct, frozen=True, forbid_unknown_fields=True):
-    """A default from the `column` of a reference, by default the one of the same name, or `otherwise` a constant."""
+    """A default for `fill_nulls` that is looked up in a reference.
+
+    It comes from the reference's `column`, by default the one of the same name. Without a match it is `otherwise`.
+    """
 
     reference: RowsInput
     on: Names

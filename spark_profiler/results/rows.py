@@ -15,7 +15,7 @@ class Routed(NamedTuple):
 
 
 class Matched(NamedTuple):
-    """`unmatched` is an error output, and is empty unless `no_match` or `on_conflict` is "redirect"."""
+    """The rows of an exact lookup. `unmatched` is empty unless `no_match` or `on_conflict` is "redirect"."""
 
     matched: "DataFrame"
     unmatched: "DataFrame"

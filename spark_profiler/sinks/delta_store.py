@@ -40,7 +40,7 @@ class DeltaStore:
         name = self._name(table)
         if self.is_schema:
             return self.spark.catalog.tableExists(name)
-        return (storage := storage_for(self.spark, name)).is_delta(name) and not storage.is_unborn(name)
+        return (storage := storage_for(self.spark, name)).is_delta(name) and not storage.is_uncommitted(name)
 
     def table(self, table: str) -> str:
         """As SQL names it."""
@@ -52,7 +52,9 @@ class DeltaStore:
         if self.has(table):
             if set(columns) <= set(self.read(table).columns):
                 return
-        elif self.is_schema or (storage := storage_for(self.spark, name)).is_unborn(name) or not storage.files(name):
+        elif (
+            self.is_schema or (storage := storage_for(self.spark, name)).is_uncommitted(name) or not storage.files(name)
+        ):
             return
         raise OutputError(f"{name} exists and is not a profile table; choose another location.")
 

@@ -44,8 +44,9 @@ class Reader:
     def finish(self) -> None:
         """Raise all the faults at once."""
         faults = sorted(dict.fromkeys(self.faults), key=lambda fault: fault[0])
-        lines = [f"{self._file}{f':{line}' * bool(line)}: {text}" for line, text in faults[:_MOST_SHOWN]]
-        lines += [f"And {len(faults) - _MOST_SHOWN:,} more."] * (len(faults) > _MOST_SHOWN)
+        lines = [f"{self._file}:{n}: {text}" if n else f"{self._file}: {text}" for n, text in faults[:_MOST_SHOWN]]
+        if len(faults) > _MOST_SHOWN:
+            lines.append(f"And {len(faults) - _MOST_SHOWN:,} more.")
         if lines:
             raise FileError("\n".join(lines))
 

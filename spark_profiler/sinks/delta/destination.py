@@ -171,7 +171,7 @@ class DeltaAtPath(DeltaDestination):
 
     def exists(self) -> bool:
         storage = storage_for(self.spark, self.location)
-        if storage.is_unborn(self.location):
+        if storage.is_uncommitted(self.location):
             return False
         if storage.is_delta(self.location):
             return True

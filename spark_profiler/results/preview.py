@@ -1,10 +1,11 @@
-"""`sp.preview`."""
+"""The first rows of a DataFrame, shown in a notebook or printed."""
 
 import sys
 from typing import TYPE_CHECKING
 
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask
+from spark_profiler.model.sources import is_dataframe
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.opening import opened
 
@@ -15,14 +16,8 @@ if TYPE_CHECKING:
 MOST_ROWS, _PRINTED_ROWS, _SHOWN_ROWS = 10_000, 20, 100
 
 
-def preview(df: "DataFrame", rows: int | None = None, *, title: str = "Preview", mask: Mask = ()) -> "DataFrame":
-    """Show the first rows, and return `df` itself: in a chain, write `.transform(sp.preview)`.
-
-    Args:
-        rows: At most this many. By default 100 in a notebook, and 20 in a terminal.
-        mask: Columns whose values are not shown.
-    """
-    if not hasattr(df, "sparkSession") or df.isStreaming:
+def show_preview(df: "DataFrame", rows: int | None, title: str, mask: Mask) -> None:
+    if not is_dataframe(df) or df.isStreaming:
         raise RequestError(
             "A preview is of a DataFrame that is not a stream; for a path or a table, use sp.read first."
         )
@@ -31,10 +26,10 @@ def preview(df: "DataFrame", rows: int | None = None, *, title: str = "Preview",
     title = str(title or "Preview")
     ipython = sys.modules.get("IPython")
     is_notebook = hasattr(ipython and ipython.get_ipython(), "kernel")
-    with opened([Input(df, {}, mask=mask)]) as ((snapshot,), _):
+    with opened([Input(df, {}, mask=mask)]) as ((source,), _):
         from spark_profiler.engine.excerpts import excerpt_of
 
-        excerpt = excerpt_of(df, rows or (_SHOWN_ROWS if is_notebook else _PRINTED_ROWS), snapshot.info.masked)
+        excerpt = excerpt_of(df, rows or (_SHOWN_ROWS if is_notebook else _PRINTED_ROWS), source.info.masked)
 
     from spark_profiler.reports.html.page import to_frame
     from spark_profiler.reports.html.rows import preview_document
@@ -47,4 +42,3 @@ def preview(df: "DataFrame", rows: int | None = None, *, title: str = "Preview",
         sys.modules["IPython.display"].display(bundle, raw=True)
     else:
         print(text)
-    return df
