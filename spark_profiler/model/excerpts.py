@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from spark_profiler.model.columns import ColumnType
+from spark_profiler.model.wording import pluralise
 
 Texts = Sequence[str | None]
 
@@ -26,9 +27,9 @@ class Excerpt(Struct, frozen=True):
     @property
     def extent(self) -> str:
         count = len(self.rows)
-        rows = f"{count:,} row{'s' * (count != 1)}"
+        rows = pluralise(count, "row")
         if self.total != count:
             rows = f"The first {rows}" + (f" of {self.total:,}" if self.total else "; there are more")
-        return (
-            rows + f", with {len(self.fields):,} of the {self.width:,} columns" * (self.width > len(self.fields)) + "."
-        )
+        if self.width > len(self.fields):
+            rows += f", with {len(self.fields):,} of the {self.width:,} columns"
+        return f"{rows}."
