@@ -116,9 +116,13 @@ def _merge(run: Run, parts: Sequence[States], keep: bool, with_checksums: bool) 
     united = reduce(lambda left, right: left.union(right), (part.frame for part in parts))
     by_key = united.repartition("position", "group").sortWithinPartitions(*STATES.names)
     frame = by_key.mapInArrow(task.run, from_arrow_schema(_MERGED))
+    # Only the copy is filtered. Under a filter Spark infers constraints for the whole plan, which takes it many
+    # minutes at 2,000 columns.
+    results = frame
     if keep:
         frame = run.copy(frame)
-    columns = _collect(frame.where(F.col("kind") == _RESULT), task, 0 if keep or not reader else reader.grouping.most)
+        results = frame.where(F.col("kind") == _RESULT)
+    columns = _collect(results, task, 0 if keep or not reader else reader.grouping.most)
 
     merged = MergedStates(
         plans=parts[0].plans,
