@@ -239,7 +239,7 @@ def take_output(case, hook):
     """What a front end left, which is then removed for the next."""
     if case.kind == "message":
         body = hook.requests.pop().json
-        return [body["passed"], [rule["name"] for rule in body["rules"]]]
+        return [body["passed"], [rule["name"] for rule in body["outcomes"]]]
     path = Path(f"out.{case.kind}")
     if case.kind == "json":
         found = json.loads(path.read_text())
