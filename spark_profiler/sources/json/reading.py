@@ -20,6 +20,7 @@ from pyspark.sql import types as T
 from spark_profiler.engine.arrays import count_true
 from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.engine.names import quote_name
+from spark_profiler.engine.session import setting
 from spark_profiler.engine.storage import escape_glob
 from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.file_tables import load, paths_of, reader_for
@@ -83,7 +84,7 @@ def _reader_with_schema(spark: SparkSession, location: Location) -> DataFrameRea
     if findings.has_faults:
         _refuse_bad_line(texts, is_document)
         raise SourceError(f"{name} is not one JSON object per line; correct it.")
-    is_case_sensitive = str(spark.conf.get("spark.sql.caseSensitive")).lower() == "true"
+    is_case_sensitive = str(setting(spark, "spark.sql.caseSensitive")).lower() == "true"
     if not is_case_sensitive and (keys := keys_in_two_cases(schema, findings.paths)):
         raise SourceError(
             f"{name} has both the keys {keys[0]!r} and {keys[1]!r}; correct one, or start Spark with"
