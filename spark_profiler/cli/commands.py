@@ -32,6 +32,7 @@ from spark_profiler.sources.options import ReadOptions
 Command = Callable[..., None]
 
 _ONLY_IN_JOBS = ("name", "when", "enabled")
+_READ_OPTIONS = list(options_of(ReadOptions, ("password", "properties"), {}))
 _VERBOSE = {"verbose": Annotated[bool | None, option(SPARK, "Show Spark's log, and tracebacks.", "--verbose")]}
 _SPARK = {
     "conf": Annotated[Texts, option(SPARK, "A Spark setting; repeatable.", metavar="NAME=VALUE")],
@@ -79,7 +80,7 @@ def command(
         inputs = {name: help_of(one, name) for one in operations for name in input_fields(one) if name not in skipped}
         settings = {one.name: one for each in operations for one in options_of(each, {*skipped, *inputs}, flags or {})}
         settings |= {one.name: one for one in also}
-        reading = list(options_of(ReadOptions, ("password", "properties"), {})) if reads else []
+        reading = _READ_OPTIONS if reads else []
 
         added: dict[str, Any] = {name: one.annotation() for name, one in settings.items()}
         added |= {name: Annotated[Text, option(OUT, text, metavar="PLACE")] for name, text in (outputs or {}).items()}

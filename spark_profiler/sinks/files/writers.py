@@ -182,7 +182,7 @@ def quote_cell(text: Column) -> Column:
 
 def _cells_of(source: Source) -> DataFrame:
     """The cells to print. Those that came from CSV are the text that was typed."""
-    return _plain_cells(source.raw.for_csv() if source.raw else source.frame)
+    return _plain_cells(source.for_csv())
 
 
 def _plain_cells(rows: DataFrame) -> DataFrame:
