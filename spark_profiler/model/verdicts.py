@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.wording import pluralise
 
-EXAMPLES = 3
+EXAMPLES, EXAMPLE_CHARACTERS = 3, 100
 Severity = Literal["fail", "warn"]
 Status = Literal["passed", "warned", "failed"]
 
@@ -66,6 +67,7 @@ class CheckRun(Struct, frozen=True):
     seconds: float
     scans: int
     profiler_version: str
+    route: Route | None = None
 
     @property
     def passed(self) -> bool:

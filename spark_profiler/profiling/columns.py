@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import ProfilerError, RequestError, SourceError
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import Stability
 from spark_profiler.profiling.analyzers.nulls import NullRatio
 from spark_profiler.profiling.finishing import ColumnResults, finish
@@ -14,7 +15,6 @@ from spark_profiler.profiling.folded import add_folded_values
 from spark_profiler.profiling.mergeable import StoredColumn, pack_states
 from spark_profiler.profiling.merging import TOTAL_STATE, MergedStates, merge
 from spark_profiler.profiling.plan import ColumnPlan, plan_columns
-from spark_profiler.profiling.profiles import Route
 from spark_profiler.profiling.scanning import scan
 from spark_profiler.profiling.state import ColumnState
 from spark_profiler.sources.source import Source

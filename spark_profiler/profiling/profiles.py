@@ -3,13 +3,14 @@
 import uuid
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from spark_profiler.model.columns import Column, ColumnName, find_columns
 from spark_profiler.model.errors import UnknownColumnError, no_such_column
+from spark_profiler.model.routes import Route as Route
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import Value
 from spark_profiler.profiling.analyzers.base import ColumnResult, Skipped
@@ -122,19 +123,6 @@ class Update(Struct, frozen=True):
     def __str__(self) -> str:
         read = "" if self.files is None else f"Read {self.files_read:,} of {self.files:,} files. "
         return f"{read}{self.reason}"
-
-
-class Route(Struct, frozen=True):
-    """How the column scans got their rows: `direct` from the files, through a `dataframe`, or `mixed` of the two.
-
-    `reason` says why Spark read any of them.
-    """
-
-    name: Literal["direct", "mixed", "dataframe"]
-    reason: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.name}, since {self.reason}" if self.reason else self.name
 
 
 class TableProfile(Struct, frozen=True):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -20,12 +20,12 @@ from spark_profiler.engine.columns import select_columns
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import is_local
 from spark_profiler.model.groups import most_groups, too_many_groups
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import Stability
 from spark_profiler.profiling.batches import ROWS, StateKey, build_states
 from spark_profiler.profiling.bounds import PatternState
 from spark_profiler.profiling.groups import TOTAL, GroupColumns
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.profiles import Route
 from spark_profiler.profiling.state import ColumnState, merge_states
 from spark_profiler.sources.direct.files import DirectReadUnsupported
 from spark_profiler.sources.direct.refusals import ScanRefused
@@ -63,8 +63,7 @@ class ColumnReader(NamedTuple):
 
     @property
     def route(self) -> Route:
-        name: Final = "mixed" if self.rows.is_mixed else "direct" if self.rows.table else "dataframe"
-        return Route(name, self.rows.explain())
+        return self.rows.route
 
     def select(self, indexes: Sequence[int], is_grouped: bool) -> "ColumnReader":
         """Keep the plans with these indexes, and the grouping if it `is_grouped`."""

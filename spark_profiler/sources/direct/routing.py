@@ -12,6 +12,7 @@ from spark_profiler.engine.batches import MOST_TASKS
 from spark_profiler.engine.columns import select_columns
 from spark_profiler.engine.packing import PackedColumns
 from spark_profiler.model.columns import Column
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileTable
 from spark_profiler.sources.direct.filters.binding import compile_filter
@@ -73,6 +74,10 @@ class RoutedReader(NamedTuple):
     @property
     def is_mixed(self) -> bool:
         return bool(self.table and (self.spark_columns or self.spark_files))
+
+    @property
+    def route(self) -> Route:
+        return Route("mixed" if self.is_mixed else "direct" if self.table else "dataframe", self.explain())
 
     def explain(self) -> str:
         """Say why Spark reads what it reads. It is empty if all is read directly."""
