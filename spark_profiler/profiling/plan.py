@@ -10,6 +10,7 @@ from spark_profiler.model.columns import Column, Kind, resolve_columns
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.profiling.analyzers.base import ColumnRequest, Needs
+from spark_profiler.profiling.analyzers.cell_counts import CellCount
 
 if TYPE_CHECKING:
     from spark_profiler.profiling.analyzers.values import ValueDistribution
@@ -36,6 +37,16 @@ class ColumnPlan(Struct, frozen=True):
     def needs(self) -> Needs:
         each = (request.needs() for request in self.requests if not self.why_skipped(request))
         return reduce(Needs.merge, each, Needs())
+
+    @property
+    def cell_counts(self) -> list[CellCount]:
+        """The requests that test the cells themselves. A state has a tally for each, in this order."""
+        return [request for request in self.requests if isinstance(request, CellCount)]
+
+    @property
+    def counts_values(self) -> bool:
+        """Whether a state must count or summarise the values, which is most of its cost."""
+        return not self.requests or len(self.cell_counts) < len(self.requests)
 
     @property
     def folded(self) -> "list[ValueDistribution]":
