@@ -31,7 +31,35 @@ class Loss(StrEnum):
 
 def parse(text: pa.Array, target: ColumnType, notation: Notation, rounds: bool = False) -> tuple[pa.Array, pa.Array]:
     """Each value and its `Loss`, or NULL. Blank text is NULL, and no loss. `text` has no NULLs."""
-    text = pc.utf8_trim_whitespace(text.cast(pa.string()))
+    text = text.cast(pa.string())
+    is_plain = _is_plain_number(text, target, notation)
+    if not is_plain.any():
+        return _parse(text, target, notation, rounds)
+    values, losses = text, pa.nulls(len(text), pa.string())
+    if not is_plain.all():
+        is_other = pa.array(~is_plain)
+        other_values, other_losses = _parse(text.filter(is_other), target, notation, rounds)
+        values = pc.replace_with_mask(values, is_other, other_values)
+        losses = pc.replace_with_mask(losses, is_other, other_losses)
+    return values, losses
+
+
+def _is_plain_number(text: pa.Array, target: ColumnType, notation: Notation) -> _Mask:
+    """Whether Spark can cast it as it is, and it surely fits. Most numbers are so, and one regex is all they cost."""
+    if target.name == "double":
+        whole_digits, places = 9, 6  # A double keeps any 15 digits.
+    elif target.kind is Kind.INTEGER:
+        whole_digits, places = len(str(2 ** (INTEGER_BITS[target.name] - 1))) - 1, 0
+    elif target.kind is Kind.DECIMAL and target.precision > target.scale:
+        whole_digits, places = target.precision - target.scale, target.scale
+    else:
+        return np.zeros(len(text), bool)
+    fraction = rf"(?:\.\d{{1,{places}}})?" if places and notation.decimal_mark == "." else ""
+    return matches(text, rf"^(?:-?[1-9]\d{{0,{whole_digits - 1}}}|0){fraction}$")
+
+
+def _parse(text: pa.Array, target: ColumnType, notation: Notation, rounds: bool) -> tuple[pa.Array, pa.Array]:
+    text = pc.utf8_trim_whitespace(text)
     if target.kind is Kind.BOOLEAN:
         values, losses = _booleans(text, notation)
     elif target.kind in DATETIMES:

@@ -20,6 +20,7 @@ from spark_profiler.transforms.error_outputs import RowError, check_distinct, ro
 from spark_profiler.transforms.formatting import format_float, format_number
 
 _LENGTH, _SKIPPED_TIME = "length", "skipped"
+_EXACT_NUMBERS = {Kind.INTEGER, Kind.DECIMAL}
 
 
 def convert(run: Run, rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, DataFrame]:
@@ -42,6 +43,10 @@ def convert(run: Run, rows: Rows, casts: Sequence[Cast]) -> tuple[DataFrame, Dat
 
 def _read(rows: Rows, position: int, cast: Cast) -> Column:
     source, target, value = rows.type(position), type_named(cast.to), F.col(rows.aliases[position])
+    if {source.kind, target.kind} <= _EXACT_NUMBERS and target.scale >= source.scale:
+        # No digit can be lost, so the number fits whole or not at all, and need not go through text.
+        number = F.expr(f"try_cast({rows.aliases[position]} AS {target.name})")
+        return _reading(number, F.when(value.isNotNull() & number.isNull(), Loss.RANGE.value))
     if source.kind is target.kind is Kind.TIMESTAMP:
         return _reading(F.concat(F.expr(rows.as_text(position)), F.lit("Z")))
     if source.kind is Kind.TIMESTAMP and cast.zone:

@@ -1,5 +1,6 @@
 """What a conversion makes of text, without Spark."""
 
+import random
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal, localcontext
 
 import numpy as np
@@ -134,3 +135,19 @@ def test_no_values(to):
 def test_bad_options(call, message):
     with pytest.raises(sp.RequestError, match=message):
         call()
+
+
+@pytest.mark.parametrize("to", ["tinyint", "int", "bigint", "decimal(5,2)", "decimal(2,2)", "decimal(38,0)", "double"])
+@pytest.mark.parametrize("locale", [None, "de_DE"])
+def test_plain_numbers_take_a_short_cut_to_the_same_values(to, locale):
+    chance = random.Random(5)
+
+    def digits(most):
+        return "".join(chance.choices("0129", k=chance.randint(1, most)))
+
+    texts = [chance.choice(["", "-"]) + digits(chance.choice([3, 20])) for _ in range(500)]
+    texts += [f"{text}.{digits(chance.choice([2, 9]))}" for text in texts]
+    # With a space in front, no number is plain.
+    for one, other in zip(*(parsed([blank + t for t in texts], to, locale=locale) for blank in ("", " ")), strict=True):
+        assert one[1] == other[1]
+        assert one[0] == other[0] or (Decimal(one[0]), one[0][0] == "-") == (Decimal(other[0]), other[0][0] == "-")

@@ -65,6 +65,21 @@ def test_conversion_routes_each_fault_by_its_own_disposition(spark, configure, a
     ]
 
 
+def test_exact_numbers_convert_as_their_text_does(spark):
+    edges = [None, 0, 127, 128, -128, -129, 999, -1000, 2**63 - 1, -(2**63)]
+    table = spark.createDataFrame([(n, edge) for n, edge in enumerate(edges)], "id int, whole bigint")
+    table = table.selectExpr("*", "CAST(whole AS decimal(20, 0)) * 2 AS wide")
+    pairs = [("whole", "tinyint"), ("whole", "decimal(5,2)"), ("wide", "bigint"), ("wide", "decimal(38,19)")]
+    casts = [sp.Cast(name, to, output=f"o{n}") for n, (name, to) in enumerate(pairs)]
+    texts = table.selectExpr("id", "string(whole) AS whole", "string(wide) AS wide")
+    outputs = [cast.output for cast in casts]
+    kept = [by_id(sp.convert(one, casts, on_truncation="ignore").rows, *outputs) for one in (table, texts)]
+    assert kept[0] == kept[1]
+    assert kept[0][3] == (None, 128, 256, 256)
+    redirected = [sp.convert(one, casts, on_truncation="redirect").errors for one in (table, texts)]
+    assert by_id(redirected[0], "ErrorDetails") == by_id(redirected[1], "ErrorDetails")
+
+
 def test_numbers_and_dates_are_written_as_people_expect(spark):
     table = spark.sql(
         "SELECT 2.665 AS a, -0.001D AS b, 12345678.9D AS c, 2e10 AS d, 0.00015D AS e, 12345 AS f, current_date() AS g"
