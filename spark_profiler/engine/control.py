@@ -44,6 +44,15 @@ def has_jvm(spark: "SparkSession") -> bool:
     return _context(spark) is not None
 
 
+def driver_folder(spark: "SparkSession") -> str | None:
+    """A private folder on the driver's disk, which Spark removes when it stops. Spark Connect tells of none."""
+    if not has_jvm(spark):
+        return None
+    from pyspark import SparkFiles  # The client for Spark Connect lacks it.
+
+    return SparkFiles.getRootDirectory()
+
+
 @lru_cache(16)
 def broadcast(spark: "SparkSession", value: T) -> Callable[[], T]:
     """A function that gives a task this value. A plan holds only the number of the broadcast, which is made once."""

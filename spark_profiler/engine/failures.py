@@ -87,6 +87,12 @@ _KNOWN: tuple[tuple[str, type[ProfilerError], str], ...] = (
         "A file of {source} cannot be read ({cause}); check its permissions.",
     ),
     (
+        r"CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND|Checkpoint block rdd_\w+ not found"
+        r"|(?:FILE_NOT_EXIST|FileNotFoundException).*spark_profiler_scratch_",
+        ProfilerError,
+        "A copy of {source} was released, or lost with its executors; run again, with scratch= if executors may go.",
+    ),
+    (
         r"FILE_NOT_EXIST|FileNotFoundException|DELTA_FILE_NOT_FOUND",
         SourceError,
         "A file of {source} vanished ({cause}), as after an overwrite or a VACUUM; read the source again, or ask for a"
@@ -111,11 +117,6 @@ _KNOWN: tuple[tuple[str, type[ProfilerError], str], ...] = (
         _CORRUPT_FILE,
         SourceError,
         "{0} is corrupt or not in the format of its name ({cause}); replace or remove it.",
-    ),
-    (
-        r"CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND|Checkpoint block rdd_\w+ not found",
-        ProfilerError,
-        "A copy of {source} was released, or lost with its executors; run again, with scratch= if executors may go.",
     ),
     (r"PATH_NOT_FOUND", SourceError, "{source} does not exist; check the path."),
     (

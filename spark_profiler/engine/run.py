@@ -60,6 +60,11 @@ class Run(Clock):
         part._parent = self
         return part
 
+    @property
+    def has_scratch(self) -> bool:
+        """Whether the user has named a place for copies."""
+        return self._scratch is not None
+
     def __enter__(self) -> Self:
         from spark_profiler.engine.failures import explained
 
@@ -109,8 +114,12 @@ class Run(Clock):
 
     def keep(self, copy: "DataFrame") -> "DataFrame":
         """Let a copy outlast the run, because a returned DataFrame reads it."""
-        self._returned.append(self._temporary.pop(copy))
+        self.keep_until_released(self._temporary.pop(copy))
         return copy
+
+    def keep_until_released(self, free: Free) -> None:
+        """The same for a copy that the caller made, and that this function frees."""
+        self._returned.append(free)
 
     def free(self, copy: "DataFrame") -> None:
         """Free a copy before the run ends."""

@@ -23,7 +23,7 @@ from spark_profiler.profiling.analyzers.patterns import Pattern
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.rows import Repaired
 from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.opening import open_rows, open_source
+from spark_profiler.sources.opening import open_rows, open_rows_to_return, open_source
 
 DependencyLike = Dependency | FunctionalDependency | tuple[str | Sequence[str], str]
 
@@ -88,7 +88,7 @@ class CleanseOperation(Operation["DataFrame"], frozen=True, tag="cleanse"):
                 as_text += [columns, *self._split(columns, name)] if isinstance(columns, str) else columns
             elif domain.reads_text and isinstance(columns, str):
                 notated.append(columns)
-        rows = open_rows(run, self.source, as_text).for_notation(notated)
+        rows = open_rows_to_return(run, self.source, as_text).for_notation(notated)
         references = {name: open_rows(run, table) for name, table in kb.references(self.domains.values()).items()}
         domains: dict[str | tuple[str, ...], str] = {}
         for columns, name in self.domains.items():
@@ -147,7 +147,7 @@ class RepairOperation(Operation[Repaired], frozen=True, tag="repair"):
         from spark_profiler.cleansing.repair.runner import Repair
 
         domains = self.domains or {}
-        rows = open_rows(run, self.source, list(domains))
+        rows = open_rows_to_return(run, self.source, list(domains))
         references = {name: open_rows(run, table) for name, table in self._references().items()}
         matchers = {}
         for position, name in zip(rows.plain_positions(list(domains)), domains.values(), strict=True):

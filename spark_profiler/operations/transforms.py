@@ -15,7 +15,7 @@ from spark_profiler.operations import fields
 from spark_profiler.operations.fields import Constant, Names, Rows, RowsInput, about, mapped
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.results.rows import Branches, Matched, Routed
-from spark_profiler.sources.opening import open_rows
+from spark_profiler.sources.opening import open_rows, open_rows_to_return
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -48,7 +48,7 @@ class ConvertOperation(Operation[Routed], frozen=True, tag="convert"):
     def execute(self, run: Run) -> Routed:
         from spark_profiler.transforms.conversion import convert
 
-        return Routed(*convert(run, open_rows(run, self.source), self._casts()))
+        return Routed(*convert(run, open_rows_to_return(run, self.source), self._casts()))
 
     def _casts(self) -> list[Cast]:
         casts = [Cast(*pair) for pair in self.casts.items()] if isinstance(self.casts, Mapping) else self.casts
@@ -78,7 +78,7 @@ class DeriveOperation(Operation[Routed], frozen=True, tag="derive"):
     def execute(self, run: Run) -> Routed:
         from spark_profiler.transforms.expressions import derive
 
-        rows = open_rows(run, self.source)
+        rows = open_rows_to_return(run, self.source)
         return Routed(*derive(run, rows, self.columns, list(mapped(self.drop)), self.on_error))
 
 
@@ -110,7 +110,7 @@ class SplitOperation(Operation[Branches], frozen=True, tag="split"):
     def execute(self, run: Run) -> Branches:
         from spark_profiler.transforms.expressions import split
 
-        frames, errors = split(run, open_rows(run, self.source), self.conditions, self.on_null, self.on_error)
+        frames, errors = split(run, open_rows_to_return(run, self.source), self.conditions, self.on_null, self.on_error)
         return Branches(dict(zip([*self.conditions, self.default], frames, strict=True)), errors)
 
 
@@ -139,7 +139,7 @@ class ExactLookupOperation(Operation[Matched], frozen=True, tag="exact_lookup"):
     def execute(self, run: Run) -> Matched:
         from spark_profiler.transforms.lookup import look_up
 
-        rows, reference = open_rows(run, self.source), open_rows(run, self.reference)
+        rows, reference = open_rows_to_return(run, self.source), open_rows(run, self.reference)
         return Matched(*look_up(run, rows, reference, self._join(), self.no_match, self.on_conflict))
 
     def _join(self) -> Join:
@@ -182,7 +182,7 @@ class FillNullsOperation(Operation["DataFrame"], frozen=True, tag="fill_nulls"):
     def execute(self, run: Run) -> "DataFrame":
         from spark_profiler.transforms.defaults import Found, fill
 
-        rows, defaults = open_rows(run, self.source), dict(self.defaults)
+        rows, defaults = open_rows_to_return(run, self.source), dict(self.defaults)
         for name, lookup in self._lookups().items():
             join = Join(mapped(lookup.on), {lookup.column or name: name}, lookup.ignore)
             defaults[name] = Found(open_rows(run, lookup.reference), join, lookup.otherwise)

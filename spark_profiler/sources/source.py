@@ -54,6 +54,7 @@ class Source:
         is_bare_scan: `frame` reads the table itself, and so its files, and has all the rows that pass the `filters`.
         unfiltered: The rows before any filter. A filter may hide some of the table's files from Spark.
         filters: The SQL of each filter.
+        copied_files: The files that `frame` reads, if they are a copy of the table's.
         why_not_direct: The reason to give if it has no files for the direct route.
     """
 
@@ -65,6 +66,7 @@ class Source:
     is_bare_scan: bool = True
     unfiltered: "DataFrame | None" = None
     filters: tuple[str, ...] = ()
+    copied_files: FileTable | None = None
     why_not_direct: str = "the rows do not come straight from files that we can read ourselves"
 
     format: ClassVar[str] = "dataframe"
@@ -105,7 +107,7 @@ class Source:
             raise DirectReadUnsupported(self.why_not_direct)
         if self.info.time_zone and self.info.time_zone != time_zone(self.frame.sparkSession):
             raise DirectReadUnsupported("the session's time zone has changed since the filter was made")
-        table = self.replace(frame=self._whole_frame)._data_files()
+        table = self.copied_files or self.replace(frame=self._whole_frame)._data_files()
         return table._replace(where=(*table.where, *self.filters))
 
     def _data_files(self) -> FileTable:
@@ -114,6 +116,8 @@ class Source:
 
     def rows_of_files(self, files: Sequence[DataFile]) -> "DataFrame":
         """Return its rows in some of its `files`, as Spark reads them. It may raise `DirectReadUnsupported`."""
+        if self.copied_files:
+            raise DirectReadUnsupported("the files are a copy")
         whole = self.replace(frame=self._whole_frame, filters=())
         part = whole.replace(frame=whole._rows_of_files(files))
         for condition in self.filters:
@@ -130,8 +134,9 @@ class Source:
 
     def changes_since(self, before: TableLayout | None) -> Listing | None:
         """Its files, and what became of those that it had before. None if it cannot be followed by its files."""
-        # A column of that name hides the one in which Spark tells a row's file.
-        if not self.is_bare_scan or self.filters or "_metadata" in map(str.lower, self.frame.columns):
+        if not self.is_bare_scan or self.filters or self.copied_files:
+            return None
+        if "_metadata" in map(str.lower, self.frame.columns):  # It hides the column in which Spark tells a row's file.
             return None
         schema, zone = self.frame.schema.json(), time_zone(self.frame.sparkSession)
         info = replace(self.info, masked=(), files_digest="")
@@ -185,9 +190,12 @@ class Source:
     def stabilise(self, run: Run, needs: Stability, positions: Iterable[int] | None = None) -> Self:
         """Itself if it is stable enough, or else a copy with the values of all columns or of those at `positions`."""
         from spark_profiler.engine.columns import Columns
+        from spark_profiler.sources.file_copies import with_copied_files
 
         if self.stability >= needs:
             return self
+        if needs is Stability.DURABLE and (copy := with_copied_files(run, self)) is not self:
+            return copy
         # A copy that ends with the run must not pass for one that returned rows can rest on, so it gets `needs`.
         copied = self.replace(stability=needs, is_bare_scan=False, why_not_direct="the rows are a copy")
         if self.raw and positions is None:

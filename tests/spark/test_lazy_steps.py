@@ -1,6 +1,8 @@
 """What steps copy, and when a job frees it."""
 
+import shutil
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from helpers import ROOT
@@ -90,3 +92,21 @@ def test_the_customers_job_copies_its_table_twice(spark, tmp_path, copies, ansi)
     width = len((ROOT / "conf/customers/customers.csv").read_text().splitlines()[0].split(","))
     wide = [columns for columns in copies if f"c{width - 1}" in columns or "credit" in columns]
     assert (len(wide), copies.live) == (2, 0)
+
+
+@pytest.mark.parametrize("form", ["path", "DataFrame"])
+def test_parquet_on_one_machine_is_copied_as_files(spark, tmp_path, copies, form):
+    path = tmp_path / "a=b c"
+    table = spark.sql("VALUES (1, NULL, 'x/y%'), (2, 'b', NULL), (3, 'c', '07') AS t(id, name, part)")
+    table.write.partitionBy("part").parquet(str(path))
+    source = str(path) if form == "path" else spark.read.parquet(str(path)).select("part", "name")
+    filled = sp.fill_nulls(source, {"name": "none"})
+    shutil.rmtree(path)
+    assert {(row.name, row.part) for row in filled.collect()} == {("none", "x/y%"), ("b", None), ("c", "07")}
+    assert not copies
+
+    (folder,) = {unquote(file).removeprefix("file://").split("/part=")[0] for file in filled.inputFiles()}
+    sp.release()
+    assert not Path(folder).exists()
+    with pytest.raises(sp.ProfilerError, match="was released"):
+        sp.profile(filled)

@@ -1,0 +1,83 @@
+"""A durable copy of a Parquet table on one machine. Copying its files is many times quicker than copying its rows."""
+
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from pyspark.sql import DataFrame
+
+from spark_profiler.engine.control import driver_folder, input_files
+from spark_profiler.engine.run import Run
+from spark_profiler.engine.scratch import Scratch
+from spark_profiler.engine.session import is_local
+from spark_profiler.model.sources import Stability
+from spark_profiler.sources.bare_scans import ParquetScan, as_bare_scan
+from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, leave_errors_to_spark
+from spark_profiler.sources.direct.proofs import asking_spark, select_like
+from spark_profiler.sources.file_tables import load_files
+from spark_profiler.sources.location import Location, without_file_scheme
+from spark_profiler.sources.source import Source
+from spark_profiler.sources.typed_files import ParquetSource
+
+AnySource = TypeVar("AnySource", bound=Source)
+
+
+def with_copied_files(run: Run, source: AnySource) -> AnySource:
+    """Return a durable source that reads a copy of the files, or the source itself if its rows have to be copied."""
+    if source.stability is Stability.DURABLE or source.filters or run.has_scratch:
+        return source
+    if not (is_local(run.spark) and (parent := driver_folder(run.spark))):
+        return source
+    scan = as_bare_scan(source) if type(source) is Source else source
+    if not (root := _root_of(scan)):
+        return source
+    folder = Path(parent, Scratch.new_name())
+    run.keep_until_released(partial(shutil.rmtree, folder, ignore_errors=True))
+    try:
+        table = scan.files()
+        files = _copy(run, table.files, root, folder)
+        frame = _read(source.frame, folder, files)
+    except DirectReadUnsupported:
+        shutil.rmtree(folder, ignore_errors=True)
+        return source
+    return source.replace(frame=frame, stability=Stability.DURABLE, copied_files=table._replace(files=files))
+
+
+def _root_of(source: Source) -> Path | None:
+    """The folder on this machine below which the names of folders give the partitions."""
+    root = ""
+    if isinstance(source, ParquetSource) and source.location.has_partitions and not source.is_converted:
+        root = source.location.root
+    elif isinstance(source, ParquetScan) and source.stability is Stability.REPEATABLE:  # It is no catalog's table.
+        root = source.root
+    path = Path(without_file_scheme(root))
+    if not path.is_absolute():
+        return None
+    return path if path.is_dir() else path.parent
+
+
+def _copy(run: Run, files: Sequence[DataFile], root: Path, folder: Path) -> list[DataFile]:
+    if not files:
+        raise DirectReadUnsupported("the table has no files")
+    copies = []
+    with leave_errors_to_spark("the files to copy them"):
+        for file in files:
+            run.check_deadline()
+            copy = folder / Path(file.path).relative_to(root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file.path, copy)
+            copies.append(file._replace(path=str(copy)))
+    return copies
+
+
+def _read(original: DataFrame, folder: Path, files: Sequence[DataFile]) -> DataFrame:
+    # A path without its scheme would mean the default storage. One folder is listed far sooner than each of its files.
+    location, has_partitions = Location(f"file://{folder}", "parquet"), any(file.partition for file in files)
+    with asking_spark():
+        rows = load_files(original.sparkSession, location, [location.path], original.schema, has_partitions)
+        rows = select_like(rows, original)
+    if rows.schema != original.schema or len(input_files(rows)) != len(files):
+        raise DirectReadUnsupported("Spark reads the copy otherwise")
+    return rows
