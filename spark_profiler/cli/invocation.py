@@ -100,8 +100,8 @@ class Invocation:
             frames = dict(zip(self.places, operation.outputs_of(result).values(), strict=True))
             for name in (*others, out):  # The main rows come last, so that they are never there without the rest.
                 outputs.write_rows(run, name, frames[name])
-            counts = [pluralise(frames[out].count(), "row")]
-            counts += (f"{frames[name].count():,} {_what_is_in(name)}" for name in others)
+            counts = [pluralise(outputs.count_rows(run, out, frames[out]), "row")]
+            counts += (f"{outputs.count_rows(run, name, frames[name]):,} {_what_is_in(name)}" for name in others)
             show_rows(frames[out], out in outputs, f"{', and '.join(counts)}.")
 
 

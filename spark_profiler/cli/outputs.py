@@ -83,6 +83,11 @@ class Outputs:
         if name in self._rows:
             _write_rows(run, self._rows[name], rows)
 
+    def count_rows(self, run: Run, name: str, rows: "DataFrame") -> int:
+        """Count an output. Parquet and Delta that it was written to know that without computing its rows again."""
+        written = self._rows[name].count(run) if name in self._rows else None
+        return rows.count() if written is None else written
+
     def write_verdict_rows(
         self, run: Run, verdict: Verdict, name: Literal["good", "quarantine"], replace_on_failure: bool
     ) -> None:

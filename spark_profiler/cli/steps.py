@@ -107,12 +107,13 @@ def split(
     with invocation.performing(operation, outputs) as (branches, run):
         if not ("out" in outputs or branches[""].isEmpty()):
             raise RequestError("Some rows meet no condition, and would be lost; give them a place with --out.")
-        for name, rows in zip(places, [*branches.values(), branches.errors], strict=True):
+        frames = dict(zip(places, [*branches.values(), branches.errors], strict=True))
+        for name, rows in frames.items():
             outputs.write_rows(run, name, rows)
-        counts = [
-            f"{pluralise(rows.count(), 'row')} in {name or 'the default output'}" for name, rows in branches.items()
-        ]
-        typer.echo(printable(f"{', '.join(counts)}, and {branches.errors.count():,} redirected."))
+        *counts, redirected = (outputs.count_rows(run, name, rows) for name, rows in frames.items())
+        names = (name or "the default output" for name in branches)
+        parts = (f"{pluralise(count, 'row')} in {name}" for name, count in zip(names, counts, strict=True))
+        typer.echo(printable(f"{', '.join(parts)}, and {redirected:,} redirected."))
 
 
 @command(UnionOperation, without=["branches"], outputs=output_options(UnionOperation), reads=False)
@@ -136,5 +137,6 @@ def sample(invocation: Invocation) -> None:
     with invocation.performing(operation, outputs) as (drawn, run):
         outputs.write_rows(run, "out", drawn.selected)
         outputs.write_rows(run, "unselected", drawn.unselected)
-        summary = f"{pluralise(drawn.selected.count(), 'row')} selected and {drawn.unselected.count():,} not"
+        count = outputs.count_rows(run, "out", drawn.selected)
+        summary = f"{pluralise(count, 'row')} selected and {drawn.source_rows - count:,} not"
         show_rows(drawn.selected, "out" in outputs, f"{summary}, with the seed {seed}.")

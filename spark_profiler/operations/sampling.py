@@ -13,7 +13,7 @@ from spark_profiler.model.samples import Sampling
 from spark_profiler.operations.fields import Rows, about
 from spark_profiler.operations.operation import Operation
 from spark_profiler.results.rows import Sample
-from spark_profiler.sources.opening import open_rows
+from spark_profiler.sources.opening import open_rows_to_return
 
 
 class SampleOperation(Operation[Sample], frozen=True, kw_only=True):
@@ -38,7 +38,8 @@ class SampleOperation(Operation[Sample], frozen=True, kw_only=True):
         if seed is None:
             seed = draw_seed()
             logging.getLogger("spark_profiler").warning("Drew the seed %d; pass it to get this sample again.", seed)
-        return Sample(*sample(open_rows(run, self.source), self.sampling(seed), run), seed)
+        selected, unselected, source_rows = sample(open_rows_to_return(run, self.source), self.sampling(seed), run)
+        return Sample(selected, unselected, seed, source_rows)
 
 
 class SampleRowsOperation(SampleOperation, frozen=True, tag="sample_rows"):

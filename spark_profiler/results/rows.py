@@ -37,13 +37,15 @@ class Repaired(NamedTuple):
 
 
 class Sample(tuple["DataFrame", "DataFrame"]):
-    """The pair of `selected` and `unselected` rows, and the `seed` that draws them again."""
+    """The pair of `selected` and `unselected` rows, the `seed` that draws them again, and the number of all."""
 
     selected: "DataFrame"
     unselected: "DataFrame"
     seed: int
+    source_rows: int
 
-    def __new__(cls, selected: "DataFrame", unselected: "DataFrame", seed: int) -> Self:
+    def __new__(cls, selected: "DataFrame", unselected: "DataFrame", seed: int, source_rows: int) -> Self:
         sample = super().__new__(cls, (selected, unselected))
         sample.selected, sample.unselected, sample.seed = selected, unselected, seed
+        sample.source_rows = source_rows
         return sample

@@ -58,6 +58,11 @@ class RowSink(Sink["Source"]):
         with self._destination(run) as destination:
             return destination.exists()
 
+    def count(self, run: Run) -> int | None:
+        """The number of rows that are there, or None for CSV, which would have to be parsed."""
+        with self._destination(run) as destination:
+            return destination.read().count() if destination.has_types else None
+
     def is_due(self, run: Run) -> bool:
         with self._destination(run) as destination:
             return self._is_due(destination, *self._inspect(destination))

@@ -10,14 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
 
 from spark_profiler.engine.arrays import Counts, byte_spans, from_spans
-from spark_profiler.engine.batches import GATHER_ROWS, Batches, as_one, batch_of, by_label, gather
+from spark_profiler.engine.batches import GATHER_ROWS, MOST_TASKS, Batches, as_one, batch_of, by_label, gather
 from spark_profiler.engine.hashing import hash_words
 from spark_profiler.fuzzy.ragged import run_starts
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
+BLOCKS = StructType().add("bucket", "integer").add("hashes", "binary").add("counts", "binary").add("strata", "binary")
 
+_BUCKET_ROWS = 2_000_000  # A task holds one bucket at a time.
 _DEVIATIONS = 8  # The n-th lowest sort key lies outside its range less than once in 10^13 draws.
 _DUPLICATES_AT_ONCE = 1 << 20
 _BLOCK_ROWS, _PACKING_BYTES = 64, 48 << 20  # Spark moves a block as one row, so it should hold many hashes.
@@ -67,6 +71,10 @@ def _at(numbers: Counts | None, positions: Counts) -> Counts | None:
     return None if numbers is None else numbers[positions]
 
 
+def buckets_for(rows: int) -> int:
+    return rows // _BUCKET_ROWS + 1
+
+
 def pack_by_bucket(buckets: int, batches: Batches) -> Batches:
     """From rows of a hash and perhaps a stratum: each bucket, and a block for each field of `_HashCounts`."""
     cuts = np.array([key_at(number / buckets) for number in range(buckets)])
@@ -83,6 +91,18 @@ def _pack(numbers: Counts | None, offsets: Counts) -> pa.Array:
     if numbers is None:
         numbers, offsets = np.zeros(0, np.int64), np.zeros_like(offsets)
     return from_spans(offsets, numbers.view(np.uint8)).cast(pa.binary())
+
+
+def shuffle_by_bucket(blocks: DataFrame, buckets: int) -> DataFrame:
+    return blocks.repartition(min(buckets // 2 or 1, MOST_TASKS), "bucket").sortWithinPartitions("bucket")
+
+
+def find_duplicates(batches: Batches) -> Batches:
+    """From blocks in the order of their buckets: the first bucket that has a hash twice, if any has."""
+    for bucket, blocks in by_label(batches, 1):
+        if _unpack(as_one(blocks)).merge().counts is not None:
+            yield batch_of(np.array(bucket, np.int32))
+            return
 
 
 def draw_keys(key_range: KeyRange, batches: Batches) -> Batches:

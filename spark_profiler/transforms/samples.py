@@ -5,7 +5,6 @@ from functools import partial
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.batches import MOST_TASKS
 from spark_profiler.engine.joins import hint_by_size
 from spark_profiler.engine.numbering import content
 from spark_profiler.engine.run import Run
@@ -14,22 +13,39 @@ from spark_profiler.model.errors import ProfilerError
 from spark_profiler.model.samples import Sampling
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.rows import Rows
-from spark_profiler.transforms.bottom_k import KeyRange, draw_keys, key_at, pack_by_bucket, range_around
+from spark_profiler.transforms.bottom_k import (
+    BLOCKS,
+    KeyRange,
+    buckets_for,
+    draw_keys,
+    key_at,
+    pack_by_bucket,
+    range_around,
+    shuffle_by_bucket,
+)
+from spark_profiler.transforms.distinct_rows import is_proved_distinct
 from spark_profiler.transforms.error_outputs import opaque
 
-_BLOCKS = "bucket int, hashes binary, counts binary, strata binary"
 _SORT_KEYS = "stratum long, hash long, sort_key long, weight long, has_duplicates boolean"
-_BUCKET_ROWS = 2_000_000  # A task holds one bucket at a time.
 _RANGE_BITS = 52
 
 
-def sample(rows: Rows, sampling: Sampling, run: Run) -> tuple[DataFrame, DataFrame]:
+def sample(rows: Rows, sampling: Sampling, run: Run) -> tuple[DataFrame, DataFrame, int]:
+    """Return the selected rows, the others, and the number of all."""
+    run.step("Reading")
     strata, key = rows.plain_positions(sampling.strata), rows.plain_positions(sampling.key)
     seed = F.lit(sampling.seed).cast("long")
     hashed = _text_hash(rows, key, seed) if key else _row_hash(rows, seed)
     stratum = _text_hash(rows, strata, seed) if strata else F.lit(0)
-    run.step("Reading")
     hashed_rows = rows.durable(run, hashed.alias("hash"), stratum.alias("stratum"))
+    count = hashed_rows.count()
+    return *_draw(rows, hashed_rows, count, sampling, seed, run), count
+
+
+def _draw(
+    rows: Rows, hashed_rows: DataFrame, count: int, sampling: Sampling, seed: Column, run: Run
+) -> tuple[DataFrame, DataFrame]:
+    strata, key = sampling.strata, sampling.key
     if key and sampling.percent is not None:
         return _split(rows, hashed_rows, _is_under(sampling.percent / 100))
     if key:
@@ -37,7 +53,6 @@ def sample(rows: Rows, sampling: Sampling, run: Run) -> tuple[DataFrame, DataFra
         count = units.count()
     else:
         # Without the count, a second sample with this seed would draw none of the rows that were left.
-        count = hashed_rows.count()
         hashed_rows = hashed_rows.withColumn("hash", F.xxhash64(F.lit(count).cast("long"), "hash"))
         units = hashed_rows.select(["hash", "stratum"] if strata else ["hash"])
     if not count or 0 in (sampling.n, sampling.percent):
@@ -45,6 +60,9 @@ def sample(rows: Rows, sampling: Sampling, run: Run) -> tuple[DataFrame, DataFra
 
     run.step("Drawing")
     key_range = _key_range(sampling, count)
+    is_read_again = rows.source.stability is Stability.DURABLE  # Otherwise the copy has the hashes already.
+    if sampling.percent is not None and not strata and is_read_again and is_proved_distinct(rows, count):
+        return _split(rows, hashed_rows, F.col("hash") <= key_range.high)
     sort_keys = run.copy(_sort_keys(units, count, key_range))
     if strata:
         limits = hint_by_size(run.copy(_limits(sort_keys, sampling, count), is_returned=True))
@@ -94,10 +112,9 @@ def _key_range(sampling: Sampling, count: int) -> KeyRange:
 
 
 def _sort_keys(units: DataFrame, count: int, key_range: KeyRange) -> DataFrame:
-    buckets = count // _BUCKET_ROWS + 1
-    blocks = units.mapInArrow(partial(pack_by_bucket, buckets), _BLOCKS)
-    shuffled = blocks.repartition(min(buckets // 2 or 1, MOST_TASKS), "bucket")
-    return shuffled.sortWithinPartitions("bucket").mapInArrow(partial(draw_keys, key_range), _SORT_KEYS)
+    buckets = buckets_for(count)
+    blocks = units.mapInArrow(partial(pack_by_bucket, buckets), BLOCKS)
+    return shuffle_by_bucket(blocks, buckets).mapInArrow(partial(draw_keys, key_range), _SORT_KEYS)
 
 
 def _kth_lowest(sort_keys: DataFrame, wanted: int) -> int:

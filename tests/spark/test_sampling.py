@@ -2,11 +2,15 @@
 
 from collections import Counter
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 from scipy.stats import chisquare
 
 import spark_profiler as sp
+from spark_profiler.transforms import distinct_rows, samples
 
 
 def bag(frame):
@@ -82,3 +86,32 @@ def test_tables_sampled_by_key_still_join(spark):
     assert 30 < len(kept) < 70
     assert theirs == dict.fromkeys(kept, 3)
     assert list(bag(sp.sample_rows(orders, 10, seed=5, key="customer").selected).values()) == [3] * 10
+
+
+_MANY = np.arange(3000)
+_LEADING_COLUMNS = {
+    "an id": ({"id": _MANY, "note": pa.nulls(3000, pa.string())}, True),
+    "a key of text and a number": ({"order": [f"é{n // 3}" for n in _MANY], "line": _MANY % 3}, True),
+    "duplicates after the first rows": ({"id": np.minimum(_MANY, 2500), "line": _MANY * 0}, False),
+    "rows that differ only in the place of a NULL": (
+        {"a": [*_MANY, *_MANY[:200], *[None] * 200], "b": [*_MANY, *[None] * 200, *_MANY[:200]]},
+        False,
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", _LEADING_COLUMNS)
+def test_the_proof_of_distinct_rows_changes_no_sample(spark, tmp_path, monkeypatch, case):
+    columns, is_proved = _LEADING_COLUMNS[case]
+    pq.write_table(pa.table(columns), path := str(tmp_path / "table.parquet"))
+    expected, proofs = bag(sp.sample_percent(path, 30, seed=3).selected), []
+
+    def recording(rows, count):
+        proofs.append(distinct_rows.is_proved_distinct(rows, count))
+        return proofs[-1]
+
+    monkeypatch.setattr(distinct_rows, "_LEAST_ROWS", 0)
+    monkeypatch.setattr(samples, "is_proved_distinct", recording)
+    assert bag(sp.sample_percent(path, 30, seed=3).selected) == expected
+    assert proofs == [is_proved]

@@ -101,7 +101,7 @@ class Repair:
         size = int(min(max(_SAMPLE_WORK / max(pairs, 1), _MIN_SAMPLE), _MAX_SAMPLE))
         if texts.count() > size:
             copy = Source(texts.drop("row"), self._rows.source.info, stability=Stability.DURABLE)
-            texts, _ = sample(Rows(copy), Sampling(size, None, seed=0), self._run)
+            texts, *_ = sample(Rows(copy), Sampling(size, None, seed=0), self._run)
         hashes = (F.when(unless_stand_in(p).isNotNull(), F.xxhash64(f"t{p}")).alias(str(p)) for p in columns)
         found = run_in_one_task(texts.select(*hashes), partial(discover, determinants, dependents, max_size))
         return found or DiscoveredRules([], [])
