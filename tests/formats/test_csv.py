@@ -150,6 +150,8 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(read, content, messa
         ('a,b\n"x\ny",2\n3,4,5\n6,7\n', "Line 4 .* has 3 fields, not 2"),
         ('a,b\n1,"x\n2,y\n3,"z"\n4,w\n', "Line 2 .* quote"),
         ('a,b\n1,"Big" Joe\n', "Line 2 .* quote"),
+        ('a,b\n1,x\n2,""abc\n', "Line 3 .* quote"),
+        ('a,b\n1,"Rome,"Italy\n', "Line 2 .* quote"),
         ('a,b\n1,x\n2,"cut sho', "Line 3 .* quote"),
         ("", "is empty"),
         ("\n \n", "is empty"),

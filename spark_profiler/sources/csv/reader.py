@@ -82,8 +82,7 @@ class CsvReader:
                 DECORATIONS: 1 if layout.rule else 0,
             }
         )
-        self.has_regular_quotes = True
-        self.has_odd_quotes = False  # They are unpaired, or as in "Big" Joe, and pyarrow would drop them.
+        self.has_regular_quotes = True  # Otherwise pyarrow may have dropped some, as from "Big" Joe.
         self.may_hold_null_words = False
         self._skips_blank_lines = len(layout.names) > 1 and options.empty_rows != "keep"
         self._is_followed_by_rows = False
@@ -153,8 +152,6 @@ class CsvReader:
     def _blocks(self, text: TextIO, left_out: Counter[str]) -> Iterator[str]:
         """The lines between header and footer."""
         dialect = self.layout.dialect
-        plain = f"[^{re.escape(dialect.delimiter + dialect.quote)}\r\n]"
-        inner_quote = re.compile(f"{re.escape(dialect.quote)}(?<={plain}.){plain}")
         blocks = iter(lambda: _with_standard_fields(self._next_block(text), self.layout), "")
         # One block is held back, so that the last has all the footer.
         pending, following = next(blocks, ""), next(blocks, "")
@@ -163,8 +160,6 @@ class CsvReader:
                 pending = self._without_footer(pending + following, left_out)
             if dialect.quote and dialect.quote in pending and not has_regular_quotes(pending.encode(), dialect):
                 self.has_regular_quotes = False
-                if pending.count(dialect.quote) % 2 or inner_quote.search(pending):
-                    self.has_odd_quotes = True
             yield self._inspect(pending, left_out)
             pending, following = following, block or ""
 

@@ -16,7 +16,6 @@ from spark_profiler.engine.arrays import count_true
 from spark_profiler.engine.batches import Batches
 from spark_profiler.engine.files import filesystem
 from spark_profiler.model.errors import SourceError
-from spark_profiler.parsing.numbers import may_hold
 from spark_profiler.parsing.readings import MARKS
 from spark_profiler.sources.csv.layout import Layout, find_layout
 from spark_profiler.sources.csv.parts import PartReader, TidyPartReader, may_split
@@ -107,12 +106,10 @@ class CsvTable:
         if not (layout := self._layout_of(file)):
             return survey
         reader, columns = CsvReader(self.files[file].path, layout, self.options), survey.columns
-        has_quoted_signs = False
         for cells in self._in_table_order(reader, file):
-            has_quoted_signs = has_quoted_signs or any(may_hold(one, f"\r\n{layout.dialect.quote}") for one in cells)
             columns = self._with_cells(columns, cells, reader, [column.is_plainly_text for column in columns])
         self._check_unchanged(file)
-        if not reader.has_regular_quotes and (has_quoted_signs or reader.has_odd_quotes):
+        if not reader.has_regular_quotes:
             reader.check_strictly()
         return survey._replace(columns=columns, left_out=survey.left_out + reader.left_out)
 
