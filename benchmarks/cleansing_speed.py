@@ -1,15 +1,11 @@
-"""`cleanse` against an exact join, and `sample_rows` against a scan.
-
-python benchmarks/cleansing_speed.py [cleanse] [sample]
-"""
+"""`cleanse` against an exact join."""
 
 import statistics
-import sys
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import DATA, SHARED, describe_machine, timed, tpch, worker_memory
+from common import DATA, SHARED, describe_machine, timed, worker_memory
 from pyspark.sql import functions as F
 
 import spark_profiler as sp
@@ -75,29 +71,13 @@ def cleansing(spark):
         )
 
 
-def scan(frame):
-    return frame.select(F.max(F.xxhash64(*frame.columns))).collect()
-
-
-def sampling(spark):
-    path = tpch(1) / "lineitem.parquet"
-    for kind, n in (("delta", 1000), ("delta", 1_000_000), ("parquet", 1000)):
-        source = as_delta(spark, path) if kind == "delta" else str(path)
-        compare(
-            f"sample {n:,} rows of lineitem in {kind}, and read them",
-            lambda kind=kind, source=source: scan(spark.read.format(kind).load(source)),
-            lambda n=n, source=source: scan(sp.sample_rows(source, n, seed=7).selected),
-        )
-
-
-def main(wanted):
+def main():
     spark = get_session(DELTA_JARS)
     print(describe_machine(spark))
     with worker_memory() as memory:
-        for name in wanted or ("cleanse", "sample"):
-            {"cleanse": cleansing, "sample": sampling}[name](spark)
+        cleansing(spark)
     print(f"A Python worker held at most {memory['peak'] / 2**20:.0f} MiB")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

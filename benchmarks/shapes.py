@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,8 +16,35 @@ def lineitem(scale=1):
 
 
 def customers():
-    """TPC-H's 3,000,000 customers at scale 20. Nothing was tuned on them."""
+    """TPC-H's 3,000,000 customers at scale 20. Half of their columns are unique text."""
     return tpch(20, "customer") / "customer.parquet"
+
+
+def orders():
+    """TPC-H's 3,000,000 orders at scale 2. Nothing was tuned on them."""
+    return tpch(2, "orders") / "orders.parquet"
+
+
+def events():
+    """2,000,000 generated visits to a web shop, with ids, addresses and times. Nothing was tuned on them."""
+    if not (path := DATA / "events.parquet").exists():
+        DATA.mkdir(exist_ok=True)
+        duckdb.sql(f"""
+            COPY (
+                SELECT
+                    md5(n::varchar)::uuid::varchar AS event_id,
+                    timestamptz '2026-01-01 00:00:00Z' + to_milliseconds(n * 1500 + (h % 999)::int) AS happened,
+                    (h % 200000)::bigint AS user_id,
+                    'user' || h % 200000 || ['@example.com', '@example.org'][(h % 2)::int + 1] AS email,
+                    concat_ws('.', 10, h >> 8 & 255, h >> 16 & 255, h >> 24 & 255) AS address,
+                    '/products/' || (h >> 20) % 30000 || if(h % 7 = 0, '?ref=' || to_hex(h >> 40), '') AS page,
+                    ['view', 'view', 'view', 'cart', 'buy'][((h >> 5) % 5)::int + 1] AS action,
+                    if((h >> 5) % 5 = 4, ((h >> 33) % 50000 / 100)::double, NULL) AS amount,
+                    (20 + (h >> 45) % 2000)::int AS milliseconds
+                FROM (SELECT range AS n, md5_number_lower(range::varchar) AS h FROM range(2000000))
+            ) TO '{path}'
+        """)
+    return path
 
 
 def wide():
@@ -115,5 +143,25 @@ TABLES = {
         "c_acctbal",
         "c_mktsegment",
         "c_address",
+    ),
+    "orders": Table(
+        orders,
+        "o_orderdate >= DATE '1993-01-01'",
+        "o_custkey % 100 = 0",
+        (["o_orderstatus", "o_totalprice"], ["o_clerk", "o_orderpriority"]),
+        ["o_orderkey"],
+        "o_totalprice",
+        "o_orderpriority",
+        "o_comment",
+    ),
+    "events": Table(
+        events,
+        "action <> 'cart'",
+        "user_id % 100 = 0",
+        (["email", "address"], ["user_id", "milliseconds"]),
+        ["event_id"],
+        "amount",
+        "action",
+        "page",
     ),
 }
