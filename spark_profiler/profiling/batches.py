@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.batches import GATHER_ROWS, gather
+from spark_profiler.engine.batches import gather
 from spark_profiler.model.columns import Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.groups import too_many_groups
@@ -20,7 +20,7 @@ ROWS = -1
 
 # A worker needs several times a text's size to hash and match it, and may have only 1 GB.
 MAX_TEXT_BYTES = 64 << 20
-_COLUMN_BYTES = 16 << 20
+_PIECE_ROWS, _COLUMN_BYTES = 1 << 18, 16 << 20
 _STATE_BYTES = 128 << 20
 # Each update of a state has a fixed cost, so groups need many more rows at a time. A worker may have only 1 GB.
 _GROUPED_ROWS, _GROUPED_BYTES = 4 << 20, 144 << 20
@@ -43,7 +43,7 @@ def keyed_pieces(
 ) -> Iterator[tuple[StateKey, pa.Array]]:
     """Yield the pieces of the `wanted` keys. By default those are each group's columns and ROWS, without a total."""
     if not grouping.columns:
-        for gathered in gather(batches):
+        for gathered in gather(batches, most_rows=_PIECE_ROWS):
             if wanted is None:
                 yield StateKey(TOTAL, ROWS), pa.nulls(sum(batch.num_rows for batch in gathered))
             yield from ((StateKey(TOTAL, i), piece) for i in range(width) for piece in column_pieces(gathered, i))
@@ -128,7 +128,7 @@ def _pieces(arrays: list[pa.Array]) -> Iterator[pa.Array]:
     if len(arrays) > 1 and size > len(arrays) * _COLUMN_BYTES // 4:  # These are not worth a copy.
         yield from (piece for chunk in values.chunks for piece in _pieces([chunk]))
         return
-    pieces = max(-(-size // _COLUMN_BYTES), len(values) // (2 * GATHER_ROWS), 1)
+    pieces = max(-(-size // _COLUMN_BYTES), len(values) // _PIECE_ROWS, 1)
     step = -(-len(values) // pieces) or 1
     for start in range(0, len(values), step):
         chunks = values.slice(start, step).chunks

@@ -1,5 +1,6 @@
 """Decoding the row groups of Parquet files, in batches of bounded size."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -24,12 +25,15 @@ from spark_profiler.sources.direct.schema import FileColumn
 from spark_profiler.sources.direct.splits import DecodedRows, Split
 from spark_profiler.sources.direct.values import column_values, has_old_dates, leaf_values
 
-_BATCH_ROWS, _BATCH_BYTES, _BUFFER_BYTES = 1 << 14, 32 << 20, 1 << 20
-_JOINED_ROWS = 1 << 19
+_BATCH_ROWS, _BATCH_BYTES, _BUFFER_BYTES = 1 << 17, 32 << 20, 1 << 20
+_JOINED_ROWS, _TINY_BATCH_ROWS = 1 << 19, 1 << 14
 _DECODED_BYTES, _PROBED_ROWS = 64 << 20, 8
-_CODED_BYTES = 3  # for each row; a text that is written in full takes 4 for its length alone
+_CODE_BITS = 24  # for each row; a text that is written in full takes 32 for its length alone
 _CODED_ROWS, _DICTIONARY_BYTES = 2000, 4 << 20
-_ELEMENT_BYTES = 16  # An element of an array may take next to nothing in the file, and this much when decoded.
+_VALUE_BYTES = 16  # A value may take next to nothing in the file, and this much when decoded.
+# A row group with this many bytes of texts and arrays is read warily, with about so many of them for each leaf in a
+# batch. Fewer would be slow, since a batch has a fixed cost for each leaf, and as much as two more for itself.
+_UNEVEN_BYTES, _WARY_BYTES = 128 << 20, 32 << 10
 _CHECKSUMS = dict.fromkeys({"page_checksum_verification"} & set(signature(pq.ParquetFile).parameters), True)  # from 15
 
 
@@ -154,10 +158,7 @@ class ParquetDecoder:
 
         for (coded, _), run in groupby(groups, key=run_of):
             numbers, texts = list(run), [leaf for leaf in layout.byte_leaves if leaf not in coded]
-            rows = min(
-                min(_batch_rows(groups[number], layout), _rows_when_decoded(stream, footer, number, texts))
-                for number in numbers
-            )
+            rows = min(_batch_rows(stream, footer, number, layout, texts) for number in numbers)
             source = _open_parquet(stream, metadata=footer, read_dictionary=coded) if coded else file
             position = first_rows[numbers[0]]
             for batch in _read_leaves(source, rows, numbers, layout.leaves):
@@ -167,9 +168,8 @@ class ParquetDecoder:
                 raise DirectReadUnsupported("a file has other rows than its footer says")
 
     def _coded_leaves(self, group: pq.RowGroupMetaData, layout: FileLayout) -> list[int]:
-        is_small = group.num_rows < _CODED_ROWS and group.num_rows * group.total_byte_size < _BATCH_BYTES
-        if is_small and not layout.repeated_leaves:
-            return []  # too few rows to gain, and too few bytes to swell
+        if _is_tiny(group, layout):
+            return []
         # What will be decoded anyway is left to pyarrow, in batches that are sized for it.
         decoded = {layout.leaf(one) for one in self._columns if one.type == "string" and one not in self._coded}
         return [leaf for leaf in layout.byte_leaves if leaf not in decoded and _is_coded(group.column(leaf))]
@@ -234,16 +234,36 @@ def _row_groups(
     return own
 
 
-def _batch_rows(group: pq.RowGroupMetaData, layout: FileLayout) -> int:
-    size = group.total_byte_size
-    if size > _BATCH_BYTES:
-        size = sum(group.column(leaf).total_uncompressed_size for leaf in layout.leaves)
-    size += _ELEMENT_BYTES * sum(group.column(leaf).num_values for leaf in layout.repeated_leaves)
-    return min(_BATCH_ROWS, _BATCH_BYTES * group.num_rows // max(size, 1) + 1)
+def _is_tiny(group: pq.RowGroupMetaData, layout: FileLayout) -> bool:
+    """Whether it has too few rows to gain from dictionaries, and too few bytes to swell."""
+    is_small = group.num_rows < _CODED_ROWS and group.num_rows * group.total_byte_size < _BATCH_BYTES
+    return is_small and not layout.repeated_leaves
 
 
-def _rows_when_decoded(stream: pa.NativeFile, footer: pq.FileMetaData, number: int, leaves: Sequence[int]) -> int:
-    """How many rows of these texts fit in a batch. The footer counts a repeated text, or a shared prefix, only once."""
+def _batch_rows(
+    stream: pa.NativeFile, footer: pq.FileMetaData, number: int, layout: FileLayout, texts: Sequence[int]
+) -> int:
+    """How many rows of a row group to read at a time. `texts` are the leaves whose values will be spelled out."""
+    group = footer.row_group(number)
+    if _is_tiny(group, layout):  # Looking at each of its chunks would take a good part of its time.
+        size = group.total_byte_size + _VALUE_BYTES * group.num_rows * len(layout.leaves)
+        return min(_TINY_BATCH_ROWS, _BATCH_BYTES * group.num_rows // max(size, 1) + 1)
+    chunks = {leaf: group.column(leaf) for leaf in layout.leaves}
+    sizes = {leaf: chunk.total_uncompressed_size + _VALUE_BYTES * chunk.num_values for leaf, chunk in chunks.items()}
+    swollen = {leaf: size * chunks[leaf].num_values for leaf, size in _longest_texts(stream, footer, number, texts)}
+    # These bytes may all lie in a few rows, and the footer does not tell. Each batch then gets far fewer on average.
+    uneven = sum(sizes[leaf] + swollen.get(leaf, 0) for leaf in layout.repeated_leaves)
+    uneven += sum(chunks[leaf].total_uncompressed_size for leaf in texts if leaf not in layout.repeated_leaves)
+    shares = [_BATCH_BYTES / max(sum(sizes.values()), 1), _DECODED_BYTES / max(sum(swollen.values()), 1)]
+    if uneven > _UNEVEN_BYTES:
+        shares.append(_WARY_BYTES * (len(chunks) + 2) / uneven)
+    return min(_BATCH_ROWS, int(min(shares) * group.num_rows) + 1)
+
+
+def _longest_texts(
+    stream: pa.NativeFile, footer: pq.FileMetaData, number: int, leaves: Sequence[int]
+) -> Iterator[tuple[int, int]]:
+    """Look into the leaves that may swell, since the footer counts a repeated text, or a shared prefix, only once."""
     group, probed, dictionaries = footer.row_group(number), [], []
     for leaf in leaves:
         chunk = group.column(leaf)
@@ -255,20 +275,21 @@ def _rows_when_decoded(stream: pa.NativeFile, footer: pq.FileMetaData, number: i
             probed.append(leaf)
             dictionaries.append(leaf)
     if not probed:
-        return _BATCH_ROWS
+        return
     # The first rows bring the whole dictionary with them.
     file = _open_parquet(stream, metadata=footer, read_dictionary=dictionaries)
-    first_rows, row_bytes = next(_read_leaves(file, _PROBED_ROWS, [number], probed)), 1
+    first_rows = next(_read_leaves(file, _PROBED_ROWS, [number], probed))
     for leaf, texts in zip(probed, chain.from_iterable(map(leaf_values, first_rows.columns)), strict=True):
         longest = pc.max(pc.binary_length(texts.dictionary if pa.types.is_dictionary(texts.type) else texts))
-        row_bytes += (longest.as_py() or 0) * group.column(leaf).num_values // group.num_rows
-    return _DECODED_BYTES // row_bytes + 1
+        yield leaf, longest.as_py() or 0
 
 
 def _is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
-    """Whether the values are in a dictionary. Counting its codes is then enough, and no long one is spelled out."""
-    codes = _CODED_BYTES * max(chunk.num_values, _CODED_ROWS)
+    """Whether the values repeat and are in a dictionary. Counting its codes is then enough, and none is spelled out."""
     if not (chunk.has_dictionary_page and chunk.dictionary_page_offset):
         return False
+    # Codes that are any wider tell so many values apart that joining their dictionaries costs more than it saves.
+    values = max(chunk.num_values, _CODED_ROWS)
+    codes = values * min(math.log2(values) - 1, _CODE_BITS) / 8
     pages = chunk.total_compressed_size - (chunk.data_page_offset - chunk.dictionary_page_offset)
     return pages < codes and chunk.total_uncompressed_size < codes + _DICTIONARY_BYTES
