@@ -56,10 +56,13 @@ def _sum_words(padded: NDArray[np.uint8], starts: Counts, lengths: Counts, width
         words[:, -1] &= _TAIL_MASKS.take(lengths - 8 * (width - 1))
         words += positions
         return _mix(words).sum(axis=1)
-    rows, last = np.arange(len(words)), (lengths - 1) >> 3
-    words[rows, last] &= _TAIL_MASKS.take(lengths - 8 * last)
+    last = (lengths - 1) >> 3
+    firsts, flat = np.arange(len(words)) * width, words.reshape(-1)
+    flat[firsts + last] &= _TAIL_MASKS.take(lengths - 8 * last)
     words += positions
-    return _mix(words).sum(axis=1, where=np.arange(width) <= last[:, None])
+    # Every other sum is of the words between one value's end and the next one's start.
+    edges = np.column_stack([firsts, firsts + last]).reshape(-1)
+    return np.add.reduceat(_mix(flat), edges)[::2] + flat.take(firsts + last)
 
 
 def _mix(words: Hashes) -> Hashes:

@@ -26,9 +26,9 @@ def find_examples(text: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
         examples = pc.if_else(pc.match_substring_regex(text, _SHORT_NUMBER), simple, text)
     elif len(text) > _FEW_VALUES and matches(first, _ISO_TIMESTAMP).any():
         days, examples = pc.utf8_slice_codeunits(text, 0, 10), text
-        for zone, midnight in (("", "00:00"), (_ZONE, "00:00Z")):
+        for zone, midnight in (("", " 00:00"), (_ZONE, " 00:00Z")):
             is_valid = pc.match_substring_regex(text, f"{_ISO_TIMESTAMP}{zone}$")
-            examples = pc.if_else(is_valid, pc.binary_join_element_wise(days, midnight, " "), examples)
+            examples = pc.if_else(is_valid, pc.binary_replace_slice(days, 10, 10, midnight), examples)
     else:
         return text, np.arange(len(text))
     coded = examples.dictionary_encode()

@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 
 from spark_profiler.model.values import MICROS_PER_DAY
 from spark_profiler.parsing.dates import LAYOUTS, SHORT_YEAR_LAYOUTS, read_dates
-from spark_profiler.parsing.numbers import MAX_DIGITS, matches, may_hold, read_numbers
+from spark_profiler.parsing.numbers import MAX_DIGITS, SPACES, matches, may_hold, read_numbers
 
 MARKS = (".", ",")
 
-_MAYBE_TYPED = (
-    r"^[\s\x{a0}]*(?:[-−(]?[.,]?\d|[A-Za-z]{3,9}[-/., ]+\d|(?i:true|false|nan|[-−]?inf(?:inity)?)[\s\x{a0}]*$)"
-)
-_MAYBE_DATE = r"^(?:\d+[-/.]\d\d?[-/.]\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d|[A-Za-z]{3,9} \d)"
+_TYPED_WORD = r"(?i:true|false|nan|[-−]?inf(?:inity)?)[\s\x{a0}]*$"
+_MAYBE_NUMBER = rf"[-−(]?[.,]?\d[\d.,{SPACES}]*(?:[eE][-+]?\d+)?[-)]?[^[:graph:]]*$"
+_MAYBE_DATE = r"(?:\d+[-/.]\d\d?[-/.]\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d|[A-Za-z]{3,9} \d)"
+# Neither names a digit. The first serves under our own date layouts, and the second under any.
+_MAYBE_USUAL = rf"^[\s\x{{a0}}]*(?:{_MAYBE_NUMBER}|{_MAYBE_DATE}|{_TYPED_WORD})"
+_MAYBE_TYPED = rf"^[\s\x{{a0}}]*(?:[-−(]?[.,]?\d|[A-Za-z]{{3,9}}[-/., ]+\d|{_TYPED_WORD})"
 _ARROW_FORMATS, _VALUES_TRIED = ("", ".", "yyyy-MM-dd"), 500
 _INTEGERS = {"int": 2**31, "bigint": 2**63}
 
@@ -77,6 +79,11 @@ def has_one_type(values: Sequence[str]) -> bool:
     return bool(Evidence.of(pa.array(values, pa.string()), np.ones(len(values), np.int64)).complete_readings())
 
 
+def may_convert(text: pa.Array) -> bool:
+    """False only if none of these values converts in the usual ways, whatever digits take the place of theirs."""
+    return bool(matches(text, _MAYBE_USUAL).any())
+
+
 def converts(text: pa.Array, reading: Reading) -> NDArray[np.bool_]:
     """Which of these values the evidence counts for a reading."""
     marks, layouts = ([reading.format] if reading.format in formats else [] for formats in (MARKS, LAYOUTS))
@@ -90,7 +97,8 @@ def converts(text: pa.Array, reading: Reading) -> NDArray[np.bool_]:
 
 def _fitting(text: pa.Array, marks: Sequence[str], layouts: Sequence[str]) -> Iterator[tuple[str, NDArray[np.int64]]]:
     """Under each key of `Evidence.counts`, the positions of the values that convert."""
-    if not len(rows := _maybe_typed(text)):
+    are_usual = set(layouts) <= {*LAYOUTS, *SHORT_YEAR_LAYOUTS}
+    if not len(rows := np.flatnonzero(matches(text, _MAYBE_USUAL if are_usual else _MAYBE_TYPED))):
         return
     text = pc.utf8_trim_whitespace(text.take(rows))
     if may_hold(text, "eE"):
@@ -102,9 +110,8 @@ def _fitting(text: pa.Array, marks: Sequence[str], layouts: Sequence[str]) -> It
         if has_marks or not numbers:  # Text without either mark reads the same under both.
             numbers = list(_fitting_numbers(text, rows, mark))
         yield from ((f"{name} {mark}", fitting) for name, fitting in numbers)
-    are_usual = set(layouts) <= {*LAYOUTS, *SHORT_YEAR_LAYOUTS}
     if are_usual:  # One regex spares the values that fit none of ours the rest.
-        may_be_date = np.flatnonzero(matches(text, _MAYBE_DATE))
+        may_be_date = np.flatnonzero(matches(text, f"^{_MAYBE_DATE}"))
         text, rows = text.take(may_be_date), rows[may_be_date]
     for layout in layouts:
         if not len(rows):
@@ -114,18 +121,6 @@ def _fitting(text: pa.Array, marks: Sequence[str], layouts: Sequence[str]) -> It
         yield from ((f"{name} {layout}", rows[dates.valid & fit]) for name, fit in fits.items())
         if are_usual and layout.startswith("yyyy"):  # A date that begins with its year fits no other of ours.
             text, rows = text.filter(pa.array(~dates.valid)), rows[~dates.valid]
-
-
-def _maybe_typed(text: pa.Array) -> NDArray[np.int64]:
-    rows = np.arange(len(text))
-    data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
-    # The regex soon gives up on a long text, for less than it takes to look at all its bytes.
-    if len(data) < 100 * len(text) and not (data - np.uint8(ord("0")) < 10).any():
-        # With no digit anywhere, only short words such as false are left, and the regex can skip the prose.
-        sizes = pc.binary_length(pc.utf8_trim_whitespace(text)).to_numpy()
-        rows = np.flatnonzero(sizes <= len("−infinity".encode()))
-        text = text.take(rows)
-    return rows[pc.match_substring_regex(text, _MAYBE_TYPED).to_numpy(zero_copy_only=False)]
 
 
 def _fitting_numbers(text: pa.Array, rows: NDArray[np.int64], mark: str) -> Iterator[tuple[str, NDArray[np.int64]]]:

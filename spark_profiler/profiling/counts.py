@@ -135,20 +135,31 @@ def is_too_large(values: ValueCounts) -> bool:
     return len(values) > MAX_KEPT_VALUES or values.nbytes > MAX_KEPT_BYTES
 
 
-def count_values(values: pa.Array, column: ColumnType) -> ValueCounts:
+def count_values(values: pa.Array, column: ColumnType, has_overflowed: bool = False) -> ValueCounts:
     """Count an array without NULLs. Text is left uncounted if it is mostly unique, and surely too large to keep."""
     if column.kind is not Kind.TEXT:
         counted = KeyCounts.of(key_form.encode(values, column) if len(values) else np.zeros(0, np.int64))
         return KeyCounts(key_form.widen(counted.keys, column), counted.counts)
     if pa.types.is_dictionary(values.type):
         return TextCounts.of(values)
-    # The first rows, a tenth past the limits, are still too large once counted only if few of them repeat.
     uncounted = TextCounts.uncounted(values)
-    offsets, _ = byte_spans(uncounted.values[: int(1.1 * MAX_KEPT_VALUES)])
-    rows = min(len(offsets) - 1, int(np.searchsorted(offsets, int(1.1 * MAX_KEPT_BYTES))))
-    if 2 * rows < len(values) and is_too_large(TextCounts.of(values[:rows])):
+    if has_overflowed and _hardly_repeats(_first_rows(uncounted.values, 0.2)):
+        return uncounted
+    # The first rows, a tenth past the limits, are still too large once counted only if few of them repeat.
+    first = _first_rows(uncounted.values, 1.1)
+    if 2 * len(first) < len(values) and is_too_large(TextCounts.of(first)):
         return uncounted
     return TextCounts.of(values)
+
+
+def _first_rows(values: pa.Array, share: float) -> pa.Array:
+    """Return as many rows as fit in this share of the limits on what is kept."""
+    offsets, _ = byte_spans(values[: int(share * MAX_KEPT_VALUES)])
+    return values[: min(len(offsets) - 1, int(np.searchsorted(offsets, int(share * MAX_KEPT_BYTES))))]
+
+
+def _hardly_repeats(values: pa.Array) -> bool:
+    return len(pc.unique(values)) > 0.98 * len(values)
 
 
 def sum_runs(ordered: Keys, counts: Counts) -> tuple[Counts, Counts]:

@@ -42,7 +42,7 @@ class ColumnState(Struct, frozen=True):
             empty = int((present.to_numpy() == 0).sum())
         elif column.kind in COUNTABLE and len(present):
             overflowed = self.values if isinstance(self.values, Summary) else None
-            counted = count_values(present, column)
+            counted = count_values(present, column, has_overflowed=overflowed is not None)
             values = Summary.of(counted, plan, overflowed) if overflowed else _summarise_if_large(counted, plan)
         return self.merge(type(self)(len(batch), batch.null_count, empty, values), plan)
 

@@ -110,7 +110,7 @@ class AnswerCounter:
 
     def count(self, batch: pa.Array) -> Batches:
         questions, present = self.questions, pc.drop_null(batch) if batch.null_count else batch
-        values = count_values(present, self.plan.column.type)
+        values = count_values(present, self.plan.column.type, has_overflowed=True)
         hashes = values.hashes()
         # In halves, so that Spark's sum cannot overflow.
         high, low = divmod(checksum(hashes, values.counts), 2**32)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +10,13 @@ import pytest
 from helpers import plan_for, profile_values, split, state_of
 
 import spark_profiler as sp
+from spark_profiler.engine.arrays import as_text
 from spark_profiler.engine.hashing import hash_bytes
 from spark_profiler.model.values import STAND_INS
-from spark_profiler.parsing.dates import MONTHS
+from spark_profiler.parsing.dates import LAYOUTS, MONTHS
 from spark_profiler.parsing.readings import Evidence
 from spark_profiler.profiling.counts import KeyCounts, TextCounts
+from spark_profiler.profiling.encoding import encode
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import count_matches
 from spark_profiler.profiling.provisional import provisional_result
@@ -21,7 +24,7 @@ from spark_profiler.profiling.sketches.alphabets import Alphabets
 from spark_profiler.profiling.sketches.frequent import Entries
 from spark_profiler.profiling.sketches.moments import Moments
 from spark_profiler.profiling.sketches.shapes import DigitShapes
-from spark_profiler.profiling.sketches.summaries import ExactMetrics
+from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary
 
 GOLDEN = 0x9E3779B97F4A7C15
 CLASSES = [
@@ -61,6 +64,55 @@ def test_keys_are_counted_and_summed_exactly_at_any_range(span, most):
     assert list(zip(counted.keys.tolist(), counted.counts.tolist(), strict=True)) == sorted(expected.items())
     sums = (Fraction(sum(count * key**power for key, count in expected.items())) for power in (1, 2))
     assert Moments.of(counted, plan_for(pa.array(keys)).column.type) == Moments(expected.total(), *sums)
+
+
+@pytest.mark.parametrize("slice_bytes", [3, 4, 1000])
+def test_text_is_repaired_just_where_python_would_repair_it(slice_bytes, monkeypatch):
+    monkeypatch.setattr("spark_profiler.engine.arrays.SLICE_BYTES", slice_bytes)
+    firsts = b"a\x80\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\xf4\xf5\xff"
+    rests = [b"", b"a", b"\x80", b"\x80a", b"\x80\xbf", b"\xbf\x80\x80", b"\xc3\xa9"]
+    for number, (first, second, rest) in enumerate(product(firsts, b"a\x80\x8f\x90\x9f\xa0\xbf\xc2", rests)):
+        value = b"x" * (number % 5) + bytes([first, second]) + rest
+        for values in ([value], [value[:-1], b"", value[-1:]], [value, "é".encode()]):
+            found = as_text(pa.array([b"\xe0", *values], pa.large_binary())[1:])
+            assert found.to_pylist() == [one.decode(errors="replace") for one in values]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ["##-###-###-####"],
+        ["#####", "-#.##", "##########", "#,###", "(##.#)", "#.#-", "# ###,#", "#e-#", " ## \u2003", "−#’###"],
+        ["1###-0#-1# 1#:3#:0#", "20##-0#-2#T0#:0#:1#.##Z", "0#/1#/20##", "1# Mar 20##", "May 1#, 19##", "N/A", " "],
+        ["", "  ", "-999", "1900-01-0#", "room ##  ", "\t"],
+    ],
+)
+def test_a_summary_has_the_metrics_that_trying_each_value_gives(forms):
+    random = np.random.default_rng(5)
+    texts = [
+        "".join(str(random.integers(10)) if sign == "#" else sign for sign in form)
+        for form in forms * (900 // len(forms))
+    ]
+    text = pa.array(texts, pa.large_string())
+    values, plan = TextCounts(text.view(pa.large_binary()), random.integers(1, 4, len(text))), plan_for(text)
+    summary, plain = Summary.of(values, plan), ExactMetrics.of(values, plan)
+    assert summary.shapes
+    assert encode(summary.metrics) == encode(plain)
+    assert plain.blank == values.counts[[one.isspace() for one in texts]].sum()
+    # Under a layout of the caller's own, any value that begins like a number or a date is tried.
+    assert plain.evidence == Evidence.of(text, values.counts, layouts=(*LAYOUTS, "yyyy'x'MM'x'dd"))
+
+
+@pytest.mark.parametrize("alphabet", ["ab1 ", "aGg9-", "amé\n0", "x]1\x01"])
+def test_many_values_match_together_as_few_do(alphabet):
+    random = np.random.default_rng(6)
+    text = pa.array(["".join(random.choice(list(alphabet), size)) for size in random.integers(0, 5, 5000)])
+    text, counts = text.cast(pa.large_string()), random.integers(1, 4, len(text))
+    for regex in [*CLASSES, r"(?i:g)\p{L}{1,2}", r"a1?( b)?", r"\p{Lu}\d-", r"[\]x]+\d", r"(?<tag>m|am)0", r"x\x01"]:
+        together, unmatched = count_matches(text, counts, [Candidate(regex)])
+        apart = [count_matches(text[half], counts[half], [Candidate(regex)]) for half in np.s_[:2500, 2500:]]
+        assert together == apart[0][0] + apart[1][0]
+        assert unmatched.tolist() == [*apart[0][1], *apart[1][1]]
 
 
 def test_no_typed_text_or_stand_in_is_ruled_out_by_its_first_bytes():

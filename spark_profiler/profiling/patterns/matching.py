@@ -1,5 +1,6 @@
 """Counting candidate patterns on real values, and choosing those to report."""
 
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.arrays import Counts, Mask, as_mask, byte_spans, ends_with_line_break, from_spans, is_ascii
+from spark_profiler.engine.arrays import (
+    Counts,
+    Mask,
+    as_mask,
+    byte_spans,
+    ends_with_line_break,
+    from_spans,
+    is_ascii,
+    translate,
+)
 from spark_profiler.model.results import PatternCount
 from spark_profiler.profiling.patterns import syntax
 from spark_profiler.profiling.patterns.inference import Candidate
@@ -24,6 +34,9 @@ Matches = Counter[int]
 
 LINE_END = 1  # the value ends with a line break
 
+_ALPHANUMERIC = string.ascii_letters + string.digits
+_FEW_VALUES, _PROBED_VALUES = 4096, 1024
+
 
 def count_matches(
     text: pa.Array, counts: Counts, candidates: Sequence[Candidate], line_ends: Mask | None = None
@@ -34,9 +47,11 @@ def count_matches(
     """
     simplified, letters = _with_few_letters(text, {c for candidate in candidates for c in candidate.regex})
     line_ends = ends_with_line_break(text) if line_ends is None else line_ends
+    regexes = [syntax.for_re2(candidate.regex, letters) for candidate in candidates]
+    examples, example_of = _alike_to(regexes, simplified)
     groups, bits = line_ends.astype(np.int64), [0, LINE_END]
-    for position, candidate in enumerate(candidates):
-        matched = as_mask(pc.match_substring_regex(simplified, syntax.for_re2(candidate.regex, letters)))
+    for position, regex in enumerate(regexes):
+        matched = as_mask(pc.match_substring_regex(examples, regex))[example_of]
         # Split each group of rows in two, and number again those that are not empty.
         groups = 2 * groups + matched
         present = np.bincount(groups) > 0
@@ -45,6 +60,30 @@ def count_matches(
     totals = np.bincount(groups, counts).astype(np.int64).tolist()
     unmatched = np.array([combination <= LINE_END for combination in bits], bool)[groups]
     return +Counter(dict(zip(bits, totals, strict=False))), unmatched
+
+
+def _alike_to(regexes: Sequence[str], text: pa.Array) -> tuple[pa.Array, Counts | slice]:
+    """Return one example of each set of values that the regexes cannot tell apart, and each value's example.
+
+    To `[a-z]+ [a-z]+`, names differ only in their lengths. Finding that out costs less than one match of each.
+    """
+    if len(text) < _FEW_VALUES:
+        return text, slice(None)
+    table = _first_of_each_kind(regexes)
+    if len(pc.unique(translate(text[:_PROBED_VALUES], table))) > 0.75 * _PROBED_VALUES:
+        return text, slice(None)
+    coded = translate(text, table).dictionary_encode()
+    return coded.dictionary, coded.indices.to_numpy().astype(np.intp)
+
+
+def _first_of_each_kind(regexes: Sequence[str]) -> bytes:
+    """Return a table that turns each ASCII letter or digit into the first that no regex tells from it."""
+    characters = pa.array(list(_ALPHANUMERIC))
+    parts = {part for regex in regexes for part in syntax.parts_for_one_character(regex)}
+    taken = [pc.match_substring_regex(characters, part).to_pylist() for part in parts]
+    firsts: dict[tuple[bool, ...], str] = {}
+    images = (firsts.setdefault(tuple(kind), character) for character, *kind in zip(_ALPHANUMERIC, *taken, strict=True))
+    return bytes.maketrans(_ALPHANUMERIC.encode(), "".join(images).encode())
 
 
 def _with_few_letters(text: pa.Array, literals: set[str]) -> tuple[pa.Array, set[str]]:

@@ -87,6 +87,12 @@ def names_no_digit(regex: str) -> bool:
     return not re.search("[0-9]", re.sub(r"(?<!\\)\{[0-9,]+\}", "", regex))
 
 
+def parts_for_one_character(regex: str) -> list[str]:
+    """Return the classes and literals that may take an ASCII letter or digit, of a regex that `for_re2` wrote."""
+    parts = re.findall(r"\[(?:\\.|[^\]\\])+\]|\\x\{\w+\}|\\x..|\\.|\{[\d,]+\}|.", regex, re.DOTALL)
+    return [part for part in parts if part[0] in "[\\" or part.isalnum()]
+
+
 def without_names(regex: str) -> str:
     return "".join("(" if atom.startswith("(?<") else atom for atom in _ATOM.findall(regex))
 

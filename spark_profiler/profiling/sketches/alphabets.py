@@ -11,9 +11,18 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 
-from spark_profiler.engine.arrays import Counts, byte_spans, count_characters, ends_with_line_break, is_ascii
+from spark_profiler.engine.arrays import (
+    SLICE_BYTES,
+    Counts,
+    byte_lengths,
+    byte_spans,
+    count_characters,
+    ends_with_line_break,
+    is_ascii,
+)
 from spark_profiler.model.results import MOST_MIXES, CharacterMix
 from spark_profiler.profiling.counts import KeyCounts, TextCounts
 from spark_profiler.profiling.patterns import syntax
@@ -38,7 +47,7 @@ _BEYOND_ASCII = 1 << (_LENGTH_BITS + len(_ASCII_FAMILIES))
 _LINE_END = 1 << (_LENGTH_BITS + len(_FAMILIES))
 _UNKNOWN = 2 * _LINE_END
 _BITS_BY_BYTE = np.array([_BIT_OF.get(byte, _BIT_OF[ord(_OTHER)]) for byte in range(256)], np.int64)
-_MAX_CELLS, _SLICE_BYTES = 16_384, 1 << 17
+_MAX_CELLS = 16_384
 _KINDS = {
     "A": _BIT_OF[ord("A")] | _BIT_OF[ord("Z")],
     "a": _BIT_OF[ord("a")] | _BIT_OF[ord("z")],
@@ -124,18 +133,19 @@ def _families(text: pa.Array, by_two_bytes: bool) -> Counts | None:
     offsets, data = byte_spans(text)
     filled = np.flatnonzero(offsets[1:] > offsets[:-1])
     starts = np.append(offsets.take(filled), len(data))
-    table = _bits_by_two_bytes() if by_two_bytes else _BITS_BY_BYTE
+    table = pa.array(_bits_by_two_bytes() if by_two_bytes else _BITS_BY_BYTE)
     families = np.zeros(len(text), np.int64)
     # A slice may end inside a value, so that a long one needs no more memory than a short one.
-    edges = np.arange(0, len(data), _SLICE_BYTES)
-    firsts, stops = np.searchsorted(starts, edges, "right") - 1, np.searchsorted(starts[:-1], edges + _SLICE_BYTES)
+    edges = np.arange(0, len(data), SLICE_BYTES)
+    firsts, stops = np.searchsorted(starts, edges, "right") - 1, np.searchsorted(starts[:-1], edges + SLICE_BYTES)
     for start, first, stop in zip(edges.tolist(), firsts.tolist(), stops.tolist(), strict=True):
-        codes = data[start : start + _SLICE_BYTES]
+        codes = data[start : start + SLICE_BYTES]
         if by_two_bytes:
-            padded = np.append(data[start : start + _SLICE_BYTES + 1], np.uint8(0))
-            codes = np.ndarray(len(codes), "<u2", padded, strides=(1,))
-        # Every code is in the table, and "wrap" is the quickest mode.
-        bits = table.take(codes.astype(np.intp), mode="wrap")
+            following = data[start + 1 : start + SLICE_BYTES + 1]
+            codes = np.multiply(codes, 256, dtype=np.uint16)
+            codes[: len(following)] |= following
+        # Unlike numpy, Arrow looks up narrow codes without widening them first.
+        bits = pc.take(table, pa.array(codes), boundscheck=False).to_numpy()
         value_starts = np.maximum(starts[first:stop] - start, 0)
         found = np.bitwise_or.reduceat(bits, value_starts)
         if found.max() >= _UNKNOWN:
@@ -143,6 +153,7 @@ def _families(text: pa.Array, by_two_bytes: bool) -> Counts | None:
             lead, second, third = (data[start + places + step].astype(np.intp) for step in range(3))
             if lead.max() >= 0xF0:
                 return None
+            bits = bits.copy()
             bits[places] = _bits_by_code_point()[(lead & 15) << 12 | (second & 63) << 6 | third & 63]
             found = np.bitwise_or.reduceat(bits, value_starts)
         families[filled[first:stop]] |= found
@@ -151,7 +162,7 @@ def _families(text: pa.Array, by_two_bytes: bool) -> Counts | None:
 
 def _lengths_up_to(text: pa.Array, most: int) -> Counts:
     """Count characters, up to `most`. A value with four times as many bytes needs no look."""
-    lengths = np.diff(byte_spans(text)[0])
+    lengths = byte_lengths(text)
     if not is_ascii(text):
         short = np.flatnonzero(lengths <= 4 * most)
         lengths[short] = count_characters(text.take(short))
@@ -170,11 +181,11 @@ def _bits_by_code_point() -> Counts:
 
 @cache
 def _bits_by_two_bytes() -> Counts:
-    """Return a character's family by its first byte and the next, as a little-endian number, where those decide it."""
+    """Return a character's family by its first byte and the next, as a big-endian number, where those decide it."""
     by_code, bits = _bits_by_code_point(), np.full((256, 256), _UNKNOWN, np.int64)
     bits[:128], bits[0x80:0xC0] = by_code[:128, None], 0  # The second range continues a character.
     bits[0xC0:0xE0, 0x80:0xC0] = by_code[:0x800].reshape(32, 64)
     blocks = by_code.reshape(16, 64, 64)
     bits[0xE0:0xF0, 0x80:0xC0] = np.where((blocks == blocks[:, :, :1]).all(axis=2), blocks[:, :, 0], _UNKNOWN)
     bits[0xF0, 0x9F] = _BIT_OF[ord(_OTHER)]  # U+1F000 to U+1FFFF has emoji and other symbols, and no letters.
-    return bits.T.ravel()
+    return bits.ravel()

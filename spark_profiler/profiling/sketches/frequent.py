@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from spark_profiler.engine.arrays import Counts, count_true
+from spark_profiler.engine.arrays import Counts, as_text, count_true
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.profiling.counts import Rows, sum_runs
 
@@ -33,7 +33,9 @@ class Entries(Struct, frozen=True):
     def of(cls, hashes: Hashes, counts: Counts, values: pa.Array) -> Self:
         is_long = pc.greater(pc.binary_length(values), LONG_BYTES)
         if count_true(is_long):
-            outlines = pa.array(map(_outline, values.filter(is_long).to_pylist()), pa.large_binary())
+            outlines = pa.array(
+                map(_outline, as_text(values.filter(is_long)).view(pa.large_binary()).to_pylist()), pa.large_binary()
+            )
             values = pc.replace_with_mask(values, is_long, outlines)
         return cls(hashes, counts, values)
 
@@ -48,12 +50,11 @@ class Entries(Struct, frozen=True):
         return type(self)(self.hashes[positions], self.counts[positions], self.values.take(positions))
 
 
-def _outline(value: bytes) -> bytes:
+def _outline(text: bytes) -> bytes:
     """Return each character once, letters last, and one byte longer than any value that is kept whole."""
     # A set is slow to fill, so ASCII is found by deleting from it, twice: first what is there, then what is not.
-    in_ascii = _ASCII.translate(None, _ASCII.translate(None, value)).decode()
-    # Invalid UTF-8 is repaired first, or its bytes might join into a character once the ASCII between them is gone.
-    others = "" if value.isascii() else value.decode(errors="replace").encode().translate(None, _ASCII).decode()
+    in_ascii = _ASCII.translate(None, _ASCII.translate(None, text)).decode()
+    others = "" if text.isascii() else text.translate(None, _ASCII).decode()
     characters = sorted([*in_ascii, *sorted(set(others))], key=str.isalpha)
     return ("".join(characters).encode() * (LONG_BYTES + 1))[: LONG_BYTES + 1]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from spark_profiler.engine.arrays import Counts, byte_spans, from_spans
+from spark_profiler.engine.arrays import Counts, byte_lengths, byte_spans, translate
 from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.patterns import syntax
 from spark_profiler.profiling.patterns.inference import Candidate
@@ -54,6 +54,9 @@ class DigitShapes(Struct, frozen=True):
 
 
 def _count_shapes(text: pa.Array, counts: Counts) -> TextCounts:
-    offsets, data = byte_spans(text)
-    zeroed = np.frombuffer(bytearray(data.data).translate(DIGITS_TO_ZERO), np.uint8)
-    return TextCounts(from_spans(offsets, zeroed), counts).distinct()
+    shapes = translate(text, DIGITS_TO_ZERO).view(pa.large_binary())
+    sizes, (_, data) = byte_lengths(shapes), byte_spans(shapes)
+    # Many columns have one shape. Their bytes then equal themselves, moved by the length of a value.
+    if len(data) and (sizes == sizes[0]).all() and np.array_equal(data[sizes[0] :], data[: -sizes[0]]):
+        return TextCounts(shapes.take([0]), counts.sum(keepdims=True))
+    return TextCounts(shapes, counts).distinct()

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from spark_profiler.engine.arrays import Counts, PrefixFilter, as_mask
+from spark_profiler.engine.arrays import Counts, PrefixFilter, as_mask, byte_lengths, last_bytes
 from spark_profiler.engine.sort_keys import decode
 from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
 from spark_profiler.model.results import ValueCount
@@ -34,11 +34,12 @@ _ENDS = 8
 
 
 def count_stand_in_words(text: pa.Array, counts: Counts) -> dict[str, int]:
+    sizes = byte_lengths(text)
+    is_padded = (sizes <= _LONGEST_PADDED) & (last_bytes(text) == ord(" "))  # as in a char(n) column
     rows = _MAY_BE_STAND_IN.rows(text)
-    sizes = pc.binary_length(text).to_numpy().take(rows)
-    rows, sizes = rows[sizes <= _LONGEST_PADDED], sizes[sizes <= _LONGEST_PADDED]
+    rows = rows[((sizes <= _LONGEST_WORD) | is_padded).take(rows)]
     short = text.take(rows)
-    is_short = (sizes <= _LONGEST_WORD) | as_mask(pc.ends_with(short, "  "))  # A char(n) column is padded.
+    is_short = (sizes.take(rows) <= _LONGEST_WORD) | as_mask(pc.ends_with(short, "  "))
     found = as_mask(pc.is_in(pc.ascii_lower(pc.ascii_trim(short, " ")), pa.array(STAND_INS, pa.large_string())))
     words = TextCounts(short, counts[rows]).take(found & is_short).distinct()
     return dict(zip(words.values.to_pylist(), words.counts.tolist(), strict=True))

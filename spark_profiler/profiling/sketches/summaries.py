@@ -10,12 +10,22 @@ import pyarrow.compute as pc
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from spark_profiler.engine.arrays import Counts, PrefixFilter, as_mask, as_text, count_characters, last_bytes
+from spark_profiler.engine.arrays import (
+    Counts,
+    PrefixFilter,
+    as_mask,
+    as_text,
+    byte_lengths,
+    count_characters,
+    first_bytes,
+    last_bytes,
+)
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.engine.sort_keys import float_keys
 from spark_profiler.model.columns import NUMBERS, Kind
 from spark_profiler.parsing.dates import MONTHS
-from spark_profiler.parsing.readings import Evidence
+from spark_profiler.parsing.examples import find_examples
+from spark_profiler.parsing.readings import Evidence, may_convert
 from spark_profiler.profiling.aggregates import Aggregate
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts
 from spark_profiler.profiling.encoding import decode, encode
@@ -66,10 +76,12 @@ class ExactMetrics(Struct, frozen=True):
     aggregates: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, values: ValueCounts, plan: ColumnPlan, text: pa.Array | None = None) -> Self:
-        """`text` is what `as_text` makes of the values, if the caller has that already."""
+    def of(
+        cls, values: ValueCounts, plan: ColumnPlan, text: pa.Array | None = None, shapes: DigitShapes | None = None
+    ) -> Self:
+        """The caller may already have the `text` that `as_text` makes of the values, and its `shapes`."""
         if isinstance(values, TextCounts):
-            metrics = cls._of_text(as_text(values.values) if text is None else text, values.counts, plan)
+            metrics = cls._of_text(as_text(values.values) if text is None else text, values.counts, plan, shapes)
         else:
             metrics = cls._of_keys(values, plan)
         aggregates = {kind.name: encode(kind.of(values, plan.column.type)) for kind in plan.needs.aggregates}
@@ -80,14 +92,16 @@ class ExactMetrics(Struct, frozen=True):
         return decode(self.aggregates[kind.name], kind) if kind.name in self.aggregates else None
 
     @classmethod
-    def _of_text(cls, text: pa.Array, counts: Counts, plan: ColumnPlan) -> Self:
-        wants_nulls = plan.needs.missing_values
+    def _of_text(cls, text: pa.Array, counts: Counts, plan: ColumnPlan, shapes: DigitShapes | None) -> Self:
+        needs = plan.needs
+        # A shape is as long and as blank as its values.
+        alike, rows = shapes.examples() if shapes else (text, counts)
         return cls(
-            empty=int(counts[pc.binary_length(text).to_numpy() == 0].sum()),
-            blank=int(counts[as_mask(pc.utf8_is_space(text))].sum()) if wants_nulls else 0,
-            words=count_stand_in_words(text, counts) if wants_nulls else {},
-            lengths={trimming: KeyCounts.of(lengths_of(text, trimming), counts) for trimming in plan.needs.lengths},
-            evidence=_evidence(text, counts) if plan.needs.patterns else None,
+            empty=int(rows[byte_lengths(alike) == 0].sum()),
+            blank=_count_blanks(alike, rows) if needs.missing_values else 0,
+            words=count_stand_in_words(text, counts) if needs.missing_values else {},
+            lengths={trimming: KeyCounts.of(lengths_of(alike, trimming), rows) for trimming in needs.lengths},
+            evidence=_evidence(text, counts, shapes) if needs.patterns else None,
         )
 
     @classmethod
@@ -154,7 +168,7 @@ class Summary(Struct, frozen=True, tag="Summary", omit_defaults=True):
 
         if isinstance(values, TextCounts):
             hashes, counts, rows = group_by_hash(hashes, counts)
-            longest = pc.max(pc.binary_length(values.values)).as_py() or 0
+            longest = int(byte_lengths(values.values).max(initial=0))
         elif plan.needs.statistics:
             quantiles = Quantiles.of(finite_part(values, plan))
         # Twice what the lowest threshold needs leaves few values to verify.
@@ -167,7 +181,7 @@ class Summary(Struct, frozen=True, tag="Summary", omit_defaults=True):
             text = as_text(values.values)  # It comes last, since it may be a large copy.
             shapes, alphabets = _pattern_sketches(text, values.counts, longest, joining)
         return cls(
-            metrics=ExactMetrics.of(values, plan, text),
+            metrics=ExactMetrics.of(values, plan, text, shapes),
             checksum=checksum(hashes, counts),
             longest=longest,
             distinct=Distinct.of(hashes),
@@ -228,9 +242,20 @@ def lengths_of(text: pa.Array, trimming: str) -> Counts:
     return lengths
 
 
-def _evidence(text: pa.Array, counts: Counts) -> Evidence:
+def _count_blanks(text: pa.Array, counts: Counts) -> int:
+    first = first_bytes(text)
+    rows = np.flatnonzero((first <= ord(" ")) | (first > 127))
+    return int(counts.take(rows)[as_mask(pc.utf8_is_space(text.take(rows)))].sum())
+
+
+def _evidence(text: pa.Array, counts: Counts, shapes: DigitShapes | None) -> Evidence:
+    total = int(counts.sum())
+    if shapes and not may_convert(shapes.examples()[0]):
+        return Evidence(total)
     rows = _MAY_CONVERT.rows(text)
-    return replace(Evidence.of(text.take(rows), counts.take(rows)), total=int(counts.sum()))
+    examples, positions = find_examples(text.take(rows))
+    weights = np.bincount(positions, counts.take(rows), len(examples)).astype(np.int64)
+    return replace(Evidence.of(examples, weights), total=total)
 
 
 def merge_optional(left: T | None, right: T | None, merge: Callable[[T, T], T]) -> T | None:
