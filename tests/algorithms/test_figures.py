@@ -187,7 +187,7 @@ def test_a_state_of_another_version_is_refused():
 
 def test_a_task_over_its_memory_budget_sends_states_early(monkeypatch):
     monkeypatch.setattr(batches, "_STATE_BYTES", 100)
-    monkeypatch.setattr(batches, "gather", lambda some: ([batch] for batch in some))
+    monkeypatch.setattr(batches, "gather", lambda some, most_rows: ([batch] for batch in some))
     table = pa.table({"x": range(200)})
     sent = list(batches.build_states(table.to_batches(50), [plan_for(pa.array([1]))], GroupColumns()))
     assert [(slot.column, state.count) for slot, state in sent] == [(0, 50)] * 4 + [(batches.ROWS, 200)]
