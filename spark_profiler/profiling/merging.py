@@ -19,12 +19,13 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from spark_profiler.engine.batches import Batches, batches_of_rows, deserialise, serialise
 from spark_profiler.engine.run import Run
 from spark_profiler.model.groups import too_many_groups
+from spark_profiler.model.routes import Route
 from spark_profiler.profiling.batches import ROWS, StateKey
 from spark_profiler.profiling.bounds import BoundedColumn, MatchCounts, PatternState, bound_column, earlier_candidates
 from spark_profiler.profiling.groups import TOTAL
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.plan import ColumnPlan
-from spark_profiler.profiling.profiles import ColumnProfile, Route
+from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.profiling.provisional import Provisional, provisional_result
 from spark_profiler.profiling.scanning import (
     NO_SEGMENT,

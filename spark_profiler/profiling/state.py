@@ -13,6 +13,7 @@ from msgspec.structs import astuple, replace
 
 from spark_profiler.model.columns import COUNTABLE, Kind
 from spark_profiler.model.errors import ProfilerError, SourceError
+from spark_profiler.profiling.analyzers.cell_counts import Tally
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, count_values, is_too_large
 from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan
@@ -26,13 +27,15 @@ UNUSABLE_STATE = "A column state"
 class ColumnState(Struct, frozen=True):
     """Merging is associative and commutative, and whether a state overflows depends only on its values.
 
-    `empty` counts empty arrays, maps and binary values, which have no `values`.
+    `empty` counts empty arrays, maps and binary values, which have no `values`. The `tallies` are those of the plan's
+    `cell_counts`.
     """
 
     count: int = 0
     nulls: int = 0
     empty: int = 0
     values: KeyCounts | TextCounts | Summary | None = None
+    tallies: tuple[Tally, ...] = ()
 
     def update(self, batch: pa.Array, plan: ColumnPlan) -> Self:
         """Return this state with one more batch. Arrays, maps and binary values arrive as their sizes."""
@@ -40,15 +43,17 @@ class ColumnState(Struct, frozen=True):
         empty, values = 0, None
         if column.kind is Kind.SIZED:
             empty = int((present.to_numpy() == 0).sum())
-        elif column.kind in COUNTABLE and len(present):
+        elif column.kind in COUNTABLE and len(present) and plan.counts_values:
             overflowed = self.values if isinstance(self.values, Summary) else None
             counted = count_values(present, column, has_overflowed=overflowed is not None)
             values = Summary.of(counted, plan, overflowed) if overflowed else _summarise_if_large(counted, plan)
-        return self.merge(type(self)(len(batch), batch.null_count, empty, values), plan)
+        tallies = tuple(request.tally(present, column) for request in plan.cell_counts)
+        return self.merge(type(self)(len(batch), batch.null_count, empty, values, tallies), plan)
 
     def merge(self, other: Self, plan: ColumnPlan) -> Self:
         values = merge_optional(self.values, other.values, partial(_merge_values, plan))
-        return type(self)(self.count + other.count, self.nulls + other.nulls, self.empty + other.empty, values)
+        tallies = merge_tallies(self.tallies, other.tallies)
+        return type(self)(self.count + other.count, self.nulls + other.nulls, self.empty + other.empty, values, tallies)
 
     def metrics(self, plan: ColumnPlan) -> ExactMetrics:
         """Return what is exact whether or not the column has overflowed."""
@@ -70,7 +75,7 @@ class ColumnState(Struct, frozen=True):
 
     @property
     def nbytes(self) -> int:
-        return _array_bytes(self.values)
+        return _array_bytes((self.values, self.tallies))
 
     def to_bytes(self) -> bytes:
         """Return a version byte, and then MessagePack. A new field with a default needs no new version."""
