@@ -13,7 +13,7 @@ from msgspec.structs import astuple, replace
 
 from spark_profiler.model.columns import COUNTABLE, Kind
 from spark_profiler.model.errors import ProfilerError, SourceError
-from spark_profiler.profiling.analyzers.cell_counts import Tally
+from spark_profiler.profiling.analyzers.cell_counts import Tally, merge_tallies
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, count_values, is_too_large
 from spark_profiler.profiling.encoding import decode, encode
 from spark_profiler.profiling.plan import ColumnPlan
