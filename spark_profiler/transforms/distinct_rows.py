@@ -27,17 +27,17 @@ _LEAST_ROWS = 500_000  # A smaller table is hashed whole in the time of the proo
 
 def is_proved_distinct(rows: Rows, count: int) -> bool:
     """False proves nothing. The table has `count` rows, and must be repeatable."""
-    if count < _LEAST_ROWS:
-        return False
     leading = list(takewhile(lambda column: column.type.kind in _KINDS, rows.columns[:_MOST_COLUMNS]))
-    if not leading or not (key := _likely_key(rows, leading)):
+    if count < _LEAST_ROWS or not leading:
         return False
-    reader = RoutedReader.open(rows.source, key[:1], key[1:])
+    reader = RoutedReader.open(rows.source, leading[:1], leading[1:])
     # Spark would take as long to send these columns as to hash all, and to parse text is the cost of any scan of it.
     if not reader.table or reader.table.decoder or reader.is_mixed:
         return False
+    if not (key := _likely_key(rows, leading)):
+        return False
     buckets = buckets_for(count)
-    blocks = reader.map(partial(_pack_hashes, key, buckets), BLOCKS)
+    blocks = reader._replace(shared=key[1:]).map(partial(_pack_hashes, key, buckets), BLOCKS)
     duplicates = shuffle_by_bucket(blocks, buckets).mapInArrow(find_duplicates, StructType().add("bucket", "integer"))
     return not duplicates.collect()
 
