@@ -11,11 +11,12 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from spark_profiler.model.errors import SourceError
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
 from spark_profiler.profiling.profiles import ProfileRun
 
-_MASKED, _ROWS = "spark-profiler-masked", "spark-profiler-rows"
+_MASKED, _ROWS, _ROUTE = "spark-profiler-masked", "spark-profiler-rows", "spark-profiler-route"
 
 
 class _Rows(Struct, omit_defaults=True):
@@ -32,6 +33,11 @@ class _Rows(Struct, omit_defaults=True):
     files_digest: str = ""
 
 
+class _TableRoute(Struct):
+    table: str
+    route: Route
+
+
 _READ_AS = set(_Rows.__struct_fields__) - {"table", "request"}
 
 
@@ -42,11 +48,15 @@ def write_instructions(run: ProfileRun) -> str:
         if table.source.masked:
             names = (quote(name, safe="") for name in (str(table.source.table), *table.source.masked))
             lines.append(f"<?{_MASKED} {' '.join(names)}?>\n")
-    for rows in _rows_of(run):
-        # No filter may end the instruction, and escapes keep out the characters that XML forbids.
-        text = json.dumps(msgspec.to_builtins(rows)).replace("?>", r"?\u003e")
-        lines.append(f"<?{_ROWS} {text}?>\n")
+    lines += (_as_instruction(_ROWS, rows) for rows in _rows_of(run))
+    lines += (_as_instruction(_ROUTE, _TableRoute(str(one.source.table), one.route)) for one in run.tables if one.route)
     return "".join(lines)
+
+
+def _as_instruction(target: str, content: Struct) -> str:
+    """No user's text may end the instruction, and escapes keep out the characters that XML forbids."""
+    text = json.dumps(msgspec.to_builtins(content)).replace("?>", r"?\u003e")
+    return f"<?{target} {text}?>\n"
 
 
 def _rows_of(run: ProfileRun) -> Iterator[_Rows]:
@@ -66,7 +76,7 @@ def _fields_of(source: SourceInfo | _Rows) -> dict[str, Any]:
 
 def with_instructions(run: ProfileRun, root: Element, file: str) -> ProfileRun:
     """Return the run that was read from `root`, with what the instructions before it say."""
-    masked, rows = {}, {}
+    masked, rows, routes = {}, {}, {}
     try:
         for instruction in root.itersiblings(preceding=True):
             target, text = getattr(instruction, "target", ""), instruction.text or ""
@@ -77,8 +87,11 @@ def with_instructions(run: ProfileRun, root: Element, file: str) -> ProfileRun:
                 one = msgspec.json.decode(text, type=_Rows)
                 msgspec.json.decode(one.options or "{}", type=dict)
                 rows[one.table, one.request] = one
+            elif target == _ROUTE:
+                taken = msgspec.json.decode(text, type=_TableRoute)
+                routes[taken.table] = taken.route
     except (msgspec.MsgspecError, RecursionError) as error:
-        raise SourceError(f"The instruction {_ROWS} of {file} is not valid ({error}); mend the file.") from None
+        raise SourceError(f"The instruction {target} of {file} is not valid ({error}); mend the file.") from None
 
     def complete(source: SourceInfo, request: str = "") -> SourceInfo:
         found = rows.get((str(source.table), request))
@@ -88,7 +101,8 @@ def with_instructions(run: ProfileRun, root: Element, file: str) -> ProfileRun:
     for table in run.tables:
         source = replace(complete(table.source), masked=masked.get(str(table.source.table), ()))
         inclusions = (replace(one, superset=complete(one.superset, one.request_id)) for one in table.inclusions)
-        tables.append(replace(table, source=source, inclusions=tuple(inclusions)))
+        route = routes.get(str(table.source.table))
+        tables.append(replace(table, source=source, inclusions=tuple(inclusions), route=route))
     requests = []
     for request in run.requests:
         if isinstance(request, ValueInclusion) and (found := rows.get(("", request.id))):
