@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.files import PathLike
-from spark_profiler.formats.table_rows import FORMAT_VERSION, GROUP_TABLES, Tables
+from spark_profiler.formats.table_rows import FORMAT_VERSION, GROUP_TABLES, ROUTE_COLUMNS, Tables
 from spark_profiler.model.columns import NUMBERS
 from spark_profiler.model.errors import OutputError
 from spark_profiler.profiling.analyzers.registry import COLUMN_ANALYZERS
@@ -65,7 +65,7 @@ FIRST_TABLES |= {grouped: _GROUP | FIRST_TABLES[name] for name, grouped in GROUP
 _METRICS = {
     name: sql_type for kind in COLUMN_ANALYZERS.values() for name, sql_type in kind.result_type.delta_columns.items()
 }
-_ADDED_COLUMNS = {"columns": _METRICS, "group_columns": _METRICS}
+_ADDED_COLUMNS = {"columns": _METRICS, "group_columns": _METRICS, "runs": ROUTE_COLUMNS}
 """An older store gets these with the next run that is added to it."""
 
 TABLES = {name: columns | _ADDED_COLUMNS.get(name, {}) for name, columns in FIRST_TABLES.items()}
@@ -75,8 +75,7 @@ def open_store(spark: SparkSession, location: PathLike, tables: Iterable[str]) -
     store = DeltaStore.at(spark, location)
     for table in (*tables, "runs"):
         store.check(table, list(FIRST_TABLES[table]))
-    newest = store.read("runs").agg(F.max("format_version")).collect()[0][0] if store.has("runs") else None
-    if newest and newest > FORMAT_VERSION:
+    if store.has("runs") and (newest := store.largest_above("runs", "format_version", FORMAT_VERSION)):
         raise OutputError(
             f"The tables in {location} have format version {newest}; upgrade spark_profiler to add to them."
         )

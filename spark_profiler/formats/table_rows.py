@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.model.groups import group_label
+from spark_profiler.model.routes import Route
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import text_or_null
@@ -27,6 +28,7 @@ SEARCH_TABLES = {
     "relationships": ("keys", "relationships", "violations"),
 }
 GROUP_TABLES = {name: f"group_{name}" for name in ("columns", "distributions", "patterns")}
+ROUTE_COLUMNS = {"route": "string", "route_reason": "string"}
 
 
 def profile_tables(requests: Iterable[Request], is_grouped: bool = False) -> list[str]:
@@ -49,7 +51,9 @@ def profile_rows(run: ProfileRun, whole_lists: Container[tuple[str, str]]) -> Ta
     if table.group:
         notes.append(f"The group {group_label(table.group)}.")
     sizes = {"row_count": table.row_count, "column_count": len(table.columns), "exact": run.exact}
-    rows["runs"] = [_run_row(run, run.requests, run.scans) | _source_row(table.source, notes) | sizes]
+    rows["runs"] = [
+        _run_row(run, run.requests, run.scans) | _source_row(table.source, notes) | sizes | route_row(table.route)
+    ]
     return {name: rows[name] for name in (*profile_tables(run.requests, bool(table.groups)), "runs")}
 
 
@@ -122,7 +126,7 @@ def search_rows(run: SearchRun, found: Tables) -> Tables:
 
 def verdict_rows(run: CheckRun) -> Tables:
     sizes = {"row_count": run.row_count, "column_count": run.column_count, "exact": True}
-    row = _run_row(run, [{"kind": "check"}], run.scans) | _source_row(run.source, []) | sizes
+    row = _run_row(run, [{"kind": "check"}], run.scans) | _source_row(run.source, []) | sizes | route_row(run.route)
     outcomes = [asdict(one) | {"position": n, "status": one.status} for n, one in enumerate(run.outcomes, 1)]
     return {"verdicts": outcomes, "runs": [row]}
 
@@ -154,6 +158,11 @@ def _run_row(run: ProfileRun | SearchRun | CheckRun | ComparisonRun, requests: o
         "profiler_version": run.profiler_version or None,
         "format_version": FORMAT_VERSION,
     }
+
+
+def route_row(route: Route | None) -> Row:
+    """There is no route if no rows were scanned, as when profiles are merged."""
+    return {"route": route.name, "route_reason": route.reason or None} if route else {}
 
 
 def _with_version(source: SourceInfo) -> str:

@@ -23,6 +23,8 @@ from spark_profiler.profiling.state import UNUSABLE_STATE
 from spark_profiler.sources.increments import read_numbered
 from spark_profiler.sources.source import Source
 
+_STATES_IN_ONE_TASK = 64  # Each task that stores states writes files of its own, which costs more than a few states.
+
 
 class UpdatedStates(NamedTuple):
     """The merged states, and the `frame` and `manifest` to store. If it `is_incremental`, stored states were used."""
@@ -84,11 +86,13 @@ class StatesUpdate(NamedTuple):
         segments = (*plan.kept, *(_new_segment(merged, name, own) for name, own in zip(ids, files, strict=True)))
         if not _adds_up(merged, segments):
             return None  # Some states were deleted, or a file's rows could not be placed.
-        if merged.reader and merged.reader.rows.table:
+        if merged.route and merged.route.name == "direct":  # On the mixed route, Spark opens them for some columns.
             files_opened = len(plan.unread)
         fingerprint = fingerprint_of(self.columns, self.where or "")
         manifest = Manifest(plan.listing.layout, fingerprint, segments, merged.kept.patterns)
-        return UpdatedStates(merged, merged.kept.frame, manifest, _describe(plan, files_opened), bool(plan.kept))
+        is_few = len(self.columns) * (len(files) + 1) <= _STATES_IN_ONE_TASK
+        frame = merged.kept.frame.coalesce(1) if is_few else merged.kept.frame
+        return UpdatedStates(merged, frame, manifest, _describe(plan, files_opened), bool(plan.kept))
 
     def _stored_states(self, plan: UpdatePlan) -> States:
         """The last total serves while all its segments hold."""

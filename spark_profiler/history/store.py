@@ -18,9 +18,11 @@ from spark_profiler.engine.failures import SPARK_ERRORS, full_text, root_cause
 from spark_profiler.engine.files import PathLike, filesystem
 from spark_profiler.engine.paths import escape_glob
 from spark_profiler.formats.json import from_json, to_json
+from spark_profiler.formats.table_rows import ROUTE_COLUMNS, route_row
 from spark_profiler.history.manifest import Manifest, read_manifest
 from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceError
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.model.sql import text_constant
 from spark_profiler.profiling.merging import SEGMENT_STATE, TOTAL_STATE
 from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.sinks.delta_store import DeltaStore, frame_of
@@ -43,7 +45,7 @@ SCHEMA = {
     "row_count": "bigint",
     "reason": "string",
     "profile": "string",
-}
+} | ROUTE_COLUMNS
 # A table that has these is a history. It may lack a column that is added later, and gets it with the next update.
 _FIRST_COLUMNS = ["series", "kind", "run_id", "sequence", "format_version", "segment", "position", "state", "profile"]
 RUN, MANIFEST = "run", "manifest"
@@ -144,7 +146,6 @@ class Store:
         record: dict[str, object] = {
             "kind": RUN,
             "segment": self._owner,
-            "state": None,
             "started_at": run.started_at,
             "table_name": str(source.table),
             "source": str(source),
@@ -152,19 +153,17 @@ class Store:
             "row_count": table.row_count,
             "reason": str(table.update),
             "profile": to_json(run),
+            **route_row(table.route),
         }
         rows = [record]
         if manifest:
-            rows.append({**dict.fromkeys(record), "kind": MANIFEST, "state": msgspec.msgpack.encode(manifest)})
-        schema = ", ".join(f"{name} {SCHEMA[name]}" for name in record)
-        frame = self._spark.createDataFrame([tuple(row.values()) for row in rows], schema).coalesce(1)
-        frame = frame.unionByName(states, allowMissingColumns=True) if states else frame
+            rows.append({"kind": MANIFEST, "state": msgspec.msgpack.encode(manifest)})
         same = {"series": self._series, "run_id": run.run_id, "sequence": sequence, "format_version": FORMAT_VERSION}
-        columns = (
-            (F.col(name) if name in frame.columns else F.lit(same.get(name))).cast(kind).alias(name)
-            for name, kind in SCHEMA.items()
-        )
-        self.tables.append(TABLE, frame.select(*columns), partition_by=("series", "kind"))
+        frame = frame_of(self._spark, [same | row for row in rows], SCHEMA)
+        if states:
+            constants = (f"{SCHEMA[name]}({text_constant(str(value))}) AS {name}" for name, value in same.items())
+            frame = frame.unionByName(states.selectExpr("*", *constants), allowMissingColumns=True)
+        self.tables.append(TABLE, frame, partition_by=("series", "kind"))
         if head and not set(source.masked) <= set(head.run.tables[0].source.masked):
             if not self._tidy(sequence, manifest):  # The old states hold what is now masked.
                 self.drop_states()

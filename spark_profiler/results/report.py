@@ -38,7 +38,7 @@ FileFormats = dict[str, Callable[[Any], str]]
 OVERWRITE_OPTION = "--overwrite (overwrite=True)"
 
 _SUFFIXES = {"xml": ".xml", "junit": ".xml", "json": ".json", "html": ".html", "mermaid": ".mmd"}
-_ABOUT_THE_RUN = ("run_id", "started_at", "seconds", "scans", "timeout", "profiler_version")
+_ABOUT_THE_RUN = ("run_id", "started_at", "seconds", "scans", "route", "timeout", "profiler_version")
 
 
 class Shown(ABC):
@@ -148,8 +148,7 @@ class Report(Shown):
         return [self]
 
     def add_to(self, store: "DeltaStore") -> None:
-        for name, frame in self._frames(store.spark).items():
-            store.append(name, frame, once_per=f"spark-profiler-{self.run.run_id}")
+        store.append_run(self._frames(store.spark), self.run.run_id)
 
     def delta_tables(self) -> Iterable[str]:
         """The names of the Delta tables that it adds rows to, besides `runs`."""

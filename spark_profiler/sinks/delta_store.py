@@ -1,23 +1,30 @@
 """A store of Delta tables of results: a folder, or a schema of the catalog."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
+from spark_profiler.engine.driver_rows import frame_of_table
 from spark_profiler.engine.failures import SPARK_ERRORS, write_failure
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.places import TableSpace
 from spark_profiler.engine.session import require_delta
+from spark_profiler.engine.threads import in_background
 from spark_profiler.model.errors import OutputError
 from spark_profiler.parsing.readings import arrow_type
 from spark_profiler.sinks.retries.keys import IdempotencyKey
+from spark_profiler.sources.delta.describe import describe_detail
+from spark_profiler.sources.delta.log import DeltaLog
+from spark_profiler.sources.direct.files import DirectReadUnsupported
 
-_ATTEMPTS, _BATCH_ROWS = 4, 10_000
+_ATTEMPTS = 4
 _RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS")
 
 
@@ -56,6 +63,31 @@ class DeltaStore(TableSpace):
         name = self.place_for(table)
         return self.spark.table(name) if self.is_schema else self.spark.read.format("delta").load(name)
 
+    def largest_above(self, table: str, column: str, limit: int) -> int | None:
+        """The largest of a column's integers, if that is above the limit. Mostly the log shows that none is."""
+        if not self.is_schema:
+            with suppress(DirectReadUnsupported):
+                files = DeltaLog.at(self.spark, self.place_for(table)).snapshot(with_stats=True).files
+                if all(file.is_at_most(column, limit) for file in files):
+                    return None
+        return self.read(table).where(F.col(column) > limit).agg(F.max(column)).collect()[0][0]
+
+    def append_run(self, frames: Mapping[str, DataFrame], run_id: str) -> None:
+        """Append a run's rows to their tables, each once. `runs` gets its own only when all the others have theirs."""
+        append = partial(self.append, once_per=f"spark-profiler-{run_id}")
+        with ExitStack() as threads:
+            appends = [
+                threads.enter_context(in_background(self.spark, partial(append, table, rows)))
+                for table, rows in frames.items()
+                if table != "runs"
+            ]
+            if self.has("runs"):
+                # Delta rebuilds a table's state to look for the transaction. Any question makes it do so meanwhile.
+                describe_detail(self.spark, self.table("runs"))
+        for one in appends:
+            one.result()
+        append("runs", frames["runs"])
+
     def append(self, table: str, rows: DataFrame, once_per: str = "", partition_by: Sequence[str] = ()) -> None:
         """Append in one commit, which also adds any columns that an older release did not write.
 
@@ -81,16 +113,6 @@ class DeltaStore(TableSpace):
 
 
 def frame_of(spark: SparkSession, rows: list[dict[str, Any]], schema: dict[str, str]) -> DataFrame:
-    """Rows of the driver, in one file's worth of partitions. A name that a row lacks is NULL.
-
-    They travel as serialised Arrow batches, which Spark 3.5, classic 4 and Connect all take, whatever their settings.
-    """
-    arrow = pa.schema((name, arrow_type(type_name)) for name, type_name in schema.items())
-    batches = pa.Table.from_pylist(rows, arrow).to_batches(_BATCH_ROWS)
-    serialised = spark.createDataFrame([(batch.serialize().to_pybytes(),) for batch in batches], "batch binary")
-    ddl = ", ".join(f"{quote_name(name)} {type_name}" for name, type_name in schema.items())
-    return serialised.coalesce(1).mapInArrow(partial(_deserialise, arrow), ddl)
-
-
-def _deserialise(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    return (pa.ipc.read_record_batch(data.as_buffer(), schema) for batch in batches for data in batch[0])
+    """Rows of the driver, in one file's worth of partitions. A name that a row lacks is NULL."""
+    arrow = pa.schema((name, pa.binary() if kind == "binary" else arrow_type(kind)) for name, kind in schema.items())
+    return frame_of_table(spark, pa.Table.from_pylist(rows, arrow)).coalesce(1)

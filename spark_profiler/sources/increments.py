@@ -107,10 +107,10 @@ def _with_numbers(rows: FileRows, listing: Listing, numbers: Mapping[bytes, int]
     schema, prefix = listing.layout.fields, unique_prefix()
     if rows.has_others:
         numbers = {**dict.fromkeys(listing.files, _LEFT_OUT), **numbers}
-    columns = [F.col(quote_name(field.name)) for field in schema]
-    if set(numbers.values()) == {0} and not rows.lacks:
-        return rows.frame.select(*columns, F.lit(0).alias(prefix))
+    if set(numbers.values()) == {0} and rows.frame.columns == schema.names:
+        return rows.frame.withColumn(prefix, F.lit(0))
 
+    columns = [F.col(quote_name(field.name)) for field in schema]
     lookup = [
         (form, number, [_partition_text(listing.files[one], schema[name]) for name in rows.lacks])
         for one, number in numbers.items()

@@ -193,11 +193,7 @@ def _stat_by_spark(spark: "SparkSession", location: Location) -> FileStats:
 
 
 def _hash_statuses(spark: "SparkSession", files: list[tuple[str, int, int]]) -> list["Row"]:
-    """Spark 4 takes a table of Arrow, and then needs no job for this."""
-    import pyspark
+    from spark_profiler.engine.driver_rows import frame_of_table
 
     table = pa.table(list(zip(*files, strict=True)), names=["path", "length", "micros"])
-    known = (
-        spark.createDataFrame(files, table.column_names) if pyspark.__version__ < "4" else spark.createDataFrame(table)
-    )
-    return known.selectExpr("xxhash64(path, length, micros)").collect()
+    return frame_of_table(spark, table).selectExpr("xxhash64(path, length, micros)").collect()

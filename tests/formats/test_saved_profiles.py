@@ -15,6 +15,8 @@ from lxml import etree
 from msgspec.structs import replace
 
 import spark_profiler as sp
+from spark_profiler.formats.table_rows import profile_rows
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.profiling.analyzers.registry import DEFAULT_REQUESTS, with_ids
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
@@ -64,6 +66,18 @@ def test_json_reads_back_whole(kind, tmp_path):
     profile = profile_of(COLUMNS[kind])
     assert reloaded(profile, tmp_path / "p.json").run == profile.run
     json.loads(profile.to_json(), parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("route", [Route("direct"), Route("mixed", "the column '?>\0é' is odd"), None])
+def test_xml_and_delta_say_which_route_ran(route, tmp_path):
+    run = profile_of([1]).run
+    profile = sp.Profile(replace(run, tables=(replace(run.tables[0], route=route),)))
+    assert_valid(profile.to_xml())
+    assert reloaded(profile, tmp_path / "p.xml").route == route
+    (row,) = profile_rows(profile.run, ())["runs"]
+    assert (row.get("route"), row.get("route_reason")) == (
+        (route.name, route.reason or None) if route else (None, None)
+    )
 
 
 def test_json_keeps_nan_and_zones(tmp_path):

@@ -31,6 +31,7 @@ def test_a_failed_write_shows_nothing_and_a_retry_duplicates_nothing(spark, prof
     profile.to_delta(tmp_path)
     (run,) = read(spark, tmp_path, "runs").collect()
     assert (run.run_id, run.row_count, run.column_count, run.format_version) == (profile.run.run_id, 3, 2, 1)
+    assert (run.route, run.route_reason) == ("dataframe", profile.route.reason)
     columns = read(spark, tmp_path, "columns").orderBy("position")
     figures = columns.select("column_name", "null_count", "distinct_count", "max_value", "max_number", "max_length")
     assert figures.collect() == [("n, (x)", 0, 2, "3", 3.0, None), ("s", 1, 2, None, None, 3)]

@@ -82,6 +82,11 @@ class _Vector(Struct, rename="camel"):
         return vector._replace(path=path, offset=self.offset)
 
 
+class _Statistics(Struct, rename="camel"):
+    num_records: int | None = None
+    max_values: dict[str, object] | None = None
+
+
 class FileAction(Struct, rename="camel"):
     """`path` is URL-encoded."""
 
@@ -97,6 +102,13 @@ class FileAction(Struct, rename="camel"):
         """To the log, a file with another deletion vector is another file."""
         vector = self.deletion_vector
         return (self.path, vector.storage_type, vector.path_or_inline_dv, vector.offset) if vector else (self.path,)
+
+    def is_at_most(self, column: str, limit: int) -> bool:
+        """Whether its statistics prove that no integer of a column is above the limit."""
+        with leave_errors_to_spark("the Delta log"):
+            stats = msgspec.json.decode(self.stats or "{}", type=_Statistics)
+        largest = (stats.max_values or {}).get(column)
+        return stats.num_records == 0 or (isinstance(largest, int) and largest <= limit)
 
     def data_file(self, root: str) -> DataFile:
         path = unquote(self.path)

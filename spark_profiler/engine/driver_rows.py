@@ -1,0 +1,25 @@
+"""Rows of the driver as a DataFrame. As Python's objects, they would need a worker and the driver's time zone."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import pyarrow as pa
+import pyspark
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+_BATCH_ROWS = 10_000
+
+
+def frame_of_table(spark: SparkSession, table: pa.Table) -> DataFrame:
+    """Spark 4 takes Arrow as it is. Spark 3.5 takes serialised batches, whatever its settings."""
+    schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    if pyspark.__version__ >= "4":
+        return spark.createDataFrame(table, schema)
+    batches = [(batch.serialize().to_pybytes(),) for batch in table.to_batches(_BATCH_ROWS)]
+    serialised = spark.createDataFrame(batches, "batch binary").coalesce(1)
+    return serialised.mapInArrow(partial(_deserialise, table.schema), schema)
+
+
+def _deserialise(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return (pa.ipc.read_record_batch(data.as_buffer(), schema) for batch in batches for data in batch[0])
