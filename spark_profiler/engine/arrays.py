@@ -51,6 +51,15 @@ def from_spans(offsets: NDArray[np.int64], data: NDArray[np.uint8]) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
 
+def holds(data: bytes, word: bytes) -> bool:
+    """Search for a word of two or four bytes as one number, at each alignment. `in` takes five times as long."""
+    size = len(word)
+    if len(data) < size or word[:1] not in data:
+        return False
+    (number,) = np.frombuffer(word, f"u{size}")
+    return any(number in np.frombuffer(data, number.dtype, (len(data) - skip) // size, skip) for skip in range(size))
+
+
 def translate(values: pa.Array, table: bytes) -> pa.Array:
     """Replace each byte as `bytes.translate` does. The table must leave text valid."""
     offsets, data = byte_spans(values)
@@ -118,15 +127,17 @@ def ends_with_line_break(text: pa.Array) -> Mask:
 def as_text(values: pa.Array) -> pa.Array:
     """Return bytes as the text that Spark's regexes see. Spark stores invalid UTF-8, and reads it as U+FFFD."""
     text = values.view(pa.large_string())
-    if is_ascii(values) or _is_utf8(values):
+    if is_utf8(values):
         return text
     suspect = pc.invert(pc.string_is_ascii(text))
     repaired = [value.decode(errors="replace") for value in values.filter(suspect).to_pylist()]
     return pc.replace_with_mask(text, suspect, pa.array(repaired, pa.large_string()))
 
 
-def _is_utf8(values: pa.Array) -> bool:
+def is_utf8(values: pa.Array) -> bool:
     """Check the rules of UTF-8 (RFC 3629) on many bytes at once. Arrow's own check takes three times as long."""
+    if is_ascii(values):
+        return True
     if _continues(first_bytes(values)).any():
         return False
     _, data = byte_spans(values)

@@ -23,7 +23,11 @@ def find_examples(text: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
         _, offsets, data = text.buffers()
         digits = pa.py_buffer(data.to_pybytes().translate(_DIGITS_AS_ONES))
         simple = pa.Array.from_buffers(text.type, len(text), [None, offsets, digits], offset=text.offset)
-        examples = pc.if_else(pc.match_substring_regex(text, _SHORT_NUMBER), simple, text)
+        forms = simple.dictionary_encode()
+        is_short = matches(forms.dictionary, _SHORT_NUMBER)
+        if is_short.all():
+            return forms.dictionary, forms.indices.to_numpy()
+        examples = pc.if_else(is_short.take(forms.indices.to_numpy()), simple, text)
     elif len(text) > _FEW_VALUES and matches(first, _ISO_TIMESTAMP).any():
         days, examples = pc.utf8_slice_codeunits(text, 0, 10), text
         for zone, midnight in (("", " 00:00"), (_ZONE, " 00:00Z")):

@@ -1,6 +1,7 @@
 """A CSV file that is read in parts gives the rows, types, notes and errors that it gives when it is read whole."""
 
 import csv
+import dataclasses
 import gzip
 import io
 import random
@@ -167,6 +168,16 @@ def test_the_start_of_a_file_decides_that_a_column_is_plainly_text(tmp_path, mon
         file.write("1234,1234\n" * 3000)
     early, late = read_csv(path, header_row=1).schema.columns
     assert (early.inference.reading, late.inference.reading.type) == (None, "int")
+
+
+@pytest.mark.parametrize("options", [{}, {"null_values": ["no value"]}])
+def test_a_text_column_counts_its_missing_cells_as_any_column_does(options):
+    missing = [None, "", "     ", "\u2003\u2003", "\t \t \t", "NULL", "NULL   ", "   null", r"\N", "no value"]
+    cells = pa.array([*missing, "\uffffNULL", "NULLS", " long text ", "long text", "é"] * 2)
+    tried, counted = (
+        ColumnSurvey().with_cells(cells, ReadOptions.parse(options), is_text=flag) for flag in (False, True)
+    )
+    assert counted == dataclasses.replace(tried, stand_ins=0)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -10,6 +10,7 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spark_profiler.engine.arrays import holds
 from spark_profiler.sources.csv.dialect import CsvDialect
 
 NULL_WORDS = ("NULL", "null", r"\N")
@@ -20,9 +21,8 @@ QUOTED = "\uffff"
 _WORD = f" *(?:{'|'.join(map(re.escape, NULL_WORDS))}) *"
 
 
-def may_hold_null_words(block: str) -> bool:
-    """A search for one character is many times faster than one for a word, so that goes first."""
-    return any(word[0] in block and word in block for word in NULL_WORDS)
+def may_hold_null_words(block: bytes) -> bool:
+    return any(holds(block, word.encode()) for word in NULL_WORDS)
 
 
 def tag_quoted_words(block: str, dialect: CsvDialect) -> str:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from msgspec.structs import replace
 
-from spark_profiler.engine.arrays import count_true
+from spark_profiler.engine.arrays import count_true, holds
 from spark_profiler.engine.files import filesystem, reason
 from spark_profiler.model.errors import SourceError
 from spark_profiler.sources.csv.decorations import is_decoration, is_fence, is_footer, is_total_row
@@ -165,9 +165,10 @@ class CsvReader:
 
     def _inspect(self, block: str, left_out: Counter[str]) -> str:
         """The block, after noting what pyarrow would not tell of it."""
-        if self._skips_blank_lines:
+        data = block.encode()
+        if self._skips_blank_lines and _may_have_blank_lines(data):
             left_out[EMPTY_ROWS] += _count_blank_lines(block, self.layout.dialect)
-        if not may_hold_null_words(block):
+        if not may_hold_null_words(data):
             return block
         self.may_hold_null_words = True
         return tag_quoted_words(block, self.layout.dialect)
@@ -310,11 +311,12 @@ def _quoted_field(dialect: CsvDialect) -> str:
     return f"{quote}(?<![^{delimiter}\r\n].)(?:[^{quote}]++|{quote}{quote})*+{quote}" if quote else "(?!)"
 
 
+def _may_have_blank_lines(block: bytes) -> bool:
+    gaps = (b"\n\n", b"\n\r", b"\r\r") if b"\r" in block else (b"\n\n",)
+    return block.startswith((b"\r", b"\n")) or any(holds(block, gap) for gap in gaps)
+
+
 def _count_blank_lines(block: str, dialect: CsvDialect) -> int:
-    # A search for one character is many times faster than one for two.
-    gaps = ("\n\n", "\n\r", "\r\r") if "\r" in block else ("\n\n",)
-    if not (block.startswith(("\r", "\n")) or any(gap in block for gap in gaps)):
-        return 0
     return re.sub(_quoted_field(dialect), "x", block).encode().splitlines().count(b"")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.arrays import count_true
+from spark_profiler.engine.arrays import byte_lengths, count_true, first_bytes, last_bytes
 from spark_profiler.model.values import STAND_INS
 from spark_profiler.parsing.dates import LAYOUTS, SHORT_YEAR_LAYOUTS, layout_regex
 from spark_profiler.parsing.examples import find_examples
@@ -39,7 +39,10 @@ class ColumnSurvey:
         self, cells: pa.Array, options: ReadOptions, may_hold_words: bool = True, is_text: bool = False
     ) -> "ColumnSurvey":
         """Add a batch of the column's cells. If it `is_text`, they are only counted."""
-        values, counts = pc.value_counts(pc.drop_null(cells)).flatten()
+        present = pc.drop_null(cells) if cells.null_count else cells
+        # Of a text column's cells, only the few that may be blank or stand for NULL need a look.
+        looked_at = _maybe_missing(present) if is_text and not options.null_values else present
+        values, counts = pc.value_counts(looked_at).flatten()
         trimmed, words = pc.utf8_trim_whitespace(values), Counter[str]()
         is_filled, has_empty_text = pc.not_equal(trimmed, ""), count_true(pc.equal(values, "")) > 0
         if may_hold_words and options.null_values is None:
@@ -48,9 +51,8 @@ class ColumnSurvey:
         if options.null_values:
             is_filled = pc.and_not(is_filled, is_among(untag(values), options.null_values))
         filled, counts = trimmed.filter(is_filled), counts.filter(is_filled)
-        evidence, forms = (
-            (Evidence(int(counts.to_numpy().sum())), {}) if is_text else _try_types(filled, counts, options)
-        )
+        total = len(present) - len(looked_at) + int(counts.to_numpy().sum())
+        evidence, forms = (Evidence(total), {}) if is_text else _try_types(filled, counts, options)
         stand_ins, ambiguous = 0, Counter[str]()
         if not (is_text or evidence.complete_readings()):
             stand_ins = _count_words(pc.utf8_lower(filled), counts, STAND_INS).total()
@@ -78,6 +80,13 @@ class ColumnSurvey:
         most = max((reading.count for reading in self.evidence.readings()), default=0)
         telling = self.evidence.total - self.stand_ins
         return telling >= _ENOUGH_TO_TELL_TEXT and 10 * most < telling
+
+
+def _maybe_missing(cells: pa.Array) -> pa.Array:
+    """A blank cell or a NULL word is short, or has white space at one end. A byte beyond ASCII may belong to that."""
+    text = cells.cast(pa.large_string())
+    first, last = ((ends <= ord(" ")) | (ends > 127) for ends in (first_bytes(text), last_bytes(text)))
+    return cells.filter(pa.array((byte_lengths(text) <= max(map(len, NULL_WORDS))) | first | last))
 
 
 def _try_types(values: pa.Array, counts: pa.Array, options: ReadOptions) -> tuple[Evidence, dict[str, NumberForms]]:
