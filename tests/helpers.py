@@ -54,7 +54,7 @@ def profile_values(values, *requests, tasks=1, seed=0, **options):
     values = values if isinstance(values, pa.Array) else pa.array(values)
     plan = plan_for(values, *requests, **options)
     parts = [[values]] if tasks == 1 else split(values, tasks, seed)
-    profile, questions = provisional_result(state_of(parts, plan), plan)
+    profile, questions = provisional_result(state_of(parts, plan), plan, is_final=True)
     if questions is None:
         return profile
     counts = []

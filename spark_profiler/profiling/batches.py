@@ -101,7 +101,7 @@ def build_states(
 
 
 def _refuse_huge_text(values: pa.Array, plan: ColumnPlan) -> None:
-    if values.nbytes <= MAX_TEXT_BYTES or plan.column.type.kind is not Kind.TEXT:
+    if values.nbytes <= MAX_TEXT_BYTES or plan.column.type.kind is not Kind.TEXT or not plan.counts_values:
         return
     texts = values.dictionary if pa.types.is_dictionary(values.type) else values
     longest = pc.max(pc.binary_length(texts)).as_py() or 0

@@ -178,7 +178,7 @@ class _MergeTask(NamedTuple):
         if key.column in (ROWS, REFUSAL):
             return _MergedColumn(counts)
         plan = self.plans[key.column]
-        provisional = provisional_result(total, plan)
+        provisional = provisional_result(total, plan, is_final=not self.keep)
         bounded = bound_column(provisional, total, segments, plan, self.earlier[key.column]) if self.keep else None
         checksum = total.checksum() if self.with_checksums and key.group == TOTAL else None
         return _MergedColumn(counts, provisional, bounded, checksum)

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -18,8 +20,9 @@ from spark_profiler.profiling.analyzers.base import Skipped
 from spark_profiler.profiling.analyzers.patterns import Pattern, PatternResult, as_examples
 from spark_profiler.profiling.analyzers.statistics import Quantile, Statistics, StatisticsResult
 from spark_profiler.profiling.analyzers.values import ValueDistribution, ValueResult, ranked_values
-from spark_profiler.profiling.patterns.inference import infer
+from spark_profiler.profiling.patterns.inference import Candidate, infer
 from spark_profiler.profiling.patterns.matching import (
+    LINE_END,
     Matches,
     choose,
     count_matches,
@@ -57,25 +60,28 @@ class Provisional(NamedTuple):
     questions: Questions | None
 
 
-def provisional_result(state: ColumnState, plan: ColumnPlan) -> Provisional:
+def provisional_result(state: ColumnState, plan: ColumnPlan, is_final: bool = False) -> Provisional:
+    """Unless it `is_final`, it also asks for matches that only a later merge of the state could need."""
     profile, summary = _finish_requests(state, plan), state.values
     if not isinstance(summary, Summary):
         return Provisional(profile, None)
     questions = _questions_about(summary, state, plan)
-    if answers := _matches_without_scan(summary, questions, plan):
+    if answers := _matches_without_scan(summary, questions, plan, is_final):
         only_patterns = Questions(questions.count, questions.checksum, patterns=questions.patterns)
         profile = finalise(profile, plan, only_patterns, answers)
         questions = replace(questions, patterns=())
     return Provisional(profile, questions.unless_empty())
 
 
-def _matches_without_scan(summary: Summary, questions: Questions, plan: ColumnPlan) -> Answers | None:
+def _matches_without_scan(summary: Summary, questions: Questions, plan: ColumnPlan, is_final: bool) -> Answers | None:
     """Return what the verifying scan would say of the candidate patterns, if the first scan already knows enough."""
     answers = {}
     for number, (request, question) in enumerate(zip(plan.asks(Pattern), questions.patterns, strict=False)):
         matches = _known_matches(summary.shapes, question, request) or _known_matches(
             summary.alphabets, question, request
         )
+        if not matches and is_final and summary.alphabets:
+            matches = _matches_that_count(summary.alphabets, question.candidates, request)
         if not matches:
             return None
         answers[int(Measure.MATCHES), number] = as_answer(matches)
@@ -90,6 +96,26 @@ def _known_matches(
         return None
     matches = sketch.matches(candidates)
     return matches if matches.total() - unmatched_rows(matches) >= rows_needed(request, matches.total()) else None
+
+
+def _matches_that_count(alphabets: Alphabets, candidates: Sequence[Candidate], request: Pattern) -> Matches | None:
+    """Count only the first class that reaches the coverage by itself, if it is sure to be the only pattern.
+
+    Free text often has narrower candidates before that class. `needed_candidates` drops those in its favour, unless
+    they name a tag, have half of the rows, or reach the coverage together. Bounds on their rows can rule that out.
+    """
+    for position, candidate in enumerate(candidates):
+        if not (position and alphabets.decides(candidate.regex)):
+            continue
+        matches, earlier = alphabets.matches([candidate]), candidates[:position]
+        half, needed = Fraction(matches.total(), 2), rows_needed(request, matches.total())
+        if matches.total() - unmatched_rows(matches) < max(half, needed):
+            continue
+        are_minor = all(not one.tags and alphabets.most_matching([one]) < half for one in earlier)
+        if not (are_minor and alphabets.most_matching(earlier) < needed):
+            return None
+        return Counter({(bits & ~LINE_END) << position | bits & LINE_END: rows for bits, rows in matches.items()})
+    return None
 
 
 def _probabilities(plan: ColumnPlan) -> list[float]:

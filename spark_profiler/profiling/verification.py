@@ -92,6 +92,11 @@ class Questions(Struct, frozen=True):
     intervals: tuple[RankInterval, ...] = ()
     patterns: tuple[PatternQuestion, ...] = ()
 
+    @property
+    def asks_for_values(self) -> bool:
+        """Whether some answer has values. Otherwise the summed counts are few, however many rows there are."""
+        return bool(self.floors or self.intervals) or any(question.lists_unmatched for question in self.patterns)
+
     def unless_empty(self) -> "Questions | None":
         return self if self.floors or self.intervals or self.patterns else None
 

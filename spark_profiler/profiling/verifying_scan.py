@@ -55,6 +55,11 @@ def verifying_scan(run: Run, reader: ColumnReader, questions: Mapping[StateKey, 
 
 def collect_answers(run: Run, counts: DataFrame, questions: Sequence[Questions]) -> tuple[list[Answers], DataFrame]:
     """Return each column's answers, and the summed counts. Those are a copy if a list may be too long to collect."""
+    answers: list[dict[tuple[int, int], Answer]] = [{} for _ in questions]
+    if not any(own.asks_for_values for own in questions):  # There is no list to cut, which spares two stages.
+        for column, measure, number, key, count in counts.select(*COUNTS.names).collect():
+            answers[column].setdefault((measure, number), {})[bytes(key)] = count
+        return list(answers), counts
     if any(own.may_be_cut for own in questions):
         counts = run.copy(counts)
     by_index = dict(enumerate(questions))
@@ -62,7 +67,6 @@ def collect_answers(run: Run, counts: DataFrame, questions: Sequence[Questions])
         partial(cut_lists, questions=by_index), from_arrow_schema(COUNTS)
     )
     by_label = cut.repartition(*_LABEL).sortWithinPartitions(*_LABEL, "key")
-    answers: list[dict[tuple[int, int], Answer]] = [{} for _ in questions]
     for row in by_label.mapInArrow(partial(_answer_task, by_index), from_arrow_schema(_ANSWERS)).collect():
         (column, measure, number), answer = deserialise(row.answer)
         answers[column][measure, number] = answer

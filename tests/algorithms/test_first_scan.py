@@ -1,5 +1,6 @@
 """The short cuts of the first scan give what the plain way gives."""
 
+import string
 from collections import Counter
 from fractions import Fraction
 from itertools import product
@@ -10,7 +11,7 @@ import pytest
 from helpers import plan_for, profile_values, split, state_of
 
 import spark_profiler as sp
-from spark_profiler.engine.arrays import as_text
+from spark_profiler.engine.arrays import as_text, holds
 from spark_profiler.engine.hashing import hash_bytes
 from spark_profiler.model.values import STAND_INS
 from spark_profiler.parsing.dates import LAYOUTS, MONTHS
@@ -19,12 +20,13 @@ from spark_profiler.profiling.counts import KeyCounts, TextCounts
 from spark_profiler.profiling.encoding import encode
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import count_matches
-from spark_profiler.profiling.provisional import provisional_result
+from spark_profiler.profiling.provisional import finalise, provisional_result
 from spark_profiler.profiling.sketches.alphabets import Alphabets
 from spark_profiler.profiling.sketches.frequent import Entries
 from spark_profiler.profiling.sketches.moments import Moments
 from spark_profiler.profiling.sketches.shapes import DigitShapes
 from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary
+from spark_profiler.profiling.verification import Measure, as_answer
 
 GOLDEN = 0x9E3779B97F4A7C15
 CLASSES = [
@@ -82,6 +84,7 @@ def test_text_is_repaired_just_where_python_would_repair_it(slice_bytes, monkeyp
     "forms",
     [
         ["##-###-###-####"],
+        ["#####", "-#.##", "#,###", "############"],
         ["#####", "-#.##", "##########", "#,###", "(##.#)", "#.#-", "# ###,#", "#e-#", " ## \u2003", "−#’###"],
         ["1###-0#-1# 1#:3#:0#", "20##-0#-2#T0#:0#:1#.##Z", "0#/1#/20##", "1# Mar 20##", "May 1#, 19##", "N/A", " "],
         ["", "  ", "-999", "1900-01-0#", "room ##  ", "\t"],
@@ -136,6 +139,49 @@ def test_alphabets_count_what_they_decide_as_the_values_do(alphabet):
     decided = [Candidate(regex) for regex in CLASSES if sketch.decides(regex)]
     assert len(decided) >= 7
     assert sketch.matches(decided) == count_matches(text, counts, decided)[0]
+
+
+@pytest.mark.parametrize("alphabet", ["ab1 ,-", "aG9,(]|", "aé1,\n•’"])
+def test_alphabets_bound_the_rows_that_any_pattern_matches(alphabet):
+    random = np.random.default_rng(7)
+    texts = ["".join(random.choice(list(alphabet), size)) for size in random.integers(0, 5, 2000)]
+    text, counts = pa.array(texts, pa.large_string()), random.integers(1, 4, len(texts))
+    sketch = Alphabets.of(text, counts)
+    regexes = (
+        *(r"\p{L}+,\d{1,2}", r"\p{L}+( \p{L}+){0,5}", r"(?i:g|b),?\d*", r"\(\d{0,2}\]", r"(a|-)\|?1", "", r"é•?\d"),
+        *(r"(?<tag>b|ab)-", r"[\p{L}\]]{1,3},", r"•\p{L}*", r"’\d", r"\d\n", r"[^\p{L}\d]+1"),
+    )
+    for regex in regexes:
+        _, is_unmatched = count_matches(text, counts, [Candidate(regex)])
+        assert counts[~is_unmatched].sum() <= sketch.most_matching([Candidate(regex)]), regex
+    may_match = [{",", "1"} < set(one) and set(one) <= set("abGé19,") for one in texts]
+    assert "1" not in alphabet or sketch.most_matching([Candidate(regexes[0])]) == counts[may_match].sum()
+
+
+@pytest.mark.parametrize(("most_characters", "is_spared"), [(50, True), (25, False)])
+def test_free_text_needs_no_second_scan_if_its_narrower_patterns_cannot_stay(most_characters, is_spared):
+    random = np.random.default_rng(8)
+    characters = np.array(list(f"{string.ascii_letters}{string.digits} ,"))
+    values = pa.array(
+        "".join(characters[random.integers(0, 64, size)]) for size in random.integers(10, most_characters, 12_000)
+    )
+    plan = plan_for(values, sp.Pattern())
+    state = state_of([[values]], plan)
+    profile, questions = provisional_result(state, plan, is_final=True)
+    assert (questions is None) == is_spared
+    # A state that may be merged later asks for all its candidates, and a scan for them finds the same.
+    provisional, questions = provisional_result(state, plan)
+    matches, _ = count_matches(
+        values.cast(pa.large_string()), np.ones(len(values), np.int64), questions.patterns[0].candidates
+    )
+    scanned = finalise(provisional, plan, questions, {(Measure.MATCHES, 0): as_answer(matches)})
+    assert (profile == scanned) == is_spared
+
+
+def test_a_word_is_found_wherever_it_lies():
+    for word, before, after in product([b"null", b"\n\n"], range(9), range(5)):
+        assert holds(b"n" * before + word + b"l" * after, word)
+        assert not holds(b"n" * before + word[:-1] + b"x" * after, word)
 
 
 def test_alphabets_decide_nothing_beside_a_character_of_unknown_family():

@@ -79,7 +79,7 @@ def _alike_to(regexes: Sequence[str], text: pa.Array) -> tuple[pa.Array, Counts 
 def _first_of_each_kind(regexes: Sequence[str]) -> bytes:
     """Return a table that turns each ASCII letter or digit into the first that no regex tells from it."""
     characters = pa.array(list(_ALPHANUMERIC))
-    parts = {part for regex in regexes for part in syntax.parts_for_one_character(regex)}
+    parts = {part for regex in regexes for part, _ in syntax.single_characters(regex)}
     taken = [pc.match_substring_regex(characters, part).to_pylist() for part in parts]
     firsts: dict[tuple[bool, ...], str] = {}
     images = (firsts.setdefault(tuple(kind), character) for character, *kind in zip(_ALPHANUMERIC, *taken, strict=True))

@@ -3,7 +3,8 @@
 import re
 import string
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 NOT_ASCII = r"\x80-\x{10FFFF}"
 MAX_COUNTED = 64
@@ -11,6 +12,7 @@ MAX_COUNTED = 64
 
 _NAMED = {"\t": r"\t", "\n": r"\n", "\r": r"\r"}
 _ATOM = re.compile(r"\\p\{\w+\}|\\x\{\w+\}|\\x..|\\.|\(\?i:|\(\?<\w+>|.", re.DOTALL)
+_PIECE = re.compile(rf"\[(?:\\.|[^\]\\])+\]|\{{[\d,]+\}}|\(\?:|{_ATOM.pattern}", re.DOTALL)
 
 
 def escape(text: str, special: str = r"\.^$|?*+()[]{}") -> str:
@@ -87,10 +89,14 @@ def names_no_digit(regex: str) -> bool:
     return not re.search("[0-9]", re.sub(r"(?<!\\)\{[0-9,]+\}", "", regex))
 
 
-def parts_for_one_character(regex: str) -> list[str]:
-    """Return the classes and literals that may take an ASCII letter or digit, of a regex that `for_re2` wrote."""
-    parts = re.findall(r"\[(?:\\.|[^\]\\])+\]|\\x\{\w+\}|\\x..|\\.|\{[\d,]+\}|.", regex, re.DOTALL)
-    return [part for part in parts if part[0] in "[\\" or part.isalnum()]
+def single_characters(regex: str) -> Iterator[tuple[str, bool]]:
+    """Yield each class or literal of a regex, and whether every match surely has a character that it takes."""
+    depth = 0
+    for piece, following in pairwise([*_PIECE.findall(regex), ""]):
+        if piece[0] in "()":
+            depth += 1 if piece[0] == "(" else -1
+        elif piece[0] not in "^$|?*+{":  # Our regexes have choices only inside groups.
+            yield piece, depth == 0 and not following.startswith(("?", "*", "{0"))
 
 
 def without_names(regex: str) -> str:

@@ -17,6 +17,7 @@ from msgspec import Struct
 from spark_profiler.engine.arrays import (
     SLICE_BYTES,
     Counts,
+    Mask,
     byte_lengths,
     byte_spans,
     count_characters,
@@ -45,6 +46,7 @@ _LENGTH_BITS = 7
 _BIT_OF = {ord(character): 1 << bit for bit, family in enumerate(_FAMILIES, _LENGTH_BITS) for character in family}
 _BEYOND_ASCII = 1 << (_LENGTH_BITS + len(_ASCII_FAMILIES))
 _LINE_END = 1 << (_LENGTH_BITS + len(_FAMILIES))
+_ALL_FAMILIES = _LINE_END - (1 << _LENGTH_BITS)
 _UNKNOWN = 2 * _LINE_END
 _BITS_BY_BYTE = np.array([_BIT_OF.get(byte, _BIT_OF[ord(_OTHER)]) for byte in range(256)], np.int64)
 _MAX_CELLS = 16_384
@@ -101,6 +103,36 @@ class Alphabets(Struct, frozen=True):
         keys = self.cells.keys
         texts = pa.array(map(_example, keys.tolist()), pa.large_string())
         return count_matches(texts, self.cells.counts, candidates, line_ends=(keys & _LINE_END) > 0)[0]
+
+    def most_matching(self, candidates: Sequence[Candidate]) -> int:
+        """Return a number of rows that is at least that of the rows which match any of these candidates."""
+        assert self.cells is not None
+        may_match = np.logical_or.reduce([self._may_match(candidate.regex) for candidate in candidates])
+        return int(self.cells.counts[may_match].sum())
+
+    def _may_match(self, regex: str) -> Mask:
+        """Tell which cells have all the families that the regex needs, and none that it has no place for."""
+        assert self.cells is not None
+        families, allowed = self.cells.keys & _ALL_FAMILIES, 0
+        has_needed = np.ones(len(families), bool)
+        for part, is_needed in syntax.single_characters(regex):
+            taken = self._families_taken(part)
+            allowed |= taken
+            if is_needed:
+                has_needed &= families & taken > 0
+        return has_needed & (families & ~allowed == 0)
+
+    def _families_taken(self, part: str) -> int:
+        """Return the bits of the families of which a class or a literal may take some character."""
+        if part.isalpha() or part in string.digits:
+            part = r"[\p{L}\d]"
+        elif not syntax.is_one_class(part):
+            part = f"[{part}]"
+        if not self.decides(part):
+            return _ALL_FAMILIES
+        examples = pa.array([family[0] for family in _FAMILIES], pa.large_string())
+        _, is_refused = count_matches(examples, np.ones(len(examples), np.int64), [Candidate(part)])
+        return sum(1 << _LENGTH_BITS + family for family in np.flatnonzero(~is_refused).tolist())
 
 
 def _example(cell: int) -> str:

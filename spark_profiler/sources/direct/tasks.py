@@ -89,5 +89,5 @@ def _task(
     for number in [number for batch in numbers for number in batch[0].to_pylist()]:
         own, group = splits[number // len(groups)], groups[number % len(groups)]
         own_splits: list[Split] = deserialise(own)
-        with reading_ahead(split.file.path for split in own_splits):
+        with reading_ahead({split.file.path: split.file.size for split in own_splits}):
             yield from work(group, scan.reader(group, is_masked).read(own_splits))
