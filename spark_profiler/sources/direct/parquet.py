@@ -1,6 +1,5 @@
 """Decoding the row groups of Parquet files, in batches of bounded size."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -28,7 +27,7 @@ from spark_profiler.sources.direct.values import column_values, has_old_dates, l
 _BATCH_ROWS, _BATCH_BYTES, _BUFFER_BYTES = 1 << 17, 32 << 20, 1 << 20
 _JOINED_ROWS, _TINY_BATCH_ROWS = 1 << 19, 1 << 14
 _DECODED_BYTES, _PROBED_ROWS = 64 << 20, 8
-_CODE_BITS = 24  # for each row; a text that is written in full takes 32 for its length alone
+_CODED_BYTES = 3  # for each row; a text that is written in full takes 4 for its length alone
 _CODED_ROWS, _DICTIONARY_BYTES = 2000, 4 << 20
 _VALUE_BYTES = 16  # A value may take next to nothing in the file, and this much when decoded.
 # A row group with this many bytes of texts and arrays is read warily, with about so many of them for each leaf in a
@@ -285,11 +284,9 @@ def _longest_texts(
 
 
 def _is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
-    """Whether the values repeat and are in a dictionary. Counting its codes is then enough, and none is spelled out."""
+    """Whether the values are in a dictionary. Counting its codes is then enough, and no long one is spelled out."""
+    codes = _CODED_BYTES * max(chunk.num_values, _CODED_ROWS)
     if not (chunk.has_dictionary_page and chunk.dictionary_page_offset):
         return False
-    # Codes that are any wider tell so many values apart that joining their dictionaries costs more than it saves.
-    values = max(chunk.num_values, _CODED_ROWS)
-    codes = values * min(math.log2(values) - 1, _CODE_BITS) / 8
     pages = chunk.total_compressed_size - (chunk.data_page_offset - chunk.dictionary_page_offset)
     return pages < codes and chunk.total_uncompressed_size < codes + _DICTIONARY_BYTES

@@ -34,6 +34,7 @@ _SENT_TYPES = {
     **dict.fromkeys(("timestamp", "timestamp_ntz"), pa.timestamp("us")),
     "string": pa.large_binary(),
 }
+_SMALL_DICTIONARY, _REPEATS = 2000, 2
 _NESTED_TYPES = {"struct": pa.StructType, "array": (pa.ListType, pa.LargeListType), "map": pa.MapType}
 
 # Before these days the calendars differ. Spark then converts or refuses, by the file's writer and by its settings.
@@ -96,7 +97,7 @@ def _nulls(count: int, column: FileColumn, depth: int) -> pa.Array:
 def _to_sent_type(values: pa.Array, spark_type: str, may_be_coded: bool) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         dictionary = _to_sent_type(values.dictionary, spark_type, False)
-        if may_be_coded and spark_type == "string":
+        if may_be_coded and spark_type == "string" and _gains_from_codes(dictionary, values.indices):
             return pa.DictionaryArray.from_arrays(values.indices.cast(pa.int32()), dictionary)
         return dictionary.take(values.indices)
     if spark_type in _NESTED_TYPES:
@@ -105,6 +106,13 @@ def _to_sent_type(values: pa.Array, spark_type: str, may_be_coded: bool) -> pa.A
     elif spark_type == "binary":
         values = pc.binary_length(values.cast(pa.large_binary()))
     return values if values.type == (wanted := sent_type(spark_type)) else values.cast(wanted)
+
+
+def _gains_from_codes(dictionary: pa.Array, codes: pa.Array) -> bool:
+    """Texts that hardly repeat are better spelled out, since joining batches would hash all their dictionaries."""
+    if len(dictionary) <= _SMALL_DICTIONARY or len(codes) > _REPEATS * len(dictionary):
+        return True
+    return (pc.sum(pc.binary_length(dictionary).take(codes)).as_py() or 0) > _REPEATS * dictionary.nbytes
 
 
 def leaf_values(values: pa.Array) -> Iterator[pa.Array]:
