@@ -1,7 +1,8 @@
-"""Fifty column rules on TPC-H lineitem, beside a default profile of the same source in the same session."""
+"""Fifty column rules on TPC-H lineitem, and `suggest`, beside a default profile of the same source."""
 
 import argparse
 import statistics
+from functools import partial
 
 from common import DATA, describe_machine, timed, tpch
 
@@ -9,6 +10,9 @@ import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.engine.jars import DELTA_JARS
 from spark_profiler.engine.session import get_session
+
+FORMS = ("delta", "name", "parquet", "spark.read", "spark.table")
+TARGETS = {"check": 1.5, "suggest": 5}
 
 
 def fifty_rules(columns):
@@ -45,6 +49,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS)
     options = parser.parse_args()
 
     spark = get_session(DELTA_JARS)
@@ -52,25 +57,32 @@ def main():
     frame = spark.read.parquet(str(parquet))
     if not delta.exists():
         frame.write.format("delta").save(str(delta))
+    spark.sql(f"CREATE TABLE IF NOT EXISTS checked_lineitem USING delta LOCATION '{delta.resolve()}'")
+    sources = dict(
+        zip(FORMS, (delta, "checked_lineitem", parquet, frame, spark.table("checked_lineitem")), strict=True)
+    )
     rules = fifty_rules(frame.columns)
     contenders = {
         "profile": sp.profile,
         "check": lambda source: sp.check(source, rules),
         "check, keep_rows=False": lambda source: sp.check(source, rules, keep_rows=False),
+        "suggest": sp.suggest,
     }
     for work in contenders.values():
-        work(frame.sample(0.1, seed=1))
+        work(delta)
     print(f"lineitem at scale {options.scale:g}: {frame.count():,} rows; {describe_machine(spark)}")
-    for label, source in {"Delta": delta, "Parquet": parquet, "DataFrame": frame}.items():
-        seconds = {name: [] for name in contenders}
+    for form in options.forms:
+        seconds = {name: [] for name in contenders if name != "suggest" or form == "delta"}
         for _ in range(options.rounds):  # in turns, so that a noisy spell hits all of them
-            for name, work in contenders.items():
-                seconds[name].append(timed(lambda work=work, source=source: work(source))[0])
+            for name, times in seconds.items():
+                times.append(timed(partial(contenders[name], sources[form]))[0])
                 sp.release()
         peer = statistics.median(seconds["profile"])
         for name, times in seconds.items():
             median, each = statistics.median(times), ", ".join(f"{time:.1f}" for time in times)
-            print(f"{label:<10}{name:<24}{median:6.1f} s {median / peer:5.2f} times the profile   ({each})", flush=True)
+            target = f"; the target is {TARGETS[name]}" if form == "delta" and name in TARGETS else ""
+            print(f"{form:<14}{name:<24}{median:5.1f} s ({each}), {median / peer:.2f} profiles{target}", flush=True)
+    spark.sql("DROP TABLE checked_lineitem")  # Its files stay.
 
 
 if __name__ == "__main__":

@@ -5,20 +5,24 @@ hold for those cells, so that only the bad cell breaks a rule.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import pyarrow as pa
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_profiler.checks.value_tests import (
+    HasLength,
+    IsListed,
+    IsListedText,
+    IsWithin,
+    MatchesAny,
+    Picking,
+    ValueTest,
+)
 from spark_profiler.engine import predicates
 from spark_profiler.engine.casts import INTEGER, TEXT, lossless_cast_sql, text_sql
-from spark_profiler.engine.expressions import any_of
-from spark_profiler.engine.folding import fold
-from spark_profiler.engine.functions import fold_text
-from spark_profiler.engine.regexes import matches_whole
 from spark_profiler.model.columns import COUNTABLE, DATETIMES, NUMBERS, Column, ColumnType, Kind
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.limits import ISO_DATETIME, Limit
@@ -26,13 +30,15 @@ from spark_profiler.model.requests import Ignored
 from spark_profiler.model.steps import type_named
 from spark_profiler.model.values import literal_text
 from spark_profiler.parsing.readings import MARKS, Reading
+from spark_profiler.profiling.analyzers.cell_counts import CellCount
 from spark_profiler.sources.bad_cells import MostlyTyped, typed_value
 from spark_profiler.sources.inference import Conventions, Inference
 from spark_profiler.sources.source import Source
 
-__all__ = ["CheckedColumn", "Expression"]
+__all__ = ["CheckedColumn", "Expression", "RowTest"]
 
 _TIMESTAMP = ColumnType("timestamp", Kind.TIMESTAMP)
+_BLANK = r"[\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"  # Unicode's White_Space
 
 
 class TypedValues(NamedTuple):
@@ -151,21 +157,26 @@ class CheckedColumn:
         typed = self.csv.for_range(is_number=True) if self.csv else None
         return typed.value if typed else predicates.number_in_text(self.text)
 
-    def matches(self, regexes: Sequence[str]) -> Expression:
+    def is_null(self, or_blank: bool = False) -> "Cells":
+        """With `or_blank`, text that is empty or only white space counts too."""
+        return Cells(self, MatchesAny([_BLANK]) if or_blank and self.type.kind is Kind.TEXT else None, takes_nulls=True)
+
+    def matches(self, regexes: Sequence[str]) -> "RowTest":
         """Whether the whole text matches one of these regular expressions."""
-        return any_of([matches_whole(self.text, regex) for regex in regexes])
+        return self._test_text(MatchesAny(regexes))
 
-    def is_length_within(self, limits: Sequence[Limit], ignore_trailing_spaces: bool) -> Expression:
+    def is_length_within(self, limits: Sequence[Limit], ignore_trailing_spaces: bool) -> "RowTest":
         if self.type.kind is not Kind.SIZED:
-            return predicates.is_length_within(self.text, limits, ignore_trailing_spaces)
-        size = F.shiftright(F.length(self.value), 1) if self.type.name == "binary" else self.value
-        return predicates.is_within(size, INTEGER, limits)
+            return self._test_text(HasLength(limits, ignore_trailing_spaces))
+        if self.type.name == "binary":
+            return predicates.is_within(F.shiftright(F.length(self.value), 1), INTEGER, limits)
+        return Cells(self, IsWithin(INTEGER, limits))
 
-    def is_within(self, limits: Sequence[Limit]) -> Expression:
+    def is_within(self, limits: Sequence[Limit]) -> "RowTest":
         """Whether the value is within the limits. Text is read as they are, since one bad cell makes a column text."""
         is_number = limits[0].number is not None
         if self.type.kind in (NUMBERS if is_number else DATETIMES):
-            return predicates.is_within(self.value, self.type, limits)
+            return Cells(self, IsWithin(self.type, limits))
         if self.type.kind is not Kind.TEXT:
             raise self._refusal(f"cannot be compared with {limits[0].text}")
         typed = self.csv.for_range(is_number) if self.csv else None
@@ -175,25 +186,62 @@ class CheckedColumn:
         iso = F.expr(_iso_timestamp_sql(self.alias))
         return predicates.is_within(F.coalesce(typed.value, iso) if typed else iso, _TIMESTAMP, limits)
 
-    def is_among(self, values: Sequence[object], ignore: Ignored) -> Expression:
+    def is_among(self, values: Sequence[object], ignore: Ignored) -> "RowTest":
         literals = [literal_text(value) for value in values]
         if self.is_void:
             return F.lit(False)
         if self.type.kind in NUMBERS | DATETIMES | {Kind.BOOLEAN}:
-            return predicates.is_among(self.value, self.type, literals)
+            return Cells(self, IsListed(self.type, literals))
         if self.type.kind is not Kind.TEXT:
             raise self._refusal("cannot be listed")
-        text = self.csv.text if self.csv else self.text
-        if ignore:
-            forms = fold(pa.array([one.encode() for one in literals], pa.large_binary()), ignore).to_pylist()
-            is_listed = fold_text(text, ignore).isin(list(map(bytearray, forms)))
-        else:
-            is_listed = text.isin(literals)
-        typed = self.csv.for_equality() if self.csv else None
-        return is_listed | predicates.is_among(*typed, literals) if typed else is_listed
+        test = IsListedText(literals, ignore)
+        if self.csv and (typed := self.csv.for_equality()):
+            return test.in_spark(self.csv.text) | predicates.is_among(*typed, literals)
+        return Cells(self, test)
+
+    def breaks(self, is_met: "RowTest") -> "RowTest":
+        """Whether there is a value, and it does not meet the test. One for which a condition is NULL does not."""
+        if isinstance(is_met, Cells):
+            return replace(is_met, is_negated=not is_met.is_negated, takes_nulls=False)
+        return self.value.isNotNull() & ~is_met.eqNullSafe(True)
+
+    def _test_text(self, test: ValueTest) -> "RowTest":
+        """Only Spark knows the text of a value of another type, and only its conditions can refuse a regex."""
+        return Cells(self, test) if self.type.kind is Kind.TEXT and not test.needs_spark else test.in_spark(self.text)
 
     def _refusal(self, problem: str) -> RequestError:
         return RequestError(f"{self.rule}: {self.column.name!r} is {self.type.name}, which {problem}; use a condition.")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some cells of a column, in a form that the direct route can count too.
+
+    They are the values that meet the `test`, or fail it if it `is_negated`, and the NULLs if it `takes_nulls`. No value
+    meets a test of None.
+    """
+
+    column: CheckedColumn
+    test: ValueTest | None
+    is_negated: bool = False
+    takes_nulls: bool = False
+
+    def in_spark(self) -> Expression:
+        """The same as a Spark condition, which is never NULL."""
+        value = self.column.value
+        tested = self.column.text if self.column.type.kind is Kind.TEXT else value
+        is_met = self.test.in_spark(tested).eqNullSafe(True) if self.test else F.lit(False)
+        is_taken = ~is_met if self.is_negated else is_met
+        return value.isNull() | is_taken if self.takes_nulls else value.isNotNull() & is_taken
+
+    def request(self, wants_examples: bool) -> CellCount:
+        """The request that counts them in a profile's scan."""
+        picker = Picking(self.test, self.is_negated) if self.test or self.is_negated else None
+        return CellCount(self.column.column.path, picker, wants_examples)
+
+
+RowTest = Expression | Cells
+"""What a rule tests each row by: any Spark condition, or the result of one of `CheckedColumn`'s ready-made tests."""
 
 
 def _iso_timestamp_sql(name: str) -> str:

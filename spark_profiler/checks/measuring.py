@@ -1,4 +1,8 @@
-"""The scans of a check. All predicates share one, and all requests share one profile; so do those of each `by`."""
+"""The scans of a check.
+
+All requests share one profile, which on the direct route also counts the predicates that Arrow can test. The other
+predicates share one scan by Spark. The rules of each `by` have scans of their own.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,8 +22,11 @@ from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import COUNTABLE, Column, ColumnName, Kind, join_names
 from spark_profiler.model.groups import MOST_GROUPS, group_label, too_many_groups
-from spark_profiler.model.verdicts import EXAMPLES, Example
+from spark_profiler.model.routes import Route
+from spark_profiler.model.verdicts import EXAMPLE_CHARACTERS, EXAMPLES, Example
+from spark_profiler.model.wording import pluralise
 from spark_profiler.profiling.analyzers.base import BaseResult
+from spark_profiler.profiling.analyzers.cell_counts import CellCountResult
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import Statistics
@@ -28,8 +35,6 @@ from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.profiling.tables import profile_source
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.opening import open_source
-
-_SHOWN_CHARACTERS = 100
 
 R = TypeVar("R", bound=BaseResult)
 
@@ -40,10 +45,21 @@ GroupsByRule = dict[str, list[Measurements]]
 class Measurer:
     """Runs the scans that some rules need. Afterwards it has the table's `row_count`, and the number of `scans`."""
 
-    def __init__(self, run: Run, table: CheckedTable) -> None:
-        self._run, self._table = run, table
-        self._numbers = {name: number for number, name in enumerate(table.conditions)}
+    def __init__(self, run: Run, table: CheckedTable, finds_examples: bool = True) -> None:
+        self._run, self._table, self._finds_examples = run, table, finds_examples
+        self._predicates = table.plan.predicates
+        self._numbers = {name: number for number, name in enumerate(self._predicates)}
+        self._routes: list[Route] = []
         self.row_count = self.scans = 0
+
+    @property
+    def route(self) -> Route:
+        """The route of all the scans together, with each reason why Spark read rows."""
+        if not self._table.reader.table:
+            return self._table.reader.route
+        names = {route.name for route in self._routes}
+        reasons = dict.fromkeys(route.reason for route in self._routes if route.reason)
+        return Route(names.pop() if len(names) == 1 else "mixed", "; and ".join(reasons))
 
     def measure(self, rules: Sequence[Rule], baseline: TableProfile | None) -> GroupsByRule:
         """In a table without rows, a rule with `by` has no groups."""
@@ -54,17 +70,28 @@ class Measurer:
         return {rule.name: groups.get(rule.name, []) for rule in rules}
 
     def _measure_table(self, rules: Sequence[Rule], baseline: TableProfile | None) -> GroupsByRule:
-        profiles, counts = self._profile(rules, by=()), {}
-        if not profiles or any(rule.name in self._table.conditions for rule in rules):
-            self._run.step("Counting")
-            self.scans += 1
-            counts = self._table.values.agg(*self._aggregates(rules)).collect()[0].asDict()
-        self.row_count = counts["rows"] if counts else next(iter(profiles.values())).tables[0].row_count or 0
+        counted = [rule for rule in rules if rule.name in self._predicates]
+        direct = {rule.name: cells for rule in counted if (cells := self._table.direct_cells(rule.name))}
+        asked = {rule.name: rule.profile_requests() for rule in rules}
+        asked |= {name: (cells.request(self._shows_examples(name)),) for name, cells in direct.items()}
+        profile, ids = self._profile(asked, by=())
+        results = _cell_counts(profile, {name: ids[name] for name in direct}) if profile else {}
+        left = [rule for rule in counted if rule.name not in results]
+        counts = self._count(left) if left or not profile else {}
+        self.row_count = counts["rows"] if counts or not profile else profile.tables[0].row_count or 0
 
         whole = Measurements(self.row_count, columns=self._table.plan.columns, baseline=baseline)
-        measured = {rule.name: self._with_counts(whole, rule, counts) for rule in rules}
-        measured |= {name: replace(whole, profile=profile) for name, profile in profiles.items()}
-        for name, examples in self._find_examples([name for name, one in measured.items() if one.hits]).items():
+        measured = {rule.name: whole for rule in rules}
+        if profile:
+            own_profiles = {name: _select_requests(profile, own) for name, own in ids.items() if name not in direct}
+            measured |= {name: replace(whole, profile=own) for name, own in own_profiles.items()}
+        measured |= {rule.name: self._with_counts(whole, rule, counts) for rule in left}
+        for name, result in results.items():
+            hits = (result.picked or 0) + (result.null_count if direct[name].takes_nulls else 0)
+            total = self.row_count - (result.null_count if self._predicates[name].values_of else 0)
+            measured[name] = replace(whole, hits=hits, total=total, examples=result.examples or ())
+        lacking = [name for name, one in measured.items() if one.hits and not one.examples]
+        for name, examples in self._find_examples(list(filter(self._shows_examples, lacking))).items():
             measured[name] = replace(measured[name], examples=examples)
         return {name: [one] for name, one in measured.items()}
 
@@ -75,33 +102,55 @@ class Measurer:
                 group = Measurements(counts["rows"], label=_decode(counts["label"]), key=counts["key"])
                 for rule in counted:
                     groups[rule.name].append(self._with_counts(group, rule, counts))
-        for name, profile in self._profile(rules, by).items():
+        shared, ids = self._profile({rule.name: rule.profile_requests() for rule in rules}, by)
+        for name, profile in ((name, _select_requests(shared, own)) for name, own in ids.items() if shared):
             for table in profile.tables[0].groups:
                 own = replace(profile, tables=(table,))
                 groups[name].append(Measurements(table.row_count or 0, profile=own, label=group_label(table.group)))
         return groups
 
-    def _profile(self, rules: Sequence[Rule], by: Sequence[ColumnName]) -> dict[str, ProfileRun]:
-        """Make one profile, in which equal requests stand once. Each rule that has requests gets its own part."""
+    def _profile(
+        self, asked: Mapping[str, Sequence[Request]], by: Sequence[ColumnName]
+    ) -> tuple[ProfileRun | None, dict[str, dict[str, str]]]:
+        """Make one profile for what each rule has asked, in which equal requests stand once.
+
+        With it come, for each rule that has requests, their own ids by those in the profile.
+        """
         distinct: dict[object, Request] = {}
         own_ids: dict[str, dict[str, str]] = defaultdict(dict)
-        for rule in rules:
-            for request in rule.profile_requests():
+        for name, requests in asked.items():
+            for request in requests:
                 shared = distinct.setdefault(_identity(request), replace(request, id=f"rule{len(distinct)}"))
-                own_ids[rule.name][shared.id] = request.id
+                own_ids[name][shared.id] = request.id
         if not distinct:
-            return {}
+            return None, {}
         profile = profile_source(self._run, self._table.source.unmasked(), list(distinct.values()), exact=True, by=by)
         self.scans += profile.scans or 0
-        return {name: _select_requests(profile, ids) for name, ids in own_ids.items()}
+        self._routes.append(profile.tables[0].route or Route("dataframe", "Spark compared the rows with each other"))
+        return profile, own_ids
+
+    def _start_spark_scan(self, step: str, reason: str) -> None:
+        self._run.step(step)
+        self.scans += 1
+        self._routes.append(Route("dataframe", reason))
+
+    def _count(self, rules: Sequence[Rule]) -> dict[str, int]:
+        names = _list_names([rule.name for rule in rules]) if rules else ""
+        self._start_spark_scan("Counting", f"only Spark can test {names}" if rules else "Spark counted the rows")
+        return self._table.values.agg(*self._aggregates(rules)).collect()[0].asDict()
+
+    def _shows_examples(self, name: str) -> bool:
+        """Whether the rule with this name is about a column's values, and those have a text."""
+        column = self._predicates[name].values_of
+        return self._finds_examples and column is not None and column.type.kind in COUNTABLE
 
     def _aggregates(self, rules: Sequence[Rule]) -> list[Expression]:
         """The count of all rows, and two counts for each rule that has a predicate."""
         aggregates = [F.count("*").alias("rows")]
         for rule in rules:
-            if predicate := self._table.plan.predicates.get(rule.name):
+            if predicate := self._predicates.get(rule.name):
                 # count_if would gather all the conditions into one method, too long for the JVM to compile.
-                hits = F.count(F.when(self._table.conditions[rule.name], 1))
+                hits = F.count(F.when(self._table.condition(rule.name), 1))
                 total = F.count(predicate.values_of.alias if predicate.values_of else "*")
                 number = self._numbers[rule.name]
                 aggregates += hits.alias(f"hits{number}"), total.alias(f"total{number}")
@@ -114,8 +163,7 @@ class Measurer:
 
     def _count_groups(self, rules: Sequence[Rule], by: Sequence[ColumnName]) -> list[dict[str, Any]]:
         """The `key`, the `label` and the aggregates of each group."""
-        self._run.step("Counting by group")
-        self.scans += 1
+        self._start_spark_scan("Counting by group", f"Spark counted by {join_names(by)}")
         columns = dict(self._table.plan.resolve(by))
         values = (F.expr(_group_value_sql(f"s{p}", column)).alias(f"g{p}") for p, column in columns.items())
         counted = self._table.values.groupBy(*values).agg(*self._aggregates(rules))
@@ -128,15 +176,13 @@ class Measurer:
         return [row.asDict() for row in rows]
 
     def _find_examples(self, broken: Sequence[str]) -> dict[str, list[Example]]:
-        """The most frequent values that break each of the rules with these names, if it is about a column's values."""
-        values_of = {name: self._table.plan.predicates[name].values_of for name in broken}
-        columns = {name: column for name, column in values_of.items() if column and column.type.kind in COUNTABLE}
+        """The most frequent values that break each of the rules with these names."""
+        columns = {name: column for name in broken if (column := self._predicates[name].values_of)}
         if not columns:
             return {}
-        self._run.step("Finding examples")
-        self.scans += 1
-        conditions = [self._table.conditions[name] for name in columns]
-        texts = (F.substring(F.expr(text_sql(one.alias, one.type)), 1, _SHOWN_CHARACTERS) for one in columns.values())
+        self._start_spark_scan("Finding examples", f"Spark found the examples of {_list_names(broken)}")
+        conditions = list(map(self._table.condition, columns))
+        texts = (F.substring(F.expr(text_sql(one.alias, one.type)), 1, EXAMPLE_CHARACTERS) for one in columns.values())
         offenders = self._table.values.where(any_of(conditions))
         cells = offenders.select(F.posexplode(F.array(*map(F.when, conditions, texts))))
         counts = cells.where("col IS NOT NULL").groupBy("pos", F.col("col").cast("binary").alias("value")).count()
@@ -150,7 +196,7 @@ class Measurer:
 
 def profile_baseline(run: Run, baseline: Input, rules: Sequence[Rule]) -> TableProfile:
     """As much of a table's profile as these rules compare with."""
-    source = open_source(run, baseline._replace(passes_rows=True, keeps_raw_text=False))
+    source = open_source(run, baseline._replace(passes_rows=True, keeps_raw_text=False), is_scanned=True)
     require_types(source, rules)
     known = [rule for rule in rules if source.having([join_names([name]) for name in rule.column_names])]
     requests = sorted({request for rule in known for request in rule.profile_requests()}, key=_most_detailed_first)
@@ -182,6 +228,18 @@ def _group_value_sql(name: str, column: Column) -> str:
     if column.type.kind is Kind.FLOAT:
         return f"{name} + 0.0F"  # Adding turns -0.0 into 0.0.
     return lossless_cast_sql(name, column.type, comparable_type(column.type))
+
+
+def _cell_counts(profile: ProfileRun, ids: Mapping[str, Iterable[str]]) -> dict[str, CellCountResult]:
+    """The result of each rule's one request, by the rule's name. A rule whose test was in doubt is left out."""
+    results = (result for column in profile.tables[0].columns for result in column.results)
+    decided = {one.request_id: one for one in results if isinstance(one, CellCountResult) and one.picked is not None}
+    return {name: decided[shared_id] for name, (shared_id,) in ids.items() if shared_id in decided}
+
+
+def _list_names(names: Sequence[str]) -> str:
+    first = f"{names[0]:.100}"
+    return first if len(names) == 1 else f"{first} and {pluralise(len(names) - 1, 'more rule')}"
 
 
 def _decode(text: bytearray) -> str:

@@ -48,7 +48,7 @@ def split_rows(
             frame, is_broken = rule.flag_rows(offenders, table.source.frame), F.col(offenders.flag).isNotNull()
             scans += 1
         else:
-            is_broken = table.conditions[rule.name]
+            is_broken = table.condition(rule.name)
             if len(at_fault) < sum(1 for group in measured[rule.name] if group.hits):
                 is_broken &= group_key(dict(table.plan.resolve(rule.by))).isin([group.key for group in at_fault])
         expected = redact_rule(rule, masked).quarantine_reason(at_fault[0]) or ""

@@ -10,12 +10,14 @@ from spark_profiler.checks.quarantine import SplitRows, split_rows
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import with_names
 from spark_profiler.checks.supersets import open_supersets, with_superset
-from spark_profiler.checks.table import CheckedTable
+from spark_profiler.checks.table import CheckedTable, needed_stability
 from spark_profiler.engine.run import Run
 from spark_profiler.model.masks import masked_source
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.version import __version__
 from spark_profiler.profiling.profiles import TableProfile
+from spark_profiler.sources.file_copies import with_copied_files
+from spark_profiler.sources.in_place import scan_in_place
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.source import Source
 
@@ -27,8 +29,12 @@ def check_source(
     keeps_rows: bool = False,
     baseline: TableProfile | Input | None = None,
     opened: Mapping[object, Source] | None = None,
+    finds_examples: bool = True,
 ) -> tuple[CheckRun, SplitRows | None]:
-    """The outcome of each rule and, if it `keeps_rows`, the rows. `opened` has any supersets that are open already."""
+    """The outcome of each rule and, if it `keeps_rows`, the rows. `opened` has any supersets that are open already.
+
+    Unless it `finds_examples`, the outcomes of rules on values have none, which may spare a scan.
+    """
     names = set(source.info.masked)
     masked = [column for column in source.columns if column.name in names]
     rules = with_names(with_safe_names(rules, masked))
@@ -37,26 +43,30 @@ def check_source(
     if isinstance(baseline, Input):
         baseline = profile_baseline(run, baseline, [rule for rule in rules if rule.needs_baseline])
 
-    table = CheckedTable(run, source, plan, keeps_rows)
-    bound = [with_superset(rule, table, supersets) for rule in plan.rules]
-    measurer = Measurer(run, table)
-    measured = measurer.measure(bound, baseline)
-    outcomes = tuple(
-        redact_rule(rule, masked).no_data(f"there is no column {plan.missing_columns[rule.name]}")
-        if rule.name in plan.missing_columns
-        else evaluate(rule, measured[rule.name], masked)
-        for rule in rules
-    )
-    rows = split_rows(run, table, bound, measured, masked) if keeps_rows else None
-    record = CheckRun(
-        run_id=str(uuid.uuid4()),
-        source=masked_source(source.info),
-        row_count=measurer.row_count,
-        column_count=len(source.frame.columns),
-        outcomes=outcomes,
-        started_at=run.started_at,
-        seconds=run.seconds,
-        scans=int(table.is_copy) + measurer.scans + (rows.scans if rows else 0),
-        profiler_version=__version__,
-    )
-    return record, rows
+    def check(scanned: Source) -> tuple[CheckRun, SplitRows | None]:
+        table = CheckedTable(run, scanned, plan, keeps_rows)
+        bound = [with_superset(rule, table, supersets) for rule in plan.rules]
+        measurer = Measurer(run, table, finds_examples)
+        measured = measurer.measure(bound, baseline)
+        outcomes = tuple(
+            redact_rule(rule, masked).no_data(f"there is no column {plan.missing_columns[rule.name]}")
+            if rule.name in plan.missing_columns
+            else evaluate(rule, measured[rule.name], masked)
+            for rule in rules
+        )
+        rows = split_rows(run, table, bound, measured, masked) if keeps_rows else None
+        record = CheckRun(
+            run_id=str(uuid.uuid4()),
+            source=masked_source(source.info),
+            row_count=measurer.row_count,
+            column_count=len(source.frame.columns),
+            outcomes=outcomes,
+            started_at=run.started_at,
+            seconds=run.seconds,
+            scans=int(table.is_copy) + measurer.scans + (rows.scans if rows else 0),
+            profiler_version=__version__,
+            route=measurer.route,
+        )
+        return record, rows
+
+    return scan_in_place(with_copied_files(run, source) if keeps_rows else source, needed_stability(keeps_rows), check)

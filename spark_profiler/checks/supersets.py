@@ -38,7 +38,8 @@ def open_supersets(run: Run, rules: Sequence[Rule], opened: Mapping[object, Sour
             names[identity_of(rule.superset)] += rule.superset_names
     supersets = {}
     for key, target in targets.items():
-        source = opened.get(key) or open_source(run, Input(target, passes_rows=True, keeps_raw_text=False))
+        table = Input(target, passes_rows=True, keeps_raw_text=False)
+        source = opened.get(key) or open_source(run, table, is_scanned=True)
         source.require_types(partial(is_among, names[key]))
         stable = source.stabilise(run, Stability.REPEATABLE, source.positions(names[key]))
         supersets[key] = Superset(stable.to_dataframe(), text_columns(source))

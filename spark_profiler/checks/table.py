@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_profiler.checks.columns import Cells
 from spark_profiler.checks.planning import CheckPlan
 from spark_profiler.checks.rules.base import SqlCondition
 from spark_profiler.engine.columns import Columns
@@ -16,6 +17,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import Stability
+from spark_profiler.sources.direct.routing import RoutedReader
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
 from spark_profiler.sources.user_sql import prepare_sql
@@ -29,20 +31,17 @@ class CheckedTable:
     Attributes:
         frame: The stable rows, with the table's columns as c0 and on.
         values: The same, with each column or field that the rules name as s0 and on, by its position.
-        source: The same as a source to profile, in which cells are compared as they are in `values`.
-        conditions: The predicate of each rule that has one, on `values`, by the rule's name.
+        source: The same as a source to profile, in which cells are compared as they are in `values`. Beside a copy,
+            it is still the table itself if the direct route can read that.
+        reader: How the direct route would read the columns that the rules name.
     """
 
     def __init__(self, run: Run, source: Source, plan: CheckPlan, keeps_rows: bool) -> None:
         self.plan, self.rows, columns = plan, Rows(source), Columns(source.frame.schema)
-        conditions = {name: predicate.condition for name, predicate in plan.predicates.items()}
-        sql = {name: one for name, one in conditions.items() if isinstance(one, SqlCondition)}
-        flags = {name: f"q{number}" for number, name in enumerate(sql)}
-        self.conditions: dict[str, Expression] = {
-            name: F.col(flags[name]) if isinstance(one, SqlCondition) else one for name, one in conditions.items()
-        }
+        sql = {name: one.condition for name, one in plan.predicates.items() if isinstance(one.condition, SqlCondition)}
+        self._flags = flags = {name: f"q{number}" for number, name in enumerate(sql)}
 
-        needs = Stability.DURABLE if keeps_rows else Stability.REPEATABLE
+        needs = needed_stability(keeps_rows)
         with _with_sql_flags(self.rows, sql, flags) as (flagged, has):
             run.step("Stabilising the rows")
             needed = flagged
@@ -59,12 +58,34 @@ class CheckedTable:
         self.values, compared = _with_values(frame, columns, plan)
         named = self.values.select(*(compared.get(alias, alias) for alias in self.rows.aliases)).toDF(*self.rows.names)
         is_bare_scan = source.is_bare_scan and not self.is_copy
-        self.source = source.replace(frame=named, raw=None, stability=max(has, needs), is_bare_scan=is_bare_scan)
+        self._stable = source.replace(frame=named, raw=None, stability=max(has, needs), is_bare_scan=is_bare_scan)
+        in_place = source.replace(raw=None) if source.listed and not compared else self._stable
+        self.reader = RoutedReader.open(in_place, [plan.columns[p] for p in dict.fromkeys(plan.positions.values())])
+        through_spark = self._stable.replace(is_bare_scan=False, why_not_direct=self.reader.reason)
+        self.source = in_place if self.reader.table else through_spark
+
+    def condition(self, name: str) -> Expression:
+        """The predicate of the rule with this name, on `values`."""
+        condition = self.plan.predicates[name].condition
+        if isinstance(condition, SqlCondition):
+            return F.col(self._flags[name])
+        return condition.in_spark() if isinstance(condition, Cells) else condition
+
+    def direct_cells(self, name: str) -> Cells | None:
+        """The same predicate, if the direct route can count it."""
+        cells = self.plan.predicates[name].condition
+        if not (isinstance(cells, Cells) and self.reader.table):
+            return None
+        return None if cells.column.column.path[0] in self.reader.spark_columns else cells
 
     def to_dataframe(self) -> DataFrame:
         """All the rows. As the source of another call they keep the table's name and version."""
-        result = source_of(self.rows.to_plain_result(self.frame, stability=self.source.stability))
-        return self.source.replace(frame=result.frame, raw=result.raw, upstream=result.upstream).to_dataframe()
+        result = source_of(self.rows.to_plain_result(self.frame, stability=self._stable.stability))
+        return self._stable.replace(frame=result.frame, raw=result.raw, upstream=result.upstream).to_dataframe()
+
+
+def needed_stability(keeps_rows: bool) -> Stability:
+    return Stability.DURABLE if keeps_rows else Stability.REPEATABLE
 
 
 @contextmanager

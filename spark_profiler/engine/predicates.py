@@ -14,6 +14,7 @@ import numpy as np
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.casts import INTEGER
 from spark_profiler.model.columns import NUMBERS, ColumnType, Kind
 from spark_profiler.model.limits import NUMBER, Limit
 from spark_profiler.model.values import MICROS_PER_DAY
@@ -23,13 +24,12 @@ _WIDE_DECIMAL, _PAST_WIDE_DECIMAL = "decimal(38,12)", 1e25
 
 
 class _Grid(NamedTuple):
-    """Exact values are whole numbers of some `unit`, from `least` to `most`.
+    """Exact values are whole numbers of some unit, from `least` to `most`.
 
     Limits are moved onto that grid here, since Spark would round to compare across types.
     """
 
     value: Column
-    unit: Fraction = Fraction(1)
     least: int = -(2**63)
     most: int = 2**63 - 1
     literal: Callable[[int], Column] = F.lit
@@ -38,10 +38,10 @@ class _Grid(NamedTuple):
 def is_within(value: Column, column_type: ColumnType, limits: Sequence[Limit]) -> Column:
     """Whether a number, a date or a timestamp is within the limits. NaN is not."""
     if column_type.kind is not Kind.FLOAT:
-        return _is_within_on_grid(_grid_of(value, column_type), limits)
+        return _is_within_on_grid(value, column_type, limits)
     meets = ~F.isnan(value)  # Spark sorts NaN above everything.
     for limit in limits:
-        meets &= limit.compare(value, _as_float(limit, column_type))
+        meets &= limit.compare(value, as_float(limit, column_type))
     return meets
 
 
@@ -78,29 +78,50 @@ def is_length_within(text: Column, limits: Sequence[Limit], ignore_trailing_spac
         else:
             surely_meets &= limit.compare(size, count)
     length = F.length(F.rtrim(text) if ignore_trailing_spaces else text)
-    return surely_meets | _is_within_on_grid(_Grid(length), limits)
+    return surely_meets | _is_within_on_grid(length, INTEGER, limits)
 
 
 def is_among(value: Column, column_type: ColumnType, literals: Sequence[str]) -> Column:
-    """Whether a boolean, a number, a date or a timestamp is listed. What its type cannot hold matches nothing."""
+    """Whether a boolean, a number, a date or a timestamp is listed."""
+    listed = listed_values(column_type, literals)
+    if column_type.kind is Kind.BOOLEAN:
+        return value.isin(list(listed))
+    if column_type.kind is Kind.FLOAT:
+        return (value.cast("double") + 0.0).isin([number + 0.0 for number in listed])  # Adding turns -0.0 into 0.0.
+    grid = _grid_of(value, column_type)
+    return grid.value.isin([grid.literal(int(units)) for units in listed if grid.least <= units <= grid.most])
+
+
+def listed_values(column_type: ColumnType, literals: Sequence[str]) -> Sequence[float]:
+    """The booleans, the floats or else the whole units that are listed. What the type cannot hold matches nothing."""
     kind = column_type.kind
     if kind is Kind.BOOLEAN:
-        return value.isin([text.lower() == "true" for text in literals if text.lower() in ("true", "false")])
+        return [text.lower() == "true" for text in literals if text.lower() in ("true", "false")]
     points = [Limit("min", text) for text in literals]
     points = [point for point in points if (point.number if kind in NUMBERS else point.instant) is not None]
     if kind is Kind.FLOAT:
-        floats = [_as_float(point, column_type) for point in points]
-        floats += (float(text) for text in literals if text.lower().lstrip("+-") in ("nan", "inf", "infinity"))
-        return (value.cast("double") + 0.0).isin([number + 0.0 for number in floats])  # Adding turns -0.0 into 0.0.
-    grid = _grid_of(value, column_type)
-    units = [_amount(point) / grid.unit for point in points]
-    return grid.value.isin([grid.literal(int(n)) for n in units if n.denominator == 1 and grid.least <= n <= grid.most])
+        words = [float(text) for text in literals if text.lower().lstrip("+-") in ("nan", "inf", "infinity")]
+        return [*(as_float(point, column_type) for point in points), *words]
+    amounts = (_exact_units(point, column_type) for point in points)
+    return [int(units) for units in amounts if units.denominator == 1]
 
 
-def _as_float(limit: Limit, column_type: ColumnType) -> float:
+def as_float(limit: Limit, column_type: ColumnType) -> float:
     """In a 4-byte column, 0.1 is the float that prints as 0.1."""
     with np.errstate(over="ignore"):
         return float(np.float32(str(limit.number)) if column_type.name == "float" else float(str(limit.number)))
+
+
+def in_units(limit: Limit, column_type: ColumnType) -> int:
+    """The limit as the whole number of the type's units that lets the same values pass. It may not fit the type."""
+    return (math.ceil if limit.kind in ("min", "below") else math.floor)(_exact_units(limit, column_type))
+
+
+def _exact_units(limit: Limit, column_type: ColumnType) -> Fraction:
+    """The units are those of a sort key: a number's last digit, or the days or microseconds since 1970."""
+    if not limit.instant:
+        return Fraction(limit.number or 0) * 10**column_type.scale
+    return Fraction((limit.instant - _EPOCH) // _MICROSECOND, MICROS_PER_DAY if column_type.kind is Kind.DATE else 1)
 
 
 def _grid_of(value: Column, column_type: ColumnType) -> _Grid:
@@ -108,9 +129,9 @@ def _grid_of(value: Column, column_type: ColumnType) -> _Grid:
     match column_type.kind:
         case Kind.DECIMAL:
             most = 10**column_type.precision - 1
-            return _Grid(value, Fraction(1, 10**scale), -most, most, lambda n: F.lit(f"{n}E-{scale}").cast(name))
+            return _Grid(value, -most, most, lambda n: F.lit(f"{n}E-{scale}").cast(name))
         case Kind.DATE:
-            return _Grid(F.unix_date(value), Fraction(MICROS_PER_DAY))
+            return _Grid(F.unix_date(value))
         case Kind.TIMESTAMP:
             return _Grid(F.unix_micros(value))
         case Kind.TIMESTAMP_NTZ:
@@ -118,15 +139,10 @@ def _grid_of(value: Column, column_type: ColumnType) -> _Grid:
     return _Grid(value)
 
 
-def _amount(limit: Limit) -> Fraction:
-    """The limit as a number, or as microseconds since 1970."""
-    return Fraction((limit.instant - _EPOCH) // _MICROSECOND) if limit.instant else Fraction(limit.number or 0)
-
-
-def _is_within_on_grid(grid: _Grid, limits: Sequence[Limit]) -> Column:
-    meets = F.lit(True)
+def _is_within_on_grid(value: Column, column_type: ColumnType, limits: Sequence[Limit]) -> Column:
+    grid, meets = _grid_of(value, column_type), F.lit(True)
     for limit in limits:
-        units = (math.ceil if limit.kind in ("min", "below") else math.floor)(_amount(limit) / grid.unit)
+        units = in_units(limit, column_type)
         fits = grid.least <= units <= grid.most
         meets &= limit.compare(grid.value, grid.literal(units)) if fits else F.lit(limit.compare(0, units))
     return meets

@@ -61,7 +61,7 @@ def find_invalid_regex(spark: SparkSession, patterns: Sequence[str]) -> str | No
         return None
     tests = [F.lit("").rlike(form) for pattern in patterns for form in (pattern, _whole(pattern))]
     try:
-        spark.range(1, numPartitions=1).select(F.array(*tests)).collect()
+        spark.sql("VALUES (0)").select(F.array(*tests)).collect()  # A query on VALUES takes no Spark job.
     except SPARK_ERRORS as error:
         if len(patterns) > 1:
             half = len(patterns) // 2

@@ -66,7 +66,7 @@ class CheckOperation(Operation[Verdict], frozen=True, tag="check"):
 
         rules, baseline = rules_of(self.rules or ()), self._baseline()
         table = Input.of(self.source)._replace(mask=self.mask, passes_rows=True, keeps_raw_text=self.keep_rows)
-        whole = open_source(run, table._replace(as_text=raw_text_columns(rules, self.where)))
+        whole = open_source(run, table._replace(as_text=raw_text_columns(rules, self.where)), is_scanned=True)
         # A superset that names the same table is read at the same version. It has no read options, though.
         opened = {} if table.options else {identity_of(table.source): whole}
         record, rows = check_source(run, whole.where(self.where), rules, self.keep_rows, baseline, opened)

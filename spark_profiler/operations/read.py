@@ -12,6 +12,7 @@ from spark_profiler.operations.operation import Operation
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.opening import open_source
 from spark_profiler.sources.options import ReadOptions
+from spark_profiler.sources.source import is_returned
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -33,8 +34,10 @@ class ReadOperation(Operation["DataFrame"], frozen=True, tag="read"):
         return [Input(self.source, msgspec.to_builtins(self.options or {}))]
 
     def execute(self, run: Run) -> "DataFrame":
-        source = open_source(run, self.outside_tables()[0]._replace(passes_rows=True)).where(self.where)
+        table = self.outside_tables()[0]._replace(passes_rows=True)
+        is_new_dataframe = not (isinstance(table.target, str) or is_returned(table.target))
+        source = open_source(run, table, is_scanned=is_new_dataframe).where(self.where)
         # A list of files is not copied: the steps that need it to outlast a write will see to that.
-        if source.stability is Stability.VOLATILE:
+        if is_new_dataframe or source.stability is Stability.VOLATILE:
             source = source.stabilise(run, Stability.DURABLE)
         return source.to_dataframe()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from spark_profiler.model.columns import Column, ColumnName, find_columns
 from spark_profiler.model.errors import UnknownColumnError, no_such_column
-from spark_profiler.model.routes import Route as Route
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import Value
 from spark_profiler.profiling.analyzers.base import ColumnResult, Skipped

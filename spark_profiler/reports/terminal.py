@@ -152,7 +152,8 @@ def verdict_summary(run: CheckRun) -> RenderableType:
         table.add_row(Text(outcome.status, _STATUS_STYLES[outcome.status]), *texts, found)
     more = [Text(f"{len(passed) - _MOST_PASSED:,} more rules passed.", "dim")] if len(passed) > _MOST_PASSED else []
     last = Text(f"{printable(run.headline)}.", _STATUS_STYLES["passed" if run.passed else "failed"])
-    return Group(*heading(run.source, run.row_count, 0, run.scans, run.seconds), "", table, "", *more, last)
+    route = [Text(f"Route: {printable(str(run.route))}.", "dim")] if run.route else []
+    return Group(*heading(run.source, run.row_count, 0, run.scans, run.seconds), *route, "", table, "", *more, last)
 
 
 @group()

@@ -12,6 +12,7 @@ from spark_profiler.formats.table_rows import Tables, profile_rows, profile_tabl
 from spark_profiler.formats.xpath import Answer, Query
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError, UnknownColumnError
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.values import Value
 from spark_profiler.profiling.analyzers.base import Skipped
@@ -19,7 +20,7 @@ from spark_profiler.profiling.analyzers.dependencies import DependencyResult
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
 from spark_profiler.profiling.analyzers.keys import KeyResult
 from spark_profiler.profiling.analyzers.registry import Request
-from spark_profiler.profiling.profiles import ColumnProfile, Failure, ProfileRun, Route, TableProfile, Update
+from spark_profiler.profiling.profiles import ColumnProfile, Failure, ProfileRun, TableProfile, Update
 from spark_profiler.results.drilling import ProfiledTables, Sources
 from spark_profiler.results.report import FileFormats, Report
 

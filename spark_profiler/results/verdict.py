@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from spark_profiler.formats.table_rows import Tables, verdict_rows
 from spark_profiler.formats.verdicts import verdict_json, verdict_junit
 from spark_profiler.model.errors import GateError, RequestError
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.verdicts import CheckRun, Outcome
 from spark_profiler.results.report import FileFormats, Report
@@ -57,6 +58,11 @@ class Verdict(Report):
     @property
     def row_count(self) -> int:
         return self.run.row_count
+
+    @property
+    def route(self) -> Route | None:
+        """Whether the scans read the files directly, and why if they did not. It is None in a verdict of 0.1.0."""
+        return self.run.route
 
     @property
     def good(self) -> "DataFrame":

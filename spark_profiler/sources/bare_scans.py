@@ -5,8 +5,9 @@ They keep the record of a DataFrame or of a catalog's table, and gain the direct
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -23,6 +24,7 @@ from spark_profiler.engine.failures import SPARK_ERRORS
 from spark_profiler.engine.files import filesystem
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.paths import escape_glob, is_hidden, parent_of
+from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import names_only
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.delta.source import DeltaSource
@@ -57,38 +59,56 @@ _URI = "regexp_replace(_metadata.file_path, '^file:/+', '/')"  # Spark writes th
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeltaScan(Source):
-    """The caller's DataFrame, which is `given`, as a version of a `table` with the same columns or more."""
+    """The caller's DataFrame, which is `given`, as a version of a `table` with the same columns or more.
 
-    given: DataFrame
+    Once its rows have been returned, they must stay those of that version, and so nothing is `given`.
+    """
+
+    given: DataFrame | None
     table: DeltaSource
+
+    is_pinned = True
 
     def where(self, condition: str | Column | None) -> Self:
         """A Column, or a name such as `orders.id`, may have its meaning only on the caller's own DataFrame."""
-        if condition is None or self.filters or not self.is_bare_scan or self._names_only_columns(condition):
+        given = self.given if self.is_bare_scan and not self.filters else None
+        if condition is None or given is None or _names_only_columns(condition, given):
             return super().where(condition)
         reason = "the filter is a Column, or names more than the DataFrame's columns"
-        unpinned = self.replace(frame=self.given, stability=Stability.VOLATILE, is_bare_scan=False)
+        unpinned = self.replace(frame=given, stability=Stability.VOLATILE, is_bare_scan=False)
         return unpinned.where(condition).replace(why_not_direct=reason)
 
-    def _names_only_columns(self, condition: str | Column) -> bool:
-        if not (isinstance(condition, str) and names_only(condition, self.given.columns)):
-            return False
-        if "." not in condition:
-            return True
-        try:  # The table or its alias may have the name of a struct, and then `a.b` means the column b.
-            return self.given.where(condition).sameSemantics(self.given.alias(unique_prefix()).where(condition))
-        except SPARK_ERRORS:
-            return False
+    def stabilise(self, run: Run, needs: Stability, positions: Iterable[int] | None = None) -> Self:
+        """Delta never changes a file, so scans may read the version's files for its copy until they are removed."""
+        copy = super().stabilise(run, needs, positions)
+        if copy is not self and self.stability is Stability.REPEATABLE:
+            with suppress(DirectReadUnsupported):
+                return copy.replace(is_bare_scan=True, copied_files=self.with_listed_files().listed)
+        return copy
+
+    def to_dataframe(self) -> DataFrame:
+        return Source.to_dataframe(self.replace(given=None))
 
     def _data_files(self) -> FileTable:
         return self.table.replace(filters=self.filters).files()
 
     def _rows_of_files(self, files: Sequence[DataFile]) -> DataFrame:
-        return select_like(self.table.rows_of_files(files), self.given)
+        return select_like(self.table.rows_of_files(files), self.frame)
 
     def _digest_files(self, as_opened: bool) -> str:
         """A saved profile has no version of a DataFrame, so a drill-down from it goes by the files."""
-        return digest_input_files(self.given)
+        return "" if self.given is None else digest_input_files(self.given)
+
+
+def _names_only_columns(condition: str | Column, frame: DataFrame) -> bool:
+    if not (isinstance(condition, str) and names_only(condition, frame.columns)):
+        return False
+    if "." not in condition:
+        return True
+    try:  # The table or its alias may have the name of a struct, and then `a.b` means the column b.
+        return frame.where(condition).sameSemantics(frame.alias(unique_prefix()).where(condition))
+    except SPARK_ERRORS:
+        return False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -13,7 +13,7 @@ from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.engine.session import active_session, get_session, is_launched
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.masks import Mask, mask_names
-from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.sources.inputs import Input, SourceLike, described
 from spark_profiler.sources.jdbc.source import JdbcSource
 from spark_profiler.sources.kinds import CatalogSource
@@ -82,14 +82,21 @@ def start_run(
     return Run(session_for(inputs), timeout, progress, scratch, has_mask, subject)
 
 
-def open_source(run: Run, table: Input) -> Source:
-    """Open a DataFrame, a database, a table of a catalog or a path."""
+def open_source(run: Run, table: Input, is_scanned: bool = False) -> Source:
+    """Open a DataFrame, a database, a table of a catalog or a path.
+
+    The proof that a name or a DataFrame is a bare scan takes time. Rows that are passed on get it only if the caller
+    says that the source `is_scanned` as well.
+    """
     from spark_profiler.sources.bare_scans import as_bare_scan
 
     source, target = _open_as_given(run, table), table.target
     is_unknown = isinstance(source, CatalogSource) if isinstance(target, str) else not is_returned(target)
-    # Rows that are passed on must still come through the caller's own DataFrame or catalog.
-    return as_bare_scan(source) if is_unknown and not table.passes_rows else source
+    if not is_unknown or (table.passes_rows and not is_scanned):
+        return source
+    scan = as_bare_scan(source)
+    # Rows that are returned from a DataFrame must be a copy, which outlasts even the table.
+    return scan.replace(stability=min(scan.stability, Stability.REPEATABLE)) if table.passes_rows else scan
 
 
 def _open_as_given(run: Run, table: Input) -> Source:

@@ -54,8 +54,9 @@ class Source:
         is_bare_scan: `frame` reads the table itself, and so its files, and has all the rows that pass the `filters`.
         unfiltered: The rows before any filter. A filter may hide some of the table's files from Spark.
         filters: The SQL of each filter.
-        copied_files: The files that `frame` reads, if they are a copy of the table's.
+        copied_files: If `frame` is a copy, files that hold the same rows.
         why_not_direct: The reason to give if it has no files for the direct route.
+        listed: Its files, if they were listed once for all scans.
     """
 
     frame: "DataFrame"
@@ -68,6 +69,7 @@ class Source:
     filters: tuple[str, ...] = ()
     copied_files: FileTable | None = None
     why_not_direct: str = "the rows do not come straight from files that we can read ourselves"
+    listed: FileTable | None = None
 
     format: ClassVar[str] = "dataframe"
     """Its name in `SourceInfo` and in the option `format`. Results store it."""
@@ -77,6 +79,8 @@ class Source:
     """What Spark must have loaded to read it."""
     has_inferred_types: ClassVar[bool] = False
     """The types are our own choice, and depend on all the rows."""
+    is_pinned: ClassVar[bool] = False
+    """Whatever its stability, no write to the table changes the files that it reads."""
 
     @classmethod
     def check_options(cls, options: ReadOptions, target: object) -> None:
@@ -107,8 +111,13 @@ class Source:
             raise DirectReadUnsupported(self.why_not_direct)
         if self.info.time_zone and self.info.time_zone != time_zone(self.frame.sparkSession):
             raise DirectReadUnsupported("the session's time zone has changed since the filter was made")
-        table = self.copied_files or self.replace(frame=self._whole_frame)._data_files()
+        table = self.copied_files or self.listed or self.replace(frame=self._whole_frame)._data_files()
         return table._replace(where=(*table.where, *self.filters))
+
+    def with_listed_files(self) -> Self:
+        """The source with one list of files for all its direct scans. It raises what `files` does."""
+        table = self.files()
+        return self.replace(listed=table._replace(where=table.where[: len(table.where) - len(self.filters)]))
 
     def _data_files(self) -> FileTable:
         """Return the table's files. Here `frame` is not filtered, and `filters` may serve to leave files out."""
@@ -181,7 +190,7 @@ class Source:
     def to_dataframe(self) -> "DataFrame":
         """A DataFrame that is this source again when the caller passes it back, and so is not copied again."""
         frame = self.frame.select("*")  # It needs an object of its own, since the caller may hold the other.
-        _RETURNED_SOURCES[frame] = self
+        _RETURNED_SOURCES[frame] = self.replace(listed=None)
         return frame
 
     def positions(self, names: Iterable[ColumnName]) -> list[int]:

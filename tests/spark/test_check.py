@@ -124,7 +124,8 @@ def test_the_rows_are_those_judged_whatever_is_written_afterwards(spark, tmp_pat
     spark.range(4).write.format(form).save(known)
     given = spark.read.format(form).load(source) if kind == "frame" else source
     verdict = sp.check(given, [expect.Range("id", min=1), expect.Inclusion("id", known)])
-    assert bool(verdict.judged.inputFiles()) == (kind == "delta")  # Only a durable source is not copied.
+    reads_source = any(source in file for file in verdict.judged.inputFiles())
+    assert reads_source == (kind == "delta")  # Only a durable source is not copied.
     by_chance = sp.check(given, expect.Condition("uuid() < '8'"))
     spark.range(-5, 50).write.format(form).mode("overwrite").save(source)
     spark.range(50).write.format(form).mode("overwrite").save(known)

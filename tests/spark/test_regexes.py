@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.engine import regexes
+from spark_profiler.engine.arrow_regexes import ArrowRegex
 from spark_profiler.engine.java_regex import is_safe_in_java, overflow_sign, translate
 
 ATOMS = r"""a b K é . - \. \d \D \w \W \s \S \h \p{L} \P{Lu} \p{Punct} \pL \x41 \u00e9 \Qa.\E \t \p{IsLatin} \p{Cntrl}
@@ -35,6 +36,7 @@ def test_translated_regexes_match_what_java_matches(spark):
     patterns += [f"(?i){pattern}" for pattern in patterns[:200] if "Lu" not in pattern]
     patterns += [r"(?m)^.*$\R?", r"(?m)(^.?$\R?)*", r"(.+\R)*.+", r"(?U)(\p{Alpha}+ ?)+", r"(\p{javaLowerCase}|1)*"]
     patterns += [r"(a|b)\1", r"(?<x>.)\k<x>", "(?x) a + # one\n b", r"(?iU)\w+", "(?iu)é", "a*+a", "a{1,2000}", "a$|b$"]
+    patterns += [f"^(?!{pattern}$)(?s).+$" for pattern in patterns[:100]] + [r"^(?!a\z)(?!b$)\w|1", "(?!a).+"]
     texts = ["", *LETTERS, *("".join(draw.choices(LETTERS, k=draw.randint(2, 3))) for _ in range(150)), "aa", "a\r\nb"]
     rows = spark.createDataFrame([(pattern, texts) for pattern in patterns], "pattern string, texts array<string>")
     in_java = rows.selectExpr("pattern", r"transform(texts, t -> t RLIKE concat(r'\A(?:', pattern, r')\z'))").collect()
@@ -42,6 +44,52 @@ def test_translated_regexes_match_what_java_matches(spark):
     for pattern, expected in in_java:
         found = regexes.match_values(translate(pattern), values).to_pylist()
         assert not [text for text, ours, java in zip(texts, found, expected, strict=True) if ours != java], pattern
+    # Arrow's own form may be in doubt of some texts, but it is sure of plain ones.
+    plain = [place for place, text in enumerate(texts) if max(text, default="") <= "é" and text == text.rstrip("\r\n")]
+    forms = [(form, expected) for pattern, expected in in_java if (form := ArrowRegex.of(pattern))]
+    assert len(forms) > len(patterns) / 2
+    for form, expected in forms:
+        assert form.match(values.take(plain).view(pa.large_string())).tolist() == [expected[place] for place in plain]
+        found = form.match(values.view(pa.large_string()))
+        assert found is None or found.tolist() == expected, form
+
+
+def test_java_and_arrow_agree_on_the_category_of_each_latin_character(spark):
+    names = [
+        "L",
+        "Lu",
+        "Ll",
+        "Lt",
+        "Lm",
+        "Lo",
+        "M",
+        "N",
+        "Nd",
+        "No",
+        "P",
+        "Pc",
+        "Pd",
+        "Ps",
+        "Pe",
+        "Pi",
+        "Pf",
+        "Po",
+        "S",
+        "Sc",
+        "Sk",
+        "Sm",
+        "So",
+        "Z",
+        "Zs",
+        "Cc",
+        "Cf",
+        "Co",
+    ]
+    texts, patterns = list(map(chr, range(0x240))), [rf"\{sign}{{{name}}}" for name in names for sign in "pP"]
+    rows = spark.createDataFrame([(pattern, texts) for pattern in patterns], "pattern string, texts array<string>")
+    for pattern, expected in rows.selectExpr("pattern", "transform(texts, t -> t RLIKE pattern)").collect():
+        assert ArrowRegex.of(pattern).match(pa.array(texts, pa.large_string())).tolist() == expected, pattern
+    assert ArrowRegex.of(r"\p{L}").match(pa.array([chr(0x240)], pa.large_string())) is None
 
 
 def test_java_keeps_only_the_regexes_that_it_can_run_on_any_text():

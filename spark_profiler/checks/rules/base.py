@@ -29,10 +29,9 @@ from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column as Expression
     from pyspark.sql import DataFrame
 
-    from spark_profiler.checks.columns import CheckedColumn
+    from spark_profiler.checks.columns import CheckedColumn, RowTest
     from spark_profiler.profiling.offenders import OffenderFinder
 
 _MOST_LISTED = 5
@@ -51,7 +50,7 @@ class Predicate(NamedTuple):
     With `values_of`, they are counted among the rows that have a value in that column, which also gives the examples.
     """
 
-    condition: "Expression | SqlCondition"
+    condition: "RowTest | SqlCondition"
     values_of: "CheckedColumn | None" = None
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from spark_profiler.checks.rules.base import ColumnRule, HoldsNoValues, Measurements, Predicate
 from spark_profiler.checks.rules.metrics import FractionRule
 from spark_profiler.checks.rules.rows import RowRule
-from spark_profiler.model.columns import ColumnName, Kind
+from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.requests import Proportion
 
 if TYPE_CHECKING:
@@ -24,11 +24,7 @@ class NotNull(HoldsNoValues, RowRule, ColumnRule, frozen=True, tag="not_null"):
     is_about_nulls = True
 
     def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate:
-        (column,) = columns
-        is_missing = column.value.isNull()
-        if self.blanks and column.type.kind is Kind.TEXT:
-            is_missing |= column.value.rlike(r"(?U)\A\s*\z")
-        return Predicate(is_missing)
+        return Predicate(columns[0].is_null(or_blank=self.blanks))
 
     def requirement(self) -> str:
         return "not NULL or blank" if self.blanks else "not NULL"
@@ -42,7 +38,7 @@ class NullRatio(HoldsNoValues, FractionRule, ColumnRule, frozen=True, tag="null_
     is_about_nulls = True
 
     def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate:
-        return Predicate(columns[0].value.isNull())
+        return Predicate(columns[0].is_null())
 
     def quarantine_reason(self, measured: Measurements) -> str | None:
         ratio = Fraction(measured.hits, measured.total or 1)

@@ -12,7 +12,7 @@ from spark_profiler.model.requests import Proportion
 from spark_profiler.model.values import MASK
 
 if TYPE_CHECKING:
-    from spark_profiler.checks.columns import CheckedColumn, Expression
+    from spark_profiler.checks.columns import CheckedColumn, RowTest
 
 
 class Pattern(ValueRule, frozen=True, tag="pattern"):
@@ -28,7 +28,7 @@ class Pattern(ValueRule, frozen=True, tag="pattern"):
     def regexes(self) -> Sequence[str]:
         return self.regex
 
-    def is_met(self, column: "CheckedColumn") -> "Expression":
+    def is_met(self, column: "CheckedColumn") -> "RowTest":
         return column.matches(self.regex)
 
     def requirement(self) -> str:

@@ -10,7 +10,7 @@ from spark_profiler.model.limits import format_percentage
 from spark_profiler.model.verdicts import Outcome
 
 if TYPE_CHECKING:
-    from spark_profiler.checks.columns import CheckedColumn, Expression
+    from spark_profiler.checks.columns import CheckedColumn, RowTest
 
 
 class RowRule(BaseRule, frozen=True):
@@ -59,12 +59,10 @@ class ValueRule(RowRule, ColumnRule, frozen=True):
     """A row rule on the values of one column. It leaves NULLs alone, and its outcome has examples."""
 
     @abstractmethod
-    def is_met(self, column: "CheckedColumn") -> "Expression":
+    def is_met(self, column: "CheckedColumn") -> "RowTest":
         """Whether a value meets it. A value for which this is NULL breaks it."""
 
     def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate:
         (column,) = columns
-        breaks = column.value.isNotNull()
-        if not column.is_void:
-            breaks &= ~self.is_met(column).eqNullSafe(True)
+        breaks = column.value.isNotNull() if column.is_void else column.breaks(self.is_met(column))
         return Predicate(breaks, values_of=column)

@@ -17,7 +17,7 @@ from spark_profiler.model.requests import Ignored, Proportion
 from spark_profiler.model.values import MASK, literal_text
 
 if TYPE_CHECKING:
-    from spark_profiler.checks.columns import CheckedColumn, Expression
+    from spark_profiler.checks.columns import CheckedColumn, RowTest
 
 
 Scalars = Annotated[Sequence[Scalar], Meta(min_length=1, max_length=10_000)]
@@ -31,7 +31,7 @@ class Range(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="range"):
 
     unit = Unit.VALUE
 
-    def is_met(self, column: "CheckedColumn") -> "Expression":
+    def is_met(self, column: "CheckedColumn") -> "RowTest":
         return column.is_within(self.limits)
 
     def requirement(self) -> str:
@@ -48,7 +48,7 @@ class Length(HoldsNoValues, ValueRule, LimitedRule, frozen=True, tag="length"):
     unit = Unit.COUNT
     reads_raw_text = True
 
-    def is_met(self, column: "CheckedColumn") -> "Expression":
+    def is_met(self, column: "CheckedColumn") -> "RowTest":
         return column.is_length_within(self.limits, self.ignore_trailing_spaces)
 
     def requirement(self) -> str:
@@ -67,7 +67,7 @@ class Values(ValueRule, frozen=True, tag="values"):
     def reads_raw_text(self) -> bool:
         return _has_codes(self.one_of)
 
-    def is_met(self, column: "CheckedColumn") -> "Expression":
+    def is_met(self, column: "CheckedColumn") -> "RowTest":
         return column.is_among(self.one_of, self.ignore)
 
     def requirement(self) -> str:

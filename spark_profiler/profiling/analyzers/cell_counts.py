@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from spark_profiler.profiling.plan import ColumnPlan
     from spark_profiler.profiling.profiles import ColumnProfile
     from spark_profiler.profiling.sketches.summaries import ExactMetrics
+    from spark_profiler.profiling.state import ColumnState
 
 Picker = Callable[[pa.Array], Mask | None]
 """Tells which values it picks, or gives None if it is in doubt. It gets no NULLs, and texts as bytes."""
@@ -112,7 +113,7 @@ class CellCount(ColumnRequest, frozen=True):
             return Tally(count)
         return Tally(count, _unless_too_large(count_values(values.filter(pa.array(is_picked)), column)))
 
-    def finish(self, state: Any, metrics: "ExactMetrics", plan: "ColumnPlan") -> CellCountResult:
+    def finish(self, state: "ColumnState", metrics: "ExactMetrics", plan: "ColumnPlan") -> CellCountResult:
         tally = state.tallies[plan.cell_counts.index(self)] if state.tallies else Tally()
         examples = _most_frequent(tally.values, plan.column.type) if tally.values else None
         return CellCountResult(tally.count if tally.is_decided else None, state.nulls, examples)

@@ -197,7 +197,8 @@ def _verdict_section(run: CheckRun) -> Section:
         [_STATUSES[o.status], Cell(cut(o.name), "name"), cut(o.expected), cut(o.found), _examples(o)] for o in ranked
     ]
     headline = Note(Cell(f"{run.headline}.", "good" if run.passed else "bad"))
-    return Section("Rules", [headline, filled_grid([*headings, Heading("Most often", minor=True)], rows, "rules")])
+    listed = filled_grid([*headings, Heading("Most often", minor=True)], rows, "rules")
+    return Section("Rules", [headline, listed, *([aside(f"Route: {run.route}.")] if run.route else [])])
 
 
 def _examples(outcome: Outcome) -> Content:
