@@ -36,6 +36,9 @@ def verdict_junit(run: CheckRun) -> str:
     root = etree.Element("testsuites", attributes)
     started = run.started_at.strftime("%Y-%m-%dT%H:%M:%S")
     suite = etree.SubElement(root, "testsuite", attributes, name=table, skipped="0", timestamp=started)
+    if run.route:
+        properties = etree.SubElement(suite, "properties")
+        etree.SubElement(properties, "property", name="route", value=escape(str(run.route)))
     for outcome in run.outcomes:
         case = etree.SubElement(suite, "testcase", classname=table, name=escape(outcome.name))
         text = escape(f"Expected {outcome.expected}; found {outcome.found}.")
@@ -52,6 +55,8 @@ def notice(run: CheckRun, job: JobLabel | None = None) -> Notice:
     source = without_url_secrets(str(run.source))
     version = "" if run.source.version is None else f", version {run.source.version}"
     lines = [f"{run.headline}.", f"Source: {source}{version}; {run.row_count:,} rows."]
+    if run.route:
+        lines.append(f"Route: {without_url_secrets(str(run.route))}.")
     if job:
         lines.append(f"Job: {job}.")
     lines.append("")
