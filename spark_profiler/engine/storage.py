@@ -9,7 +9,7 @@ import stat
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from fnmatch import filter as matching_names
 from functools import partial
@@ -79,6 +79,13 @@ class LocalStorage:
     def may_hold_any(self, folder: str, markers: Sequence[str]) -> bool:
         """Each look is cheap here, so there is none to save."""
         return True
+
+    def look_ahead(self, folder: str, markers: Sequence[str]) -> None:
+        """There is no wait to hide here."""
+
+    def statuses(self, location: str) -> dict[str, FileStatus] | None:
+        """None, since a listing here tells only names."""
+        return None
 
     def names(self, folder: str) -> list[str]:
         """The names of all that lies directly in a folder, hidden or not."""
@@ -193,6 +200,13 @@ class SparkStorage:
         except ProfilerError:
             return True
 
+    def look_ahead(self, folder: str, markers: Sequence[str]) -> None:
+        """Spark is asked one thing at a time."""
+
+    def statuses(self, location: str) -> dict[str, FileStatus] | None:
+        """None, since Spark's listing tells only names."""
+        return None
+
     def delta_tables(self, folder: str) -> set[str]:
         """The names of the Delta tables directly in a folder. An empty table has no data file to be found by."""
         try:
@@ -246,6 +260,7 @@ class BucketStorage(SparkStorage):
         super().__init__(spark)
         self._bucket = bucket
         self._folders: set[str] = set()  # All those at and below the locations that were listed whole.
+        self._begun: dict[str, Future[list[pyarrow.fs.FileInfo]]] = {}
 
     def is_delta(self, folder: str) -> bool:
         with suppress(OSError, pa.ArrowException):
@@ -257,14 +272,22 @@ class BucketStorage(SparkStorage):
         return self.may_hold_any(folder, [marker]) and super().holds(folder, marker)
 
     def may_hold_any(self, folder: str, markers: Sequence[str]) -> bool:
-        subfolders = {f"{folder.rstrip('/')}/{marker.partition('/')[0]}" for marker in markers}
+        subfolders = _subfolders(folder, markers)
         if key_of(folder) in self._folders:
             return not self._folders.isdisjoint(map(key_of, subfolders))
+        self.look_ahead(folder, markers)
+        listings = list(map(self._begun.pop, subfolders))
         try:
-            with ThreadPoolExecutor(len(subfolders)) as pool:
-                return any(list(pool.map(self._entries, subfolders)))
+            return any(listing.result() for listing in listings)
         except (OSError, pa.ArrowException):
             return True
+
+    def look_ahead(self, folder: str, markers: Sequence[str]) -> None:
+        """Begin the requests that `may_hold_any` will need, and do not wait for them."""
+        pool = ThreadPoolExecutor(len(markers))
+        for subfolder in _subfolders(folder, markers) - self._begun.keys():
+            self._begun[subfolder] = pool.submit(self._entries, subfolder)
+        pool.shutdown(wait=False)
 
     def statuses(self, location: str) -> dict[str, FileStatus] | None:
         """The data files of a file or a folder, each with its status. It is None where `files` must be asked."""
@@ -295,6 +318,10 @@ class BucketStorage(SparkStorage):
     def _entries(self, folder: str, recursive: bool = False) -> list[pyarrow.fs.FileInfo]:
         selector = pyarrow.fs.FileSelector(key_of(folder), allow_not_found=True, recursive=recursive)
         return self._bucket.get_file_info(selector)
+
+
+def _subfolders(folder: str, markers: Sequence[str]) -> set[str]:
+    return {f"{folder.rstrip('/')}/{marker.partition('/')[0]}" for marker in markers}
 
 
 Storage = LocalStorage | SparkStorage

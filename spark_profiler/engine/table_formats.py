@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from spark_profiler.engine.storage import AccessDenied, Storage
@@ -19,6 +20,7 @@ _MARKERS = (
     ("Paimon", ("schema/schema-[0-9]*", "snapshot/snapshot-[0-9]*")),
     ("Lance", ("_versions/*.manifest",)),
 )
+_FIRST_MARKERS = ["_delta_log", *dict.fromkeys(markers[0] for _, markers in _MARKERS)]
 # These formats keep their state in a database, so only the paths of their data files give them away.
 _FILE_PATHS = {
     "Hive ACID": re.compile(r"/(?:(?:delete_)?delta_\d{7,}_\d{7,}\w*|base_\d{7,}\w*)/(?:bucket_\d+|\d{6}_\d+)[^/]*$"),
@@ -45,7 +47,7 @@ class ManagedTable(NamedTuple):
 
 def table_at(storage: Storage, folder: str) -> ManagedTable | None:
     """The table whose root is this folder."""
-    if not storage.may_hold_any(folder, ["_delta_log", *dict.fromkeys(markers[0] for _, markers in _MARKERS)]):
+    if not storage.may_hold_any(folder, _FIRST_MARKERS):
         return None
     if storage.is_delta(folder):
         return ManagedTable(folder, DELTA)
@@ -55,8 +57,15 @@ def table_at(storage: Storage, folder: str) -> ManagedTable | None:
     return None
 
 
+def look_above(storage: Storage, path: str) -> None:
+    """Have the storage begin all that `enclosing_table` will ask about the folders above a path."""
+    for folder in islice(storage.upwards(path), 1, None):
+        storage.look_ahead(folder, _FIRST_MARKERS)
+
+
 def enclosing_table(storage: Storage, path: str, include_itself: bool = True) -> ManagedTable | None:
     """The nearest table that holds the path. Access is often granted from some folder down, so those above may deny."""
+    look_above(storage, path)
     for height, folder in enumerate(storage.upwards(path)):
         try:
             if (height or include_itself) and (table := table_at(storage, folder)):

@@ -17,8 +17,8 @@ from spark_profiler.engine.storage import LocalStorage, remote_storage
 from spark_profiler.parsing.readings import has_one_type
 from spark_profiler.sources.direct.tables import pyarrow_may_read
 from spark_profiler.sources.footers import ORC_FOOTERS, PARQUET_FOOTERS, FileGroups, ParquetFooter, S, SchemaReader
-from spark_profiler.sources.location import Location
-from spark_profiler.sources.parquet_types import FileSchema, Meaning, schema_of
+from spark_profiler.sources.location import STREAM_LOG, Location
+from spark_profiler.sources.parquet_types import FileSchema, Meaning, certain_schema, schema_of
 from spark_profiler.sources.unrelated import refuse_unrelated, spread
 from spark_profiler.sources.widening import SchemaGroup, conflicts, notes_on, unite
 
@@ -41,6 +41,8 @@ def load_parquet(spark: SparkSession, location: Location) -> LoadedFiles:
     """Spark merges the files' schemas if it can, and otherwise we convert each group of files."""
     groups = _groups_at_hand(spark, location, PARQUET_FOOTERS)
     refuse_unrelated({files[0]: footer.arrow.names for footer, files in groups}, not location.is_literal)
+    if len(groups) == 1 and (known := _known_schema(spark, location, groups[0][0])):
+        return LoadedFiles(load(reader_for(spark, location).schema(known), location))
     schemas = [schema_of(footer.stored) for footer, _ in groups]
     may_merge = not conflicts(schemas) and all(_spark_reads(spark, schema) for schema in schemas)
     frame = _merge_by_spark(spark, location, len(groups)) if may_merge else None
@@ -64,6 +66,15 @@ def load_orc(spark: SparkSession, location: Location) -> LoadedFiles:
         return load_groups(spark, location, [(_schema_by_spark(spark, own[0], "orc"), own) for _, own in groups])
     _refuse_unrelated_samples(spark, location, frame, [files[0] for _, files in groups] or location.files)
     return LoadedFiles(frame)
+
+
+def _known_schema(spark: SparkSession, location: Location, footer: ParquetFooter) -> StructType | None:
+    """The schema that Spark would find in the footer, if that is certain. For Spark to look takes a job."""
+    keys = {key.lower() for key in location.partition(location.files[0])}
+    if not keys.isdisjoint(map(str.lower, footer.arrow.names)):  # The type of such a column comes from the folders.
+        return None
+    infers_ntz = setting(spark, "spark.sql.parquet.inferTimestampNTZ.enabled") in ("", "true")
+    return certain_schema(footer.stored, footer.spark_schema, infers_ntz)
 
 
 def _merge_by_spark(spark: SparkSession, location: Location, schemas: int) -> DataFrame | None:
@@ -133,7 +144,7 @@ def _groups_at_hand(spark: SparkSession, location: Location, reader: SchemaReade
         return []
     files: Sequence[str] = location.files
     storage = LocalStorage() if location.statuses is None else remote_storage(spark, location.path)
-    if location.is_literal and storage.holds(location.path, "_spark_metadata"):
+    if location.is_literal and location.may_have_stream_log and storage.holds(location.path, STREAM_LOG):
         # A stream's log leaves out the files of failed batches, which may be cut short.
         logged = input_files(spark.read.format(location.format).schema("unread int").load(paths_of(location)))
         files = [unquote(uri).removeprefix("file://") for uri in logged]

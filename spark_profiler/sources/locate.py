@@ -10,10 +10,10 @@ from spark_profiler.engine.files import local_path
 from spark_profiler.engine.names import split_name
 from spark_profiler.engine.paths import has_glob, resolve_dots
 from spark_profiler.engine.storage import AccessDenied, LocalStorage, Storage, exists_here, remote_storage, storage_for
-from spark_profiler.engine.table_formats import enclosing_table, table_at, table_named_by
+from spark_profiler.engine.table_formats import enclosing_table, look_above, table_at, table_named_by
 from spark_profiler.model.errors import Cause, SourceError
 from spark_profiler.sources.delta.source import DeltaSource
-from spark_profiler.sources.location import Location, suffix_of, uncompressed_name
+from spark_profiler.sources.location import STREAM_LOG, Location, suffix_of, uncompressed_name
 from spark_profiler.sources.registry import PATH_SOURCES, format_by_name, is_data_file, path_source
 
 if TYPE_CHECKING:
@@ -83,6 +83,8 @@ def locate(storage: Storage, path: str, wanted: str | None) -> Location:
         if wanted not in (None, DeltaSource.format):
             raise SourceError(f"{path} is a Delta table, and read as {wanted} it has stale rows; leave out format.")
         return Location(path, DeltaSource.format)
+    if not has_glob(path):
+        look_above(storage, path)
     location = Location.listing(storage, path)
     path = location.path
     # An empty file such as DONE is a signal to a scheduler.
@@ -95,7 +97,7 @@ def locate(storage: Storage, path: str, wanted: str | None) -> Location:
         raise SourceError(f"{path} has no _delta_log, so it is not a Delta table; leave out format.")
     location = replace(location, format=wanted or _format_of(storage, location))
     # The log of a stream already keeps Spark to its own files.
-    location = replace(location, has_flag_files=bool(flags) and not storage.holds(path, "_spark_metadata"))
+    location = replace(location, has_flag_files=bool(flags) and not storage.holds(path, STREAM_LOG))
     # Spark would leave out the files of such a subfolder without a word.
     if location.is_literal and (plain := location.plain_subfolders()):
         raise SourceError(

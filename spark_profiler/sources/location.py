@@ -10,7 +10,9 @@ from typing import Self
 from urllib.parse import quote, unquote
 
 from spark_profiler.engine.paths import has_glob, is_hidden, parent_of, resolve_dots
-from spark_profiler.engine.storage import BucketStorage, FileStatus, Storage
+from spark_profiler.engine.storage import FileStatus, Storage
+
+STREAM_LOG = "_spark_metadata"
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _KEPT_BY_JAVA = "/:@!$&'()*+,;=~"
@@ -26,19 +28,22 @@ class Location:
     files: tuple[str, ...] = ()
     is_literal: bool = True  # It is not a glob.
     has_flag_files: bool = False  # These are empty, and are not among the `files`.
+    may_have_stream_log: bool = True
     statuses: Mapping[str, FileStatus] | None = field(default=None, compare=False, repr=False)  # If the listing told.
 
     @classmethod
     def listing(cls, storage: Storage, path: str) -> Self:
         """The one listing of a file, a folder or a glob. The format is still to be found."""
         path = resolve_dots(path)  # The files are listed without them.
-        statuses = storage.statuses(path) if isinstance(storage, BucketStorage) else None
+        statuses = storage.statuses(path)
         listed = storage.files(path) if statuses is None else statuses
         # Older S3 clients, and EMR's, leave an empty object beside each folder.
         files = [file for file in listed if not file.endswith("_$folder$")]
         path = _absolute(path, files)
         is_literal = not has_glob(path) or any(path in file for file in files[:1])
         location = cls(path, files=tuple(files), is_literal=is_literal, statuses=statuses)
+        if statuses is not None:  # That listing has seen the hidden folders too, so this takes no request.
+            location = replace(location, may_have_stream_log=storage.may_hold_any(path, [STREAM_LOG]))
         # A glob may match folders such as _temporary, which hold no finished data.
         hidden = {
             parent_of(one) for one in location.one_file_per_folder() if any(map(is_hidden, location.subfolders(one)))

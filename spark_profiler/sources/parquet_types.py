@@ -5,6 +5,8 @@ integers or bytes, and an expression then makes of them a value that loses nothi
 """
 
 import json
+import re
+from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -29,6 +31,8 @@ _PHYSICAL_TYPES = {
     "FLOAT": T.FloatType(),
     "DOUBLE": T.DoubleType(),
 }
+_BARE_NUMBERS = ("BOOLEAN", "INT32", "INT64", "FLOAT", "DOUBLE")
+_CERTAIN_LOGICAL_TYPES = ("STRING", "DATE", "DECIMAL", "INT", "TIMESTAMP")
 _INTEGERS = {8: T.ByteType(), 16: T.ShortType(), 32: T.IntegerType(), 64: T.LongType(), 128: T.DecimalType(20, 0)}
 _LIMB_DIGITS, _LIMBS = 30, 3  # A limb times 256 still fits a decimal, and three hold Arrow's 76 digits.
 
@@ -124,6 +128,29 @@ def schema_of(stored: pq.ParquetSchema) -> FileSchema:
         return _spark_type(logical) or physical
 
     return FileSchema(struct_of(stored.to_arrow_schema(), ()), foreign)
+
+
+def certain_schema(stored: pq.ParquetSchema, noted: bytes | None, infers_ntz: bool) -> T.StructType | None:
+    """The schema that every Spark infers, or None if a version or a setting may have a say. Spark `noted` its own."""
+    schema, foreign = schema_of(stored)
+    if foreign:
+        return None
+    if noted is not None:
+        # Spark takes its note as it is. One with more than these names and types is left for Spark to parse.
+        plain = re.sub(rb'"(nullable|containsNull|valueContainsNull)":false', rb'"\1":true', noted)
+        with suppress(ValueError):
+            return schema if json.loads(plain) == schema.jsonValue() else None
+        return None
+    if len(stored) != len(schema):
+        return None
+    for leaf, field in zip(map(stored.column, range(len(stored))), schema, strict=True):
+        is_flat = leaf.path == leaf.name and not leaf.max_repetition_level
+        is_bare_number = leaf.logical_type.type == "NONE" and leaf.physical_type in _BARE_NUMBERS
+        if not (is_flat and (is_bare_number or leaf.logical_type.type in _CERTAIN_LOGICAL_TYPES)):
+            return None
+        if isinstance(field.dataType, T.TimestampNTZType) and not infers_ntz:
+            return None
+    return schema
 
 
 def _foreign_type(logical: dict[str, Any], shown: pa.DataType) -> ForeignType | None:
