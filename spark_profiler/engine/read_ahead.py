@@ -1,12 +1,12 @@
 """Hiding the wait for remote storage with few, large requests, which threads make before the bytes are needed."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -18,6 +18,9 @@ from spark_profiler.engine.spark_files import RangeStream
 _THREADS, _FILES_AHEAD, _BLOCKS_AHEAD = 8, 8, 128
 _WHOLE_FILE_BYTES, _TAIL_BYTES = 1 << 20, 128 << 10
 _BLOCK_BYTES, _GAP_BYTES, _AHEAD_BYTES = 4 << 20, 64 << 10, 64 << 20
+# A file of this many times those bytes is still fetched whole if most of it will be read. Working through a larger
+# one takes much longer than the wait for its first block.
+_MOSTLY_READ_FACTOR = 8
 
 
 class ByteRange(NamedTuple):
@@ -36,9 +39,6 @@ class OpenFile:
     def expect(self, groups: Iterable[Sequence[ByteRange]]) -> None:
         """Say what will be read next: one group after another, and the ranges of a group side by side."""
 
-    def close(self) -> None:
-        self.stream.close()
-
 
 @dataclass(eq=False)
 class _Block:
@@ -56,18 +56,20 @@ class _RemoteFile(OpenFile):
 
     is_remote = True
 
-    def __init__(self, location: str, pool: ThreadPoolExecutor) -> None:
+    def __init__(self, location: str, pool: ThreadPoolExecutor, whole_up_to: int) -> None:
         storage, path = filesystem(location)
         self._source, self._pool = storage.open_input_file(path), pool
-        size = self._source.size()
-        self._tail_start = 0 if size <= _WHOLE_FILE_BYTES else size - _TAIL_BYTES
+        self._size = size = self._source.size()
+        self._tail_start = 0 if size <= whole_up_to else size - _TAIL_BYTES
+        self.is_mostly_read = False
         self._tail = self._source.read_at(size - self._tail_start, self._tail_start)
         self._waiting, self._fetched = deque[_Block](), list[_Block]()
         super().__init__(pa.PythonFile(RangeStream(self.read_at, size), "r"))
 
     def expect(self, groups: Iterable[Sequence[ByteRange]]) -> None:
         self._drop(self._fetched)
-        blocks = (block for number, ranges in enumerate(groups) for block in _blocks_of(ranges, number))
+        blocks = [block for number, ranges in enumerate(groups) for block in _blocks_of(ranges, number)]
+        self.is_mostly_read |= 2 * sum(block.unread for block in blocks) > self._size
         self._waiting = deque(block for block in blocks if block.start < self._tail_start)
         self._fetch_more()
 
@@ -82,7 +84,7 @@ class _RemoteFile(OpenFile):
 
     def close(self) -> None:
         self.expect([])
-        super().close()
+        self.stream.close()
 
     def _read_some(self, start: int, stop: int) -> bytes:
         """Return the first of these bytes, as many as one place holds."""
@@ -143,35 +145,47 @@ def _blocks_of(ranges: Sequence[ByteRange], group: int) -> list[_Block]:
 
 
 class _Upcoming:
-    """Opens remote files some way ahead of their turn."""
+    """Opens remote files some way ahead of their turn. Each is taken to be read much as the last one was."""
 
-    def __init__(self, locations: Iterable[str], pool: ThreadPoolExecutor) -> None:
-        self._locations, self._pool = iter(locations), pool
+    def __init__(self, sizes: Mapping[str, int], pool: ThreadPoolExecutor) -> None:
+        self._sizes, self._pool = sizes, pool
+        self._unopened = deque(filter(_is_remote, sizes))
         self._opened: dict[str, Future[_RemoteFile]] = {}
+        self._were_mostly_read = True
 
-    def take(self, location: str) -> _RemoteFile:
+    @contextmanager
+    def open(self, location: str) -> Iterator[_RemoteFile]:
         self._open_more()
-        if location not in self._opened:
-            return _RemoteFile(location, self._pool)
-        while (oldest := next(iter(self._opened))) != location:  # The reader has passed over these.
-            self._opened.pop(oldest).cancel()
-        return self._opened.pop(location).result()
+        if location in self._opened:
+            while (oldest := next(iter(self._opened))) != location:  # The reader has passed over these.
+                self._opened.pop(oldest).cancel()
+            file = self._opened.pop(location).result()
+        else:
+            file = _RemoteFile(location, self._pool, _WHOLE_FILE_BYTES)
+        with closing(file):
+            yield file
+        self._were_mostly_read = file.is_mostly_read
 
     def _open_more(self) -> None:
-        for location in islice(self._locations, _FILES_AHEAD - len(self._opened)):
-            self._opened[location] = self._pool.submit(_RemoteFile, location, self._pool)
+        largest = _WHOLE_FILE_BYTES * _MOSTLY_READ_FACTOR
+        whole_up_to = largest if self._were_mostly_read else _WHOLE_FILE_BYTES
+        while self._unopened and len(self._opened) < _FILES_AHEAD:
+            if sum(min(self._sizes[one], whole_up_to) for one in self._opened) > largest:
+                return  # More would hold up the file that is needed first.
+            location = self._unopened.popleft()
+            self._opened[location] = self._pool.submit(_RemoteFile, location, self._pool, whole_up_to)
 
 
 _upcoming = ContextVar[_Upcoming | None]("upcoming", default=None)
 
 
 @contextmanager
-def reading_ahead(locations: Iterable[str]) -> Iterator[None]:
-    """Within the block, `open_file` expects these files, in this order."""
+def reading_ahead(sizes: Mapping[str, int]) -> Iterator[_Upcoming]:
+    """Within the block, `open_file` expects the files that have these sizes, in this order."""
     pool, before = ThreadPoolExecutor(_THREADS), _upcoming.get()
-    _upcoming.set(_Upcoming(filter(_is_remote, locations), pool))
+    _upcoming.set(upcoming := _Upcoming(sizes, pool))
     try:
-        yield
+        yield upcoming
     finally:
         _upcoming.set(before)
         pool.shutdown(cancel_futures=True)
@@ -179,15 +193,13 @@ def reading_ahead(locations: Iterable[str]) -> Iterator[None]:
 
 @contextmanager
 def open_file(location: str) -> Iterator[OpenFile]:
-    if _is_remote(location) and (upcoming := _upcoming.get()):
-        file: OpenFile = upcoming.take(location)
-    else:
-        storage, path = filesystem(location)
-        file = OpenFile(storage.open_input_file(path))
-    try:
-        yield file
-    finally:
-        file.close()
+    with ExitStack() as exits:
+        if _is_remote(location):
+            upcoming = _upcoming.get() or exits.enter_context(reading_ahead({}))
+            yield exits.enter_context(upcoming.open(location))
+        else:
+            storage, path = filesystem(location)
+            yield OpenFile(exits.enter_context(storage.open_input_file(path)))
 
 
 def _is_remote(location: str) -> bool:

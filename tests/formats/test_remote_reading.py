@@ -129,7 +129,7 @@ def test_any_reads_give_the_files_bytes_whatever_was_expected(small_blocks, seed
     content = choose.randbytes(choose.choice([0, 400, 30_000]))
     cuts = sorted(choose.choices(range(len(content) + 1), k=24))
     ranges = [ByteRange(*pair) for pair in pairwise(cuts) if choose.random() < 0.7]
-    with opening_by(CountingFiles({"lake://a": content}).open), reading_ahead([]), open_file("lake://a") as file:
+    with opening_by(CountingFiles({"lake://a": content}).open), reading_ahead({}), open_file("lake://a") as file:
         file.expect([ranges[:5], ranges[5:]])
         for _ in range(60):
             start, length = choose.randint(0, len(content)), choose.randint(0, 3000)
@@ -141,7 +141,7 @@ def test_columns_that_are_read_side_by_side_are_fetched_once_and_within_the_boun
     groups = [
         [ByteRange(start, start + 10_000) for start in range(first, first + 30_000, 10_000)] for first in (0, 30_000)
     ]
-    with opening_by(files.open), reading_ahead(["lake://a"]), open_file("lake://a") as file:
+    with opening_by(files.open), reading_ahead({"lake://a": 60_100}), open_file("lake://a") as file:
         file.expect(groups)
         read = 0
         for ranges in groups:
@@ -154,7 +154,7 @@ def test_columns_that_are_read_side_by_side_are_fetched_once_and_within_the_boun
 def test_no_byte_is_fetched_twice_if_the_columns_do_not_fit_side_by_side(small_blocks):
     files = CountingFiles({"lake://a": bytes(100_100)})
     ranges = [ByteRange(start, start + 2000) for start in range(0, 100_000, 2000)]
-    with opening_by(files.open), reading_ahead([]), open_file("lake://a") as file:
+    with opening_by(files.open), reading_ahead({}), open_file("lake://a") as file:
         file.expect([ranges])
         for offset in range(0, 2000, 500):
             for start, _ in ranges:
@@ -164,13 +164,25 @@ def test_no_byte_is_fetched_twice_if_the_columns_do_not_fit_side_by_side(small_b
 
 def test_a_small_file_takes_one_request_and_a_missing_one_fails_in_its_turn(small_blocks):
     files = CountingFiles({f"lake://{number}": bytes([number]) * 300 for number in range(30) if number != 20})
-    with opening_by(files.open), reading_ahead(f"lake://{number}" for number in range(30)):
+    with opening_by(files.open), reading_ahead({f"lake://{number}": 300 for number in range(30)}):
         for number in (*range(3), *range(5, 20)):
             with open_file(f"lake://{number}") as file:
                 assert file.stream.read_at(8, 292) + file.stream.read_at(2, 0) == bytes([number]) * 10
         with pytest.raises(FileNotFoundError), open_file("lake://20"):
             pass
     assert len(files.requests) == len({path for path, _, _ in files.requests})
+
+
+@pytest.mark.parametrize(("wanted", "most_bytes"), [(2900, 20 * 3000), (300, 3 * 3000 + 17 * 400)])
+def test_files_are_fetched_whole_only_while_most_of_each_is_read(small_blocks, wanted, most_bytes):
+    files = CountingFiles({f"lake://{number}": bytes([number]) * 3000 for number in range(20)})
+    with opening_by(files.open), reading_ahead(dict.fromkeys(files.contents, 3000)):
+        for location, content in files.contents.items():
+            with open_file(location) as file:
+                file.expect([[ByteRange(0, wanted)]])
+                assert file.stream.read_at(wanted, 0) == content[:wanted]
+    assert sum(length for _, _, length in files.requests) <= most_bytes
+    assert (len(files.requests) == 20) == (wanted == 2900)
 
 
 def test_footers_that_differ_in_anything_but_their_rows_are_told_apart(tmp_path):

@@ -1,12 +1,13 @@
 """What the driver can tell of a path: its files, and which columns they hold as Spark shows them."""
 
-import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from statistics import fmean
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
+
+from pyarrow.fs import FileSelector
 
 from spark_profiler.engine.control import input_files
 from spark_profiler.engine.files import filesystem
@@ -27,7 +28,7 @@ from spark_profiler.sources.location import Location, without_file_scheme
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-_MOST_SIZED, _LOOKUPS = 20_000, 16
+_LOOKUPS, _SMALL_TABLE_BYTES = 16, 128 << 20
 
 
 def pyarrow_may_read(spark: "SparkSession", location: str) -> bool:
@@ -48,6 +49,11 @@ def check_storage(spark: "SparkSession", location: str) -> None:
         raise DirectReadUnsupported("Spark is set to shift INT96 timestamps")
 
 
+def is_worth_a_look(files: Sequence[DataFile]) -> bool:
+    """Whether to look into a file before a scan. For a small remote table, the wait outweighs a rare second scan."""
+    return bool(files) and (files[0].path.startswith("/") or sum(file.size for file in files) > _SMALL_TABLE_BYTES)
+
+
 def listed_files(frame: "DataFrame", location: Location) -> FileTable:
     """Spark's own list of files counts, since it also heeds the logs of streams and of commit protocols."""
     if len(location.files) > MOST_FILES:
@@ -60,8 +66,10 @@ def listed_files(frame: "DataFrame", location: Location) -> FileTable:
     if not set(map(without_file_scheme, location.files)).issuperset(paths):
         raise DirectReadUnsupported("Spark lists files that are not under the path")
     partitions = {folder: _partition(location, f"{folder}/_") for folder in set(map(parent_of, paths))}
-    sized = zip(paths, _sizes(paths, location), strict=True)
-    files = [DataFile(path, size, partitions[parent_of(path)]) for path, size in sized]
+    sizes = {path: one.size for path, one in location.statuses.items()} if location.statuses else file_sizes(paths)
+    if not sizes.keys() >= set(paths):
+        raise DirectReadUnsupported("pyarrow cannot read the files from the driver")
+    files = [DataFile(path, sizes[path], partitions[parent_of(path)]) for path in paths]
     names = {name for partition in partitions.values() for name in partition}
     if not names <= set(frame.columns) or any(partition.keys() != names for partition in partitions.values()):
         raise DirectReadUnsupported("the folders do not name the partition columns as Spark does")
@@ -76,18 +84,21 @@ def _partition(location: Location, file: str) -> dict[str, str | None]:
     return location.partition(file)
 
 
-def _sizes(paths: Sequence[str], location: Location) -> list[int]:
-    """Sizes only serve to share out the work, so for very many files the mean of a sample will do."""
-    if location.statuses is not None:
-        return [location.statuses[path].size for path in paths]
-    step = -(-len(paths) // _MOST_SIZED)
-    with leave_errors_to_spark("the files from the driver"):
-        if paths[0].startswith("/"):
-            return list(map(os.path.getsize, paths))
-        located = [filesystem(path) for path in paths[::step]]
-        with ThreadPoolExecutor(_LOOKUPS) as pool:
-            found = list(pool.map(lambda place: place[0].get_file_info(place[1]), located))
-        if not all(entry.is_file for entry in found):
-            raise FileNotFoundError
-    sizes = [entry.size for entry in found]
-    return sizes if step == 1 else [round(fmean(sizes)) + 1] * len(paths)
+def file_sizes(paths: Sequence[str]) -> dict[str, int]:
+    """The sizes that files have now. It leaves out those that are gone."""
+
+    def sizes_in(folder: str) -> dict[str, int]:
+        """On remote storage every look costs a request, so a folder is listed unless one file of it is wanted."""
+        if len(by_folder[folder]) == 1:
+            storage, path = filesystem(by_folder[folder][0])
+            entries = storage.get_file_info([path])
+        else:
+            storage, path = filesystem(folder or "/")
+            entries = storage.get_file_info(FileSelector(path, allow_not_found=True))
+        return {f"{folder}/{entry.base_name}": entry.size for entry in entries if entry.is_file}
+
+    by_folder = defaultdict(list)
+    for path in paths:
+        by_folder[parent_of(path)].append(path)
+    with leave_errors_to_spark("the files from the driver"), ThreadPoolExecutor(_LOOKUPS) as pool:
+        return {path: size for found in pool.map(sizes_in, by_folder) for path, size in found.items()}
