@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_profiler.engine.failures import SPARK_ERRORS, full_text
 from spark_profiler.engine.run import Run
 from spark_profiler.history.manifest import Manifest, Segment
-from spark_profiler.history.planning import UpdatePlan, fingerprint_of
+from spark_profiler.history.planning import UpdatePlan
 from spark_profiler.history.store import Head, Store
 from spark_profiler.model.columns import is_repeated
 from spark_profiler.profiling.batches import StateKey
@@ -76,11 +76,13 @@ class StatesUpdate(NamedTuple):
         """`files` are the unread ones, by their new segments."""
         # States merge in the order of their segments, so sorted ids give the same estimates on every run.
         ids = sorted(str(uuid.uuid4()) for _ in files)
-        parts, files_opened = [self._stored_states(plan)] if plan.kept else [], 0
+        parts, files_opened = [], 0
         if files or not plan.kept:
             rows = read_numbered(self.run, self.table, plan.listing, files or [[]])
             files_opened = rows.files_opened
             parts.append(scan_segments(rows.where(self.where), self.columns, ids))
+        if plan.kept:  # They come last, so that the scan's longer tasks start first.
+            parts.append(self._stored_states(plan))
         merged = merge(self.run, *parts, keep=True)
         assert merged.kept
         segments = (*plan.kept, *(_new_segment(merged, name, own) for name, own in zip(ids, files, strict=True)))
@@ -88,8 +90,7 @@ class StatesUpdate(NamedTuple):
             return None  # Some states were deleted, or a file's rows could not be placed.
         if merged.route and merged.route.name == "direct":  # On the mixed route, Spark opens them for some columns.
             files_opened = len(plan.unread)
-        fingerprint = fingerprint_of(self.columns, self.where or "")
-        manifest = Manifest(plan.listing.layout, fingerprint, segments, merged.kept.patterns)
+        manifest = Manifest(plan.listing.layout, plan.fingerprint, segments, merged.kept.patterns)
         is_few = len(self.columns) * (len(files) + 1) <= _STATES_IN_ONE_TASK
         frame = merged.kept.frame.coalesce(1) if is_few else merged.kept.frame
         return UpdatedStates(merged, frame, manifest, _describe(plan, files_opened), bool(plan.kept))

@@ -27,6 +27,7 @@ from spark_profiler.profiling.merging import SEGMENT_STATE, TOTAL_STATE
 from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.sinks.delta_store import DeltaStore, frame_of
 from spark_profiler.sources.delta.log import DeltaLog
+from spark_profiler.sources.direct.files import DirectReadUnsupported
 
 TABLE, FORMAT_VERSION = "history", 1
 SCHEMA = {
@@ -87,7 +88,7 @@ class Store:
     def head(self) -> Head | None:
         """Return the last update. Of several that ran at once, it is the one that masks most."""
         # A file may be damaged, or vacuumed meanwhile. Delta is asked then, and its answer or its error counts.
-        with suppress(OSError, KeyError, ValueError, pa.ArrowException):
+        with suppress(OSError, KeyError, ValueError, pa.ArrowException, DirectReadUnsupported):
             if head := self._head_from_log():
                 return head
         self.tables.check(TABLE, _FIRST_COLUMNS)

@@ -22,6 +22,7 @@ from spark_profiler.model.columns import find_columns
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import masked_source, mentions
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.model.version import __version__
 from spark_profiler.profiling.analyzers.base import ColumnRequest
@@ -174,13 +175,21 @@ def _finish_columns(run: Run, plan: TablePlan, states: UpdatedStates) -> tuple[C
     if others := {position: column for position, column in plan.columns.items() if not column.is_mergeable}:
         rest = profile_columns(run, plan.rows, others)
         found = dict(zip([*states.merged.plans, *others], [*results.table.columns, *rest.table.columns], strict=True))
-        columns, route = tuple(found[position] for position in plan.columns), results.table.route or rest.table.route
-        table = replace(results.table, columns=columns, route=route)
+        columns = tuple(found[position] for position in plan.columns)
+        table = replace(results.table, columns=columns, route=_joint_route(results.table.route, rest.table.route))
         results = ColumnResults(table, results.whole_lists | rest.whole_lists, results.scans + rest.scans, {})
         reasons.append("Columns that are masked or compared loosely have no state, and were read whole.")
     if plan.table_requests:
         reasons.append("Keys, dependencies and inclusions were checked on all rows.")
     return results, replace(states.update, reason=" ".join(reasons))
+
+
+def _joint_route(one: Route | None, other: Route | None) -> Route | None:
+    """The route of two scans together. Stored states that needed no scan have none."""
+    if not (one and other):
+        return one or other
+    reason = "; and ".join(dict.fromkeys(filter(None, (one.reason, other.reason))))
+    return Route(one.name if one.name == other.name else "mixed", reason)
 
 
 def _describe_no_change(plan: UpdatePlan, request: UpdateRequest) -> Update:

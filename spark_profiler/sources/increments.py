@@ -15,7 +15,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileTable
 from spark_profiler.sources.direct.schema import FileColumn, stored_columns
-from spark_profiler.sources.direct.tables import check_storage
+from spark_profiler.sources.direct.tables import check_storage, pyarrow_may_read
 from spark_profiler.sources.file_tables import load_files
 from spark_profiler.sources.listing import FileRows, Listing, TableLayout
 from spark_profiler.sources.location import Location, normalise_path, uri_forms
@@ -66,8 +66,9 @@ class NumberedSource(Source):
 
 
 def list_unopened(spark: SparkSession, target: str, before: TableLayout, known: Collection[bytes]) -> Listing | None:
-    """What is new in a table on this machine, if that shows without opening it, which takes seconds or even a scan."""
-    if str(local_path(target)) != before.root or before.source.options:
+    """What is new in a table that pyarrow reaches, if that shows without opening it, which takes seconds or a scan."""
+    path = str(local_path(target) or target.rstrip("/"))
+    if path != before.root or before.source.options or not (path.startswith("/") or pyarrow_may_read(spark, path)):
         return None
     return source_class(before.source).list_unopened(spark, before, known)
 

@@ -9,7 +9,7 @@ import pytest
 from logged_tables import LoggedTable
 
 from spark_profiler.sources.delta.deletion_vectors import DeletionVector, relative_path
-from spark_profiler.sources.delta.log import DeltaLog
+from spark_profiler.sources.delta.log import DeltaLog, FileAction
 from spark_profiler.sources.direct.files import DirectReadUnsupported
 
 
@@ -26,6 +26,20 @@ def ids_in(files):
             found += (batch[0] if is_kept is None else batch[0].filter(pa.array(is_kept))).to_pylist()
             first += batch.num_rows
     return sorted(found)
+
+
+@pytest.mark.parametrize(
+    ("stats", "is_proved"),
+    [
+        ('{"numRecords": 2, "maxValues": {"n": 1, "other": 9}}', True),
+        ('{"numRecords": 0}', True),
+        ('{"numRecords": 2, "maxValues": {"n": 2}}', False),
+        ('{"numRecords": 2, "maxValues": {"other": 1}}', False),
+        (None, False),
+    ],
+)
+def test_only_statistics_prove_that_no_value_is_above_a_limit(stats, is_proved):
+    assert FileAction("a.parquet", stats=stats).is_at_most("n", 1) == is_proved
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -223,6 +223,16 @@ def test_a_history_is_kept_there():
     assert (profile.row_count, profile["day"].null_ratio) == (FILES * ROWS, 0)
 
 
+def test_an_update_reads_only_the_new_files_of_a_delta_table(spark, tmp_path):
+    history = sp.History(tmp_path)
+    for first in (0, 3):
+        spark.range(first, first + 3, 1, 1).write.format("delta").mode("append").save("s3a://lake/growing")
+        with store.counting() as requests:
+            profile = history.update("s3a://lake/growing", sp.Statistics())
+    assert (profile.update.files_read, profile.route.name, profile["id"].mean) == (1, "direct", 2.5)
+    assert [one for one in requests if one.client == "spark" and "_delta_log" in one.path + one.query] == []
+
+
 def test_a_refusal_is_clear_and_holds_no_key():
     for attempt in (sp.profile, sp.Rules.load, sp.Rules([sp.expect.NotNull("a")]).write):
         with pytest.raises(sp.ProfilerError, match=r"(?i)denied|permission") as refusal:

@@ -141,3 +141,16 @@ def test_a_history_of_the_first_release_takes_a_new_column_and_its_segments_serv
     spark.sql(f"DELETE FROM delta.`{orders}` WHERE code = 'other'")
     profile = history.update(orders, name="orders")
     assert (profile.update.files_read, profile.row_count, profile["code"].pattern.is_exact) == (0, 10_100, True)
+
+
+@pytest.mark.slow
+def test_on_the_mixed_route_an_update_counts_the_files_that_spark_opened(spark, tmp_path):
+    path, history = tmp_path / "t", sp.History(tmp_path / "history")
+    mapping = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
+    spark.sql(f"CREATE TABLE delta.`{path}` (id long, code char(2)) USING delta {mapping}")
+    for number in range(2):
+        spark.sql(f"INSERT INTO delta.`{path}` VALUES ({number}, 'ab')")
+        profile = history.update(path, sp.NullRatio())
+    assert "Spark opened 2 files to find the 1 to be profiled." in profile.update.reason
+    runs = spark.read.format("delta").load(str(tmp_path / "history/history")).where("kind = 'run'")
+    assert runs.select("route", "route_reason").collect() == [("mixed", profile.route.reason)] * 2

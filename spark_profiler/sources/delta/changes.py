@@ -15,7 +15,7 @@ from spark_profiler.engine.storage import LocalStorage, storage_for
 from spark_profiler.model.sql import text_constant
 from spark_profiler.sources.delta.describe import describe_detail, keeps_all_rows
 from spark_profiler.sources.delta.log import DeltaLog, LogCommit, Snapshot, TableFeatures
-from spark_profiler.sources.direct.files import DataFile
+from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported
 from spark_profiler.sources.listing import FileRows, Listing, TableLayout, file_id
 from spark_profiler.sources.location import Location, without_file_scheme
 
@@ -32,7 +32,7 @@ def list_appended(spark: SparkSession, before: TableLayout, known: Collection[by
     if own.hash != before.commit_hash or any(commit.removed or commit.alters_table for commit in commits):
         return None
     files = _added_files(commits, before.root)
-    if any(one in known or not file.is_plain for one, file in files.items()):
+    if files is None or any(one in known or not file.is_plain for one, file in files.items()):
         return None
     if len(files) < sum(len(commit.added) for commit in commits):  # Two paths differ only in their URL-encoding.
         return None
@@ -57,9 +57,11 @@ def list_changes(
         can_hide=features.can_hide,
         commit_hash=own[0].hash if own else "",
     )
-    # Spark tells only the paths. They are enough where a file has no partition values and no deletion vector.
+    # Only the paths are taken. They are enough where a file has no partition values and no deletion vector.
     is_bare = layout.is_plain and not (layout.partition_columns or layout.can_hide)
-    paths = input_files(frame)
+    paths = snapshot.paths() if snapshot else None
+    if paths is None:  # For this, Delta must rebuild the table's state.
+        paths = input_files(frame)
     files = {file_id(path, root): DataFile(path, is_plain=is_bare and "%" not in path) for path in paths}
     if len(files) < len(paths) or not (files or frame.isEmpty()):  # Spark lists them as best it can.
         return None
@@ -82,7 +84,7 @@ def list_changes(
     if version < before.source.version:
         return Listing(layout, files, touched, f"Version {version} is older than the last one profiled.")
     added = _added_files(commits, root)
-    if not added.keys() <= files.keys():
+    if added is None or not added.keys() <= files.keys():
         return Listing(layout, files, None, "The log does not name the files as Spark does.")
     changing = next((commit for commit in reversed(commits) if commit.removed), None)
     why = f"{changing.operation} in version {changing.version} changed files." if changing else ""
@@ -116,12 +118,15 @@ def _root_and_features(spark: SparkSession, table: str) -> tuple[str, TableFeatu
     return without_file_scheme(detail.root) if is_here else detail.root, detail.features
 
 
-def _added_files(commits: Sequence[LogCommit], root: str) -> dict[bytes, DataFile]:
-    """The files that these commits added, and that are still there after them."""
+def _added_files(commits: Sequence[LogCommit], root: str) -> dict[bytes, DataFile] | None:
+    """The files that these commits added, and that are still there after them. None if some cannot be located."""
     files: dict[bytes, DataFile] = {}
     for commit in commits:
         for action in commit.removed:
             files.pop(file_id(action.path, root), None)
         for action in commit.added:
-            files[file_id(action.path, root)] = action.data_file(root)
+            try:
+                files[file_id(action.path, root)] = action.data_file(root)._replace(stats=None)
+            except DirectReadUnsupported:
+                return None
     return files

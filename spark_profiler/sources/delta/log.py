@@ -78,7 +78,8 @@ class _Vector(Struct, rename="camel"):
             return vector._replace(inline=text)
         if self.storage_type not in ("u", "p") or self.offset is None:
             raise DirectReadUnsupported("a deletion vector is stored in an unknown way")
-        path = _direct_path(text, root) if self.storage_type == "p" else f"{root}/{relative_path(text)}"
+        with leave_errors_to_spark("the Delta log"):
+            path = _direct_path(text, root) if self.storage_type == "p" else f"{root}/{relative_path(text)}"
         return vector._replace(path=path, offset=self.offset)
 
 
@@ -111,12 +112,7 @@ class FileAction(Struct, rename="camel"):
         return stats.num_records == 0 or (isinstance(largest, int) and largest <= limit)
 
     def data_file(self, root: str) -> DataFile:
-        path = unquote(self.path)
-        whole = path if path.startswith("/") or ":/" in self.path else f"{root}/{path}"
-        return DataFile(whole, self.size or 1, dict(self.partition_values or {}), is_plain=not self.deletion_vector)
-
-    def direct_file(self, root: str) -> DataFile:
-        """The same with all that the direct route needs."""
+        """It raises `DirectReadUnsupported` unless the log says plainly where the file and its deletion vector are."""
         row_mask = self.deletion_vector.locate(root) if self.deletion_vector else None
         partition = dict(self.partition_values or {})
         return DataFile(_direct_path(self.path, root), self.size or 1, partition, not row_mask, row_mask, self.stats)
@@ -198,14 +194,20 @@ class Snapshot(NamedTuple):
     features: TableFeatures
     files: list[FileAction]
 
+    def paths(self) -> list[str] | None:
+        """Those of its files, or None if only Delta can tell where some file is."""
+        try:
+            return [_direct_path(action.path, self.root) for action in self.files]
+        except DirectReadUnsupported:
+            return None
+
     def parquet_files(self) -> FileTable:
         """Return its files for the direct route."""
         modes: list[ColumnMapping] = ["none", "name", "id"] if "columnMapping" in self.features.names else ["none"]
         mapping = next((mode for mode in modes if mode == self.features.column_mapping), None)
         if mapping is None:
             raise DirectReadUnsupported("the table maps its columns in an unknown way")
-        with leave_errors_to_spark("the Delta log"):
-            files = {file.path: file for file in (action.direct_file(self.root) for action in self.files)}
+        files = {file.path: file for file in (action.data_file(self.root) for action in self.files)}
         if len(files) < len(self.files):
             raise DirectReadUnsupported("the Delta log holds a file twice")
         columns = stored_columns(self.schema, self.features.partition_columns, mapping)

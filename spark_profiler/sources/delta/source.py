@@ -168,9 +168,8 @@ class DeltaSource(PathSource, VersionedSource):
             return self.read_files(listing, wanted).frame.where(is_one_of("_metadata.file_name", names))
 
     def _file_paths(self) -> Iterable[str]:
-        if self.filters or not (self.snapshot and self.is_bare_scan):
-            return super()._file_paths()
-        return (action.data_file(self.snapshot.root).path for action in self.snapshot.files)
+        paths = self.snapshot.paths() if self.snapshot and self.is_bare_scan and not self.filters else None
+        return super()._file_paths() if paths is None else paths
 
     def _list_files(self, layout: TableLayout, before: TableLayout | None) -> Listing | None:
         from spark_profiler.sources.delta.changes import list_changes
