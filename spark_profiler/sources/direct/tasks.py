@@ -44,22 +44,41 @@ class FileScan(NamedTuple):
     decoder: DecoderClass | None = None
 
     def map(self, spark: SparkSession, work: Work, schema: StructType) -> DataFrame:
-        # Only Parquet keeps its columns apart. Other files would be parsed whole for each group.
-        indexes, count = list(self.columns), 1 if self.decoder else math.ceil(len(self.columns) / _COLUMNS_PER_TASK)
-        groups = [
-            indexes[len(indexes) * number // count : len(indexes) * (number + 1) // count] for number in range(count)
-        ]
-        size, cores = sum(map(_weight, self.files)), parallelism(spark)
-        tasks = min(cores * math.ceil(size / cores / _MOST_BYTES), math.ceil(size / _LEAST_BYTES), MOST_TASKS)
+        return self._map(spark, work, schema, self._count_shares(spark))
+
+    def map_whole_columns(self, spark: SparkSession, work: Work, schema: StructType) -> DataFrame | None:
+        """Give each task all the rows of a few columns. It is None unless the table is small, or short and wide."""
+        if max(map(len, self._column_groups())) > _COLUMNS_PER_TASK or self._count_shares(spark) > 1:
+            return None
+        return self._map(spark, work, schema, shares=1)
+
+    def _map(self, spark: SparkSession, work: Work, schema: StructType, shares: int) -> DataFrame:
+        groups = self._column_groups()
         # Each list is serialised by itself, so that a task deserialises only its own.
-        splits = [serialise(own) for own in assign_splits(self.files, max(1, math.ceil(tasks / count)))]
-        numbers = spark.range(0, len(splits) * count, 1, len(splits) * count)
+        splits = [serialise(own) for own in assign_splits(self.files, shares)]
+        numbers = spark.range(0, len(splits) * len(groups), 1, len(splits) * len(groups))
         task = partial(_task, work, self._replace(files=()), splits, groups, is_withheld())
         return numbers.mapInArrow(with_storage_access(spark, self.files[0].path if self.files else "/", task), schema)
 
     def reader(self, indexes: Sequence[int], is_masked: bool = False) -> SplitReader:
         columns = [*(self.columns[index] for index in indexes), *self.shared]
         return SplitReader(columns, len(indexes), is_masked, self.condition, self.decoder or ParquetDecoder)
+
+    def _column_groups(self) -> list[list[int]]:
+        """Only Parquet keeps its columns apart. Other files would be parsed whole for each group."""
+        indexes, count = list(self.columns), 1 if self.decoder else math.ceil(len(self.columns) / _COLUMNS_PER_TASK)
+        return [
+            indexes[len(indexes) * number // count : len(indexes) * (number + 1) // count] for number in range(count)
+        ]
+
+    def _count_shares(self, spark: SparkSession) -> int:
+        """Return among how many tasks the rows of each group of columns are shared."""
+        size = sum(map(_weight, self.files))
+        if size <= _LEAST_BYTES:  # Over Spark Connect, asking for the cores takes a job.
+            return 1
+        cores = parallelism(spark)
+        tasks = min(cores * math.ceil(size / cores / _MOST_BYTES), math.ceil(size / _LEAST_BYTES), MOST_TASKS)
+        return math.ceil(tasks / len(self._column_groups()))
 
 
 def assign_splits(files: Sequence[DataFile], tasks: int) -> Iterator[list[Split]]:
