@@ -55,11 +55,8 @@ class Measurer:
     @property
     def route(self) -> Route:
         """The route of all the scans together, with each reason why Spark read rows."""
-        if not self._table.reader.table:
-            return self._table.reader.route
-        names = {route.name for route in self._routes}
-        reasons = dict.fromkeys(route.reason for route in self._routes if route.reason)
-        return Route(names.pop() if len(names) == 1 else "mixed", "; and ".join(reasons))
+        reader = self._table.reader
+        return Route.of_all(self._routes) if reader.table else reader.route
 
     def measure(self, rules: Sequence[Rule], baseline: TableProfile | None) -> GroupsByRule:
         """In a table without rows, a rule with `by` has no groups."""

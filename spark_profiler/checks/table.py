@@ -1,7 +1,7 @@
 """The rows of a check, made stable so that every scan and every output sees the same ones."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
@@ -17,6 +17,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import Stability
+from spark_profiler.sources.direct.filters.binding import cannot_fail
 from spark_profiler.sources.direct.routing import RoutedReader
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
@@ -99,20 +100,27 @@ def _with_sql_flags(
     source, spark, prefix = rows.source, rows.frame.sparkSession, unique_prefix()
     expressions = [condition.sql for condition in conditions.values()]
     prepared = prepare_sql((source.raw or source).frame, source.inferences, expressions, always=True)
-    tests = []
+    tests, may_fail = [], False
     for (name, condition), sql in zip(conditions.items(), prepared.expressions, strict=True):
         kind = type_of(prepared.frame, sql, condition.sql)
         if not isinstance(kind, T.BooleanType):
             raise RequestError(f"The condition {name} gives {kind.simpleString()}; write one that is true or false.")
-        # A row on which the condition fails, as it does on a bad cell of CSV, breaks it.
+        # A row on which the condition fails, as it does on a bad cell of CSV, breaks it. To watch for that takes three
+        # times as long as a comparison. Either guard keeps Spark from skipping rows by bounds that overlook NaN.
+        is_safe = cannot_fail(prepared.frame, sql)
+        guard, may_fail = "spark_partition_id() >= 0" if is_safe else succeeds(sql), may_fail or not is_safe
         is_met = f"coalesce(boolean({in_brackets(sql)}), {condition.allows_null})"
-        tests.append(f"CASE WHEN {succeeds(sql)} THEN NOT {is_met} ELSE true END AS {prefix}{flags[name]}")
-    # Without ANSI mode the flags come through views of a second session, which end with the block.
-    is_deterministic = is_ansi(spark) and all(map(is_repeatable, expressions))
-    with ansi_mode(spark) as extend:
+        tests.append(f"CASE WHEN {guard} THEN NOT {is_met} ELSE true END AS {prefix}{flags[name]}")
+    # Without ANSI mode, errors show only through views of a second session, which end with the block.
+    is_deterministic = (is_ansi(spark) or not may_fail) and all(map(is_repeatable, expressions))
+    with ansi_mode(spark) if may_fail else nullcontext(_with_expressions) as extend:
         frame = extend(prepared.frame, tests).toDF(*rows.aliases, *rows.raw_columns(), *prepared.added, *flags.values())
         frame = frame.drop(*prepared.added) if prepared.added else frame
         yield frame, source.stability if is_deterministic else Stability.VOLATILE
+
+
+def _with_expressions(frame: DataFrame, expressions: list[str]) -> DataFrame:
+    return frame.selectExpr("*", *expressions)
 
 
 def _with_values(frame: DataFrame, columns: Columns, plan: CheckPlan) -> tuple[DataFrame, dict[str, str]]:

@@ -14,6 +14,7 @@ import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.checks.measuring import Measurer
 from spark_profiler.engine.access import SCHEMES
+from spark_profiler.sources.direct.filters.binding import cannot_fail
 
 NUMBERS = ["0", "-0.0", "5", "5.005", "-1.5", "0.1", "127", "999.99", "16777217", "9007199254740993", "1e-4", "-1e25"]
 NUMBERS += ["9223372036854775807", "9223372036854775808", "-9223372036854775809", "1e39", "-1e400"]
@@ -145,3 +146,13 @@ def test_trends_are_found_on_both_routes(spark, tmp_path):
     assert list(direct) == list(computed)
     bounded = [rule.column for rule in direct if isinstance(rule, expect.Range) and rule.max]
     assert bounded == ["at", "level", "noise", "born"]
+
+
+def test_a_plain_comparison_needs_no_copy_without_ansi_mode(spark, tmp_path, configure):
+    configure("spark.sql.ansi.enabled", False)
+    write(tmp_path, n=[1, 2, None], x=[float("nan"), -0.0, 1.0], text=["1", "b", None])
+    plain = [expect.Condition("x > 5 OR n IN (2, 3)"), expect.Condition("n <= 1 AND text LIKE '1%'", allow_null=True)]
+    verdict = sp.check(tmp_path, plain, keep_rows=False)
+    assert ([one.violations for one in verdict], verdict.run.scans) == ([1, 1], 1)
+    frame = spark.read.parquet(str(tmp_path))
+    assert not any(cannot_fail(frame, sql) for sql in ("text > 0", "n > int('a')", "n < 1 / 0", "n + 1 > 0", "n = 'a'"))

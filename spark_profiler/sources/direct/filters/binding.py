@@ -37,7 +37,7 @@ from spark_profiler.sources.direct.filters.parsing import (
     parse_filter,
     too_complex,
 )
-from spark_profiler.sources.direct.schema import ColumnPath, FileColumn
+from spark_profiler.sources.direct.schema import ColumnPath, FileColumn, stored_columns
 from spark_profiler.sources.direct.values import sent_type
 
 if TYPE_CHECKING:
@@ -70,6 +70,8 @@ _UNIT = r"(?:\s+(?!as\b)\w+)?"
 _NOT_NAMES = re.compile(
     rf"(?:\w+\s*)?(?:{TEXT}){_UNIT}|\bas\s+\w+|\w+\s*\(|\b\d[\w.]*{_UNIT}", re.IGNORECASE | re.DOTALL
 )
+_DOTTED_NAME = rf"(?:{NAME})(?:\s*\.\s*(?:{NAME}))*"
+_NAME_OR_LITERAL = re.compile(rf"{_DOTTED_NAME}|-?\d[\w.]*|(?:\w+\s*)?(?:{TEXT})", re.DOTALL)
 _LIKE_FUNCTIONS = {("", "%"): "starts_with", ("%", ""): "ends_with", ("%", "%"): "match_substring"}
 
 
@@ -102,6 +104,19 @@ def compile_filter(frame: "DataFrame", filters: Sequence[str], columns: Mapping[
     return _Binder(found, _evaluate(frame.sparkSession, list(wanted))).bind(parsed)
 
 
+def cannot_fail(frame: "DataFrame", sql: str) -> bool:
+    """Whether a valid condition surely raises no error on any row, and means the same with ANSI mode on or off."""
+    try:
+        # A computed constant may fail in one mode, and be NULL in the other.
+        operands = (operand for predicate in parse_filter(sql).predicates() for operand in predicate.operands)
+        if not all(map(_NAME_OR_LITERAL.fullmatch, operands)):
+            return False
+        compile_filter(frame, [sql], stored_columns(frame.schema.json(), (), "none"))
+    except DirectReadUnsupported:
+        return False
+    return True
+
+
 class _Names:
     """Resolves the names in a filter as Spark has done."""
 
@@ -117,7 +132,7 @@ class _Names:
             raise too_complex()
         if operand.lower() in ("true", "false", "null") or _CLOCK.fullmatch(operand):
             return None
-        if not re.fullmatch(rf"(?:{NAME})(?:\s*\.\s*(?:{NAME}))*", operand):
+        if not re.fullmatch(_DOTTED_NAME, operand):
             # Any other word may be a column, or a variable that has changed since Spark analysed the filter.
             words = _NOT_NAMES.sub(" ", _CLOCK.sub("NULL", operand)).lower()
             if not set(re.findall(r"[\w`]+", words)) <= {"true", "false", "null", "interval"}:
