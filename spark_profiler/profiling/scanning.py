@@ -4,7 +4,7 @@ Its tasks read columns straight from the files where that is safe, and get them 
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
 from spark_profiler.engine.batches import MOST_TASKS, Batches, batches_of_rows
 from spark_profiler.engine.columns import select_columns
@@ -100,6 +101,12 @@ class States(NamedTuple):
         """Return the same states, computed without the direct reads that were refused."""
         return _states_of(self.plans, self.reader.avoiding(unsupported), self.segments) if self.reader else self
 
+    def map_without_shuffle(self, work: Callable[[Batches], Batches], schema: StructType) -> DataFrame | None:
+        """Have the scan's own tasks work on their sorted states, if each has all those of its columns."""
+        if not self.reader or self.reader.grouping.columns:
+            return None
+        return self.reader.rows.map_whole_columns(partial(_scan_and_work, self.reader.plans, work), schema)
+
 
 def scan(run: Run, source: Source, plans: Mapping[int, ColumnPlan], by: Sequence[int] = ()) -> States:
     """Return the states of all rows, and of each group of `by`. Columns are given by their positions."""
@@ -161,6 +168,13 @@ def _scan_task(
     except ScanRefused as refused:  # It is sent as rows, since Spark would log a failed task and rerun it.
         nothing = ColumnState().to_bytes()
         yield from batches_of_rows(((REFUSAL, one.to_bytes(), NO_SEGMENT, nothing) for one in refused.refusals), STATES)
+
+
+def _scan_and_work(
+    plans: Sequence[ColumnPlan], work: Callable[[Batches], Batches], indexes: Sequence[int], batches: Batches
+) -> Batches:
+    states = pa.Table.from_batches(_scan_task(plans, GroupColumns(), None, indexes, batches), STATES)
+    return work(iter(states.sort_by([(name, "ascending") for name in STATES.names]).to_batches()))
 
 
 def _premerge_task(plans: Sequence[ColumnPlan], batches: Batches) -> Batches:

@@ -6,7 +6,6 @@ They keep the record of a DataFrame or of a catalog's table, and gain the direct
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -14,14 +13,12 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
-from pyarrow.fs import FileSelector
 from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.control import has_jvm, input_files
 from spark_profiler.engine.expressions import unique_prefix
 from spark_profiler.engine.failures import SPARK_ERRORS
-from spark_profiler.engine.files import filesystem
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.paths import escape_glob, is_hidden, parent_of
 from spark_profiler.engine.run import Run
@@ -33,7 +30,6 @@ from spark_profiler.sources.direct.files import (
     DirectReadUnsupported,
     FileTable,
     Partition,
-    leave_errors_to_spark,
 )
 from spark_profiler.sources.direct.proofs import (
     COMPUTED,
@@ -46,12 +42,12 @@ from spark_profiler.sources.direct.proofs import (
     select_like,
 )
 from spark_profiler.sources.direct.schema import stored_columns
-from spark_profiler.sources.direct.tables import check_storage
+from spark_profiler.sources.direct.tables import check_storage, file_sizes
 from spark_profiler.sources.listing import digest_input_files, input_paths
 from spark_profiler.sources.location import Location, uri_forms, without_file_scheme
 from spark_profiler.sources.source import Source
 
-_MOST_FILES, _LOOKUPS = 200_000, 16
+_MOST_FILES = 200_000
 _MOST_RELISTED = 20_000  # Unlikely guesses at how a DataFrame was read may list this many files in all.
 _STALE = "the files have changed since Spark listed them"
 _URI = "regexp_replace(_metadata.file_path, '^file:/+', '/')"  # Spark writes that scheme in two ways.
@@ -165,19 +161,10 @@ def _folder_keys(location: Location) -> list[str]:
 
 
 def _sizes_now(uris: Sequence[str]) -> dict[str, int]:
-    """List each folder once, since on remote storage every look costs a request."""
-
-    def sizes_in(folder: str) -> dict[str, int]:
-        storage, path = filesystem(unquote(folder))
-        return {entry.base_name: entry.size for entry in storage.get_file_info(FileSelector(path)) if entry.is_file}
-
-    folders = list(set(map(parent_of, uris)))
-    with leave_errors_to_spark("the files from the driver"), ThreadPoolExecutor(_LOOKUPS) as pool:
-        listed = dict(zip(folders, pool.map(sizes_in, folders), strict=True))
-    try:
-        return {uri: listed[parent_of(uri)][unquote(uri.rpartition("/")[2])] for uri in uris}
-    except KeyError:
-        raise DirectReadUnsupported(_STALE) from None
+    found = file_sizes(list(map(unquote, uris)))
+    if not all(unquote(uri) in found for uri in uris):
+        raise DirectReadUnsupported(_STALE)
+    return {uri: found[unquote(uri)] for uri in uris}
 
 
 def _check_listed_so(frame: DataFrame, sizes: Mapping[str, int]) -> None:

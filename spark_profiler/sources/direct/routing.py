@@ -20,6 +20,7 @@ from spark_profiler.sources.direct.filters.bounds import may_have_rows
 from spark_profiler.sources.direct.filters.conditions import RowFilter
 from spark_profiler.sources.direct.refusals import Refusal, ScanRefused
 from spark_profiler.sources.direct.schema import ONLY_SPARK_READS
+from spark_profiler.sources.direct.tables import is_worth_a_look
 from spark_profiler.sources.direct.tasks import FileScan, Work
 from spark_profiler.sources.source import Source
 
@@ -64,7 +65,7 @@ class RoutedReader(NamedTuple):
         odd = {column.path[0]: ONLY_SPARK_READS for column in (*columns, *shared) if column.path not in table.columns}
         reader = reader._replace(table=table, condition=condition)._leave_columns(odd)
         # Most odd columns are so in every file. To find them now spares a scan that would be thrown away.
-        if (scan := reader._file_scan()) and scan.files:
+        if (scan := reader._file_scan()) and is_worth_a_look(scan.files):
             probe = scan.reader(list(scan.columns))
             if in_first := probe.unsupported_columns(scan.files[0]):
                 in_last = probe.unsupported_columns(scan.files[-1])
@@ -128,6 +129,11 @@ class RoutedReader(NamedTuple):
         if direct and self.spark_rows is not None:
             parts.append(self._map_rows(self.spark_rows, direct, work, schema))
         return reduce(lambda one, other: one.union(other), parts)
+
+    def map_whole_columns(self, work: Work, schema: StructType) -> DataFrame | None:
+        """Do as `map` does if each task would get all the rows of a few columns. Otherwise it is None."""
+        scan = None if self.is_mixed else self._file_scan()
+        return scan.map_whole_columns(self.source.frame.sparkSession, work, schema) if scan else None
 
     @property
     def _may_mix(self) -> bool:
