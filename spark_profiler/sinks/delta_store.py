@@ -81,9 +81,10 @@ class DeltaStore(TableSpace):
                 for table, rows in frames.items()
                 if table != "runs"
             ]
+            # Delta rebuilds a table's state to look for the transaction. Any question makes it do so meanwhile.
             if self.has("runs"):
-                # Delta rebuilds a table's state to look for the transaction. Any question makes it do so meanwhile.
-                describe_detail(self.spark, self.table("runs"))
+                with suppress(*SPARK_ERRORS):  # The answer is of no use, and the append meets any fault that matters.
+                    describe_detail(self.spark, self.table("runs"))
         for one in appends:
             one.result()
         append("runs", frames["runs"])
