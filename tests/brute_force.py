@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.discovery.chunks import Chunk
+from spark_profiler.discovery.domains import Domain
 from spark_profiler.discovery.partitions import KEY
 from spark_profiler.discovery.shuffle_blocks import pack, unpack
 from spark_profiler.discovery.tables import Table, exchange_here
@@ -75,7 +76,8 @@ def spread(chunks, seed, sample_rows=None, bucket_rows=None):
     for chunk in chunks:
         order = dice.permutation(chunk.rows)
         drawn = dice.choice([0, 1, 5, 20, chunk.rows]) if sample_rows is None else sample_rows
-        table = Table(chunk.rows, chunk.take(order[:drawn]), bucket_rows or int(dice.choice([3, 10, 1000])))
+        domains = [Domain.of(values) for values in chunk.arrays.values()]
+        table = Table(chunk.rows, chunk.take(order[:drawn]), domains, bucket_rows or int(dice.choice([3, 10, 1000])))
         blocks = pack(0, list(chunk.arrays.values()), dice.integers(0, 4, chunk.rows))
         pieces[table] = [Chunk.of(unpack(blocks.slice(start, 2))) for start in range(0, len(blocks), 2)]
         tables.append(table)

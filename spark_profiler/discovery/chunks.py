@@ -1,27 +1,33 @@
 """Rows in memory, with their real values.
 
-Every column is `int64` or `large_binary`, in a form where equal values, and only those, look the same. Codes
-come from those values and are exact. Hashes only say which task a row goes to.
+Every column is `int64` or `large_binary`, in a form where equal values, and only those, look the same. (A decoded
+`RowLayout` has narrower integers.) Codes come from those values and are exact. No answer rests on equal hashes.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts, as_mask, byte_spans
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
 
 _NULL_HASH = np.uint64(0x5851F42D4C957F2D)
+_NARROW_RANGE = 1 << 25  # Such integers need no hash table, and one word still holds them with a label and a row.
 _FEW = 8  # With fewer than one row in this many, coding those rows beats coding the column.
 
 
 class Codes(NamedTuple):
-    """A number below `bound` for each row, the same for equal values. NULL is a value."""
+    """A number below `bound` for each row, the same for equal values. NULL is a value.
 
-    codes: Counts
+    A column's codes may be of any signed type, since narrow ones are quicker to gather and to compare.
+    """
+
+    codes: NDArray[Any]
     bound: int
 
 
@@ -31,6 +37,7 @@ class Chunk:
         self.rows = len(next(iter(arrays.values())))
         self._codes: dict[int, Codes] = {}
         self._hashes: dict[int, Hashes] = {}
+        self._places: dict[int, NDArray[np.int32]] = {}
 
     @classmethod
     def of(cls, arrays: Iterable[pa.Array]) -> "Chunk":
@@ -49,7 +56,7 @@ class Chunk:
         if column not in self._codes and len(rows) * _FEW < self.rows:
             return _encode(self.arrays[column].take(rows))
         codes, bound = self.codes(column)
-        return Codes(codes[rows], bound)
+        return Codes(codes.take(rows), bound)
 
     def labels(self, columns: Iterable[int]) -> Codes:
         """Numbers the distinct combinations of the columns' values, without gaps."""
@@ -60,16 +67,22 @@ class Chunk:
             labels, bound = labels * more + codes, bound * more
         return _dense(labels, bound)
 
+    def places_in(self, column: int, listed: pa.Array) -> NDArray[np.int32]:
+        """Each value's place in a list, or -1. A column must always be asked with the same list."""
+        if column not in self._places:
+            self._places[column] = pc.index_in(self.arrays[column], listed).fill_null(-1).to_numpy()
+        return self._places[column]
+
     def hashes(self, column: int) -> Hashes:
         if column not in self._hashes:
             self._hashes[column] = _hash(self.arrays[column])
         return self._hashes[column]
 
-    def buckets(self, columns: Iterable[int], count: int) -> Counts:
+    def buckets(self, columns: Sequence[int], count: int) -> Counts:
         """Rows that agree on the columns get the same bucket, in whichever chunk they are."""
-        mixed = np.zeros(self.rows, np.uint64)
-        for column in columns if count > 1 else ():
-            mixed = hash_words((mixed + self.hashes(column)).view(np.int64))
+        if count == 1 or not columns:
+            return np.zeros(self.rows, np.int64)
+        mixed = reduce(lambda mixed, more: hash_words(mixed.view(np.int64)) + more, map(self.hashes, columns))
         return (((mixed >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)).view(np.int64)
 
     def width(self, column: int) -> float:
@@ -85,6 +98,12 @@ def is_text(values: pa.Array) -> bool:
 def integers_of(values: pa.Array) -> Counts:
     """An `int64` array's numbers, with 0 for NULL."""
     return (values.fill_null(0) if values.null_count else values).to_numpy()
+
+
+def narrow(words: Counts) -> NDArray[Any]:
+    """The same numbers in the fewest bytes that fit."""
+    magnitude = max(int(words.max(initial=0)), -1 - int(words.min(initial=0)))
+    return words.astype(np.min_scalar_type(-1 - magnitude), copy=False)
 
 
 def concatenate(parts: Sequence[Sequence[pa.Array]]) -> list[pa.Array]:
@@ -107,13 +126,13 @@ def _encode(values: pa.Array) -> Codes:
     if len(values) and not is_text(values):
         words = integers_of(values)
         low = int(words.min())
-        if (span := int(words.max()) - low + 1) <= 4 * len(values):  # A narrow range needs no hash table.
-            codes = words - low
+        if (span := int(words.max()) - low + 1) <= _NARROW_RANGE:
+            codes = np.subtract(words, low, out=np.empty(len(words), np.min_scalar_type(-1 - span)), casting="unsafe")
             if values.null_count:
                 codes[as_mask(values.is_null())] = span
             return Codes(codes, span + bool(values.null_count))
     coded = pc.dictionary_encode(values, null_encoding="encode")
-    return Codes(coded.indices.to_numpy().astype(np.int64), len(coded.dictionary))
+    return Codes(coded.indices.to_numpy(), len(coded.dictionary))
 
 
 def _dense(codes: Counts, bound: int) -> Codes:

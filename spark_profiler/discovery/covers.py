@@ -9,48 +9,44 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spark_profiler.discovery.column_sets import ColumnSet, column_set, holders, members
-from spark_profiler.discovery.partitions import KEY, agree_sets, partitions_of, violating_pairs
+from spark_profiler.discovery.partitions import KEY, Candidate, Candidates, agree_sets, partitions_of, violating_pairs
 from spark_profiler.discovery.spaces import Space, Step, refuse_many
 from spark_profiler.discovery.tables import Exchange, Table
-from spark_profiler.discovery.verification import Candidate, Candidates, Counterexample, each_candidate, measure
+from spark_profiler.discovery.verification import Counterexample, Widening, each_candidate, measure
 
 _SOME_PAIRS, _BATCH = 16, 50_000
 # Most candidates that survive a sample hold, so at first few extra columns travel for the sake of counterexamples.
 _FIRST_WIDENING, _LATER_WIDENING = 3, 20
+_MORE_KEYS = 16  # After a failure, so many times more keys are tried at once, since each try is a scan.
 _PRUNE_FROM = 4  # In shallower searches, dropping redundant pairs costs more than it saves.
 
 
 def search_covers(table: Table, exchange: Exchange, space: Space, step: Step) -> list[Candidate]:
-    search = _Search(table, space, step)
-    proven: set[Candidate] = set()
-    exhausted: dict[int, list[ColumnSet]] = defaultdict(list)
-    widening = _FIRST_WIDENING
+    search = _Search(table, exchange, space, step)
+    while unverified := search.unverified(covers := search.on_sample()):
+        search.verify(unverified)
+    return covers
+
+
+def cheapest_key(
+    table: Table, exchange: Exchange, space: Space, step: Step, cost: Callable[[ColumnSet], float]
+) -> ColumnSet | None:
+    """The key of the least cost, which must grow with each column.
+
+    Every key holds one of the sets that nothing refutes, so if the cheapest of those is a key, none is cheaper.
+    """
+    search, count = _Search(table, exchange, space, step), 1
     while True:
-        covers = search.on_sample()
-        unverified: dict[ColumnSet, list[int]] = defaultdict(list)
-        for dependent, determinants in covers.items() if not table.is_whole else ():
-            # Whatever broke a superset of an exhausted candidate would be among the counterexamples.
-            extends_exhausted = _extends_any(exhausted[dependent], search.width)
-            for determinant in determinants:
-                if (determinant, dependent) not in proven and not extends_exhausted(determinant):
-                    unverified[determinant].append(dependent)
-        if not unverified:
-            return [(determinant, dependent) for dependent in covers for determinant in covers[dependent]]
-        sizes = sorted({determinant.bit_count() for determinant in unverified})
-        levels = f"Level {sizes[0]}" if len(sizes) == 1 else f"Levels {sizes[0]} to {sizes[-1]}"
-        step(f"{levels}: verifying {sum(map(len, unverified.values())):,} candidates")
-        measured = measure(table, exchange, unverified, search.columns, widening if sizes[0] < space.most else 1)
-        failed = [candidate for candidate in each_candidate(unverified) if measured.errors[candidate]]
-        proven.update(candidate for candidate in each_candidate(unverified) if not measured.errors[candidate])
-        for determinant, dependent in measured.exhausted.intersection(failed):
-            exhausted[dependent].append(determinant)
-        search.learn(measured.counterexamples, failed)
-        widening = _LATER_WIDENING
+        cheapest = sorted(search.on_sample(), key=lambda key: (cost(key[0]), key))
+        if not search.unverified(cheapest[:1]):
+            return cheapest[0][0] if cheapest else None
+        search.verify(search.unverified(cheapest[:count]))
+        count *= _MORE_KEYS
 
 
 class _Search:
-    def __init__(self, table: Table, space: Space, step: Step) -> None:
-        self._table, self._space, self._step = table, space, step
+    def __init__(self, table: Table, exchange: Exchange, space: Space, step: Step) -> None:
+        self._table, self._exchange, self._space, self._step = table, exchange, space, step
         self.columns = space.free | column_set(dependent for dependent in space.dependents if dependent != KEY)
         self.width = max(table.sample.arrays) + 1
         self._counterexamples: set[Counterexample] = set() if space.from_empty else {Counterexample(0, self.columns)}
@@ -58,16 +54,46 @@ class _Search:
         self._covers: dict[int, list[ColumnSet]] = {}
         self._open = set(space.dependents)
         self._level = 0
+        self._proven: set[Candidate] = set()
+        self._exhausted: dict[int, list[ColumnSet]] = defaultdict(list)
+        self._is_first_scan = True
 
-    def learn(self, counterexamples: Iterable[Counterexample], failed: Sequence[Candidate]) -> None:
+    def unverified(self, candidates: Iterable[Candidate]) -> Candidates:
+        """Those of the unrefuted candidates that are not yet known to hold on all rows."""
+        if self._table.is_whole:
+            return {}
+        # Whatever broke a superset of an exhausted candidate would be among the counterexamples.
+        extends_exhausted = {d: _extends_any(self._exhausted[d], self.width) for d in self._space.dependents}
+        unverified = defaultdict(list)
+        for determinant, dependent in candidates:
+            if (determinant, dependent) not in self._proven and not extends_exhausted[dependent](determinant):
+                unverified[determinant].append(dependent)
+        return unverified
+
+    def verify(self, candidates: Candidates) -> None:
+        """Try the candidates on all rows."""
+        sizes = sorted({determinant.bit_count() for determinant in candidates})
+        levels = f"Level {sizes[0]}" if len(sizes) == 1 else f"Levels {sizes[0]} to {sizes[-1]}"
+        self._step(f"{levels}: verifying {sum(map(len, candidates.values())):,} candidates")
+        factor = _FIRST_WIDENING if self._is_first_scan else _LATER_WIDENING
+        widening = Widening(self.columns, self._space.most, factor, may_hash=self._is_first_scan)
+        measured = measure(self._table, self._exchange, candidates, widening)
+        failed = [candidate for candidate in each_candidate(candidates) if measured.errors[candidate]]
+        self._proven.update(candidate for candidate in each_candidate(candidates) if not measured.errors[candidate])
+        for determinant, dependent in measured.exhausted.intersection(failed):
+            self._exhausted[dependent].append(determinant)
+        self._learn(measured.counterexamples, failed)
+        self._is_first_scan = False
+
+    def _learn(self, counterexamples: Iterable[Counterexample], failed: Sequence[Candidate]) -> None:
         self._counterexamples.update(counterexamples)
         # Counterexamples may have been cut, so each failure also stands as its own.
         self._counterexamples.update(Counterexample(columns, 0 if d == KEY else 1 << d) for columns, d in failed)
         self._open.update(dependent for _, dependent in failed)
         self._passed.difference_update(failed)
 
-    def on_sample(self) -> dict[int, list[ColumnSet]]:
-        """By dependent, the minimal determinants that neither the sample nor a counterexample refutes.
+    def on_sample(self) -> list[Candidate]:
+        """The minimal candidates that neither the sample nor a counterexample refutes.
 
         Each round allows one more column, so that counterexamples gather before there are many sets to try.
         """
@@ -77,7 +103,7 @@ class _Search:
                 self._check(self._propose(waiting))
                 refuse_many(len(self._passed))
             self._level = min(self._level + 1, self._space.most)
-        return self._covers
+        return [(determinant, dependent) for dependent, covers in self._covers.items() for determinant in covers]
 
     def _report(self) -> None:
         self._step(f"Level {self._level}")

@@ -10,10 +10,10 @@ import numpy as np
 
 from spark_profiler.discovery.chunks import Chunk
 from spark_profiler.discovery.column_sets import ColumnSet, members
-from spark_profiler.discovery.partitions import count_errors, partitions_of
+from spark_profiler.discovery.partitions import Candidate, Candidates, count_errors, partitions_of
 from spark_profiler.discovery.spaces import Space, Step, allowed_errors, refuse_many
 from spark_profiler.discovery.tables import Exchange, Table
-from spark_profiler.discovery.verification import Candidate, Candidates, each_candidate, measure
+from spark_profiler.discovery.verification import each_candidate, measure
 
 RISK = 1e-6
 """The greatest chance that pruning by a sample costs a search any result."""

@@ -3,7 +3,7 @@
 A candidate's *errors* are the fewest rows whose removal makes it hold, so its strength is 1 - errors / rows.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,11 @@ from spark_profiler.engine.arrays import Counts
 KEY = -1
 """In a dependent's place, it asks whether the determinant is a key."""
 
+Candidate = tuple[ColumnSet, int]
+"""A determinant, and a dependent or KEY."""
+
+Candidates = Mapping[ColumnSet, Sequence[int]]
+
 _CELLS_AT_ONCE = 1 << 18
 
 
@@ -23,6 +28,13 @@ class StrippedPartition(NamedTuple):
 
     rows: Counts
     labels: Counts
+
+    @classmethod
+    def of(cls, chunk: Chunk, columns: Iterable[int] = ()) -> "StrippedPartition":
+        groups = cls(np.arange(chunk.rows), np.zeros(chunk.rows, np.int64))
+        for column in columns:
+            groups = groups.refine(chunk, column)
+        return groups
 
     @property
     def size(self) -> int:
@@ -46,12 +58,12 @@ class StrippedPartition(NamedTuple):
 
 
 def partitions_of(
-    chunk: Chunk, sets: Iterable[ColumnSet], order: Sequence[int]
+    chunk: Chunk, sets: Iterable[ColumnSet], order: Sequence[int], within: StrippedPartition | None = None
 ) -> Iterator[tuple[ColumnSet, StrippedPartition]]:
-    """Each set's groups. Columns apply in `order`, and sets that start alike share that work."""
+    """Each set's groups, `within` some others. Columns apply in `order`, and sets that start alike share that work."""
     rank = {column: position for position, column in enumerate(order)}
     path: list[int] = []
-    stack = [StrippedPartition(np.arange(chunk.rows), np.zeros(chunk.rows, np.int64))]
+    stack = [StrippedPartition.of(chunk) if within is None else within]
     for ranks, columns in sorted((sorted(rank[c] for c in members(columns)), columns) for columns in sets):
         while path != ranks[: len(path)]:
             path.pop()

@@ -11,10 +11,9 @@ from spark_profiler.discovery.chunks import is_text, totals
 from spark_profiler.discovery.column_sets import ColumnSet, members
 from spark_profiler.discovery.names import Name, column_names, names_table, table_stem
 from spark_profiler.discovery.operands import Operands
-from spark_profiler.discovery.partitions import partitions_of
+from spark_profiler.discovery.partitions import Candidate, partitions_of
 from spark_profiler.discovery.spaces import Step
 from spark_profiler.discovery.tables import Table
-from spark_profiler.discovery.verification import Candidate
 from spark_profiler.engine.arrays import count_true
 from spark_profiler.model.columns import ColumnType, Kind
 from spark_profiler.model.searches import FollowsFrom

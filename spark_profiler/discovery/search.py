@@ -3,14 +3,13 @@
 import warnings
 
 from spark_profiler.discovery.column_sets import ColumnSet, column_set, members
-from spark_profiler.discovery.covers import search_covers
+from spark_profiler.discovery.covers import cheapest_key, search_covers
 from spark_profiler.discovery.levels import search_levels
 from spark_profiler.discovery.operands import Operands, is_comparable
-from spark_profiler.discovery.partitions import KEY
-from spark_profiler.discovery.ranking import key_cost, rank_dependencies, traits_of
+from spark_profiler.discovery.partitions import KEY, Candidate
+from spark_profiler.discovery.ranking import Traits, key_cost, rank_dependencies, traits_of
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.discovery.spaces import MOST_EXACT, Space
-from spark_profiler.discovery.verification import Candidate
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import is_repeated, resolve_columns
 from spark_profiler.model.errors import ProfilerWarning, RequestError
@@ -31,10 +30,17 @@ class TableSearch:
 
     def find_keys(self) -> list[Key]:
         """The keys, with the likely primary key first."""
-        errors = self._find_minimal()
-        traits = traits_of(self._table, self._operands, self._source.info.table.name)
+        errors, traits = self._find_minimal(), self._traits()
         ranked = sorted(errors, key=lambda key: (key_cost(traits, key[0], errors[key]), key))
         return [Key(self._names(key[0]), self._strength(errors[key])) for key in ranked]
+
+    def find_likeliest_key(self) -> Key | None:
+        """The first of `find_keys` at a strength of 1. It verifies only the keys that might be the first."""
+        if not self._table.rows:
+            return None
+        traits, scanner = self._traits(), self._scanner
+        key = cheapest_key(self._table, scanner.exchange, self._space, scanner.step, lambda k: key_cost(traits, k, 0))
+        return None if key is None else Key(self._names(key), 1.0)
 
     def find_dependencies(self) -> dict[Dependency, FollowsFrom | None]:
         """The dependencies, with the most telling first."""
@@ -57,6 +63,9 @@ class TableSearch:
         if search.strength == 1:
             return dict.fromkeys(search_covers(table, scanner.exchange, self._space, scanner.step), 0)
         return search_levels(table, scanner.exchange, self._space, search.strength, search.exact, scanner.step)
+
+    def _traits(self) -> list[Traits]:
+        return traits_of(self._table, self._operands, self._source.info.table.name)
 
     def _strength(self, errors: int) -> float:
         return (self._table.rows - errors) / self._table.rows

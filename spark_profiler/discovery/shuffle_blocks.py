@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from spark_profiler.discovery.chunks import concatenate, integers_of, is_text
+from spark_profiler.discovery.chunks import concatenate, integers_of, is_text, narrow
 from spark_profiler.engine.arrays import Counts, as_mask, byte_spans, from_spans
 from spark_profiler.engine.batches import by_label
 
@@ -23,7 +23,7 @@ _BUFFERS = 3
 
 def pack(shuffle: int, arrays: Sequence[pa.Array], buckets: Counts) -> pa.RecordBatch:
     """A block for each bucket that gets rows."""
-    order = np.argsort(_narrow(buckets), kind="stable") if buckets.any() else None
+    order = np.argsort(narrow(buckets), kind="stable") if buckets.any() else None
     sizes = np.bincount(buckets)
     used = np.flatnonzero(sizes)
     cuts = np.concatenate([[0], np.cumsum(sizes[used])])
@@ -32,16 +32,16 @@ def pack(shuffle: int, arrays: Sequence[pa.Array], buckets: Counts) -> pa.Record
         return from_spans(cuts * values.itemsize, np.ascontiguousarray(values).view(np.uint8))
 
     def ordered(values: NDArray[Any]) -> NDArray[Any]:
-        return values if order is None else values[order]
+        return values if order is None else values.take(order)
 
     absent, buffers = pa.nulls(len(used), pa.large_binary()), []
     for values in arrays:
         nulls = buffer(ordered(as_mask(values.is_null()))) if values.null_count else absent
-        if is_text(values):
-            offsets, data = byte_spans(values if order is None else values.take(order))
-            buffers += [buffer(_narrow(np.diff(offsets))), nulls, from_spans(offsets[cuts], data)]
+        if not is_text(values):
+            buffers += [buffer(ordered(narrow(integers_of(values)))), nulls, absent]
         else:
-            buffers += [buffer(ordered(_narrow(integers_of(values)))), nulls, absent]
+            offsets, data = byte_spans(values if order is None else values.take(order))
+            buffers += [buffer(narrow(np.diff(offsets))), nulls, from_spans(offsets[cuts], data)]
     by_block = np.arange(len(buffers) * len(used)).reshape(len(buffers), -1).T.ravel()
     starts = np.arange(len(used) + 1, dtype=np.int32) * len(buffers)
     lists = pa.ListArray.from_arrays(starts, pa.concat_arrays(buffers).take(by_block).cast(pa.binary()))
@@ -72,11 +72,6 @@ def by_bucket(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, list[pa.
     """Each bucket's shuffle and rows, from blocks that are sorted by shuffle and bucket."""
     for (shuffle, _), blocks in by_label(batches, 2):
         yield shuffle, concatenate(list(map(unpack, blocks)))
-
-
-def _narrow(words: Counts) -> NDArray[Any]:
-    magnitude = max(int(words.max(initial=0)), -1 - int(words.min(initial=0)))
-    return words.astype(np.min_scalar_type(-1 - magnitude), copy=False)
 
 
 def _widen(buffer: pa.Array, rows: Counts) -> Counts:

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.discovery.chunks import Chunk, concatenate, totals
-from spark_profiler.discovery.column_sets import ColumnSet, members
+from spark_profiler.discovery.column_sets import ColumnSet, column_set, members
+from spark_profiler.discovery.domains import Domain
 from spark_profiler.engine.arrays import Counts
 
 S = TypeVar("S")
@@ -21,14 +22,27 @@ BUCKET_ROWS, BUCKET_BYTES = 1 << 18, 48 << 20
 _BY_CHANCE = 2  # Any value may be in a sample this often.
 
 
+class _SampledGroups(NamedTuple):
+    distinct: int
+    largest: int
+
+
+class RowsChanged(Exception):
+    """A scan met a value that the first one did not."""
+
+
 @dataclass(eq=False)
 class Table:
-    """`sample` is drawn uniformly, and is in random order. `bucket_rows` is what a task takes at once."""
+    """`sample` is drawn uniformly, and is in random order. `domains` are those of all rows, by column.
+
+    `bucket_rows` is what a task takes at once.
+    """
 
     rows: int
     sample: Chunk
+    domains: Sequence[Domain]
     bucket_rows: int = BUCKET_ROWS
-    _largest: dict[ColumnSet, int] = field(default_factory=dict)
+    _known_groups: dict[ColumnSet, _SampledGroups] = field(default_factory=dict)
 
     @property
     def is_whole(self) -> bool:
@@ -37,14 +51,14 @@ class Table:
     @cached_property
     def order(self) -> list[int]:
         """The columns, those with the most distinct values first."""
-        return sorted(self.sample.arrays, key=lambda column: -self.sample.labels([column]).bound)
+        return sorted(self.sample.arrays, key=lambda column: -self.distinct_fraction([column]))
 
     def bytes_of(self, columns: Iterable[int]) -> int:
         return math.ceil(self.rows * sum(map(self.sample.width, columns)))
 
     def distinct_fraction(self, columns: Iterable[int]) -> float:
         """About the fraction of a chunk's rows that are left when equal ones are added up."""
-        return self.sample.labels(columns).bound / self.sample.rows if self.sample.rows else 1
+        return self._groups(column_set(columns)).distinct / self.sample.rows if self.sample.rows else 1
 
     def buckets_for(self, columns: Iterable[int]) -> int:
         return math.ceil(max(1, self.rows / self.bucket_rows, self.bytes_of(columns) / BUCKET_BYTES))
@@ -53,9 +67,13 @@ class Table:
         """Whether one value of these columns would overfill a bucket."""
         if buckets == 1 or not columns:
             return buckets > 1
-        if columns not in self._largest:
-            self._largest[columns] = int(totals(self.sample.labels(members(columns))).max(initial=0))
-        return (self._largest[columns] - _BY_CHANCE) * buckets > self.sample.rows
+        return (self._groups(columns).largest - _BY_CHANCE) * buckets > self.sample.rows
+
+    def _groups(self, columns: ColumnSet) -> _SampledGroups:
+        if columns not in self._known_groups:
+            sizes = totals(self.sample.labels(members(columns)))
+            self._known_groups[columns] = _SampledGroups(len(sizes), int(sizes.max(initial=0)))
+        return self._known_groups[columns]
 
 
 class MapOutput(NamedTuple):

@@ -5,7 +5,7 @@ together the groups of every determinant that holds it, and the buckets' errors 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain
@@ -14,19 +14,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.discovery.chunks import Chunk
+from spark_profiler.discovery.chunks import Chunk, is_text
 from spark_profiler.discovery.column_sets import ColumnSet, column_set, members
-from spark_profiler.discovery.partitions import KEY, agree_sets, count_errors, partitions_of, violating_pairs
+from spark_profiler.discovery.partitions import (
+    KEY,
+    Candidate,
+    Candidates,
+    StrippedPartition,
+    agree_sets,
+    count_errors,
+    partitions_of,
+    violating_pairs,
+)
+from spark_profiler.discovery.row_layouts import RowLayout, encoded_bytes
+from spark_profiler.discovery.suspects import suspect_groups
 from spark_profiler.discovery.tables import Exchange, MapOutput, Shuffle, Table
 from spark_profiler.discovery.violations import ViolationShuffle
 from spark_profiler.engine.arrays import Counts, Mask
 
-Candidate = tuple[ColumnSet, int]
-"""A determinant, and a dependent or KEY."""
-
-Candidates = Mapping[ColumnSet, Sequence[int]]
-
 _SOME_PAIRS, _ALL_PAIRS, _MOST_AGREE_SETS = 32, 4096, 1 << 15
+_VARIED = 0.5  # More of a sample than this must be distinct, or too many pairs would have equal hashes.
 
 
 class Counterexample(NamedTuple):
@@ -52,25 +59,37 @@ class _PivotSummary(NamedTuple):
 
 
 class PivotShuffle(Shuffle[_PivotSummary]):
+    """It sends the `columns`. Of those that are `hashed`, which no candidate has, it sends only a short hash."""
+
     def __init__(
-        self, table: Table, pivot: ColumnSet, candidates: Candidates, columns: ColumnSet, finds_pairs: bool
+        self,
+        table: Table,
+        pivot: ColumnSet,
+        candidates: Candidates,
+        columns: ColumnSet,
+        hashed: ColumnSet,
+        finds_pairs: bool,
     ) -> None:
-        self.candidates, self.columns = candidates, columns
+        self.candidates, self.columns, self.hashed = candidates, columns, hashed
         self._pivot, self._finds_pairs = pivot, finds_pairs
-        self._order = sorted((c for c in table.order if columns >> c & 1), key=lambda c: not pivot >> c & 1)
+        self._order = [column for column in table.order if columns >> column & 1]
+        self._layout = RowLayout(table, self._order, hashed)
         self._buckets = table.buckets_for(self._order)
-        self.reads, self.size = {0: self._order}, table.bytes_of(self._order)
+        self.reads, self.size = {0: self._order}, encoded_bytes(table, columns, hashed)
 
     def send(self, table: int, chunk: Chunk) -> Iterator[MapOutput]:
-        arrays = [chunk.arrays[column] for column in self._order]
-        yield MapOutput(arrays, chunk.buckets(members(self._pivot), self._buckets))
+        yield MapOutput(self._layout.encode(chunk), chunk.buckets(list(members(self._pivot)), self._buckets))
 
     def receive(self, arrays: list[pa.Array]) -> _PivotSummary:
-        chunk = Chunk(dict(zip(self._order, arrays, strict=True)))
+        chunk = self._layout.decode(arrays)
+        by_pivot = StrippedPartition.of(chunk, members(self._pivot))
+        remainders = {determinant ^ self._pivot: dependents for determinant, dependents in self.candidates.items()}
+        if self._finds_pairs:
+            by_pivot = suspect_groups(chunk, by_pivot, remainders)
         errors, has_all_pairs, pairs = {}, {}, []
         room = chunk.rows + _ALL_PAIRS  # Thousands of candidates must not each keep thousands of pairs.
-        for determinant, groups in partitions_of(chunk, self.candidates, self._order):
-            dependents = self.candidates[determinant]
+        for remainder, groups in partitions_of(chunk, remainders, self._order, by_pivot):
+            determinant, dependents = remainder | self._pivot, remainders[remainder]
             for dependent, count in zip(dependents, count_errors(chunk, groups, dependents), strict=True):
                 errors[determinant, dependent], has_all_pairs[determinant, dependent] = count, not count
                 if count and self._finds_pairs:
@@ -98,33 +117,62 @@ def each_candidate(candidates: Candidates) -> Iterator[Candidate]:
     return ((determinant, dependent) for determinant, dependents in candidates.items() for dependent in dependents)
 
 
-def measure(
-    table: Table, exchange: Exchange, candidates: Candidates, compared: ColumnSet = 0, widening: float = 1
-) -> Measurement:
-    """Exact errors. With columns to be `compared`, also pairs of rows that break the candidates.
+class Widening(NamedTuple):
+    """Asks for pairs of rows that break the candidates, compared in all the `columns` where that is worth it.
 
-    Those are compared in all the `compared` columns where that sends at most `widening` times as many bytes.
+    It is if a determinant has fewer than `most` columns, and so may grow, and if the bytes grow by at most `factor`.
+    If it `may_hash`, a text that seldom repeats goes as a hash, which can show only that rows differ.
     """
+
+    columns: ColumnSet
+    most: int
+    factor: float
+    may_hash: bool
+
+
+def measure(table: Table, exchange: Exchange, candidates: Candidates, widening: Widening | None = None) -> Measurement:
+    """Exact errors. With a `widening`, also counterexamples."""
+    compared = widening.columns if widening else 0
     by_pivot, skewed = _choose_pivots(table, candidates, compared)
-    pivoted = []
-    for pivot, served in by_pivot.items():
-        columns = _columns_of(served)
-        if table.bytes_of(members(columns | compared)) <= widening * table.bytes_of(members(columns)):
-            columns |= compared
-        pivoted.append(PivotShuffle(table, pivot, served, columns, bool(compared)))
+    pivoted = [
+        PivotShuffle(table, pivot, served, *_columns_to_send(table, served, widening), finds_pairs=bool(widening))
+        for pivot, served in by_pivot.items()
+    ]
     one_each = (
         ViolationShuffle(table, list(members(columns)), dependent, 0, {})
         for columns, dependent in each_candidate(skewed)
     )
     summaries, found = exchange([table], chain[Shuffle[Any]](pivoted, one_each)), Measurement()
+    certain = set[ColumnSet]()
+    for shuffle, counted in zip(pivoted, summaries, strict=False):
+        if not compared & ~shuffle.columns:
+            certain.update(agree for agree in counted.agree_sets if not agree & shuffle.hashed)
     for shuffle, counted in zip(pivoted, summaries, strict=False):
         listed = list(each_candidate(shuffle.candidates))
         found.errors.update(zip(listed, counted.errors.tolist(), strict=True))
-        found.counterexamples.update(Counterexample(agree, shuffle.columns & ~agree) for agree in counted.agree_sets)
+        for agree in counted.agree_sets:
+            found.counterexamples.add(Counterexample(agree & ~shuffle.hashed, shuffle.columns & ~agree))
         if compared and not compared & ~shuffle.columns:
-            found.exhausted.update(listed[position] for position in np.flatnonzero(counted.has_all_pairs))
+            # Equal hashes leave a pair in doubt, unless some pair is known to agree in just the same columns.
+            uncertain = counted.agree_sets - certain
+            complete = (listed[position] for position in np.flatnonzero(counted.has_all_pairs))
+            found.exhausted.update(one for one in complete if all(one[0] & ~agree for agree in uncertain))
     found.errors.update(zip(each_candidate(skewed), (one.errors for one in summaries[len(pivoted) :]), strict=True))
     return found
+
+
+def _columns_to_send(table: Table, candidates: Candidates, widening: Widening | None) -> tuple[ColumnSet, ColumnSet]:
+    """All the columns, and those among them that go as hashes."""
+    needed = _columns_of(candidates)
+    if not widening or min(map(int.bit_count, candidates)) >= widening.most:
+        return needed, 0
+    texts = (column for column in members(widening.columns & ~needed) if is_text(table.sample.arrays[column]))
+    hashed = column_set(c for c in texts if widening.may_hash and table.distinct_fraction([c]) > _VARIED)
+    # Any row costs about a word, however few bits it needs.
+    most_bytes = widening.factor * max(encoded_bytes(table, needed), 8 * table.rows)
+    if encoded_bytes(table, needed | widening.columns, hashed) > most_bytes:
+        return needed, 0
+    return needed | widening.columns, hashed
 
 
 def _columns_of(candidates: Candidates) -> ColumnSet:
@@ -147,7 +195,8 @@ def _choose_pivots(
         by_pivot[pivot] = {columns: left.pop(columns) for columns in list(left) if columns & pivot == pivot}
 
     while uses := Counter(c for columns in left for c in members(columns) if not is_skewed(1 << c)):
-        serve(1 << uses.most_common(1)[0][0])
+        # A wide column goes early, or it would travel with the other pivots too.
+        serve(1 << max(uses, key=lambda column: uses[column] * encoded_bytes(table, 1 << column)))
     while left:
         determinant = next(iter(left))
         beginnings = accumulate(1 << column for column in table.order if determinant >> column & 1)

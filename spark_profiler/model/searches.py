@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.requests import Ignored, check_options
 from spark_profiler.model.results import KeyViolation
+from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo
 
 SAMPLE_ROWS = 250_000
@@ -87,3 +88,4 @@ class SearchRun(Struct, frozen=True):
     seconds: float
     scans: int
     profiler_version: str
+    route: Route | None = None

@@ -17,6 +17,7 @@ from spark_profiler.discovery.violations import Violations, ViolationShuffle
 from spark_profiler.engine.columns import Columns
 from spark_profiler.model.requests import least_strength
 from spark_profiler.model.results import ValueCount
+from spark_profiler.model.routes import Route
 from spark_profiler.profiling.analyzers.base import Skipped
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult, ValueInclusion
@@ -66,7 +67,8 @@ class TableRequests:
             if isinstance(plan, InclusionPlan):
                 results += self._run_inclusion(plan, tables, sources[plan.superset.position], scanner)
         fields = {name: tuple(one for one in results if isinstance(one, kind)) for name, kind in _FIELDS.items()}
-        return replace(profile, row_count=tables[0].rows, **fields)
+        route = Route.of_all([profile.route, scanner.route]) if profile.route else scanner.route
+        return replace(profile, row_count=tables[0].rows, route=route, **fields)
 
     def _run_sets(
         self, plans: list[SetPlan], table: Table, scanner: Scanner, exact: bool

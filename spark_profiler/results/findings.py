@@ -13,6 +13,7 @@ from spark_profiler.formats.json import SEARCH_FORMAT, decoding, search_json
 from spark_profiler.formats.mermaid import to_mermaid
 from spark_profiler.formats.table_rows import Tables, dependency_rows, key_rows, relationship_rows, search_rows
 from spark_profiler.model.results import KeyViolation
+from spark_profiler.model.routes import Route
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.reports.search_results import Placed, as_results, as_tables
@@ -39,6 +40,11 @@ class Findings(Report, list[T]):
         self.run, self._searched = run, sources
         self._spark = next((source.frame.sparkSession for source in sources.values()), None)
         self._results: dict[object, Placed] = dict(zip(self, as_results(run, self), strict=True))
+
+    @property
+    def route(self) -> Route | None:
+        """How the scans got their rows, and why Spark read any of them."""
+        return self.run.route
 
     def rows(
         self, finding: object, source: Sources = None, *, unmask: bool = False, scratch: PathLike | None = None

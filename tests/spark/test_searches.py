@@ -128,7 +128,7 @@ def test_a_commit_during_a_search_is_not_seen(spark, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Scanner, "exchange", after_a_commit)
     keys = sp.find_keys(path, sample_rows=10)
-    assert (keys, keys.run.tables[0].source.version, keys.run.scans) == ([sp.Key(("id",), 1.0)], 0, 3)
+    assert (keys, keys.run.tables[0].source.version, keys.run.scans) == ([sp.Key(("id",), 1.0)], 0, 2)
 
 
 def test_too_large_a_search_is_refused_with_its_size_and_the_way_out(spark):

@@ -1,13 +1,17 @@
 """One pass over each table, to learn which of its columns could be keys and in what form."""
 
-from spark_profiler.discovery.operands import Operands, is_comparable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+
+from spark_profiler.discovery.chunks import Chunk
+from spark_profiler.discovery.domains import Domain
+from spark_profiler.discovery.operands import Operand, Operands, is_comparable
 from spark_profiler.discovery.ranking import traits_of
 from spark_profiler.discovery.relationships.attributes import Attribute, Relation
-from spark_profiler.discovery.rows import plain_values
+from spark_profiler.discovery.rows import SourceRows
 from spark_profiler.discovery.scans import Scanner
-from spark_profiler.engine.casts import INTEGER, TEXT, comparable_type, lossless_cast_sql
-from spark_profiler.engine.columns import Columns
-from spark_profiler.model.columns import DATETIMES, NUMBERS, ColumnType, Kind
+from spark_profiler.engine.casts import INTEGER, TEXT, comparable_type
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.searches import Search
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.source import Source
@@ -16,23 +20,36 @@ _LONGEST_KEY = 512
 _ANY = -(2**63), 2**63 - 1
 
 
+class _Domains:
+    """Sums up a table as the domain of each operand."""
+
+    def of_chunks(self, chunks: Iterable[Chunk], task: int) -> Iterator[list[Domain]]:
+        return (list(map(Domain.of, chunk.arrays.values())) for chunk in chunks)
+
+    def merge(self, summaries: Iterator[list[Domain]]) -> list[Domain]:
+        return reduce(lambda left, right: list(map(Domain.merge, left, right)), summaries)
+
+
 def survey_table(
     position: int, name: str, source: Source, search: Search, scanner: Scanner, sample_bytes: int
 ) -> Relation:
     scanner.step(f"Surveying {name}")
-    columns = Columns(source.frame.schema)
-    own_forms = {
-        place: comparable_type(column.type) for place, column in enumerate(columns.all) if is_comparable(column)
-    }
+    columns = source.columns
+    own_forms = {place: comparable_type(column.type) for place, column in enumerate(columns) if is_comparable(column)}
     places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *DATETIMES, Kind.TEXT}]
-    source = source.stabilise(scanner.run, Stability.REPEATABLE, places)
-    statistics = (_statistics_sql(f"s{place}", columns.all[place].type, search) for place in places)
-    found = plain_values(source.frame, columns, places).selectExpr("count(*)", *statistics).collect()[0][1:]
-    scanner.scans += 1
+    as_they_are = {place: Operand(place, own_forms[place]) for place in places}
+    spaces = tuple(option for option in search.ignore if option == "trailing_spaces")
+    as_integers = {p: Operand(p, INTEGER, spaces) for p in places if own_forms[p].kind not in DATETIMES}
+    surveyed = list(dict.fromkeys([*as_they_are.values(), *as_integers.values()]))
+    if source.stability is Stability.VOLATILE and not (surveyed and SourceRows.open(source, surveyed).is_repeatable):
+        source = source.stabilise(scanner.run, Stability.REPEATABLE, places)
+    domains = _domains(source, surveyed, scanner)
 
-    operands, described, texts = Operands(columns.all), [], {}
-    for place, (rows, integers, low, high, shortest, longest) in zip(places, found, strict=True):
-        form, is_binary = own_forms[place], columns.all[place].type.name == "binary"
+    operands, described, texts = Operands(columns), [], {}
+    for place in places:
+        rows, shortest, longest, _ = domains[as_they_are[place]]
+        integers, low, high, _ = domains[as_integers[place]] if place in as_integers else Domain()
+        form, is_binary = own_forms[place], columns[place].type.name == "binary"
         if rows and integers == rows and not is_binary:
             operands.add(place, search.ignore, INTEGER)
             described.append((rows, low, high))
@@ -52,7 +69,13 @@ def survey_table(
             described.append((rows, *_ANY))
     for operand in operands.all[:]:  # Originals come last, so that attributes are numbered without gaps.
         operands.add(operand.position, operand.ignore, operand.form, shown=True)
-    relation = Relation(position, name, scanner.open(source, operands.all, search.sample_rows, sample_bytes), operands)
+    table = scanner.open(source, operands.all, search.sample_rows, sample_bytes)
+    if source.stability is Stability.VOLATILE and not scanner.is_direct(table):
+        # Spark has listed the files anew, and may have found other rows than those that were surveyed.
+        scanner.forget(table)
+        copy = source.stabilise(scanner.run, Stability.REPEATABLE, places)
+        return survey_table(position, name, copy, search, scanner, sample_bytes)
+    relation = Relation(position, name, table, operands)
     traits = traits_of(relation.table, operands, name)
     relation.attributes = [
         Attribute(relation, number, traits[number], *about) for number, about in enumerate(described)
@@ -62,9 +85,6 @@ def survey_table(
     return relation
 
 
-def _statistics_sql(name: str, column: ColumnType, search: Search) -> str:
-    """SQL for the count of values; the count and range of those that are integers; and the range of lengths."""
-    integer = "bigint(NULL)" if column.kind in DATETIMES else lossless_cast_sql(name, column, INTEGER, search.ignore)
-    length = f"octet_length({name})" if comparable_type(column).kind is Kind.TEXT else "0"
-    integers = f"count({integer}), min({integer}), max({integer})"
-    return f"array(count({name}), {integers}, min({length}), max({length}))"
+def _domains(source: Source, operands: Sequence[Operand], scanner: Scanner) -> dict[Operand, Domain]:
+    found = scanner.summarise(source, operands, _Domains()) if operands else None
+    return dict(zip(operands, found or [Domain()] * len(operands), strict=True))

@@ -73,4 +73,5 @@ def search_section(searched: Searched, constraints: Sequence[Constraint]) -> Sec
         said += f" {searched_for(searched.run.search)}"
     grids = [filled_grid(_HEADINGS[kind], rows, kind)] if rows else []
     title = "Foreign keys" if kind == "relationships" else f"Minimal {kind}"
-    return Section(title, [aside(f"{said}."), *grids, *left_out(len(searched.found) - len(rows), kind)])
+    route = [aside(f"Route: {searched.run.route}.")] if searched.run.route else []
+    return Section(title, [aside(f"{said}."), *grids, *left_out(len(searched.found) - len(rows), kind), *route])
