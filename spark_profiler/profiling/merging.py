@@ -114,10 +114,7 @@ def _merge(run: Run, parts: Sequence[States], keep: bool, with_checksums: bool) 
     new_segments = {segment for part in parts for segment in (part.segments or {}).values()}
     task = _MergeTask(plans, keep, new_segments, earlier, bool(stored), with_checksums)
 
-    # Sorting the states too makes even the estimates the same on every run.
-    united = reduce(lambda left, right: left.union(right), (part.frame for part in parts))
-    by_key = united.repartition("position", "group").sortWithinPartitions(*STATES.names)
-    frame = by_key.mapInArrow(task.run, from_arrow_schema(_MERGED))
+    frame = _map_by_column(parts, task)
     # Only the copy is filtered. Under a filter Spark infers constraints for the whole plan, which takes it many
     # minutes at 2,000 columns.
     results = frame
@@ -146,6 +143,16 @@ def _merge(run: Run, parts: Sequence[States], keep: bool, with_checksums: bool) 
     profiles, patterns = _complete_patterns(plans, bounded, stored, matches)
     kept = KeptStates(frame.where(F.col("kind") != _RESULT).drop("group"), patterns, matches, profiles)
     return merged._replace(kept=kept, scans=merged.scans + (1 if matches else 0))
+
+
+def _map_by_column(parts: Sequence[States], task: "_MergeTask") -> DataFrame:
+    """Bring the states of each column and group to one task."""
+    schema = from_arrow_schema(_MERGED)
+    if len(parts) == 1 and (in_place := parts[0].map_without_shuffle(task.run, schema)) is not None:
+        return in_place
+    # Sorting the states too makes even the estimates the same on every run.
+    united = reduce(lambda left, right: left.union(right), (part.frame for part in parts))
+    return united.repartition("position", "group").sortWithinPartitions(*STATES.names).mapInArrow(task.run, schema)
 
 
 class _MergeTask(NamedTuple):
