@@ -34,7 +34,7 @@ from spark_profiler.profiling.patterns.matching import (
 )
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.profiles import ColumnProfile
-from spark_profiler.profiling.provisional import LIST_UNMATCHED_FROM, Provisional
+from spark_profiler.profiling.provisional import LIST_UNMATCHED_FROM, Provisional, sole_candidate
 from spark_profiler.profiling.sketches.frequent import LONG_BYTES
 from spark_profiler.profiling.sketches.summaries import Summary
 from spark_profiler.profiling.state import ColumnState
@@ -193,6 +193,8 @@ def bound_column(
         elif isinstance(request, Pattern) and isinstance(result, PatternResult) and questions.patterns:
             number = len(open_patterns)
             before, fresh = earlier[number] if earlier else (), questions.patterns[number].candidates
+            if summary.alphabets and (sole := sole_candidate(summary.alphabets, fresh, request)):
+                fresh = [sole]  # The states can count it, so no rows need be read again.
             candidates = unique_candidates(before, fresh)
             matches = {part: _matches_in(state, candidates) for part, state in parts.items()}
             open_patterns.append(OpenPatterns(before, fresh, matches, _estimate(result, request, fresh, summary)))

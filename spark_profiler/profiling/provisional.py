@@ -99,7 +99,15 @@ def _known_matches(
 
 
 def _matches_that_count(alphabets: Alphabets, candidates: Sequence[Candidate], request: Pattern) -> Matches | None:
-    """Count only the first class that reaches the coverage by itself, if it is sure to be the only pattern.
+    """Count only the `sole_candidate`, under the bit that it has among all."""
+    if not (sole := sole_candidate(alphabets, candidates, request)):
+        return None
+    matches, position = alphabets.matches([sole]), candidates.index(sole)
+    return Counter({(bits & ~LINE_END) << position | bits & LINE_END: rows for bits, rows in matches.items()})
+
+
+def sole_candidate(alphabets: Alphabets, candidates: Sequence[Candidate], request: Pattern) -> Candidate | None:
+    """Return the first class that reaches the coverage by itself, if it is sure to be the only pattern.
 
     Free text often has narrower candidates before that class. `needed_candidates` drops those in its favour, unless
     they name a tag, have half of the rows, or reach the coverage together. Bounds on their rows can rule that out.
@@ -112,9 +120,7 @@ def _matches_that_count(alphabets: Alphabets, candidates: Sequence[Candidate], r
         if matches.total() - unmatched_rows(matches) < max(half, needed):
             continue
         are_minor = all(not one.tags and alphabets.most_matching([one]) < half for one in earlier)
-        if not (are_minor and alphabets.most_matching(earlier) < needed):
-            return None
-        return Counter({(bits & ~LINE_END) << position | bits & LINE_END: rows for bits, rows in matches.items()})
+        return candidate if are_minor and alphabets.most_matching(earlier) < needed else None
     return None
 
 

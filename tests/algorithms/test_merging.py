@@ -1,5 +1,6 @@
 """States that merge without their rows: exact where nothing overflowed, and within their stated bounds elsewhere."""
 
+import string
 from collections import Counter
 from itertools import pairwise
 
@@ -52,6 +53,15 @@ def assert_within_bounds(profile, values):
         assert (
             abs(sum(n for value, n in counts.items() if matches(value)) - pattern.count) <= profile.pattern.count_error
         )
+
+
+def test_appended_free_text_is_not_read_again_for_narrower_patterns_that_cannot_stay():
+    random, characters = np.random.default_rng(8), np.array(list(f"{string.ascii_letters}{string.digits} ,"))
+    values = ["".join(characters[random.integers(0, 64, size)]) for size in random.integers(10, 50, 24_000)]
+    plan = plan_for(pa.array(values))
+    _, bounded = combine({"new": state_of([[pa.array(values)]], plan)}, plan, [])
+    assert [patterns.is_unknown_in("new") for patterns in bounded.open_patterns] == [False]
+    assert appended([values[:12_000], values[12_000:]]).pattern == profile_values(values).pattern
 
 
 @pytest.mark.parametrize("seed", range(8))
