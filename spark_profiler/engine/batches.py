@@ -17,7 +17,7 @@ GATHER_ROWS, _GATHER_BYTES = 1 << 17, 96 << 20
 # Each task leaves states to be merged. This many keep thousands of cores busy.
 MOST_TASKS = 1 << 14
 _SEND_BYTES = 4 << 20
-_RETAINED_BYTES = 24 << 20
+_RETAINED_BYTES = 31 << 20
 
 
 def gather(

@@ -84,7 +84,9 @@ def _split(pack: pa.Array, dtype: type[np.int64 | np.float64]) -> list[pa.Array]
     """Return the columns of an array of 64-bit numbers."""
     flat = pack.flatten()
     values = np.frombuffer(flat.buffers()[1], dtype, len(flat), 8 * flat.offset)
-    columns = values.reshape(len(pack), -1).T.copy()
+    # Many batches are gathered and then freed together. Arrow keeps that memory, where numpy would fault it in again.
+    columns = np.frombuffer(pa.allocate_buffer(values.nbytes), dtype).reshape(-1, len(pack))
+    columns[:] = values.reshape(len(pack), -1).T
     if not flat.null_count:
         return list(map(pa.array, columns))
     nulls = as_mask(flat.is_null()).reshape(len(pack), -1).T.copy()

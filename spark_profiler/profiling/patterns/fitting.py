@@ -1,9 +1,11 @@
 """The narrowest fair description of the texts that stand at one position of a pattern."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -21,6 +23,7 @@ _USUAL = 0.9  # what so much of a position has in common is its format, and the 
 _RARE = 0.02
 _MAX_CHOICES = 8
 _MAX_SYMBOLS = 16  # half of ASCII's punctuation; a wider class would be little better than `.*`
+_NUMBER = re.compile("[0-9]+")
 _DIGITS, _HEX = frozenset("0123456789"), frozenset("abcdefABCDEF")
 
 
@@ -102,7 +105,7 @@ class Fitter:
         """Fit a few words that recur. Numbers never count: this year's `2026` would fail next year."""
         weights = [use.weight for use in uses.values()]
         total = sum(weights)
-        if max(weights) < _RARE * total:
+        if max(weights) < _RARE * total or all(map(_NUMBER.fullmatch, uses)):
             return None
         words, variants = self.by_word(uses)
 
@@ -179,6 +182,7 @@ def _characters_of(texts: Iterable[str]) -> set[str]:
     return set(map(chr, np.flatnonzero(totals).tolist()))
 
 
+@cache
 def _is_accent(character: str) -> bool:
     return unicodedata.category(character).startswith("M")
 

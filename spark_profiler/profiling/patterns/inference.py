@@ -111,10 +111,12 @@ def _cover(examples: list[WeightedValue], trimming: Fitter, need: float, room: i
         groups = _group(examples, cutter_for(level, request, examples), with_long=level == "whole")
         lacking, left = need - _covered(kept), room - len(kept)
         reachable = sum(members.total.weight for _, members in groups[: _FOLDING_ROOM * left])
+        common = []
         for fitter in fitters:
             attempt = cache(partial(_choose, groups, fitter, lacking, left))
             attempts.append((list(kept), attempt))
-            if not fitter.trim and reachable < lacking * _NEARLY:
+            least_useful = min(lacking, _OWN_PATTERN_SHARE * total) if fitter.trim else lacking
+            if reachable < least_useful * _NEARLY:
                 continue  # It is of use only if no level reaches the coverage.
             rules, reached = attempt()
             if reached:

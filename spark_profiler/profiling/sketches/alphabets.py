@@ -6,7 +6,7 @@ That decides a free-text pattern such as `[\\p{L} ,.]{10,43}`, so most prose nee
 import string
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
@@ -136,8 +136,13 @@ class Alphabets(Struct, frozen=True):
 
 
 def _example(cell: int) -> str:
-    characters = "".join([family[0] for bit, family in enumerate(_FAMILIES, _LENGTH_BITS) if cell >> bit & 1])
+    characters = _one_of_each_family(cell & _ALL_FAMILIES)
     return characters.ljust(cell % 2**_LENGTH_BITS, characters[:1] or " ")
+
+
+@lru_cache(maxsize=1024)
+def _one_of_each_family(bits: int) -> str:
+    return "".join([family[0] for bit, family in enumerate(_FAMILIES, _LENGTH_BITS) if bits >> bit & 1])
 
 
 def character_signatures(values: TextCounts | Alphabets | None) -> tuple[CharacterMix, ...]:
