@@ -5,25 +5,24 @@ predicates share one scan by Spark. The rules of each `by` have scans of their o
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 from pyspark.sql import Column as Expression
-from pyspark.sql import Window
 from pyspark.sql import functions as F
 
+from spark_profiler.checks.examples import examples_by_spark, examples_from_files
 from spark_profiler.checks.planning import require_types
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import Measurements
 from spark_profiler.checks.table import CheckedTable
 from spark_profiler.engine.casts import comparable_type, lossless_cast_sql, text_sql
-from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import COUNTABLE, Column, ColumnName, Kind, join_names
 from spark_profiler.model.groups import MOST_GROUPS, group_label, too_many_groups
 from spark_profiler.model.routes import Route
-from spark_profiler.model.verdicts import EXAMPLE_CHARACTERS, EXAMPLES, Example
+from spark_profiler.model.verdicts import Example
 from spark_profiler.model.wording import pluralise
 from spark_profiler.profiling.analyzers.base import BaseResult
 from spark_profiler.profiling.analyzers.cell_counts import CellCountResult
@@ -67,30 +66,40 @@ class Measurer:
         return {rule.name: groups.get(rule.name, []) for rule in rules}
 
     def _measure_table(self, rules: Sequence[Rule], baseline: TableProfile | None) -> GroupsByRule:
-        counted = [rule for rule in rules if rule.name in self._predicates]
-        direct = {rule.name: cells for rule in counted if (cells := self._table.direct_cells(rule.name))}
+        measured = self._measure_by_profile(rules)
+        left = [rule for rule in rules if rule.name in self._predicates and rule.name not in measured]
+        if left or not measured:  # Without a profile, nothing has counted the rows.
+            counts = self._count(left)
+            self.row_count = counts["rows"]
+            measured |= {rule.name: self._with_counts(Measurements(self.row_count), rule, counts) for rule in left}
+        lacking = {name: one.hits for name, one in measured.items() if one.hits and not one.examples}
+        lacking = {name: hits for name, hits in lacking.items() if self._shows_examples(name)}
+        for name, examples in self._find_examples(lacking, {rule.name for rule in left}).items():
+            measured[name] = replace(measured[name], examples=examples)
+        rows, columns = Measurements(self.row_count), self._table.plan.columns
+        return {
+            rule.name: [replace(measured.get(rule.name, rows), columns=columns, baseline=baseline)] for rule in rules
+        }
+
+    def _measure_by_profile(self, rules: Sequence[Rule]) -> dict[str, Measurements]:
+        """The measurements of the rules that have requests, and of those whose cells the direct route could count."""
+        direct = {rule.name: cells for rule in rules if (cells := self._table.direct_cells(rule.name))}
         asked = {rule.name: rule.profile_requests() for rule in rules}
         asked |= {name: (cells.request(self._shows_examples(name)),) for name, cells in direct.items()}
+        if not any(asked.values()):
+            return {}
         profile, ids = self._profile(asked, by=())
-        results = _cell_counts(profile, {name: ids[name] for name in direct}) if profile else {}
-        left = [rule for rule in counted if rule.name not in results]
-        counts = self._count(left) if left or not profile else {}
-        self.row_count = counts["rows"] if counts or not profile else profile.tables[0].row_count or 0
-
-        whole = Measurements(self.row_count, columns=self._table.plan.columns, baseline=baseline)
-        measured = {rule.name: whole for rule in rules}
-        if profile:
-            own_profiles = {name: _select_requests(profile, own) for name, own in ids.items() if name not in direct}
-            measured |= {name: replace(whole, profile=own) for name, own in own_profiles.items()}
-        measured |= {rule.name: self._with_counts(whole, rule, counts) for rule in left}
-        for name, result in results.items():
+        self.row_count = rows = profile.tables[0].row_count or 0
+        measured = {
+            name: Measurements(rows, profile=_select_requests(profile, own))
+            for name, own in ids.items()
+            if name not in direct
+        }
+        for name, result in _cell_counts(profile, {name: ids[name] for name in direct}).items():
             hits = (result.picked or 0) + (result.null_count if direct[name].takes_nulls else 0)
-            total = self.row_count - (result.null_count if self._predicates[name].values_of else 0)
-            measured[name] = replace(whole, hits=hits, total=total, examples=result.examples or ())
-        lacking = [name for name, one in measured.items() if one.hits and not one.examples]
-        for name, examples in self._find_examples(list(filter(self._shows_examples, lacking))).items():
-            measured[name] = replace(measured[name], examples=examples)
-        return {name: [one] for name, one in measured.items()}
+            total = rows - (result.null_count if self._predicates[name].values_of else 0)
+            measured[name] = Measurements(rows, hits, total, result.examples or ())
+        return measured
 
     def _measure_groups(self, rules: Sequence[Rule], by: Sequence[ColumnName]) -> GroupsByRule:
         groups: GroupsByRule = defaultdict(list)
@@ -99,8 +108,11 @@ class Measurer:
                 group = Measurements(counts["rows"], label=_decode(counts["label"]), key=counts["key"])
                 for rule in counted:
                     groups[rule.name].append(self._with_counts(group, rule, counts))
+        if len(counted) == len(rules):
+            return groups
         shared, ids = self._profile({rule.name: rule.profile_requests() for rule in rules}, by)
-        for name, profile in ((name, _select_requests(shared, own)) for name, own in ids.items() if shared):
+        for name, own_ids in ids.items():
+            profile = _select_requests(shared, own_ids)
             for table in profile.tables[0].groups:
                 own = replace(profile, tables=(table,))
                 groups[name].append(Measurements(table.row_count or 0, profile=own, label=group_label(table.group)))
@@ -108,7 +120,7 @@ class Measurer:
 
     def _profile(
         self, asked: Mapping[str, Sequence[Request]], by: Sequence[ColumnName]
-    ) -> tuple[ProfileRun | None, dict[str, dict[str, str]]]:
+    ) -> tuple[ProfileRun, dict[str, dict[str, str]]]:
         """Make one profile for what each rule has asked, in which equal requests stand once.
 
         With it come, for each rule that has requests, their own ids by those in the profile.
@@ -119,21 +131,21 @@ class Measurer:
             for request in requests:
                 shared = distinct.setdefault(_identity(request), replace(request, id=f"rule{len(distinct)}"))
                 own_ids[name][shared.id] = request.id
-        if not distinct:
-            return None, {}
         profile = profile_source(self._run, self._table.source.unmasked(), list(distinct.values()), exact=True, by=by)
         self.scans += profile.scans or 0
         self._routes.append(profile.tables[0].route or Route("dataframe", "Spark compared the rows with each other"))
         return profile, own_ids
 
-    def _start_spark_scan(self, step: str, reason: str) -> None:
+    def _start_scan(self, step: str, route: Route) -> None:
         self._run.step(step)
         self.scans += 1
-        self._routes.append(Route("dataframe", reason))
+        self._routes.append(route)
 
     def _count(self, rules: Sequence[Rule]) -> dict[str, int]:
-        names = _list_names([rule.name for rule in rules]) if rules else ""
-        self._start_spark_scan("Counting", f"only Spark can test {names}" if rules else "Spark counted the rows")
+        reason = (
+            f"only Spark can test {_list_names([rule.name for rule in rules])}" if rules else "Spark counted the rows"
+        )
+        self._start_scan("Counting", Route("dataframe", reason))
         return self._table.values.agg(*self._aggregates(rules)).collect()[0].asDict()
 
     def _shows_examples(self, name: str) -> bool:
@@ -160,7 +172,7 @@ class Measurer:
 
     def _count_groups(self, rules: Sequence[Rule], by: Sequence[ColumnName]) -> list[dict[str, Any]]:
         """The `key`, the `label` and the aggregates of each group."""
-        self._start_spark_scan("Counting by group", f"Spark counted by {join_names(by)}")
+        self._start_scan("Counting by group", Route("dataframe", f"Spark counted by {join_names(by)}"))
         columns = dict(self._table.plan.resolve(by))
         values = (F.expr(_group_value_sql(f"s{p}", column)).alias(f"g{p}") for p, column in columns.items())
         counted = self._table.values.groupBy(*values).agg(*self._aggregates(rules))
@@ -172,22 +184,17 @@ class Measurer:
             raise too_many_groups(MOST_GROUPS)
         return [row.asDict() for row in rows]
 
-    def _find_examples(self, broken: Sequence[str]) -> dict[str, list[Example]]:
-        """The most frequent values that break each of the rules with these names."""
-        columns = {name: column for name in broken if (column := self._predicates[name].values_of)}
-        if not columns:
-            return {}
-        self._start_spark_scan("Finding examples", f"Spark found the examples of {_list_names(broken)}")
-        conditions = list(map(self._table.condition, columns))
-        texts = (F.substring(F.expr(text_sql(one.alias, one.type)), 1, EXAMPLE_CHARACTERS) for one in columns.values())
-        offenders = self._table.values.where(any_of(conditions))
-        cells = offenders.select(F.posexplode(F.array(*map(F.when, conditions, texts))))
-        counts = cells.where("col IS NOT NULL").groupBy("pos", F.col("col").cast("binary").alias("value")).count()
-        rank = F.row_number().over(Window.partitionBy("pos").orderBy(F.desc("count"), "value"))
-        top = counts.withColumn("rank", rank).where(F.col("rank") <= EXAMPLES)
-        names, examples = list(columns), defaultdict(list)
-        for row in sorted(top.collect(), key=lambda row: row.rank):
-            examples[names[row.pos]].append(Example(_decode(row.value), row["count"]))
+    def _find_examples(self, hits: Mapping[str, int], counted_by_spark: Container[str]) -> dict[str, list[Example]]:
+        """The most frequent values that break each of the rules that have these `hits`."""
+        # Spark compares numbers quickly and knows their text, but its regexes are slow.
+        columns = {name: self._predicates[name].values_of for name in hits if name not in counted_by_spark}
+        examples = {}
+        if texts := {name: hits[name] for name, one in columns.items() if one and one.type.kind is Kind.TEXT}:
+            self._start_scan("Finding examples", Route("direct"))
+            examples = examples_from_files(self._table, texts)
+        if left := [name for name in hits if name not in examples]:
+            self._start_scan("Finding examples", Route("dataframe", f"Spark found the examples of {_list_names(left)}"))
+            examples |= examples_by_spark(self._table, left)
         return examples
 
 

@@ -13,6 +13,7 @@ from spark_profiler.checks.supersets import open_supersets, with_superset
 from spark_profiler.checks.table import CheckedTable, needed_stability
 from spark_profiler.engine.run import Run
 from spark_profiler.model.masks import masked_source
+from spark_profiler.model.sources import Stability
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.version import __version__
 from spark_profiler.profiling.profiles import TableProfile
@@ -69,4 +70,6 @@ def check_source(
         )
         return record, rows
 
-    return scan_in_place(with_copied_files(run, source) if keeps_rows else source, needed_stability(keeps_rows), check)
+    may_copy_files = keeps_rows and source.stability is Stability.REPEATABLE
+    rows = with_copied_files(run, source) if may_copy_files else source
+    return scan_in_place(rows, needed_stability(keeps_rows), check)

@@ -15,6 +15,7 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import ansi_mode, in_brackets, is_ansi, succeeds, type_of, unique_prefix
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
+from spark_profiler.model.columns import COUNTABLE
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import Stability
 from spark_profiler.sources.direct.filters.binding import cannot_fail
@@ -73,8 +74,8 @@ class CheckedTable:
         return condition.in_spark() if isinstance(condition, Cells) else condition
 
     def direct_cells(self, name: str) -> Cells | None:
-        """The same predicate, if the direct route can count it."""
-        cells = self.plan.predicates[name].condition
+        """The same predicate, if the rule has one that the direct route can count."""
+        cells = self.plan.predicates[name].condition if name in self.plan.predicates else None
         if not (isinstance(cells, Cells) and self.reader.table):
             return None
         return None if cells.column.column.path[0] in self.reader.spark_columns else cells
@@ -133,5 +134,10 @@ def _with_values(frame: DataFrame, columns: Columns, plan: CheckPlan) -> tuple[D
         else:
             frame = frame.withColumn(f"s{position}", column.text)
     others = set(plan.positions.values()) - with_bad_cells.keys()
-    frame = frame.select("*", *(columns.value(p, binary_as_hex=True).alias(f"s{p}") for p in others))
+    # A plain column goes as SQL, since each Column costs several calls to the JVM, which counts on wide tables.
+    roots = enumerate(position for position, column in enumerate(columns.all) if len(column.path) == 1)
+    plain = {p: f"c{root} AS s{p}" for root, p in roots if p in others and columns.all[p].type.kind in COUNTABLE}
+    frame = frame.selectExpr("*", *plain.values())
+    if nested := [columns.value(p, binary_as_hex=True).alias(f"s{p}") for p in others - plain.keys()]:
+        frame = frame.select("*", *nested)
     return frame, {column.alias: f"s{position}" for position, column in with_bad_cells.items()}

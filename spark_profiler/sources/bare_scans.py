@@ -63,8 +63,6 @@ class DeltaScan(Source):
     given: DataFrame | None
     table: DeltaSource
 
-    is_pinned = True
-
     def where(self, condition: str | Column | None) -> Self:
         """A Column, or a name such as `orders.id`, may have its meaning only on the caller's own DataFrame."""
         given = self.given if self.is_bare_scan and not self.filters else None

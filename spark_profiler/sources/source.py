@@ -79,8 +79,6 @@ class Source:
     """What Spark must have loaded to read it."""
     has_inferred_types: ClassVar[bool] = False
     """The types are our own choice, and depend on all the rows."""
-    is_pinned: ClassVar[bool] = False
-    """Whatever its stability, no write to the table changes the files that it reads."""
 
     @classmethod
     def check_options(cls, options: ReadOptions, target: object) -> None:

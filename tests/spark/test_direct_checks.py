@@ -80,7 +80,7 @@ def test_what_arrow_cannot_be_sure_of_goes_to_spark(spark, tmp_path):
     route = both(spark, tmp_path, rules, keep_rows=False).route
     assert "the column 'day' has dates before 1582" in route.reason
     assert "only Spark can test length(damaged) and 1 more rule" in route.reason
-    assert route.reason.endswith("Spark found the examples of pattern(greek) and 1 more rule")
+    assert route.reason.endswith("Spark found the examples of values(damaged) and 1 more rule")
 
 
 def test_counts_figures_and_examples_take_one_scan_and_every_output_names_the_route(spark, tmp_path):
@@ -156,3 +156,12 @@ def test_a_plain_comparison_needs_no_copy_without_ansi_mode(spark, tmp_path, con
     assert ([one.violations for one in verdict], verdict.run.scans) == ([1, 1], 1)
     frame = spark.read.parquet(str(tmp_path))
     assert not any(cannot_fail(frame, sql) for sql in ("text > 0", "n > int('a')", "n < 1 / 0", "n + 1 > 0", "n = 'a'"))
+
+
+def test_examples_among_very_many_offenders_are_exact(spark, tmp_path):
+    words = [f"é{number}" for number in range(12_000)] + ["x" * 101, "x" * 102, "é7", "", None]
+    write(tmp_path, word=words)
+    verdict = sp.check(tmp_path, [expect.Pattern("word", "é1.*"), expect.Length("word", max=0)], keep_rows=False)
+    assert (str(verdict.route), verdict.run.scans) == ("direct", 2)
+    examples = [[(example.value, example.count) for example in outcome.examples] for outcome in verdict]
+    assert examples == [[("x" * 100, 2), ("é7", 2), ("", 1)], [("x" * 100, 2), ("é7", 2), ("é0", 1)]]

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
@@ -97,21 +96,25 @@ class CellCount(ColumnRequest, frozen=True):
     def needs(self) -> Needs:
         return Needs()
 
-    def tally(self, values: pa.Array, column: ColumnType) -> Tally:
-        """Test some values, none of which is NULL."""
+    def pick(self, values: pa.Array, column: ColumnType) -> pa.Array | None:
+        """Return the picked ones of some values, none of which is NULL. It is None if the test is in doubt."""
         if self.picker is None or not len(values):
-            return Tally()
+            return values[:0]
         is_coded = pa.types.is_dictionary(values.type)
         tested = values.dictionary if is_coded else values
         is_picked = self.picker(tested.cast(pa.large_binary()) if column.kind is Kind.TEXT else tested)
         if is_picked is None:
+            return None
+        if not is_picked.any():
+            return values[:0]
+        return values.filter(pa.array(is_picked.take(values.indices.to_numpy()) if is_coded else is_picked))
+
+    def tally(self, values: pa.Array, column: ColumnType) -> Tally:
+        if (picked := self.pick(values, column)) is None:
             return Tally(is_decided=False)
-        if is_coded and is_picked.any():
-            is_picked = is_picked.take(values.indices.to_numpy())
-        count = int(np.count_nonzero(is_picked))
-        if not (count and self.wants_examples):
-            return Tally(count)
-        return Tally(count, _unless_too_large(count_values(values.filter(pa.array(is_picked)), column)))
+        if not (len(picked) and self.wants_examples):
+            return Tally(len(picked))
+        return Tally(len(picked), _unless_too_large(count_values(picked, column)))
 
     def finish(self, state: "ColumnState", metrics: "ExactMetrics", plan: "ColumnPlan") -> CellCountResult:
         tally = state.tallies[plan.cell_counts.index(self)] if state.tallies else Tally()
