@@ -133,7 +133,7 @@ class Measurer:
                 own_ids[name][shared.id] = request.id
         profile = profile_source(self._run, self._table.source.unmasked(), list(distinct.values()), exact=True, by=by)
         self.scans += profile.scans or 0
-        self._routes.append(profile.tables[0].route or Route("dataframe", "Spark compared the rows with each other"))
+        self._routes += (table.route for table in profile.tables if table.route)
         return profile, own_ids
 
     def _start_scan(self, step: str, route: Route) -> None:

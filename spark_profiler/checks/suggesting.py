@@ -88,5 +88,5 @@ def _composite_key(run: Run, source: Source, columns: Sequence[ColumnProfile]) -
     usable = {c.name: c.column for c in columns if c.column.type.kind in kinds and not c.null_count}
     if not usable:
         return []
-    found = TableSearch(run, source, Search("keys", 3, 1.0, list(usable)[:_MOST_KEY_COLUMNS])).find_keys()
-    return [KeyResult(tuple(usable[name] for name in key.columns), 1, True) for key in found[:1] if key.columns]
+    key = TableSearch(run, source, Search("keys", 3, 1.0, list(usable)[:_MOST_KEY_COLUMNS])).find_likeliest_key()
+    return [KeyResult(tuple(usable[name] for name in key.columns), 1, True)] if key and key.columns else []

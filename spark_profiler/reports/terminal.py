@@ -9,6 +9,7 @@ from rich.text import Text
 
 from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.model.columns import is_repeated
+from spark_profiler.model.routes import Route
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, Search, SearchRun
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.wording import (
@@ -51,6 +52,10 @@ def lake_summary(run: ProfileRun) -> RenderableType:
     return Group(Text(f"{pluralise(len(run.tables), 'table')} in {run.seconds:.1f} s"), "", shown)
 
 
+def _route_line(route: Route | None) -> list[Text]:
+    return [Text(f"Route: {printable(str(route))}.", "dim")] if route else []
+
+
 def _groups(table: TableProfile) -> Iterator[RenderableType]:
     shown = grid(printable(format_names(table.by)).replace("[", r"\["), "Rows", numeric={"Rows"})
     for one in sorted(table.groups, key=lambda one: -(one.row_count or 0))[:_MOST_GROUPS]:
@@ -61,8 +66,7 @@ def _groups(table: TableProfile) -> Iterator[RenderableType]:
 
 def _table(table: TableProfile, run: ProfileRun) -> Iterator[RenderableType]:
     yield from heading(table.source, table.row_count, len(table.columns), run.scans, run.seconds)
-    if table.route:
-        yield Text(f"Route: {printable(str(table.route))}.", "dim")
+    yield from _route_line(table.route)
     if table.update:
         yield Text(str(table.update), "dim")
     if table.columns:
@@ -152,7 +156,7 @@ def verdict_summary(run: CheckRun) -> RenderableType:
         table.add_row(Text(outcome.status, _STATUS_STYLES[outcome.status]), *texts, found)
     more = [Text(f"{len(passed) - _MOST_PASSED:,} more rules passed.", "dim")] if len(passed) > _MOST_PASSED else []
     last = Text(f"{printable(run.headline)}.", _STATUS_STYLES["passed" if run.passed else "failed"])
-    route = [Text(f"Route: {printable(str(run.route))}.", "dim")] if run.route else []
+    route = _route_line(run.route)
     return Group(*heading(run.source, run.row_count, 0, run.scans, run.seconds), *route, "", table, "", *more, last)
 
 
@@ -222,12 +226,14 @@ def relationships_summary(
             Text(orphans if found.orphan_count else "", "yellow"),
         )
     title = f"{pluralise(len(run.tables), 'table')}, {pluralise(len(relationships), 'likely foreign key')}"
-    return Group(Text(f"{title}, in {run.seconds:.1f} s"), "", keys, *(("", links) if relationships else ()))
+    opening = Text(f"{title}, in {run.seconds:.1f} s"), *_route_line(run.route)
+    return Group(*opening, "", keys, *(("", links) if relationships else ()))
 
 
 def _search_heading(run: SearchRun, outcome: str) -> Iterator[RenderableType]:
     (table,) = run.tables
     yield from heading(table.source, table.row_count, len(table.types), run.scans, run.seconds)
+    yield from _route_line(run.route)
     yield Text(f"{outcome} {searched_for(run.search)}")
 
 
