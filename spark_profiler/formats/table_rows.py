@@ -115,7 +115,7 @@ def relationship_rows(relationships: Iterable[Relationship]) -> Tables:
 
 
 def search_rows(run: SearchRun, found: Tables) -> Tables:
-    row = _run_row(run, [run.search], run.scans) | {"exact": run.search.exact}
+    row = _run_row(run, [run.search], run.scans) | {"exact": run.search.exact} | route_row(run.route)
     if run.search.kind == "relationships":
         row["source"] = ", ".join(_with_version(table.source) for table in run.tables)
     else:
