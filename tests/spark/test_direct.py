@@ -264,12 +264,12 @@ def test_histories_and_mergeable_profiles_take_the_route_too(spark, configure, t
         assert ("calendar" in profile.route.reason, profile["day"].minimum) == (True, dt.date.min)
 
 
-def test_a_small_table_takes_one_job_and_a_divided_one_three(spark, tmp_path, monkeypatch):
+def test_a_small_table_takes_one_job_and_a_divided_one_two(spark, tmp_path, monkeypatch):
     files = [write(tmp_path, str(n), x=[n]) for n in range(3)]
     jobs, profile = count_jobs(spark, lambda: sp.profile(tmp_path))
     assert (jobs, profile.row_count) == (1, len(files))
-    monkeypatch.setattr("spark_profiler.sources.direct.tasks._LEAST_BYTES", 1)
+    monkeypatch.setattr(tasks, "_LEAST_BYTES", 1)
     jobs, divided = count_jobs(spark, lambda: sp.profile(tmp_path))
-    assert (jobs, divided.columns) == (3, profile.columns)
+    assert (jobs, divided.columns) == (2, profile.columns)
     profile.write(tmp_path.with_suffix(".json"))
     assert sp.load(tmp_path.with_suffix(".json")).route == profile.route
