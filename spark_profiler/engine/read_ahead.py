@@ -18,8 +18,8 @@ from spark_profiler.engine.spark_files import RangeStream
 _THREADS, _FILES_AHEAD, _BLOCKS_AHEAD = 8, 8, 128
 _WHOLE_FILE_BYTES, _TAIL_BYTES = 1 << 20, 128 << 10
 _BLOCK_BYTES, _GAP_BYTES, _AHEAD_BYTES = 4 << 20, 64 << 10, 64 << 20
-# A file of this many times those bytes is still fetched whole if most of it will be read. Working through a larger
-# one takes much longer than the wait for its first block.
+# If most of a file will be read, it is fetched whole up to this many times `_WHOLE_FILE_BYTES`. Working through a
+# larger one takes much longer than the wait for its first block.
 _MOSTLY_READ_FACTOR = 8
 
 
@@ -52,7 +52,7 @@ class _Block:
 
 
 class _RemoteFile(OpenFile):
-    """It keeps the end of the file, where Parquet and ORC have their footers. Of a small file it keeps all."""
+    """It keeps the end of the file, where Parquet and ORC have their footers, or all of a small file."""
 
     is_remote = True
 

@@ -6,7 +6,6 @@ integers or bytes, and an expression then makes of them a value that loses nothi
 
 import json
 import re
-from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -131,16 +130,15 @@ def schema_of(stored: pq.ParquetSchema) -> FileSchema:
 
 
 def certain_schema(stored: pq.ParquetSchema, noted: bytes | None, infers_ntz: bool) -> T.StructType | None:
-    """The schema that every Spark infers, or None if a version or a setting may have a say. Spark `noted` its own."""
+    """The schema that every Spark infers, or None if a version or a setting may have a say.
+
+    `noted` is the schema that Spark put in a file that it wrote. It then goes by that alone.
+    """
     schema, foreign = schema_of(stored)
     if foreign:
         return None
     if noted is not None:
-        # Spark takes its note as it is. One with more than these names and types is left for Spark to parse.
-        plain = re.sub(rb'"(nullable|containsNull|valueContainsNull)":false', rb'"\1":true', noted)
-        with suppress(ValueError):
-            return schema if json.loads(plain) == schema.jsonValue() else None
-        return None
+        return schema if _says_no_more(noted, schema) else None
     if len(stored) != len(schema):
         return None
     for leaf, field in zip(map(stored.column, range(len(stored))), schema, strict=True):
@@ -151,6 +149,15 @@ def certain_schema(stored: pq.ParquetSchema, noted: bytes | None, infers_ntz: bo
         if isinstance(field.dataType, T.TimestampNTZType) and not infers_ntz:
             return None
     return schema
+
+
+def _says_no_more(noted: bytes, schema: T.StructType) -> bool:
+    """Whether Spark's note has just these names and types. Spark reads every column of a file as nullable."""
+    nullable = re.sub(rb'"(nullable|containsNull|valueContainsNull)":false', rb'"\1":true', noted)
+    try:
+        return json.loads(nullable) == schema.jsonValue()
+    except ValueError:
+        return False
 
 
 def _foreign_type(logical: dict[str, Any], shown: pa.DataType) -> ForeignType | None:
