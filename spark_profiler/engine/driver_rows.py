@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
-import pyspark
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
+
+from spark_profiler.engine.jars import is_spark_3
 
 _BATCH_ROWS = 10_000
 
@@ -14,7 +15,7 @@ _BATCH_ROWS = 10_000
 def frame_of_table(spark: SparkSession, table: pa.Table) -> DataFrame:
     """Spark 4 takes Arrow as it is. Spark 3.5 takes serialised batches, whatever its settings."""
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-    if pyspark.__version__ >= "4":
+    if not is_spark_3():
         return spark.createDataFrame(table, schema)
     batches = [(batch.serialize().to_pybytes(),) for batch in table.to_batches(_BATCH_ROWS)]
     serialised = spark.createDataFrame(batches, "batch binary").coalesce(1)

@@ -6,6 +6,13 @@ from importlib import metadata
 from spark_profiler.model.errors import SetupError
 
 
+def is_spark_3() -> bool:
+    """Whether the installed PySpark is 3.5, which lacks some calls of Spark 4."""
+    import pyspark
+
+    return pyspark.__version__.startswith("3.")
+
+
 @dataclass(frozen=True)
 class Library:
     """A Maven package, and the settings that switch it on.
@@ -23,7 +30,7 @@ class Library:
         """Its coordinates for the installed Spark, or None if they cannot be told."""
         import pyspark
 
-        return self.coordinates.format(spark=pyspark.__version__, scala="2.12" if pyspark.__version__ < "4" else "2.13")
+        return self.coordinates.format(spark=pyspark.__version__, scala="2.12" if is_spark_3() else "2.13")
 
     def missing(self, purpose: object) -> SetupError:
         """The error for a Spark that was started without it."""

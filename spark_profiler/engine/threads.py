@@ -10,6 +10,7 @@ import pyspark
 from pyspark.sql import SparkSession
 
 from spark_profiler.engine.control import has_jvm
+from spark_profiler.engine.jars import is_spark_3
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ def in_background(spark: SparkSession, work: Callable[[], T]) -> Iterator[Future
     The thread has this one's mask and job tags, so a deadline cancels its jobs too.
     """
     inherit: Any = pyspark.inheritable_thread_target
-    if pyspark.__version__ >= "4" or not has_jvm(spark):  # Classic Spark 3.5 takes no session here.
+    if not (is_spark_3() and has_jvm(spark)):  # Classic Spark 3.5 takes no session here.
         inherit = inherit(spark)
     with ThreadPoolExecutor(1) as pool:
         yield pool.submit(copy_context().run, inherit(work))

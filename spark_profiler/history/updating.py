@@ -176,20 +176,13 @@ def _finish_columns(run: Run, plan: TablePlan, states: UpdatedStates) -> tuple[C
         rest = profile_columns(run, plan.rows, others)
         found = dict(zip([*states.merged.plans, *others], [*results.table.columns, *rest.table.columns], strict=True))
         columns = tuple(found[position] for position in plan.columns)
-        table = replace(results.table, columns=columns, route=_joint_route(results.table.route, rest.table.route))
+        routes = [route for route in (results.table.route, rest.table.route) if route]
+        table = replace(results.table, columns=columns, route=Route.of_all(routes))
         results = ColumnResults(table, results.whole_lists | rest.whole_lists, results.scans + rest.scans, {})
         reasons.append("Columns that are masked or compared loosely have no state, and were read whole.")
     if plan.table_requests:
         reasons.append("Keys, dependencies and inclusions were checked on all rows.")
     return results, replace(states.update, reason=" ".join(reasons))
-
-
-def _joint_route(one: Route | None, other: Route | None) -> Route | None:
-    """The route of two scans together. Stored states that needed no scan have none."""
-    if not (one and other):
-        return one or other
-    reason = "; and ".join(dict.fromkeys(filter(None, (one.reason, other.reason))))
-    return Route(one.name if one.name == other.name else "mixed", reason)
 
 
 def _describe_no_change(plan: UpdatePlan, request: UpdateRequest) -> Update:

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import pyspark
 from pyspark.sql import Column, DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_profiler.engine.expressions import any_of
 from spark_profiler.engine.formulas import FOR_SPREADSHEET, FORMULA_LIKE, RUNNABLE, with_guard
+from spark_profiler.engine.jars import is_spark_3
 from spark_profiler.engine.session import is_local
 from spark_profiler.model.errors import ProfilerWarning
 from spark_profiler.sources.csv.nulls import NULL_WORDS, QUOTED
@@ -31,7 +31,6 @@ _WHOLE = {"maxRecordsPerFile": "0", "compression": "none"}  # The session's sett
 _WHITE_SPACE = r"(?U)\A\s+\z"
 _TAGGED_WORD = re.compile(f'"?{QUOTED}( *(?:{"|".join(map(re.escape, NULL_WORDS))}) *)"?'.encode())
 _BLOCK_BYTES = 1 << 20
-_CAN_OBSERVE_WRITES = int(pyspark.__version__.partition(".")[0]) >= 4  # Spark Connect 3.5 cannot.
 
 
 class ParquetWriter(NamedTuple):
@@ -72,7 +71,7 @@ class CsvWriter:
         texts, observation = self._text_columns(cells), None
         if self._formulas and texts:
             count = F.array(*(F.count_if(F.col(name).rlike(self._formulas)) for name in texts)).alias("guarded")
-            if _CAN_OBSERVE_WRITES:
+            if not is_spark_3():  # Spark Connect 3.5 cannot observe a write.
                 observation = Observation()
                 cells = cells.observe(observation, count)
             else:
