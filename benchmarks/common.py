@@ -28,6 +28,16 @@ def tpch(scale, only=None):
     return folder
 
 
+def peer_python(name, packages):
+    """The Python of an environment that has only a peer's packages."""
+    home = DATA / "peers" / name
+    if not (stamp := home / "installed").exists() or stamp.read_text() != repr(packages):
+        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", *packages], check=True)
+        stamp.write_text(repr(packages))
+    return home / "bin/python"
+
+
 def pair_f1(truth, found):
     """F1 over the pairs of rows that share a group. Both give each row's group."""
 

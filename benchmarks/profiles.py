@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
-from common import DATA, worker_memory
+from common import DATA, peer_python, worker_memory
 from shapes import SHAPES, lineitem
 
 _SPARK_3 = ["pyspark==3.5.5", "setuptools<81"]
@@ -27,14 +27,7 @@ NO_TELEMETRY = dict.fromkeys(("WHYLOGS_NO_ANALYTICS", "YDATA_PROFILING_NO_ANALYT
 
 
 def python_of(name):
-    if name not in PEERS:
-        return sys.executable
-    home = DATA / "peers" / name
-    if not (stamp := home / "installed").exists() or stamp.read_text() != repr(PEERS[name]):
-        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([home / "bin/pip", "install", "--quiet", *PEERS[name]], check=True)
-        stamp.write_text(repr(PEERS[name]))
-    return home / "bin/python"
+    return peer_python(name, PEERS[name]) if name in PEERS else sys.executable
 
 
 def measure(name, table, rounds, limit):
