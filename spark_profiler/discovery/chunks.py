@@ -1,10 +1,13 @@
 """Rows in memory, with their real values.
 
-Every column is `int64` or `large_binary`, in a form where equal values, and only those, look the same. (A decoded
-`RowLayout` has narrower integers.) Codes come from those values and are exact. No answer rests on equal hashes.
+Every column is `int64` or `large_binary`, in a form where equal values, and only those, look the same. Codes come from
+those values and are exact. No answer rests on equal hashes.
+
+Two kinds of chunks have shorter forms. In one that was read directly, a column of few texts may be dictionary-encoded,
+which `decoded` undoes. One from a `RowLayout` has narrower integers.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -70,12 +73,14 @@ class Chunk:
     def places_in(self, column: int, listed: pa.Array) -> NDArray[np.int32]:
         """Each value's place in a list, or -1. A column must always be asked with the same list."""
         if column not in self._places:
-            self._places[column] = pc.index_in(self.arrays[column], listed).fill_null(-1).to_numpy()
+            self._places[column] = _by_value(
+                self.arrays[column], lambda values: pc.index_in(values, listed).fill_null(-1).to_numpy()
+            )
         return self._places[column]
 
     def hashes(self, column: int) -> Hashes:
         if column not in self._hashes:
-            self._hashes[column] = _hash(self.arrays[column])
+            self._hashes[column] = _by_value(self.arrays[column], _hash)
         return self._hashes[column]
 
     def buckets(self, columns: Sequence[int], count: int) -> Counts:
@@ -88,11 +93,17 @@ class Chunk:
     def width(self, column: int) -> float:
         """Bytes per row."""
         values = self.arrays[column]
+        if pa.types.is_dictionary(values.type):
+            return 8 + float(_by_value(values, lambda texts: np.diff(byte_spans(texts)[0])).sum()) / max(self.rows, 1)
         return 8 + (len(byte_spans(values)[1]) / max(self.rows, 1) if is_text(values) else 0)
 
 
 def is_text(values: pa.Array) -> bool:
     return values.type == pa.large_binary()
+
+
+def decoded(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
 def integers_of(values: pa.Array) -> Counts:
@@ -107,7 +118,13 @@ def narrow(words: Counts) -> NDArray[Any]:
 
 
 def concatenate(parts: Sequence[Sequence[pa.Array]]) -> list[pa.Array]:
-    return list(parts[0]) if len(parts) == 1 else [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
+    if len(parts) == 1:
+        return list(parts[0])
+    arrays = []
+    for column in zip(*parts, strict=True):
+        is_alike = all(values.type == column[0].type for values in column)
+        arrays.append(pa.concat_arrays(column if is_alike else list(map(decoded, column))))
+    return arrays
 
 
 def first_rows(labels: Codes) -> Counts:
@@ -122,7 +139,18 @@ def totals(labels: Codes, counts: Counts | None = None) -> Counts:
     return np.bincount(labels.codes, counts, labels.bound).astype(np.int64, copy=False)
 
 
+def _by_value(values: pa.Array, function: Callable[[pa.Array], NDArray[Any]]) -> NDArray[Any]:
+    """Apply a function of each value. Of dictionary-encoded values, it gets only the dictionary and a NULL."""
+    if not pa.types.is_dictionary(values.type):
+        return function(values)
+    entries = pa.concat_arrays([values.dictionary, pa.nulls(1, values.dictionary.type)])
+    indices = values.indices.fill_null(len(entries) - 1) if values.null_count else values.indices
+    return function(entries).take(indices.to_numpy())
+
+
 def _encode(values: pa.Array) -> Codes:
+    if pa.types.is_dictionary(values.type):  # Nothing promises that a file's dictionary has each text only once.
+        return Codes(_by_value(values, lambda entries: _encode(entries).codes), len(values.dictionary) + 1)
     if len(values) and not is_text(values):
         words = integers_of(values)
         low = int(words.min())

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,6 +24,10 @@ class Domain(NamedTuple):
 
     @classmethod
     def of(cls, values: pa.Array) -> "Domain":
+        if pa.types.is_dictionary(values.type):
+            used = np.zeros(len(values.dictionary), bool)
+            used[values.indices.drop_null().to_numpy()] = True
+            return cls.of(values.dictionary.filter(pa.array(used)))._replace(rows=len(values) - values.null_count)
         texts = None
         if is_text(values) and _distinct_if_few(values[:_PROBED_ROWS]) is not None:  # The start rules out most columns.
             texts = _distinct_if_few(values)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.discovery.chunks import Chunk, integers_of, is_text
+from spark_profiler.discovery.chunks import Chunk, decoded, integers_of, is_text
 from spark_profiler.discovery.column_sets import ColumnSet, members
 from spark_profiler.discovery.domains import Domain
 from spark_profiler.discovery.tables import RowsChanged, Table
@@ -58,7 +58,7 @@ class RowLayout:
                 word <<= field.bits
                 word |= field.numbers(chunk)
             arrays.append(pa.array(word))
-        return [*arrays, *(chunk.arrays[column] for column in self._whole)]
+        return [*arrays, *(decoded(chunk.arrays[column]) for column in self._whole)]
 
     def decode(self, arrays: Sequence[pa.Array]) -> Chunk:
         """Return columns whose values are equal where the encoded ones were. They are not those values."""

@@ -6,20 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from spark_profiler.discovery.chunks import Chunk, concatenate
+from spark_profiler.discovery.chunks import Chunk, concatenate, decoded
 from spark_profiler.discovery.conversions import can_convert, convert
 from spark_profiler.discovery.operands import ROW_COUNTER, Operand, comparable
 from spark_profiler.discovery.shuffle_blocks import BLOCKS, pack, unpack
-from spark_profiler.engine.batches import Batches, gather
-from spark_profiler.engine.casts import lossless_cast_sql
+from spark_profiler.engine.batches import Batches, batch_of, gather
+from spark_profiler.engine.casts import TEXT, lossless_cast_sql
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import Column, ColumnType
+from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import Stability
+from spark_profiler.sources.direct import tasks
 from spark_profiler.sources.direct.files import DirectReadUnsupported
 from spark_profiler.sources.direct.routing import RoutedReader
 from spark_profiler.sources.source import Source
@@ -29,7 +31,10 @@ SPARK_BLOCKS = from_arrow_schema(BLOCKS)
 Work = Callable[[Iterator[Chunk]], Batches]
 """Makes blocks of chunks. On the direct route, the chunks may raise `ScanRefused`."""
 
-_SMALL_BYTES = 1 << 20
+# Only a reader's own columns may come dictionary-encoded. It never divides so few among tasks, so rows stay whole.
+_OWN_COLUMNS = 16
+# A dictionary of more texts, or of longer ones, is spelled out at once, in slices of bounded size.
+_MOST_ENTRIES, _LONGEST_ENTRY, _DECODED_BYTES = 4096, 32, 32 << 20
 
 
 class _Input(NamedTuple):
@@ -38,6 +43,12 @@ class _Input(NamedTuple):
     place: int
     type: ColumnType
     operand: Operand
+
+    def take_from(self, batch: pa.RecordBatch) -> pa.Array:
+        values = batch[self.place]
+        if pa.types.is_dictionary(values.type) and self.operand.form == TEXT and not self.operand.ignore:
+            return values
+        return comparable(convert(decoded(values), self.type, self.operand), self.operand)
 
 
 class SourceRows(NamedTuple):
@@ -86,12 +97,6 @@ class SourceRows(NamedTuple):
         """The direct route keeps to one list of files, even where Spark would list them anew for each scan."""
         return self.source.stability >= Stability.REPEATABLE or self.route.name == "direct"
 
-    @property
-    def is_small(self) -> bool:
-        """Whether it is known to be too little to share among tasks."""
-        table = self.reader.table
-        return table is not None and sum(file.size for file in table.files) <= _SMALL_BYTES
-
     def avoiding(self, unsupported: DirectReadUnsupported) -> "SourceRows":
         """Return the same rows, without the direct reads that were refused."""
         reader = self.reader.avoiding(unsupported)
@@ -101,17 +106,26 @@ class SourceRows(NamedTuple):
 
     def blocks(self, numbers: Sequence[int], work: Work) -> DataFrame:
         """`work` gets chunks of the operands with these numbers."""
-        columns = list(dict.fromkeys(self.columns[number] for number in numbers))
+        reader, task = self._scan(numbers, work)
+        return reader.map(task, SPARK_BLOCKS)
+
+    def blocks_of_one_task(self, numbers: Sequence[int], work: Work) -> DataFrame | None:
+        """The same if one task is known to read all rows, and otherwise None."""
+        reader, task = self._scan(numbers, work)
+        return reader.map_whole_columns(task, SPARK_BLOCKS)
+
+    def _scan(self, numbers: Sequence[int], work: Work) -> tuple[RoutedReader, tasks.Work]:
+        columns = sorted(
+            dict.fromkeys(self.columns[n] for n in numbers), key=lambda one: one.type.kind is not Kind.TEXT
+        )
         places = {column: place for place, column in enumerate(columns)}
         inputs = {n: _Input(places[self.columns[n]], self.columns[n].type, self.operands[n]) for n in numbers}
-        reader = self.reader._replace(columns=columns[:1], shared=columns[1:])
-        return reader.map(partial(_from_source, inputs, work), SPARK_BLOCKS)
+        reader = self.reader._replace(columns=columns[:_OWN_COLUMNS], shared=columns[_OWN_COLUMNS:])
+        return reader, partial(_from_source, inputs, work)
 
 
 class CopiedRows:
     """A copy of a source that might change. It is kept as blocks, which are compact and quick to read."""
-
-    is_small = False
 
     def __init__(self, rows: SourceRows, run: Run) -> None:
         self.source, self.operands, self.route = rows.source, rows.operands, rows.route
@@ -131,14 +145,29 @@ def _as_blocks(chunks: Iterable[Chunk]) -> Batches:
 
 
 def _from_source(inputs: Mapping[int, _Input], work: Work, _: Sequence[int], batches: Batches) -> Batches:
-    def operands_of(batch: pa.RecordBatch) -> list[pa.Array]:
-        return [comparable(convert(batch[place], own, operand), operand) for place, own, operand in inputs.values()]
-
     def chunks() -> Iterator[Chunk]:
-        for gathered in gather(batches):
-            yield Chunk(dict(zip(inputs, concatenate(list(map(operands_of, gathered))), strict=True)))
+        for gathered in gather(part for batch in batches for part in _without_large_dictionaries(batch)):
+            parts = [[one.take_from(batch) for one in inputs.values()] for batch in gathered]
+            yield Chunk(dict(zip(inputs, concatenate(parts), strict=True)))
 
     return work(chunks())
+
+
+def _without_large_dictionaries(batch: pa.RecordBatch) -> Batches:
+    """Decoding such a column later could make a chunk many times the size that was gathered."""
+    longest = {}
+    for place, values in enumerate(batch.columns):
+        if pa.types.is_dictionary(values.type):
+            length = pc.max(pc.binary_length(values.dictionary)).as_py() or 0
+            if length > _LONGEST_ENTRY or len(values.dictionary) > _MOST_ENTRIES:
+                longest[place] = length
+    if not longest:
+        yield batch
+        return
+    step = _DECODED_BYTES // max(sum(longest.values()), 1) + 1
+    for start in range(0, batch.num_rows, step):
+        columns = enumerate(batch.slice(start, step).columns)
+        yield batch_of(*(decoded(values) if place in longest else values for place, values in columns))
 
 
 def _from_blocks(numbers: list[int], work: Work, batches: Iterable[pa.RecordBatch]) -> Batches:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from spark_profiler.discovery.chunks import Chunk, concatenate
+from spark_profiler.discovery.chunks import Chunk, concatenate, decoded
 from spark_profiler.discovery.domains import Domain
 from spark_profiler.discovery.shuffle_blocks import pack, unpack
 
@@ -82,4 +82,6 @@ def _unpacked(
 def _join(parts: list[Sample], fraction: float) -> Sample:
     parts = [part.below(fraction) for part in parts]
     priorities = np.concatenate([part.priorities for part in parts])
-    return replace(parts[0], arrays=concatenate([part.arrays for part in parts]), priorities=priorities)
+    return replace(
+        parts[0], arrays=concatenate([list(map(decoded, part.arrays)) for part in parts]), priorities=priorities
+    )

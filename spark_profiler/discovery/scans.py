@@ -22,7 +22,7 @@ from spark_profiler.discovery.rows import SPARK_BLOCKS, CopiedRows, SourceRows
 from spark_profiler.discovery.samples import Sampler
 from spark_profiler.discovery.shuffle_blocks import by_bucket, pack
 from spark_profiler.discovery.summaries import Summariser, summarise
-from spark_profiler.discovery.tables import BUCKET_BYTES, BUCKET_ROWS, Relay, RowsChanged, Shuffle, Table, exchange_here
+from spark_profiler.discovery.tables import BUCKET_ROWS, Relay, RowsChanged, Shuffle, Table, exchange_here
 from spark_profiler.engine.batches import Batches, deserialise, serialise
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import result_limit
@@ -42,7 +42,7 @@ Shuffles = Mapping[int, Shuffle[Any]]
 
 _SUMMARIES = "shuffle int, summary binary"
 _SUMMARY_SCHEMA = pa.schema([("shuffle", pa.int32()), ("summary", pa.binary())])
-_LEAST_PARTITIONS, _MOST_PARTITIONS = 4, 20_000
+_LEAST_PARTITIONS, _MOST_PARTITIONS, _PARTITION_BYTES = 4, 20_000, 20 << 20
 _TALLY = 0  # This number is no shuffle's. Its blocks say how many rows each task has read of each table.
 
 
@@ -101,13 +101,6 @@ class Scanner:
             ]
         )
 
-    def is_direct(self, table: Table) -> bool:
-        return self._rows[table].route.name == "direct"
-
-    def forget(self, table: Table) -> None:
-        """Drop a table that will be opened again."""
-        del self._rows[table]
-
     def _summarise(
         self, rows: SourceRows, summariser: Summariser[S]
     ) -> tuple[SourceRows | CopiedRows, S | None, SetupError | None]:
@@ -142,7 +135,7 @@ class Scanner:
         return list(summaries.values())
 
     def _in_tasks(self, tables: Sequence[Table], shuffles: Shuffles) -> dict[int, Any]:
-        partitions = math.ceil(sum(shuffle.size for shuffle in shuffles.values()) / BUCKET_BYTES)
+        partitions = math.ceil(sum(shuffle.size for shuffle in shuffles.values()) / _PARTITION_BYTES)
         partitions = min(max(partitions, _LEAST_PARTITIONS), _MOST_PARTITIONS)
         blocks = _by_bucket(self._map_outputs(tables, shuffles), partitions)
         if relays := {number: shuffle.relay for number, shuffle in shuffles.items() if shuffle.relay}:

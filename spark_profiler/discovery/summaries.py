@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.discovery.chunks import Chunk
@@ -34,19 +35,24 @@ class Summariser(Protocol[S]):
 
 def summarise(rows: SourceRows | CopiedRows, summariser: Summariser[S]) -> S | None:
     """It is None if there are no rows. Raises `ScanRefused` if the tasks could not read them all directly."""
-    merge = partial(_merge_task, summariser)
-    blocks = rows.blocks(range(len(rows.operands)), partial(_scan_task, summariser))
-    if not (rows.is_small or is_local(blocks.sparkSession)):
-        # One task that merged the summaries of thousands would hold up a cluster.
-        for _ in range(_LEVELS):
-            neighbours = blocks.withColumn("bucket", F.expr(f"int(spark_partition_id() div {_FAN_IN})"))
-            blocks = neighbours.repartition("bucket").mapInArrow(merge, SPARK_BLOCKS)
-    together = blocks.coalesce(1) if rows.is_small else blocks.repartition(1)
-    collected = [row.asDict() for row in together.mapInArrow(merge, SPARK_BLOCKS).collect()]
+    numbers, scan = range(len(rows.operands)), partial(_scan_task, summariser)
+    blocks = rows.blocks_of_one_task(numbers, scan) if isinstance(rows, SourceRows) else None
+    if blocks is None:
+        blocks = _merge_into_one(rows.blocks(numbers, scan), summariser)
+    collected = [row.asDict() for row in blocks.collect()]
     found = dict(_contents([pa.RecordBatch.from_pylist(collected, BLOCKS)]))
     if _REFUSALS in found:
         raise ScanRefused(found[_REFUSALS])
     return found.get(_SUMMARY)
+
+
+def _merge_into_one(blocks: DataFrame, summariser: Summariser[S]) -> DataFrame:
+    merge = partial(_merge_task, summariser)
+    if not is_local(blocks.sparkSession):  # One task that merged the summaries of thousands would hold up a cluster.
+        for _ in range(_LEVELS):
+            neighbours = blocks.withColumn("bucket", F.expr(f"int(spark_partition_id() div {_FAN_IN})"))
+            blocks = neighbours.repartition("bucket").mapInArrow(merge, SPARK_BLOCKS)
+    return blocks.repartition(1).mapInArrow(merge, SPARK_BLOCKS)
 
 
 def _scan_task(summariser: Summariser[S], chunks: Iterator[Chunk]) -> Batches:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.discovery.chunks import Chunk, Codes, first_rows, totals
+from spark_profiler.discovery.chunks import Chunk, Codes, decoded, first_rows, totals
 from spark_profiler.discovery.column_sets import column_set
 from spark_profiler.discovery.partitions import KEY
 from spark_profiler.discovery.tables import MapOutput, Shuffle, Table
@@ -52,8 +52,8 @@ class KeyValues(NamedTuple):
 
     @classmethod
     def of(cls, chunk: Chunk, columns: Sequence[int], original_of: Mapping[int, int]) -> "KeyValues":
-        originals = [chunk.arrays[original_of[column]] if column in original_of else None for column in columns]
-        return cls([chunk.arrays[column] for column in columns], originals)
+        originals = [decoded(chunk.arrays[original_of[c]]) if c in original_of else None for c in columns]
+        return cls([decoded(chunk.arrays[column]) for column in columns], originals)
 
     @classmethod
     def from_arrays(cls, arrays: Iterator[pa.Array], has_original: Sequence[bool]) -> "KeyValues":

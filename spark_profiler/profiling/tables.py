@@ -23,6 +23,7 @@ from spark_profiler.profiling.plan import ColumnPlan, plan_columns
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.profiling.referenced_tables import open_supersets, read_tag_table
 from spark_profiler.profiling.table_requests import TableRequests
+from spark_profiler.sources.in_place import scan_in_place
 from spark_profiler.sources.source import Source
 
 
@@ -73,16 +74,23 @@ def profile_table(
     already_open: Mapping[object, Source],
 ) -> Profiled:
     """The requests have their ids. An inclusion takes its superset from those `already_open`, if it is there."""
-    plan = plan_table(run, source, requests, exact, by, already_open)
+    checked = _check_requests(run, source, requests, exact, by, already_open)
     # A drill-down must be able to tell whether a source that may change still has the rows that were profiled.
     with_checksums = source.stability is Stability.VOLATILE
-    if not plan.columns:
-        columns = None
-    elif mergeable:
-        columns = profile_and_keep_states(run, plan.rows, plan.columns, plan.by, with_checksums)
-    else:
-        columns = profile_columns(run, plan.rows, plan.columns, plan.by, with_checksums)
-    return complete_table(run, plan, columns)
+
+    def profile(rows: Source) -> Profiled:
+        plan = _with_rows(run, checked, rows)
+        if not plan.columns:
+            columns = None
+        elif mergeable:
+            columns = profile_and_keep_states(run, plan.rows, plan.columns, plan.by, with_checksums)
+        else:
+            columns = profile_columns(run, plan.rows, plan.columns, plan.by, with_checksums)
+        return complete_table(run, plan, columns)
+
+    if checked.columns and checked.table_requests:
+        return scan_in_place(source, Stability.REPEATABLE, profile)
+    return profile(source)
 
 
 def plan_table(
@@ -94,6 +102,17 @@ def plan_table(
     already_open: Mapping[object, Source],
 ) -> TablePlan:
     """Open what the requests refer to, and check them all before the first scan."""
+    return _with_rows(run, _check_requests(run, source, requests, exact, by, already_open), source)
+
+
+def _check_requests(
+    run: Run,
+    source: Source,
+    requests: Sequence[Request],
+    exact: bool,
+    by: Sequence[ColumnName],
+    already_open: Mapping[object, Source],
+) -> TablePlan:
     resolved, supersets = open_supersets(run, [read_tag_table(run, one) for one in requests], source, already_open)
     columns, info = source.columns, source.info
     if not columns:
@@ -105,13 +124,15 @@ def plan_table(
         raise RequestError("Only column profiles are made by group; ask for one, or add those columns to the key.")
     about_table = [one for one in resolved if isinstance(one, TableRequest)]
     table_requests = TableRequests(source, about_table, supersets) if about_table else None
+    return TablePlan(source, source, resolved, supersets, plans, grouped, table_requests, exact)
 
-    # Checksums catch a change between the two column scans only, so any further scan needs repeatable rows.
-    rows = source
-    if plans and (table_requests or any(plan.folded for plan in plans.values())):
-        positions = {*plans, *grouped, *(table_requests.positions if table_requests else ())}
-        rows = source.stabilise(run, Stability.REPEATABLE, positions)
-    return TablePlan(source, rows, resolved, supersets, plans, grouped, table_requests, exact)
+
+def _with_rows(run: Run, plan: TablePlan, rows: Source) -> TablePlan:
+    """Checksums catch a change between the two column scans only, so any further scan needs repeatable rows."""
+    if plan.columns and (plan.table_requests or any(column.folded for column in plan.columns.values())):
+        positions = {*plan.columns, *plan.by, *(plan.table_requests.positions if plan.table_requests else ())}
+        rows = rows.stabilise(run, Stability.REPEATABLE, positions)
+    return plan._replace(rows=rows)
 
 
 def complete_table(run: Run, plan: TablePlan, columns: ColumnResults | None) -> Profiled:

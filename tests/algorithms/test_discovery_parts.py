@@ -12,6 +12,7 @@ from spark_profiler.discovery import chunks, suspects
 from spark_profiler.discovery.chunks import Chunk
 from spark_profiler.discovery.column_sets import column_set, members
 from spark_profiler.discovery.covers import cheapest_key, search_covers
+from spark_profiler.discovery.domains import Domain
 from spark_profiler.discovery.partitions import KEY, StrippedPartition
 from spark_profiler.discovery.row_layouts import RowLayout
 from spark_profiler.discovery.samples import Sampler
@@ -85,6 +86,18 @@ def test_a_layout_keeps_just_the_equal_values_equal(seed):
     for number, values in enumerate(columns):
         codes = decoded.codes(number).codes.tolist()
         assert list(map(codes.index, codes)) == list(map(values.index, values))
+
+
+def test_dictionary_encoded_texts_count_as_the_texts_themselves():
+    entries = pa.array([b"a", b"never used", b"", b"a"], pa.large_binary())
+    encoded = pa.DictionaryArray.from_arrays(pa.array([0, 0, None, 2, 3, None], pa.int32()), entries)[1:]
+    short, plain = Chunk.of([encoded]), Chunk.of([chunks.decoded(encoded)])
+    codes = short.labels([0]).codes.tolist()
+    assert list(map(codes.index, codes)) == [0, 1, 2, 0, 1]
+    assert (short.hashes(0).tolist(), short.width(0)) == (plain.hashes(0).tolist(), plain.width(0))
+    assert short.places_in(0, entries[2:]).tolist() == [1, -1, 0, 1, -1]
+    assert Domain.of(encoded) == Domain.of(plain.arrays[0])
+    assert chunks.concatenate([[encoded], [entries]])[0].to_pylist() == encoded.to_pylist() + entries.to_pylist()
 
 
 @pytest.mark.parametrize("row", [(-1, b"a"), (4, b"a"), (None, b"a"), (0, b"c"), (0, None)])

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from both_routes import write
+from helpers import count_jobs
 
 import spark_profiler as sp
 from spark_profiler.discovery.conversions import can_convert, convert
@@ -106,6 +107,27 @@ def test_relationships_are_the_same_on_both_routes(spark, tmp_path):
     assert [(link.table, link.referenced_table, link.orphan_count) for link in ours] == [("orders", "customers", 2)]
 
 
+@pytest.mark.slow
+def test_dictionaries_of_any_size_and_rows_of_many_columns_are_read_whole(spark, tmp_path):
+    for seed in (1, 2):
+        dice = np.random.default_rng(seed)
+        texts = {
+            "short": [None, "", "a", "A", str(seed)],
+            "long": ["x" * 20_000, "y", None, *"abcdefghijklmnopqrstuvw"],
+        }
+        columns = {name: pa.array(own).take(dice.integers(0, len(own), 2500)) for name, own in texts.items()}
+        write(tmp_path, str(seed), **columns, **{f"c{n}": dice.choice(["p", "q"], 2500) for n in range(70)})
+    requests = [
+        sp.FunctionalDependency(["short", "c69"], "long"),
+        sp.CandidateKey(["*"], strength=0.003),
+        sp.CandidateKey("short", ignore="case"),
+    ]
+    ours, theirs = (profile.only_table for profile in both(spark, lambda: sp.profile(tmp_path, requests)))
+    assert (ours.row_count, [key.strength for key in ours.keys]) == (5000, [26 / 5000, 5 / 5000])
+    assert ours.table_results == theirs.table_results
+
+
+@pytest.mark.slow
 def test_a_name_and_a_bare_dataframe_are_read_directly(spark, tmp_path):
     write(tmp_path, id=np.arange(50), half=np.arange(50) // 2)
     spark.sql(f"CREATE TABLE searched_directly USING parquet LOCATION '{tmp_path}'")
@@ -113,6 +135,10 @@ def test_a_name_and_a_bare_dataframe_are_read_directly(spark, tmp_path):
         for source in ("searched_directly", spark.read.parquet(str(tmp_path))):
             keys = sp.find_keys(source, sample_rows=10)
             assert (keys, str(keys.route)) == ([sp.Key(("id",), 1.0)], "direct")
+        profile = sp.profile("searched_directly", [sp.NullRatio("id"), sp.CandidateKey("half")])
+        assert (profile.candidate_keys[0].strength, str(profile.route)) == (0.5, "direct")
+        lake = sp.find_relationships({"one": "searched_directly"})
+        assert (lake.primary_keys, str(lake.route)) == ({"one": sp.Key(("id",), 1.0)}, "direct")
     finally:
         spark.sql("DROP TABLE searched_directly")
 
@@ -122,6 +148,18 @@ def test_binary_values_are_left_to_spark_since_the_direct_route_has_only_their_s
     assert keys == [sp.Key(("digest",), 1.0)]
     assert str(keys.route).startswith("dataframe, since the column 'digest' is compared as string")
     assert saved_findings(keys.to_json().encode(), "keys.json").route == keys.route
+
+
+def test_a_small_table_is_read_by_one_job(spark, tmp_path):
+    table = sp.read(write(tmp_path, id=np.arange(1000)))
+    assert count_jobs(spark, lambda: sp.find_keys(table)) == (1, [sp.Key(("id",), 1.0)])
+
+
+def test_on_a_cluster_samples_are_merged_in_stages(spark, monkeypatch):
+    monkeypatch.setattr("spark_profiler.discovery.summaries.is_local", lambda spark: False)
+    monkeypatch.setattr("spark_profiler.discovery.summaries._FAN_IN", 2)
+    keys = sp.find_keys(spark.range(0, 100, 1, 5).selectExpr("id", "id % 99 AS nearly"))
+    assert (keys, keys.run.tables[0].row_count, keys.run.scans) == ([sp.Key(("id",), 1.0)], 100, 1)
 
 
 def test_a_file_that_the_tasks_refuse_is_read_by_spark(spark, tmp_path):

@@ -8,12 +8,12 @@ from spark_profiler.discovery.domains import Domain
 from spark_profiler.discovery.operands import Operand, Operands, is_comparable
 from spark_profiler.discovery.ranking import traits_of
 from spark_profiler.discovery.relationships.attributes import Attribute, Relation
-from spark_profiler.discovery.rows import SourceRows
 from spark_profiler.discovery.scans import Scanner
 from spark_profiler.engine.casts import INTEGER, TEXT, comparable_type
-from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, Kind
 from spark_profiler.model.searches import Search
 from spark_profiler.model.sources import Stability
+from spark_profiler.sources.in_place import scan_in_place
 from spark_profiler.sources.source import Source
 
 _LONGEST_KEY = 512
@@ -34,16 +34,39 @@ def survey_table(
     position: int, name: str, source: Source, search: Search, scanner: Scanner, sample_bytes: int
 ) -> Relation:
     scanner.step(f"Surveying {name}")
+
+    def survey(in_place: Source) -> Relation:
+        places = [place for place, column in enumerate(in_place.columns) if _could_be_key(column)]
+        stable = in_place.stabilise(scanner.run, Stability.REPEATABLE, places)
+        operands, described, texts = _choose_operands(stable, places, search, scanner)
+        # Later scans are not watched for changes, so rows that Spark would list anew must still be copied.
+        opened = stable.replace(stability=source.stability) if stable.listed else stable
+        table = scanner.open(opened, operands.all, search.sample_rows, sample_bytes)
+        relation, traits = Relation(position, name, table, operands), traits_of(table, operands, name)
+        relation.attributes = [
+            Attribute(relation, number, traits[number], *about) for number, about in enumerate(described)
+        ]
+        for number, text in texts.items():
+            relation.attributes[number].text = relation.attributes[text]
+        return relation
+
+    return scan_in_place(source, Stability.REPEATABLE, survey)
+
+
+def _could_be_key(column: Column) -> bool:
+    return is_comparable(column) and comparable_type(column.type).kind in {*NUMBERS, *DATETIMES, Kind.TEXT}
+
+
+def _choose_operands(
+    source: Source, places: Sequence[int], search: Search, scanner: Scanner
+) -> tuple[Operands, list[tuple[int, int, int]], dict[int, int]]:
+    """Return the operands, the count and range of each attribute, and the text behind each that has only integers."""
     columns = source.columns
-    own_forms = {place: comparable_type(column.type) for place, column in enumerate(columns) if is_comparable(column)}
-    places = [place for place, form in own_forms.items() if form.kind in {*NUMBERS, *DATETIMES, Kind.TEXT}]
+    own_forms = {place: comparable_type(columns[place].type) for place in places}
     as_they_are = {place: Operand(place, own_forms[place]) for place in places}
     spaces = tuple(option for option in search.ignore if option == "trailing_spaces")
     as_integers = {p: Operand(p, INTEGER, spaces) for p in places if own_forms[p].kind not in DATETIMES}
-    surveyed = list(dict.fromkeys([*as_they_are.values(), *as_integers.values()]))
-    if source.stability is Stability.VOLATILE and not (surveyed and SourceRows.open(source, surveyed).is_repeatable):
-        source = source.stabilise(scanner.run, Stability.REPEATABLE, places)
-    domains = _domains(source, surveyed, scanner)
+    domains = _domains(source, list(dict.fromkeys([*as_they_are.values(), *as_integers.values()])), scanner)
 
     operands, described, texts = Operands(columns), [], {}
     for place in places:
@@ -69,20 +92,7 @@ def survey_table(
             described.append((rows, *_ANY))
     for operand in operands.all[:]:  # Originals come last, so that attributes are numbered without gaps.
         operands.add(operand.position, operand.ignore, operand.form, shown=True)
-    table = scanner.open(source, operands.all, search.sample_rows, sample_bytes)
-    if source.stability is Stability.VOLATILE and not scanner.is_direct(table):
-        # Spark has listed the files anew, and may have found other rows than those that were surveyed.
-        scanner.forget(table)
-        copy = source.stabilise(scanner.run, Stability.REPEATABLE, places)
-        return survey_table(position, name, copy, search, scanner, sample_bytes)
-    relation = Relation(position, name, table, operands)
-    traits = traits_of(relation.table, operands, name)
-    relation.attributes = [
-        Attribute(relation, number, traits[number], *about) for number, about in enumerate(described)
-    ]
-    for number, text in texts.items():
-        relation.attributes[number].text = relation.attributes[text]
-    return relation
+    return operands, described, texts
 
 
 def _domains(source: Source, operands: Sequence[Operand], scanner: Scanner) -> dict[Operand, Domain]:
