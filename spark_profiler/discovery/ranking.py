@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from spark_profiler.discovery.chunks import is_text, totals
 from spark_profiler.discovery.column_sets import ColumnSet, members
+from spark_profiler.discovery.domains import Domain
 from spark_profiler.discovery.names import Name, column_names, names_table, table_stem
 from spark_profiler.discovery.operands import Operands
 from spark_profiler.discovery.partitions import Candidate, partitions_of
@@ -35,9 +36,9 @@ def traits_of(table: Table, operands: Operands, table_name: str) -> list[Traits]
     names, stem = column_names([column.name for column in operands.columns]), table_stem(table_name)
     found = []
     for number, (position, form, _) in enumerate(operands.all):
-        values, name = table.sample.arrays[number], names[position]
-        is_prose, is_sequence, is_scattered = _shape(values.drop_null(), form, table.rows)
-        cost = _COLUMN_COST + 0.5 * math.log2(1 + position) + _NULL_COST * bool(values.null_count)
+        values, domain, name = table.sample.arrays[number], table.domains[number], names[position]
+        is_prose, is_sequence, is_scattered = _shape(values.drop_null(), domain, form, table.rows)
+        cost = _COLUMN_COST + 0.5 * math.log2(1 + position) + _NULL_COST * (domain.rows < table.rows)
         is_whole = form.kind is Kind.DECIMAL and not form.scale
         cost += _PROSE_COST if is_prose else _KIND_COSTS.get(Kind.INTEGER if is_whole else form.kind, _MEASURE_COST)
         cost -= 1.5 * name.is_identifier + names_table(name, stem) + 0.7 * is_sequence
@@ -47,7 +48,7 @@ def traits_of(table: Table, operands: Operands, table_name: str) -> list[Traits]
     return found
 
 
-def _shape(present: pa.Array, form: ColumnType, rows: int) -> tuple[bool, bool, bool]:
+def _shape(present: pa.Array, domain: Domain, form: ColumnType, rows: int) -> tuple[bool, bool, bool]:
     """Whether values are prose, or span about as many integers as there are rows, or far more."""
     if not len(present):
         return False, False, False
@@ -57,7 +58,7 @@ def _shape(present: pa.Array, form: ColumnType, rows: int) -> tuple[bool, bool, 
         return is_long or 2 * spaced > min(len(present), _PILOT_ROWS), False, False
     if is_text(present) or form.kind is not Kind.INTEGER:
         return False, False, False
-    span = pc.max(present).as_py() - pc.min(present).as_py() + 1
+    span = domain.high - domain.low + 1
     return False, 0.9 * rows <= span <= 1.1 * rows, span > 20 * rows
 
 

@@ -5,10 +5,10 @@ together the groups of every determinant that holds it, and the buckets' errors 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,22 +143,27 @@ def measure(table: Table, exchange: Exchange, candidates: Candidates, widening: 
         for columns, dependent in each_candidate(skewed)
     )
     summaries, found = exchange([table], chain[Shuffle[Any]](pivoted, one_each)), Measurement()
-    certain = set[ColumnSet]()
-    for shuffle, counted in zip(pivoted, summaries, strict=False):
-        if not compared & ~shuffle.columns:
-            certain.update(agree for agree in counted.agree_sets if not agree & shuffle.hashed)
-    for shuffle, counted in zip(pivoted, summaries, strict=False):
-        listed = list(each_candidate(shuffle.candidates))
-        found.errors.update(zip(listed, counted.errors.tolist(), strict=True))
+    results = list(zip(pivoted, summaries, strict=False))
+    for shuffle, counted in results:
+        found.errors.update(zip(each_candidate(shuffle.candidates), counted.errors.tolist(), strict=True))
         for agree in counted.agree_sets:
             found.counterexamples.add(Counterexample(agree & ~shuffle.hashed, shuffle.columns & ~agree))
-        if compared and not compared & ~shuffle.columns:
-            # Equal hashes leave a pair in doubt, unless some pair is known to agree in just the same columns.
-            uncertain = counted.agree_sets - certain
-            complete = (listed[position] for position in np.flatnonzero(counted.has_all_pairs))
-            found.exhausted.update(one for one in complete if all(one[0] & ~agree for agree in uncertain))
+    found.exhausted.update(_exhausted([result for result in results if result[0].columns == compared]))
     found.errors.update(zip(each_candidate(skewed), (one.errors for one in summaries[len(pivoted) :]), strict=True))
     return found
+
+
+def _exhausted(results: Sequence[tuple[PivotShuffle, _PivotSummary]]) -> Iterator[Candidate]:
+    """The shuffles have compared their pairs in all columns.
+
+    Equal hashes leave a pair in doubt, unless some pair is known to agree in just the same columns.
+    """
+    certain = {agree for shuffle, counted in results for agree in counted.agree_sets if not agree & shuffle.hashed}
+    for shuffle, counted in results:
+        doubtful = counted.agree_sets - certain
+        for determinant, dependent in compress(each_candidate(shuffle.candidates), counted.has_all_pairs):
+            if all(determinant & ~agree for agree in doubtful):
+                yield determinant, dependent
 
 
 def _columns_to_send(table: Table, candidates: Candidates, widening: Widening | None) -> tuple[ColumnSet, ColumnSet]:

@@ -141,7 +141,9 @@ def complete_table(run: Run, plan: TablePlan, columns: ColumnResults | None) -> 
     table, whole_lists, scans, checksums = columns or ColumnResults(TableProfile(info, None, ()), {}, 0, {})
     if plan.table_requests:
         scanner = Scanner(run)
-        table = plan.table_requests.run(plan.rows, scanner, plan.exact, table)
+        # Where Spark must read files that were listed for the direct route, it may list them anew for each scan.
+        rows = plan.rows.replace(stability=plan.source.stability) if plan.rows.listed else plan.rows
+        table = plan.table_requests.run(rows, scanner, plan.exact, table)
         scans += scanner.scans
     requests = masked_requests(plan.requests, table, {name: one.info for name, one in plan.supersets.items()})
     record = new_record(run, requests, [masked_table(table)], scans, plan.exact)

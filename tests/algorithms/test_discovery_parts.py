@@ -128,6 +128,16 @@ def test_equal_hashes_prove_nothing(text, is_exhausted):
     assert ([one.agree for one in found.counterexamples], bool(found.exhausted)) == ([0b01], is_exhausted)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_a_text_that_travels_as_a_short_hash_changes_no_dependency(monkeypatch, seed):
+    monkeypatch.setattr("spark_profiler.discovery.row_layouts._HASH_BITS", 2)
+    numbers = np.random.default_rng(seed).integers(0, [60, 60, 25, 200], (50, 4)).tolist()
+    rows = [(a, b, (a + c // 24) % 5, b"%d" % text) for a, b, c, text in numbers]
+    (table,), exchange = spread([chunk_of(rows)], seed, sample_rows=12, bucket_rows=25)
+    found = search_covers(table, exchange, Space(0b1111, 3, (0, 1, 2), from_empty=True), silent)
+    assert sorted((tuple(members(columns)), d) for columns, d in found) == sorted(minimal(rows, range(3), 3, 1))
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_the_cheapest_key_is_the_cheapest_of_all_keys(seed):
     rows = random_rows(seed, 30)
