@@ -19,15 +19,13 @@ _MOST_SEGMENTS, _MOST_STATES = 256, 8192
 class UpdatePlan(NamedTuple):
     """The states of the `kept` segments are merged with those of the listing's other files, for this `reason`.
 
-    If it `is_append`, all the rows of the last update are still there, as they were. The `fingerprint` is that of the
-    requests, once `for_requests` has been told it.
+    If it `is_append`, all the rows of the last update are still there, as they were.
     """
 
     listing: Listing
     kept: Sequence[Segment]
     reason: str
     is_append: bool = False
-    fingerprint: str = ""
 
     @property
     def unread(self) -> dict[bytes, DataFile]:
@@ -50,10 +48,9 @@ class UpdatePlan(NamedTuple):
 
     def for_requests(self, manifest: Manifest | None, fingerprint: str) -> "UpdatePlan":
         """Start over unless the stored states were made for the requests with this `fingerprint_of`."""
-        plan = self._replace(fingerprint=fingerprint)
         if self.kept and manifest and manifest.requests != fingerprint:
-            return plan.start_over("The requests, the filter or the mask changed.")
-        return plan
+            return self.start_over("The requests, the filter or the mask changed.")
+        return self
 
     def new_segments(self, columns: int) -> list[list[bytes]]:
         """Divide the unread files by partition, so that a change to one spares the others.

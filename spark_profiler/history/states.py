@@ -45,6 +45,7 @@ class StatesUpdate(NamedTuple):
     table: Source | None
     where: str | None
     columns: Mapping[int, ColumnPlan]
+    fingerprint: str
 
     def follow(self, plan: UpdatePlan) -> UpdatedStates | None:
         """Merge the kept states with those of the unread files. It is None if the stored states do not serve."""
@@ -90,7 +91,7 @@ class StatesUpdate(NamedTuple):
             return None  # Some states were deleted, or a file's rows could not be placed.
         if merged.route and merged.route.name == "direct":  # On the mixed route, Spark opens them for some columns.
             files_opened = len(plan.unread)
-        manifest = Manifest(plan.listing.layout, plan.fingerprint, segments, merged.kept.patterns)
+        manifest = Manifest(plan.listing.layout, self.fingerprint, segments, merged.kept.patterns)
         is_few = len(self.columns) * (len(files) + 1) <= _STATES_IN_ONE_TASK
         frame = merged.kept.frame.coalesce(1) if is_few else merged.kept.frame
         return UpdatedStates(merged, frame, manifest, _describe(plan, files_opened), bool(plan.kept))

@@ -97,8 +97,9 @@ def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateR
     requests = tuple(read_tag_table(run, one) for one in requests)
     asked = [one for one in requests if isinstance(one, ColumnRequest)]
     columns = plan_columns(Columns(layout.fields).all, asked, False, info)
-    plan = plan.for_requests(manifest, fingerprint_of(columns, where))
-    states = StatesUpdate(run, store, head, None, request.where, columns).follow(plan) if plan.kept else None
+    update = StatesUpdate(run, store, head, None, request.where, columns, fingerprint_of(columns, where))
+    plan = plan.for_requests(manifest, update.fingerprint)
+    states = update.follow(plan) if plan.kept else None
     if states is None:
         return None
     results = finish_without_rows(states.merged, info)
@@ -135,8 +136,10 @@ def _update_opened(run: Run, store: Store, head: Head | None, request: UpdateReq
     with_states = {position: column for position, column in table_plan.columns.items() if column.is_mergeable}
     columns: ColumnResults | None
     if plan and with_states and not request.by and not source.has_inferred_types:
-        plan = plan.for_requests(manifest, fingerprint_of(with_states, info.where))
-        updated = StatesUpdate(run, store, head, table, request.where, with_states).follow_or_start_over(plan)
+        fingerprint = fingerprint_of(with_states, info.where)
+        plan = plan.for_requests(manifest, fingerprint)
+        states_update = StatesUpdate(run, store, head, table, request.where, with_states, fingerprint)
+        updated = states_update.follow_or_start_over(plan)
         columns, update = _finish_columns(run, table_plan, updated)
         manifest, states = updated.manifest, updated.frame
     else:
