@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from msgspec.structs import replace
 
-from spark_profiler.checks.rules import Rule
+from spark_profiler.checks.rules import Condition, Rule
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names
@@ -69,7 +69,11 @@ class CheckOperation(Operation[Verdict], frozen=True, tag="check"):
         whole = open_source(run, table._replace(as_text=raw_text_columns(rules, self.where)), is_scanned=True)
         # A superset that names the same table is read at the same version. It has no read options, though.
         opened = {} if table.options else {identity_of(table.source): whole}
-        record, rows = check_source(run, whole.where(self.where), rules, self.keep_rows, baseline, opened)
+        source = whole
+        for rule in rules:
+            if isinstance(rule, Condition):
+                source = source.for_condition(rule.sql)
+        record, rows = check_source(run, source.where(self.where), rules, self.keep_rows, baseline, opened)
         return Verdict(record, run.spark, rows)
 
     def _baseline(self) -> TableProfile | Input | None:

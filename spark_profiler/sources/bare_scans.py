@@ -63,14 +63,15 @@ class DeltaScan(Source):
     given: DataFrame | None
     table: DeltaSource
 
-    def where(self, condition: str | Column | None) -> Self:
+    def for_condition(self, condition: str | Column) -> Self:
         """A Column, or a name such as `orders.id`, may have its meaning only on the caller's own DataFrame."""
-        given = self.given if self.is_bare_scan and not self.filters else None
-        if condition is None or given is None or _names_only_columns(condition, given):
-            return super().where(condition)
-        reason = "the filter is a Column, or names more than the DataFrame's columns"
-        unpinned = self.replace(frame=given, stability=Stability.VOLATILE, is_bare_scan=False)
-        return unpinned.where(condition).replace(why_not_direct=reason)
+        if self.given is None or self.filters or not self.is_bare_scan or _names_only_columns(condition, self.given):
+            return self
+        reason = "a filter or a condition is a Column, or names more than the DataFrame's columns"
+        return self.replace(frame=self.given, stability=Stability.VOLATILE, is_bare_scan=False, why_not_direct=reason)
+
+    def where(self, condition: str | Column | None) -> Self:
+        return self if condition is None else Source.where(self.for_condition(condition), condition)
 
     def stabilise(self, run: Run, needs: Stability, positions: Iterable[int] | None = None) -> Self:
         """Delta never changes a file, so scans may read the version's files for its copy until they are removed."""

@@ -256,6 +256,10 @@ class Source:
     def unmasked(self) -> Self:
         return self.replace(info=replace(self.info, masked=()))
 
+    def for_condition(self, condition: "str | Expression") -> Self:
+        """The source on whose `frame` the condition means what its writer meant. Ask before any filter is applied."""
+        return self
+
     def where(self, condition: "str | Expression | None") -> Self:
         from spark_profiler.engine.expressions import in_brackets, succeeds
         from spark_profiler.engine.failures import SPARK_ERRORS, summary

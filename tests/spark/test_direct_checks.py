@@ -123,6 +123,7 @@ def test_rows_from_a_delta_dataframe_are_scanned_in_place_and_outlast_the_table(
     spark.range(4).write.format("delta").save(path := str(tmp_path / "table"))
     given = spark.read.format("delta").load(path)
     verdict, rows = sp.check(given, expect.Range("id", min=1)), sp.read(given, where="id > 1")
+    assert sp.check(given.alias("own"), expect.Condition("own.id > 0"), keep_rows=False).outcomes[0].violations == 1
     spark.range(9).write.format("delta").mode("overwrite").save(path)
     profile = sp.profile(rows)
     assert (verdict.route.name, profile.route.name, profile.row_count) == ("direct", "direct", 2)
