@@ -1,5 +1,6 @@
 """One check, from an opened source to the verdict: plan, stabilise, measure, evaluate, and split the rows."""
 
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +8,7 @@ from spark_profiler.checks.evaluation import evaluate, redact_rule, with_safe_na
 from spark_profiler.checks.measuring import Measurer, profile_baseline
 from spark_profiler.checks.planning import CheckPlan
 from spark_profiler.checks.quarantine import SplitRows, split_rows
-from spark_profiler.checks.rules import Rule
+from spark_profiler.checks.rules import Condition, Rule
 from spark_profiler.checks.rules.base import with_names
 from spark_profiler.checks.supersets import open_supersets, with_superset
 from spark_profiler.checks.table import CheckedTable, needed_stability
@@ -21,6 +22,8 @@ from spark_profiler.sources.file_copies import with_copied_files
 from spark_profiler.sources.in_place import scan_in_place
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.source import Source
+
+_FILE_FACTS = re.compile("_metadata|input_file_", re.IGNORECASE)
 
 
 def check_source(
@@ -70,6 +73,8 @@ def check_source(
         )
         return record, rows
 
-    may_copy_files = keeps_rows and source.stability is Stability.REPEATABLE
+    # A copy of the files has other paths and times, which a condition may ask for.
+    asks_for_files = any(isinstance(rule, Condition) and _FILE_FACTS.search(rule.sql) for rule in rules)
+    may_copy_files = keeps_rows and source.stability is Stability.REPEATABLE and not asks_for_files
     rows = with_copied_files(run, source) if may_copy_files else source
     return scan_in_place(rows, needed_stability(keeps_rows), check)

@@ -159,6 +159,11 @@ def test_a_plain_comparison_needs_no_copy_without_ansi_mode(spark, tmp_path, con
     assert not any(cannot_fail(frame, sql) for sql in ("text > 0", "n > int('a')", "n < 1 / 0", "n + 1 > 0", "n = 'a'"))
 
 
+def test_a_condition_sees_the_files_themselves_and_not_their_copy(spark, tmp_path):
+    write(tmp_path, n=[1])
+    assert sp.check(tmp_path, expect.Condition(f"contains(_metadata.file_path, '{tmp_path.name}')")).good.count() == 1
+
+
 def test_examples_among_very_many_offenders_are_exact(spark, tmp_path):
     words = [f"é{number}" for number in range(12_000)] + ["x" * 101, "x" * 102, "é7", "", None]
     write(tmp_path, word=words)
