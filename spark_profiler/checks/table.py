@@ -61,7 +61,11 @@ class CheckedTable:
         named = self.values.select(*(compared.get(alias, alias) for alias in self.rows.aliases)).toDF(*self.rows.names)
         is_bare_scan = source.is_bare_scan and not self.is_copy
         self._stable = source.replace(frame=named, raw=None, stability=max(has, needs), is_bare_scan=is_bare_scan)
-        in_place = source.replace(raw=None) if source.listed and not compared else self._stable
+        in_place = self._stable
+        if source.listed and not compared:
+            in_place = source.replace(raw=None)
+        elif source.listed and self.is_copy:
+            in_place = in_place.replace(why_not_direct="the rows are a copy, and a column has bad cells")
         self.reader = RoutedReader.open(in_place, [plan.columns[p] for p in dict.fromkeys(plan.positions.values())])
         through_spark = self._stable.replace(is_bare_scan=False, why_not_direct=self.reader.reason)
         self.source = in_place if self.reader.table else through_spark
