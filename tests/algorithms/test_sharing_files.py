@@ -49,7 +49,9 @@ def test_a_long_value_that_repeats_is_never_decoded(tmp_path, kind, rows):
     assert 100_000 < pool.max_memory() < 10 << 20
 
 
-def test_unique_texts_after_a_coded_row_group_build_no_dictionary(tmp_path):
+def test_unique_texts_after_a_coded_row_group_build_no_dictionary(tmp_path, monkeypatch):
+    # With so few rows in a batch, only a dictionary that has grown could make it large.
+    monkeypatch.setattr("spark_profiler.sources.direct.parquet._BATCH_ROWS", 1 << 14)
     texts = ["same"] * 400_000 + [f"customer {n:010}" for n in range(400_000)]
     pq.write_table(
         pa.table({"value": texts}), path := tmp_path / "t.parquet", row_group_size=400_000, compression="zstd"
