@@ -31,6 +31,9 @@ SPARK_BLOCKS = from_arrow_schema(BLOCKS)
 Work = Callable[[Iterator[Chunk]], Batches]
 """Makes blocks of chunks. On the direct route, the chunks may raise `ScanRefused`."""
 
+# pyarrow holds a few megabytes of pages for each column that it reads, unless the whole file is smaller than those.
+_MOST_COLUMNS, _SMALL_FILE_BYTES = 100, 16 << 20
+_CHUNK_BYTES = 32 << 20  # A task holds several copies of a chunk while it hashes and packs it.
 # Only a reader's own columns may come dictionary-encoded. It never divides so few among tasks, so rows stay whole.
 _OWN_COLUMNS = 16
 # A dictionary of more texts, or of longer ones, is spelled out at once, in slices of bounded size.
@@ -70,6 +73,10 @@ class SourceRows(NamedTuple):
         reader = RoutedReader.open(source, columns[:1], list(dict.fromkeys(columns)))
         if not reader.table:
             return cls._through_spark(source, operands, reader.explain())
+        is_wide = len(reader.shared) > _MOST_COLUMNS and not reader.table.decoder
+        if is_wide and any(file.size > _SMALL_FILE_BYTES for file in reader.table.files):
+            reason = f"a worker has no room to read over {_MOST_COLUMNS} columns of a large Parquet file at once"
+            return cls._through_spark(source, operands, reason)
         for column, operand in zip(columns, operands, strict=True):
             if not can_convert(column.type, operand.form):
                 reason = f"the column {column.name!r} is compared as {operand.form.name}, which only Spark makes of it"
@@ -146,9 +153,11 @@ def _as_blocks(chunks: Iterable[Chunk]) -> Batches:
 
 def _from_source(inputs: Mapping[int, _Input], work: Work, _: Sequence[int], batches: Batches) -> Batches:
     def chunks() -> Iterator[Chunk]:
-        for gathered in gather(part for batch in batches for part in _without_large_dictionaries(batch)):
-            parts = [[one.take_from(batch) for one in inputs.values()] for batch in gathered]
-            yield Chunk(dict(zip(inputs, concatenate(parts), strict=True)))
+        bounded = (part for batch in batches for part in _without_large_dictionaries(batch))
+        for gathered in gather(bounded, _CHUNK_BYTES):
+            arrays = concatenate([[one.take_from(batch) for one in inputs.values()] for batch in gathered])
+            gathered.clear()
+            yield Chunk(dict(zip(inputs, arrays, strict=True)))
 
     return work(chunks())
 

@@ -150,6 +150,15 @@ def test_binary_values_are_left_to_spark_since_the_direct_route_has_only_their_s
     assert saved_findings(keys.to_json().encode(), "keys.json").route == keys.route
 
 
+def test_many_columns_of_a_large_file_are_left_to_spark(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("spark_profiler.discovery.rows._MOST_COLUMNS", 1)
+    path = write(tmp_path, id=[1, 2], same=[0, 0])
+    assert sp.find_keys(path).route.name == "direct"
+    monkeypatch.setattr("spark_profiler.discovery.rows._SMALL_FILE_BYTES", 0)
+    keys = sp.find_keys(path)
+    assert (keys, keys.route.name, "no room" in keys.route.reason) == ([sp.Key(("id",), 1.0)], "dataframe", True)
+
+
 def test_a_small_table_is_read_by_one_job(spark, tmp_path):
     table = sp.read(write(tmp_path, id=np.arange(1000)))
     assert count_jobs(spark, lambda: sp.find_keys(table)) == (1, [sp.Key(("id",), 1.0)])
