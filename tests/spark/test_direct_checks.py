@@ -71,7 +71,8 @@ def test_generated_rules_agree_with_spark(spark, tmp_path, configure, seed):
     assert {one.name: one.violations for one in verdict if one.violations}.items() <= reasons.items()
 
 
-def test_what_arrow_cannot_be_sure_of_goes_to_spark(spark, tmp_path):
+def test_what_arrow_cannot_be_sure_of_goes_to_spark(spark, tmp_path, configure):
+    configure("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")
     damaged = pa.array([b"a", b"\xf0\x9f", b"\xe2a", None], pa.binary()).view(pa.string())
     days = [date(1, 1, 1), date(2026, 1, 1), date(2026, 1, 2), None]
     write(tmp_path, damaged=damaged, greek=["α", "b", "1", "b\n"], day=days, n=[1, 2, 2, None])
@@ -159,7 +160,8 @@ def test_a_plain_comparison_needs_no_copy_without_ansi_mode(spark, tmp_path, con
     assert not any(cannot_fail(frame, sql) for sql in ("text > 0", "n > int('a')", "n < 1 / 0", "n + 1 > 0", "n = 'a'"))
 
 
-def test_a_condition_sees_the_files_themselves_and_not_their_copy(spark, tmp_path):
+def test_a_condition_sees_the_files_themselves_and_not_their_copy(tmp_path, configure):
+    configure("spark.sql.ansi.enabled", True)  # Otherwise a view hides the column `_metadata`.
     write(tmp_path, n=[1])
     assert sp.check(tmp_path, expect.Condition(f"contains(_metadata.file_path, '{tmp_path.name}')")).good.count() == 1
 
