@@ -205,7 +205,7 @@ class _Translator:
         match token.kind:
             case "flags":
                 self._set_flags(token.text[2:-1])
-                return ""
+                return "(?:)"  # A count after flags repeats nothing, and must not reach the atom before them.
             case "open":
                 return self._open_group(token.text)
             case "close":
@@ -215,7 +215,7 @@ class _Translator:
                 return ")"
             case "repeat":
                 self.needs_backtracking |= len(token.text) > 1 and token.text.endswith("+")
-                return token.text
+                return re.sub(r"\d+", lambda count: str(int(count[0])), token.text)  # RE2 reads {02} as plain text.
             case "set":
                 return self._set(token.text)
         return self._atom(token.text)

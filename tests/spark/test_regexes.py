@@ -37,6 +37,7 @@ def test_translated_regexes_match_what_java_matches(spark):
     patterns += [r"(?m)^.*$\R?", r"(?m)(^.?$\R?)*", r"(.+\R)*.+", r"(?U)(\p{Alpha}+ ?)+", r"(\p{javaLowerCase}|1)*"]
     patterns += [r"(a|b)\1", r"(?<x>.)\k<x>", "(?x) a + # one\n b", r"(?iU)\w+", "(?iu)é", "a*+a", "a{1,2000}", "a$|b$"]
     patterns += [f"^(?!{pattern}$)(?s).+$" for pattern in patterns[:100]] + [r"^(?!a\z)(?!b$)\w|1", "(?!a).+"]
+    patterns += [r"\w{02}", "a{00,02}", r"(\w{01})+", "a(?i){2}", "a(?s){0}b?"]
     texts = ["", *LETTERS, *("".join(draw.choices(LETTERS, k=draw.randint(2, 3))) for _ in range(150)), "aa", "a\r\nb"]
     rows = spark.createDataFrame([(pattern, texts) for pattern in patterns], "pattern string, texts array<string>")
     in_java = rows.selectExpr("pattern", r"transform(texts, t -> t RLIKE concat(r'\A(?:', pattern, r')\z'))").collect()
