@@ -1,6 +1,5 @@
 """One check, from an opened source to the verdict: plan, stabilise, measure, evaluate, and split the rows."""
 
-import re
 import uuid
 from collections.abc import Mapping, Sequence
 
@@ -22,8 +21,6 @@ from spark_profiler.sources.file_copies import with_copied_files
 from spark_profiler.sources.in_place import scan_in_place
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.source import Source
-
-_FILE_FACTS = re.compile("_metadata|input_file_", re.IGNORECASE)
 
 
 def check_source(
@@ -73,8 +70,7 @@ def check_source(
         )
         return record, rows
 
-    # A copy of the files has other paths and times, which a condition may ask for.
-    asks_for_files = any(isinstance(rule, Condition) and _FILE_FACTS.search(rule.sql) for rule in rules)
-    may_copy_files = keeps_rows and source.stability is Stability.REPEATABLE and not asks_for_files
-    rows = with_copied_files(run, source) if may_copy_files else source
+    rows = source
+    if keeps_rows and source.stability is Stability.REPEATABLE:
+        rows = with_copied_files(run, source, [rule.sql for rule in rules if isinstance(rule, Condition)])
     return scan_in_place(rows, needed_stability(keeps_rows), check)

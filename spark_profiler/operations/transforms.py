@@ -78,7 +78,7 @@ class DeriveOperation(Operation[Routed], frozen=True, tag="derive"):
     def execute(self, run: Run) -> Routed:
         from spark_profiler.transforms.expressions import derive
 
-        rows = open_rows_to_return(run, self.source)
+        rows = open_rows_to_return(run, self.source, expressions=self.columns.values())
         return Routed(*derive(run, rows, self.columns, list(mapped(self.drop)), self.on_error))
 
 
@@ -110,7 +110,8 @@ class SplitOperation(Operation[Branches], frozen=True, tag="split"):
     def execute(self, run: Run) -> Branches:
         from spark_profiler.transforms.expressions import split
 
-        frames, errors = split(run, open_rows_to_return(run, self.source), self.conditions, self.on_null, self.on_error)
+        rows = open_rows_to_return(run, self.source, expressions=self.conditions.values())
+        frames, errors = split(run, rows, self.conditions, self.on_null, self.on_error)
         return Branches(dict(zip([*self.conditions, self.default], frames, strict=True)), errors)
 
 

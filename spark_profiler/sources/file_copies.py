@@ -1,7 +1,8 @@
 """A durable copy of a Parquet table on one machine. Copying its files is many times quicker than copying its rows."""
 
+import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -23,9 +24,16 @@ from spark_profiler.sources.typed_files import ParquetSource
 
 AnySource = TypeVar("AnySource", bound=Source)
 
+_FILE_FACTS = re.compile("_metadata|input_file_", re.IGNORECASE)
 
-def with_copied_files(run: Run, source: AnySource) -> AnySource:
-    """Return a durable source that reads a copy of the files, or the source itself if its rows have to be copied."""
+
+def with_copied_files(run: Run, source: AnySource, expressions: Iterable[str] = ()) -> AnySource:
+    """Return a durable source that reads a copy of the files, or the source itself if its rows have to be copied.
+
+    `expressions` are the user's SQL that will run on it. They may ask for a file's path or time, which a copy changes.
+    """
+    if any(map(_FILE_FACTS.search, expressions)):
+        return source
     if source.stability is Stability.DURABLE or source.filters or run.has_scratch:
         return source
     if not (is_local(run.spark) and (parent := driver_folder(run.spark))):
@@ -80,4 +88,5 @@ def _read(original: DataFrame, folder: Path, files: Sequence[DataFile]) -> DataF
         rows = select_like(rows, original)
     if rows.schema != original.schema or len(input_files(rows)) != len(files):
         raise DirectReadUnsupported("Spark reads the copy otherwise")
-    return rows
+    # The union hides the column `_metadata`, which would tell of the copy. Spark's optimiser then removes it.
+    return rows.union(original.sparkSession.createDataFrame([], rows.schema).limit(0))

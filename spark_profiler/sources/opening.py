@@ -141,12 +141,14 @@ def open_rows(run: Run, table: "SourceLike | Input", as_text: Sequence[str] = ()
     return Rows(open_source(run, table._replace(as_text=[*table.as_text, *as_text], passes_rows=True)))
 
 
-def open_rows_to_return(run: Run, table: "SourceLike | Input", as_text: Sequence[str] = ()) -> "Rows":
+def open_rows_to_return(
+    run: Run, table: "SourceLike | Input", as_text: Sequence[str] = (), expressions: Iterable[str] = ()
+) -> "Rows":
     """For a table that a result is going to read. If a copy of its files makes it durable, no rows need be copied."""
     from spark_profiler.sources.file_copies import with_copied_files
     from spark_profiler.sources.rows import Rows
 
-    return Rows(with_copied_files(run, open_rows(run, table, as_text).source))
+    return Rows(with_copied_files(run, open_rows(run, table, as_text).source, expressions))
 
 
 @contextmanager

@@ -110,3 +110,11 @@ def test_parquet_on_one_machine_is_copied_as_files(spark, tmp_path, copies, form
     assert not Path(folder).exists()
     with pytest.raises(sp.ProfilerError, match="was released"):
         sp.profile(filled)
+
+
+def test_no_expression_learns_of_the_copied_files(spark, tmp_path):
+    spark.range(1, numPartitions=1).write.parquet(path := str(tmp_path / "orders"))
+    for sql in ("input_file_name()", "_metadata.file_path"):
+        assert f"{path}/part-" in sp.derive(path, {"file": sql}).rows.head().file
+    with pytest.raises(sp.RequestError, match="_metadata"):
+        sp.derive(sp.derive(path, {"next": "id + 1"}).rows, {"file": "_metadata.file_path"})
