@@ -14,16 +14,16 @@ KEY = ["l_orderkey", "l_linenumber"]
 
 
 def computed(path):
-    """Spark does not count the rows that the direct route reads, so the profiles get a computed DataFrame."""
+    """Spark does not count the rows that the direct route reads, so work that would take it gets a computed DataFrame."""
     return sp.read(path).where("spark_partition_id() >= 0")
 
 
 ON_LINEITEM = {
     "profile": lambda path: sp.profile(computed(path)),
     "profile, exact": lambda path: sp.profile(computed(path), exact=True),
-    "one key": lambda path: sp.profile(path, sp.CandidateKey(KEY)),
-    "find_keys": sp.find_keys,
-    "check": lambda path: sp.check(path, RULES, keep_rows=False),
+    "one key": lambda path: sp.profile(computed(path), sp.CandidateKey(KEY)),
+    "find_keys": lambda path: sp.find_keys(computed(path)),
+    "check": lambda path: sp.check(computed(path), RULES, keep_rows=False),
     "sample_rows": lambda path: sp.sample_rows(path, 1000, seed=1),
     "cleanse": lambda path: sp.cleanse(path, MODES, {"l_shipmode": "Mode"}),
     "convert": lambda path: sp.convert(path, {"l_quantity": "int"}),

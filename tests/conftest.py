@@ -54,6 +54,8 @@ def spark(request, tmp_path_factory):
         # No figure may depend on the JVM's time zone, so it gets one with daylight saving.
         settings["spark.driver.defaultJavaOptions"] = "-Duser.timezone=Europe/Berlin -XX:ReservedCodeCacheSize=512m"
         settings["spark.sql.session.timeZone"] = "UTC"
+        # In such a zone, Delta would rebuild a table's state after every commit, to verify its checksum.
+        settings["spark.databricks.delta.allFilesInCrc.verificationMode.forceOnNonUTC.enabled"] = "false"
         jars = Jars((DELTA, AVRO))
         for database in ("postgresql", "mysql", "mariadb"):
             jars |= JdbcSource.required_jars(f"jdbc:{database}:")
