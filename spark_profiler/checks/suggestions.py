@@ -104,7 +104,7 @@ def suggest_for_column(
     elif kind in DATETIMES and isinstance(column.minimum, date) and isinstance(column.maximum, date):
         first, last = column.minimum.year, column.maximum.year
         low, high = (first - 20 - (last - first)) // 10 * 10, (last + 109) // 10 * 10
-        limits = {"min": f"{low:04}-01-01" if low > 0 else None, "max": f"{high}-01-01" if high < 9999 else None}
+        limits = {"min": f"{low:04}-01-01" if low > 0 else None, "max": f"{high:04}-01-01" if high < 9999 else None}
         if any(limits.values()):
             yield expect.Range(column.name, **limits, strength=_tolerant_strength(column)), f"{first} to {last}"  # type: ignore[arg-type]
 

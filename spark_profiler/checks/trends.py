@@ -84,9 +84,9 @@ def _sum_task(
 
 
 def _sums(x: Floats, y: Floats) -> list[float]:
-    """The rows in which neither is NaN, and their sums of x, of y and of the product."""
-    if (is_missing := np.isnan(x) | np.isnan(y)).any():
-        x, y = x[~is_missing], y[~is_missing]
+    """The rows in which both are finite, and their sums of x, of y and of the product."""
+    if not (is_finite := np.isfinite(x) & np.isfinite(y)).all():
+        x, y = x[is_finite], y[is_finite]
     return [len(x), x.sum(), y.sum(), (x * y).sum()]
 
 

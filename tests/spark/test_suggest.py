@@ -56,13 +56,16 @@ def test_what_grows_gets_no_ceiling(spark):
             "concat('C', id) AS customer",
             "id DIV 3 AS invoice",
             "id * 2.5 + id % 7 AS odometer",
+            "if(id = 7, double('inf'), id * 1.5) AS meter",
             "date_add(DATE '2020-01-01', int(id DIV 10)) AS day",
             "string(date_trunc('month', day)) AS period",
             "year(day) AS year",
             "month(day) AS month",
+            "DATE '0001-01-01' AS never_set",
             "abs(xxhash64(id)) % 5000 / 100 AS price",
         )
 
     rules = sp.suggest(load(0))
     assert sp.check(load(100_000), rules, keep_rows=False).failures == ()
     assert {rule.column for rule in rules if rule.kind == "quantile"} == {"price"}
+    assert [rule.max for rule in rules if rule.kind == "range" and rule.column == "never_set"] == ["0110-01-01"]
