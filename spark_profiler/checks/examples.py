@@ -48,8 +48,12 @@ def examples_from_files(table: CheckedTable, hits: Mapping[str, int]) -> dict[st
 
 
 def _count_task(requests: Sequence[CellCount], indexes: Sequence[int], batches: Batches) -> Batches:
-    """Count the texts that each request picks. Their total goes under the complement of its index, with no value."""
-    with suppress(DirectReadUnsupported):  # The totals will show that rows are missing.
+    """Count the texts that each request picks.
+
+    Their total goes under the complement of its index, with no value. Ranked by itself, it always reaches the driver,
+    where a shortfall shows that a task was in doubt or could not read its files.
+    """
+    with suppress(DirectReadUnsupported):
         for gathered in gather(batches):
             for place, index in enumerate(indexes):
                 for piece in column_pieces(gathered, place):

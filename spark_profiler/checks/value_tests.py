@@ -152,7 +152,7 @@ class MatchesAny(ValueTest):
 
 @dataclass(frozen=True)
 class Picking:
-    """The `Picker` of the values that meet a test, or that fail it if it `is_negated`. None meets a test of None."""
+    """The `Picker` of the values that meet a test, or that fail it if it `is_negated`. Without a test, all fail."""
 
     test: ValueTest | None
     is_negated: bool

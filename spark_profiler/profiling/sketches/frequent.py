@@ -33,9 +33,9 @@ class Entries(Struct, frozen=True):
     def of(cls, hashes: Hashes, counts: Counts, values: pa.Array) -> Self:
         is_long = pc.greater(pc.binary_length(values), LONG_BYTES)
         if count_true(is_long):
-            outlines = pa.array(
-                map(_outline, as_text(values.filter(is_long)).view(pa.large_binary()).to_pylist()), pa.large_binary()
-            )
+            # Invalid UTF-8 is repaired first, or its bytes might join into a character once the ASCII between is gone.
+            texts = as_text(values.filter(is_long)).view(pa.large_binary())
+            outlines = pa.array(map(_outline, texts.to_pylist()), pa.large_binary())
             values = pc.replace_with_mask(values, is_long, outlines)
         return cls(hashes, counts, values)
 
