@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -45,6 +46,7 @@ def with_copied_files(run: Run, source: AnySource, expressions: Iterable[str] = 
     run.keep_until_released(partial(shutil.rmtree, folder, ignore_errors=True))
     try:
         table = scan.files()
+        _check_partitions(source.frame, table.files)
         files = _copy(run, table.files, root, folder)
         frame = _read(source.frame, folder, files)
     except DirectReadUnsupported:
@@ -66,6 +68,13 @@ def _root_of(source: Source) -> Path | None:
     return path if path.is_dir() else path.parent
 
 
+def _check_partitions(frame: DataFrame, files: Sequence[DataFile]) -> None:
+    """Spark reads a folder's name when it lists it, and the session's time zone may have changed since."""
+    timestamps = {name for name, kind in frame.dtypes if kind == "timestamp"}
+    if any(name in timestamps for file in files for name in file.partition):
+        raise DirectReadUnsupported("a partition is a timestamp")
+
+
 def _copy(run: Run, files: Sequence[DataFile], root: Path, folder: Path) -> list[DataFile]:
     if not files:
         raise DirectReadUnsupported("the table has no files")
@@ -76,8 +85,14 @@ def _copy(run: Run, files: Sequence[DataFile], root: Path, folder: Path) -> list
             copy = folder / Path(file.path).relative_to(root)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file.path, copy)
+            with suppress(FileNotFoundError):  # Without Hadoop's checksums, Spark would take damaged bytes for values.
+                shutil.copyfile(_checksums_of(Path(file.path)), _checksums_of(copy))
             copies.append(file._replace(path=str(copy)))
     return copies
+
+
+def _checksums_of(file: Path) -> Path:
+    return file.with_name(f".{file.name}.crc")
 
 
 def _read(original: DataFrame, folder: Path, files: Sequence[DataFile]) -> DataFrame:

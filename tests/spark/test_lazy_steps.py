@@ -118,3 +118,19 @@ def test_no_expression_learns_of_the_copied_files(spark, tmp_path):
         assert f"{path}/part-" in sp.derive(path, {"file": sql}).rows.head().file
     with pytest.raises(sp.RequestError, match="_metadata"):
         sp.derive(sp.derive(path, {"next": "id + 1"}).rows, {"file": "_metadata.file_path"})
+
+
+def test_a_copy_of_files_keeps_the_checksums_that_show_damage(spark, tmp_path):
+    spark.range(0, 1000, 1, 1).write.parquet(str(tmp_path / "t"), compression="none")
+    (file,) = (tmp_path / "t").glob("*.parquet")
+    file.write_bytes(file.read_bytes().replace((400).to_bytes(8, "little"), (401).to_bytes(8, "little"), 1))
+    with pytest.raises(Exception, match="Checksum error"):
+        sp.fill_nulls(tmp_path / "t", {"id": 0}).collect()
+
+
+def test_a_step_keeps_the_timestamps_of_partitions_after_the_time_zone_has_changed(spark, configure, tmp_path):
+    configure("spark.sql.session.timeZone", "UTC")
+    spark.sql("SELECT 1 AS id, timestamp_seconds(60) AS at").write.partitionBy("at").parquet(str(tmp_path / "t"))
+    table = sp.read(tmp_path / "t")
+    configure("spark.sql.session.timeZone", "Asia/Tokyo")
+    assert sp.fill_nulls(table, {"id": 0}).selectExpr("unix_seconds(at)").first()[0] == 60
