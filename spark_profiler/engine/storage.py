@@ -259,7 +259,7 @@ class BucketStorage(SparkStorage):
     def __init__(self, spark: "SparkSession", bucket: pyarrow.fs.FileSystem) -> None:
         super().__init__(spark)
         self._bucket = bucket
-        self._folders: set[str] = set()  # All those at and below the locations that were listed whole.
+        self._seen: set[str] = set()  # The folders and hidden files of the locations that were listed whole.
         self._begun: dict[str, Future[list[pyarrow.fs.FileInfo]]] = {}
 
     def is_delta(self, folder: str) -> bool:
@@ -273,8 +273,8 @@ class BucketStorage(SparkStorage):
 
     def may_hold_any(self, folder: str, markers: Sequence[str]) -> bool:
         subfolders = _subfolders(folder, markers)
-        if key_of(folder) in self._folders:
-            return not self._folders.isdisjoint(map(key_of, subfolders))
+        if key_of(folder) in self._seen:
+            return not self._seen.isdisjoint(map(key_of, subfolders))
         self.look_ahead(folder, markers)
         listings = list(map(self._begun.pop, subfolders))
         try:
@@ -298,17 +298,19 @@ class BucketStorage(SparkStorage):
             entries = self._entries(location, recursive=True) or [self._bucket.get_file_info(key)]
         except (OSError, pa.ArrowException):
             return None
-        found, folders = {}, set[str]()
+        found, seen = {}, set[str]()
         for entry in sorted(entries, key=lambda entry: entry.path):
             names = entry.path.removeprefix(key).split("/")[1:] or [entry.base_name]
             if "" in names:  # Hadoop makes something else of a doubled slash.
                 return None
-            folders.update("/".join((key, *names[:depth])) for depth in range(len(names)))
+            seen.update("/".join((key, *names[:depth])) for depth in range(len(names)))
+            if is_hidden(entry.base_name):
+                seen.add(entry.path)
             if entry.is_file and not (any(map(is_hidden, names)) or entry.path.endswith("._COPYING_")):
                 # Spark takes the time from the object's header, which has whole seconds.
                 status = FileStatus(entry.size, entry.mtime_ns // 10**9 * 1000)
                 found[f"{root}/{entry.path.partition('/')[2]}"] = status
-        self._folders |= folders
+        self._seen |= seen
         return found
 
     def files(self, location: str) -> list[str]:

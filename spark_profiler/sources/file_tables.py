@@ -70,6 +70,8 @@ def load_orc(spark: SparkSession, location: Location) -> LoadedFiles:
 
 def _known_schema(spark: SparkSession, location: Location, footer: ParquetFooter) -> StructType | None:
     """The schema that Spark would find in the footer, if that is certain. For Spark to look takes a job."""
+    if location.may_have_summary:
+        return None
     keys = {key.lower() for key in location.partition(location.files[0])}
     if not keys.isdisjoint(map(str.lower, footer.arrow.names)):  # The type of such a column comes from the folders.
         return None

@@ -10,10 +10,11 @@ from typing import Self
 from urllib.parse import quote, unquote
 
 from spark_profiler.engine.paths import has_glob, is_hidden, parent_of, resolve_dots
-from spark_profiler.engine.storage import FileStatus, Storage
+from spark_profiler.engine.storage import FileStatus, LocalStorage, Storage
 
 STREAM_LOG = "_spark_metadata"
 
+_SUMMARY_FILES = ("_common_metadata", "_metadata")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _KEPT_BY_JAVA = "/:@!$&'()*+,;=~"
 _COMPRESSION = re.compile(r"\.(gz|bz2|zst|lz4|snappy|deflate)$", re.IGNORECASE)
@@ -29,6 +30,7 @@ class Location:
     is_literal: bool = True  # It is not a glob.
     has_flag_files: bool = False  # These are empty, and are not among the `files`.
     may_have_stream_log: bool = True
+    may_have_summary: bool = True  # Spark takes a Parquet table's schema from such a file, and not from the data.
     statuses: Mapping[str, FileStatus] | None = field(default=None, compare=False, repr=False)  # If the listing told.
 
     @classmethod
@@ -42,8 +44,11 @@ class Location:
         path = _absolute(path, files)
         is_literal = not has_glob(path) or any(path in file for file in files[:1])
         location = cls(path, files=tuple(files), is_literal=is_literal, statuses=statuses)
-        if statuses is not None:  # That listing has seen the hidden folders too, so this takes no request.
-            location = replace(location, may_have_stream_log=storage.may_hold_any(path, [STREAM_LOG]))
+        if statuses is not None:  # That listing has seen what is hidden too, so this takes no request.
+            has_log, has_summary = storage.may_hold_any(path, [STREAM_LOG]), storage.may_hold_any(path, _SUMMARY_FILES)
+            location = replace(location, may_have_stream_log=has_log, may_have_summary=has_summary)
+        elif isinstance(storage, LocalStorage):
+            location = replace(location, may_have_summary=any(storage.holds(path, name) for name in _SUMMARY_FILES))
         # A glob may match folders such as _temporary, which hold no finished data.
         hidden = {
             parent_of(one) for one in location.one_file_per_folder() if any(map(is_hidden, location.subfolders(one)))

@@ -213,3 +213,12 @@ def test_the_footers_of_one_schema_are_parsed_once(tmp_path, monkeypatch):
     for file, rows in zip(files, (1, 20, 300), strict=True):
         pq.write_table(pa.table({"n": range(rows), "t": ["x"] * rows}), file, row_group_size=10)
     assert ([own for _, own in PARQUET_FOOTERS.group_by_pyarrow(files)], len(parsed)) == ([files], 1)
+
+
+def test_the_listing_of_a_bucket_tells_of_a_summary_file(tmp_path):
+    for file in ("plain/a.parquet", "plain/_SUCCESS", "summed/a.parquet", "summed/_common_metadata"):
+        (tmp_path / "lake" / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "lake" / file).touch()
+    storage = BucketStorage(None, pyarrow.fs.SubTreeFileSystem(str(tmp_path), pyarrow.fs.LocalFileSystem()))
+    listed = [Location.listing(storage, f"s3a://lake/{name}") for name in ("plain", "summed")]
+    assert [one.may_have_summary for one in listed] == [False, True]

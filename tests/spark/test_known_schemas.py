@@ -57,3 +57,10 @@ def test_sparks_own_notes_and_the_names_of_folders_count(spark, tmp_path):
     written(tmp_path / "twice/c.0=7/a.parquet", [pa.string(), pa.int8()])
     for folder in ("noted", "twice"):
         assert opened_source(tmp_path / folder).frame.schema == spark.read.parquet(str(tmp_path / folder)).schema
+
+
+@pytest.mark.parametrize("name", ["_common_metadata", "_metadata"])
+def test_a_summary_file_gives_the_columns_and_their_order(spark, tmp_path, name):
+    written(tmp_path / "day=1/a.parquet", [pa.int8()])
+    pq.write_metadata(pa.schema({"day": pa.int32(), "c.0": pa.int8(), "late": pa.string()}), tmp_path / name)
+    assert opened_source(tmp_path).frame.columns == ["day", "c.0", "late"]
