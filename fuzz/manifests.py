@@ -6,7 +6,8 @@ from pyspark.sql.types import StructType
 from spark_profiler.history.manifest import Manifest, Segment, read_manifest
 from spark_profiler.history.planning import plan_update
 from spark_profiler.model.sources import SourceInfo, TableName
-from spark_profiler.profiling.bounds import MatchCounts, PatternState
+from spark_profiler.profiling.bounds import PatternState
+from spark_profiler.profiling.patterns.matching import MatchCounts
 from spark_profiler.sources.direct.files import DataFile
 from spark_profiler.sources.listing import Listing, TableLayout
 

@@ -6,7 +6,8 @@ from itertools import zip_longest
 import msgspec
 from msgspec import Struct, field
 
-from spark_profiler.profiling.bounds import MatchCounts, PatternState
+from spark_profiler.profiling.bounds import PatternState
+from spark_profiler.profiling.patterns.matching import MatchCounts
 from spark_profiler.sources.listing import FILE_ID_BYTES, TableLayout
 
 

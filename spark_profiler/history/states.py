@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -23,6 +24,7 @@ from spark_profiler.profiling.state import UNUSABLE_STATE
 from spark_profiler.sources.increments import read_numbered
 from spark_profiler.sources.source import Source
 
+_RECENT_SEGMENTS = 8
 _STATES_IN_ONE_TASK = 64  # Each task that stores states writes files of its own, which costs more than a few states.
 
 
@@ -81,7 +83,7 @@ class StatesUpdate(NamedTuple):
         if files or not plan.kept:
             rows = read_numbered(self.run, self.table, plan.listing, files or [[]])
             files_opened = rows.files_opened
-            parts.append(scan_segments(rows.where(self.where), self.columns, ids))
+            parts.append(scan_segments(rows.where(self.where), self._with_likely_regexes(plan), ids))
         if plan.kept:  # They come last, so that the scan's longer tasks start first.
             parts.append(self._stored_states(plan))
         merged = merge(self.run, *parts, keep=True)
@@ -95,6 +97,16 @@ class StatesUpdate(NamedTuple):
         is_few = len(self.columns) * (len(files) + 1) <= _STATES_IN_ONE_TASK
         frame = merged.kept.frame.coalesce(1) if is_few else merged.kept.frame
         return UpdatedStates(merged, frame, manifest, _describe(plan, files_opened), bool(plan.kept))
+
+    def _with_likely_regexes(self, plan: UpdatePlan) -> dict[int, ColumnPlan]:
+        """The columns, with the regexes whose matches the states of the last few segments could not tell."""
+        columns = {}
+        for index, (position, column) in enumerate(self.columns.items()):
+            counted = (one for segment in plan.kept[-_RECENT_SEGMENTS:] for one in segment.matches.get(index, ()))
+            columns[position] = replace(
+                column, likely_regexes=tuple(sorted({r for one in counted for r in one.regexes}))
+            )
+        return columns
 
     def _stored_states(self, plan: UpdatePlan) -> States:
         """The last total serves while all its segments hold."""

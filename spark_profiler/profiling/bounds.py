@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -25,6 +25,7 @@ from spark_profiler.profiling.counts import TextCounts
 from spark_profiler.profiling.patterns.inference import Candidate
 from spark_profiler.profiling.patterns.matching import (
     LINE_END,
+    MatchCounts,
     Matches,
     choose,
     count_matches,
@@ -41,26 +42,6 @@ from spark_profiler.profiling.state import ColumnState
 from spark_profiler.profiling.verification import MAX_LISTED
 
 _RISK = 1e-6
-
-
-class MatchCounts(Struct, frozen=True, array_like=True):
-    """The numbers of some rows by the `regexes` that they match. The keys are the bits of `Matches`, in hexadecimal."""
-
-    regexes: tuple[str, ...]
-    rows: dict[str, int]
-
-    @classmethod
-    def of(cls, regexes: Iterable[str], matches: Matches) -> Self:
-        return cls(tuple(regexes), {f"{bits:x}": rows for bits, rows in matches.items()})
-
-    def on(self, regexes: Sequence[str]) -> tuple[Matches, int]:
-        """Return the matches of these regexes, and the bits of those that were not tried."""
-        bits = {2 << place: 2 << self.regexes.index(r) for place, r in enumerate(regexes) if r in self.regexes}
-        matches: Matches = Counter()
-        for key, rows in self.rows.items():
-            own = int(key, 16)
-            matches[own & LINE_END | sum(bit for bit, its in bits.items() if own & its)] += rows
-        return matches, (2 << len(regexes)) - 2 - sum(bits)
 
 
 class PatternState(Struct, frozen=True, array_like=True):

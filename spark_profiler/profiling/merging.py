@@ -21,9 +21,10 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.groups import too_many_groups
 from spark_profiler.model.routes import Route
 from spark_profiler.profiling.batches import ROWS, StateKey
-from spark_profiler.profiling.bounds import BoundedColumn, MatchCounts, PatternState, bound_column, earlier_candidates
+from spark_profiler.profiling.bounds import BoundedColumn, PatternState, bound_column, earlier_candidates
 from spark_profiler.profiling.groups import TOTAL
 from spark_profiler.profiling.patterns.inference import Candidate
+from spark_profiler.profiling.patterns.matching import MatchCounts
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.profiling.provisional import Provisional, provisional_result
@@ -86,12 +87,16 @@ class MergedStates(NamedTuple):
 
 
 class _MergedColumn(NamedTuple):
-    """What a task sends for one key. That of ROWS has only its counts, and `bounded` comes only with kept states."""
+    """What a task sends for one key. That of ROWS has only its counts, and `bounded` comes only with kept states.
+
+    `matches` has, by segment, those of the plan's `likely_regexes`.
+    """
 
     counts: dict[str, int]
     provisional: Provisional | None = None
     bounded: BoundedColumn | None = None
     checksum: int | None = None
+    matches: Mapping[str, MatchCounts] = {}
 
 
 def merge(run: Run, *parts: States, keep: bool = False, with_checksums: bool = False) -> MergedStates:
@@ -139,10 +144,13 @@ def _merge(run: Run, parts: Sequence[States], keep: bool, with_checksums: bool) 
     if not keep:
         return merged
     bounded = [column.bounded for column in columns.values() if column.bounded]
-    matches = _match_patterns(run, scanned, merged.rows[TOTAL], bounded) if scanned else {}
+    matches = _matches_at_hand([column for column in columns.values() if column.bounded])
+    rescanned = _match_patterns(run, scanned, merged.rows[TOTAL], bounded, matches) if scanned else {}
+    for segment, by_column in rescanned.items():
+        matches.setdefault(segment, {}).update(by_column)
     profiles, patterns = _complete_patterns(plans, bounded, stored, matches)
     kept = KeptStates(frame.where(F.col("kind") != _RESULT).drop("group"), patterns, matches, profiles)
-    return merged._replace(kept=kept, scans=merged.scans + (1 if matches else 0))
+    return merged._replace(kept=kept, scans=merged.scans + (1 if rescanned else 0))
 
 
 def _map_by_column(parts: Sequence[States], task: "_MergeTask") -> DataFrame:
@@ -173,12 +181,14 @@ class _MergeTask(NamedTuple):
         for key, own in groupby(merge_segments(batches, self.plans), key=itemgetter(0)):
             segments = {segment: state for _, segment, state in own}
             total = merge_states(segments.values(), self.plans[max(key.column, 0)])
+            matches = {name: state.matches for name, state in segments.items() if state.matches}
             if self.keep:
                 total, segments = total.for_storage(), {name: state.for_storage() for name, state in segments.items()}
                 for segment in sorted(segments.keys() & self.new_segments):
                     yield key.column, key.group, segment, segments[segment].to_bytes(), SEGMENT_STATE
                 yield key.column, key.group, None, total.to_bytes(), TOTAL_STATE
-            yield key.column, key.group, None, serialise(self.result(key, total, segments)), _RESULT
+            result = self.result(key, total, segments)._replace(matches=matches)
+            yield key.column, key.group, None, serialise(result), _RESULT
 
     def result(self, key: StateKey, total: ColumnState, segments: Mapping[str, ColumnState]) -> _MergedColumn:
         counts = {segment: state.count for segment, state in segments.items()}
@@ -206,16 +216,31 @@ def _collect(results: DataFrame, task: _MergeTask, most_groups: int) -> dict[Sta
     return {key: found.get(key) or task.result(key, ColumnState(), {}) for key in keys}
 
 
+def _matches_at_hand(columns: Sequence[_MergedColumn]) -> SegmentMatches:
+    """Return the matches that a segment's state cannot tell, where the scan has tried all the candidates."""
+    matches: SegmentMatches = {}
+    for index, column in enumerate(columns):
+        open_patterns = column.bounded.open_patterns if column.bounded else []
+        asked = [[candidate.regex for candidate in patterns.candidates] for patterns in open_patterns]
+        for segment, counted in column.matches.items():
+            is_unknown = any(patterns.is_unknown_in(segment) for patterns in open_patterns)
+            if is_unknown and all(set(regexes) <= set(counted.regexes) for regexes in asked):
+                own = [MatchCounts.of(regexes, counted.on(regexes)[0]) for regexes in asked]
+                matches.setdefault(segment, {})[index] = own
+    return matches
+
+
 def _match_patterns(
-    run: Run, scanned: States, rows: Mapping[str, int], columns: Sequence[BoundedColumn]
+    run: Run, scanned: States, rows: Mapping[str, int], columns: Sequence[BoundedColumn], known: SegmentMatches
 ) -> SegmentMatches:
-    """Scan the new rows again, for the segments that overflowed: their states cannot tell how they match."""
+    """Scan the new rows again, for the segments that overflowed and whose matches are not `known`."""
     reader, segments = scanned.reader, scanned.segments or {TOTAL: NO_SEGMENT}
     questions = {}
     for index, column in enumerate(columns):
         asked = tuple(PatternQuestion(patterns.candidates, False) for patterns in column.open_patterns)
         for group, segment in segments.items():
-            if any(patterns.is_unknown_in(segment) for patterns in column.open_patterns):
+            is_unknown = any(patterns.is_unknown_in(segment) for patterns in column.open_patterns)
+            if is_unknown and index not in known.get(segment, ()):
                 questions[StateKey(group, index)] = Questions(0, 0, patterns=asked)
     if not (reader and questions):
         return {}

@@ -19,12 +19,17 @@ R = TypeVar("R", bound=ColumnRequest)
 
 
 class ColumnPlan(Struct, frozen=True):
-    """One column and the requests that cover it, those that name it first."""
+    """One column and the requests that cover it, those that name it first.
+
+    A scan counts the matches of the `likely_regexes` at once. If the candidate patterns are among them, as those of a
+    history's last updates mostly are, that spares a second scan.
+    """
 
     column: Column
     requests: tuple[ColumnRequest, ...]
     exact: bool = False
     masked: bool = False
+    likely_regexes: tuple[str, ...] = ()
 
     def why_skipped(self, request: ColumnRequest) -> str:
         return request.why_skipped(self.column, self.masked)

@@ -11,11 +11,14 @@ import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from spark_profiler.engine.arrays import as_text
 from spark_profiler.model.columns import COUNTABLE, Kind
 from spark_profiler.model.errors import ProfilerError, SourceError
 from spark_profiler.profiling.analyzers.cell_counts import Tally, merge_tallies
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, count_values, is_too_large
 from spark_profiler.profiling.encoding import decode, encode
+from spark_profiler.profiling.patterns.inference import Candidate
+from spark_profiler.profiling.patterns.matching import MatchCounts, count_matches
 from spark_profiler.profiling.plan import ColumnPlan
 from spark_profiler.profiling.sketches.summaries import ExactMetrics, Summary, checksum, merge_optional
 
@@ -28,7 +31,7 @@ class ColumnState(Struct, frozen=True):
     """Merging is associative and commutative, and whether a state overflows depends only on its values.
 
     `empty` counts empty arrays, maps and binary values, which have no `values`. The `tallies` are those of the plan's
-    `cell_counts`.
+    `cell_counts`, and the `matches` those of its `likely_regexes`.
     """
 
     count: int = 0
@@ -36,24 +39,32 @@ class ColumnState(Struct, frozen=True):
     empty: int = 0
     values: KeyCounts | TextCounts | Summary | None = None
     tallies: tuple[Tally, ...] = ()
+    matches: MatchCounts | None = None
 
     def update(self, batch: pa.Array, plan: ColumnPlan) -> Self:
         """Return this state with one more batch. Arrays, maps and binary values arrive as their sizes."""
         column, present = plan.column.type, pc.drop_null(batch) if batch.null_count else batch
-        empty, values = 0, None
+        empty, values, matches = 0, None, None
         if column.kind is Kind.SIZED:
             empty = int((present.to_numpy() == 0).sum())
         elif column.kind in COUNTABLE and len(present) and plan.counts_values:
             overflowed = self.values if isinstance(self.values, Summary) else None
             counted = count_values(present, column, has_overflowed=overflowed is not None)
             values = Summary.of(counted, plan, overflowed) if overflowed else _summarise_if_large(counted, plan)
+            if plan.likely_regexes and isinstance(counted, TextCounts):
+                found, _ = count_matches(
+                    as_text(counted.values), counted.counts, [*map(Candidate, plan.likely_regexes)]
+                )
+                matches = MatchCounts.of(plan.likely_regexes, found)
         tallies = tuple(request.tally(present, column) for request in plan.cell_counts)
-        return self.merge(type(self)(len(batch), batch.null_count, empty, values, tallies), plan)
+        return self.merge(type(self)(len(batch), batch.null_count, empty, values, tallies, matches), plan)
 
     def merge(self, other: Self, plan: ColumnPlan) -> Self:
         values = merge_optional(self.values, other.values, partial(_merge_values, plan))
         tallies = merge_tallies(self.tallies, other.tallies)
-        return type(self)(self.count + other.count, self.nulls + other.nulls, self.empty + other.empty, values, tallies)
+        matches = merge_optional(self.matches, other.matches, MatchCounts.merge)
+        count, nulls, empty = self.count + other.count, self.nulls + other.nulls, self.empty + other.empty
+        return type(self)(count, nulls, empty, values, tallies, matches)
 
     def metrics(self, plan: ColumnPlan) -> ExactMetrics:
         """Return what is exact whether or not the column has overflowed."""
@@ -63,7 +74,8 @@ class ColumnState(Struct, frozen=True):
 
     def for_storage(self) -> Self:
         """Return the state without what only serves to spare a profile its verifying scan."""
-        return replace(self, values=self.values.for_storage()) if isinstance(self.values, Summary) else self
+        values = self.values.for_storage() if isinstance(self.values, Summary) else self.values
+        return replace(self, values=values, matches=None)
 
     def checksum(self) -> int:
         """Return a hash of the values, which depends neither on their order nor on whether they overflowed."""

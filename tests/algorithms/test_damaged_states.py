@@ -13,8 +13,8 @@ from pyspark.sql.types import StructType
 import spark_profiler as sp
 from spark_profiler.history.manifest import Manifest, Segment, read_manifest
 from spark_profiler.model.sources import SourceInfo, TableName
-from spark_profiler.profiling.bounds import MatchCounts
 from spark_profiler.profiling.mergeable import StoredColumn, merge_tables, pack_states
+from spark_profiler.profiling.patterns.matching import MatchCounts
 from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 from spark_profiler.profiling.state import ColumnState
 from spark_profiler.sources.listing import TableLayout

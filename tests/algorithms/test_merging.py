@@ -12,9 +12,9 @@ from helpers import plan_for, profile_values, state_of
 
 from spark_profiler.engine.sql import names_only
 from spark_profiler.profiling.batches import ROWS, build_states
-from spark_profiler.profiling.bounds import MatchCounts, PatternState, bound_column
+from spark_profiler.profiling.bounds import PatternState, bound_column
 from spark_profiler.profiling.groups import TOTAL, GroupColumns
-from spark_profiler.profiling.patterns.matching import count_matches
+from spark_profiler.profiling.patterns.matching import MatchCounts, count_matches
 from spark_profiler.profiling.provisional import provisional_result
 from spark_profiler.profiling.state import merge_states
 

@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pyspark.sql import functions as F
 from reports import document_of, parts_of
 
 import spark_profiler as sp
@@ -203,6 +204,25 @@ def test_what_overflowed_has_bounds_unless_it_is_read_again(spark, tmp_path):
     assert b"hot" not in states
     assert b"Zqxjk" not in states
     assert "hot" not in "".join(one.to_json() for one in history.profiles("followed.orders"))
+
+
+@pytest.mark.slow
+def test_an_update_scans_once_while_the_patterns_stay(spark, tmp_path):
+    path, history = str(tmp_path / "people"), sp.History(tmp_path / "history")
+    word = "translate(string(abs(xxhash64(id))), '0123456789', 'abcdefghij')"
+    updates = []
+    for number, ending in enumerate(["@example.com", "@example.com", " & sons"]):
+        mails = f"if(id % 9 = 0, NULL, concat(left({word}, 9), if(id % 40 = 0, '?', '{ending}'))) AS mail"
+        rows = spark.range(20_000 * number, 20_000 * (number + 1), numPartitions=1).selectExpr(mails)
+        rows.write.format("delta").mode("append").save(path)
+        updates.append(history.update(path))
+        if number == 1:
+            assert updates[-1]["mail"].pattern == sp.profile(path)["mail"].pattern
+    assert [update.run.scans for update in updates] == [2, 1, 2]
+    last = updates[-1]["mail"].pattern
+    for one in last.patterns:
+        found = sp.read(path).where(F.col("mail").rlike(one.regex)).count()
+        assert abs(found - one.count) <= last.count_error
 
 
 @pytest.mark.slow

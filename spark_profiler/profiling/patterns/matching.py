@@ -3,14 +3,15 @@
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from spark_profiler.engine.arrays import (
     Counts,
@@ -36,6 +37,30 @@ LINE_END = 1  # the value ends with a line break
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _FEW_VALUES, _PROBED_VALUES = 4096, 1024
+
+
+class MatchCounts(Struct, frozen=True, array_like=True):
+    """The numbers of some rows by the `regexes` that they match. The keys are the bits of `Matches`, in hexadecimal."""
+
+    regexes: tuple[str, ...]
+    rows: dict[str, int]
+
+    @classmethod
+    def of(cls, regexes: Iterable[str], matches: Matches) -> Self:
+        return cls(tuple(regexes), {f"{bits:x}": rows for bits, rows in matches.items()})
+
+    def on(self, regexes: Sequence[str]) -> tuple[Matches, int]:
+        """Return the matches of these regexes, and the bits of those that were not tried."""
+        bits = {2 << place: 2 << self.regexes.index(r) for place, r in enumerate(regexes) if r in self.regexes}
+        matches: Matches = Counter()
+        for key, rows in self.rows.items():
+            own = int(key, 16)
+            matches[own & LINE_END | sum(bit for bit, its in bits.items() if own & its)] += rows
+        return matches, (2 << len(regexes)) - 2 - sum(bits)
+
+    def merge(self, other: Self) -> Self:
+        """Add the counts of other rows by the same regexes."""
+        return type(self)(self.regexes, dict(Counter(self.rows) + Counter(other.rows)))
 
 
 def count_matches(
