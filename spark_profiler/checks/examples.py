@@ -30,7 +30,8 @@ def examples_by_spark(table: CheckedTable, names: Sequence[str]) -> dict[str, li
     columns = [column for name in names if (column := table.plan.predicates[name].values_of)]
     conditions = list(map(table.condition, names))
     texts = (F.substring(F.expr(text_sql(one.alias, one.type)), 1, EXAMPLE_CHARACTERS) for one in columns)
-    cells = table.values.where(any_of(conditions)).select(F.posexplode(F.array(*map(F.when, conditions, texts))))
+    # As a filter, the first test would make Spark's optimiser take twice as long for each column that it names.
+    cells = table.values.select(F.posexplode(F.when(any_of(conditions), F.array(*map(F.when, conditions, texts)))))
     found = _most_frequent(
         cells.where("col IS NOT NULL").selectExpr("pos AS rule", "binary(col) AS value", "1 AS count")
     )

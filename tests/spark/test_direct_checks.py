@@ -173,3 +173,13 @@ def test_examples_among_very_many_offenders_are_exact(spark, tmp_path):
     assert (str(verdict.route), verdict.run.scans) == ("direct", 2)
     examples = [[(example.value, example.count) for example in outcome.examples] for outcome in verdict]
     assert examples == [[("x" * 100, 2), ("é7", 2), ("", 1)], [("x" * 100, 2), ("é7", 2), ("é0", 1)]]
+
+
+@pytest.mark.slow
+def test_examples_and_quarantine_of_many_broken_columns_do_not_hang_the_optimiser(spark, tmp_path):
+    names = [f"x{number}" for number in range(40)]
+    write(tmp_path, **{name: [0.5, number + 2.0, None] for number, name in enumerate(names)})
+    verdict = sp.check(tmp_path, [expect.Range(name, max=1) for name in names])
+    examples = [[(example.value, example.count) for example in outcome.examples] for outcome in verdict]
+    assert examples == [[(f"{number + 2}.0", 1)] for number in range(40)]
+    assert (verdict.good.count(), verdict.quarantine.count()) == (2, 1)
