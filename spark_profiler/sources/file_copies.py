@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 
 from spark_profiler.engine.control import driver_folder, input_files
@@ -47,6 +48,7 @@ def with_copied_files(run: Run, source: AnySource, expressions: Iterable[str] = 
     try:
         table = scan.files()
         _check_partitions(source.frame, table.files)
+        _check_most_columns_are_read(source.frame, table.files)
         files = _copy(run, table.files, root, folder)
         frame = _read(source.frame, folder, files)
     except DirectReadUnsupported:
@@ -75,9 +77,17 @@ def _check_partitions(frame: DataFrame, files: Sequence[DataFile]) -> None:
         raise DirectReadUnsupported("a partition is a timestamp")
 
 
-def _copy(run: Run, files: Sequence[DataFile], root: Path, folder: Path) -> list[DataFile]:
+def _check_most_columns_are_read(frame: DataFrame, files: Sequence[DataFile]) -> None:
+    """A DataFrame may select a few columns of a wide table, and their rows are then much smaller than the files."""
     if not files:
         raise DirectReadUnsupported("the table has no files")
+    with leave_errors_to_spark("a file's columns"):
+        stored = pq.read_schema(files[0].path).names
+    if 2 * len(set(stored) & set(frame.columns)) < len(stored):
+        raise DirectReadUnsupported("few of the files' columns are read")
+
+
+def _copy(run: Run, files: Sequence[DataFile], root: Path, folder: Path) -> list[DataFile]:
     copies = []
     with leave_errors_to_spark("the files to copy them"):
         for file in files:

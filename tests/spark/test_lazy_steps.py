@@ -112,6 +112,12 @@ def test_parquet_on_one_machine_is_copied_as_files(spark, tmp_path, copies, form
         sp.profile(filled)
 
 
+def test_a_few_columns_of_a_wide_table_are_copied_as_rows(spark, tmp_path, copies):
+    spark.sql("SELECT 1 AS a, 2 AS b, 3 AS c").write.parquet(path := str(tmp_path / "wide"))
+    assert sp.fill_nulls(spark.read.parquet(path).select("a"), {"a": 0}).collect() == [(1,)]
+    assert len(copies) == 1
+
+
 def test_no_expression_learns_of_the_copied_files(spark, tmp_path):
     spark.range(1, numPartitions=1).write.parquet(path := str(tmp_path / "orders"))
     for sql in ("input_file_name()", "_metadata.file_path"):
