@@ -12,7 +12,7 @@ from spark_profiler.checks.measuring import GroupsByRule, group_key
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import FlaggingRule
 from spark_profiler.checks.table import CheckedTable
-from spark_profiler.engine.expressions import any_of
+from spark_profiler.engine.expressions import any_of, opaque
 from spark_profiler.engine.names import free_names
 from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import Column
@@ -20,6 +20,8 @@ from spark_profiler.model.sources import Stability
 from spark_profiler.profiling.offenders import OffenderFinder
 
 ADDED_COLUMNS = ("_reasons", "_warnings")
+
+_MOST_PLAIN_FAILURES = 4
 
 
 class SplitRows(NamedTuple):
@@ -63,6 +65,9 @@ def split_rows(
         return rows.to_result(listed.toDF(*names), stability=Stability.DURABLE)
 
     is_bad = any_of(failures) if failures else F.lit(False)
+    if len(failures) > _MOST_PLAIN_FAILURES:
+        # Under a join, the optimiser would take twice as long for each column that the filter names (SPARK-33152).
+        frame, is_bad = frame.withColumn("is_bad", opaque(is_bad)), F.col("is_bad")
     good = rows.to_plain_result(frame.where(~is_bad), stability=Stability.DURABLE)
     return SplitRows(good, with_reasons(frame.where(is_bad)), with_reasons(frame), table.to_dataframe(), scans)
 

@@ -98,3 +98,8 @@ def _second_session(spark: SparkSession) -> SparkSession:
     strict.catalog.setCurrentCatalog(spark.catalog.currentCatalog())
     strict.catalog.setCurrentDatabase(spark.catalog.currentDatabase())
     return strict
+
+
+def opaque(value: Column) -> Column:
+    """The same value, in a form that Spark's optimiser takes for non-deterministic, and so leaves where it is."""
+    return F.when(F.spark_partition_id() >= 0, value)

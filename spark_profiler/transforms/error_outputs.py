@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.expressions import any_of
+from spark_profiler.engine.expressions import any_of, opaque
 from spark_profiler.engine.names import free_names
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.withholding import is_withheld
@@ -126,11 +126,6 @@ def with_outputs(
     return rows.to_result(
         good.selectExpr(*columns, *raw_columns).toDF(*names, *raw_columns), inferences, stability=Stability.DURABLE
     )
-
-
-def opaque(value: Column) -> Column:
-    """The same value, in a form that Spark's optimiser takes for non-deterministic, and so leaves where it is."""
-    return F.when(F.spark_partition_id() >= 0, value)
 
 
 def check_distinct(names: Sequence[str]) -> None:

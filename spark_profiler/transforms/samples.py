@@ -5,6 +5,7 @@ from functools import partial
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.expressions import opaque
 from spark_profiler.engine.joins import hint_by_size
 from spark_profiler.engine.numbering import content
 from spark_profiler.engine.run import Run
@@ -24,7 +25,6 @@ from spark_profiler.transforms.bottom_k import (
     shuffle_by_bucket,
 )
 from spark_profiler.transforms.distinct_rows import is_proved_distinct
-from spark_profiler.transforms.error_outputs import opaque
 
 _SORT_KEYS = "stratum long, hash long, sort_key long, weight long, has_duplicates boolean"
 _RANGE_BITS = 52

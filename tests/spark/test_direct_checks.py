@@ -183,3 +183,5 @@ def test_examples_and_quarantine_of_many_broken_columns_do_not_hang_the_optimise
     examples = [[(example.value, example.count) for example in outcome.examples] for outcome in verdict]
     assert examples == [[(f"{number + 2}.0", 1)] for number in range(40)]
     assert (verdict.good.count(), verdict.quarantine.count()) == (2, 1)
+    halves = spark.sql("SELECT 0.5D AS x0")
+    assert [len(rows.join(halves, "x0").collect()) for rows in (verdict.good, verdict.quarantine)] == [1, 0]
