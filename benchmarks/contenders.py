@@ -67,6 +67,21 @@ def exact():
     return lambda table, is_warm_up: sp.profile(table, exact=not is_warm_up)
 
 
+def keys():
+    import spark_profiler as sp
+
+    our_spark()
+    return lambda table, is_warm_up: sp.find_keys(table, max_size=3, columns=["l_tax"] if is_warm_up else ())
+
+
+def suggest():
+    """It profiles, searches for a key and checks its rules, so it has the memory of all three."""
+    import spark_profiler as sp
+
+    our_spark()
+    return lambda table, is_warm_up: sp.profile(table, sp.NullRatio("l_tax")) if is_warm_up else sp.suggest(table)
+
+
 def summary():
     return on_frames(our_spark(), lambda frame: frame.summary().collect())
 

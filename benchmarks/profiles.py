@@ -22,6 +22,7 @@ PEERS = {
     "whylogs": [*_SPARK_3, "whylogs==1.6.4", "numpy<2", "pandas<3", "pyarrow<21"],
 }
 CONTENDERS = ["path", "dataframe", "exact", "summary", *PEERS]
+SCALED = ["path", "dataframe", "keys", "suggest"]  # These are run at ten times the rows.
 HEAPS = {"wide": {"BENCHMARK_HEAP": "8g"}}  # Spark's Parquet reader alone holds over 3 GB of that table
 NO_TELEMETRY = dict.fromkeys(("WHYLOGS_NO_ANALYTICS", "YDATA_PROFILING_NO_ANALYTICS"), "true")
 
@@ -75,7 +76,7 @@ def report(name, found, ours):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="*", choices=[*SHAPES, "scale"], default=[*SHAPES, "scale"])
-    parser.add_argument("--contenders", nargs="*", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--contenders", nargs="*", choices=sorted({*CONTENDERS, *SCALED}))
     parser.add_argument("--rounds", type=int, default=3, help="fewer once they have taken 30 seconds")
     parser.add_argument("--limit", type=int, default=600, help="seconds after which a round is given up")
     options = parser.parse_args()
@@ -87,13 +88,13 @@ def main():
     for shape in options.shapes:
         print(shape, flush=True)
         if shape == "scale":
-            for name in (name for name in CONTENDERS[:2] if name in options.contenders):
+            for name in (name for name in options.contenders or SCALED if name in SCALED):
                 small, large = run(name, lineitem(1)), run(name, lineitem(10))
                 for label, found in (("1", small), ("10", large)):
-                    report(f"{name} {label}", found, [small[0] if name == own else None for own in CONTENDERS[:2]])
+                    report(f"{name} {label}", found, [small[0], None])
             continue
         table, found = SHAPES[shape](), {}
-        for name in options.contenders:
+        for name in (name for name in options.contenders or CONTENDERS if name in CONTENDERS):
             found[name] = run(name, table)
             report(name, found[name], [found.get(own, [None])[0] for own in CONTENDERS[:2]])
 
