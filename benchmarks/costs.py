@@ -14,7 +14,7 @@ KEY = ["l_orderkey", "l_linenumber"]
 
 
 def computed(path):
-    """Spark does not count the rows that the direct route reads, so work that would take it gets a computed DataFrame."""
+    """Spark does not count the rows that the direct route reads, so work that takes it gets a computed DataFrame."""
     return sp.read(path).where("spark_partition_id() >= 0")
 
 
