@@ -4,14 +4,16 @@ from spark_profiler.api.checking import check, suggest
 from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, suggestions
 from spark_profiler.api.comparison import compare
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
+from spark_profiler.api.grouping import fuzzy_group, grouping_rule
 from spark_profiler.api.history import History
 from spark_profiler.api.io import read, write
-from spark_profiler.api.matching import deduplicate, fuzzy_group, fuzzy_lookup, grouping_rule
+from spark_profiler.api.lookup import fuzzy_lookup
 from spark_profiler.api.notifying import notify
 from spark_profiler.api.profiling import merge, profile, profile_lake, profile_tables
 from spark_profiler.api.sampling import sample_percent, sample_rows
 from spark_profiler.api.scratch import clean, release, session
 from spark_profiler.api.steps import convert, derive, exact_lookup, fill_nulls, split, union
+from spark_profiler.api.survivorship import deduplicate
 from spark_profiler.api.viewing import preview, report, review
 from spark_profiler.checks import rules as expect
 from spark_profiler.job.runner import run
@@ -29,8 +31,9 @@ from spark_profiler.model.errors import (
     UnknownColumnError,
     UsageError,
 )
+from spark_profiler.model.grouping import GroupingRule
 from spark_profiler.model.knowledge import CompositeDomain, Condition, CrossRule, Domain, ReferenceTable
-from spark_profiler.model.matches import GroupingRule, Match
+from spark_profiler.model.matches import Match
 from spark_profiler.model.searches import Dependency, Key, Relationship
 from spark_profiler.model.steps import Cast
 from spark_profiler.model.version import __version__

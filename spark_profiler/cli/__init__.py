@@ -10,8 +10,9 @@ from spark_profiler.cli.cleansing import cleanse, knowledge, repair
 from spark_profiler.cli.commands import step_command
 from spark_profiler.cli.compare import compare, merge
 from spark_profiler.cli.demo import demo, prepare
+from spark_profiler.cli.grouping import group
 from spark_profiler.cli.jobs import migrate, run, schema
-from spark_profiler.cli.matching import group, lookup
+from spark_profiler.cli.lookup import lookup
 from spark_profiler.cli.profile import profile
 from spark_profiler.cli.searches import dependencies, keys, relationships
 from spark_profiler.cli.steps import convert, fill_nulls, sample, split, union

@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import GroupingRule, describe_shared
+from spark_profiler.model.grouping import GroupingRule
+from spark_profiler.model.matches import describe_shared
 
 KEY_IN, KEY_OUT, SCORE, SIMILARITY = "_key_in", "_key_out", "_score", "_Similarity"
 

@@ -1,9 +1,9 @@
 """What to match on. The options are those of the SSIS Fuzzy Lookup and Fuzzy Grouping."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from spark_profiler.model.columns import ColumnName
@@ -11,9 +11,7 @@ from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import Ignored, Proportion, check_options
 
 MATCH_DELIMITERS = ',.;:-"&/\\@!?()<>[]{}|#*^%_'
-
 Numerals = Literal["neither", "leading", "trailing", "both"]
-Survivor = Literal["canonical", "most_frequent", "longest", "min", "max", "sum", "latest"]
 
 
 class Match(Struct, frozen=True):
@@ -63,55 +61,6 @@ class MatchOptions(StandInOptions, frozen=True):
     threshold: Proportion | Literal["auto"]
     delimiters: str
     exhaustive: bool
-
-
-class LookupOptions(MatchOptions, frozen=True):
-    max_matches: Annotated[int, Meta(ge=1, le=1000)]
-
-
-class GroupingOptions(MatchOptions, frozen=True):
-    key: ColumnName | None
-
-
-class SurvivorshipOptions(StandInOptions, frozen=True):
-    """Which value survives in each column, and the column that says which row is the latest."""
-
-    rules: dict[str, Survivor]
-    latest_by: str | None
-
-    def __post_init__(self) -> None:
-        choices = get_args(Survivor)
-        if unknown := [rule for rule in self.rules.values() if rule not in choices]:
-            raise RequestError(f"{unknown[0]!r} is not a rule for surviving; choose from {', '.join(choices)}.")
-        if ("latest" in self.rules.values()) != (self.latest_by is not None):
-            raise RequestError(
-                "The rule latest and latest_by, the column that orders the rows, go together; pass both."
-            )
-        super().__post_init__()
-
-
-class GroupingRule(Struct, frozen=True):
-    """The rule that a grouping used: each row scores at least `threshold` against its canonical row, under `weights`.
-
-    `identifiers` are the columns that `"auto"` found to differ in every row, and so required to be alike. `stand_ins`
-    has, by column, the values that were taken for missing because many unlike rows share them.
-    """
-
-    threshold: float
-    weights: dict[str, float]
-    identifiers: tuple[str, ...] = ()
-    is_chosen: bool = False
-    stand_ins: dict[str, list[str]] = field(default_factory=dict)
-
-    def __str__(self) -> str:
-        weights = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items())
-        text = f"{'Chose' if self.is_chosen else 'Used'} the threshold {self.threshold:g} and the weights {weights}."
-        if self.identifiers:
-            text += (
-                f" Rows that differ in {' or '.join(self.identifiers)} stay apart, since it looks like an identifier;"
-                " leave it out of the match if it is not one."
-            )
-        return text + describe_shared(self.stand_ins)
 
 
 def describe_shared(stand_ins: Mapping[str, Sequence[str]]) -> str:

@@ -3,11 +3,13 @@
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.cleansing import CleanseOperation, RepairOperation
 from spark_profiler.operations.discovery import FindDependenciesOperation, FindKeysOperation
-from spark_profiler.operations.matching import DeduplicateOperation, FuzzyGroupOperation, FuzzyLookupOperation
+from spark_profiler.operations.grouping import FuzzyGroupOperation
+from spark_profiler.operations.lookup import FuzzyLookupOperation
 from spark_profiler.operations.notify import NotifyOperation
 from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.operations.read import ReadOperation
 from spark_profiler.operations.sampling import SamplePercentOperation, SampleRowsOperation
+from spark_profiler.operations.survivorship import DeduplicateOperation
 from spark_profiler.operations.transforms import (
     ConvertOperation,
     DeriveOperation,

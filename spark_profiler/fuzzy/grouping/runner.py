@@ -23,7 +23,8 @@ from spark_profiler.fuzzy.outputs import KEY_IN, KEY_OUT, SCORE, GroupingNote, w
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.fuzzy.stand_ins import known_stand_ins, search_for_stand_ins
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import GroupingOptions, GroupingRule, Match
+from spark_profiler.model.grouping import GroupingOptions, GroupingRule
+from spark_profiler.model.matches import Match
 from spark_profiler.model.sources import Stability
 
 # A row's rank packs the rows with its signature, its missing values and its number into one long, whose minimum

@@ -9,8 +9,8 @@ from spark_profiler.fuzzy.outputs import KEY_IN, KEY_OUT, SCORE, GroupingNote, a
 from spark_profiler.fuzzy.stand_ins import StandIns, is_stand_in
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.matches import SurvivorshipOptions
 from spark_profiler.model.stand_ins import AMBIGUOUS_STAND_IN, CERTAIN_STAND_IN, LIKELY_STAND_IN
+from spark_profiler.model.survivorship import SurvivorshipOptions
 from spark_profiler.sources.rows import Rows
 
 ROWS = "_rows"

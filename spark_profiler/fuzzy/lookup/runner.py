@@ -18,7 +18,8 @@ from spark_profiler.fuzzy.outputs import SIMILARITY, LookupNote, with_note
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.fuzzy.stand_ins import known_stand_ins, search_for_stand_ins
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.matches import LookupOptions, Match
+from spark_profiler.model.lookup import LookupOptions
+from spark_profiler.model.matches import Match
 from spark_profiler.model.sources import Stability
 from spark_profiler.sinks.delta.destination import DeltaDestination
 

@@ -1,0 +1,34 @@
+"""The options of a fuzzy grouping, and the rule that it used."""
+
+from msgspec import Struct, field
+
+from spark_profiler.model.columns import ColumnName
+from spark_profiler.model.matches import MatchOptions, describe_shared
+
+
+class GroupingOptions(MatchOptions, frozen=True):
+    key: ColumnName | None
+
+
+class GroupingRule(Struct, frozen=True):
+    """The rule that a grouping used: each row scores at least `threshold` against its canonical row, under `weights`.
+
+    `identifiers` are the columns that `"auto"` found to differ in every row, and so required to be alike. `stand_ins`
+    has, by column, the values that were taken for missing because many unlike rows share them.
+    """
+
+    threshold: float
+    weights: dict[str, float]
+    identifiers: tuple[str, ...] = ()
+    is_chosen: bool = False
+    stand_ins: dict[str, list[str]] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        weights = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items())
+        text = f"{'Chose' if self.is_chosen else 'Used'} the threshold {self.threshold:g} and the weights {weights}."
+        if self.identifiers:
+            text += (
+                f" Rows that differ in {' or '.join(self.identifiers)} stay apart, since it looks like an identifier;"
+                " leave it out of the match if it is not one."
+            )
+        return text + describe_shared(self.stand_ins)
