@@ -15,17 +15,31 @@ from spark_profiler.model.grouping import GroupingRule
 from spark_profiler.model.matches import describe_shared
 
 KEY_IN, KEY_OUT, SCORE, SIMILARITY = "_key_in", "_key_out", "_score", "_Similarity"
+GROUP_ID, PREVIOUS_GROUP_ID, DECISIONS = "_group_id", "_previous_group_id", "_decisions"
 
 _METADATA_KEY = "spark_profiler"
 
 
+class NearMiss(msgspec.Struct, frozen=True, array_like=True):
+    """Two similar rows that ended in different groups, by their keys as text."""
+
+    left: str
+    right: str
+    score: float
+
+
 class GroupingNote(msgspec.Struct, frozen=True):
-    """The note on `_score`: the rule, the names of the added columns, and the options about stand-ins."""
+    """The note on `_score`: the rule, the names of the added columns, and the options that were used.
+
+    `near_misses` are the best pairs that no group holds and no decision settles, best first. They need a `key`.
+    """
 
     rule: GroupingRule
     added: Sequence[str]
     stand_ins: Sequence[str] = ()
     detected: bool = True
+    key: str | None = None
+    near_misses: Sequence[NearMiss] = ()
 
 
 class LookupNote(msgspec.Struct, frozen=True):
@@ -69,4 +83,6 @@ def added_columns(groups: DataFrame) -> set[str]:
     if note := read_note(groups, SCORE, GroupingNote):
         return set(note.added)
     later = groups.columns[groups.columns.index(KEY_IN) :]
-    return {KEY_IN, KEY_OUT, SCORE, *(n for n in later if n.endswith("_clean") or n.startswith(f"{SIMILARITY}_"))}
+    fixed = (KEY_IN, KEY_OUT, SCORE, GROUP_ID, PREVIOUS_GROUP_ID, DECISIONS)
+    by_column = (name for name in later if name.endswith("_clean") or name.startswith(f"{SIMILARITY}_"))
+    return {*(name for name in fixed if name in groups.columns), *by_column}
