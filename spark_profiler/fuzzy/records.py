@@ -3,23 +3,28 @@
 A record has its fuzzy columns as one `text`. Its exact columns, and the numerals that must agree, are in `exact`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import get_args
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.engine.folding import fold
+from spark_profiler.fuzzy.kinds.columns import normalise_as
+from spark_profiler.fuzzy.kinds.inference import SAMPLED_CHARACTERS, SAMPLED_ROWS, infer_kinds, needs_sample
 from spark_profiler.fuzzy.outputs import SIMILARITY
 from spark_profiler.fuzzy.stand_ins import StandIns, is_stand_in
 from spark_profiler.fuzzy.text import join_columns, normalise
 from spark_profiler.model.columns import NUMBERS
 from spark_profiler.model.matches import Match, MatchOptions
 from spark_profiler.model.requests import Ignorable
+from spark_profiler.model.value_kinds import ColumnKind, Kinds
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 
@@ -38,7 +43,7 @@ class MatchedTable(Rows):
         self.on, self.options = on, options
         names = [match.reference if is_reference and match.reference else match.column for match in on]
         self.matched = self.plain_positions(names)
-        self.kinds = list(map(self.kind, self.matched))
+        self.types = list(map(self.kind, self.matched))
         self.fuzzy = [match for match in on if not match.exact]
         self.fuzzy_names = [self.names[p] for match, p in zip(on, self.matched, strict=True) if not match.exact]
         self.similarity_names = [
@@ -56,7 +61,7 @@ class MatchedTable(Rows):
         Users list a stand-in as their CSV file has it, such as `1/1/1970`, which the typed value no longer shows.
         """
         texts, listed = [], StandIns().including(self.options.stand_ins)
-        for number, (match, position, other_kind) in enumerate(zip(self.on, self.matched, other.kinds, strict=True)):
+        for number, (match, position, other_kind) in enumerate(zip(self.on, self.matched, other.types, strict=True)):
             text = F.expr(self.as_text(position, other_kind))
             if self.options.stand_ins and not match.exact and self.raw_column(position):
                 text = F.when(~is_stand_in(self.raw_text(position), listed), text)
@@ -68,35 +73,67 @@ class MatchedTable(Rows):
         """Put each matched column's values under its name, leaving out the columns that have none."""
         return {self.names[position]: some for position, some in zip(self.matched, values, strict=True) if some}
 
-    def records(
-        self, rows: DataFrame, other: "MatchedTable", stand_ins: Iterable[StandIns], **aggregates: Column
-    ) -> DataFrame:
-        """Return each distinct `signature` with its number of `rows`, these long aggregates, its `exact` and `text`."""
+    def infer_kinds(self, rows: DataFrame) -> tuple[ColumnKind, ...]:
+        """Infer the fuzzy columns' kinds from rows that have their texts. It takes one job, without a shuffle."""
+        if not needs_sample(self.fuzzy):
+            return tuple(ColumnKind(match.kind or "text") for match in self.fuzzy)
+        values = (F.col(f"m{n}").substr(1, SAMPLED_CHARACTERS).cast("binary") for n in range(len(self.on)))
+        sample = rows.select(F.xxhash64("signature").alias("id"), *values).orderBy("id").limit(SAMPLED_ROWS).collect()
+        columns = [pa.array([row[1 + n] for row in sample], pa.large_binary()) for n in range(len(self.on))]
+        return self.infer_kinds_of_arrays(columns, np.array([row.id for row in sample], np.int64))
+
+    def infer_kinds_of_arrays(self, columns: Sequence[pa.Array], hashes: Counts) -> tuple[ColumnKind, ...]:
+        """Infer the same kinds from m0, m1 and so on of all rows, and Spark's `xxhash64` of their signatures."""
+        numbers = [number for number, match in enumerate(self.on) if not match.exact]
+        types = [self.types[number] for number in numbers]
+        return infer_kinds(self.fuzzy, [columns[number] for number in numbers], self.fuzzy_names, types, hashes)
+
+    def normaliser(
+        self, other: "MatchedTable", stand_ins: Iterable[StandIns], kinds: Kinds = ()
+    ) -> Callable[[Batches], Batches]:
+        """Return the task that turns the last columns, m0, m1 and so on, into `exact` and `text`."""
         given = self.options.delimiters
         for_numbers = given.replace("-", "").replace(".", "")  # A number is one word, with its sign and its point.
-        delimiters = [for_numbers if NUMBERS & set(two) else given for two in zip(self.kinds, other.kinds, strict=True)]
+        delimiters = [for_numbers if NUMBERS & set(two) else given for two in zip(self.types, other.types, strict=True)]
+        return partial(normalise_records, self.on, delimiters, list(stand_ins), kinds=kinds)
+
+    def records(
+        self,
+        rows: DataFrame,
+        other: "MatchedTable",
+        stand_ins: Iterable[StandIns],
+        kinds: Kinds = (),
+        **aggregates: Column,
+    ) -> DataFrame:
+        """Return each distinct `signature` with its number of `rows`, these long aggregates, its `exact` and `text`."""
         values, longs = [f"m{number}" for number in range(len(self.on))], {"rows": F.count("*"), **aggregates}
         distinct = rows.groupBy("signature", *values).agg(*(aggregate.alias(name) for name, aggregate in longs.items()))
         schema = ", ".join(["signature string", *(f"{name} long" for name in longs), "exact binary", "text string"])
-        task = partial(normalise_records, self.on, delimiters, list(stand_ins))
+        task = self.normaliser(other, stand_ins, kinds)
         return distinct.select("signature", *longs, *values).mapInArrow(task, schema)
 
 
 def normalise_records(
-    matches: Sequence[Match], delimiters: Sequence[str], stand_ins: Sequence[StandIns], batches: Batches
+    matches: Sequence[Match],
+    delimiters: Sequence[str],
+    stand_ins: Sequence[StandIns],
+    batches: Batches,
+    kinds: Kinds = (),
 ) -> Batches:
     """Turn the last columns, one for each match, into `exact` and `text`. Stand-ins in a fuzzy column become empty."""
     for batch in batches:
         others, columns = batch.columns[: -len(matches)], batch.columns[-len(matches) :]
-        texts, exact = [], []
+        texts: list[pa.Array] = []
+        exact = []
         for match, breaks, missing, values in zip(matches, delimiters, stand_ins, columns, strict=True):
             if match.exact:
                 exact.append(fold(values.cast(pa.large_binary()), match.ignore or ()))
                 continue
             ignore = get_args(Ignorable) if match.ignore is None else match.ignore
-            texts.append(normalise(missing.as_nulls(values), ignore, breaks))
+            as_words, present = partial(normalise, ignore=ignore, delimiters=breaks), missing.as_nulls(values)
+            texts.append(normalise_as(kinds[len(texts)] if kinds else ColumnKind(), present, as_words))
             ends = (pattern for end, pattern in _NUMERALS.items() if match.numerals in (end, "both"))
-            exact += (pc.extract_regex(texts[-1], end).flatten()[0].cast(pa.large_binary()) for end in ends)
+            exact += (pc.extract_regex(as_words(present), end).flatten()[0].cast(pa.large_binary()) for end in ends)
         yield batch_of(*others, _encode_exact(exact, len(batch)), join_columns(texts).cast(pa.string()))
 
 

@@ -6,18 +6,21 @@ rows have little else in common. Rows that are equal in all the matched columns 
 """
 
 import re
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from rapidfuzz import fuzz
 
-from spark_profiler.engine.arrays import as_text
+from spark_profiler.engine.arrays import as_mask, as_text
 from spark_profiler.engine.numbering import first_in_each
 from spark_profiler.model.matches import Match, StandInOptions
 from spark_profiler.model.stand_ins import CERTAIN_STAND_IN, LIKELY_STAND_IN, LONGEST_STAND_IN
@@ -34,6 +37,9 @@ _MOSTLY_CODED, _TELLING_CHANCE = 0.8, 0.1
 _ALIKE_RATIO, _MOST_ALIKE = 80, 0.4
 
 Row = Sequence[str | None]
+Samples = Mapping[tuple[int, str], Sequence[Row]]
+Suspects = Sequence[tuple[int, str, int]]
+"""Values that may be stand-ins, each between the position of its column and the number of its rows."""
 
 
 class StandIns(NamedTuple):
@@ -105,7 +111,24 @@ def search_for_stand_ins(rows: DataFrame, on: Sequence[Match], known: StandIns) 
     values = (F.lower(F.btrim(f"m{n}", F.lit(_BLANKS))).substr(1, LONGEST_STAND_IN + 1) for n in range(len(on)))
     distinct = rows.select(F.array(*values).alias("row")).distinct()
     cells = distinct.select("row", F.posexplode("row").alias("position", "value")).where(F.col("value") != "")
-    columns = _count_values(cells, len(on))
+    return _judge_outliers(_count_values(cells, len(on)), partial(_sample_rows, cells), on, known)
+
+
+def search_in_arrays(columns: Sequence[pa.Array], on: Sequence[Match], known: StandIns) -> list[list[str]]:
+    """Return what `search_for_stand_ins` does, for columns that are in memory."""
+    if not known.form or len(on) == 1:
+        return [[] for _ in on]
+    trimmed = (pc.utf8_trim(as_text(values.cast(pa.large_binary())), _BLANKS) for values in columns)
+    values = [pc.utf8_slice_codeunits(pc.utf8_lower(text), 0, LONGEST_STAND_IN + 1) for text in trimmed]
+    names = [f"m{number}" for number in range(len(on))]
+    distinct = pa.table(values, names).group_by(names).aggregate([]).select(names)
+    counts = [_count_array(column.combine_chunks()) for column in distinct.columns]
+    return _judge_outliers(counts, partial(_sample_table, distinct), on, known)
+
+
+def _judge_outliers(
+    columns: Sequence[ValueCounts], sample: Callable[[Suspects], Samples], on: Sequence[Match], known: StandIns
+) -> list[list[str]]:
     suspected = [
         (position, value, count)
         for position, (match, column) in enumerate(zip(on, columns, strict=True))
@@ -114,7 +137,7 @@ def search_for_stand_ins(rows: DataFrame, on: Sequence[Match], known: StandIns) 
     ]
     if not known.without([value for _, value, _ in suspected]):
         return [[] for _ in on]
-    found = find_shared_stand_ins(_sample_rows(cells, suspected), columns, known)
+    found = find_shared_stand_ins(sample(suspected), columns, known)
     return [[] if match.exact else some for match, some in zip(on, found, strict=True)]
 
 
@@ -139,12 +162,34 @@ def _count_values(cells: DataFrame, width: int) -> list[ValueCounts]:
     return columns
 
 
-def _sample_rows(cells: DataFrame, suspected: Sequence[tuple[int, str, int]]) -> dict[tuple[int, str], list[Row]]:
+def _count_array(values: pa.Array) -> ValueCounts:
+    distinct, counts = values.filter(pc.not_equal(values, "")).value_counts().flatten()
+    rows = counts.to_numpy()
+    frequent = pa.table({"value": distinct, "rows": rows}).filter(pa.array(rows >= LEAST_ROWS))
+    top = frequent.sort_by([("rows", "descending"), ("value", "ascending")]).slice(0, MOST_SUSPECTS + 1)
+    coded = int(np.count_nonzero(as_mask(pc.match_substring_regex(distinct, CODED))))
+    most_below = int(rows[rows < LEAST_ROWS].max(initial=0))
+    commonest = [(row["value"], row["rows"]) for row in top.to_pylist()]
+    return ValueCounts(len(rows), int(rows.sum()), float((rows**2).sum()), coded, most_below, commonest)
+
+
+def _sample_table(distinct: pa.Table, suspected: Suspects) -> Samples:
+    """Sample the very rows that `_sample_rows` does."""
+    samples: dict[tuple[int, str], list[Row]] = defaultdict(list)
+    for position, value, count in suspected:
+        matching = distinct.filter(pc.equal(distinct[position], value))
+        for row in zip(*matching.to_pydict().values(), strict=True):
+            if zlib.crc32(" ".join(cell for cell in row if cell is not None).encode()) % count < SAMPLED_ROWS:
+                samples[position, value].append(row)
+    return samples
+
+
+def _sample_rows(cells: DataFrame, suspected: Suspects) -> Samples:
     """Sample about `SAMPLED_ROWS` rows of each suspected value, the same whatever the partitioning."""
     wanted = cells.sparkSession.createDataFrame(suspected, "position int, value string, rows long")
     matching = cells.join(F.broadcast(wanted), ["position", "value"])
     samples: dict[tuple[int, str], list[Row]] = defaultdict(list)
-    for row in matching.where(F.pmod(F.xxhash64("row"), F.col("rows")) < SAMPLED_ROWS).collect():
+    for row in matching.where(F.crc32(F.concat_ws(" ", "row").cast("binary")) % F.col("rows") < SAMPLED_ROWS).collect():
         samples[row.position, row.value].append(row.row)
     return samples
 
@@ -173,9 +218,7 @@ def outlying_values(column: ValueCounts) -> dict[str, int]:
     return {}
 
 
-def find_shared_stand_ins(
-    samples: Mapping[tuple[int, str], Sequence[Row]], columns: Sequence[ValueCounts], known: StandIns
-) -> list[list[str]]:
+def find_shared_stand_ins(samples: Samples, columns: Sequence[ValueCounts], known: StandIns) -> list[list[str]]:
     """Return each column's stand-ins that are not `known`. `samples` has some rows of each outlying value."""
     suspected = [
         known.including(value for column, value in samples if column == position) for position in range(len(columns))

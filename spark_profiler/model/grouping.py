@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.matches import MatchOptions, describe_shared
+from spark_profiler.model.value_kinds import ColumnKind, describe_kinds
 
 
 class GroupingOptions(MatchOptions, frozen=True):
@@ -14,7 +15,8 @@ class GroupingRule(Struct, frozen=True):
     """The rule that a grouping used: each row scores at least `threshold` against its canonical row, under `weights`.
 
     `identifiers` are the columns that `"auto"` found to differ in every row, and so required to be alike. `stand_ins`
-    has, by column, the values that were taken for missing because many unlike rows share them.
+    has, by column, the values that were taken for missing because many unlike rows share them. `column_kinds` has
+    the kind of each fuzzy column, with the distances that count as close.
     """
 
     threshold: float
@@ -22,6 +24,12 @@ class GroupingRule(Struct, frozen=True):
     identifiers: tuple[str, ...] = ()
     is_chosen: bool = False
     stand_ins: dict[str, list[str]] = field(default_factory=dict)
+    column_kinds: tuple[ColumnKind, ...] = ()
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of value that each fuzzy column was compared as."""
+        return {column: kind.name for column, kind in zip(self.weights, self.column_kinds, strict=False)}
 
     def __str__(self) -> str:
         weights = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items())
@@ -31,4 +39,4 @@ class GroupingRule(Struct, frozen=True):
                 f" Rows that differ in {' or '.join(self.identifiers)} stay apart, since it looks like an identifier;"
                 " leave it out of the match if it is not one."
             )
-        return text + describe_shared(self.stand_ins)
+        return text + describe_kinds(self.kinds) + describe_shared(self.stand_ins)

@@ -9,6 +9,7 @@ from msgspec.structs import force_setattr
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.requests import Ignored, Proportion, check_options
+from spark_profiler.model.value_kinds import kind_named
 
 MATCH_DELIMITERS = ',.;:-"&/\\@!?()<>[]{}|#*^%_'
 Numerals = Literal["neither", "leading", "trailing", "both"]
@@ -20,6 +21,8 @@ class Match(Struct, frozen=True):
     An `exact` column must be equal. Any other must reach `min_similarity`, and has its similarity in the output
     under `alias`. `ignore` defaults to all the comparison options, or to none if the column is exact. `numerals`
     says at which end of a value the numbers must be equal. `weight` is the column's weight in a grouping.
+    `kind` is one of name, company, address, phone, email, date, number, coordinate, code and text. By default it is
+    inferred.
     """
 
     column: ColumnName
@@ -30,11 +33,19 @@ class Match(Struct, frozen=True):
     alias: str = ""
     numerals: Numerals = "neither"
     weight: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    kind: str | None = None
 
     def __post_init__(self) -> None:
         check_options(self)
+        if self.kind is not None:
+            force_setattr(self, "kind", kind_named(self.kind))
         if self.exact and (self.min_similarity or self.alias or self.weight or self.numerals != "neither"):
             raise RequestError(f"Match: {self.column!r} is exact, so it has no similarity; drop one or the other.")
+
+    def __repr__(self) -> str:
+        """Leave out a kind that is not set, since jobs' stored retry marks hold a hash of this text."""
+        shown = (name for name in self.__struct_fields__ if name != "kind" or self.kind)
+        return f"Match({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 
 class StandInOptions(Struct, frozen=True):
