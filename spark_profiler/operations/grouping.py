@@ -44,7 +44,7 @@ class FuzzyGroupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_group"
             raise RequestError("A grouping has no reference; leave that out of Match, or name its other options.")
 
     def execute(self, run: Run) -> "DataFrame":
-        from spark_profiler.fuzzy.grouping.runner import group
+        from spark_profiler.fuzzy.grouping.result import group
         from spark_profiler.fuzzy.outputs import rule_of
         from spark_profiler.fuzzy.records import MatchedTable
 

@@ -5,27 +5,24 @@ Only the matched columns take part. Their result is joined back to the table's r
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.functions import run_in_one_task
-from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.numbering import content, number_rows
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.blocking import grouping_limits
 from spark_profiler.fuzzy.candidates import all_pairs, count_frequencies, pairs_within, repartition_by_work
-from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping import tasks
 from spark_profiler.fuzzy.grouping.graph import EDGES, find_clusters
 from spark_profiler.fuzzy.grouping.rule import MatchRule
-from spark_profiler.fuzzy.outputs import KEY_IN, KEY_OUT, SCORE, GroupingNote, with_note
+from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.fuzzy.stand_ins import known_stand_ins, search_for_stand_ins
-from spark_profiler.model.errors import RequestError
 from spark_profiler.model.grouping import GroupingOptions, GroupingRule
 from spark_profiler.model.matches import Match
-from spark_profiler.model.sources import Stability
 
 # A row's rank packs the rows with its signature, its missing values and its number into one long, whose minimum
 # Spark finds without sorting. These are the ranges of the three parts.
@@ -35,55 +32,68 @@ _SAMPLED_RECORDS, _TASK_PAIRS, _TASK_RECORDS = 5000, 200_000, 50_000
 _ADDED_ROW_BYTES = 200
 
 
-def group(run: Run, table: MatchedTable, options: GroupingOptions) -> DataFrame:
-    key = None if options.key is None else table.aliases[table.plain_positions([options.key])[0]]
-    added = [KEY_IN, KEY_OUT, SCORE, *(f"{table.names[p]}_clean" for p in table.matched), *table.similarity_names]
-    table.check_free(added, "rename or drop the table's own, and match on each column once")
+class NearMiss(NamedTuple):
+    """Two similar rows that ended in different groups, by the texts of their keys and of their groups' keys."""
 
-    run.step("Reading")
-    whole_rows = _with_row_ids(run, table, key, options)
+    one: str
+    other: str
+    one_group: str
+    other_group: str
+    score: float
+
+
+class Grouped(NamedTuple):
+    """The groups of some `rows`, and the `rule` and the `scorer` that made them.
+
+    `columns` is durable, and has about `size` bytes. It has each `row_id` with its `key_in`, `key_out` and `score`,
+    then clean0, clean1 and so on for the matched columns, and s0, s1 and so on for the fuzzy ones.
+    """
+
+    columns: DataFrame
+    size: int
+    rows: int
+    rule: GroupingRule
+    scorer: Scorer
+    near_misses: Sequence[NearMiss] = ()
+
+
+def group_rows(
+    run: Run, table: MatchedTable, options: GroupingOptions, whole_rows: DataFrame, near_misses: int = 0
+) -> Grouped:
+    """Group durable rows that have a unique `row_id`, which is their key if they have one."""
+    key = options.key is not None
     gaps = F.size(F.filter(F.array(*map(table.is_filled, range(len(table.aliases)))), lambda is_filled: ~is_filled))
-    numbered, row_count = number_rows(whole_rows, content(key) if key else content(*table.aliases), "row")
+    numbered, row_count = number_rows(whole_rows, content("row_id") if key else content(*table.aliases), "row")
     rows = run.copy(numbered.select("row_id", "row", gaps.alias("gaps"), *table.columns_at([])))
     rows = table.with_texts(rows, table)
     known = known_stand_ins(options, may_be_codes=False)
-    shared = search_for_stand_ins(rows, table.on, known)
+    shared, kinds = search_for_stand_ins(rows, table.on, known), table.infer_kinds(rows)
     best = F.min(F.least("gaps", F.lit(_GAPS - 1)).cast("long") * _ROWS + F.col("row"))
-    signatures = run.copy(table.records(rows, table, map(known.including, shared), best=best))
+    signatures = run.copy(table.records(rows, table, map(known.including, shared), kinds, best=best))
     records = run.copy(_merge_equal_records(signatures, len(table.aliases)))
     count, size = records.selectExpr("count(*)", "sum(rows * (octet_length(text) + octet_length(exact)))").collect()[0]
 
-    frequencies, fuzzy = count_frequencies(records, count), table.fuzzy
+    fuzzy = table.fuzzy
+    rule = MatchRule.cautious(fuzzy) if options.threshold == "auto" else MatchRule.given(options.threshold, fuzzy)
+    scorer = Scorer(count_frequencies(records, count), kinds, rule)
     if options.threshold == "auto" and len(fuzzy) > 1:
-        records = _without_vague_records(run, records, frequencies, len(fuzzy))
-    edges, rule = _score_pairs(run, records, frequencies, fuzzy, options)
+        records = _without_vague_records(run, records, scorer, len(fuzzy))
+    edges, scorer = _score_pairs(run, records, scorer, fuzzy, options)
     run.step("Grouping")
-    members = _find_members(run, records, edges, frequencies, rule)
+    members = _find_members(run, records, edges, scorer)
     assigned = signatures.join(records.select("id", "exact", "text"), ["exact", "text"]).join(members, "id", "left")
     columns = run.copy(_added_columns(table, rows, assigned, "row_id" if key else "row"), is_returned=True)
-
-    joined = whole_rows.join(hint_join(columns, row_count * _ADDED_ROW_BYTES + (size or 0)), "row_id")
-    result = joined.select(*table.aliases, *columns.columns[1:], *table.raw_columns())
-    names = table.fuzzy_names
-    identifiers = (n for n, least, match in zip(names, rule.least, fuzzy, strict=True) if least > match.min_similarity)
-    weights = dict(zip(names, rule.weights, strict=True))
-    used = GroupingRule(rule.threshold, weights, tuple(identifiers), rule.needs_evidence, table.by_name(shared))
-    note = GroupingNote(used, added, options.stand_ins, options.detect_stand_ins)
-    result = with_note(result.toDF(*table.names, *added, *table.raw_columns()), SCORE, note)
-    return table.to_result(result, stability=Stability.DURABLE)
+    used = scorer.reported_rule(fuzzy, table.fuzzy_names, table.by_name(shared))
+    return Grouped(columns, row_count * _ADDED_ROW_BYTES + (size or 0), row_count, used, scorer)
 
 
-def _with_row_ids(run: Run, table: MatchedTable, key: str | None, options: GroupingOptions) -> DataFrame:
-    """Return durable rows with a unique `row_id`. Without a key, only a copy can tell equal rows apart."""
-    if not key:
-        return run.copy(table.frame.withColumn("row_id", F.monotonically_increasing_id()), is_returned=True)
-    rows = table.durable(run)
-    for value, count in rows.groupBy(key).count().where(f"count > 1 OR {key} IS NULL").limit(1).collect():
-        problem = "is NULL" if value is None else "has one value"
-        raise RequestError(
-            f"The key {options.key!r} {problem} in {count:,} of the rows; name a unique column, or leave it out."
-        )
-    return rows.withColumn("row_id", F.col(key))
+def texts_of(table: MatchedTable, options: GroupingOptions, rule: GroupingRule, rows: DataFrame) -> DataFrame:
+    """Return the `row_id`, `exact` and `text` of some rows, as a grouping under this rule normalises them."""
+    known = known_stand_ins(options, may_be_codes=False)
+    stand_ins = [known.including(rule.stand_ins.get(table.names[position], ())) for position in table.matched]
+    rows = table.with_texts(rows, table)
+    records = table.records(rows, table, stand_ins, rule.column_kinds)
+    return rows.select("row_id", "signature").join(records, "signature").select("row_id", "exact", "text")
 
 
 def _merge_equal_records(signatures: DataFrame, width: int) -> DataFrame:
@@ -99,10 +109,10 @@ def _merge_equal_records(signatures: DataFrame, width: int) -> DataFrame:
     return records.selectExpr(f"best % {_ROWS} AS id", filled, "rows", "exact", "text")
 
 
-def _without_vague_records(run: Run, records: DataFrame, frequencies: TermFrequencies, width: int) -> DataFrame:
+def _without_vague_records(run: Run, records: DataFrame, scorer: Scorer, width: int) -> DataFrame:
     """Drop the half-empty records that say too little to join even equal rows. Each of their rows then stays alone."""
     sparse = records.where(f"rows > 1 AND 2 * size(filter(split(text, '\\t'), v -> v = '')) >= {width}")
-    vague = run.copy(sparse.select("id", "text").mapInArrow(partial(tasks.find_vague, frequencies), "id long"))
+    vague = run.copy(sparse.select("id", "text").mapInArrow(partial(tasks.find_vague, scorer), "id long"))
     if vague.isEmpty():
         return records
     rest = run.copy(records.join(vague, "id", "anti"))
@@ -111,10 +121,11 @@ def _without_vague_records(run: Run, records: DataFrame, frequencies: TermFreque
 
 
 def _score_pairs(
-    run: Run, records: DataFrame, frequencies: TermFrequencies, fuzzy: Sequence[Match], options: GroupingOptions
-) -> tuple[DataFrame, MatchRule]:
-    """Return the scored candidate pairs as the edges of a graph, and the rule that scored them."""
+    run: Run, records: DataFrame, scorer: Scorer, fuzzy: Sequence[Match], options: GroupingOptions
+) -> tuple[DataFrame, Scorer]:
+    """Return the scored candidate pairs as the edges of a graph, and the scorer that scored them."""
     run.step("Finding candidates")
+    frequencies = scorer.frequencies
     count, limits = frequencies.records, grouping_limits(frequencies.records)
     candidates = pairs_within(records, frequencies, limits)
     if options.threshold == "auto":
@@ -122,10 +133,7 @@ def _score_pairs(
         run.step("Choosing the threshold")
         sampled = candidates.where(F.pmod(F.xxhash64("id"), F.lit(max(count, 1))) < _SAMPLED_RECORDS)
         sample = _with_texts(sampled.toDF("one", "other"), records, 0)
-        learn = partial(tasks.learn_from_sample, frequencies, fuzzy)
-        rule = run_in_one_task(sample, learn) or MatchRule.cautious(fuzzy)
-    else:
-        rule = MatchRule.given(options.threshold, fuzzy)
+        scorer = scorer._replace(rule=run_in_one_task(sample, partial(scorer.learn, fuzzy)) or scorer.rule)
 
     run.step("Comparing")
     if options.exhaustive:
@@ -134,10 +142,10 @@ def _score_pairs(
     else:
         ordered = candidates.selectExpr("least(id, other) AS one", "greatest(id, other) AS other")
         pairs = _with_texts(ordered.repartition("other").distinct(), records, count * limits.top_k)
-    edges = run.copy(pairs.mapInArrow(partial(tasks.score_edges, frequencies, rule), EDGES))
+    edges = run.copy(pairs.mapInArrow(partial(tasks.score_edges, scorer), EDGES))
     if options.threshold == "auto":
         run.free(candidates)
-    return edges, rule
+    return edges, scorer
 
 
 def _with_texts(pairs: DataFrame, records: DataFrame, count: int) -> DataFrame:
@@ -150,17 +158,16 @@ def _as_end(end: str, records: DataFrame) -> DataFrame:
     return records.selectExpr(f"id AS {end}", f"text AS {end}_text", f"exact AS {end}_exact")
 
 
-def _find_members(
-    run: Run, records: DataFrame, edges: DataFrame, frequencies: TermFrequencies, rule: MatchRule
-) -> DataFrame:
+def _find_members(run: Run, records: DataFrame, edges: DataFrame, scorer: Scorer) -> DataFrame:
     """Return each record that joins another: its `id`, the `canonical` id, its `score`, and s0, s1 and so on."""
+    frequencies, rule = scorer.frequencies, scorer.rule
     labels = find_clusters(run, edges, rule.threshold)
     inner = edges.join(labels.toDF("other", "cluster"), "other").withColumnRenamed("one", "id")
     lists = inner.groupBy("id", "cluster").agg(F.collect_list(F.struct("other", "total", "links")).alias("edges"))
     clustered = labels.join(lists, ["id", "cluster"], "left").join(records.drop("exact"), "id")
     by_cluster = repartition_by_work(clustered, frequencies.records, _TASK_RECORDS, "cluster")
     schema = "id long, canonical long, score double" + "".join(f", s{n} double" for n in range(len(rule.weights)))
-    task = partial(tasks.assign_members, frequencies, rule)
+    task = partial(tasks.assign_members, scorer)
     return by_cluster.sortWithinPartitions("cluster").mapInArrow(task, schema)
 
 

@@ -1,44 +1,31 @@
 """The tasks of a grouping, which score its pairs and turn them into groups."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.batches import Batches, as_one, batch_of
-from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.canonical import Members, assign_canonical
-from spark_profiler.fuzzy.grouping.comparison import Comparer, ComparisonVectors
 from spark_profiler.fuzzy.grouping.linkage import PAIR_SLACK, SCALE, Edges, link
-from spark_profiler.fuzzy.grouping.rule import MatchRule, learn_rule
-from spark_profiler.fuzzy.ragged import run_starts
-from spark_profiler.fuzzy.text import Texts, resize_batches, tokenise_pairs
-from spark_profiler.model.matches import Match
+from spark_profiler.fuzzy.grouping.scorer import Scorer
+from spark_profiler.fuzzy.text import Texts, resize_batches
 
 _CLUSTER_BYTES = 2 << 20
 
 
-def find_vague(frequencies: TermFrequencies, batches: Batches) -> Batches:
+def find_vague(scorer: Scorer, batches: Batches) -> Batches:
     """Yield the ids of records whose words are so common that even an equal row may be someone else."""
     for piece in resize_batches(batches):
-        own = np.arange(len(piece))
-        evidence = Comparer(Texts(piece["text"]), frequencies).compare(own, own).evidence
-        yield batch_of(piece["id"].take(np.flatnonzero(evidence <= 0)))
+        yield batch_of(piece["id"].take(np.flatnonzero(scorer.is_vague(piece["text"]))))
 
 
-def learn_from_sample(frequencies: TermFrequencies, fuzzy: Sequence[Match], pairs: pa.RecordBatch) -> MatchRule:
-    """Learn a rule from the sorted candidate pairs of the sampled records."""
-    parts = (_compare_pairs(piece, frequencies) for piece in resize_batches(iter([pairs])))
-    compared = ComparisonVectors(*map(np.concatenate, zip(*parts, strict=True)))
-    owners = pairs["one"].to_numpy()
-    return learn_rule(owners, compared, Texts(pairs["one_text"].take(np.flatnonzero(run_starts(owners)))), fuzzy)
-
-
-def score_edges(frequencies: TermFrequencies, rule: MatchRule, batches: Batches) -> Batches:
+def score_edges(scorer: Scorer, batches: Batches) -> Batches:
     """Score pairs of texts, and yield those that can affect the clustering as `Edges` with the sizes of both ends."""
+    rule = scorer.rule
     for piece in resize_batches(batches):
-        compared = _compare_pairs(piece, frequencies)
+        compared = scorer.compare(piece["one_text"], piece["other_text"])
         similarity, ones = rule.similarity(compared), np.ones(len(piece), np.int64)
         totals = np.rint(similarity * SCALE).astype(np.int64), ones, rule.is_link(compared) * ones
         found = batch_of(piece["one"], piece["other"], *totals, ones, ones)
@@ -59,7 +46,7 @@ def link_edges(threshold: float, batches: Batches) -> Batches:
     yield batch_of(ids[moved], ids[labels[moved]])
 
 
-def assign_members(frequencies: TermFrequencies, rule: MatchRule, batches: Batches) -> Batches:
+def assign_members(scorer: Scorer, batches: Batches) -> Batches:
     """Take records with their `edges`, sorted by `cluster`, and yield each member's canonical record and scores."""
     for whole in _whole_clusters(batches):
         piece = whole.take(np.argsort(whole["id"].to_numpy()))
@@ -69,14 +56,9 @@ def assign_members(frequencies: TermFrequencies, rule: MatchRule, batches: Batch
         members = Members(Texts(piece["text"]), ids, piece["rows"].to_numpy(), piece["filled"].to_numpy())
         clusters = np.searchsorted(ids, piece["cluster"].to_numpy())
         edges = Edges(one, ends, total, np.ones_like(total), links)
-        groups = assign_canonical(members, clusters, edges, rule, frequencies)
+        groups = assign_canonical(members, clusters, edges, scorer.rule, scorer.frequencies)
         found = batch_of(ids, ids[groups.canonical], groups.scores, *map(np.ascontiguousarray, groups.by_column.T))
         yield found.take(np.flatnonzero(groups.canonical != np.arange(len(ids))))
-
-
-def _compare_pairs(pairs: pa.RecordBatch, frequencies: TermFrequencies) -> ComparisonVectors:
-    texts, ones, others = tokenise_pairs(pairs["one_text"], pairs["other_text"])
-    return Comparer(texts, frequencies).compare(ones, others)
 
 
 def _whole_clusters(batches: Batches) -> Iterator[pa.RecordBatch]:
