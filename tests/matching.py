@@ -1,24 +1,23 @@
 """Fuzzy matching's steps in one process, for tests without Spark."""
 
-import re
-from collections import Counter
+from functools import partial
 from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.fuzzy import stand_ins
-from spark_profiler.fuzzy.blocking import grouping_limits, lookup_limits, make_postings, probe_blocks, top_candidates
+from spark_profiler.fuzzy.blocking import lookup_limits, make_postings, probe_blocks, top_candidates
 from spark_profiler.fuzzy.frequencies import TermFrequencies, count_features, quantise_counts
-from spark_profiler.fuzzy.grouping import linkage
-from spark_profiler.fuzzy.grouping.canonical import Members, assign_canonical
-from spark_profiler.fuzzy.grouping.comparison import Comparer
-from spark_profiler.fuzzy.grouping.rule import MatchRule, learn_rule
+from spark_profiler.fuzzy.grouping.in_process import find_records, group_records
+from spark_profiler.fuzzy.grouping.plan import Plan
+from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.keys import blocking_keys
+from spark_profiler.fuzzy.kinds.inference import infer_kinds
 from spark_profiler.fuzzy.lookup import cutoff
 from spark_profiler.fuzzy.lookup.scoring import compare
 from spark_profiler.fuzzy.ragged import ranks_in_runs, top_k
-from spark_profiler.fuzzy.stand_ins import StandIns
+from spark_profiler.fuzzy.records import normalise_records
+from spark_profiler.fuzzy.stand_ins import StandIns, search_in_arrays
 from spark_profiler.fuzzy.text import Texts, join_columns, normalise
 from spark_profiler.model.matches import MATCH_DELIMITERS, Match
 from spark_profiler.model.requests import Ignorable
@@ -35,17 +34,8 @@ def cleaned(rows):
 
 def shared_stand_ins(rows):
     """By column, the stand-ins that only their sharing gives away."""
-    distinct = list(dict.fromkeys(tuple(value and value.strip().lower() for value in row) for row in rows))
-    columns, samples = [], {}
-    for position, values in enumerate(zip(*distinct, strict=True)):
-        counts = Counter(filter(None, values))
-        sizes, coded = np.array([0, *counts.values()]), sum(bool(re.search(stand_ins.CODED, value)) for value in counts)
-        top = [pair for pair in counts.most_common(stand_ins.MOST_SUSPECTS + 1) if pair[1] >= stand_ins.LEAST_ROWS]
-        below = sizes[sizes < stand_ins.LEAST_ROWS].max()
-        columns.append(stand_ins.ValueCounts(len(counts), sizes.sum(), (sizes**2).sum(), coded, below, top))
-        for value in stand_ins.outlying_values(columns[-1]):
-            samples[position, value] = [row for row in distinct if row[position] == value][: stand_ins.SAMPLED_ROWS]
-    return stand_ins.find_shared_stand_ins(samples, columns, KNOWN)
+    columns = [pa.array(values, pa.string()) for values in zip(*rows, strict=True)]
+    return search_in_arrays(columns, [Match("c")] * len(columns), KNOWN)
 
 
 def without_stand_ins(rows):
@@ -116,32 +106,23 @@ def looked_up(inputs, reference):
     return [matches.get(position) for position in range(len(inputs))], chosen
 
 
-def grouped(rows, threshold="auto", names=None):
-    """The position of each row's canonical row, each row's score, and the rule."""
-    coded = cleaned(rows).dictionary_encode()
-    records, of_row = coded.dictionary, coded.indices.to_numpy()
-    texts, frequencies, limits, count = (
-        Texts(records),
-        count_frequencies(records),
-        grouping_limits(len(records)),
-        len(records),
-    )
-    comparer, fuzzy = Comparer(texts, frequencies), [Match(name) for name in names or ["c"] * texts.width]
-    ids, others = top_candidates(hits(records, limits), limits)
-    rule = (
-        learn_rule(ids, comparer.compare(ids, others), texts, fuzzy)
-        if threshold == "auto"
-        else MatchRule.given(threshold, fuzzy)
-    )
+def grouped_columns(columns, on, threshold="auto", stand_ins=True):
+    """The `Groups` that `fuzzy_group` finds in columns of text, each with its `Match`, and the plan that it follows."""
+    columns = [pa.array(column, pa.string()) if isinstance(column, list | tuple) else column for column in columns]
+    known, fuzzy = KNOWN if stand_ins else StandIns(), [match for match in on if not match.exact]
+    shared = search_in_arrays(columns, on, known)
+    kinds = infer_kinds(fuzzy, [column for column, match in zip(columns, on, strict=True) if not match.exact])
+    missing = [known.including(values) for values in shared]
+    normalise = partial(normalise_records, on, [MATCH_DELIMITERS] * len(on), missing, kinds=kinds)
+    rule = MatchRule.cautious(fuzzy) if threshold == "auto" else MatchRule.given(threshold, fuzzy)
+    plan = Plan(fuzzy, kinds, shared, normalise, rule, threshold == "auto", is_exhaustive=False, table_width=len(on))
+    gaps = sum(column.is_null().to_numpy(zero_copy_only=False).astype(int) for column in columns)
+    return group_records(plan, find_records(plan, columns, gaps)), plan
 
-    one, other = np.divmod(np.unique(np.minimum(ids, others) * count + np.maximum(ids, others)), count)
-    pairs, ones = comparer.compare(one, other), np.ones(len(one), np.int64)
-    totals = np.rint(rule.similarity(pairs) * linkage.SCALE).astype(np.int64)
-    edges = linkage.Edges(one, other, totals, ones, ones * rule.is_link(pairs))
-    clusters = linkage.link(edges, np.arange(count), np.ones(count, np.int64), rule.threshold)
-    members = Members(texts, np.arange(count), np.bincount(of_row), np.ones(count))
-    groups = assign_canonical(
-        members, clusters, edges.take(np.flatnonzero(clusters[one] == clusters[other])), rule, frequencies
-    )
-    first_row = np.unique(of_row, return_index=True)[1]
-    return first_row[groups.canonical[of_row]].tolist(), groups.scores[of_row].tolist(), rule
+
+def grouped(rows, threshold="auto", names=None):
+    """The position of each row's canonical row, each row's score, and the rule. No value is taken for a stand-in."""
+    columns = list(zip(*(row if isinstance(row, tuple) else (row,) for row in rows), strict=True))
+    on = [Match(name) for name in names or ["c"] * len(columns)]
+    groups, _ = grouped_columns(columns, on, threshold, stand_ins=False)
+    return groups.canonical.tolist(), groups.scores.tolist(), groups.scorer.rule

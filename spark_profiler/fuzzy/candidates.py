@@ -20,6 +20,7 @@ from spark_profiler.fuzzy import blocking
 from spark_profiler.fuzzy.frequencies import COUNTERS, TermFrequencies, count_features, quantise_counts
 from spark_profiler.fuzzy.keys import BlockingLimits, Role, blocking_keys
 from spark_profiler.fuzzy.text import Texts, hashes_of, resize_batches
+from spark_profiler.model.value_kinds import Kinds
 
 _COUNTS, _PACKED = "range int, counts binary", "bucket int, side int, packed binary"
 _BUCKET_RECORDS, _BUCKET_HITS = 20_000, 2_000_000  # A task holds a whole bucket in memory.
@@ -47,15 +48,20 @@ def buckets_for(records: int) -> int:
 
 
 def build_postings(
-    records: DataFrame, frequencies: TermFrequencies, limits: BlockingLimits, role: Role, buckets: int
+    records: DataFrame,
+    frequencies: TermFrequencies,
+    limits: BlockingLimits,
+    role: Role,
+    buckets: int,
+    kinds: Kinds = (),
 ) -> DataFrame:
-    task = partial(_pack_postings, frequencies, limits, role, buckets)
+    task = partial(pack_postings, frequencies, limits, role, buckets, kinds)
     return records.select("id", "exact", "text").mapInArrow(task, _PACKED)
 
 
-def pairs_within(records: DataFrame, frequencies: TermFrequencies, limits: BlockingLimits) -> DataFrame:
+def pairs_within(records: DataFrame, frequencies: TermFrequencies, limits: BlockingLimits, kinds: Kinds) -> DataFrame:
     """Return the candidate pairs among one table's records."""
-    postings = build_postings(records, frequencies, limits, "self", buckets_for(frequencies.records))
+    postings = build_postings(records, frequencies, limits, "self", buckets_for(frequencies.records), kinds)
     return candidate_pairs(postings, None, frequencies.records, 0, limits)
 
 
@@ -84,7 +90,7 @@ def _by_bucket(packed: DataFrame, buckets: int) -> DataFrame:
 
 def _count_partition(batches: Batches) -> Batches:
     """Count the features of the records' `exact` and `text`, and yield a row for each range of the sketch."""
-    counts = sum((count_features(*_tokenise(piece)) for piece in resize_batches(batches)), np.zeros(COUNTERS, np.int64))
+    counts = sum((count_features(*tokenise(piece)) for piece in resize_batches(batches)), np.zeros(COUNTERS, np.int64))
     for number, part in enumerate(counts.reshape(_RANGES, -1)):
         if len(used := np.flatnonzero(part)):
             yield batch_of(pa.array([number], pa.int32()), pa.array([np.stack([used, part[used]]).tobytes()]))
@@ -101,14 +107,14 @@ def _merge_counts(batches: Batches) -> Batches:
         yield batch_of(pa.array([number], pa.int32()), pa.array([quantise_counts(counts)]))
 
 
-def _pack_postings(
-    frequencies: TermFrequencies, limits: BlockingLimits, role: Role, buckets: int, batches: Batches
+def pack_postings(
+    frequencies: TermFrequencies, limits: BlockingLimits, role: Role, buckets: int, kinds: Kinds, batches: Batches
 ) -> Batches:
     """Make the postings of records with `id`, `exact` and `text`, and pack them by the bucket of their block."""
     for piece in resize_batches(batches):
-        texts, salts = _tokenise(piece)
+        texts, salts = tokenise(piece)
         postings = blocking.make_postings(
-            texts, piece["id"].to_numpy(), blocking_keys(texts, salts, frequencies, limits, role)
+            texts, piece["id"].to_numpy(), blocking_keys(texts, salts, frequencies, limits, role, kinds)
         )
         yield _pack(
             postings, blocking.blocks_of(postings), buckets, _PROBE_SIDE if role == "probe" else _REFERENCE_SIDE
@@ -119,7 +125,7 @@ def _pack_hits(limits: BlockingLimits, is_self: bool, buckets: int, batches: Bat
     """Probe postings that are sorted by bucket and side, and pack the hits by the bucket of the probing record."""
     reference_bucket, references = -1, np.empty(0, blocking.POSTING)
     for (bucket, side), rows in by_label(batches, 2):
-        parts = (_unpack(as_one(gathered)["packed"], blocking.POSTING) for gathered in gather(rows, _PACKED_BYTES))
+        parts = (unpack(as_one(gathered)["packed"], blocking.POSTING) for gathered in gather(rows, _PACKED_BYTES))
         if side == _REFERENCE_SIDE:
             reference_bucket, references = bucket, references[:0]
             for part in parts:
@@ -135,10 +141,10 @@ def _pack_hits(limits: BlockingLimits, is_self: bool, buckets: int, batches: Bat
 def _select_candidates(limits: BlockingLimits, batches: Batches) -> Batches:
     """Turn hits that are sorted by bucket into the candidate pairs, which are worth scoring."""
     for _, run in by_label(batches, 1):
-        yield batch_of(*blocking.top_candidates(_unpack(as_one(run)["packed"], blocking.HIT), limits))
+        yield batch_of(*blocking.top_candidates(unpack(as_one(run)["packed"], blocking.HIT), limits))
 
 
-def _tokenise(piece: pa.RecordBatch) -> tuple[Texts, Hashes]:
+def tokenise(piece: pa.RecordBatch) -> tuple[Texts, Hashes]:
     """Return the records' tokens, and the salts of their blocking keys."""
     exact = piece["exact"].cast(pa.large_binary())
     return Texts(piece["text"]), np.where(pc.binary_length(exact).to_numpy() > 0, hashes_of(exact), np.uint64(0))
@@ -153,5 +159,5 @@ def _pack(items: NDArray[Any], hashes: Hashes, buckets: int, side: int) -> pa.Re
     return batch_of(used.astype(np.int32), np.full(len(used), side, np.int32), packed.cast(pa.binary()))
 
 
-def _unpack(packed: pa.Array, kind: np.dtype[Any]) -> NDArray[Any]:
+def unpack(packed: pa.Array, kind: np.dtype[Any]) -> NDArray[Any]:
     return byte_spans(packed.cast(pa.large_binary()))[1].view(kind)

@@ -14,8 +14,10 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.frequencies import TermFrequencies
+from spark_profiler.fuzzy.kinds.columns import KindColumns
 from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, ranks_in_runs, running_sums, sums, top_k
 from spark_profiler.fuzzy.text import Texts, code_points, hashes_of, remove_spaces
+from spark_profiler.model.value_kinds import Kinds
 
 Role = Literal["probe", "reference", "self"]
 """A lookup probes the blocks of its reference with its input. In a grouping, each record has both roles."""
@@ -56,26 +58,27 @@ class BlockingKeys(NamedTuple):
 
 
 def blocking_keys(
-    texts: Texts, salts: Hashes, frequencies: TermFrequencies, limits: BlockingLimits, role: Role
+    texts: Texts, salts: Hashes, frequencies: TermFrequencies, limits: BlockingLimits, role: Role, kinds: Kinds = ()
 ) -> BlockingKeys:
     """Return all keys of the records. `salts` hash the exact columns, and only records with one salt share a key."""
-    kinds = _KeyKinds(texts, salts, frequencies, limits, role)
+    makers = _KeyMakers(texts, salts, frequencies, limits, role)
     parts = [
-        kinds.rare_features(),
-        kinds.hot_pairs(),
-        *kinds.hot_words_with_affixes(),
-        kinds.word_deletions(),
-        *kinds.letter_deletions(),
+        makers.rare_features(),
+        makers.hot_pairs(),
+        *makers.hot_words_with_affixes(),
+        makers.word_deletions(),
+        *makers.letter_deletions(),
+        BlockingKeys(*KindColumns(kinds, texts).blocking_keys(frequencies.records)),
     ]
     if role != "self":  # A lookup wants its best match however poor, and must never lose an equal record.
-        filled = np.flatnonzero(kinds.word_counts)
+        filled = np.flatnonzero(makers.word_counts)
         equal = BlockingKeys(filled, ~hashes_of(texts.texts.take(filled)), np.full(len(filled), EQUAL_VOTE))
-        parts += [kinds.rarest_words(), equal]
+        parts += [makers.rarest_words(), equal]
     keys = _concatenate(parts)
     return keys._replace(keys=hash_words((keys.keys ^ salts[keys.owners]).view(np.int64)))
 
 
-class _KeyKinds:
+class _KeyMakers:
     """Each method makes one kind of key.
 
     Most start from the records' `words`, which have their `positions` in the vocabulary and their blocks' `sizes`.

@@ -14,10 +14,11 @@ from pyspark.sql.pandas.types import to_arrow_type
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.batches import Batches
 from spark_profiler.fuzzy.blocking import HIT, POSTING, Postings, probe_blocks, top_candidates
-from spark_profiler.fuzzy.candidates import _pack_postings, _tokenise, _unpack
+from spark_profiler.fuzzy.candidates import pack_postings, tokenise, unpack
 from spark_profiler.fuzzy.frequencies import COUNTERS, TermFrequencies, count_features, quantise_counts
 from spark_profiler.fuzzy.keys import BlockingLimits, Role
 from spark_profiler.fuzzy.text import resize_batches
+from spark_profiler.model.value_kinds import Kinds
 
 
 def fetch_small(frame: DataFrame, most_rows: int, most_row_bytes: int) -> pa.RecordBatch | None:
@@ -48,13 +49,15 @@ def distinct_records(
 
 
 def frequencies_of(records: pa.RecordBatch) -> TermFrequencies:
-    counts = sum(count_features(*_tokenise(piece)) for piece in resize_batches(iter([records])))
+    counts = sum(count_features(*tokenise(piece)) for piece in resize_batches(iter([records])))
     return TermFrequencies.of(len(records), quantise_counts(np.zeros(COUNTERS, np.int64) + counts))
 
 
-def postings_of(records: pa.RecordBatch, frequencies: TermFrequencies, limits: BlockingLimits, role: Role) -> Postings:
-    packed = _pack_postings(frequencies, limits, role, 1, iter([records]))
-    return np.concatenate([np.empty(0, POSTING), *(_unpack(batch[2], POSTING) for batch in packed)])
+def postings_of(
+    records: pa.RecordBatch, frequencies: TermFrequencies, limits: BlockingLimits, role: Role, kinds: Kinds = ()
+) -> Postings:
+    packed = pack_postings(frequencies, limits, role, 1, kinds, iter([records]))
+    return np.concatenate([np.empty(0, POSTING), *(unpack(batch[2], POSTING) for batch in packed)])
 
 
 def candidates_of(probes: Postings, references: Postings | None, limits: BlockingLimits) -> tuple[Counts, Counts]:

@@ -127,7 +127,7 @@ def _score_pairs(
     run.step("Finding candidates")
     frequencies = scorer.frequencies
     count, limits = frequencies.records, grouping_limits(frequencies.records)
-    candidates = pairs_within(records, frequencies, limits)
+    candidates = pairs_within(records, frequencies, limits, scorer.kinds)
     if options.threshold == "auto":
         candidates = run.copy(candidates)  # They are read for the sample, and again for the pairs.
         run.step("Choosing the threshold")
@@ -162,9 +162,8 @@ def _find_members(run: Run, records: DataFrame, edges: DataFrame, scorer: Scorer
     """Return each record that joins another: its `id`, the `canonical` id, its `score`, and s0, s1 and so on."""
     frequencies, rule = scorer.frequencies, scorer.rule
     labels = find_clusters(run, edges, rule.threshold)
-    inner = edges.join(labels.toDF("other", "cluster"), "other").withColumnRenamed("one", "id")
-    lists = inner.groupBy("id", "cluster").agg(F.collect_list(F.struct("other", "total", "links")).alias("edges"))
-    clustered = labels.join(lists, ["id", "cluster"], "left").join(records.drop("exact"), "id")
+    listed = edges.selectExpr("one AS id", "other", "total", "links")
+    clustered = records.drop("exact").unionByName(listed, allowMissingColumns=True).join(labels, "id")
     by_cluster = repartition_by_work(clustered, frequencies.records, _TASK_RECORDS, "cluster")
     schema = "id long, canonical long, score double" + "".join(f", s{n} double" for n in range(len(rule.weights)))
     task = partial(tasks.assign_members, scorer)

@@ -12,13 +12,23 @@ from spark_profiler.fuzzy.grouping.linkage import PAIR_SLACK, SCALE, Edges, link
 from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.text import Texts, resize_batches
 
+PAIRS = ["one", "other", "one_text", "other_text"]
+"""The columns of the pairs that are scored."""
+
 _CLUSTER_BYTES = 2 << 20
 
 
+def as_total(similarity: float) -> int:
+    return round(similarity * SCALE)
+
+
 def find_vague(scorer: Scorer, batches: Batches) -> Batches:
-    """Yield the ids of records whose words are so common that even an equal row may be someone else."""
+    """Yield the ids of half-empty records whose words are so common that even an equal row may be someone else."""
     for piece in resize_batches(batches):
-        yield batch_of(piece["id"].take(np.flatnonzero(scorer.is_vague(piece["text"]))))
+        is_empty = pc.binary_length(pc.split_pattern(piece["text"], "\t").flatten()).to_numpy() == 0
+        sparse = piece.take(np.flatnonzero(is_empty.reshape(len(piece), -1).mean(axis=1) >= 0.5))
+        if len(sparse):
+            yield batch_of(sparse["id"].take(np.flatnonzero(scorer.is_vague(sparse["text"]))))
 
 
 def score_edges(scorer: Scorer, batches: Batches) -> Batches:
@@ -47,15 +57,20 @@ def link_edges(threshold: float, batches: Batches) -> Batches:
 
 
 def assign_members(scorer: Scorer, batches: Batches) -> Batches:
-    """Take records with their `edges`, sorted by `cluster`, and yield each member's canonical record and scores."""
+    """Take records and edges, sorted by `cluster`, and yield each member's canonical record and scores.
+
+    A record has its `id`, `rows`, `filled` and `text`. An edge has the `id` of one end, `other`, `total` and `links`.
+    """
     for whole in _whole_clusters(batches):
-        piece = whole.take(np.argsort(whole["id"].to_numpy()))
-        ids, listed = piece["id"].to_numpy(), piece["edges"].flatten()
-        other, total, links = (field.to_numpy() for field in listed.flatten())
-        one, ends = pc.list_parent_indices(piece["edges"]).to_numpy(), np.searchsorted(ids, other)
+        piece, listed = whole.filter(whole["text"].is_valid()), whole.filter(whole["text"].is_null())
+        piece = piece.take(np.argsort(piece["id"].to_numpy()))
+        ids = piece["id"].to_numpy()
         members = Members(Texts(piece["text"]), ids, piece["rows"].to_numpy(), piece["filled"].to_numpy())
         clusters = np.searchsorted(ids, piece["cluster"].to_numpy())
-        edges = Edges(one, ends, total, np.ones_like(total), links)
+        first, second, total, links = (listed[name].to_numpy() for name in ("id", "other", "total", "links"))
+        one, other = np.searchsorted(ids, [first, second]).clip(max=len(ids) - 1)
+        is_inner = (ids[other] == second) & (clusters[one] == clusters[other])
+        edges = Edges(one, other, total, np.ones_like(total), links).take(np.flatnonzero(is_inner))
         groups = assign_canonical(members, clusters, edges, scorer.rule, scorer.frequencies)
         found = batch_of(ids, ids[groups.canonical], groups.scores, *map(np.ascontiguousarray, groups.by_column.T))
         yield found.take(np.flatnonzero(groups.canonical != np.arange(len(ids))))
