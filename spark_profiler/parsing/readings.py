@@ -19,8 +19,11 @@ from spark_profiler.parsing.numbers import MAX_DIGITS, SPACES, matches, may_hold
 MARKS = (".", ",")
 
 _TYPED_WORD = r"(?i:true|false|nan|[-−]?inf(?:inity)?)[\s\x{a0}]*$"
-_MAYBE_NUMBER = rf"[-−(]?[.,]?\d[\d.,{SPACES}]*(?:[eE][-+]?\d+)?[-)]?[^[:graph:]]*$"
-_MAYBE_DATE = r"(?:\d+[-/.]\d\d?[-/.]\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d|[A-Za-z]{3,9} \d)"
+# These are strict about the groups of digits, so that IP addresses, versions and phone numbers are spared the parsers.
+_IN_THOUSANDS = rf"\d{{1,3}}(?:(?:[,{SPACES}]\d{{3}})+(?:\.\d+)?|(?:[.{SPACES}]\d{{3}})+(?:,\d+)?)"
+_MAYBE_NUMBER = rf"[-−(]?(?:\d*[.,]?\d+(?:[eE][-+]?\d+)?|{_IN_THOUSANDS})[-)]?[^[:graph:]]*$"
+_DATE_IN_DIGITS = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?)(?:$|[^-/.\d])"
+_MAYBE_DATE = rf"(?:{_DATE_IN_DIGITS}|\d\d?[- ][A-Za-z]{{3,9}}[- ]\d|[A-Za-z]{{3,9}} \d)"
 # Neither names a digit. The first serves under our own date layouts, and the second under any.
 _MAYBE_USUAL = rf"^[\s\x{{a0}}]*(?:{_MAYBE_NUMBER}|{_MAYBE_DATE}|{_TYPED_WORD})"
 _MAYBE_TYPED = rf"^[\s\x{{a0}}]*(?:[-−(]?[.,]?\d|[A-Za-z]{{3,9}}[-/., ]+\d|{_TYPED_WORD})"

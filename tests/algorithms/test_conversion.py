@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from spark_profiler.parsing.dates import read_dates
-from spark_profiler.parsing.readings import Evidence, Reading, convert
+from spark_profiler.parsing import readings
+from spark_profiler.parsing.dates import LAYOUTS, SHORT_YEAR_LAYOUTS, read_dates
+from spark_profiler.parsing.readings import MARKS, Evidence, Reading, convert
 
 
 def converted(values, **formats):
@@ -65,3 +66,25 @@ def test_a_double_is_chosen_only_if_it_keeps_every_digit():
 def test_a_value_that_does_not_fit_is_an_error():
     with pytest.raises(ValueError, match="convert to int"):
         convert(pa.array(["1", "x"]), Reading("int", ".", 2))
+
+
+def test_the_quick_test_of_a_value_rules_out_nothing_that_converts(monkeypatch):
+    dice, digits = random.Random(5), ["0", "1", "7", "03", "12", "28", "120", "456", "000", "2024", "12345"]
+
+    def made_up():
+        separators = dice.choice([".", ",", "-", "/", " ", "'", ".,", " ,", "\u202f.", "-/."])
+        body = "".join(dice.choice(separators) + dice.choice(digits) for _ in range(dice.randint(1, 5)))
+        before, after = dice.choice([*[""] * 5, "-", "(", " "]), dice.choice([*[""] * 5, ")", "-", " ", "e-3", " 9:30"])
+        return before + dice.choice([*[""] * 9, ".", ","]) + body[1:] + after
+
+    text = pa.array([made_up() for _ in range(60_000)], pa.large_string())
+    arguments = text, np.arange(len(text)), MARKS, (*LAYOUTS, *SHORT_YEAR_LAYOUTS)
+    found = Evidence.of(*arguments)
+    monkeypatch.setattr(readings, "_MAYBE_USUAL", "")
+    monkeypatch.setattr(readings, "_MAYBE_DATE", "")
+    assert found == Evidence.of(*arguments)
+    assert {"double .", "int ,", "date dd.MM.yyyy", "date MM/dd/yy", "timestamp_ntz yyyy-MM-dd"} <= set(found.counts)
+
+
+def test_addresses_and_versions_are_not_tried_as_numbers_or_dates():
+    assert not readings.may_convert(pa.array(["10.20.30.40", "1.2.3", "555.123.4567", "10-20-30-40"]))
