@@ -52,7 +52,8 @@ class Forms:
 
     def computed(self):
         """No file holds this DataFrame's rows, so Spark has to pass them to Python."""
-        first, *_ = (frame := self._spark.read.parquet(self._flat)).columns
+        frame = self._spark.read.parquet(self._flat)
+        first = next(name for name, kind in frame.dtypes if kind == "bigint")
         return partial(sp.profile, frame.withColumn(first, F.col(first) + 1)), f"'{self._flat}'"
 
     def csv(self):
