@@ -8,6 +8,7 @@ import zlib
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes
@@ -25,15 +26,17 @@ def _counter_positions(hashes: Hashes) -> Counts:
 
 def count_features(texts: Texts, salts: Hashes) -> Counts:
     """Fill a sketch. Each feature is counted as it is, for its weight, and salted, for the size of its block."""
-    filled = np.flatnonzero(texts.cell_sizes)
-    features = [(filled // texts.width, texts.cell_hashes[filled])]
-    for sets, hashes in ((texts.words, texts.word_hashes), texts.grams):
-        owners, members = entries(sets)
-        features.append((owners, hashes[members]))
-    owners, hashes = map(np.concatenate, zip(*features, strict=True))
+    filled, (word_grams, gram_hashes) = np.flatnonzero(texts.cell_sizes), texts.word_grams
+    features = [(texts.words, texts.word_hashes), (texts.words @ word_grams, gram_hashes)]
+    hashes = [texts.cell_hashes[filled], *(hashes for _, hashes in features)]
+    counts = [np.ones(len(filled)), *(np.bincount(sets.indices, minlength=sets.shape[1]) for sets, _ in features)]
     if salts.any():
-        hashes = np.concatenate([hashes, hashes ^ salts[owners]])
-    return np.bincount(_counter_positions(hashes), minlength=COUNTERS)
+        hashes.append(texts.cell_hashes[filled] ^ salts[filled // texts.width])
+        for sets, own in features:
+            owners, members = entries(sets)
+            hashes.append(own[members] ^ salts[owners])
+        counts += (np.ones(len(salted)) for salted in hashes[len(counts) :])
+    return np.bincount(_counter_positions(np.concatenate(hashes)), np.concatenate(counts), COUNTERS).astype(np.int64)
 
 
 def quantise_counts(counts: Counts) -> bytes:
@@ -50,15 +53,24 @@ class TermFrequencies:
     def of(cls, records: int, levels: bytes) -> "TermFrequencies":
         return cls(records, zlib.compress(levels, 1))
 
+    def __reduce__(self) -> tuple[type, tuple[int, bytes]]:
+        """Only the compressed bytes travel with a task."""
+        return type(self), (self.records, self.levels)
+
     @cached_property
-    def _counts(self) -> Weights:
-        counts = _COUNTS[np.frombuffer(zlib.decompress(self.levels), np.uint8)]
+    def _levels(self) -> NDArray[np.uint8]:
+        return np.frombuffer(zlib.decompress(self.levels), np.uint8)
+
+    @cached_property
+    def _counts_by_level(self) -> Weights:
         # The median counter shows how much other features add to any count (count-mean-min: Deng and Rafiei, 2007).
-        return np.maximum(counts - np.median(counts[:: COUNTERS >> 14]), np.minimum(counts, 1))
+        noise = np.median(_COUNTS[self._levels[:: COUNTERS >> 14]])
+        return np.maximum(_COUNTS - noise, np.minimum(_COUNTS, 1))
 
     def counts(self, hashes: Hashes) -> Weights:
-        return self._counts[_counter_positions(hashes)]
+        return self._counts_by_level.take(self._levels.take(_counter_positions(hashes)))
 
     def weights(self, hashes: Hashes) -> Weights:
         """Return smoothed inverse document frequencies, which are at least 1."""
-        return 1 + np.log((1 + self.records) / (1 + self.counts(hashes))).clip(min=0)
+        by_level = 1 + np.log((1 + self.records) / (1 + self._counts_by_level)).clip(min=0)
+        return by_level.take(self._levels.take(_counter_positions(hashes)))

@@ -15,7 +15,7 @@ from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.kinds.columns import KindColumns
-from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, ranks_in_runs, running_sums, sums, top_k
+from spark_profiler.fuzzy.ragged import Weights, as_sets, cross_join, entries, ranks_in_runs, running_sums, sums, top_k
 from spark_profiler.fuzzy.text import Texts, code_points, hashes_of, remove_spaces
 from spark_profiler.model.value_kinds import Kinds
 
@@ -104,11 +104,11 @@ class _KeyMakers:
 
     def rare_features(self) -> BlockingKeys:
         """Make keys of each record's rarest words, trigrams and whole values."""
-        texts, limits, (grams, hashes) = self.texts, self.limits, self.texts.grams
+        texts, limits, (grams, hashes) = self.texts, self.limits, self.texts.word_grams
         if not self.salts.any():  # In a large table nearly all trigrams are hot, so they go before they are listed.
             cool = np.flatnonzero(self.frequencies.counts(hashes) <= limits.max_block)
             grams, hashes = grams[:, cool], hashes[cool]
-        owners, members = entries(grams)
+        owners, members = entries(as_sets(texts.words @ grams))
         cells = np.flatnonzero(texts.cell_sizes > (self.role == "self"))
         values = self._as_keys(cells // texts.width, texts.cell_hashes[cells])
         parts = [self.words, self._as_keys(owners, hashes[members]), values]

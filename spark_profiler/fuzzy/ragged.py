@@ -4,16 +4,20 @@ A ragged array is kept as one flat array of items, beside an array of `owners` t
 record. Unless a function says otherwise, the items are sorted by their owners.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from spark_profiler.engine.arrays import Counts, Mask
 
 Weights = NDArray[np.float64]
+
+_LEAST_PACKED = 1000
 
 
 def sets_of(owners: Counts, members: Counts, shape: tuple[int, int]) -> csr_matrix:
@@ -71,6 +75,20 @@ def find_spans(owners: NDArray[Any], wanted: NDArray[Any]) -> tuple[Counts, Coun
     return starts, np.searchsorted(owners, wanted, "right") - starts
 
 
+def positions_of(numbers: Counts, wanted: Counts) -> Counts:
+    """Return the first position of each wanted number among numbers in any order, or -1 if it is not there."""
+    return pc.index_in(pa.array(wanted), pa.array(numbers)).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def row_codes(columns: Sequence[pa.Array]) -> Counts:
+    """Number the rows of some columns from 0, so that equal ones get the same number. NULL equals NULL."""
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        own = column.dictionary_encode(null_encoding="encode").indices.to_numpy()
+        codes = codes_of(pa.array(codes * len(codes) + own))
+    return codes
+
+
 def ranks_in_runs(owners: NDArray[Any]) -> Counts:
     """Number the items of each owner from 0."""
     positions = np.arange(len(owners))
@@ -85,8 +103,20 @@ def running_sums(owners: Counts, values: NDArray[Any]) -> NDArray[Any]:
 
 def top_k(owners: Counts, costs: NDArray[Any], k: int) -> Counts:
     """Return the positions of each owner's `k` cheapest items, by owner and cost. Ties keep their order."""
-    order = np.lexsort((costs, owners))
+    order = _sort_order(owners, costs)
     return order[ranks_in_runs(owners[order]) < k]
+
+
+def _sort_order(owners: Counts, costs: NDArray[Any]) -> Counts:
+    """Sort as `lexsort` does. If an item's owner, cost and position fit one number, that is several times faster."""
+    position_bits = len(owners).bit_length()
+    if len(owners) >= _LEAST_PACKED and owners.min() >= 0:
+        distinct, ranks = dense_ranks(costs.astype(np.uint8) if costs.dtype == bool else costs)
+        cost_bits = len(distinct).bit_length()
+        if int(owners.max()).bit_length() + cost_bits + position_bits < 64:
+            packed = (owners.astype(np.int64) << cost_bits | ranks) << position_bits | np.arange(len(owners))
+            return np.sort(packed) & (1 << position_bits) - 1
+    return np.lexsort((costs, owners))
 
 
 def top_k_pairs(owners: Counts, others: Counts, costs: NDArray[Any], k: int) -> tuple[Counts, Counts]:

@@ -4,6 +4,7 @@ A record is one text, which has the normalised values of its fuzzy columns with 
 """
 
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from spark_profiler.engine.arrays import Counts, as_text, byte_spans
+from spark_profiler.engine.arrays import (
+    Counts,
+    as_mask,
+    as_text,
+    byte_lengths,
+    byte_spans,
+    from_spans,
+    is_ascii,
+    translate,
+)
 from spark_profiler.engine.batches import Batches, as_one, gather
 from spark_profiler.engine.folding import fold
 from spark_profiler.engine.hashing import Hashes, hash_bytes, hash_words
@@ -41,9 +51,11 @@ _FIRST_SUBSTITUTE = 0xFDD0  # Unicode keeps the characters from here on for a pr
 def normalise(values: pa.Array, ignore: Ignored, delimiters: str) -> pa.Array:
     """Fold the values, and leave one space between their words. NULL becomes empty text."""
     text = as_text(fold(values.cast(pa.large_binary()), ignore)).fill_null("")
-    if "'" not in delimiters:
+    is_plain = is_ascii(text)
+    if "'" not in delimiters and (not is_plain or ord("'") in byte_spans(text)[1]):
         text = pc.replace_substring_regex(text, "['’]", "")  # O'Neil is one word.
-    text = pc.replace_substring_regex(text, r"\p{Han}", r" \0 ")  # Each of these characters is a word.
+    if not is_plain:
+        text = pc.replace_substring_regex(text, r"\p{Han}", r" \0 ")  # Each of these characters is a word.
     substitutes: dict[str, str] = {}
     for before, sign, after in _SIGNS:
         pattern = f"({before})[{sign}]({after})"
@@ -51,11 +63,24 @@ def normalise(values: pa.Array, ignore: Ignored, delimiters: str) -> pa.Array:
             substitute = substitutes.setdefault(sign, chr(_FIRST_SUBSTITUTE + len(substitutes)))
             for _ in range(2):  # Matches cannot overlap, and those of C#/F# share the slash.
                 text = pc.replace_substring_regex(text, pattern, rf"\1{substitute}\2")
-    breaks = "".join(rf"\x{{{ord(character):x}}}" for character in delimiters)
-    text = pc.replace_substring_regex(text, rf"[\s\p{{Z}}\x{{2013}}\x{{2014}}{breaks}]+", " ")
+    text = _with_single_spaces(text, delimiters, is_plain)
     for sign, substitute in substitutes.items():
         text = pc.replace_substring(text, substitute, sign)
     return pc.ascii_trim(text, " ")
+
+
+def _with_single_spaces(text: pa.Array, delimiters: str, is_plain: bool) -> pa.Array:
+    """Put one space for each run of delimiters. A table of bytes is many times faster than a regex at finding them."""
+    in_ascii = f"\t\n\f\r{delimiters}".encode("ascii", "ignore")
+    text = translate(text, bytes.maketrans(in_ascii, b" " * len(in_ascii)))
+    if not is_plain:
+        others = "".join(rf"\x{{{ord(character):x}}}" for character in delimiters if not character.isascii())
+        text = pc.replace_substring_regex(text, rf"[^\P{{Z}} ]|[\x{{2013}}\x{{2014}}{others}]", " ")
+    offsets, data = byte_spans(text)
+    is_space = data == _SPACE
+    is_repeat = np.append(False, is_space[1:] & is_space[:-1])[: len(data)]
+    repeats = np.flatnonzero(is_repeat)  # A value may also lose a space at its start, which is trimmed anyway.
+    return from_spans(offsets - np.searchsorted(repeats, offsets), data[~is_repeat]).view(text.type)
 
 
 def _has_match(texts: pa.Array, sign: str, pattern: str) -> bool:
@@ -68,12 +93,26 @@ def join_columns(columns: list[pa.Array]) -> pa.Array:
     return pc.binary_join_element_wise(*columns, pa.scalar("\t", columns[0].type))
 
 
+def cut_to(texts: pa.Array, characters: int) -> pa.Array:
+    """Keep the first characters of each text in a `large_string` array."""
+    return texts if byte_lengths(texts).max(initial=0) <= characters else pc.utf8_slice_codeunits(texts, 0, characters)
+
+
 def remove_spaces(texts: pa.Array) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(texts, " ", ""), "\t", "")
 
 
 def hashes_of(texts: pa.Array) -> Hashes:
     return hash_bytes(texts.view(pa.large_binary()))
+
+
+def hash_rows(columns: Sequence[pa.Array]) -> Hashes:
+    """Hash the rows of columns of text or bytes. NULL differs from an empty value."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        own = hash_bytes(column.cast(pa.large_binary()).fill_null(b"")) + as_mask(column.is_null())
+        hashes = hash_words((hashes + own).view(np.int64))
+    return hashes
 
 
 def code_points(texts: pa.Array) -> tuple[Counts, Counts]:
@@ -93,7 +132,7 @@ class Texts:
         self.texts = texts.cast(pa.large_string())
         self.cells: pa.Array = pc.split_pattern(self.texts, "\t").flatten()
         self.width = len(self.cells) // len(texts) if len(texts) else 1
-        split = pc.split_pattern(pc.utf8_slice_codeunits(self.cells, 0, MOST_CHARACTERS), " ")
+        split = pc.split_pattern(cut_to(self.cells, MOST_CHARACTERS), " ")
         words = split.flatten()
         kept = np.flatnonzero(pc.binary_length(words).to_numpy())
         self.word_cells: Counts = pc.list_parent_indices(split).to_numpy()[kept]
@@ -134,11 +173,16 @@ class Texts:
         return np.repeat(np.arange(len(lengths)), lengths), grams
 
     @cached_property
-    def grams(self) -> tuple[csr_matrix, Hashes]:
-        """Each record's set of trigrams, and their hashes."""
+    def word_grams(self) -> tuple[csr_matrix, Hashes]:
+        """Each word's set of trigrams, and their hashes."""
         words, grams = self.trigrams
         hashes, ranks = dense_ranks(grams)
-        word_grams = sets_of(words, ranks, (len(self.vocabulary), len(hashes)))
+        return sets_of(words, ranks, (len(self.vocabulary), len(hashes))), hashes
+
+    @cached_property
+    def grams(self) -> tuple[csr_matrix, Hashes]:
+        """Each record's set of trigrams, and their hashes."""
+        word_grams, hashes = self.word_grams
         return as_sets(self.words @ word_grams), hashes
 
     @cached_property
