@@ -1,14 +1,17 @@
 """Fuzzy matching's steps in one process, for tests without Spark."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 
 from spark_profiler.fuzzy.blocking import lookup_limits, make_postings, probe_blocks, top_candidates
+from spark_profiler.fuzzy.flows import LocalFlow
 from spark_profiler.fuzzy.frequencies import TermFrequencies, count_features, quantise_counts
-from spark_profiler.fuzzy.grouping.in_process import find_records, group_records
+from spark_profiler.fuzzy.grouping.linkage import Edges
+from spark_profiler.fuzzy.grouping.pipeline import find_groups
 from spark_profiler.fuzzy.grouping.plan import Plan
 from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.keys import blocking_keys
@@ -106,8 +109,8 @@ def looked_up(inputs, reference):
     return [matches.get(position) for position in range(len(inputs))], chosen
 
 
-def grouped_columns(columns, on, threshold="auto", stand_ins=True):
-    """The `Groups` that `fuzzy_group` finds in columns of text, each with its `Match`, and the plan that it follows."""
+def planned(columns, on, threshold="auto", stand_ins=True):
+    """The plan of `fuzzy_group` for columns of text, each with its `Match`, and their rows, numbered from 1."""
     columns = [pa.array(column, pa.string()) if isinstance(column, list | tuple) else column for column in columns]
     known, fuzzy = KNOWN if stand_ins else StandIns(), [match for match in on if not match.exact]
     shared = search_in_arrays(columns, on, known)
@@ -117,7 +120,20 @@ def grouped_columns(columns, on, threshold="auto", stand_ins=True):
     rule = MatchRule.cautious(fuzzy) if threshold == "auto" else MatchRule.given(threshold, fuzzy)
     plan = Plan(fuzzy, kinds, shared, normalise, rule, threshold == "auto", is_exhaustive=False, table_width=len(on))
     gaps = sum(column.is_null().to_numpy(zero_copy_only=False).astype(int) for column in columns)
-    return group_records(plan, find_records(plan, columns, gaps)), plan
+    names = ["row", "gaps", *(f"m{number}" for number in range(len(on)))]
+    return plan, LocalFlow.of(pa.record_batch([np.arange(len(gaps)) + 1, gaps, *columns], names))
+
+
+def grouped_columns(columns, on, threshold="auto", stand_ins=True, buckets=1):
+    """The groups of `planned` rows, and their plan. `canonical` and `edges` name rows by their positions."""
+    plan, rows = planned(columns, on, threshold, stand_ins)
+    groups = find_groups(plan, rows, buckets)
+    ids, canonical_ids, *similarities = (column.to_numpy() for column in groups.members.collect().columns)
+    canonical, scores = np.arange(rows.count()), np.ones((rows.count(), len(similarities)))
+    canonical[ids - 1], scores[ids - 1] = canonical_ids - 1, np.column_stack(similarities)
+    one, other, *totals = (groups.edges.collect()[name].to_numpy() for name in Edges._fields)
+    found = {"canonical": canonical, "scores": scores[:, 0], "by_column": scores[:, 1:]}
+    return SimpleNamespace(**found, edges=Edges(one - 1, other - 1, *totals), scorer=groups.scorer), plan
 
 
 def grouped(rows, threshold="auto", names=None):

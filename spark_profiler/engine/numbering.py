@@ -19,9 +19,14 @@ def content(*columns: str) -> Column:
     return F.to_json(F.struct(F.lit(0), *columns), _EXACT_TIMES)
 
 
+def bucket_of(by: Column | str) -> Column:
+    """Rows are numbered in the order of this bucket, and then of the value itself."""
+    return F.pmod(F.xxhash64(by), F.lit(_BUCKETS)).cast("int")
+
+
 def number_rows(frame: DataFrame, by: Column, name: str) -> tuple[DataFrame, int]:
     """Number the rows from 1 without gaps, and count them. The frame is read twice, so it must be repeatable."""
-    ordered = frame.withColumn(name, by).withColumn("bucket", F.pmod(F.xxhash64(name), F.lit(_BUCKETS)).cast("int"))
+    ordered = frame.withColumn(name, by).withColumn("bucket", bucket_of(name))
     sizes = {row.bucket: row["count"] for row in ordered.groupBy("bucket").count().collect()}
     starts = ",".join(f"{start}L" for start in accumulate((sizes.get(n, 0) for n in range(_BUCKETS)), initial=0))
     rank = F.row_number().over(Window.partitionBy("bucket").orderBy(name))

@@ -59,12 +59,6 @@ def build_postings(
     return records.select("id", "exact", "text").mapInArrow(task, _PACKED)
 
 
-def pairs_within(records: DataFrame, frequencies: TermFrequencies, limits: BlockingLimits, kinds: Kinds) -> DataFrame:
-    """Return the candidate pairs among one table's records."""
-    postings = build_postings(records, frequencies, limits, "self", buckets_for(frequencies.records), kinds)
-    return candidate_pairs(postings, None, frequencies.records, 0, limits)
-
-
 def candidate_pairs(
     probes: DataFrame, references: DataFrame | None, probe_count: int, reference_count: int, limits: BlockingLimits
 ) -> DataFrame:

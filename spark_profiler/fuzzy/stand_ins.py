@@ -6,9 +6,8 @@ rows have little else in common. Rows that are equal in all the matched columns 
 """
 
 import re
-import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -20,16 +19,16 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from rapidfuzz import fuzz
 
-from spark_profiler.engine.arrays import as_mask, as_text
-from spark_profiler.engine.numbering import first_in_each
+from spark_profiler.engine.arrays import as_text, is_ascii, lower_ascii
+from spark_profiler.engine.batches import Batches, batch_of
+from spark_profiler.fuzzy.flows import Flow, LocalFlow, SparkFlow, cogroup, count_buckets
+from spark_profiler.fuzzy.text import cut_to, hash_rows, resize_batches
+from spark_profiler.fuzzy.value_counts import CODED, LEAST_ROWS, MOST_SUSPECTS, ValueCounts, count_values
 from spark_profiler.model.matches import Match, StandInOptions
 from spark_profiler.model.stand_ins import CERTAIN_STAND_IN, LIKELY_STAND_IN, LONGEST_STAND_IN
 
 _BLANKS = " \t\r\n\u00a0"
-LEAST_ROWS, MOST_SUSPECTS, SAMPLED_ROWS = 5, 30, 20
-
-CODED = r"[0-9@]"
-"""Finds the values that may identify someone: numbers, dates, addresses and e-mail addresses."""
+SAMPLED_ROWS, _SEARCHED_BYTES = 20, 8 << 20
 
 _LEAST_OTHER_VALUES, _MANY_VALUES, _LEAST_OTHER_SHARE, _SHORT = 5, 20, 0.1, 5
 _TIMES_USUAL, _NEARLY_UNIQUE, _GAP_IF_UNIQUE, _GAP = 4, 3, 2, 3
@@ -84,51 +83,30 @@ def known_stand_ins(options: StandInOptions, may_be_codes: bool) -> StandIns:
     return StandIns(form if options.detect_stand_ins else None).including(options.stand_ins)
 
 
-class ValueCounts(NamedTuple):
-    """How a column's rows are spread over its values.
-
-    `squares` sums the square of each value's rows, and `coded` counts the values that `CODED` finds. `top` has the
-    commonest values with their rows, in that order: at most `MOST_SUSPECTS` and one more, of `LEAST_ROWS` or more.
-    `most_below` is the most rows of a value that has fewer than `LEAST_ROWS`.
-    """
-
-    values: int
-    rows: int
-    squares: float
-    coded: int
-    most_below: int
-    top: Sequence[tuple[str, int]]
-
-
 def search_for_stand_ins(rows: DataFrame, on: Sequence[Match], known: StandIns) -> list[list[str]]:
-    """Return the stand-ins of each column m0, m1 and so on that only the counts show.
-
-    It brings a few dozen values of each column to the driver.
-    """
-    # Without a form, detection is off. With one column, no other can show that a value's rows are unlike.
-    if not known.form or len(on) == 1:
-        return [[] for _ in on]
-    values = (F.lower(F.btrim(f"m{n}", F.lit(_BLANKS))).substr(1, LONGEST_STAND_IN + 1) for n in range(len(on)))
-    distinct = rows.select(F.array(*values).alias("row")).distinct()
-    cells = distinct.select("row", F.posexplode("row").alias("position", "value")).where(F.col("value") != "")
-    return _judge_outliers(_count_values(cells, len(on)), partial(_sample_rows, cells), on, known)
+    """Return what `search_in_flow` does, for the columns m0, m1 and so on."""
+    values = rows.select(*(F.col(f"m{number}").cast("binary") for number in range(len(on))))
+    return search_in_flow(
+        SparkFlow.of(values), count_buckets(rows.count()) if _is_searched(on, known) else 1, on, known
+    )
 
 
 def search_in_arrays(columns: Sequence[pa.Array], on: Sequence[Match], known: StandIns) -> list[list[str]]:
-    """Return what `search_for_stand_ins` does, for columns that are in memory."""
-    if not known.form or len(on) == 1:
+    """Return what `search_in_flow` does, for columns that are in memory."""
+    return search_in_flow(LocalFlow.of(batch_of(*columns)), 1, on, known)
+
+
+def search_in_flow(rows: Flow, buckets: int, on: Sequence[Match], known: StandIns) -> list[list[str]]:
+    """Return the stand-ins that only the counts show, for each of the flow's last columns, which are the matched ones.
+
+    It brings a few dozen values of each column to the driver.
+    """
+    if not _is_searched(on, known):
         return [[] for _ in on]
-    trimmed = (pc.utf8_trim(as_text(values.cast(pa.large_binary())), _BLANKS) for values in columns)
-    values = [pc.utf8_slice_codeunits(pc.utf8_lower(text), 0, LONGEST_STAND_IN + 1) for text in trimmed]
-    names = [f"m{number}" for number in range(len(on))]
-    distinct = pa.table(values, names).group_by(names).aggregate([]).select(names)
-    counts = [_count_array(column.combine_chunks()) for column in distinct.columns]
-    return _judge_outliers(counts, partial(_sample_table, distinct), on, known)
-
-
-def _judge_outliers(
-    columns: Sequence[ValueCounts], sample: Callable[[Suspects], Samples], on: Sequence[Match], known: StandIns
-) -> list[list[str]]:
+    schema = pa.schema({f"m{number}": pa.string() for number in range(len(on))})
+    comparable = rows.map(partial(_as_comparable, len(on)), schema.insert(0, pa.field("hash", pa.uint64())))
+    distinct = cogroup(_without_hashes_or_repeats, schema, buckets, comparable.by("hash"))
+    columns = count_values(distinct, buckets)
     suspected = [
         (position, value, count)
         for position, (match, column) in enumerate(zip(on, columns, strict=True))
@@ -137,61 +115,48 @@ def _judge_outliers(
     ]
     if not known.without([value for _, value, _ in suspected]):
         return [[] for _ in on]
-    found = find_shared_stand_ins(sample(suspected), columns, known)
+    found = find_shared_stand_ins(_sample_rows(distinct, suspected), columns, known)
     return [[] if match.exact else some for match, some in zip(on, found, strict=True)]
 
 
-def _count_values(cells: DataFrame, width: int) -> list[ValueCounts]:
-    counts, rows = cells.groupBy("position", "value").agg(F.count("*").alias("rows")), F.col("rows")
-    totals = counts.groupBy("position").agg(
-        F.count("*").alias("values"),
-        F.sum(rows).alias("rows"),
-        F.sum(rows.cast("double") ** 2).alias("squares"),
-        F.count_if(F.col("value").rlike(CODED)).alias("coded"),
-        F.max(F.when(rows < LEAST_ROWS, rows).otherwise(0)).alias("most_below"),
-    )
-    top = first_in_each(counts.where(rows >= LEAST_ROWS), "position", [rows.desc(), "value"], MOST_SUSPECTS + 1)
-    found = totals.unionByName(top, allowMissingColumns=True).collect()
-    columns = [ValueCounts(0, 0, 0, 0, 0, ())] * width
-    commonest = sorted((row for row in found if row.rank), key=lambda row: row.rank)
-    for total in (row for row in found if not row.rank):
-        own = [(row.value, row.rows) for row in commonest if row.position == total.position]
-        columns[total.position] = ValueCounts(
-            total.values, total.rows, total.squares, total.coded, total.most_below, own
-        )
-    return columns
+def _is_searched(on: Sequence[Match], known: StandIns) -> bool:
+    """Without a form, detection is off. With one column, no other can show that a value's rows are unlike."""
+    return bool(known.form) and len(on) > 1
 
 
-def _count_array(values: pa.Array) -> ValueCounts:
-    distinct, counts = values.filter(pc.not_equal(values, "")).value_counts().flatten()
-    rows = counts.to_numpy()
-    frequent = pa.table({"value": distinct, "rows": rows}).filter(pa.array(rows >= LEAST_ROWS))
-    top = frequent.sort_by([("rows", "descending"), ("value", "ascending")]).slice(0, MOST_SUSPECTS + 1)
-    coded = int(np.count_nonzero(as_mask(pc.match_substring_regex(distinct, CODED))))
-    most_below = int(rows[rows < LEAST_ROWS].max(initial=0))
-    commonest = [(row["value"], row["rows"]) for row in top.to_pylist()]
-    return ValueCounts(len(rows), int(rows.sum()), float((rows**2).sum()), coded, most_below, commonest)
+def _as_comparable(width: int, batches: Batches) -> Batches:
+    """Yield the hash of each row, and its values as stand-ins are compared. A batch has each such row once."""
+    for piece in resize_batches(batches, _SEARCHED_BYTES):
+        trimmed = (pc.utf8_trim(as_text(values.cast(pa.large_binary())), _BLANKS) for values in piece.columns[-width:])
+        lower = (lower_ascii(text) if is_ascii(text) else pc.utf8_lower(text) for text in trimmed)
+        values = [cut_to(text, LONGEST_STAND_IN + 1) for text in lower]
+        yield _without_repeats(batch_of(hash_rows(values), *values))
 
 
-def _sample_table(distinct: pa.Table, suspected: Suspects) -> Samples:
-    """Sample the very rows that `_sample_rows` does."""
-    samples: dict[tuple[int, str], list[Row]] = defaultdict(list)
-    for position, value, count in suspected:
-        matching = distinct.filter(pc.equal(distinct[position], value))
-        for row in zip(*matching.to_pydict().values(), strict=True):
-            if zlib.crc32(" ".join(cell for cell in row if cell is not None).encode()) % count < SAMPLED_ROWS:
-                samples[position, value].append(row)
-    return samples
+def _without_repeats(hashed: pa.RecordBatch) -> pa.RecordBatch:
+    return hashed.take(np.unique(hashed[0].to_numpy(), return_index=True)[1])
 
 
-def _sample_rows(cells: DataFrame, suspected: Suspects) -> Samples:
+def _without_hashes_or_repeats(hashed: pa.RecordBatch) -> Batches:
+    yield batch_of(*_without_repeats(hashed).columns[1:])
+
+
+def _sample_rows(distinct: Flow, suspected: Suspects) -> Samples:
     """Sample about `SAMPLED_ROWS` rows of each suspected value, the same whatever the partitioning."""
-    wanted = cells.sparkSession.createDataFrame(suspected, "position int, value string, rows long")
-    matching = cells.join(F.broadcast(wanted), ["position", "value"])
+    sampled = distinct.map(partial(_choose_rows, suspected), distinct.schema.insert(0, pa.field("suspect", pa.int64())))
     samples: dict[tuple[int, str], list[Row]] = defaultdict(list)
-    for row in matching.where(F.crc32(F.concat_ws(" ", "row").cast("binary")) % F.col("rows") < SAMPLED_ROWS).collect():
-        samples[row.position, row.value].append(row.row)
-    return samples
+    for number, *row in zip(*sampled.collect().to_pydict().values(), strict=True):
+        samples[suspected[number][:2]].append(row)
+    # The similarity of two values may depend on their order.
+    return {suspect: sorted(rows, key=repr) for suspect, rows in samples.items()}
+
+
+def _choose_rows(suspected: Suspects, batches: Batches) -> Batches:
+    for batch in batches:
+        for number, (position, value, count) in enumerate(suspected):
+            matching = batch.filter(pc.equal(batch[position], value))
+            chosen = matching.filter(pa.array(hash_rows(matching.columns) % np.uint64(count) < SAMPLED_ROWS))
+            yield batch_of(np.full(len(chosen), number), *chosen.columns)
 
 
 def outlying_values(column: ValueCounts) -> dict[str, int]:

@@ -10,7 +10,8 @@ from pyspark.sql import functions as F
 
 import spark_profiler as sp
 from spark_profiler.engine.run import Run
-from spark_profiler.fuzzy.grouping import graph
+from spark_profiler.fuzzy.flows import SparkFlow
+from spark_profiler.fuzzy.grouping import graph, tasks
 
 CUSTOMERS = [
     ("a", "Jonathan Smith", "Leeds", None, 5, date(2026, 1, 1)),
@@ -125,13 +126,13 @@ def test_rounds_in_spark_give_the_clusters_of_one_task(spark, monkeypatch):
 
     def clusters():
         with Run(spark) as run:
-            frame = run.copy(spark.createDataFrame(edges, graph.EDGES))
-            return sorted(graph.find_clusters(run, frame, 0.7).collect())
+            flow = SparkFlow.of(spark.createDataFrame(edges, tasks.EDGES.names), run).keep()
+            return set(zip(*graph.find_clusters(flow, 0.7).collect().to_pydict().values(), strict=True))
 
     in_one_task = clusters()
     monkeypatch.setattr(graph, "TASK_EDGES", 10)
     assert clusters() == in_one_task
-    assert 10 < len({row.cluster for row in in_one_task}) < len(in_one_task) / 2
+    assert 10 < len({cluster for _, cluster in in_one_task}) < len(in_one_task) / 2
 
 
 def test_an_empty_table_and_what_stays_in_memory(spark, customers):

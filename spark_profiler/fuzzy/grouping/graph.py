@@ -1,4 +1,4 @@
-"""Clustering in Spark. Rounds of shuffles contract the graph until the rest fits one task, which finishes it.
+"""Clustering a graph of any size. Rounds in Spark contract it until the rest fits one task, which finishes it.
 
 A round here is a round of `linkage`, so the clusters do not depend on where they were found.
 """
@@ -8,18 +8,37 @@ from functools import partial
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.engine.run import Run
+from spark_profiler.fuzzy.flows import Flow, SparkFlow, cogroup, to_one_bucket
 from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, RANK_STEP, TIE_FACTOR, TIE_MODULUS, least_mean
-from spark_profiler.fuzzy.grouping.tasks import link_edges
+from spark_profiler.fuzzy.grouping.tasks import LABELS, link_edges
 
-EDGES = "one long, other long, total long, pairs long, links long, one_size long, other_size long"
 TASK_EDGES = 2_000_000
 
 _TIE = f"((one % {TIE_MODULUS} * {TIE_FACTOR}) ^ other) % {TIE_MODULUS} * {TIE_FACTOR} % {TIE_MODULUS}"
 
 
-def find_clusters(run: Run, scored: DataFrame, threshold: float) -> DataFrame:
-    """Return the `id` and the `cluster` of each record that is linked to another. A cluster has the id of a member."""
+def find_clusters(edges: Flow, threshold: float) -> Flow:
+    """Return the `id` and the `cluster` of each record that is linked to another. A cluster has the id of a member.
+
+    That member may come more than once. `edges` must be kept.
+    """
+    if isinstance(edges, SparkFlow) and (run := edges.run) and edges.count() > TASK_EDGES:
+        moved: Flow = SparkFlow.of(_merge_in_rounds(run, run.copy(edges.to_frame(run.spark)), threshold), run)
+    else:
+        moved = cogroup(partial(link_edges, threshold), LABELS, 1, edges.by(to_one_bucket, is_streamed=True))
+    return moved.map(_with_targets)
+
+
+def _with_targets(batches: Batches) -> Batches:
+    for batch in batches:
+        targets = batch["cluster"].unique()
+        yield from (batch, batch_of(targets, targets))
+
+
+def _merge_in_rounds(run: Run, scored: DataFrame, threshold: float) -> DataFrame:
+    """Return the `id` of each record that merges into another, and the `cluster` that it ends up in."""
     edges, rounds = scored, []
     while is_large := edges.count() > TASK_EDGES:
         moves = run.copy(_merge_round(edges, threshold))
@@ -36,7 +55,7 @@ def find_clusters(run: Run, scored: DataFrame, threshold: float) -> DataFrame:
         onward = _left_join(moves, moved.toDF("cluster", "last")).selectExpr("id", "coalesce(last, cluster) AS cluster")
         before, moved = moved, run.copy(onward.union(moved))
         run.free(before)
-    return moved.union(moved.selectExpr("cluster AS id", "cluster").distinct())
+    return moved
 
 
 def _left_join(rows: DataFrame, table: DataFrame) -> DataFrame:

@@ -1,34 +1,29 @@
-"""A grouping as Spark jobs: rows become records, records become groups, and groups become the columns of SSIS.
+"""A grouping from DataFrame to DataFrame: its rows go through the pipeline, and come out with the columns of SSIS.
 
 Only the matched columns take part. Their result is joined back to the table's rows when those are read.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import numpy as np
+from pyspark.sql import Column, DataFrame
 
-from spark_profiler.engine.functions import run_in_one_task
-from spark_profiler.engine.numbering import content, number_rows
+from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.run import Run
-from spark_profiler.fuzzy.blocking import grouping_limits
-from spark_profiler.fuzzy.candidates import all_pairs, count_frequencies, pairs_within, repartition_by_work
-from spark_profiler.fuzzy.grouping import tasks
-from spark_profiler.fuzzy.grouping.graph import EDGES, find_clusters
+from spark_profiler.fuzzy.frequencies import TermFrequencies
+from spark_profiler.fuzzy.grouping.linkage import SCALE
+from spark_profiler.fuzzy.grouping.near_misses import find_near_misses
+from spark_profiler.fuzzy.grouping.numbered import NumberedRows, read_numbered
+from spark_profiler.fuzzy.grouping.pipeline import Groups, find_groups, have_met, score_names
+from spark_profiler.fuzzy.grouping.plan import Plan
 from spark_profiler.fuzzy.grouping.rule import MatchRule
-from spark_profiler.fuzzy.grouping.scorer import Scorer
+from spark_profiler.fuzzy.grouping.scorer import Scorer, stored_rule
 from spark_profiler.fuzzy.records import MatchedTable
-from spark_profiler.fuzzy.stand_ins import known_stand_ins, search_for_stand_ins
+from spark_profiler.fuzzy.stand_ins import StandIns, known_stand_ins, search_in_flow
 from spark_profiler.model.grouping import GroupingOptions, GroupingRule
-from spark_profiler.model.matches import Match
+from spark_profiler.model.value_kinds import Kinds
 
-# A row's rank packs the rows with its signature, its missing values and its number into one long, whose minimum
-# Spark finds without sorting. These are the ranges of the three parts.
-_COPIES, _GAPS, _ROWS = 1 << 16, 1 << 7, 1 << 40
-_PAIRS, _EXACT_AGREE = ("one", "other", "one_text", "other_text"), "one_exact = other_exact"
-_SAMPLED_RECORDS, _TASK_PAIRS, _TASK_RECORDS = 5000, 200_000, 50_000
 _ADDED_ROW_BYTES = 200
 
 
@@ -61,121 +56,97 @@ def group_rows(
     run: Run, table: MatchedTable, options: GroupingOptions, whole_rows: DataFrame, near_misses: int = 0
 ) -> Grouped:
     """Group durable rows that have a unique `row_id`, which is their key if they have one."""
-    key = options.key is not None
-    gaps = F.size(F.filter(F.array(*map(table.is_filled, range(len(table.aliases)))), lambda is_filled: ~is_filled))
-    numbered, row_count = number_rows(whole_rows, content("row_id") if key else content(*table.aliases), "row")
-    rows = run.copy(numbered.select("row_id", "row", gaps.alias("gaps"), *table.columns_at([])))
-    rows = table.with_texts(rows, table)
-    known = known_stand_ins(options, may_be_codes=False)
-    shared, kinds = search_for_stand_ins(rows, table.on, known), table.infer_kinds(rows)
-    best = F.min(F.least("gaps", F.lit(_GAPS - 1)).cast("long") * _ROWS + F.col("row"))
-    signatures = run.copy(table.records(rows, table, map(known.including, shared), kinds, best=best))
-    records = run.copy(_merge_equal_records(signatures, len(table.aliases)))
-    count, size = records.selectExpr("count(*)", "sum(rows * (octet_length(text) + octet_length(exact)))").collect()[0]
-
-    fuzzy = table.fuzzy
+    rows, fuzzy, is_learnt = read_numbered(run, table, options, whole_rows), table.fuzzy, options.threshold == "auto"
     rule = MatchRule.cautious(fuzzy) if options.threshold == "auto" else MatchRule.given(options.threshold, fuzzy)
-    scorer = Scorer(count_frequencies(records, count), kinds, rule)
-    if options.threshold == "auto" and len(fuzzy) > 1:
-        records = _without_vague_records(run, records, scorer, len(fuzzy))
-    edges, scorer = _score_pairs(run, records, scorer, fuzzy, options)
-    run.step("Grouping")
-    members = _find_members(run, records, edges, scorer)
-    assigned = signatures.join(records.select("id", "exact", "text"), ["exact", "text"]).join(members, "id", "left")
-    columns = run.copy(_added_columns(table, rows, assigned, "row_id" if key else "row"), is_returned=True)
-    used = scorer.reported_rule(fuzzy, table.fuzzy_names, table.by_name(shared))
-    return Grouped(columns, row_count * _ADDED_ROW_BYTES + (size or 0), row_count, used, scorer)
+    shared = shared_stand_ins(table, options, rows)
+    plan = _make_plan(table, options, shared, rows.infer_kinds(), rule)._replace(is_learnt=is_learnt)
+    return group_by_plan(run, table, options, rows, plan, near_misses)
+
+
+def group_by_plan(
+    run: Run,
+    table: MatchedTable,
+    options: GroupingOptions,
+    rows: NumberedRows,
+    plan: Plan,
+    near_misses: int,
+    frequencies: TermFrequencies | None = None,
+) -> Grouped:
+    """Group numbered rows. If they are a part of a table, pass the `frequencies` of all of it."""
+    groups = find_groups(plan, rows.flow, rows.buckets, run.step, frequencies)
+    added = _added_columns(run, table, rows, groups, "row" if options.key is None else "row_id")
+    rule = groups.scorer.reported_rule(table.fuzzy, table.fuzzy_names, table.by_name(plan.shared))
+    misses = _name_near_misses(rows, groups, near_misses) if near_misses else []
+    size = added_size(rows.count, rows.size)
+    return Grouped(run.copy(added, is_returned=True), size, rows.count, rule, groups.scorer, misses)
+
+
+def shared_stand_ins(table: MatchedTable, options: GroupingOptions, rows: NumberedRows) -> list[list[str]]:
+    return search_in_flow(rows.flow, rows.buckets, table.on, known_stand_ins(options, may_be_codes=False))
+
+
+def added_size(rows: int, matched_bytes: int) -> int:
+    """Estimate the bytes of the columns that a grouping adds to these rows."""
+    return rows * _ADDED_ROW_BYTES + matched_bytes
+
+
+def stored_plan(table: MatchedTable, options: GroupingOptions, rule: GroupingRule) -> Plan:
+    """Return the plan that groups rows under the rule of an earlier run."""
+    shared = _shared_under(table, rule)
+    return _make_plan(table, options, shared, rule.column_kinds, stored_rule(rule, table.fuzzy))
 
 
 def texts_of(table: MatchedTable, options: GroupingOptions, rule: GroupingRule, rows: DataFrame) -> DataFrame:
     """Return the `row_id`, `exact` and `text` of some rows, as a grouping under this rule normalises them."""
-    known = known_stand_ins(options, may_be_codes=False)
-    stand_ins = [known.including(rule.stand_ins.get(table.names[position], ())) for position in table.matched]
     rows = table.with_texts(rows, table)
-    records = table.records(rows, table, stand_ins, rule.column_kinds)
+    records = table.records(rows, table, _stand_ins(options, _shared_under(table, rule)), rule.column_kinds)
     return rows.select("row_id", "signature").join(records, "signature").select("row_id", "exact", "text")
 
 
-def _merge_equal_records(signatures: DataFrame, width: int) -> DataFrame:
-    """Return one record for all signatures that normalise alike, and none for those that normalise to nothing.
-
-    A record's `id` is the number of its best row, which has its commonest signature and then the fewest missing values.
-    `filled` is the share of the table's columns in which that row has a value.
-    """
-    rank = F.expr(f"min(({_COPIES} - least(rows, {_COPIES})) * {_GAPS * _ROWS} + best)")
-    with_words = signatures.where("translate(text, '\\t', '') != ''")
-    records = with_words.groupBy("exact", "text").agg(F.sum("rows").alias("rows"), rank.alias("best"))
-    filled = f"1 - best div {_ROWS} % {_GAPS} / {width}D AS filled"
-    return records.selectExpr(f"best % {_ROWS} AS id", filled, "rows", "exact", "text")
+def inspect(
+    run: Run, table: MatchedTable, options: GroupingOptions, whole_rows: DataFrame, rule: GroupingRule, is_pair: Column
+) -> tuple[Scorer, bool]:
+    """Return the scorer of these rows under a stored rule, and whether two of them are picked for comparison."""
+    rows = read_numbered(run, table, options, whole_rows)
+    pair = np.array([found.row for found in rows.frame.where(is_pair).select("row").collect()])
+    return have_met(stored_plan(table, options, rule), rows.flow, rows.buckets, pair)
 
 
-def _without_vague_records(run: Run, records: DataFrame, scorer: Scorer, width: int) -> DataFrame:
-    """Drop the half-empty records that say too little to join even equal rows. Each of their rows then stays alone."""
-    sparse = records.where(f"rows > 1 AND 2 * size(filter(split(text, '\\t'), v -> v = '')) >= {width}")
-    vague = run.copy(sparse.select("id", "text").mapInArrow(partial(tasks.find_vague, scorer), "id long"))
-    if vague.isEmpty():
-        return records
-    rest = run.copy(records.join(vague, "id", "anti"))
-    run.free(records)
-    return rest
+def _make_plan(
+    table: MatchedTable, options: GroupingOptions, shared: Sequence[list[str]], kinds: Kinds, rule: MatchRule
+) -> Plan:
+    normalise = table.normaliser(table, _stand_ins(options, shared), kinds)
+    return Plan(table.fuzzy, kinds, shared, normalise, rule, False, options.exhaustive, len(table.aliases))
 
 
-def _score_pairs(
-    run: Run, records: DataFrame, scorer: Scorer, fuzzy: Sequence[Match], options: GroupingOptions
-) -> tuple[DataFrame, Scorer]:
-    """Return the scored candidate pairs as the edges of a graph, and the scorer that scored them."""
-    run.step("Finding candidates")
-    frequencies = scorer.frequencies
-    count, limits = frequencies.records, grouping_limits(frequencies.records)
-    candidates = pairs_within(records, frequencies, limits, scorer.kinds)
-    if options.threshold == "auto":
-        candidates = run.copy(candidates)  # They are read for the sample, and again for the pairs.
-        run.step("Choosing the threshold")
-        sampled = candidates.where(F.pmod(F.xxhash64("id"), F.lit(max(count, 1))) < _SAMPLED_RECORDS)
-        sample = _with_texts(sampled.toDF("one", "other"), records, 0)
-        scorer = scorer._replace(rule=run_in_one_task(sample, partial(scorer.learn, fuzzy)) or scorer.rule)
-
-    run.step("Comparing")
-    if options.exhaustive:
-        ones, others = _as_end("one", records), _as_end("other", records)
-        pairs = all_pairs(ones, others, f"{_EXACT_AGREE} AND one < other", count * count // 2).select(*_PAIRS)
-    else:
-        ordered = candidates.selectExpr("least(id, other) AS one", "greatest(id, other) AS other")
-        pairs = _with_texts(ordered.repartition("other").distinct(), records, count * limits.top_k)
-    edges = run.copy(pairs.mapInArrow(partial(tasks.score_edges, scorer), EDGES))
-    if options.threshold == "auto":
-        run.free(candidates)
-    return edges, scorer
+def _shared_under(table: MatchedTable, rule: GroupingRule) -> list[list[str]]:
+    return [rule.stand_ins.get(table.names[position], []) for position in table.matched]
 
 
-def _with_texts(pairs: DataFrame, records: DataFrame, count: int) -> DataFrame:
-    """Add the texts of both ends. Blocking keys only hash the exact columns, so their values are compared here."""
-    halves = repartition_by_work(pairs.join(_as_end("other", records), "other"), count, _TASK_PAIRS, "one")
-    return halves.join(_as_end("one", records), "one").where(_EXACT_AGREE).select(*_PAIRS).sortWithinPartitions("one")
+def _stand_ins(options: GroupingOptions, shared: Sequence[list[str]]) -> list[StandIns]:
+    return list(map(known_stand_ins(options, may_be_codes=False).including, shared))
 
 
-def _as_end(end: str, records: DataFrame) -> DataFrame:
-    return records.selectExpr(f"id AS {end}", f"text AS {end}_text", f"exact AS {end}_exact")
+def _added_columns(run: Run, table: MatchedTable, rows: NumberedRows, groups: Groups, key: str) -> DataFrame:
+    """Return each `row_id` with the columns to add. A row that is no member is its own canonical row."""
+    scores = score_names(len(table.fuzzy))
+    values = {f"clean{number}": table.aliases[position] for number, position in enumerate(table.matched)}
+    values = {"key_out": key, **values}
+    count = groups.members.count()
+    members = hint_join(groups.members.to_frame(run.spark), count * 8 * (len(scores) + 4))
+    canonical = rows.frame.selectExpr("row AS canonical", *(f"{own} AS {name}" for name, own in values.items()))
+    size = added_size(count, rows.size * count // max(rows.count, 1))
+    moved = hint_join(canonical.join(members, "canonical").withColumnRenamed("id", "row"), size)
+    key_out, *clean = (f"if(canonical IS NULL, {own}, {name}) AS {name}" for name, own in values.items())
+    score, *by_column = (f"coalesce({name}, 1D) AS {name}" for name in scores)
+    joined = rows.frame.join(moved, "row", "left")
+    return joined.selectExpr("row_id", f"{key} AS key_in", key_out, score, *clean, *by_column)
 
 
-def _find_members(run: Run, records: DataFrame, edges: DataFrame, scorer: Scorer) -> DataFrame:
-    """Return each record that joins another: its `id`, the `canonical` id, its `score`, and s0, s1 and so on."""
-    frequencies, rule = scorer.frequencies, scorer.rule
-    labels = find_clusters(run, edges, rule.threshold)
-    listed = edges.selectExpr("one AS id", "other", "total", "links")
-    clustered = records.drop("exact").unionByName(listed, allowMissingColumns=True).join(labels, "id")
-    by_cluster = repartition_by_work(clustered, frequencies.records, _TASK_RECORDS, "cluster")
-    schema = "id long, canonical long, score double" + "".join(f", s{n} double" for n in range(len(rule.weights)))
-    task = partial(tasks.assign_members, scorer)
-    return by_cluster.sortWithinPartitions("cluster").mapInArrow(task, schema)
-
-
-def _added_columns(table: MatchedTable, rows: DataFrame, assigned: DataFrame, key: str) -> DataFrame:
-    """Return each `row_id` with the columns to add. A row without a record is its own canonical row."""
-    scores = ["score", *(f"s{number}" for number in range(len(table.fuzzy)))]
-    members = rows.join(assigned.select("signature", "id", "canonical", *scores), "signature", "left")
-    clean = [F.col(table.aliases[position]).alias(f"clean{n}") for n, position in enumerate(table.matched)]
-    canonical = rows.select(F.col("row").alias("canonical_row"), F.col(key).alias("key_out"), *clean)
-    joined = members.withColumn("canonical_row", F.coalesce("canonical", "id", "row")).join(canonical, "canonical_row")
-    score, *by_column = (F.coalesce(name, F.lit(1.0)).alias(name) for name in scores)
-    return joined.select("row_id", F.col(key).alias("key_in"), "key_out", score, *canonical.columns[2:], *by_column)
+def _name_near_misses(rows: NumberedRows, groups: Groups, most: int) -> list[NearMiss]:
+    found = list(zip(*find_near_misses(groups, most, rows.buckets).to_pydict().values(), strict=True))
+    keys = rows.key_texts({row for *ends, _ in found for row in ends}) if found else {}
+    return [
+        NearMiss(keys[one], keys[other], keys[ours], keys[theirs], total / SCALE)
+        for one, other, ours, theirs, total in found
+    ]

@@ -12,8 +12,8 @@ from spark_profiler.fuzzy.grouping.linkage import PAIR_SLACK, SCALE, Edges, link
 from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.text import Texts, resize_batches
 
-PAIRS = ["one", "other", "one_text", "other_text"]
-"""The columns of the pairs that are scored."""
+EDGES = pa.schema({name: pa.int64() for name in (*Edges._fields, "one_size", "other_size")})
+LABELS = pa.schema({"id": pa.int64(), "cluster": pa.int64()})
 
 _CLUSTER_BYTES = 2 << 20
 
@@ -22,13 +22,16 @@ def as_total(similarity: float) -> int:
     return round(similarity * SCALE)
 
 
-def find_vague(scorer: Scorer, batches: Batches) -> Batches:
-    """Yield the ids of half-empty records whose words are so common that even an equal row may be someone else."""
+def select_by_vagueness(scorer: Scorer, keeps_vague: bool, batches: Batches) -> Batches:
+    """Keep or drop the half-empty records whose words are so common that even an equal row may be someone else."""
     for piece in resize_batches(batches):
-        is_empty = pc.binary_length(pc.split_pattern(piece["text"], "\t").flatten()).to_numpy() == 0
-        sparse = piece.take(np.flatnonzero(is_empty.reshape(len(piece), -1).mean(axis=1) >= 0.5))
-        if len(sparse):
-            yield batch_of(sparse["id"].take(np.flatnonzero(scorer.is_vague(sparse["text"]))))
+        repeated = np.flatnonzero(piece["rows"].to_numpy() > 1)
+        cells = pc.split_pattern(piece["text"].take(repeated), "\t").flatten()
+        is_empty = (pc.binary_length(cells).to_numpy() == 0).reshape(-1, len(scorer.rule.weights))
+        is_vague = np.zeros(len(piece), bool)
+        if len(sparse := repeated[is_empty.mean(axis=1) >= 0.5]):
+            is_vague[sparse] = scorer.is_vague(piece["text"].take(sparse))
+        yield piece.filter(pa.array(is_vague == keeps_vague))
 
 
 def score_edges(scorer: Scorer, batches: Batches) -> Batches:
