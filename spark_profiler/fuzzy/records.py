@@ -18,16 +18,18 @@ from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.engine.folding import fold
 from spark_profiler.fuzzy.kinds.columns import normalise_as
 from spark_profiler.fuzzy.kinds.inference import SAMPLED_CHARACTERS, SAMPLED_ROWS, infer_kinds, needs_sample
+from spark_profiler.fuzzy.kinds.rewriting import plain_words
 from spark_profiler.fuzzy.outputs import SIMILARITY
 from spark_profiler.fuzzy.stand_ins import StandIns, is_stand_in
 from spark_profiler.fuzzy.text import join_columns, normalise
 from spark_profiler.model.columns import NUMBERS
 from spark_profiler.model.matches import Match, MatchOptions
 from spark_profiler.model.requests import Ignorable
-from spark_profiler.model.value_kinds import ColumnKind, Kinds
+from spark_profiler.model.value_kinds import NO_GUESS, ColumnKind, Kinds
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 
+_FETCHED_ROWS = 2 * SAMPLED_ROWS  # These have enough distinct rows, unless most rows are repeats.
 _NUMERAL = r"\p{Nd}+\pL?\b"  # This matches 12 and 12a.
 _NUMERALS = {
     "leading": rf"^0*(?P<n>{_NUMERAL}(?: {_NUMERAL})*|\p{{Nd}}+)",
@@ -74,11 +76,14 @@ class MatchedTable(Rows):
         return {self.names[position]: some for position, some in zip(self.matched, values, strict=True) if some}
 
     def infer_kinds(self, rows: DataFrame) -> tuple[ColumnKind, ...]:
-        """Infer the fuzzy columns' kinds from rows that have their texts. It takes one job, without a shuffle."""
+        """Infer the fuzzy columns' kinds from rows that have their texts. One job without a shuffle mostly does."""
         if not needs_sample(self.fuzzy):
             return tuple(ColumnKind(match.kind or "text") for match in self.fuzzy)
         values = (F.col(f"m{n}").substr(1, SAMPLED_CHARACTERS).cast("binary") for n in range(len(self.on)))
-        sample = rows.select(F.xxhash64("signature").alias("id"), *values).orderBy("id").limit(SAMPLED_ROWS).collect()
+        hashed = rows.select(F.xxhash64("signature").alias("id"), *values)
+        sample = hashed.orderBy("id").limit(_FETCHED_ROWS).collect()
+        if len(sample) == _FETCHED_ROWS and len({row.id for row in sample}) < SAMPLED_ROWS:
+            sample = hashed.distinct().orderBy("id").limit(SAMPLED_ROWS).collect()
         columns = [pa.array([row[1 + n] for row in sample], pa.large_binary()) for n in range(len(self.on))]
         return self.infer_kinds_of_arrays(columns, np.array([row.id for row in sample], np.int64))
 
@@ -125,16 +130,28 @@ def normalise_records(
         others, columns = batch.columns[: -len(matches)], batch.columns[-len(matches) :]
         texts: list[pa.Array] = []
         exact = []
-        for match, breaks, missing, values in zip(matches, delimiters, stand_ins, columns, strict=True):
+        for match, breaks, missing, column in zip(matches, delimiters, stand_ins, columns, strict=True):
+            # Most columns repeat their values, so each is normalised once.
+            coded = column.dictionary_encode(null_encoding="encode")
+            values, rows = coded.dictionary, coded.indices
             if match.exact:
-                exact.append(fold(values.cast(pa.large_binary()), match.ignore or ()))
+                exact.append(_exact_form(match, values).take(rows))
                 continue
             ignore = get_args(Ignorable) if match.ignore is None else match.ignore
             as_words, present = partial(normalise, ignore=ignore, delimiters=breaks), missing.as_nulls(values)
-            texts.append(normalise_as(kinds[len(texts)] if kinds else ColumnKind(), present, as_words))
+            texts.append(normalise_as(kinds[len(texts)] if kinds else ColumnKind(), present, as_words).take(rows))
             ends = (pattern for end, pattern in _NUMERALS.items() if match.numerals in (end, "both"))
-            exact += (pc.extract_regex(as_words(present), end).flatten()[0].cast(pa.large_binary()) for end in ends)
+            numerals = (pc.extract_regex(as_words(present), end).flatten()[0] for end in ends)
+            exact += (found.cast(pa.large_binary()).take(rows) for found in numerals)
         yield batch_of(*others, _encode_exact(exact, len(batch)), join_columns(texts).cast(pa.string()))
+
+
+def _exact_form(match: Match, values: pa.Array) -> pa.Array:
+    """Return the bytes that must be equal. A kind counts only if the user names it, since none is inferred here."""
+    if match.kind in (None, "text"):
+        return fold(values.cast(pa.large_binary()), match.ignore or ())
+    forms = normalise_as(ColumnKind(str(match.kind), form=NO_GUESS), values, plain_words).cast(pa.large_binary())
+    return pc.if_else(values.is_valid(), forms, pa.scalar(None, forms.type))
 
 
 def _encode_exact(columns: list[pa.Array], rows: int) -> pa.Array:

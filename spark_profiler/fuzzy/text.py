@@ -218,6 +218,17 @@ def tokenise_pairs(left: pa.Array, right: pa.Array) -> tuple[Texts, Counts, Coun
     return Texts(coded.dictionary), ones, others
 
 
+def count_letters(columns: list[pa.Array]) -> Counts:
+    """Count the letters of each row as it was typed. Of spellings that normalise alike, the fullest has the most."""
+    counts = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        offsets, data = byte_spans(column.cast(pa.large_binary()).fill_null(b""))
+        # In UTF-8 the other letters begin with a byte from C3 on, except that E2 begins dashes and quotation marks.
+        is_letter = (((data | 0x20) >= ord("a")) & ((data | 0x20) <= ord("z"))) | ((data >= 0xC3) & (data != 0xE2))
+        counts += np.diff(np.searchsorted(np.flatnonzero(is_letter), offsets))
+    return counts
+
+
 def resize_batches(batches: Batches, max_bytes: int = _TEXT_BYTES, max_rows: int = sys.maxsize) -> Batches:
     """Cut or join batches to a size at which the work on their texts fits a worker's memory."""
     for gathered in gather(batch for batch in batches if len(batch)):

@@ -21,18 +21,24 @@ _SPELLINGS = {
     "text": "plain plaintext string",
 }
 KIND_NAMES = tuple(_SPELLINGS)
+Axis = Literal["", "latitude", "longitude"]
+
+NO_GUESS = "no guess"
+"""The `form` of an exact column, of which no sample is taken. A value that can be read in two ways stays as it is."""
 
 
 class ColumnKind(Struct, frozen=True, omit_defaults=True):
     """The kind of a fuzzy column, with what was learnt about it from a sample.
 
     Numbers, and coordinates in metres, that lie within `scale` of each other are close. A coordinate that takes two
-    columns has an `axis` in each.
+    columns has an `axis` in each. `form` is how the column writes its values: a number's decimal mark, the order of a
+    date's day and month, or the calling code that phones may leave out.
     """
 
     name: str = "text"
     scale: float = 0.0
-    axis: Literal["", "latitude", "longitude"] = ""
+    axis: Axis = ""
+    form: str = ""
 
 
 Kinds = Sequence[ColumnKind]

@@ -91,7 +91,9 @@ def test_exact_columns_numerals_and_signs_keep_rows_apart(spark):
     on = [sp.Match("street", numerals="leading"), sp.Match("kind", exact=True), sp.Match("sum", min_similarity=0.9)]
     found = sp.fuzzy_group(spark.createDataFrame(rows, "id int, street string, kind string, sum double"), on, 0.08)
     assert sets_of(found) == [[1, 2], [3], [4], [5, 6], [7]]
-    assert sp.grouping_rule(found) == sp.GroupingRule(0.08, {"street": 1, "sum": 1})
+    rule = sp.grouping_rule(found)
+    assert rule == sp.GroupingRule(0.08, {"street": 1, "sum": 1}, column_kinds=rule.column_kinds)
+    assert rule.kinds == {"street": "address", "sum": "number"}
 
 
 @pytest.mark.slow

@@ -12,14 +12,15 @@ from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.fuzzy.flows import Flow, NumberedBatches, cogroup_and_split
 from spark_profiler.fuzzy.grouping.plan import Plan
 from spark_profiler.fuzzy.ragged import positions_of, row_codes, run_starts, sums
-from spark_profiler.fuzzy.text import hash_rows, resize_batches
+from spark_profiler.fuzzy.text import count_letters, hash_rows, resize_batches
 
 _LONG, _HASH = pa.int64(), pa.uint64()
 _NORMALISED = {"exact": pa.binary(), "text": pa.string()}
 _RECORDS = pa.schema({"id": _LONG, "filled": pa.float64(), "rows": _LONG, **_NORMALISED})
 _COPIES = pa.schema({"row": _LONG, "id": _LONG})
 # A variant is the rows of one batch that have equal values. The best of them stands for the others, its repeats.
-_VARIANTS = pa.schema({"hash": _HASH, "signature": _HASH, "row": _LONG, "gaps": _LONG, "rows": _LONG, **_NORMALISED})
+_RANK = {"row": _LONG, "gaps": _LONG, "letters": _LONG, "rows": _LONG}
+_VARIANTS = pa.schema({"hash": _HASH, "signature": _HASH, **_RANK, **_NORMALISED})
 _REPEATS = pa.schema({"hash": _HASH, "row": _LONG, "best": _LONG})
 NORMALISED_BYTES = 8 << 20
 
@@ -27,9 +28,9 @@ NORMALISED_BYTES = 8 << 20
 class Records(NamedTuple):
     """The `distinct` records, each with its `id`, `filled`, `rows`, `exact` and `text`.
 
-    A record's id is the number of its best row, which has its commonest values and then the fewest missing ones.
-    `filled` is the share of the table's columns in which that row has a value. `copies` has each of its other rows, as
-    a `row` and the `id`. A row without words has no record.
+    A record's id is the number of its best row, which has its commonest values, then the fewest missing ones, and then
+    the most letters. `filled` is the share of the table's columns in which that row has a value. `copies` has each of
+    its other rows, as a `row` and the `id`. A row without words has no record.
     """
 
     distinct: Flow
@@ -59,17 +60,18 @@ def _find_variants(plan: Plan, batches: Batches) -> NumberedBatches:
         values = [column.take(best) for column in values]
         ((exact, text),) = (batch.columns for batch in plan.normalise(iter([batch_of(*values)])))
         hashes, is_kept = hash_rows([exact, text]), has_words(plan, text)
-        found = batch_of(hashes, hash_rows(values), rows[best], gaps[best], np.bincount(variants), exact, text)
+        rank = rows[best], gaps[best], count_letters(values), np.bincount(variants)
+        found = batch_of(hashes, hash_rows(values), *rank, exact, text)
         yield 0, found.filter(is_kept)
         repeats = batch_of(hashes[variants], rows, rows[best][variants])
         yield 1, repeats.filter(pa.array(as_mask(is_kept)[variants] & (rows != rows[best][variants])))
 
 
 def _merge_variants(plan: Plan, variants: pa.RecordBatch, repeats: Batches) -> NumberedBatches:
-    rows, gaps, counts = (variants[name].to_numpy() for name in ("row", "gaps", "rows"))
+    rows, gaps, letters, counts = (variants[name].to_numpy() for name in _RANK)
     records = row_codes([variants["exact"], variants["text"]])
     signatures = row_codes([pa.array(records), variants["signature"]])
-    order = np.lexsort((rows, gaps, -sums(signatures, counts)[signatures], records))
+    order = np.lexsort((rows, -letters, gaps, -sums(signatures, counts)[signatures], records))
     best = order[run_starts(records[order])]
     filled, ids = 1 - gaps[best] / plan.table_width, rows[best][records]
     normalised = (variants[name].take(best) for name in _NORMALISED)
