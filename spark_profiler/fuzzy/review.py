@@ -10,6 +10,7 @@ from spark_profiler.engine.columns import Columns, column_type
 from spark_profiler.engine.excerpts import as_shown, decoded
 from spark_profiler.engine.numbering import first_in_each
 from spark_profiler.fuzzy import outputs
+from spark_profiler.fuzzy.doubtful_pairs import doubtful_pairs
 from spark_profiler.fuzzy.outputs import KEY_IN, KEY_OUT, SCORE, SIMILARITY, GroupingNote, LookupNote
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.excerpts import Field, Texts
@@ -55,13 +56,15 @@ def summarise_matches(rows: DataFrame, masked: Collection[str]) -> ReviewSummary
     is_match = F.col(aliases[KEY_IN]) != group if is_grouping else score > 0
     step = F.when(is_match, F.greatest(F.lit(0), F.least(F.lit(STEPS), F.floor(score * STEPS + 1e-9)))).alias("step")
     counts = {row.step: row["count"] for row in table.groupBy(step).count().collect()}
-    shown = table.select(step, score, *map(texts, zip(*pairs, strict=True)), group)
+    own_texts, model_texts = map(texts, zip(*pairs, strict=True))
+    shown = table.select(step, score, own_texts, model_texts, group)
     matches = shown.toDF("step", "score", "texts", "model", "group").where("step IS NOT NULL")
     examples = _group_examples(matches) if is_grouping else _pair_examples(matches)
     examples.sort(key=lambda example: example.members[0].score)
     steps = [counts.get(number, 0) for number in range(STEPS + 1)]
     sides: list[Sides] = ["both" if all(pair) else "input" if pair[0] else "reference" for pair in pairs]
-    return ReviewSummary(is_grouping, sum(counts.values()), threshold, steps, fields, sides, examples)
+    doubtful = doubtful_pairs(rows, table, own_texts, model_texts, hidden, _texts) if is_grouping else []
+    return ReviewSummary(is_grouping, sum(counts.values()), threshold, steps, fields, sides, examples, doubtful)
 
 
 def _grouping_columns(rows: DataFrame) -> tuple[list[Pair], float | None]:

@@ -32,6 +32,15 @@ class ReviewedMatch(Struct, frozen=True):
     more: int = 0
 
 
+class DoubtfulPair(Struct, frozen=True):
+    """Two rows for a person to decide on: their keys as text, their texts, and whether they are in one group."""
+
+    keys: tuple[str, str]
+    texts: tuple[Texts, Texts]
+    score: float
+    is_merged: bool
+
+
 class ReviewSummary(Struct, frozen=True):
     """`counts` has the matches at each hundredth of a score, from 0 to 1. `sides` says which rows have each field."""
 
@@ -42,6 +51,7 @@ class ReviewSummary(Struct, frozen=True):
     fields: Sequence[Field]
     sides: Sequence[Sides]
     examples: Sequence[ReviewedMatch]
+    doubtful: Sequence[DoubtfulPair] = ()
 
     @property
     def matches(self) -> int:

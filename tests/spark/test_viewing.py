@@ -5,6 +5,8 @@ from reports import document_of, parts_of, text_of
 
 import spark_profiler as sp
 from spark_profiler.engine.excerpts import excerpt_of
+from spark_profiler.fuzzy.outputs import GroupingNote, NearMiss, with_note
+from spark_profiler.model.grouping import GroupingRule
 
 
 def test_a_preview_prints_a_bounded_table_and_returns_its_dataframe(spark, capsys):
@@ -47,6 +49,28 @@ def test_a_review_of_groups_counts_every_score_and_starts_with_the_weakest(spark
     assert "Acme" not in sp.review(groups, mask="name").to_html()
     with pytest.raises(sp.RequestError, match="pass the result of fuzzy_group or fuzzy_lookup"):
         sp.review(groups.drop("_score"))
+
+
+def test_a_review_offers_the_undecided_pairs_nearest_the_threshold_unless_their_keys_are_masked(spark):
+    rows = [
+        ("a", "Acme", "a", "a", 1.0, "Acme", "g1", None),
+        ("b", "Acne", "b", "a", 0.7, "Acme", "g1", None),
+        ("c", "Acne", "c", "a", 0.7, "Acme", "g1", None),
+        ("d", "Akme", "d", "a", 0.62, "Acme", "g1", None),
+        ("e", "Apex", "e", "a", 0.1, "Acme", "g1", "[]"),
+        ("f", "Acre", "f", "f", 1.0, "Acre", "g2", None),
+    ]
+    added = "_key_in string, _key_out string, _score double, name_clean string, _group_id string, _decisions string"
+    groups = spark.createDataFrame(rows, f"id string, name string, {added}")
+    misses = [NearMiss("a", "f", 0.55), NearMiss("a", "gone", 0.59)]
+    note = GroupingNote(GroupingRule(0.6, {"name": 1}), groups.columns[2:], key="id", near_misses=misses)
+    groups = with_note(groups, "_score", note)
+    assert [(pair.keys, pair.texts[1], pair.is_merged) for pair in sp.review(groups).found.doubtful] == [
+        (("a", "d"), ["Akme"], True),
+        (("a", "f"), ["Acre"], False),
+        (("a", "b"), ["Acne"], True),
+    ]
+    assert not sp.review(groups, mask="id").found.doubtful
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ import spark_profiler as sp
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
 from spark_profiler.model.results import KeyViolation, ValueCount
-from spark_profiler.model.reviews import ExampleRow, ReviewedMatch, ReviewSummary
+from spark_profiler.model.reviews import DoubtfulPair, ExampleRow, ReviewedMatch, ReviewSummary
 from spark_profiler.model.searches import Search, SearchedTable, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.verdicts import CheckRun, Example, Outcome
@@ -248,3 +248,25 @@ def test_moving_the_threshold_of_a_review(visit):
     below = section(page, "Examples just below it")
     assert (below.locator(".changed").inner_text(), below.locator(".absent").inner_text()) == ("n", "Ltd")
     assert rows(section(page, "Examples just above it"))[1][0] == "0.900"
+
+
+def test_doubtful_pairs_are_decided_and_saved_with_their_keys_whole(visit):
+    keys = [("007", "=1+1"), ('a,"b"', "-5"), *((f"{n}", f"{n + 100}") for n in range(10))]
+    pairs = [DoubtfulPair(pair, (["Acme"], ["Acne"]), 0.6, is_merged=pair[0] == "007") for pair in keys]
+    page = visit(Review(ReviewSummary(True, 24, 0.6, [0] * 101, [Field("name", TEXT)], ["both"], [], pairs), None))
+    assert [row[:3] for row in rows(page)[:2]] == [["merged", "007", "Acme"], ["0.600", "=1+1", "Acne"]]
+    expect(page.get_by_role("button", name="Save decisions")).to_be_disabled()
+    page.get_by_role("button", name="Show more").click()
+    for place, choice in ((0, "Same"), (0, "Different"), (1, "Same"), (2, "Same"), (2, "Same"), (11, "Same")):
+        page.get_by_role("button", name=choice).nth(place).click()
+    expect(page.get_by_role("status")).to_have_text("3 of 12 decided, not yet saved")
+    assert page.get_by_role("button", pressed=True).all_inner_texts() == ["Different", "Same", "Same"]
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save decisions").click()
+    assert list(csv.reader(io.StringIO(download.value.path().read_text("utf-8-sig")))) == [
+        ["left", "right", "same"],
+        ["'007", "'=1+1", "false"],
+        ['a,"b"', "'-5", "true"],
+        ["9", "109", "true"],
+    ]
+    expect(page.get_by_role("status")).to_have_text("3 of 12 decided")

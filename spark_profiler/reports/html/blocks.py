@@ -167,6 +167,19 @@ class ScoreChart(Block, frozen=True, tag="scores"):
     examples: Sequence[MatchExample]
 
 
+class PairToDecide(_Element, frozen=True, array_like=True):
+    left_key: str
+    right_key: str
+    rows: Sequence[Sequence[Content]]
+
+
+class DecisionList(Block, frozen=True, tag="decisions"):
+    """Pairs of rows, each with buttons to decide it, and a button that saves the decisions as CSV."""
+
+    headings: Sequence[Heading]
+    pairs: Sequence[PairToDecide]
+
+
 class Section(Block, frozen=True):
     title: str
     blocks: Sequence[Block]

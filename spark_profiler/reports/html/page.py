@@ -11,7 +11,7 @@ import msgspec
 
 from spark_profiler.reports.html.blocks import Document
 
-_SCRIPTS = ("dom", "cells", "export", "grid", "charts", "diagram", "scores", "blocks", "drill", "app")
+_SCRIPTS = ("dom", "cells", "export", "grid", "charts", "diagram", "scores", "decisions", "blocks", "drill", "app")
 _LINE_PIXELS, _LEAST_LINES, _MOST_LINES = 34, 8, 20
 
 _PAGE = """<!DOCTYPE html>

@@ -8,8 +8,19 @@ from rapidfuzz import process
 from rapidfuzz.distance import Indel, Levenshtein
 
 from spark_profiler.model.excerpts import Field
-from spark_profiler.model.reviews import ReviewedMatch, ReviewSummary
-from spark_profiler.reports.html.blocks import Cell, Content, Document, Heading, MatchExample, Page, ScoreChart
+from spark_profiler.model.reviews import DoubtfulPair, ReviewedMatch, ReviewSummary
+from spark_profiler.reports.html.blocks import (
+    Cell,
+    Content,
+    DecisionList,
+    Document,
+    Heading,
+    MatchExample,
+    Page,
+    PairToDecide,
+    ScoreChart,
+    Section,
+)
 from spark_profiler.reports.html.cells import aside, numeric, tiles_of
 from spark_profiler.reports.html.rows import text_cell
 
@@ -33,7 +44,28 @@ def review_document(found: ReviewSummary) -> Document:
         headings.append(numeric("Rows"))
     examples = [MatchExample(one.step, list(_rows(one, found))) for one in found.examples]
     scores = [ScoreChart(found.counts, noun, headings, examples)] if found.matches else []
-    return Document([Page("review", title, [tiles, aside(said + lower), *scores])])
+    decisions = [_decisions(found)] if found.doubtful else []
+    return Document([Page("review", title, [tiles, aside(said + lower), *scores, *decisions])])
+
+
+def _decisions(found: ReviewSummary) -> Section:
+    said = "These are the weakest merges and the nearest misses. Pass the saved file to the next run as decisions."
+    headings = [Heading("Now"), Heading("Key"), *(Heading(field.name) for field in found.fields)]
+    pairs = [_pair_to_decide(pair, found.fields) for pair in found.doubtful]
+    return Section("Decide doubtful pairs", [aside(said), DecisionList(headings, pairs)])
+
+
+def _pair_to_decide(pair: DoubtfulPair, fields: Sequence[Field]) -> PairToDecide:
+    left_key, right_key = (Cell(key, "value") for key in pair.keys)
+    left, right = pair.texts
+    first = [Cell("merged" if pair.is_merged else "apart", "dim"), left_key, *map(text_cell, fields, left)]
+    second = [_score_text(pair.score), right_key, *map(_cell_with_differences, fields, right, left)]
+    return PairToDecide(*pair.keys, [first, second])
+
+
+def _score_text(score: float) -> str:
+    """It is rounded down, so that it never seems to reach a threshold that it misses."""
+    return f"{int(score * 1000 + 1e-6) / 1000:.3f}"
 
 
 def _rows(example: ReviewedMatch, found: ReviewSummary) -> Iterator[Sequence[Content]]:
@@ -46,7 +78,7 @@ def _rows(example: ReviewedMatch, found: ReviewSummary) -> Iterator[Sequence[Con
             None if sides == "reference" else _cell_with_differences(field, text, model)
             for (field, sides, model), text in zip(fields, member.texts, strict=True)
         ]
-        score = f"{int(member.score * 1000 + 1e-6) / 1000:.3f}"
+        score = _score_text(member.score)
         yield [score, *marked, member.rows] if found.is_grouping else [score, *marked]
     if example.more:
         yield [None, Cell("others that score higher", "dim"), *[None] * (len(found.fields) - 1), example.more]

@@ -23,6 +23,7 @@ function alerts({ title, level, items, hint }) {
 const BLOCKS = {
   alerts,
   bars,
+  decisions,
   diagram,
   grid,
   scores,

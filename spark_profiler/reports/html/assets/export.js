@@ -38,10 +38,10 @@ function downloadButton(address) {
   return button("CSV", () => h("a", { href: address + location.search, download: "" }).click());
 }
 
-function csvButton(name, rows) {
-  return button("CSV", () => {
-    const href = URL.createObjectURL(new Blob(["\ufeff", delimited(rows(), ",")], { type: "text/csv" }));
-    h("a", { href, download: `${currentPage.title}-${name}.csv` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-  });
+function saveCsv(fileName, rows) {
+  const href = URL.createObjectURL(new Blob(["\ufeff", delimited(rows, ",")], { type: "text/csv" }));
+  h("a", { href, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
+
+const csvButton = (name, rows) => button("CSV", () => saveCsv(`${currentPage.title}-${name}.csv`, rows()));
