@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 import msgspec.inspect as types
 from msgspec import Struct
 
-from spark_profiler.cli.options import HOW, Text, Texts, distinct_pairs, option, renamed, words
+from spark_profiler.cli.options import HOW, Text, Texts, distinct_pairs, names_in, option, renamed, words
 from spark_profiler.formats.typed.reader import LIST_TYPES, choices_of, read_value
 from spark_profiler.formats.yaml import word_of
 
@@ -52,6 +52,8 @@ class FieldOption(NamedTuple):
             return words(typed)
         if self._is(types.LiteralType):
             return {word_of(word): word for word in self._words}.get(word_of(typed), typed)
+        if self._is_list_of_lists:
+            typed = [names_in(text) for text in typed]
         if self._has(types.DictType):
             typed = dict(map(renamed, typed)) if self._has(LIST_TYPES) else distinct_pairs(self.flag[2:], typed)
         return read_value(typed, self.hint, self.flag)
@@ -78,6 +80,11 @@ class FieldOption(NamedTuple):
         return self._is(LIST_TYPES) and bool(self._words)
 
     @property
+    def _is_list_of_lists(self) -> bool:
+        first = self._choices[0]
+        return isinstance(first, LIST_TYPES) and isinstance(first.item_type, LIST_TYPES)
+
+    @property
     def _is_repeated(self) -> bool:
         return self._has(LIST_TYPES | types.DictType) and not self._is_word_list
 
@@ -96,7 +103,7 @@ class FieldOption(NamedTuple):
     def _metavar(self) -> str:
         if self._has(types.DictType):
             return "NAME[=OTHER]" if self._has(LIST_TYPES) else "NAME=VALUE"
-        if self._is_word_list:
+        if self._is_word_list or self._is_list_of_lists:
             return "LIST"
         if self._is(types.LiteralType):
             return f"[{'|'.join(self._words)}]"

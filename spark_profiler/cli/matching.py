@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 MATCH = "What to match"
 Exact = Annotated[Texts, option(MATCH, "A column that must be equal; repeatable.", metavar="NAME")]
+Kinds = Annotated[
+    Texts, option(MATCH, "A column's kind of value, if not the inferred; repeatable.", metavar="NAME=phone")
+]
 Least = Annotated[Texts, option(MATCH, "A column's own least similarity; repeatable.", metavar="NAME=0.8")]
 Numerals = Annotated[
     Texts, option(MATCH, "Numbers that must be equal: leading, trailing or both; repeatable.", metavar="NAME=leading")

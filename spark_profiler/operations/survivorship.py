@@ -1,11 +1,11 @@
 """The operation `deduplicate`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from spark_profiler.engine.run import Run
 from spark_profiler.model.survivorship import Survivor, SurvivorshipOptions
-from spark_profiler.operations.fields import RowsInput, about
+from spark_profiler.operations.fields import RowsInput, about, listed
 from spark_profiler.operations.matching import DetectStandIns, StandIns
 from spark_profiler.operations.operation import Operation
 from spark_profiler.sources.inputs import Input
@@ -23,6 +23,10 @@ class DeduplicateOperation(Operation["DataFrame"], frozen=True, tag="deduplicate
     latest_by: Annotated[str | None, about("The column that orders rows for the rule latest.")] = None
     stand_ins: StandIns = ()
     detect_stand_ins: DetectStandIns = True
+    together: Annotated[Sequence[Sequence[str]], about("Columns that come from one row, such as an address.")] = ()
+    trusted: Annotated[Sequence[str], about("A source whose values are preferred, the best first.")] = ()
+    trusted_by: Annotated[str | None, about("The column that names each row's source.")] = None
+    lineage: Annotated[bool, about("Add _from_<column>, the key of the row that each value came from.")] = False
 
     def validate(self) -> None:
         self._options()
@@ -39,4 +43,13 @@ class DeduplicateOperation(Operation["DataFrame"], frozen=True, tag="deduplicate
         check_rules(open_rows(run, table), self._options())
 
     def _options(self) -> SurvivorshipOptions:
-        return SurvivorshipOptions(self.stand_ins, self.detect_stand_ins, dict(self.rules or {}), self.latest_by)
+        return SurvivorshipOptions(
+            self.stand_ins,
+            self.detect_stand_ins,
+            dict(self.rules or {}),
+            self.latest_by,
+            self.together,
+            listed(self.trusted),
+            self.trusted_by,
+            self.lineage,
+        )
