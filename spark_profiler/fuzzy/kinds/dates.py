@@ -101,7 +101,7 @@ class Date(Text):
         days = np.zeros(len(self.values), np.int64)
         for regex, digits in (r"^\d{8}$", 8), (r"^\d{4}(?: \d\d?)?$", 4):
             is_found = matches(self.values, regex)
-            found = pc.utf8_slice_codeunits(self.values.filter(is_found), 0, digits)
+            found = pc.utf8_slice_codeunits(pc.filter(self.values, is_found), 0, digits)
             days[is_found] = found.cast(pa.int64()).to_numpy() * 10 ** (8 - digits)
         return days
 
@@ -115,10 +115,10 @@ def _read_dates(order: str, text: pa.Array) -> tuple[pa.Array, Mask]:
     text = replace_regex(whole, _TIME, "")
     # The usual spellings need no parser. They pass even with a thirteenth month, which is then a typo.
     is_unusual = ~matches(text, _ISO + r"|^\d{8}$")
-    dates = rewrite_where(digits_of(text), is_unusual, lambda _: _as_digits(text.filter(is_unusual), order))
+    dates = rewrite_where(digits_of(text), is_unusual, lambda _: _as_digits(pc.filter(text, is_unusual), order))
     is_date = matches(dates, ".")
     has_time = is_date & matches(whole, _TIME)
-    times = pc.replace_substring_regex(whole.filter(has_time), f"(?s)^.*?{_TIME}", r"\1")
+    times = pc.replace_substring_regex(pc.filter(whole, has_time), f"(?s)^.*?{_TIME}", r"\1")
     return rewrite_where(dates, has_time, lambda some: joined(some, " ", plain_words(times))), is_date
 
 
@@ -138,7 +138,7 @@ def _as_digits(text: pa.Array, order: str) -> pa.Array:
         return digits
     # A mistyped date such as 31/02/1974 keeps its digits, so that it is still near the right one.
     is_mistyped = (days == 0) & matches(words, _YEAR_LAST)
-    first, second, year = pc.extract_regex(words.filter(is_mistyped), _YEAR_LAST).flatten()
+    first, second, year = pc.extract_regex(pc.filter(words, is_mistyped), _YEAR_LAST).flatten()
     month, day = (pc.if_else(is_month_first[is_mistyped], *parts) for parts in ((first, second), (second, first)))
     return put_where(digits, is_mistyped, joined(year, pc.ascii_lpad(month, 2, "0"), pc.ascii_lpad(day, 2, "0")))
 

@@ -65,7 +65,7 @@ def _sample_rows(columns: Sequence[pa.Array], hashes: Counts | None) -> tuple[li
 
 
 def _sample_of(heading: str, values: pa.Array) -> Sample:
-    values = folded(values.filter(~matches(pc.utf8_trim_whitespace(values), f"^$|{LIKELY_STAND_IN}"))).unique()
+    values = folded(pc.filter(values, ~matches(pc.utf8_trim_whitespace(values), f"^$|{LIKELY_STAND_IN}"))).unique()
     return Sample(heading, values, plain_words(values))
 
 

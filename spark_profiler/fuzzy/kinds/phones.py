@@ -52,7 +52,7 @@ class Phone(Text):
 
     @staticmethod
     def learn(kind: ColumnKind, sample: Sample) -> ColumnKind:
-        abroad = sample.values.filter(matches(sample.values, _PHONE) & matches(sample.values, _INTERNATIONAL))
+        abroad = pc.filter(sample.values, matches(sample.values, _PHONE) & matches(sample.values, _INTERNATIONAL))
         counts = Counter(sorted(_split_calling_codes(digits_of(abroad))[0].to_pylist()))
         return replace(kind, form=counts.most_common(1)[0][0]) if counts else kind
 
@@ -74,7 +74,7 @@ class Phone(Text):
         alike = np.flatnonzero((self._lines[left] == self._lines[right]) & (self._lines[left] != 0))
         ones, others = self.values.take(left[alike]), self.values.take(right[alike])
         differing = as_mask(pc.not_equal(ones, others))
-        values = (side.filter(differing).to_pylist() for side in (ones, others))
+        values = (pc.filter(side, differing).to_pylist() for side in (ones, others))
         for pair, one, other in zip(alike[differing], *values, strict=True):
             verdicts.least[pair], verdicts.most[pair] = _bounds(one, other)
         verdicts.evidence[verdicts.least == _SAME_LINE] = _LINE_EVIDENCE
@@ -97,7 +97,7 @@ def _read_phones(own_code: str, text: pa.Array) -> tuple[pa.Array, Mask]:
     is_phone = matches(text, _PHONE) & ~matches(text, _TWO_PHONES)
     digits = digits_of(replace_regex(text, _EXTENSION, ""))
     is_international = is_phone & matches(text, _INTERNATIONAL)
-    codes, national = _split_calling_codes(digits.filter(is_international))
+    codes, national = _split_calling_codes(pc.filter(digits, is_international))
     numbers = pc.ascii_ltrim(put_where(digits, is_international, national), "0")
     has_trunk_prefix = as_mask(pc.starts_with(numbers, "1")) & (pc.binary_length(numbers).to_numpy() == 11)
     numbers = rewrite_where(numbers, has_trunk_prefix, lambda some: pc.utf8_slice_codeunits(some, 1, 11))
@@ -105,10 +105,10 @@ def _read_phones(own_code: str, text: pa.Array) -> tuple[pa.Array, Mask]:
     # A column that names no country cannot contradict one.
     is_foreign = is_international.copy()
     is_foreign[is_international] = as_mask(pc.not_equal(codes, own_code)) & own_code.isdigit()
-    foreign_codes = codes.filter(is_foreign[is_international])
+    foreign_codes = pc.filter(codes, is_foreign[is_international])
     numbers = rewrite_where(numbers, is_foreign, lambda some: joined(some, " +", foreign_codes))
     has_extension = is_phone & matches(text, _EXTENSION)
-    extensions = pc.replace_substring_regex(text.filter(has_extension), f"(?s)^.*?{_EXTENSION}", r" x\1")
+    extensions = pc.replace_substring_regex(pc.filter(text, has_extension), f"(?s)^.*?{_EXTENSION}", r" x\1")
     numbers = rewrite_where(numbers, has_extension, lambda some: joined(some, extensions))
     return numbers, is_phone & matches(numbers, r"^\d{4}")
 

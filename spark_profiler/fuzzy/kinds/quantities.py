@@ -4,6 +4,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import Counts, Mask
@@ -103,10 +104,10 @@ def read_quantities(text: pa.Array, mark: str) -> tuple[pa.Array, Mask]:
         is_number &= ~matches(text, r"^-?[1-9]\d{0,2}\.\d{3}$")
     for tried in (mark, "." if mark == "," else ","):
         if not is_number.all():
-            found = read_numbers(text.filter(~is_number), tried)
+            found = read_numbers(pc.filter(text, ~is_number), tried)
             is_read = ~is_number
             is_read[~is_number] = is_found = found.valid & ~found.needs_double
-            text = put_where(text, is_read, found.plain.filter(is_found))
+            text = put_where(text, is_read, pc.filter(found.plain, is_found))
             is_number |= is_read
     text = replace_regex(text, r"^(-?)\.", r"\10.")
     return replace_regex(text, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2"), is_number

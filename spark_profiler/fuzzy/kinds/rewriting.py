@@ -47,7 +47,7 @@ def put_where(text: pa.Array, is_chosen: Mask, replacements: pa.Array) -> pa.Arr
 
 def rewrite_where(text: pa.Array, is_chosen: Mask, rewrite: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Rewrite only the chosen values. Finding them is many times cheaper than a regex that replaces or captures."""
-    return put_where(text, is_chosen, rewrite(text.filter(is_chosen))) if is_chosen.any() else text
+    return put_where(text, is_chosen, rewrite(pc.filter(text, is_chosen))) if is_chosen.any() else text
 
 
 def replace_regex(text: pa.Array, regex: str, replacement: str) -> pa.Array:
@@ -63,10 +63,10 @@ def read_or_words(read: Reader, values: pa.Array, as_words: AsWords, within: str
     forms, is_read = read(text)
     if is_read.all():
         return forms
-    forms = put_where(forms, ~is_read, as_words(values.filter(~is_read)))
+    forms = put_where(forms, ~is_read, as_words(pc.filter(values, ~is_read)))
     if not within or not (has_parts := ~is_read & matches(text, within)).any():
         return forms
-    lists = pc.split_pattern(pc.replace_substring_regex(text.filter(has_parts), within, rf"{_CUT}\0{_CUT}"), _CUT)
+    lists = pc.split_pattern(pc.replace_substring_regex(pc.filter(text, has_parts), within, rf"{_CUT}\0{_CUT}"), _CUT)
     parts = pa.ListArray.from_arrays(lists.offsets, read_or_words(read, lists.flatten(), as_words))
     return put_where(forms, has_parts, single_spaced(pc.binary_join(parts, pa.scalar(" ", forms.type))))
 
@@ -84,7 +84,7 @@ def digits_of(text: pa.Array) -> pa.Array:
 def floats_of(text: pa.Array) -> Weights:
     """Read normalised numbers. Any other text gives NaN."""
     numbers, is_number = np.full(len(text), np.nan), matches(text, _NUMBER)
-    numbers[is_number] = text.filter(is_number).cast(pa.float64()).to_numpy()
+    numbers[is_number] = pc.filter(text, is_number).cast(pa.float64()).to_numpy()
     return numbers
 
 
