@@ -332,6 +332,8 @@ def test_the_type_and_the_user_outrank_the_values():
 def test_halves_of_a_coordinate_are_found_by_heading_or_by_order():
     east, north = ["11.5755", "-122.4"], ["48.1372", "37.77"]
     assert [kind.axis for kind in inferred(Longitude=east, geo_lat=north)] == ["longitude", "latitude"]
+    assert [kind.axis for kind in inferred(x=east, y=north)] == ["longitude", "latitude"]
+    assert [kind.name for kind in inferred(x=["1.5", "20.25"], y=["3.5", "4"])] == ["number", "number"]
     given = [Match(name, kind="coordinate") for name in "ab"]
     for columns, first in ((north, east), "latitude"), ((east, north), "longitude"):
         axes = [kind.axis for kind in infer_kinds(given, list(map(pa.array, columns)))]

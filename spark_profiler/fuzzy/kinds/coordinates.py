@@ -31,7 +31,10 @@ from spark_profiler.parsing.numbers import matches
 
 _RADIUS = 6_371_000
 _DEGREE = _RADIUS * np.pi / 180
-_LATITUDE, _LONGITUDE = "lat latitude breite breitengrad latitud", "lon lng long longitude laengengrad longitud"
+_AXIS_HEADINGS: dict[Axis, tuple[str, str]] = {
+    "latitude": ("lat latitude geolat breite breitengrad latitud", "y"),
+    "longitude": ("lon lng long longitude geolon geolong laengengrad longitud", "x"),
+}
 _HEADINGS = "coordinate coordinates coord coords latlon latlng latlong geo gps location position point lat"
 
 _LONGITUDE_FIRST = "longitude first"
@@ -136,8 +139,11 @@ class Coordinate(Text):
 
 def axis_of(sample: Sample) -> Axis:
     """Return the axis that a column's heading names, if its values are degrees on it."""
-    axis: Axis = "latitude" if sample.is_headed(_LATITUDE) else "longitude" if sample.is_headed(_LONGITUDE) else ""
-    return axis if axis and holds_degrees(sample, axis) else ""
+    for axis, (headings, letter) in _AXIS_HEADINGS.items():
+        is_named = sample.is_headed(headings) or (sample.is_headed(letter) and sample.share(r"\.\d{4}") >= 0.5)
+        if is_named and holds_degrees(sample, axis):
+            return axis
+    return ""
 
 
 def holds_degrees(sample: Sample, axis: Axis) -> bool:
