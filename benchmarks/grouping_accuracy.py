@@ -4,6 +4,7 @@ import json
 import statistics
 from collections import Counter, defaultdict
 
+import look_alikes
 from common import SHARED, pair_f1, timed
 from generated import saved, table
 from pyspark.sql import Window
@@ -26,6 +27,9 @@ def without_duplicates(spark):
         "one of each in historical_50k": first.drop("id", "cluster", "n"),
         "the same, by distinct name alone": first.select("full_name").distinct(),
         "generated people in households": spark.read.parquet(str(households)).drop("id", "cluster"),
+        "AutoFJ's hospitals": read("lookup/autofj_hospital/reference").drop("id").distinct(),
+        "AutoFJ's awards": read("lookup/autofj_award/reference").drop("id").distinct(),
+        "one shop's products in Abt-Buy": read("lookup/abt_buy/reference").drop("id"),
         "sequential codes": spark.range(20_000).selectExpr("format_string('SKU-%06d', id) AS code"),
         "nycflights13's planes": read("lakes/nycflights13/planes").select("tailnum", "manufacturer", "model"),
     }
@@ -45,6 +49,21 @@ def planted_traps(spark):
         print(f"{name:<28}{'the same' if same else 'different':<10}{sum(outcomes)} of {len(outcomes)} merged")
 
 
+def things_that_look_alike(spark):
+    """For each generated table, the rows merged without duplicates, and F1 when a fifth of the rows have a copy."""
+
+    def groups_of(maker, duplicated):
+        columns, entities = look_alikes.table(maker, 2500, duplicated)
+        rows = spark.createDataFrame(zip(range(len(entities)), *columns.values(), strict=True), ["id", *columns])
+        found = sp.fuzzy_group(rows, list(columns), key="id").select("id", "_key_out").collect()
+        return entities, [group for _, group in sorted(found)]
+
+    for name, maker in look_alikes.MAKERS.items():
+        _, groups = groups_of(maker, 0)
+        merged, f1 = len(groups) - len(set(groups)), pair_f1(*groups_of(maker, 0.2))
+        print(f"{name:<34}{merged} of {len(groups):,} rows merged; with duplicates, F1 {f1:.3f}")
+
+
 def main():
     spark = get_session(NO_JARS)
     baselines, scores = json.loads((SHARED / "baselines.json").read_text())["grouping"], []
@@ -62,6 +81,7 @@ def main():
     for name, rows in without_duplicates(spark).items():
         merged = sp.fuzzy_group(rows, rows.columns).where("_key_in != _key_out").count()
         print(f"{name:<34}{merged} of {rows.count():,} rows merged")
+    things_that_look_alike(spark)
 
 
 if __name__ == "__main__":
