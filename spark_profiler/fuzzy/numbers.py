@@ -98,6 +98,14 @@ class NumberOrder:
         self._counts = np.bincount(texts.word_cells[positions], minlength=len(texts.cells))
         self._starts = np.cumsum(self._counts) - self._counts
 
+    def leading(self) -> Counts:
+        """Return the position in the vocabulary of the number that each cell begins with, or -1."""
+        texts, numbers = self._texts, np.full(len(self._counts), -1)
+        cells = np.flatnonzero(self._counts)
+        first_words = texts.sequence[(np.cumsum(texts.cell_sizes) - texts.cell_sizes)[cells]]
+        numbers[cells] = np.where(first_words == self._words[self._starts[cells]], first_words, -1)
+        return numbers
+
     def misplaced(self, ones: Counts, others: Counts) -> Weights:
         """For pairs of cells with equally many numbers, sum the weights of the numbers that changed places."""
         counts = self._counts[ones]

@@ -22,7 +22,16 @@ MIN_WORD_SIMILARITY = 0.6
 _MAX_UNMATCHED = 10  # Only this many words on each side of a pair are aligned, the rarest first.
 _ABBREVIATED, _INITIAL, _MISTYPED_NUMBER = 0.7, 0.4, 0.6
 _SAME_NUMBER = 0.9
-_SHORTEST_STEM, _LEAST_MISTYPED_DIGITS = 3, 5
+_SHORTEST_STEM, _ABBREVIATION_LETTERS, _LEAST_MISTYPED_DIGITS = 3, 4, 5
+_SHORTENED = 2 / 3  # Corp is short for corporation, but Paul is not for Paula.
+# Even the likeliest typo of a word has less than this share of its uses. Long words are misspelt more often, and
+# seldom have a real word beside them.
+_TYPOS_PER_USE, _TYPOS_PER_LONG_USE, _LONG_WORD = 0.01, 0.1, 8
+_SIZES = r"^(?:x{0,4}[sl]|m)$"
+# People write these in each other's place, so they contradict nothing.
+_MINOR_WORDS = (
+    "the and of for at in on inc incorporated corp corporation co company ltd limited llc llp lp plc gmbh ag sa bv"
+)
 
 Unmatched = tuple[Counts, Counts]
 """The words that one side of a pair has and the other lacks, beside the sorted numbers of their pairs."""
@@ -40,17 +49,28 @@ class Counterparts(NamedTuple):
 
 
 class Alignment(NamedTuple):
-    """The counterparts of both sides' words, and the `distinct` pairs, which are two members of a series."""
+    """The counterparts of both sides' words, and the `distinct` pairs, which are two members of a series.
+
+    `is_other` marks each side's words of which the other side has no typo or abbreviation. However alike they look,
+    two numbers are not that, and nor are two words that are both in use.
+    """
 
     left: Counterparts
     right: Counterparts
     distinct: Counts
+    is_other: tuple[Mask, Mask]
 
 
 class Vocabulary:
-    """The distinct words of some records, none of them empty. The methods take their positions."""
+    """The distinct words of some records, none of them empty. The methods take their positions.
 
-    def __init__(self, words: pa.Array) -> None:
+    `uses` counts the records that have each word, and is 0 where those are too few to show that it is no typo. A word
+    that `is_listed` in a dictionary needs no such proof. A word `is_designation` if it is a number, a code or a size.
+    """
+
+    def __init__(self, words: pa.Array, uses: Weights | None = None, is_listed: Mask | None = None) -> None:
+        self._uses = np.zeros(len(words)) if uses is None else uses
+        self._is_listed = np.zeros(len(words), bool) if is_listed is None else is_listed
         self._words = words.to_numpy(zero_copy_only=False)
         codes, self.lengths = code_points(words)
         ends = np.cumsum(self.lengths)
@@ -63,8 +83,17 @@ class Vocabulary:
         self._digit_counts = np.zeros(len(words), np.int64)
         self._digit_counts[numbered] = pc.utf8_length(digits).to_numpy()
         self._is_number = as_mask(pc.utf8_is_digit(words))
+        self._is_model = self.has_digit & (self._first > ord("9"))
         self._series = NumberWords(words)
         self.is_in_series = self._series.is_member
+        lower = pc.ascii_lower(words)
+        self.is_minor = as_mask(pc.is_in(lower, pa.array(_MINOR_WORDS.split(), words.type)))
+        self._is_size = as_mask(pc.match_substring_regex(lower, _SIZES))
+        self.is_designation = self.has_digit | self._series.is_number | self._is_size
+        self._is_stray = (self.lengths <= _ABBREVIATION_LETTERS) & (self._uses == 0)
+        self._is_stray &= ~self._is_listed & ~self.is_designation
+        may_be_plural = (self.lengths > _ABBREVIATION_LETTERS) & ~self.has_digit
+        self._singulars = codes_of(pc.if_else(may_be_plural, pc.ascii_rtrim(lower, "s"), lower))
 
     def align(self, left: Unmatched, right: Unmatched, weights: Weights, width: int) -> Alignment:
         """Find the most similar word on the other side for each unmatched word, in records of `width` columns."""
@@ -81,6 +110,9 @@ class Vocabulary:
         found = np.zeros(len(left[0])), np.zeros(len(right[0]))
         np.maximum.at(found[0], ones[near], similarity)
         np.maximum.at(found[1], others[near], similarity)
+        forms = near[self._are_forms(a[near], b[near], similarity)]
+        is_other = ~self.is_minor[left[1]], ~self.is_minor[right[1]]
+        is_other[0][ones[forms]] = is_other[1][others[forms]] = False
 
         lost = members[(found[0][ones[members]] == 0) & (found[1][others[members]] == 0)]
         ones, others, a, b = ones[lost], others[lost], a[lost], b[lost]
@@ -98,7 +130,7 @@ class Vocabulary:
         if width == 1:  # No other column can show that a number was only mistyped.
             is_other_member |= self._series.is_other_number(a, b)
         ours, theirs = map(Counterparts, found, is_number)
-        return Alignment(ours, theirs, pairs[is_only_change & is_other_member])
+        return Alignment(ours, theirs, pairs[is_only_change & is_other_member], is_other)
 
     def similarity(self, left: Counts, right: Counts) -> Weights:
         """Score pairs of words from 0 to 1. Another digit makes another number, so only a long one can be mistyped."""
@@ -124,6 +156,28 @@ class Vocabulary:
             [_SAME_NUMBER, mistyped, 0],
             similarity,
         )
+
+    def _are_forms(self, left: Counts, right: Counts, similarity: Weights) -> Mask:
+        """Tell which pairs of words are one word, of which one side has a typo, a short form or the plural."""
+        shorter, longer = (pick(self.lengths[left], self.lengths[right]) for pick in (np.minimum, np.maximum))
+        rarer, commoner = (pick(self._uses[left], self._uses[right]) for pick in (np.minimum, np.maximum))
+        are_listed, begin_alike = (
+            self._is_listed[left] & self._is_listed[right],
+            self._first[left] == self._first[right],
+        )
+        typos_per_use = np.where(shorter < _LONG_WORD, _TYPOS_PER_USE, _TYPOS_PER_LONG_USE)
+        are_in_use = (rarer > typos_per_use * commoner) | are_listed
+        is_shortened = begin_alike & (shorter < _SHORTENED * longer)
+        is_plural = (self._singulars[left] == self._singulars[right]) & ~are_listed
+        # A slip leaves little of an abbreviation, as in Bkl for Black.
+        is_garbled = begin_alike & np.where(self._uses[left] < commoner, self._is_stray[left], self._is_stray[right])
+        is_garbled &= commoner > 0
+        are_numbers = self.has_digit[left] & self.has_digit[right] & (self._digits[left] != self._digits[right])
+        # The next model has another letter, and is as rare as this one.
+        are_numbers |= self._is_model[left] & self._is_model[right] & (commoner == 0)
+        are_sizes = self._is_size[left] & self._is_size[right]
+        is_form = np.where(similarity > 0, ~are_in_use | is_shortened | is_plural, is_garbled)
+        return (is_form & ~are_numbers & ~are_sizes) | self._series.is_same_number(left, right)
 
     def _rarest(self, pairs: Counts, words: Counts, weights: Weights) -> Counts:
         is_crowded = np.bincount(pairs)[pairs] > _MAX_UNMATCHED

@@ -16,7 +16,9 @@ class GroupingRule(Struct, frozen=True):
 
     `identifiers` are the columns that `"auto"` found to differ in every row, and so required to be alike. `stand_ins`
     has, by column, the values that were taken for missing because many unlike rows share them. `column_kinds` has
-    the kind of each fuzzy column, with the distances that count as close.
+    the kind of each fuzzy column, with the distances that count as close. `distinctions` names each column with
+    a difference that `"auto"` found to make two rows different things, such as another `number`. `least_evidence` is
+    the log odds against chance that it asked of a pair, which is higher in a table with few duplicates.
     """
 
     threshold: float
@@ -25,6 +27,8 @@ class GroupingRule(Struct, frozen=True):
     is_chosen: bool = False
     stand_ins: dict[str, list[str]] = field(default_factory=dict)
     column_kinds: tuple[ColumnKind, ...] = ()
+    distinctions: tuple[tuple[str, str], ...] = ()
+    least_evidence: float = 0.0
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -39,4 +43,11 @@ class GroupingRule(Struct, frozen=True):
                 f" Rows that differ in {' or '.join(self.identifiers)} stay apart, since it looks like an identifier;"
                 " leave it out of the match if it is not one."
             )
+        if self.distinctions:
+            differences = ", ".join(describe_distinction(*distinction) for distinction in self.distinctions)
+            text += f" These keep similar rows apart: {differences}."
         return text + describe_kinds(self.kinds) + describe_shared(self.stand_ins)
+
+
+def describe_distinction(column: str, difference: str) -> str:
+    return f"an added word in {column}" if difference == "addition" else f"another {difference} in {column}"

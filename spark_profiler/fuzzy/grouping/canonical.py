@@ -10,10 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts, Mask
-from spark_profiler.fuzzy.frequencies import TermFrequencies
-from spark_profiler.fuzzy.grouping.comparison import Comparer
 from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, Edges, link
-from spark_profiler.fuzzy.grouping.rule import MatchRule
+from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, sums, top_k
 from spark_profiler.fuzzy.text import Texts
 
@@ -38,12 +36,10 @@ class Assignment(NamedTuple):
     by_column: Weights
 
 
-def assign_canonical(
-    members: Members, clusters: Counts, edges: Edges, rule: MatchRule, frequencies: TermFrequencies
-) -> Assignment:
+def assign_canonical(members: Members, clusters: Counts, edges: Edges, scorer: Scorer) -> Assignment:
     texts, count = members.texts, len(members.ids)
     groups = Assignment(np.arange(count), np.ones(count), np.ones((count, texts.width)))
-    chooser, is_unassigned, most = _CanonicalChooser(members, rule, frequencies), np.ones(count, bool), MAX_CLUSTER_SIZE
+    chooser, is_unassigned, most = _CanonicalChooser(members, scorer), np.ones(count, bool), MAX_CLUSTER_SIZE
     while len(waiting := np.flatnonzero(is_unassigned & (np.bincount(clusters)[clusters] > 1))):
         waiting = waiting[np.argsort(clusters[waiting], kind="stable")]
         assigned, found = chooser.choose(waiting, clusters[waiting])
@@ -52,17 +48,17 @@ def assign_canonical(
             whole[assigned] = part
         edges = edges.take(np.flatnonzero(is_unassigned[edges.one] & is_unassigned[edges.other]))
         most = max(most // 2, _CONTENDERS)  # Otherwise a long chain takes a round for each of its groups.
-        clusters = link(edges, members.ids, np.ones(count, np.int64), rule.threshold, most)
+        clusters = link(edges, members.ids, np.ones(count, np.int64), scorer.rule.threshold, most)
     return groups
 
 
 class _CanonicalChooser:
-    def __init__(self, members: Members, rule: MatchRule, frequencies: TermFrequencies) -> None:
-        self._members, self._rule, texts = members, rule, members.texts
-        self._comparer = Comparer(texts, frequencies)
+    def __init__(self, members: Members, scorer: Scorer) -> None:
+        self._members, self._rule, texts = members, scorer.rule, members.texts
+        self._comparer = scorer.comparer(texts)
         self._completeness = (texts.cell_sizes > 0).reshape(-1, texts.width).mean(axis=1) + members.filled / 100
         # Between equals, the text that is longer or has commoner words is less often the wrong one.
-        rareness = texts.words @ frequencies.weights(texts.word_hashes) / texts.words.getnnz(axis=1)
+        rareness = texts.words @ scorer.frequencies.weights(texts.word_hashes) / texts.words.getnnz(axis=1)
         self._fullness = pc.utf8_length(texts.texts).to_numpy() - _RARE_WORD_LETTERS * rareness
 
     def choose(self, records: Counts, clusters: Counts) -> tuple[Counts, Assignment]:
@@ -72,12 +68,18 @@ class _CanonicalChooser:
         contenders = top_k(clusters, -self._consensus(records, clusters, shares), _CONTENDERS)
         contender_of, compared_to = cross_join(clusters[contenders], clusters)
         canonical, members = records[contenders[contender_of]], records[compared_to]
-        scores, by_column, is_met, _ = self._compare(canonical, members)
+        scores, by_column, is_met, is_distinct = self._compare(canonical, members)
         merit = sums(contender_of, shares[compared_to] * (scores + is_met)) + self._completeness[records[contenders]]
         order = np.lexsort((records[contenders], -self._fullness[records[contenders]].round(6)))
         is_chosen = np.zeros(len(contenders), bool)
         is_chosen[order[top_k(clusters[contenders][order], -merit[order].round(9), 1)]] = True
         kept = np.flatnonzero(is_chosen[contender_of] & is_met)
+        # A shirt without a size is like those of all sizes, and only those that are like each other may join it.
+        closeness = np.zeros(len(self._members.ids))
+        closeness[members[kept]] = scores[kept]
+        lead = closeness[canonical] - closeness[members]
+        is_ousted = is_distinct & ~is_met & ((lead > 0) | ((lead == 0) & (canonical < members)))
+        kept = kept[~np.isin(members[kept], members[is_ousted])]
         kept = kept[~self._conflict_with_closer(members[kept], canonical[kept], scores[kept])]
         return members[kept], Assignment(canonical[kept], scores[kept], by_column[kept])
 
@@ -109,5 +111,5 @@ class _CanonicalChooser:
         parts = []
         for some in np.array_split(pairs, len(pairs) * len(texts.sequence) // len(texts) // _WORDS_AT_ONCE + 1):
             compared = self._comparer.compare(*np.divmod(some, len(texts)))
-            parts.append((rule.similarity(compared), compared.own, rule.is_met(compared), compared.is_distinct))
+            parts.append((rule.similarity(compared), compared.own, rule.is_met(compared), rule.is_distinct(compared)))
         return [np.concatenate(field)[back] for field in zip(*parts, strict=True)]

@@ -11,15 +11,28 @@ import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
+from spark_profiler.fuzzy.grouping.contrasts import (
+    Contrast,
+    Contrasts,
+    GivenNames,
+    OddWords,
+    find_contrasts,
+    flag,
+    has_any,
+)
+from spark_profiler.fuzzy.kinds.columns import KindColumns, measured_columns
+from spark_profiler.fuzzy.kinds.kind import Verdicts
 from spark_profiler.fuzzy.numbers import NumberOrder
 from spark_profiler.fuzzy.ragged import Weights, codes_of, expand_spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL, Unmatched, Vocabulary
+from spark_profiler.model.value_kinds import Kinds
 
-_ELSEWHERE, _RUN_TOGETHER, _ACRONYM = 0.95, 0.98, 0.8
+_ELSEWHERE, _RUN_TOGETHER, _ACRONYM, _LOOK_ALIKE = 0.95, 0.98, 0.8, 0.5
 _OMISSION, _WORDS_DIFFER, _NUMBERS_DIFFER, _MISSING = 0.5, 0.3, 0.8, 0.25
-_MOST_JOINED = 8
-_DISTINCT = 0.45  # What is left of the similarity of two members of a series. "auto" never goes that low.
+_MOST_JOINED, _NOTHING = 8, 1e-6
+_DISTINCT = 0.45  # What is left of the similarity of two different things. "auto" never goes that low.
+_IN_USE, _RARE, _SKETCH_NOISE = 2.5, 8, 1e-5  # The counts of a large table are a little too high.
 
 # Evidence is in nats: the logarithm of how much likelier a pair is for duplicates than for non-matches.
 _LETTER, _TRIGRAMS_PER_LETTER, _NEW_WORD, _PRIOR_RECORDS = 2.8, 2.5, 0.3, 30
@@ -31,7 +44,8 @@ class ComparisonVectors(NamedTuple):
 
     `own` is a column's similarity. `agreement` also counts words that moved to another column, and `mass` is greater
     for a value with more information. `evidence` is the log odds of a match against a chance likeness. A pair
-    `is_distinct` if its records are two members of a series, such as `Fund II` and `Fund III`.
+    `is_distinct` if its records are two members of a series, such as `Fund II` and `Fund III`. `contrasts` says in what
+    way two values differ.
     """
 
     own: Weights
@@ -40,6 +54,8 @@ class ComparisonVectors(NamedTuple):
     is_filled: Mask
     evidence: Weights
     is_distinct: Mask
+    contrasts: Contrasts
+    shares_rare_value: Mask
 
     def similarity(self, weights: Weights) -> Weights:
         masses = self.mass * weights
@@ -57,30 +73,78 @@ class _CellCoverage(NamedTuple):
     unfound: Weights
 
 
+class _WordComparison(NamedTuple):
+    """How each of two cells covers the other, the evidence of their typos, their contrasts, and the distinct pairs."""
+
+    first: _CellCoverage
+    second: _CellCoverage
+    typos: Weights
+    contrasts: Contrasts
+    distinct: Counts
+
+
+class _CellComparison(NamedTuple):
+    """The parts of `ComparisonVectors` for pairs of cells. `cost` and `credit` are evidence against and for a match."""
+
+    own: Weights
+    agreement: Weights
+    mass: Weights
+    cost: Weights
+    credit: Weights
+    contrasts: Contrasts
+    is_distinct: Mask
+
+
 class Comparer:
-    def __init__(self, texts: Texts, frequencies: TermFrequencies) -> None:
+    def __init__(self, texts: Texts, frequencies: TermFrequencies, kinds: Kinds = ()) -> None:
         self._texts, self._records = texts, frequencies.records
-        self._vocabulary = Vocabulary(texts.vocabulary)
+        self._kinds, self._is_measured = KindColumns(kinds, texts), measured_columns(kinds, texts.width)
+        names, noise = self._kinds.names, _SKETCH_NOISE * frequencies.records
+        self._given_names = list(map(GivenNames, names))
+        uses = frequencies.counts(texts.word_hashes)
+        self._vocabulary = Vocabulary(
+            texts.vocabulary, uses * (uses > _IN_USE + noise), names[0].is_given_name if names else None
+        )
+        self._is_rare = frequencies.counts(texts.cell_hashes) < _RARE + noise
         self.is_in_series = self._vocabulary.is_in_series
         self._weights = frequencies.weights(texts.word_hashes)
         self._information = _information(texts, frequencies)
         self._codes = codes_of(texts.cells)
         self._starts = np.cumsum(texts.cell_sizes) - texts.cell_sizes
         self._numbers = NumberOrder(texts, self._weights)
+        self._first_numbers = self._numbers.leading()
         self._masses = sums(texts.word_cells, self._weights[texts.sequence], len(texts.cells))
         self._novelty = frequencies.weights(texts.cell_hashes) / (1 + np.log(1 + frequencies.records))
 
     def compare(self, left: Counts, right: Counts) -> ComparisonVectors:
         texts, shape = self._texts, (len(left), self._texts.width)
         ones, others = texts.cells_of(left), texts.cells_of(right)
-        differing = np.flatnonzero(self._codes[ones] != self._codes[others])
-        first, second, typos, distinct = self._coverages(ones[differing], others[differing])
-        is_distinct = np.zeros(len(left), bool)
-        is_distinct[differing[distinct] // texts.width] = True
+        is_equal = self._codes[ones] == self._codes[others]
         is_filled = (texts.cell_sizes[ones] > 0) & (texts.cell_sizes[others] > 0)
+        as_text = self._compare_as_text(ones, others, is_equal, is_filled)
+        cells = self._correct_by_kind(as_text, self._kinds.compare(ones, others), is_equal)
+
+        shared = texts.words[left].multiply(texts.words[right]) @ self._information
+        evidence = shared + (cells.credit - cells.cost).reshape(shape).sum(axis=1) - np.log(max(self._records, 1))
+        evidence[self._find_respaced(left, right)] = np.inf
+        contrasts = (cells.contrasts | flag(Contrast.VALUE, cells.agreement < _NOTHING)) * is_filled
+        return ComparisonVectors(
+            cells.own.reshape(shape),
+            cells.agreement.reshape(shape),
+            cells.mass.reshape(shape),
+            is_filled.reshape(shape),
+            evidence,
+            cells.is_distinct.reshape(shape).sum(axis=1) > 0,
+            contrasts.reshape(shape),
+            (is_equal & is_filled & self._is_rare[ones]).reshape(shape),
+        )
+
+    def _compare_as_text(self, ones: Counts, others: Counts, is_equal: Mask, is_filled: Mask) -> _CellComparison:
+        differing = np.flatnonzero(~is_equal)
+        first, second, typos, of_words, distinct = self._compare_words(ones[differing], others[differing])
         both = is_filled[differing]
 
-        (own, agreement, counted), costs = np.ones((3, len(ones))), np.zeros(len(ones))
+        own, agreement, counted = np.ones((3, len(ones)))
         larger = np.maximum(self._masses[ones], self._masses[others])[differing].clip(min=1)
         misplaced = self._numbers.misplaced(ones[differing], others[differing]) / larger
         gaps = np.minimum(first.unfound, second.unfound), np.abs(first.unfound - second.unfound)
@@ -95,12 +159,28 @@ class Comparer:
         mass = counted * np.sqrt((self._masses[ones] + self._masses[others]) / (1 + is_filled) * novelty)
 
         replaced, omitted = (np.minimum(3 * gap, 1) for gap in gaps)
-        costs[differing] = both * (_REPLACEMENT_COST * replaced + _OMISSION_COST * omitted) - typos
-        shared = texts.words[left].multiply(texts.words[right]) @ self._information
-        evidence = shared - costs.reshape(shape).sum(axis=1) - np.log(max(self._records, 1))
-        evidence[self._find_respaced(left, right)] = np.inf
-        by_column = own.reshape(shape), agreement.reshape(shape), mass.reshape(shape), is_filled.reshape(shape)
-        return ComparisonVectors(*by_column, evidence, is_distinct)
+        cost, credit = np.zeros((2, len(ones)))
+        cost[differing] = both * (_REPLACEMENT_COST * replaced + _OMISSION_COST * omitted)
+        credit[differing] = typos
+        contrasts, is_distinct = np.zeros(len(ones), np.uint8), np.zeros(len(ones), bool)
+        contrasts[differing] = of_words | flag(Contrast.NUMBER, misplaced > 0)
+        is_distinct[differing[distinct]] = True
+        return _CellComparison(own, agreement, mass, cost, credit, contrasts, is_distinct)
+
+    def _correct_by_kind(self, cells: _CellComparison, verdicts: Verdicts, is_equal: Mask) -> _CellComparison:
+        """Where the kind of value explains a difference, as that of Bob and Robert, the words do not count against."""
+        is_measured = np.tile(self._is_measured, len(is_equal) // len(self._is_measured))
+        is_explained = ~is_equal & ((verdicts.least > cells.own) | (is_measured & (verdicts.least == verdicts.most)))
+        credit = cells.credit * ~is_measured
+        return _CellComparison(
+            verdicts.applied_to(cells.own),
+            verdicts.applied_to(cells.agreement),
+            cells.mass * verdicts.weight,
+            cells.cost * ~is_explained + np.maximum(-verdicts.evidence, 0),
+            np.maximum(credit, verdicts.evidence),  # A typo and a nickname are two accounts of one likeness.
+            np.where(is_explained & ~is_measured, np.uint8(Contrast.SLIP.value), cells.contrasts),
+            cells.is_distinct & ~is_explained,
+        )
 
     def _find_respaced(self, left: Counts, right: Counts) -> Counts:
         """Find the pairs that differ only in spaces, which is no coincidence. Spaces between digits do count."""
@@ -110,16 +190,20 @@ class Comparer:
         ours, theirs = (pc.replace_substring_regex(text, r"(\D) | (\D)", r"\1\2") for text in sides)
         return alike[as_mask(pc.equal(*(pc.replace_substring_regex(t, r"(\D) ", r"\1") for t in (ours, theirs))))]
 
-    def _coverages(self, ones: Counts, others: Counts) -> tuple[_CellCoverage, _CellCoverage, Weights, Counts]:
-        """Return how each of two cells covers the other, the evidence of their typos, and the distinct pairs."""
+    def _compare_words(self, ones: Counts, others: Counts) -> _WordComparison:
         texts, unmatched = self._texts, (self._unmatched_words(ones, others), self._unmatched_words(others, ones))
         compounds = self._compound_similarity(*unmatched, texts.cell_sizes[ones] != texts.cell_sizes[others])
         alignment = self._vocabulary.align(*unmatched, self._weights, texts.width)
-        sides = zip(unmatched, (alignment.left, alignment.right), (ones, others), (others, ones), strict=True)
+        elsewhere, odd_words = [], []
+        for (pairs, words), is_other, other_cells in zip(unmatched, alignment.is_other, (others, ones), strict=True):
+            elsewhere.append(values_at(texts.words, other_cells[pairs] // texts.width, words) > 0)
+            odd_words.append(OddWords(pairs, words, is_other & ~elsewhere[-1] & (compounds[pairs] == 0)))
+        contrasts = self._contrasts(odd_words[0], odd_words[1], (ones, others))
+
+        sides = zip(odd_words, (alignment.left, alignment.right), elsewhere, (ones, others), strict=True)
         coverages, typos = [], np.zeros(len(ones))
-        for (pairs, words), (closeness, is_number), cells, other_cells in sides:
-            is_elsewhere = values_at(texts.words, other_cells[pairs] // texts.width, words) > 0
-            own = np.maximum(closeness, compounds[pairs])
+        for (pairs, words, is_other), (closeness, is_number), is_elsewhere, cells in sides:
+            own = np.maximum(np.where(is_other & ~is_number, _LOOK_ALIKE * closeness, closeness), compounds[pairs])
             anywhere = np.maximum(own, _ELSEWHERE * is_elsewhere)
             shares = self._weights[words] / self._masses[cells][pairs]
             filled = self._masses[cells] > 0
@@ -128,10 +212,22 @@ class Comparer:
             unfound = sums(pairs, shares * (anywhere == 0), len(cells))
             coverages.append(_CellCoverage(in_cell.clip(min=0), in_record.clip(min=0), numbers, unfound))
             edits = np.maximum((1 - own) * self._vocabulary.lengths[words], 1)
-            is_typo = (own > 0) & ~is_elsewhere & (~is_number | (own > _ACRONYM))
+            is_typo = (own > 0) & ~is_elsewhere & (~(is_number | is_other) | (own > _ACRONYM))
             evidence = np.where(is_typo, self._information[words] - _TYPO_COST * edits, 0).clip(min=0)
             typos = np.maximum(typos, sums(pairs, evidence, len(cells)))
-        return coverages[0], coverages[1], typos, alignment.distinct
+        return _WordComparison(coverages[0], coverages[1], typos, contrasts, alignment.distinct)
+
+    def _contrasts(self, left: OddWords, right: OddWords, cells: tuple[Counts, Counts]) -> Contrasts:
+        """Return the contrasts of pairs of cells. It corrects `is_other` by what is known of given names."""
+        other_people = [column.compare(left, right, cells) for column in self._given_names]
+        contrasts = find_contrasts(left, right, self._vocabulary, len(cells[0]))
+        # The 1 of 1 Mill Road is not that of 3 Mill Road Flat 1.
+        ours, theirs = (self._first_numbers[side] for side in cells)
+        is_other_house = (ours >= 0) & (theirs >= 0) & (ours != theirs) & has_any(contrasts, Contrast.ADDITION)
+        contrasts |= flag(Contrast.NUMBER, is_other_house)
+        for pairs in other_people:
+            contrasts[pairs] |= Contrast.GIVEN_NAME.value
+        return contrasts
 
     def _unmatched_words(self, cells: Counts, other_cells: Counts) -> Unmatched:
         pairs, positions = expand_spans(self._starts[cells], self._texts.cell_sizes[cells])

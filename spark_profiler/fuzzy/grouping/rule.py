@@ -4,7 +4,7 @@ Learning alternates between two steps on a sample of candidate pairs, as expecta
 parts the pairs into matches and non-matches, and those two classes give the weights of the columns.
 """
 
-import re
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from scipy.special import logit
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
+from spark_profiler.fuzzy.grouping.distinctions import Distinction, learn_distinctions
+from spark_profiler.fuzzy.grouping.roles import ADDRESS_ROLES, Role
 from spark_profiler.fuzzy.ragged import Weights, run_starts, top_k
 from spark_profiler.fuzzy.text import Texts
 from spark_profiler.model.matches import Match
@@ -22,27 +24,27 @@ from spark_profiler.model.matches import Match
 _LOWEST, _USUAL, _CAUTIOUS, _ROUGHLY_CLEAR, _CLEAR, _HIGHEST = 50, 62, 72, 80, 85, 90
 _PULL_UP, _PULL_DOWN, _SMOOTHING, _MOST_PER_CLEAR, _HARMLESS = 0.5, 0.1, 3, 4, 0.01
 _NEAREST, _ROUNDS = 6, 2
+_USUAL_LINKS, _MOST_EVIDENCE, _EVIDENCE_ROUNDS = 0.25, 2.5, 3
 _PRIOR_PAIRS, _PRIOR_DUPLICATES, _PRIOR_NON_MATCHES = 30, 0.9, 0.2
 _LEAST_PAIRS, _AGREEING, _NEARLY_ALL = 10, 0.7, 0.95
 
 # Neighbours share all of an address, and those who move change all of it. No statistic tells those two apart.
 _ONE_ADDRESS = 0.75
-_ADDRESS = re.compile(
-    r"^(?!.*(e.?mail|web|birth|\bip\b|\bmac\b)).*(addr|adres|street|post.?(al|code)|zip|suburb|county|country|province"
-    r"|\b(city|town|state|region|house|strasse|straße|plz|ort|stadt|rue|ville|calle|ciudad)\b)"
-)
 
 
 class MatchRule(NamedTuple):
     """A threshold on the weighted similarity, with the weight and the `least` similarity of each fuzzy column.
 
-    If it `needs_evidence`, a pair that chance explains is not linked.
+    If it `needs_evidence`, a pair is linked only if its evidence is above `least_evidence`, so that chance does not
+    explain it. Records that one of the `distinctions` separates are different things, and score low.
     """
 
     threshold: float
     weights: Sequence[float]
     least: Sequence[float]
     needs_evidence: bool
+    distinctions: Sequence[Distinction] = ()
+    least_evidence: float = 0.0
 
     @classmethod
     def given(cls, threshold: float, fuzzy: Sequence[Match]) -> "MatchRule":
@@ -55,7 +57,11 @@ class MatchRule(NamedTuple):
         return cls.given(_CAUTIOUS / 100, fuzzy)._replace(needs_evidence=True)
 
     def similarity(self, pairs: ComparisonVectors) -> Weights:
-        return pairs.similarity(np.array(self.weights))
+        return pairs._replace(is_distinct=self.is_distinct(pairs)).similarity(np.array(self.weights))
+
+    def is_distinct(self, pairs: ComparisonVectors) -> Mask:
+        """Mark the pairs of different things, whatever else they share."""
+        return np.logical_or.reduce([pairs.is_distinct, *(one.separates(pairs) for one in self.distinctions)])
 
     def is_met(self, pairs: ComparisonVectors) -> Mask:
         """Test what every member of a group must meet against its canonical record."""
@@ -63,23 +69,29 @@ class MatchRule(NamedTuple):
 
     def is_link(self, pairs: ComparisonVectors) -> Mask:
         """Test which pairs may join two clusters."""
-        return self.is_met(pairs) & (pairs.evidence > 0) if self.needs_evidence else self.is_met(pairs)
+        is_met = self.is_met(pairs)
+        return is_met & (pairs.evidence > self.least_evidence) if self.needs_evidence else is_met
 
 
-def learn_rule(owners: Counts, pairs: ComparisonVectors, sample: Texts, fuzzy: Sequence[Match]) -> MatchRule:
+def learn_rule(
+    owners: Counts, pairs: ComparisonVectors, sample: Texts, fuzzy: Sequence[Match], roles: Sequence[Role]
+) -> MatchRule:
     """Learn from the candidate `pairs` of the `sample`'s records, which are their `owners`. Given weights are kept."""
     rule, is_given = MatchRule.cautious(fuzzy), np.array([match.weight is not None for match in fuzzy])
-    is_address = np.array([bool(_ADDRESS.match(_heading_words(match))) for match in fuzzy])
+    is_address = np.array([role in ADDRESS_ROLES for role in roles])
     for _ in range(0 if is_given.all() else _ROUNDS):
+        rule = _fit_distinctions(owners, pairs, rule, roles)
         weights = _fit_weights(owners, pairs, _fit_threshold(owners, pairs, rule, _ROUGHLY_CLEAR), is_address)
         rule = rule._replace(weights=np.where(is_given, rule.weights, weights.round(2)).tolist())
-    rule = _fit_threshold(owners, pairs, rule, _CLEAR)
+    rule = _fit_threshold(owners, pairs, _fit_distinctions(owners, pairs, rule, roles), _CLEAR)
     is_identifier = _find_identifiers(pairs, sample, rule) & ~is_given
+    rule = _fit_least_evidence(owners, pairs, rule)
     return rule._replace(least=np.maximum(rule.least, np.where(is_identifier, _AGREEING, 0)).tolist())
 
 
-def _heading_words(match: Match) -> str:
-    return re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", str(match.column)).lower()
+def _fit_distinctions(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, roles: Sequence[Role]) -> MatchRule:
+    is_link = rule._replace(threshold=_USUAL / 100, distinctions=()).is_link(pairs)
+    return rule._replace(distinctions=learn_distinctions(owners, pairs, is_link, roles))
 
 
 def _fit_threshold(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, clear_from: int) -> MatchRule:
@@ -100,6 +112,22 @@ def _fit_threshold(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, cl
     pull = np.where(tried < usual, _PULL_UP, _PULL_DOWN) * ((tried - usual) / 10) ** 2
     noise = 2 + harmless / 8  # A valley among a handful of pairs is chance.
     return rule._replace(threshold=int(tried[np.argmin(np.log(density[tried] + noise) + pull)]) / 100)
+
+
+def _fit_least_evidence(owners: Counts, pairs: ComparisonVectors, rule: MatchRule) -> MatchRule:
+    """Apply Bayes' rule: where duplicates are few, a likeness is more often chance, and needs more evidence.
+
+    Where each record has several, it needs less, since a word is then common because one thing has many records.
+    """
+    evidence, records = pairs.evidence[rule.is_met(pairs)], np.count_nonzero(run_starts(owners))
+
+    def links_per_record(least: float) -> float:
+        return float(np.sum(evidence > least) + _USUAL_LINKS * _PRIOR_PAIRS) / float(records + _PRIOR_PAIRS)
+
+    least = 0.0
+    for _ in range(_EVIDENCE_ROUNDS):  # The links that were chance drop out, and the estimate falls further.
+        least = min(max(math.log(_USUAL_LINKS / links_per_record(least)), 0), _MOST_EVIDENCE)
+    return rule._replace(least_evidence=round(least - math.log(max(links_per_record(0), 1)), 1))
 
 
 def _fit_weights(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, is_address: Mask) -> Weights:

@@ -9,6 +9,8 @@ import pyarrow as pa
 from spark_profiler.engine.arrays import Mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.comparison import Comparer, ComparisonVectors
+from spark_profiler.fuzzy.grouping.distinctions import possible_distinctions
+from spark_profiler.fuzzy.grouping.roles import roles_of
 from spark_profiler.fuzzy.grouping.rule import MatchRule, learn_rule
 from spark_profiler.fuzzy.ragged import run_starts
 from spark_profiler.fuzzy.text import Texts, resize_batches, tokenise_pairs
@@ -25,7 +27,7 @@ class Scorer(NamedTuple):
     rule: MatchRule
 
     def comparer(self, texts: Texts) -> Comparer:
-        return Comparer(texts, self.frequencies)
+        return Comparer(texts, self.frequencies, self.kinds)
 
     def compare(self, one_texts: pa.Array, other_texts: pa.Array) -> ComparisonVectors:
         """Compare pairs of records."""
@@ -42,7 +44,8 @@ class Scorer(NamedTuple):
         parts = (self.compare(piece["one_text"], piece["other_text"]) for piece in resize_batches(iter([pairs])))
         compared = ComparisonVectors(*map(np.concatenate, zip(*parts, strict=True)))
         owners = pairs["one"].to_numpy()
-        return learn_rule(owners, compared, Texts(pairs["one_text"].take(np.flatnonzero(run_starts(owners)))), fuzzy)
+        sample = Texts(pairs["one_text"].take(np.flatnonzero(run_starts(owners))))
+        return learn_rule(owners, compared, sample, fuzzy, roles_of(fuzzy, self.kinds))
 
     def reported_rule(self, fuzzy: Sequence[Match], names: Sequence[str], shared: dict[str, list[str]]) -> GroupingRule:
         """Return the rule as users see it and results store it. `shared` has the stand-ins that were found."""
@@ -50,7 +53,11 @@ class Scorer(NamedTuple):
         columns = zip(names, rule.least, fuzzy, strict=True)
         identifiers = tuple(name for name, least, match in columns if least > match.min_similarity)
         weights = dict(zip(names, rule.weights, strict=True))
-        return GroupingRule(rule.threshold, weights, identifiers, rule.needs_evidence, shared, tuple(self.kinds))
+        distinctions = tuple((names[one.column], one.name) for one in rule.distinctions)
+        learnt = distinctions, rule.least_evidence
+        return GroupingRule(
+            rule.threshold, weights, identifiers, rule.needs_evidence, shared, tuple(self.kinds), *learnt
+        )
 
 
 def stored_rule(rule: GroupingRule, fuzzy: Sequence[Match]) -> MatchRule:
@@ -59,7 +66,11 @@ def stored_rule(rule: GroupingRule, fuzzy: Sequence[Match]) -> MatchRule:
         _IDENTIFIER_SIMILARITY if name in rule.identifiers else match.min_similarity
         for name, match in zip(rule.weights, fuzzy, strict=True)
     ]
-    return MatchRule(rule.threshold, list(rule.weights.values()), least, rule.is_chosen)
+    names, possible = list(rule.weights), possible_distinctions(roles_of(fuzzy, rule.column_kinds))
+    distinctions = [one for one in possible if (names[one.column], one.name) in rule.distinctions]
+    return MatchRule(
+        rule.threshold, list(rule.weights.values()), least, rule.is_chosen, distinctions, rule.least_evidence
+    )
 
 
 _IDENTIFIER_SIMILARITY = 0.7

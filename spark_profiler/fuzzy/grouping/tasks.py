@@ -74,7 +74,7 @@ def assign_members(scorer: Scorer, batches: Batches) -> Batches:
         one, other = np.searchsorted(ids, [first, second]).clip(max=len(ids) - 1)
         is_inner = (ids[other] == second) & (clusters[one] == clusters[other])
         edges = Edges(one, other, total, np.ones_like(total), links).take(np.flatnonzero(is_inner))
-        groups = assign_canonical(members, clusters, edges, scorer.rule, scorer.frequencies)
+        groups = assign_canonical(members, clusters, edges, scorer)
         found = batch_of(ids, ids[groups.canonical], groups.scores, *map(np.ascontiguousarray, groups.by_column.T))
         yield found.take(np.flatnonzero(groups.canonical != np.arange(len(ids))))
 

@@ -1,0 +1,111 @@
+"""Neighbours, twins and the sizes of a product look alike, and stay apart. Their duplicates are still found."""
+
+import random
+
+import pytest
+from matching import grouped, grouped_columns, invented_words, mistyped
+
+from spark_profiler.fuzzy.grouping.scorer import stored_rule
+from spark_profiler.model.matches import Match
+
+PERSON = ["first_name", "last_name", "date_of_birth", "address", "city", "phone"]
+HOME = ("12 Mill Road", "Leeds", "0113 496 0123")
+
+
+def products(dice, count=60):
+    lines = [" ".join(invented_words(dice, 3)) for _ in range(count)]
+    variants = [(colour, size) for colour in ("black", "green") for size in ("250ml", "500ml")]
+    return [(f"{line} shampoo {colour} {size}", line.split()[0]) for line in lines for colour, size in variants]
+
+
+def addresses(dice, count=60):
+    streets = zip(invented_words(dice, count), invented_words(dice, count), strict=True)
+    return [(f"{10_401 + 2 * n} {street} Road", town) for street, town in streets for n in range(4)]
+
+
+def branches(dice, count=120):
+    chains = [(" ".join(invented_words(dice, 3)), *invented_words(dice, 1)) for _ in range(count)]
+    return [(name, f"1 {street} Road", town) for name, town in chains for street in invented_words(dice, 2)]
+
+
+TABLES = [(products, ["title", "brand"]), (addresses, ["address", "city"]), (branches, ["shop", "address", "city"])]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("copied", [0, 40])
+@pytest.mark.parametrize(("make", "names"), TABLES)
+def test_look_alikes_stay_apart_and_their_typos_join_them(make, names, copied, seed):
+    dice = random.Random(seed)
+    rows = make(dice)
+    originals = dice.sample(range(len(rows)), copied)
+    copies = [(*rows[n][:-1], mistyped(dice, rows[n][-1])) for n in originals]
+    canonical = grouped([*rows, *copies], names=names)[0]
+    assert len(set(canonical[: len(rows)])) == len(rows)
+    assert (
+        sum(canonical[n] == leader for n, leader in zip(originals, canonical[len(rows) :], strict=True)) >= 0.9 * copied
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "one", "other"),
+    [
+        (PERSON, ("Mario", "Rossi", "1990-04-23", *HOME), ("Maria", "Rossi", "1990-04-23", *HOME)),
+        (PERSON, ("Daniel", "Hart", "1990-04-23", *HOME), ("Danielle", "Hart", "1990-04-23", *HOME)),
+        (PERSON, ("Priya", "Thomas", "1990-04-23", *HOME), ("Anika", "Thomas", "1990-04-23", *HOME)),
+        (PERSON, ("Ethan", "Miller", "1961-04-23", *HOME), ("Ethan", "Miller", "1990-11-02", *HOME)),
+        (["full_name", *PERSON[2:]], ("Hart, Emma", "1990-04-23", *HOME), ("Hart, Sarah", "1990-04-23", *HOME)),
+        (["address", "city", "zip"], ("10401 Mill Road", "Salem", "97301"), ("10403 Mill Road", "Salem", "97301")),
+        (["title", "brand"], ("Oxford Cotton Shirt XL", "Northwind"), ("Oxford Cotton Shirt XXL", "Northwind")),
+        (["title", "brand"], ("Laser Printer LP-10450", "Northwind"), ("Laser Printer LP-10460", "Northwind")),
+        (["title", "size"], ("Oxford Cotton Shirt with Pocket", "15"), ("Oxford Cotton Shirt with Pocket", "16")),
+    ],
+)
+def test_some_differences_count_in_a_table_too_small_to_learn_from(names, one, other):
+    assert grouped([one, other], names=names)[0] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        ("Bob", "Hart", "1990-04-23", *HOME),
+        ("R", "Hart", "1990-04-23", *HOME),
+        ("Robret", "Hart", "1990-04-23", *HOME),
+        ("Hart", "Robert", "1990-04-23", *HOME),
+        ("Robert", "Hart", "1990-04-28", *HOME),
+        ("Robert", "Hart", "1990-04-23", "14 Mill Road", *HOME[1:]),
+    ],
+)
+def test_a_nickname_or_a_slip_makes_no_other_person(other):
+    assert len(set(grouped([("Robert", "Hart", "1990-04-23", *HOME), other], names=PERSON)[0])) == 1
+
+
+def test_a_shared_id_outweighs_another_given_name():
+    rows = [(given, "Garcia", "1990-04-23", *HOME, "QX4471923") for given in ("Jose", "Pepe")]
+    assert len(set(grouped(rows, names=[*PERSON, "passport"])[0])) == 1
+
+
+def test_a_table_whose_duplicates_have_other_numbers_among_their_slips_joins_them():
+    dice = random.Random(0)
+    titles = [" ".join(invented_words(dice, 6)) for _ in range(200)]
+    rows = [
+        (f"{title} vol {n % 9 + 1}", author)
+        for n, (title, author) in enumerate(zip(titles, invented_words(dice, 200), strict=True))
+    ]
+    copies = [(title[:-1] + "12", mistyped(dice, author)) for title, author in rows[:50]]
+    canonical = grouped([*rows, *copies], names=["title", "publisher"])[0]
+    assert canonical[200:] == canonical[:50]
+
+
+def test_a_row_without_a_size_does_not_join_two_sizes():
+    rows = [(f"Oxford Cotton Shirt with Pocket {size}", "Northwind") for size in ("", "XL", "XXL")]
+    plain, large, larger = grouped(rows, names=["title", "brand"])[0]
+    assert (large != larger, plain in (large, larger)) == (True, True)
+
+
+def test_the_rule_says_what_it_learnt_and_can_be_restored():
+    names = ["title", "brand"]
+    on = list(map(Match, names))
+    scorer = grouped_columns(list(zip(*products(random.Random(0)), strict=True)), on)[0].scorer
+    reported = scorer.reported_rule(on, names, {})
+    assert "another number in title, another word in title" in str(reported)
+    assert stored_rule(reported, on) == scorer.rule
