@@ -11,6 +11,9 @@ from spark_profiler.model.requests import check_options
 
 Mode = Literal["create", "append", "overwrite", "merge"]
 
+NOTE_KEY = "spark_profiler"
+"""The key in a column's metadata for a note that says how a result was made. It is true only of those rows."""
+
 _DONE: dict[Mode, str] = {"create": "Wrote", "append": "Appended to", "overwrite": "Wrote", "merge": "Merged into"}
 
 

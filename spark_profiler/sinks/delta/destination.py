@@ -24,6 +24,7 @@ from spark_profiler.sinks.clean_types import with_types_of_a_clean_file
 from spark_profiler.sinks.delta.fitting import fit_to_table
 from spark_profiler.sinks.delta.schemas import (
     COLUMN_MAPPING,
+    has_other_notes,
     is_inferred,
     needs_column_mapping,
     replacing_schema,
@@ -115,7 +116,9 @@ class DeltaDestination(Destination):
         """The table keeps its partitions, and as much of its schema as the rows allow."""
         old_partitions = self.partitions()
         source, partitions = self._partition(source, options, old_partitions)
-        keeps_schema = source.frame.dtypes == self.read().dtypes and partitions == old_partitions
+        table = self.read()
+        has_same_columns = source.frame.dtypes == table.dtypes and partitions == old_partitions
+        keeps_schema = has_same_columns and not has_other_notes(table, source.frame)
         with nullcontext(source.frame) if keeps_schema else replacing_schema(self, source.frame) as rows:
             self.replace(rows, partitions, key, keeps_schema)
 

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_profiler.engine.names import quote_name
+from spark_profiler.model.writes import NOTE_KEY
 from spark_profiler.sinks.destination import present_in
 from spark_profiler.sources.source import Source
 
@@ -44,6 +45,15 @@ def with_inferred_types_noted(source: Source) -> DataFrame:
         if inference and (kind == "string" or (inference.reading and inference.reading.type.replace(" ", "") == kind)):
             notes[name.casefold()] = {_INFERRED: True}
     return _with_metadata(source.frame, notes)
+
+
+def has_other_notes(table: DataFrame, rows: DataFrame) -> bool:
+    """Whether a table with the same columns has a note on how its rows were made that is not true of these."""
+    notes = (
+        (old.metadata.get(NOTE_KEY), new.metadata.get(NOTE_KEY))
+        for old, new in zip(table.schema, rows.schema, strict=True)
+    )
+    return any(old and old != new for old, new in notes)
 
 
 def is_inferred(field: T.StructField) -> bool:
