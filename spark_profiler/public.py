@@ -4,7 +4,7 @@ from spark_profiler.api.checking import check, suggest
 from spark_profiler.api.cleansing import cleanse, discover_knowledge, repair, suggestions
 from spark_profiler.api.comparison import compare
 from spark_profiler.api.discovery import find_dependencies, find_keys, find_relationships
-from spark_profiler.api.grouping import fuzzy_group, grouping_rule
+from spark_profiler.api.grouping import explain, fuzzy_group, group_changes, grouping_rule
 from spark_profiler.api.history import History
 from spark_profiler.api.io import read, write
 from spark_profiler.api.lookup import fuzzy_lookup
@@ -49,6 +49,7 @@ from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import ColumnProfile
 from spark_profiler.results.comparison import Comparison
+from spark_profiler.results.explanation import Explanation
 from spark_profiler.results.knowledge import KnowledgeBase
 from spark_profiler.results.profile import Profile, load
 from spark_profiler.results.rules import Rules
@@ -66,6 +67,7 @@ __all__ = [
     "Dependency",
     "Domain",
     "Email",
+    "Explanation",
     "FunctionalDependency",
     "GateError",
     "GroupingRule",
@@ -107,12 +109,14 @@ __all__ = [
     "discover_knowledge",
     "exact_lookup",
     "expect",
+    "explain",
     "fill_nulls",
     "find_dependencies",
     "find_keys",
     "find_relationships",
     "fuzzy_group",
     "fuzzy_lookup",
+    "group_changes",
     "grouping_rule",
     "load",
     "merge",

@@ -38,6 +38,7 @@ MEMBERS = {
     "Combined": "write to_html",
     "Comparison": f"shifts {REPORT_MEMBERS}",
     "Dependencies": f"notable rows {REPORT_MEMBERS}",
+    "Explanation": "same_group score threshold met_in_blocking columns decisions reasons write to_html to_json",
     "History": "update update_lake profiles compare purge",
     "JobRun": "passed require verdicts",
     "Keys": f"rows {REPORT_MEMBERS}",

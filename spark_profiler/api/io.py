@@ -8,7 +8,7 @@ from spark_profiler.model.writes import Mode, Written
 from spark_profiler.operations.fields import listed
 from spark_profiler.operations.read import ReadOperation
 from spark_profiler.operations.write import IdempotentWrite
-from spark_profiler.results.report import Report
+from spark_profiler.results.report import Shown
 from spark_profiler.sinks.retries.keys import Fingerprint
 from spark_profiler.sources.inputs import SourceLike
 from spark_profiler.sources.options import ReadArguments, ReadOptions
@@ -28,7 +28,7 @@ def read(
 
 
 def write(
-    source: "SourceLike | Report",
+    source: "SourceLike | Shown",
     to: PathLike,
     mode: Mode = "create",
     *,

@@ -10,7 +10,7 @@ from spark_profiler.cli.cleansing import cleanse, knowledge, repair
 from spark_profiler.cli.commands import step_command
 from spark_profiler.cli.compare import compare, merge
 from spark_profiler.cli.demo import demo, prepare
-from spark_profiler.cli.grouping import group
+from spark_profiler.cli.grouping import explain, group
 from spark_profiler.cli.jobs import migrate, run, schema
 from spark_profiler.cli.lookup import lookup
 from spark_profiler.cli.profile import profile
@@ -31,7 +31,9 @@ _WRITTEN_OUT = {
 def _add_commands(app: typer.Typer) -> None:
     for command in (profile, keys, dependencies, relationships, view, compare, check, suggest, run):
         app.command()(command)
-    for command in (lookup, group, cleanse, repair, sample, merge, purge, migrate, schema, clean, demo, prepare):
+    for command in (lookup, group, explain, cleanse, repair, sample):
+        app.command()(command)
+    for command in (merge, purge, migrate, schema, clean, demo, prepare):
         app.command()(command)
     app.add_typer(knowledge, name="knowledge")
     generated = [

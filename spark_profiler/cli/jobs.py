@@ -22,6 +22,7 @@ from spark_profiler.model.channels import Channel
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.wording import pluralise, printable
 from spark_profiler.model.writes import Written
+from spark_profiler.results.explanation import Explanation
 from spark_profiler.results.profile import Profile
 from spark_profiler.results.verdict import Verdict
 
@@ -62,7 +63,7 @@ def _tell(step: StepRun) -> None:
             say(f"Skipped {step.title}: {step.skipped}")
         case _ if step.error:
             say(f"Failed {step.title}")
-        case Verdict() | Profile():
+        case Verdict() | Profile() | Explanation():
             show(step.result.summary())
         case Written(skipped=False):  # a skipped write has given a warning
             say(str(step.result))

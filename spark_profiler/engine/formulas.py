@@ -25,6 +25,9 @@ RUNNABLE = (
 FORMULA_LIKE = rf"\A(?![-+]?[0-9.,]++{_END})(?=[\t\r]|{_BLANK}*+[{_EQUALS}{_SIGNS}])"
 """For files that are meant to be opened in a spreadsheet: all that begins like a formula, except plain numbers."""
 
+GUARD = rf"\A'(?=[\t\r]|{_BLANK}*+[{_EQUALS}{_SIGNS}])"
+"""The apostrophe before a guarded cell."""
+
 FOR_SPREADSHEET = "spark_profiler.for_spreadsheet"
 """The key in a column's metadata which says that its table is meant to be opened in a spreadsheet."""
 
@@ -35,4 +38,4 @@ def with_guard(text: str, pattern: str) -> str:
 
 def without_guard(cell: str) -> str:
     """The text that a guarded cell stands for."""
-    return cell[1:] if re.match(rf"'(?:[\t\r]|{_BLANK}*+[{_EQUALS}{_SIGNS}])", cell) else cell
+    return re.sub(GUARD, "", cell)

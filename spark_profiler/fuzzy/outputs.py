@@ -11,13 +11,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.grouping import GroupingRule
-from spark_profiler.model.matches import describe_shared
+from spark_profiler.model.grouping import GroupingOptions, GroupingRule
+from spark_profiler.model.matches import Match, describe_shared
+from spark_profiler.model.writes import NOTE_KEY
 
 KEY_IN, KEY_OUT, SCORE, SIMILARITY = "_key_in", "_key_out", "_score", "_Similarity"
 GROUP_ID, PREVIOUS_GROUP_ID, DECISIONS = "_group_id", "_previous_group_id", "_decisions"
-
-_METADATA_KEY = "spark_profiler"
 
 
 class NearMiss(msgspec.Struct, frozen=True, array_like=True):
@@ -28,10 +27,20 @@ class NearMiss(msgspec.Struct, frozen=True, array_like=True):
     score: float
 
 
+class GroupingSettings(msgspec.Struct, frozen=True):
+    """All that decides a grouping besides its rows. That includes the `version` of the library."""
+
+    on: tuple[Match, ...]
+    options: GroupingOptions
+    version: str
+
+
 class GroupingNote(msgspec.Struct, frozen=True):
     """The note on `_score`: the rule, the names of the added columns, and the options that were used.
 
-    `near_misses` are the best pairs that no group holds and no decision settles, best first. They need a `key`.
+    `near_misses` are the best pairs that no group holds and no decision settles, best first. They need a `key`, as
+    does the `checksum` of the `rows`, which covers their keys and matched values. The notes of version 0.1.0 end with
+    `detected`.
     """
 
     rule: GroupingRule
@@ -40,6 +49,9 @@ class GroupingNote(msgspec.Struct, frozen=True):
     detected: bool = True
     key: str | None = None
     near_misses: Sequence[NearMiss] = ()
+    settings: GroupingSettings | None = None
+    rows: int = 0
+    checksum: int | None = None
 
 
 class LookupNote(msgspec.Struct, frozen=True):
@@ -60,13 +72,13 @@ _Note = TypeVar("_Note", GroupingNote, LookupNote)
 
 
 def with_note(rows: DataFrame, column: str, note: GroupingNote | LookupNote) -> DataFrame:
-    metadata, names = {_METADATA_KEY: msgspec.json.encode(note).decode()}, rows.columns
+    metadata, names = {NOTE_KEY: msgspec.json.encode(note).decode()}, rows.columns
     columns = (F.col(f"c{p}").alias(n, metadata=metadata) if n == column else f"c{p}" for p, n in enumerate(names))
     return rows.toDF(*(f"c{position}" for position in range(len(names)))).select(*columns).toDF(*names)
 
 
 def read_note(rows: DataFrame, column: str, kind: type[_Note]) -> _Note | None:
-    text = next((field.metadata.get(_METADATA_KEY) for field in rows.schema.fields if field.name == column), None)
+    text = next((field.metadata.get(NOTE_KEY) for field in rows.schema.fields if field.name == column), None)
     return msgspec.json.decode(text, type=kind) if text else None
 
 
@@ -74,6 +86,17 @@ def rule_of(groups: DataFrame) -> GroupingRule:
     if not (note := read_note(groups, SCORE, GroupingNote)):
         raise RequestError("These rows do not say how they were grouped; pass those of fuzzy_group, with _score.")
     return note.rule
+
+
+def ssis_columns(matched: Sequence[str], similarities: Sequence[str]) -> dict[str, str]:
+    """Return the names that a grouping's columns of SSIS have during the work, each with its name in the result."""
+    return {
+        "key_in": KEY_IN,
+        "key_out": KEY_OUT,
+        "score": SCORE,
+        **{f"clean{number}": f"{name}_clean" for number, name in enumerate(matched)},
+        **{f"s{number}": name for number, name in enumerate(similarities)},
+    }
 
 
 def added_columns(groups: DataFrame) -> set[str]:

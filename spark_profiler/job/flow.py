@@ -133,4 +133,4 @@ class Names:
 
 
 def _a(kind: str) -> str:
-    return kind if kind in ("rows", "findings") else f"a {kind}"
+    return {"rows": "rows", "findings": "findings", "explanation": "an explanation"}.get(kind, f"a {kind}")

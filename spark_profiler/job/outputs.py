@@ -7,16 +7,22 @@ from typing import Any, NamedTuple
 from spark_profiler.job.flow import PlannedStep
 from spark_profiler.model.errors import RequestError
 from spark_profiler.operations.write import IdempotentWrite
+from spark_profiler.results.explanation import Explanation
 from spark_profiler.results.findings import Keys
 from spark_profiler.results.profile import Profile
-from spark_profiler.results.report import Report
+from spark_profiler.results.report import Shown
 from spark_profiler.results.verdict import Verdict
 from spark_profiler.sinks.places import is_same_place
 from spark_profiler.sinks.planner import plan_writes
 from spark_profiler.sinks.sink import Sink
 
 # The findings that a job can have are all written in the same formats.
-_REPORTS: dict[str, type[Report]] = {"profile": Profile, "verdict": Verdict, "findings": Keys}
+_REPORTS: dict[str, type[Shown]] = {
+    "profile": Profile,
+    "verdict": Verdict,
+    "findings": Keys,
+    "explanation": Explanation,
+}
 
 
 class PlannedWrite(NamedTuple):

@@ -25,14 +25,14 @@ if TYPE_CHECKING:
     from spark_profiler.model.columns import ColumnName
     from spark_profiler.results.knowledge import KnowledgeBase
     from spark_profiler.results.profile import Profile
-    from spark_profiler.results.report import Report
+    from spark_profiler.results.report import Shown
     from spark_profiler.results.verdict import Verdict
     from spark_profiler.sources.inputs import Input, SourceLike
 
     RowsInput: TypeAlias = SourceLike | Input
     ProfileInput: TypeAlias = Profile
     VerdictInput: TypeAlias = Verdict
-    AnyInput: TypeAlias = RowsInput | Report
+    AnyInput: TypeAlias = RowsInput | Shown
     Branches: TypeAlias = Sequence[str] | Mapping[str, RowsInput]
     Location: TypeAlias = SourceLike
     Baseline: TypeAlias = SourceLike | Profile

@@ -19,7 +19,7 @@ from spark_profiler.sources.opening import start_run
 
 T = TypeVar("T")
 
-ResultKind = Literal["rows", "profile", "verdict", "findings", "any"]
+ResultKind = Literal["rows", "profile", "verdict", "findings", "explanation", "any"]
 
 
 class Operation(

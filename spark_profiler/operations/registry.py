@@ -3,7 +3,7 @@
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.cleansing import CleanseOperation, RepairOperation
 from spark_profiler.operations.discovery import FindDependenciesOperation, FindKeysOperation
-from spark_profiler.operations.grouping import FuzzyGroupOperation
+from spark_profiler.operations.grouping import ExplainOperation, FuzzyGroupOperation, GroupChangesOperation
 from spark_profiler.operations.lookup import FuzzyLookupOperation
 from spark_profiler.operations.notify import NotifyOperation
 from spark_profiler.operations.profile import ProfileOperation
@@ -36,6 +36,8 @@ AnyOperation = (
     | UnionOperation
     | FuzzyLookupOperation
     | FuzzyGroupOperation
+    | GroupChangesOperation
+    | ExplainOperation
     | DeduplicateOperation
     | CleanseOperation
     | RepairOperation

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from spark_profiler.engine.control import Progress
 from spark_profiler.engine.files import PathLike
@@ -12,7 +12,7 @@ from spark_profiler.model.errors import ProfilerWarning
 from spark_profiler.model.writes import Mode, WriteOptions, Written
 from spark_profiler.operations.fields import AnyInput, about
 from spark_profiler.operations.operation import Operation
-from spark_profiler.results.report import Report
+from spark_profiler.results.report import Shown
 from spark_profiler.sinks.planner import plan_writes
 from spark_profiler.sinks.retries.keys import Fingerprint, IdempotencyKey
 from spark_profiler.sinks.rows import RowSink
@@ -42,7 +42,7 @@ class WriteOperation(Operation[Written], frozen=True, tag="write"):
         _ = self.write_options
 
     def tables(self) -> list[Input]:
-        return [] if isinstance(self.source, Report) else [Input.of(self.source)._replace(passes_rows=True)]
+        return [] if isinstance(self.source, Shown) else [Input.of(self.source)._replace(passes_rows=True)]
 
     def row_sink(self) -> RowSink:
         return RowSink(self.to, self.write_options, self.retry_key(is_report=False), may_replace_source=True)
@@ -53,7 +53,7 @@ class WriteOperation(Operation[Written], frozen=True, tag="write"):
     def perform(
         self, progress: Progress | None = None, scratch: PathLike | None = None, parent: Run | None = None
     ) -> Written:
-        if isinstance(self.source, Report):
+        if isinstance(self.source, Shown):
             written = self._write_report(self.source, parent)  # A file needs no Spark, so it gets no run of its own.
         else:
             self.row_sink()  # This refuses a bad name before Spark starts.
@@ -67,11 +67,11 @@ class WriteOperation(Operation[Written], frozen=True, tag="write"):
         plan_writes([sink], [one.location for one in source.lineage if one.location])
         return sink.write(run, source)
 
-    def _write_report(self, report: Report, run: Run | None) -> Written:
+    def _write_report(self, report: Shown, run: Run | None) -> Written:
         key = self.retry_key(is_report=True)
         if key and key.inputs is None:
             key = key._replace(inputs=report.fingerprint())
-        sink = report.sink_at(self.to, self.write_options, key)
+        sink: Any = report.sink_at(self.to, self.write_options, key)
         plan_writes([sink], report.source_locations())
         return sink.write(run, report)
 

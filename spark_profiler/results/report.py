@@ -80,6 +80,17 @@ class Shown(ABC):
             raise OutputError(f"The format of {path} is unknown; end the name with {' or '.join(methods)}.")
         return method
 
+    @classmethod
+    def sink_at(
+        cls, place: PathLike, options: WriteOptions, retry_key: IdempotencyKey | None
+    ) -> "FileSink[Self] | StoreSink":
+        """A file in the format of its suffix."""
+        return FileSink(place, options, retry_key, render=cls.format_for(place))
+
+    def fingerprint(self) -> Fingerprint:
+        """All that it says."""
+        return Fingerprint(self.to_html(), legacy_text="")
+
     @abstractmethod
     def _document(self) -> "Document": ...
 
@@ -133,7 +144,7 @@ class Report(Shown):
     ) -> "FileSink[Self] | StoreSink":
         """A file in the format of its suffix, or else Delta tables."""
         if is_file(place):
-            return FileSink(place, options, retry_key, render=cls.format_for(place))
+            return super().sink_at(place, options, retry_key)
         return StoreSink(place, options, retry_key)
 
     def fingerprint(self) -> Fingerprint:

@@ -147,6 +147,21 @@ CASES = {
         "name",
         "nam",
     ),
+    "group_changes": Case(
+        sp.group_changes,
+        "group-changes @",
+        "{call: read, name: g, source: '@'}, {call: group_changes, name: r, groups: g}",
+        "ids.parquet",
+        T,
+    ),
+    "explain": Case(
+        lambda x: sp.explain("g.parquet", 1, x),
+        "explain g.parquet 1 @",
+        "{call: read, name: g, source: g.parquet}, {call: explain, name: r, groups: g, left_key: 1, right_key: @}",
+        "2",
+        "9",
+        kind="json",
+    ),
     "deduplicate": Case(
         lambda x: sp.deduplicate("g.parquet", {"name": x}),
         "deduplicate g.parquet --rules name=@",
@@ -199,6 +214,7 @@ def hook(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pq.write_table(pa.table(PEOPLE), T)
     pq.write_table(pa.table(MONTHS), M)
+    pq.write_table(pa.table({"_previous_group_id": ["a", "b"], "_group_id": ["a", "a"]}), "ids.parquet")
     Path("t.csv").write_text("a;b\n1;x,y\n2;z\n")
     Path("kb.yaml").write_text("domains:\n  Months:\n    values: [June, July]\n")
     Path("rules.yaml").write_text("rules:\n- {rule: not_null, column: month}\n")
@@ -243,7 +259,7 @@ def take_output(case, hook):
     path = Path(f"out.{case.kind}")
     if case.kind == "json":
         found = json.loads(path.read_text())
-        found["run"] = {name: value for name, value in found["run"].items() if name not in VARYING}
+        found["run"] = {name: value for name, value in found.get("run", {}).items() if name not in VARYING}
     else:
         table = pq.read_table(path)
         table = table.drop_columns([name for name in table.column_names if name == "branch"])  # Its values are names.
@@ -261,7 +277,7 @@ def test_every_operation_has_a_case():
 @pytest.mark.parametrize("name", CASES)
 def test_the_api_the_command_and_a_job_agree(name, hook, monkeypatch):
     case = CASES[name]
-    if name == "deduplicate":
+    if name in ("deduplicate", "explain"):
         sp.write(sp.fuzzy_group(T, "name", 0.7, "id"), "g.parquet")
 
     monkeypatch.setenv("HOOK", case.bad)

@@ -42,8 +42,8 @@ def sets_of(groups, column="id"):
 
 def test_every_row_comes_out_once_with_the_columns_of_ssis(groups):
     added = ["_key_in", "_key_out", "_score", "name_clean", "home.city_clean", "_Similarity_name", "city alike"]
-    rows = {row.id: row[6:] for row in groups.collect()}
-    assert (groups.columns[6:], groups.count()) == (added, 7)
+    rows = {row.id: row[6:-1] for row in groups.collect()}
+    assert (groups.columns[6:], groups.count()) == ([*added, "_group_id"], 7)
     assert (rows["a"][1] in "ab", rows["a"][1:]) == (True, (rows["b"][1], 1, "Jonathan Smith", "Leeds", 1, 1))
     assert rows["c"][3:] == ("Jonathan Smith", "Leeds", pytest.approx(0.93, abs=0.03), 1)
     assert (rows["d"][5:], sp.grouping_rule(groups).threshold <= rows["d"][2] < 1) == ((1, 0), True)

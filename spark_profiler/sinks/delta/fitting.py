@@ -5,6 +5,7 @@ unless they are rejected rows. Those are there because something is wrong with t
 So does a column of numbers whose width was only inferred from the CSV file that made the table.
 """
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -42,6 +43,10 @@ def fit_to_table(source: Source, destination: "DeltaDestination", table: DataFra
     rows, target = _with_typed_texts(source, table), Rows(source_of(table))
     find = column_finder(target.columns)
     new = [position for position, name in enumerate(rows.names) if not find(name)]
+    if [rows.names[position] for position in new] == ["_group_id"] and find("_key_out"):
+        # Version 0.1.0 stored groups without ids. Such a table keeps its columns, so that its loads go on.
+        logging.getLogger("spark_profiler").warning("%s has no column _group_id; add it to keep the ids.", destination)
+        new = []
     if new and not is_rejected:
         raise OutputError(
             f"{destination} has no column {rows.names[new[0]]!r}; add it to the table, or leave it out of the rows."
@@ -62,8 +67,9 @@ def fit_to_table(source: Source, destination: "DeltaDestination", table: DataFra
     if misfits or new:
         table = destination.read()
         rows, target = _with_typed_texts(source, table), Rows(source_of(table))
-    values = (_as_type_of(rows, ours, target, theirs, is_rejected) for ours, theirs in _pairs(rows, target))
-    return rows.frame.select(*values).toDF(*rows.names)
+    pairs = _pairs(rows, target)
+    values = (_as_type_of(rows, ours, target, theirs, is_rejected) for ours, theirs in pairs)
+    return rows.frame.select(*values).toDF(*(rows.names[ours] for ours, _ in pairs))
 
 
 def _first_types(rows: DataFrame, table: DataFrame) -> dict[int, T.DataType]:

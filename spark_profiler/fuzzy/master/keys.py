@@ -1,0 +1,138 @@
+"""The key of a grouping. Other tables name its values in their own types, so text is what they have in common."""
+
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, Row, SparkSession
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.driver_rows import frame_of_table
+from spark_profiler.engine.withholding import is_withheld, quotable
+from spark_profiler.fuzzy.master.digests import checksum, row_digest
+from spark_profiler.fuzzy.records import MatchedTable
+from spark_profiler.model.columns import ColumnName, Kind
+from spark_profiler.model.decisions import quote_key
+from spark_profiler.model.errors import RequestError
+from spark_profiler.parsing.conversion import parse
+from spark_profiler.parsing.notations import Notation
+from spark_profiler.sources.rows import Rows, comparable_text_sql
+
+# A spreadsheet shows 123456789012 as 1.23457E+11, and in some languages 1000 as 1.000. Both read as other integers.
+_DISPLAYED_INTEGER = re.compile(r"\d[eE]\+\d|\.\d{3}$")
+
+
+class KeyColumn:
+    def __init__(self, table: Rows, name: ColumnName) -> None:
+        (position,) = table.plain_positions([name])
+        self.name, self.alias, self.type = table.names[position], table.aliases[position], table.type(position)
+        self._data_type = table.frame.schema[position].dataType
+
+    def check_unique(self, rows: DataFrame, table: MatchedTable) -> int:
+        """Refuse a `row_id` that is NULL or repeated, and return the checksum of the keys and the matched values."""
+        (found,) = self.tally(rows, table).agg(*self.totals()).collect()
+        self.check_totals(found)
+        return found.checksum
+
+    def digest(self, table: MatchedTable) -> Column:
+        """Hash a row's `row_id` and its matched values."""
+        return row_digest(table, table.matched, self.as_text("row_id"))
+
+    def tally(self, rows: DataFrame, table: MatchedTable) -> DataFrame:
+        """Return each `row_id` with its number of `rows`, and its `digest`."""
+        return rows.groupBy("row_id").agg(F.count("*").alias("rows"), F.max(self.digest(table)).alias("digest"))
+
+    def totals(self) -> list[Column]:
+        """Return the aggregates of a tally: its `checksum`, and the worst `fault` for `check_totals`."""
+        is_fault = F.expr("rows > 1 OR (rows = 1 AND row_id IS NULL)")
+        fault = F.struct("rows", self.as_text("row_id").cast("binary").alias("text"))
+        return [F.max(F.when(is_fault, fault)).alias("fault"), checksum(F.col("digest")).alias("checksum")]
+
+    def check_totals(self, found: Row) -> None:
+        if found.fault:
+            rows, text = found.fault
+            raise self.refusal(None if text is None else text.decode(errors="replace"), rows)
+
+    def refusal(self, text: str | None, rows: int) -> RequestError:
+        """Return the error for a key that is NULL, or whose text is on several rows."""
+        problem = "is NULL" if text is None else "has one value"
+        example = "" if text is None or is_withheld() else f" That value is {quote_key(text)}."
+        return RequestError(
+            f"The key {self.name!r} {problem} in {rows:,} of the rows; name a unique column, or leave it out.{example}"
+        )
+
+    def as_text(self, column: str) -> Column:
+        """Return the text of a plainly named column that holds keys."""
+        return F.expr(comparable_text_sql(column, self.type))
+
+    def from_text(self, sql: str) -> Column:
+        """Return the key that has this text, or NULL if no value of the key's type has it."""
+        if self.type.kind is Kind.TEXT:
+            return F.expr(sql).cast(self._data_type)
+        if self.type.kind is Kind.TIMESTAMP:  # Without a zone it is in UTC, whatever the session's zone is.
+            sql = f"concat(regexp_replace({sql}, 'Z$', ''), 'Z')"
+        return F.expr(f"try_cast({sql} AS {self.type.name})")
+
+    def frame_of(self, spark: SparkSession, texts: Sequence[str], **columns: pa.Array) -> DataFrame:
+        """Return the keys that have these texts as `row_id`, with more columns beside them."""
+        table = frame_of_table(spark, pa.table({"row_id": pa.array(texts, pa.string()), **columns}))
+        return table.withColumn("row_id", self.from_text("row_id"))
+
+    def look_up(self, rows: DataFrame, written: Sequence[str]) -> tuple[dict[str, str], set[str]]:
+        """Find keys as a person or a spreadsheet wrote them among the `row_id` values of the rows.
+
+        Return the text of the key that each stands for, and those of these texts that some row has.
+        """
+        spellings = self._text_spellings(rows, written) if self.type.kind is Kind.TEXT else self._values(written)
+        tried = sorted({one for some in spellings for one in some})
+        wanted = self.frame_of(rows.sparkSession, tried, spelling=pa.array(tried, pa.string()))
+        found = rows.select("row_id").join(F.broadcast(wanted), "row_id")
+        answers = found.withColumn("is_present", F.lit(True)).unionByName(wanted.withColumn("is_present", F.lit(False)))
+        texts, present = {}, set()
+        for spelling, text, is_present in answers.select("spelling", self.as_text("row_id"), "is_present").collect():
+            if is_present or spelling not in texts:
+                texts[spelling] = text
+            if is_present:
+                present.add(text)
+        keys = [next((texts[one] for one in some if texts[one] in present), texts[some[-1]]) for some in spellings]
+        return dict(zip(written, keys, strict=True)), present.intersection(keys)
+
+    def _text_spellings(self, rows: DataFrame, written: Sequence[str]) -> list[list[str]]:
+        """List what each text may stand for, the likeliest first."""
+        width = self._padded_width(rows) if any(_bare(text).isdecimal() for text in written) else 0
+        spellings = [[text, text.removeprefix("'"), _bare(text)] for text in written]
+        return [[*some, some[-1].zfill(width)] if some[-1].isdecimal() else some for some in spellings]
+
+    def _padded_width(self, rows: DataFrame) -> int:
+        """Return the one length to which zeros fill up all keys of digits, or 0 if there is none.
+
+        A spreadsheet drops the zeros of 007. Only in such a table is it certain what 7 stands for.
+        """
+        digits = rows.select(self.as_text("row_id").alias("text")).where(F.col("text").rlike(r"\A[0-9]+\z"))
+        lengths = digits.selectExpr("min(length(text))", "max(if(startswith(text, '0'), length(text), 0))")
+        shortest, longest_padded = lengths.collect()[0]
+        return shortest if shortest and shortest == longest_padded else 0
+
+    def _values(self, written: Sequence[str]) -> list[list[str]]:
+        """Return each text in the form that Spark casts to the key's type. One that is no such value is refused."""
+        bare = list(map(_bare, written))
+        if self.type.kind is Kind.TIME or self.type.name == "void":
+            return [[text] for text in bare]
+        values, losses = (array.to_pylist() for array in parse(pa.array(bare, pa.string()), self.type, Notation()))
+        for text, value, loss in zip(bare, values, losses, strict=True):
+            if self.type.kind is Kind.INTEGER and _DISPLAYED_INTEGER.search(text):
+                raise RequestError(
+                    f"The key {quotable(quote_key(text))} is a number as a spreadsheet shows it, which may stand for"
+                    " another; write all its digits, and nothing else."
+                )
+            if value is None or loss:
+                raise RequestError(
+                    f"The key {quotable(quote_key(text))} cannot be a value of {self.name!r}, which is"
+                    f" {self.type.name}; name rows by that column."
+                )
+        return [[value] for value in values]
+
+
+def _bare(text: str) -> str:
+    """Remove the blanks around a cell, and the apostrophe that keeps a spreadsheet from changing it."""
+    return text.strip().removeprefix("'")

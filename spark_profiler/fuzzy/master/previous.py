@@ -1,0 +1,188 @@
+"""Reading the earlier result that `previous=` names."""
+
+import warnings
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import functions as F
+
+from spark_profiler.engine.formulas import GUARD
+from spark_profiler.engine.run import Run
+from spark_profiler.fuzzy.grouping.earlier import Earlier
+from spark_profiler.fuzzy.master.digests import checksum, row_digest
+from spark_profiler.fuzzy.master.ids import first_id
+from spark_profiler.fuzzy.master.keys import KeyColumn
+from spark_profiler.fuzzy.outputs import (
+    DECISIONS,
+    GROUP_ID,
+    KEY_IN,
+    KEY_OUT,
+    SCORE,
+    GroupingNote,
+    GroupingSettings,
+    added_columns,
+    read_note,
+    ssis_columns,
+)
+from spark_profiler.fuzzy.records import MatchedTable
+from spark_profiler.model.columns import Kind
+from spark_profiler.model.errors import ProfilerWarning, RequestError
+from spark_profiler.sources.rows import Rows
+from spark_profiler.sources.source import Source
+
+
+class LinedUp(NamedTuple):
+    """The `checksum` is that of today's rows, and the `fingerprint` that of the earlier keys and ids."""
+
+    earlier: Earlier
+    checksum: int
+    fingerprint: int
+    had_decisions: bool
+
+
+class PreviousGroups:
+    """An earlier result, beside today's table. Making it refuses what its columns and its note rule out."""
+
+    def __init__(self, source: Source, table: MatchedTable, key: KeyColumn, settings: GroupingSettings) -> None:
+        self._table, self._key, names = table, key, source.frame.columns
+        if KEY_IN not in names or not (GROUP_ID in names or KEY_OUT in names):
+            raise RequestError(
+                f"previous lacks {KEY_IN} or {GROUP_ID}; pass the result of fuzzy_group, with a row for each key."
+            )
+        self._note = read_note(source.frame, SCORE, GroupingNote)
+        self._settings = self._note.settings if self._note else None
+        self._matched = [table.names[position] for position in table.matched]
+        self._check_key_column()
+        self._check_matched_columns(source.frame)
+        keys = [KEY_IN, KEY_OUT, key.name] if key.type.kind is Kind.TEXT else []
+        self._saved = Rows(source.as_text(source.having([*keys, GROUP_ID])))
+        self._stored = ssis_columns(self._matched, table.similarity_names) if self._is_made_alike(settings) else {}
+
+    def line_up(self, run: Run, rows: DataFrame) -> LinedUp:
+        """Join it to today's rows, and refuse a repeated key on either side. It is read only once."""
+        both = self._key.tally(rows, self._table).join(self._earlier_rows(), "row_id", "full")
+        is_present = F.col("rows").isNotNull()
+        is_unchanged = F.coalesce(F.col("digest") == F.col("earlier_digest"), F.lit(False))
+        is_decided = F.coalesce("is_decided", F.lit(False))
+        flags = {"is_present": is_present, "is_unchanged": is_unchanged, "is_decided": is_decided}
+        both = run.copy(both.withColumns(flags), is_returned=True)
+
+        was_there = F.col("copies").isNotNull()
+        identity = F.when(was_there, F.xxhash64(self._key.as_text("row_id"), "earlier_id"))
+        (found,) = both.agg(
+            *self._key.totals(),
+            F.count("rows").alias("present"),
+            F.count_if(~F.col("is_unchanged") | F.col("is_decided")).alias("changed"),
+            F.count("copies").alias("earlier"),
+            F.count_if(was_there & is_present).alias("shared"),
+            F.count_if(F.expr("copies > 1 AND row_id IS NOT NULL")).alias("repeated"),
+            F.count_if("is_blank").alias("blank"),
+            F.count_if("is_other_key").alias("other_keys"),
+            F.count_if("is_decided").alias("decided"),
+            checksum(F.col("earlier_digest")).alias("earlier_checksum"),
+            checksum(identity).alias("fingerprint"),
+        ).collect()
+        self._key.check_totals(found)
+        self._check_rows(found)
+
+        # Rows that were edited, added or removed in the saved result were not grouped as they now stand there.
+        note = self._note
+        is_intact = note and (note.rows, note.checksum) == (found.earlier, found.earlier_checksum)
+        rule = note.rule if note and is_intact and self._stored else None
+        shown = both.select("row_id", "earlier_id", *flags, *(self._stored if rule else ()))
+        earlier = Earlier(shown, rule, found.present, found.changed)
+        return LinedUp(earlier, found.checksum, found.fingerprint, found.decided > 0)
+
+    def _check_key_column(self) -> None:
+        if not (self._note and self._settings):
+            return
+        if self._note.key is None:
+            raise RequestError("previous was made without key, so it has no ids to keep; leave it out for this run.")
+        if self._note.key.casefold() != self._key.name.casefold():
+            raise RequestError(
+                f"previous was made with the key {self._note.key!r}, and not {self._key.name!r}; use that key. If the"
+                f" column was only renamed, pass just the columns {KEY_IN} and {GROUP_ID}."
+            )
+
+    def _check_matched_columns(self, saved: DataFrame) -> None:
+        if self._settings:
+            theirs = [str(match.column) for match in self._settings.on]
+        else:
+            added = added_columns(saved) if {KEY_OUT, SCORE} <= set(saved.columns) else set()
+            theirs = sorted(name.removesuffix("_clean") for name in added if name.endswith("_clean"))
+        if theirs and set(map(str.casefold, theirs)) != set(map(str.casefold, self._matched)):
+            raise RequestError(
+                f"previous was made with other columns: it matched on {', '.join(theirs)}, and this run matches on"
+                f" {', '.join(self._matched)}. To keep the ids through such a change, pass only its columns {KEY_IN}"
+                f" and {GROUP_ID}."
+            )
+
+    def _is_made_alike(self, settings: GroupingSettings) -> bool:
+        """Whether it has the same settings as this run, and all its columns in the types that this run gives them."""
+        table, saved = self._table, self._saved
+        if not (self._note and self._settings == settings and {*self._note.added, *self._matched} <= {*saved.names}):
+            return False
+        theirs = saved.positions([KEY_IN, *(f"{name}_clean" for name in self._matched)])
+        return list(map(saved.type, theirs)) == [self._key.type, *map(table.type, table.matched)]
+
+    def _check_rows(self, found: Row) -> None:
+        key = self._key
+        if found.other_keys:
+            raise RequestError(
+                f"previous was not made with the key {key.name!r}, since its {KEY_IN} has other values; use its own"
+                " key. If it had none, it has no ids to keep."
+            )
+        if found.blank:
+            raise RequestError(
+                f"{found.blank:,} of the rows of previous lack their {KEY_IN} or their {GROUP_ID}; pass the result of"
+                " fuzzy_group as it was."
+            )
+        if found.repeated:
+            raise RequestError(
+                f"{found.repeated:,} of the rows of previous share their {KEY_IN} with another, so it may hold several"
+                " runs; pass only the last result."
+            )
+        if found.earlier and found.present and not found.shared:
+            warnings.warn(
+                f"No value of {key.name!r} is in previous, so all groups get new ids. The source must be the whole"
+                " table, and not only its new rows.",
+                ProfilerWarning,
+                stacklevel=2,
+            )
+
+    def _earlier_rows(self) -> DataFrame:
+        """Return each saved `row_id` with its `earlier_id`, and the number of `copies` of that key."""
+        saved, key = self._saved, self._key
+        keys = {"row_id": KEY_IN, "canonical": KEY_OUT}
+        rows = saved.frame.withColumns({ours: self._keys(name) for ours, name in keys.items() if name in saved.names})
+        # Version 0.1.0 gave no ids, so its groups get those of a first run.
+        group_id = F.expr(self._text(GROUP_ID)) if GROUP_ID in saved.names else first_id(key.as_text("canonical"))
+        is_decided = F.expr(self._text(DECISIONS)) != "" if DECISIONS in saved.names else F.lit(False)
+        digest, is_other_key = F.lit(None).cast("long"), F.lit(False)
+        if len(saved.source.having(self._matched)) == len(self._matched):
+            digest = row_digest(saved, saved.positions(self._matched), key.as_text("row_id"))
+        # Without settings in a note, only the rows can tell which column was the key.
+        if not self._settings and KEY_OUT in saved.names and saved.source.having([key.name]):
+            is_other_key = ~self._keys(key.name).eqNullSafe(F.col("row_id"))
+        described = rows.select(
+            "row_id",
+            group_id.alias("earlier_id"),
+            digest.alias("earlier_digest"),
+            (F.expr(self._text(KEY_IN)).isNull() | (F.coalesce(group_id, F.lit("")) == "")).alias("is_blank"),
+            is_decided.alias("is_decided"),
+            is_other_key.alias("is_other_key"),
+            *(F.col(saved.aliases[saved.names.index(name)]).alias(ours) for ours, name in self._stored.items()),
+        )
+        return described.withColumn("copies", F.count("*").over(Window.partitionBy("row_id")))
+
+    def _keys(self, name: str) -> Column:
+        """Return a column of keys in the type of today's key. One that does not fit is NULL, since its row has gone."""
+        saved, (position,) = self._saved, self._saved.plain_positions([name])
+        if saved.source.info.format == "csv" and self._key.type.kind is Kind.TEXT:
+            return self._key.from_text(f"regexp_replace({self._text(name)}, r\"{GUARD}\", '')")
+        if saved.type(position) == self._key.type:
+            return F.col(saved.aliases[position])
+        return self._key.from_text(self._text(name))
+
+    def _text(self, name: str) -> str:
+        return self._saved.as_text(self._saved.plain_positions([name])[0])
