@@ -32,13 +32,14 @@ class ColumnKind(Struct, frozen=True, omit_defaults=True):
 
     Numbers, and coordinates in metres, that lie within `scale` of each other are close. A coordinate that takes two
     columns has an `axis` in each. `form` is how the column writes its values: a number's decimal mark, the order of a
-    date's day and month, or the calling code that phones may leave out.
+    date's day and month, or the calling code that phones may leave out. A date `is_birth` if its heading says so.
     """
 
     name: str = "text"
     scale: float = 0.0
     axis: Axis = ""
     form: str = ""
+    is_birth: bool = False
 
 
 Kinds = Sequence[ColumnKind]

@@ -224,6 +224,12 @@ def test_a_typo_that_spoils_the_form_leaves_a_value_similar(kind, right, mistype
     assert verdict(kind, right, mistyped)[0] >= 0.5
 
 
+def test_one_other_digit_is_a_typo_only_in_a_date_of_birth():
+    born, ordered = inferred(DateOfBirth=["1980-03-04"], order_date=["1980-03-04"])
+    assert verdict(born, "1980-03-04", "1980-03-05")[0] == 0.7
+    assert verdict(born, "1980-03-04", "1950-03-04")[0] == verdict(ordered, "1980-03-04", "1980-03-05")[0] == 0
+
+
 def test_an_impossible_date_keeps_its_digits_in_order():
     assert normalised(ColumnKind("date", form="day first"), ["31/02/1974"]).to_pylist() == ["19740231"]
 
@@ -271,6 +277,7 @@ def test_both_halves_of_a_coordinate_share_one_verdict():
     assert found.most[0] == found.most[1] < 0.01
     assert found.least[2:].tolist() == [0, 0]
     assert found.weight[2] == 0
+    assert columns_of(PLACE, rows).compare(np.array([1]), np.array([7])).weight[0] < 0.5
 
 
 def test_close_places_share_a_blocking_key_and_far_ones_do_not():

@@ -91,9 +91,10 @@ class KindColumns:
         if not self._columns:
             return verdicts
         is_filled = (texts.cell_sizes[ones] > 0) & (texts.cell_sizes[others] > 0)
-        columns = np.where(is_filled, ones % texts.width, -1)
+        columns = ones % texts.width
         for column in self._columns:
-            pairs = np.flatnonzero(columns == column.column)
+            verdicts.weight[~is_filled & (columns == column.column)] = column.weight_if_missing
+            pairs = np.flatnonzero(is_filled & (columns == column.column))
             if len(pairs) and (found := column.compare(ones[pairs] // texts.width, others[pairs] // texts.width)):
                 for whole, part in zip(verdicts, found, strict=True):
                     whole[pairs] = part

@@ -113,8 +113,8 @@ class Coordinate(Text):
         closeness = closeness_at(unexplained / self._scale)
         is_equal = as_mask(pc.equal(self.values.take(left[pairs]), self.values.take(right[pairs])))
         verdicts.least[pairs] = verdicts.most[pairs] = np.where(is_equal & (metres[pairs] == 0), 1, closeness)
-        # Neighbours are close too, whereas nothing is in two places. Two columns share what one would get.
-        share = 1 if partner_of(self.kinds, self.column) is None else 0.5
+        # Neighbours are close too, whereas nothing is in two places.
+        share = self._share
         verdicts.weight[pairs] = share * (_FAR_WEIGHT + (_CLOSE_WEIGHT - _FAR_WEIGHT) * closeness)
         verdicts.evidence[pairs] = share * (_CLOSE_EVIDENCE + 2 * np.log(closeness.clip(min=_FARTHEST)))
         # A geocoder that finds nothing answers 0, 0, which says as little as half a coordinate does.
@@ -125,6 +125,15 @@ class Coordinate(Text):
     @cached_property
     def is_read(self) -> Mask:
         return matches(self.values, f"^{_DECIMAL}$" if self.kinds[self.column].axis else f"^{_DECIMAL} {_DECIMAL}$")
+
+    @property
+    def weight_if_missing(self) -> float:
+        return self._share * _CLOSE_WEIGHT
+
+    @property
+    def _share(self) -> float:
+        """Two columns share the weight and the evidence that one would get."""
+        return 1 if partner_of(self.kinds, self.column) is None else 0.5
 
     @property
     def _scale(self) -> float:

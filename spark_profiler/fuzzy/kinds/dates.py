@@ -4,6 +4,7 @@ The kind's `form` says how the column reads `02/03/1974`: it is `day first` or `
 a date stays plain text.
 """
 
+import re
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -28,6 +29,7 @@ from spark_profiler.fuzzy.kinds.rewriting import (
 from spark_profiler.model.value_kinds import NO_GUESS, ColumnKind, Kinds
 from spark_profiler.model.values import MICROS_PER_DAY
 from spark_profiler.parsing.dates import MONTHS, read_dates
+from spark_profiler.parsing.number_forms import words_in
 from spark_profiler.parsing.numbers import matches
 
 _DAY_FIRST, _MONTH_FIRST = "day first", "month first"
@@ -35,6 +37,7 @@ _LAYOUTS = ("yyyy MM dd", "yyyyMMdd", "dd MMM yyyy", "MMM dd yyyy", "yyyy MMM dd
 _IN_ORDER = {_DAY_FIRST: ("dd MM yyyy", "dd MM yy"), _MONTH_FIRST: ("MM dd yyyy", "MM dd yy")}
 _LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "pl")
 _HEADINGS = "date dob birth birthday birthdate born day datum fecha"
+_BIRTH = r"birth|geburt|naissance|nacimiento|\b(dob|born)\b"
 _ISO = r"^\d{4}-\d\d-\d\d$"
 _WITH_YEAR = r"(?:^|\D)(?:1\d|20)\d\d(?:\d{4})?(?:\D|$)|\d/\d\d?/\d|\d[- ][a-z]{3}"
 _YEAR_LAST = r"^(?P<first>\d{1,3}) (?P<second>\d{1,3}) (?P<year>\d{3,5})$"
@@ -44,6 +47,7 @@ _MIDNIGHT = r"[t ,]+(?:0?0:00(?::00(?:\.0+)?)?(?:z|\+00:?00)?|12:00(?::00)? ?am)
 _WEEKDAY = r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)? "
 _SWAPPED, _SWAPPED_ALONE, _SAME_YEAR = 0.85, 0.6, 0.5
 _SWAPPED_EVIDENCE = 5.0
+_ONE_DIGIT, _ONE_DIGIT_EVIDENCE, _DECADE = 0.7, 4.0, 10_00_00
 
 
 class Date(Text):
@@ -58,6 +62,7 @@ class Date(Text):
     @staticmethod
     def learn(kind: ColumnKind, sample: Sample) -> ColumnKind:
         """Only a day past the twelfth shows the order."""
+        kind = replace(kind, is_birth=re.search(_BIRTH, " ".join(words_in(sample.heading))) is not None)
         past_twelve = "(?:1[3-9]|2\\d|3[01])"
         day_first = sample.share(rf"^{past_twelve}[-./ ]\d\d?[-./ ]\d\d")
         month_first = sample.share(rf"^\d\d?[-./ ]{past_twelve}[-./ ]\d\d")
@@ -88,6 +93,11 @@ class Date(Text):
         # The first of January is what people enter if they know only the year.
         has_only_year = np.minimum(ones % 1_00_00, others % 1_00_00) <= 1_01
         verdicts.least[differ & has_only_year & (ones // 1_00_00 == others // 1_00_00)] = _SAME_YEAR
+        if self.kinds[self.column].is_birth:
+            # Two orders are often a day apart, but two strangers' births seldom are. Another decade may be a parent's.
+            pairs = np.flatnonzero(differ & (np.abs(ones - others) < _DECADE))
+            digits = sum(ones[pairs] // 10**place % 10 != others[pairs] // 10**place % 10 for place in range(8))
+            verdicts.least[pairs[digits == 1]], verdicts.evidence[pairs[digits == 1]] = _ONE_DIGIT, _ONE_DIGIT_EVIDENCE
         verdicts.least[is_swapped], verdicts.evidence[is_swapped] = _SWAPPED, _SWAPPED_EVIDENCE
         return verdicts
 

@@ -119,6 +119,11 @@ class Text:
         """Judge pairs of records that both have a value in this column."""
         return None
 
+    @property
+    def weight_if_missing(self) -> float:
+        """What multiplies the column's weight in a pair that lacks a value."""
+        return 1
+
     @cached_property
     def is_read(self) -> Mask:
         """Which records have a value in the kind's normal form. The others are plain words."""
