@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import pyarrow as pa
 import pytest
+from matching import grouped_columns, invented_words, mistyped
 
 from spark_profiler.fuzzy.kinds.columns import KindColumns, blocking_signature, normalise_as
 from spark_profiler.fuzzy.kinds.inference import infer_kinds
@@ -137,6 +138,26 @@ def test_any_text_gives_words_whatever_else_is_in_the_batch(name):
     found = columns.compare(np.arange(2999), np.arange(1, 3000))
     assert ((found.least >= 0) & (found.least <= found.most) & (found.most <= 1)).all()
     assert len({len(part) for part in columns.blocking_keys(3000)}) == 1
+
+
+@pytest.mark.parametrize("name", ["company", "address", "phone", "email", "date", "number", "coordinate"])
+def test_words_under_a_wrong_kind_group_as_they_do_as_text(name):
+    dice = random.Random(2)
+    titles = [" ".join(invented_words(dice, 2)) for _ in range(100)]
+    column = titles + [mistyped(dice, title) for title in titles[:30]]
+    as_kind, as_text = (grouped_columns([column], [Match("c", kind=kind)])[0].canonical for kind in (name, "text"))
+    assert as_kind.tolist() == as_text.tolist()
+    assert len(set(as_kind)) == 100
+
+
+def test_places_group_by_their_names_and_their_distance():
+    dice, names = np.random.default_rng(3), invented_words(random.Random(3), 100)
+    places = dice.uniform([30, -120], [48, -70], (200, 2))  # Each name has two places.
+    degrees = np.vstack([places, places + dice.normal(0, 0.005, places.shape)]).T
+    columns = [names * 2 + [f"{name} (town)" for name in names * 2], *([f"{d:.4f}" for d in one] for one in degrees)]
+    canonical = grouped_columns(columns, [Match(name) for name in ("town", "lat", "lon")])[0].canonical
+    assert (canonical[:200] == canonical[200:]).all()
+    assert len(set(canonical)) == 200
 
 
 def test_every_day_is_read_in_every_spelling():
@@ -313,6 +334,11 @@ def test_close_places_share_a_blocking_key_and_far_ones_do_not():
         ("shoe_size", ["9.5", "10", "10.5"], "code"),
         ("c", ["4.155550169E9", "2.079460958E9"], "code"),
         ("c", ["-122.4194, 37.7749", "151.2093, -33.8688"], "coordinate"),
+        ("customer_name", ["Ishaan Bhati", "Kavya Deshpande", "Tanvi Kulkarni"], "name"),
+        ("name", ["Анна Петрук", "Иван Волков", "王小明"], "name"),
+        ("name", ["Napoli Pizza", "Okafor Plumbing", "Kuznets Motors"], "text"),
+        ("login", ["annlee82", "bo.okafor7"], "text"),
+        ("c", ["9fabcdef01", "77e0a1b2c3"], "code"),
         ("year", ["1999", "2005"], "code"),
         ("zip", ["98020", "02093"], "code"),
         ("section", ["1.10", "1.1"], "code"),

@@ -19,7 +19,9 @@ class Code(Text):
     @staticmethod
     def fits(sample: Sample) -> bool:
         is_code = matches(sample.values, _CODE) & matches(sample.values, r"\d")
-        has_word = matches(sample.values, r"(?:^| )[a-z]{3,} | [a-z]{3,}$")
+        # A user name such as annlee82 is mistyped as words are. A hash may have as many letters, but only a to f.
+        has_long_word = matches(sample.values, "[a-z]{6}") & matches(sample.values, "[g-z]")
+        has_word = has_long_word | matches(sample.values, r"(?:^| )[a-z]{3,} | [a-z]{3,}$")
         return np.mean(is_code & ~has_word).item() >= _NEARLY_ALL
 
     @staticmethod

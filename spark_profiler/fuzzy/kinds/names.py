@@ -14,15 +14,20 @@ from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.engine.hashing import hash_words
 from spark_profiler.fuzzy.kinds.kind import FEW_COLUMNS, MOST, Keys, Sample, Text, Verdicts, share_matching
 from spark_profiler.fuzzy.ragged import Weights, codes_of, expand_spans, find_spans, sums
+from spark_profiler.fuzzy.spelling.differences import english_words
 from spark_profiler.fuzzy.text import hashes_of
 from spark_profiler.model.value_kinds import Kinds
 from spark_profiler.parsing.number_forms import words_in
 
-_HEADING_STEMS = "first last given family middle maiden full sur fore nick f l person contact vor nach"
+_PEOPLE = "person contact patient employee student applicant passenger guest voter physician"
+_HEADING_STEMS = f"first last given family middle maiden full sur fore nick f l vor nach {_PEOPLE}"
 _HEADINGS = {
-    *("first", "last", "given", "family", "prenom", "apellido", "apellidos"),
+    *("first", "last", "given", "family", "prenom", "apellido", "apellidos", *_PEOPLE.split()),
     *(f"{stem}name" for stem in _HEADING_STEMS.split()),
 }
+_MAYBE_PEOPLE = "name nom nombre nome naam navn namn customer client member holder owner buyer donor author kunde"
+_WHOLE_NAME, _NEARLY_ALL = r"^[\pL\pM]+(?: [\pL\pM]+){1,3}$", 0.9
+_EVERYDAY_USES = 1000  # The dictionary has surnames too, but counts few of them as often as this.
 _GENERATIONS = ("jr", "jnr", "junior", "sr", "snr", "senior", "ii", "iii", "iv", "vi", "vii")
 _MOST_WORDS, _WITH_GIVEN_NAMES, _COMMONEST_SURNAME, _FEW_VALUES = 5, 0.3, 0.15, 5
 _NICKNAME, _INITIAL, _OMITTED = 0.9, 0.7, 0.5
@@ -52,15 +57,23 @@ class Name(Text):
     def fits(sample: Sample) -> bool:
         if share_matching(sample.words, rf"^\D[^\d ]*(?: [^\d ]+){{0,{_MOST_WORDS - 1}}}$") < MOST:
             return False
-        if "".join(words_in(sample.heading)[-2:]) in _HEADINGS or sample.is_headed("surname forename"):
+        heading = words_in(sample.heading) or [""]
+        if "".join(heading[-2:]) in _HEADINGS or sample.is_headed("surname forename"):
             return True
         # Prizes and hospitals bear people's names too, but many of them share a word that says what they are.
         given, values = set(_nicknames().names.to_pylist()), [set(value.split()) for value in sample.words.to_pylist()]
-        others = Counter(word for words in values for word in words - given if len(word) > 3)
-        if max(others.values(), default=0) > max(_COMMONEST_SURNAME * len(values), _FEW_VALUES):
+        others = [{word for word in words - given if len(word) > 3} for words in values]
+        counts = Counter(word for words in others for word in words)
+        if max(counts.values(), default=0) > max(_COMMONEST_SURNAME * len(values), _FEW_VALUES):
             return False
         with_given = sum(any(len(word) > 2 for word in words & given) for words in values)
-        return with_given >= _WITH_GIVEN_NAMES * len(values)
+        if with_given >= _WITH_GIVEN_NAMES * len(values):
+            return True
+        # No list has the given names of every language. But the names of shops and goods have everyday words.
+        if heading[-1] not in _MAYBE_PEOPLE.split() or share_matching(sample.words, _WHOLE_NAME) < _NEARLY_ALL:
+            return False
+        uses = english_words()
+        return sum(any(uses.get(word, 0) >= _EVERYDAY_USES for word in words) for words in others) < len(values) / 2
 
     @staticmethod
     def has_keys(kinds: Kinds, column: int) -> bool:
