@@ -37,7 +37,10 @@ def test_lookup(run):
 def test_group(run, tmp_path):
     asked = "--on company --exact zip --threshold 0.7 --weight company=2 --survivor note=Longest"
     done = run(f"group leads.csv {asked} --out groups --deduplicated merged.csv")
-    assert done.stdout == "3 rows in 2 groups. Used the threshold 0.7 and the weights company 2.\n"
+    assert (
+        done.stdout
+        == "3 rows in 2 groups. Used the threshold 0.7 and the weights company 2. Compared company as company.\n"
+    )
     assert (done.exit_code, done.stderr) == (0, "Wrote groups\nWrote merged.csv\n")
     merged = sorted(csv.reader((tmp_path / "merged.csv").read_text().splitlines()[1:]))
     assert [(*row[:3], row[4]) for row in merged] == [
