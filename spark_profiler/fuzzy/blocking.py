@@ -7,6 +7,7 @@ dropped.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy.keys import EQUAL_VOTE, BlockingKeys, BlockingLimits
 from spark_profiler.fuzzy.ragged import (
+    Weights,
     dense_ranks,
     expand_spans,
     find_spans,
@@ -31,6 +33,9 @@ from spark_profiler.fuzzy.text import Texts
 # chance, so their votes count by their `brevity`. Half floats add up exactly, and so in any order.
 POSTING = np.dtype([("key", "<u8"), ("id", "<i8"), ("vote", "<f2"), ("brevity", "<f2")])
 HIT = np.dtype([("id", "<i8"), ("other", "<i8"), ("vote", "<f2")])
+# Shuffling these is much of a large grouping's time, so ids that fit take half the bytes.
+NARROW_POSTING = np.dtype([("key", "<u8"), ("id", "<u4"), ("vote", "<f2"), ("brevity", "<f2")])
+NARROW_HIT = np.dtype([("id", "<u4"), ("other", "<u4"), ("vote", "<f2")])
 Postings = NDArray[Any]
 Hits = NDArray[Any]
 
@@ -38,7 +43,7 @@ MAX_BLOCK_POSTINGS = 100_000
 
 _SORT_BITS, _ORDERS, _VOTE_BITS = np.uint64(22), 4, 16
 _GROUPING_WINDOW, _LOOKUP_WINDOW = 6, 300  # A record is paired with this many neighbours in a large block.
-_HITS_AT_ONCE, _MAX_VOTE = 2_000_000, 1000
+_HITS_AT_ONCE, _MAX_VOTE = 1_000_000, 1000
 
 
 def lookup_limits(records: int, letters: float, max_matches: int) -> BlockingLimits:
@@ -59,7 +64,7 @@ def _clamp(number: float, least: int, most: int) -> int:
     return int(min(max(number, least), most))
 
 
-def make_postings(texts: Texts, ids: Counts, keys: BlockingKeys) -> Postings:
+def make_postings(texts: Texts, ids: Counts, keys: BlockingKeys, kind: np.dtype[Any] = POSTING) -> Postings:
     owners, half = texts.word_owners, _SORT_BITS // np.uint64(2)
     starts, minhashes = np.flatnonzero(run_starts(owners)), np.zeros((_ORDERS + 1, len(texts)), np.uint64)
     for number, row in enumerate(minhashes):
@@ -68,7 +73,7 @@ def make_postings(texts: Texts, ids: Counts, keys: BlockingKeys) -> Postings:
     order = (keys.keys % np.uint64(_ORDERS)).view(np.int64)  # Blocks in other orders miss other pairs.
     sizes = texts.words.getnnz(axis=1).clip(max=7).astype(np.uint64) << _SORT_BITS - np.uint64(3)
     sort_keys = (sizes | (minhashes[:-1] << half | minhashes[1:]) >> np.uint64(3))[order, keys.owners]
-    postings = np.empty(len(sort_keys), POSTING)
+    postings = np.empty(len(sort_keys), kind)
     postings["key"], postings["id"] = keys.keys >> _SORT_BITS << _SORT_BITS | sort_keys, ids[keys.owners]
     letters = sums(owners, np.bincount(texts.trigrams[0])[texts.sequence] + 1, len(texts))
     brevity = letters.clip(min=4) ** -0.3
@@ -79,6 +84,10 @@ def make_postings(texts: Texts, ids: Counts, keys: BlockingKeys) -> Postings:
     return postings
 
 
+def hit_kind(posting_kind: np.dtype[Any]) -> np.dtype[Any]:
+    return NARROW_HIT if posting_kind == NARROW_POSTING else HIT
+
+
 def blocks_of(postings: Postings) -> Hashes:
     return postings["key"] >> _SORT_BITS
 
@@ -86,49 +95,77 @@ def blocks_of(postings: Postings) -> Hashes:
 def cap_blocks(postings: Postings) -> Postings:
     """Keep only a sample of a huge block, whichever postings come first. The other records have other keys."""
     counters = (blocks_of(postings) % np.uint64(65_521)).view(np.int64)
-    is_suspect = np.bincount(counters)[counters] > MAX_BLOCK_POSTINGS
+    is_crowded = np.bincount(counters) > MAX_BLOCK_POSTINGS
+    if not is_crowded.any():
+        return postings
+    is_suspect = is_crowded[counters]
     suspects = postings[is_suspect]
-    sampled = top_k(blocks_of(suspects).view(np.int64), hash_words(suspects["id"].copy()), MAX_BLOCK_POSTINGS)
-    return np.concatenate([postings[~is_suspect], suspects[sampled]]) if len(suspects) else postings
+    sampled = top_k(blocks_of(suspects).view(np.int64), hash_words(suspects["id"].astype(np.int64)), MAX_BLOCK_POSTINGS)
+    return np.concatenate([postings[~is_suspect], suspects[sampled]])
 
 
 def probe_blocks(probes: Postings, references: Postings | None, limits: BlockingLimits) -> Iterator[Hits]:
     """Yield the hits of the probes in the references' blocks. Without references, the probes hit each other."""
-    is_self = references is None
     if references is None:
-        probes = references = _sort_postings(probes)
-        starts, sizes = run_spans(blocks_of(references))
-        starts, sizes = np.repeat(starts, sizes), np.repeat(sizes, sizes)
-        nearest = np.flatnonzero(sizes > 1)
-        probes, starts, sizes = probes[nearest], starts[nearest], sizes[nearest]
-        counts = np.where(sizes > limits.max_block, _GROUPING_WINDOW + 1, sizes)
-    else:
-        probes, references = _sort_postings(probes), _sort_postings(references)
-        starts, sizes = find_spans(blocks_of(references), blocks_of(probes))
-        nearest = np.searchsorted(references["key"], probes["key"])
-        counts = np.minimum(sizes, max(_LOOKUP_WINDOW, limits.top_k))
+        return probe_own_blocks(probes, limits)
+    probes, references = _sort_postings(probes), _sort_postings(references)
+    starts, sizes = find_spans(blocks_of(references), blocks_of(probes))
+    nearest = np.searchsorted(references["key"], probes["key"])
+    counts = np.minimum(sizes, max(_LOOKUP_WINDOW, limits.top_k))
     starts = (nearest - counts // 2).clip(starts, starts + sizes - counts)
-    votes = probes["vote"] * np.minimum(limits.max_block / sizes.clip(min=1), 1) ** 0.25
-    ids, brevity = references["id"].copy(), references["brevity"].astype(np.float32)
+    return _list_hits(probes["id"], _votes(probes, sizes, limits), references, starts, counts)
+
+
+def probe_own_blocks(postings: Postings, limits: BlockingLimits, least_id: int = 0) -> Iterator[Hits]:
+    """Yield the hits of the postings on each other. Only the records from `least_id` up look for any."""
+    postings = postings.take(np.argsort(postings["key"]))
+    _, sizes = run_spans(blocks_of(postings))
+    postings, sizes = postings.take(np.flatnonzero(np.repeat(sizes > 1, sizes))), sizes[sizes > 1]
+    starts, sizes = np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
+    large = np.flatnonzero(sizes > limits.max_block)  # In the other blocks all meet, whatever their order.
+    postings[large] = _sort_postings(postings.take(large))
+    own = np.flatnonzero(postings["id"] >= least_id) if least_id else np.arange(len(postings))
+    probes, starts, sizes = postings.take(own), starts[own], sizes[own]
+    counts = np.where(sizes > limits.max_block, np.minimum(_GROUPING_WINDOW + 1, sizes), sizes)
+    starts = (own - counts // 2).clip(starts, starts + sizes - counts)
+    return _list_hits(probes["id"], _votes(probes, sizes, limits), postings, starts, counts - 1, own)
+
+
+def _votes(probes: Postings, sizes: Counts, limits: BlockingLimits) -> Weights:
+    """Return the votes of probes in blocks of these sizes. A block that is too large counts for less."""
+    return probes["vote"] * np.sqrt(np.sqrt(np.minimum(limits.max_block / sizes.clip(min=1), 1)))
+
+
+def _list_hits(
+    ids: Counts, votes: Weights, references: Postings, starts: Counts, counts: Counts, own: Counts | None = None
+) -> Iterator[Hits]:
+    """Pair each probe with a span of the references, which passes over the probe's `own` position among them."""
+    other_ids, brevity = references["id"].copy(), references["brevity"].astype(np.float32)
     cuts = np.searchsorted(np.cumsum(counts), np.arange(_HITS_AT_ONCE, counts.sum(), _HITS_AT_ONCE))
-    for some in np.split(np.arange(len(probes)), cuts):
-        numbers, others = expand_spans(starts[some], counts[some])
-        hits = np.empty(len(others), HIT)
-        hits["id"], hits["other"] = probes["id"][some][numbers], ids[others]
-        hits["vote"] = votes[some][numbers] * brevity[others]
-        yield np.compress(hits["id"] != hits["other"], hits) if is_self else hits
+    for start, stop in pairwise([0, *cuts, len(ids)]):
+        some = slice(start, stop)
+        _, others = expand_spans(starts[some], counts[some])
+        if own is not None:
+            others += others >= np.repeat(own[some], counts[some])
+        hits = np.empty(len(others), hit_kind(references.dtype))
+        hits["id"], hits["other"] = np.repeat(ids[some], counts[some]), other_ids.take(others)
+        hits["vote"] = np.repeat(votes[some], counts[some]) * brevity.take(others)
+        if own is not None and (is_self := hits["id"] == hits["other"]).any():  # A record may have a key twice.
+            hits = hits.take(np.flatnonzero(~is_self))
+        yield hits
 
 
 def _sort_postings(postings: Postings) -> Postings:
     """Sort by key. Ties go by id, so the order in which the postings came does not count."""
     order = np.argsort(postings["key"])
     ranks = np.cumsum(run_starts(postings["key"][order])).view(np.uint64) << np.uint64(32)
-    return postings.take(order[np.argsort(ranks | hash_words(postings["id"][order]) >> np.uint64(32), kind="stable")])
+    ties = hash_words(postings["id"][order].astype(np.int64)) >> np.uint64(32)
+    return postings.take(order[np.argsort(ranks | ties, kind="stable")])
 
 
 def top_candidates(hits: Hits, limits: BlockingLimits) -> tuple[Counts, Counts]:
     """Return the pairs of each record and the `top_k` others that have the most votes. Ties go by id."""
-    (ids, owners), (other_ids, others) = dense_ranks(hits["id"]), dense_ranks(hits["other"])
+    (ids, owners), (other_ids, others) = (dense_ranks(hits[end].astype(np.int64)) for end in ("id", "other"))
     other_bits = len(other_ids).bit_length()
     # Sorting numbers is many times faster than sorting by them, so each hit is packed into one.
     packed = np.sort((owners << other_bits | others) << _VOTE_BITS | hits["vote"].view(np.uint16))

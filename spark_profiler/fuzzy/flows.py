@@ -29,7 +29,7 @@ BucketTask = Callable[..., Iterator[Any]]
 Route = Callable[[pa.RecordBatch], NDArray[Any]]
 
 _PACKETS = "bucket long, side long, rows long, packet binary"
-_PACKET_BYTES, _GATHERED_BYTES, _GATHERED_ROWS = 1 << 20, 32 << 20, 1 << 22
+_PACKET_BYTES, _GATHERED_BYTES, _GATHERED_ROWS = 1 << 20, 16 << 20, 1 << 22
 _TASK_BUCKETS, _MOST_TASKS = 4, 4096
 # A task holds a whole bucket in memory. A table that would fill only a few gets smaller ones, for more cores to share.
 _BUCKET_ROWS, _SMALL_BUCKET_ROWS, _FEW_BUCKETS = 25_000, 5000, 16
@@ -109,27 +109,40 @@ def count_buckets(rows: int, size: int = 0) -> int:
     return max(load // _BUCKET_ROWS, min(load // _SMALL_BUCKET_ROWS, _FEW_BUCKETS)) + 1
 
 
+def most_rows(buckets: int) -> int:
+    """Return a bound on the rows for which `count_buckets` gives this number."""
+    return buckets * _BUCKET_ROWS
+
+
 def to_one_bucket(batch: pa.RecordBatch) -> NDArray[Any]:
     return np.zeros(len(batch), np.uint8)
 
 
 class LocalFlow(Flow):
-    def __init__(self, schema: pa.Schema, read: Callable[[], Batches]) -> None:
-        self.schema, self._read = schema, read
+    """Nothing can cancel the work in this process, so it looks at the deadline of its `run` before each batch."""
+
+    def __init__(self, run: Run | None, schema: pa.Schema, source: Callable[[], Batches]) -> None:
+        self.run, self.schema, self._source = run, schema, source
 
     @classmethod
-    def of(cls, batch: pa.RecordBatch) -> "LocalFlow":
-        return cls(batch.schema, lambda: _named(batch.schema, [batch]))
+    def of(cls, batch: pa.RecordBatch, run: Run | None = None) -> "LocalFlow":
+        return cls(run, batch.schema, lambda: _named(batch.schema, [batch]))
+
+    def _read(self) -> Batches:
+        for batch in self._source():
+            if self.run:
+                self.run.check_deadline()
+            yield batch
 
     def map(self, task: Task, schema: pa.Schema | None = None) -> Flow:
         names = schema or self.schema
-        return LocalFlow(names, lambda: _named(names, task(self._read())))
+        return LocalFlow(self.run, names, lambda: _named(names, task(self._read())))
 
     def split(self, task: Callable[[Any], NumberedBatches], *schemas: pa.Schema) -> list[Flow]:
         parts: list[list[pa.RecordBatch]] = [[] for _ in schemas]
         for number, batch in task(self._read()):
             parts[number] += _named(schemas[number], [batch])
-        return [LocalFlow(schema, part.__iter__) for schema, part in zip(schemas, parts, strict=True)]
+        return [LocalFlow(self.run, schema, part.__iter__) for schema, part in zip(schemas, parts, strict=True)]
 
     def collect(self) -> pa.RecordBatch:
         return _whole(self.schema, self._read())
@@ -154,7 +167,7 @@ class LocalFlow(Flow):
             for bucket in list(dealt):
                 yield from _call(task, schemas, sides[-1].is_streamed, dealt.pop(bucket))
 
-        return LocalFlow(pa.schema([]), read)
+        return LocalFlow(self.run, pa.schema([]), read)
 
 
 class SparkFlow(Flow):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.arrays import Counts, Mask, as_mask
+from spark_profiler.engine.arrays import Counts, Mask, as_mask, byte_lengths, first_bytes, last_bytes
 from spark_profiler.fuzzy.ragged import Weights, codes_of, expand_spans, sums, values_at
 from spark_profiler.fuzzy.text import Texts
 
@@ -54,17 +54,22 @@ class NumberWords:
         lower = pc.ascii_lower(words.cast(pa.string()))
         positions = pc.index_in(lower, pa.array(list(_NUMBERS_BY_WORD)))
         from_words = pa.array(list(_NUMBERS_BY_WORD.values())).take(positions)
-        has_ending = pc.match_substring_regex(lower, _ORDINAL_IN_DIGITS)
+        # A word's first and last bytes spare nearly all words the regexes.
+        large, is_digits = lower.cast(pa.large_string()), as_mask(pc.ascii_is_decimal(lower))
+        first, last = first_bytes(large), last_bytes(large)
+        is_mixed = (first >= ord("0")) & (first <= ord("9")) & ~is_digits
+        has_ending = _matches_among(is_mixed, lower, _ORDINAL_IN_DIGITS)
         digits = pc.ascii_ltrim(pc.if_else(has_ending, pc.ascii_rtrim(lower, "stndrh"), lower), "0")
-        self._is_ordinal = as_mask(pc.or_(positions.is_valid(), has_ending))
-        self._is_rank = self._is_ordinal | as_mask(pc.match_substring_regex(lower, r"^\d\d?$"))
-        self.is_number = self._is_ordinal | as_mask(pc.match_substring_regex(lower, _IN_DIGITS))
+        self._is_ordinal = as_mask(positions.is_valid()) | has_ending
+        self._is_rank = self._is_ordinal | (is_digits & (byte_lengths(large) <= 2))
+        self.is_number = self._is_ordinal | is_digits | _matches_among(is_mixed, lower, _IN_DIGITS)
         self._numbers = codes_of(pc.coalesce(from_words, digits))
-        self._words = codes_of(lower)
-        stems = pc.replace_substring_regex(lower, _SIGNS, "")
-        self._stems = codes_of(stems)
-        signed_stems = self._stems[as_mask(pc.not_equal(stems, lower))]
-        self.is_member = self.is_number | np.isin(self._stems, signed_stems)
+        self._words = self._stems = codes_of(lower)
+        is_signed = np.isin(first, list(b"-<>")) | np.isin(last, list(b"-+#*"))
+        if is_signed.any():
+            stems = pc.replace_substring_regex(lower.filter(pa.array(is_signed)), _SIGNS, "")
+            self._stems = codes_of(pc.replace_with_mask(lower, pa.array(is_signed), stems))
+        self.is_member = self.is_number | np.isin(self._stems, self._stems[is_signed])
 
     def is_same_number(self, left: Counts, right: Counts) -> Mask:
         """Whether the words spell one number, as `2`, `02`, `II` and `second` do."""
@@ -84,6 +89,12 @@ class NumberWords:
 
     def _are_numbers(self, left: Counts, right: Counts) -> Mask:
         return self.is_number[left] & self.is_number[right]
+
+
+def _matches_among(is_tried: Mask, words: pa.Array, regex: str) -> Mask:
+    found = np.zeros(len(words), bool)
+    found[is_tried] = as_mask(pc.match_substring_regex(words.filter(pa.array(is_tried)), regex))
+    return found
 
 
 class NumberOrder:

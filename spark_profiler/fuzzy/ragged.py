@@ -51,7 +51,12 @@ def codes_of(values: pa.Array) -> Counts:
 
 def dense_ranks(numbers: NDArray[Any]) -> tuple[NDArray[Any], Counts]:
     """Return the distinct numbers in order, and the position of each number among them."""
-    coded = pa.array(np.ascontiguousarray(numbers)).dictionary_encode()
+    numbers = np.ascontiguousarray(numbers)
+    if numbers.dtype == np.int64 and len(numbers) and numbers.min() >= 0 and (most := numbers.max()) < 4 * len(numbers):
+        is_there = np.zeros(most + 1, bool)  # A table of all numbers up to the greatest is faster than hashing.
+        is_there[numbers] = True
+        return np.flatnonzero(is_there), (np.cumsum(is_there) - 1).take(numbers)
+    coded = pa.array(numbers).dictionary_encode()
     distinct, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
     return distinct, ranks[coded.indices.to_numpy()]
 

@@ -3,19 +3,22 @@
 The other members are clustered again among themselves, so a chain of similar records never makes one group.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts, Mask
+from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
 from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, Edges, link
+from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.grouping.scorer import Scorer
-from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, sums, top_k
+from spark_profiler.fuzzy.numbers import NumberWords
+from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, positions_of, sums, top_k
 from spark_profiler.fuzzy.text import Texts
 
 _CONTENDERS, _WORDS_AT_ONCE = 8, 400_000
+_SIMILARITY, _IS_MET, _IS_DISTINCT, _OWN = range(4)  # These are the columns of an outcome.
 _MAJORITY, _RARE_WORD_LETTERS = 0.4, 3
 
 
@@ -36,10 +39,17 @@ class Assignment(NamedTuple):
     by_column: Weights
 
 
-def assign_canonical(members: Members, clusters: Counts, edges: Edges, scorer: Scorer) -> Assignment:
+def outcomes_of(compared: ComparisonVectors, rule: MatchRule) -> Weights:
+    """Return a row for each pair, with all that choosing a canonical record needs to know of it."""
+    return np.column_stack([rule.similarity(compared), rule.is_met(compared), rule.is_distinct(compared), compared.own])
+
+
+def assign_canonical(members: Members, clusters: Counts, edges: Edges, outcomes: Weights, scorer: Scorer) -> Assignment:
+    """Group the members of clusters. The `outcomes` of the edges spare most pairs a second comparison."""
     texts, count = members.texts, len(members.ids)
     groups = Assignment(np.arange(count), np.ones(count), np.ones((count, texts.width)))
-    chooser, is_unassigned, most = _CanonicalChooser(members, scorer), np.ones(count, bool), MAX_CLUSTER_SIZE
+    chooser = _CanonicalChooser(members, edges, outcomes, scorer)
+    is_unassigned, most = np.ones(count, bool), MAX_CLUSTER_SIZE
     while len(waiting := np.flatnonzero(is_unassigned & (np.bincount(clusters)[clusters] > 1))):
         waiting = waiting[np.argsort(clusters[waiting], kind="stable")]
         assigned, found = chooser.choose(waiting, clusters[waiting])
@@ -53,9 +63,10 @@ def assign_canonical(members: Members, clusters: Counts, edges: Edges, scorer: S
 
 
 class _CanonicalChooser:
-    def __init__(self, members: Members, scorer: Scorer) -> None:
-        self._members, self._rule, texts = members, scorer.rule, members.texts
-        self._comparer = scorer.comparer(texts)
+    def __init__(self, members: Members, edges: Edges, outcomes: Weights, scorer: Scorer) -> None:
+        self._members, self._scorer, texts = members, scorer, members.texts
+        self._known_pairs, self._known_outcomes = edges.one * len(texts) + edges.other, outcomes
+        self._is_in_series = NumberWords(texts.vocabulary).is_member
         self._completeness = (texts.cell_sizes > 0).reshape(-1, texts.width).mean(axis=1) + members.filled / 100
         # Between equals, the text that is longer or has commoner words is less often the wrong one.
         rareness = texts.words @ scorer.frequencies.weights(texts.word_hashes) / texts.words.getnnz(axis=1)
@@ -90,7 +101,7 @@ class _CanonicalChooser:
         """
         words = self._members.texts.words
         added = words[members] - words[members].multiply(words[canonical])
-        marked = np.flatnonzero(added @ self._comparer.is_in_series)
+        marked = np.flatnonzero(added @ self._is_in_series)
         has_conflict = np.zeros(len(members), bool)
         if len(marked) > 1:
             closest = marked[top_k(canonical[marked], -scores[marked], 1)]
@@ -105,11 +116,19 @@ class _CanonicalChooser:
         _, same = np.unique(clusters[owners] * len(self._members.texts.vocabulary) + words, return_inverse=True)
         return sums(owners, sums(same, shares[owners])[same] - _MAJORITY, len(records)).round(9)
 
-    def _compare(self, left: Counts, right: Counts) -> list[NDArray[Any]]:
-        texts, rule = self._members.texts, self._rule
+    def _compare(self, left: Counts, right: Counts) -> tuple[Weights, Weights, Mask, Mask]:
+        """Return the similarity of pairs, overall and by column, and whether they meet the rule or are distinct."""
+        texts = self._members.texts
         pairs, back = np.unique(np.minimum(left, right) * len(texts) + np.maximum(left, right), return_inverse=True)
-        parts = []
-        for some in np.array_split(pairs, len(pairs) * len(texts.sequence) // len(texts) // _WORDS_AT_ONCE + 1):
-            compared = self._comparer.compare(*np.divmod(some, len(texts)))
-            parts.append((rule.similarity(compared), compared.own, rule.is_met(compared), rule.is_distinct(compared)))
-        return [np.concatenate(field)[back] for field in zip(*parts, strict=True)]
+        (ones, others), known = np.divmod(pairs, len(texts)), positions_of(self._known_pairs, pairs)
+        outcomes = np.ones((len(pairs), _OWN + texts.width))  # A record is equal to itself.
+        outcomes[:, _IS_DISTINCT] = 0
+        outcomes[known >= 0] = self._known_outcomes[known[known >= 0]]
+        rest = np.flatnonzero((known < 0) & (ones != others))
+        for some in filter(
+            len, np.array_split(rest, len(rest) * len(texts.sequence) // len(texts) // _WORDS_AT_ONCE + 1)
+        ):
+            compared = self._scorer.compare(texts.texts.take(ones[some]), texts.texts.take(others[some]))
+            outcomes[some] = outcomes_of(compared, self._scorer.rule)
+        found = outcomes[back]
+        return found[:, _SIMILARITY], found[:, _OWN:], found[:, _IS_MET] > 0, found[:, _IS_DISTINCT] > 0

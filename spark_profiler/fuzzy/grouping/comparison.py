@@ -106,7 +106,6 @@ class Comparer:
             texts.vocabulary, uses * (uses > _IN_USE + noise), names[0].is_given_name if names else None
         )
         self._is_rare = frequencies.counts(texts.cell_hashes) < _RARE + noise
-        self.is_in_series = self._vocabulary.is_in_series
         self._weights = frequencies.weights(texts.word_hashes)
         self._information = _information(texts, frequencies)
         self._codes = codes_of(texts.cells)

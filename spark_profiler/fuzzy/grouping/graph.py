@@ -12,7 +12,7 @@ from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.flows import Flow, SparkFlow, cogroup, to_one_bucket
 from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, RANK_STEP, TIE_FACTOR, TIE_MODULUS, least_mean
-from spark_profiler.fuzzy.grouping.tasks import LABELS, link_edges
+from spark_profiler.fuzzy.grouping.tasks import EDGES, LABELS, link_edges
 
 TASK_EDGES = 2_000_000
 
@@ -24,11 +24,16 @@ def find_clusters(edges: Flow, threshold: float) -> Flow:
 
     That member may come more than once. `edges` must be kept.
     """
+    bare = edges.map(_without_outcomes, EDGES)
     if isinstance(edges, SparkFlow) and (run := edges.run) and edges.count() > TASK_EDGES:
-        moved: Flow = SparkFlow.of(_merge_in_rounds(run, run.copy(edges.to_frame(run.spark)), threshold), run)
+        moved: Flow = SparkFlow.of(_merge_in_rounds(run, run.copy(bare.to_frame(run.spark)), threshold), run)
     else:
-        moved = cogroup(partial(link_edges, threshold), LABELS, 1, edges.by(to_one_bucket, is_streamed=True))
+        moved = cogroup(partial(link_edges, threshold), LABELS, 1, bare.by(to_one_bucket, is_streamed=True))
     return moved.map(_with_targets)
+
+
+def _without_outcomes(batches: Batches) -> Batches:
+    return (batch.select(EDGES.names) for batch in batches)
 
 
 def _with_targets(batches: Batches) -> Batches:

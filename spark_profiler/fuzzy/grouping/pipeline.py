@@ -12,14 +12,15 @@ from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.batches import Batches, as_one, batch_of
 from spark_profiler.fuzzy.blocking import grouping_limits
 from spark_profiler.fuzzy.counting import count_frequencies
-from spark_profiler.fuzzy.flows import Flow, cogroup
+from spark_profiler.fuzzy.flows import Flow, cogroup, most_rows
 from spark_profiler.fuzzy.frequencies import TermFrequencies
-from spark_profiler.fuzzy.grouping import pairs, tasks
+from spark_profiler.fuzzy.grouping import pairs, screening, tasks
 from spark_profiler.fuzzy.grouping.graph import find_clusters
 from spark_profiler.fuzzy.grouping.merging import Records, find_records
 from spark_profiler.fuzzy.grouping.plan import Plan
 from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.grouping.scorer import Scorer
+from spark_profiler.fuzzy.grouping.screening import Screen, learn_screen
 from spark_profiler.fuzzy.ragged import positions_of
 
 _SAMPLED_RECORDS = 5000
@@ -27,20 +28,25 @@ _MODULUS, _GOLDEN_STEP = 2_147_483_647, 1_327_217_885
 _LONG, _DOUBLE = pa.int64(), pa.float64()
 _CLUSTERED = pa.schema(
     {"cluster": _LONG, "id": _LONG, "rows": _LONG, "filled": _DOUBLE, "text": pa.string()}
-    | {"other": _LONG, "total": _LONG, "links": _LONG}
+    | {"other": _LONG, "total": _LONG, "links": _LONG, "outcome": pa.list_(_DOUBLE)}
 )
 _ROWS_AT_ONCE = 1000
 
+_Learnt = tuple[MatchRule, Screen | None]
 Step = Callable[[str], None]
 """It is told the name of each step that starts."""
 
 
 class _Blocked(NamedTuple):
-    """The `records`, the `scorer` with its final rule, and each record as `one` beside its `candidates`."""
+    """The `records`, the `scorer` with its final rule, and each record as `one` beside its `candidates`.
+
+    In a large table only the candidates that pass a `screen` are compared.
+    """
 
     records: Records
     scorer: Scorer
     candidates: Flow
+    screen: Screen | None
 
 
 class Groups(NamedTuple):
@@ -58,13 +64,13 @@ def find_groups(
     plan: Plan, rows: Flow, buckets: int, step: Step = lambda _: None, frequencies: TermFrequencies | None = None
 ) -> Groups:
     """Group rows as `find_records` takes them. If they are a part of a table, pass the `frequencies` of all of it."""
-    records, scorer, candidates = _block_records(plan, rows, buckets, step, frequencies)
+    records, scorer, candidates, screen = _block_records(plan, rows, buckets, step, frequencies)
     step("Comparing")
     if plan.is_exhaustive:
         compared = pairs.all_pairs(_telling(plan, records.distinct, scorer), records.distinct.count(), buckets)
     else:
-        compared = pairs.distinct_pairs(candidates, records.distinct, buckets)
-    edges = compared.map(partial(tasks.score_edges, scorer), tasks.EDGES).keep()
+        compared = _screened(pairs.distinct_pairs(candidates, records.distinct, buckets), screen)
+    edges = compared.map(partial(tasks.score_edges, scorer), tasks.SCORED_EDGES).keep()
 
     step("Grouping")
     labels = find_clusters(edges, scorer.rule.threshold)
@@ -73,13 +79,14 @@ def find_groups(
     scores = dict.fromkeys(score_names(len(plan.fuzzy)), _DOUBLE)
     schema = pa.schema({"id": _LONG, "canonical": _LONG, **scores})
     members = cogroup(partial(_assign_members, scorer), schema, buckets, clustered.by("cluster"))
-    sides = members.by("id"), records.distinct.by("id"), records.copies.by("id", is_streamed=True)
-    return Groups(cogroup(partial(_add_copies, plan, scorer), schema, buckets, *sides).keep(), edges, scorer)
+    vague = records.distinct.map(partial(_vague_records, plan, scorer))
+    sides = members.by("id"), vague.by("id"), records.copies.by("id", is_streamed=True)
+    return Groups(cogroup(_add_copies, schema, buckets, *sides).keep(), edges, scorer)
 
 
 def have_met(plan: Plan, rows: Flow, buckets: int, pair: Counts) -> tuple[Scorer, bool]:
     """Return the scorer of the rows, and whether `find_groups` compares the records of two rows with these numbers."""
-    records, scorer, candidates = _block_records(plan, rows, buckets, lambda _: None, None)
+    records, scorer, candidates, screen = _block_records(plan, rows, buckets, lambda _: None, None)
     copies = records.copies.map(partial(_select_ids, "row", pair)).collect().to_pydict()
     ids = np.union1d(np.setdiff1d(pair, copies["row"]), copies["id"]).astype(np.int64)
     own = _telling(plan, records.distinct.map(partial(_select_ids, "id", ids)), scorer).collect()
@@ -88,7 +95,9 @@ def have_met(plan: Plan, rows: Flow, buckets: int, pair: Counts) -> tuple[Scorer
     if plan.is_exhaustive:
         return scorer, True
     found = candidates.map(partial(_select_ids, "one", ids)).collect()
-    return scorer, bool(np.isin(found["other"].to_numpy(), ids).any())
+    compared = pairs.with_texts(ids[:1], ids[1:], own)
+    passes = any(map(len, screen.apply(compared))) if screen else True
+    return scorer, passes and bool(np.isin(found["other"].to_numpy(), ids).any())
 
 
 def score_names(width: int) -> list[str]:
@@ -100,14 +109,20 @@ def _block_records(plan: Plan, rows: Flow, buckets: int, step: Step, frequencies
     records = find_records(plan, rows, buckets)
     scorer = Scorer(frequencies or count_frequencies(records.distinct, buckets), plan.kinds, plan.rule)
     step("Finding candidates")
-    postings = pairs.make_postings(_telling(plan, records.distinct, scorer), scorer)
+    postings = pairs.make_postings(_telling(plan, records.distinct, scorer), scorer, most_rows(buckets))
     limits = grouping_limits(scorer.frequencies.records)
     candidates = pairs.find_candidates(postings, limits, buckets)
-    if plan.is_learnt:
-        candidates = candidates.keep()  # They are read for the sample, and again for the pairs.
-        step("Choosing the threshold")
-        scorer = scorer._replace(rule=_learn_rule(plan, records.distinct, candidates, scorer))
-    return _Blocked(records, scorer, candidates)
+    is_screened = not (frequencies or plan.is_exhaustive) and scorer.frequencies.records >= screening.SCREENED_FROM
+    if not (plan.is_learnt or is_screened):
+        return _Blocked(records, scorer, candidates, None)
+    candidates = candidates.keep()  # They are read for the sample, and again for the pairs.
+    step("Choosing the threshold" if plan.is_learnt else "Sampling the candidates")
+    rule, screen = _learn(plan, records.distinct, candidates, scorer, is_screened)
+    return _Blocked(records, scorer._replace(rule=rule), candidates, screen)
+
+
+def _screened(compared: Flow, screen: Screen | None) -> Flow:
+    return compared.map(screen.apply) if screen else compared
 
 
 def _select_ids(column: str, ids: Counts, batches: Batches) -> Batches:
@@ -120,12 +135,13 @@ def _telling(plan: Plan, records: Flow, scorer: Scorer) -> Flow:
     return records.map(partial(tasks.select_by_vagueness, scorer, False)) if plan.drops_vague_records else records
 
 
-def _learn_rule(plan: Plan, records: Flow, candidates: Flow, scorer: Scorer) -> MatchRule:
+def _learn(plan: Plan, records: Flow, candidates: Flow, scorer: Scorer, is_screened: bool) -> _Learnt:
     sample = candidates.map(partial(_sample_candidates, scorer.frequencies.records)).collect()
     ones, others = sample["one"].to_numpy(), sample["other"].to_numpy()
     order = np.lexsort((others, ones))
     named = records.map(partial(_select_ids, "id", np.union1d(ones, others)))
-    return named.in_one_task(partial(_learn_from, plan, scorer, ones[order], others[order])) or scorer.rule
+    learnt = named.in_one_task(partial(_learn_from, plan, scorer, is_screened, ones[order], others[order]))
+    return learnt or (scorer.rule, None)
 
 
 def _sample_candidates(records: int, batches: Batches) -> Batches:
@@ -134,9 +150,14 @@ def _sample_candidates(records: int, batches: Batches) -> Batches:
         yield batch.filter(pa.array(batch["one"].to_numpy() % _MODULUS * _GOLDEN_STEP % _MODULUS < limit))
 
 
-def _learn_from(plan: Plan, scorer: Scorer, ones: Counts, others: Counts, records: pa.RecordBatch) -> MatchRule:
-    sample = list(pairs.with_texts(ones, others, records))
-    return scorer.learn(plan.fuzzy, as_one(sample)) if sample else scorer.rule
+def _learn_from(
+    plan: Plan, scorer: Scorer, is_screened: bool, ones: Counts, others: Counts, records: pa.RecordBatch
+) -> _Learnt:
+    if not (batches := list(pairs.with_texts(ones, others, records))):
+        return scorer.rule, None
+    sample = as_one(batches)
+    rule = scorer.learn(plan.fuzzy, sample) if plan.is_learnt else scorer.rule
+    return rule, learn_screen(scorer._replace(rule=rule), sample) if is_screened else None
 
 
 def _label_records_and_edges(labels: pa.RecordBatch, records: pa.RecordBatch, edges: pa.RecordBatch) -> Batches:
@@ -155,15 +176,15 @@ def _assign_members(scorer: Scorer, clustered: pa.RecordBatch) -> Batches:
     return tasks.assign_members(scorer, pieces)
 
 
-def _add_copies(
-    plan: Plan, scorer: Scorer, members: pa.RecordBatch, records: pa.RecordBatch, copies: Batches
-) -> Batches:
-    """Yield the members, and the other rows of each record, which go where their best row goes."""
+def _vague_records(plan: Plan, scorer: Scorer, batches: Batches) -> Batches:
+    return tasks.select_by_vagueness(scorer, True, batches) if plan.drops_vague_records else iter(())
+
+
+def _add_copies(members: pa.RecordBatch, vague: pa.RecordBatch, copies: Batches) -> Batches:
+    """Yield the members, and the other rows of each record that is not vague, which go where their best row goes."""
     yield members
-    vague = tasks.select_by_vagueness(scorer, True, iter([records])) if plan.drops_vague_records else ()
-    vague_ids = np.concatenate([np.zeros(0, np.int64), *(batch["id"].to_numpy() for batch in vague)])
     for batch in copies:
-        rows, ids = batch.filter(pa.array(~np.isin(batch["id"].to_numpy(), vague_ids))).columns
+        rows, ids = batch.filter(pa.array(~np.isin(batch["id"].to_numpy(), vague["id"].to_numpy()))).columns
         found = positions_of(members["id"].to_numpy(), ids.to_numpy())
         _, canonical, *scores = members.take(pa.array(found, mask=found < 0)).columns
         yield batch_of(rows, pc.coalesce(canonical, ids), *(score.fill_null(1) for score in scores))

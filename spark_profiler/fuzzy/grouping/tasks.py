@@ -7,12 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.batches import Batches, as_one, batch_of
-from spark_profiler.fuzzy.grouping.canonical import Members, assign_canonical
+from spark_profiler.fuzzy.grouping.canonical import Members, assign_canonical, outcomes_of
 from spark_profiler.fuzzy.grouping.linkage import PAIR_SLACK, SCALE, Edges, link
 from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.text import Texts, resize_batches
 
 EDGES = pa.schema({name: pa.int64() for name in (*Edges._fields, "one_size", "other_size")})
+SCORED_EDGES = EDGES.append(pa.field("outcome", pa.list_(pa.float64())))
 LABELS = pa.schema({"id": pa.int64(), "cluster": pa.int64()})
 
 _CLUSTER_BYTES = 2 << 20
@@ -35,13 +36,17 @@ def select_by_vagueness(scorer: Scorer, keeps_vague: bool, batches: Batches) -> 
 
 
 def score_edges(scorer: Scorer, batches: Batches) -> Batches:
-    """Score pairs of texts, and yield those that can affect the clustering as `Edges` with the sizes of both ends."""
+    """Score pairs of texts, and yield those that can affect the clustering as `SCORED_EDGES`."""
     rule = scorer.rule
     for piece in resize_batches(batches):
         compared = scorer.compare(piece["one_text"], piece["other_text"])
         similarity, ones = rule.similarity(compared), np.ones(len(piece), np.int64)
         totals = np.rint(similarity * SCALE).astype(np.int64), ones, rule.is_link(compared) * ones
-        found = batch_of(piece["one"], piece["other"], *totals, ones, ones)
+        outcomes = outcomes_of(compared, rule)
+        lists = pa.ListArray.from_arrays(
+            np.arange(len(piece) + 1, dtype=np.int32) * outcomes.shape[1], outcomes.ravel()
+        )
+        found = batch_of(piece["one"], piece["other"], *totals, ones, ones, lists)
         yield found.take(np.flatnonzero(similarity >= rule.threshold - PAIR_SLACK))
 
 
@@ -62,7 +67,8 @@ def link_edges(threshold: float, batches: Batches) -> Batches:
 def assign_members(scorer: Scorer, batches: Batches) -> Batches:
     """Take records and edges, sorted by `cluster`, and yield each member's canonical record and scores.
 
-    A record has its `id`, `rows`, `filled` and `text`. An edge has the `id` of one end, `other`, `total` and `links`.
+    A record has its `id`, `rows`, `filled` and `text`. An edge has the `id` of one end, `other`, `total`, `links`
+    and `outcome`.
     """
     for whole in _whole_clusters(batches):
         piece, listed = whole.filter(whole["text"].is_valid()), whole.filter(whole["text"].is_null())
@@ -74,7 +80,8 @@ def assign_members(scorer: Scorer, batches: Batches) -> Batches:
         one, other = np.searchsorted(ids, [first, second]).clip(max=len(ids) - 1)
         is_inner = (ids[other] == second) & (clusters[one] == clusters[other])
         edges = Edges(one, other, total, np.ones_like(total), links).take(np.flatnonzero(is_inner))
-        groups = assign_canonical(members, clusters, edges, scorer)
+        outcomes = listed["outcome"].flatten().to_numpy().reshape(len(listed), -1)[is_inner]
+        groups = assign_canonical(members, clusters, edges, outcomes, scorer)
         found = batch_of(ids, ids[groups.canonical], groups.scores, *map(np.ascontiguousarray, groups.by_column.T))
         yield found.take(np.flatnonzero(groups.canonical != np.arange(len(ids))))
 
