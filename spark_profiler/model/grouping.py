@@ -19,6 +19,7 @@ class GroupingRule(Struct, frozen=True):
     the kind of each fuzzy column, with the distances that count as close. `distinctions` names each column with
     a difference that `"auto"` found to make two rows different things, such as another `number`. `least_evidence` is
     the log odds against chance that it asked of a pair, which is higher in a table with few duplicates.
+    `learnt_from` is the number of rows that the table had when `"auto"` chose the rule.
     """
 
     threshold: float
@@ -29,6 +30,7 @@ class GroupingRule(Struct, frozen=True):
     column_kinds: tuple[ColumnKind, ...] = ()
     distinctions: tuple[tuple[str, str], ...] = ()
     least_evidence: float = 0.0
+    learnt_from: int = 0
 
     @property
     def kinds(self) -> dict[str, str]:

@@ -7,12 +7,13 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 import pytest
-from matching import grouped_columns, planned
+from matching import grouped_columns, invented_words, planned
 from stand_in_tables import COLUMNS, patients
 
 from spark_profiler.fuzzy.flows import LocalFlow
-from spark_profiler.fuzzy.grouping import merging, pairs
+from spark_profiler.fuzzy.grouping import merging, pairs, screening, tasks
 from spark_profiler.fuzzy.grouping.near_misses import find_near_misses
+from spark_profiler.fuzzy.grouping.neighbours import find_neighbours
 from spark_profiler.fuzzy.grouping.pipeline import find_groups, have_met
 from spark_profiler.fuzzy.ragged import top_k
 from spark_profiler.model.matches import Match
@@ -83,3 +84,52 @@ def test_the_cheapest_items_of_many_owners_keep_their_order_in_ties(kind):
         if taken[owners[position]] <= 4:
             expected.append(position)
     assert top_k(owners, costs, 4).tolist() == expected
+
+
+def test_a_screen_spares_most_comparisons_and_keeps_the_groups(monkeypatch):
+    columns, compared = list(zip(*patients(0, 1500, 750)[0], strict=True)), []
+    score_edges = tasks.score_edges
+
+    def count_and_score(scorer, batches):
+        return score_edges(scorer, (compared.append(len(batch)) or batch for batch in batches))
+
+    monkeypatch.setattr(tasks, "score_edges", count_and_score)
+    everything, all_candidates = grouped_columns(columns, ON, 0.6)[0], sum(compared)
+    monkeypatch.setattr(screening, "SCREENED_FROM", 0)
+    screened = grouped_columns(columns, ON, 0.6)[0]
+    assert sum(compared) - all_candidates < all_candidates / 2
+    assert np.mean(screened.canonical == everything.canonical) > 0.998
+
+
+def test_rough_similarity_weighs_columns_and_forgives_a_missing_value():
+    others = [
+        "jonathan smith\tleeds",
+        "jonathon smith\tleeds",
+        "jonathan smith\t",
+        "jonathan smith\tyork",
+        "xu wu\tleeds",
+    ]
+    compared = pa.record_batch([others[:1] * 5, others], ["one_text", "other_text"])
+    rough = screening.rough_similarity(compared, [3, 1])
+    assert rough == pytest.approx([1, 0.9, 3 / 3.25, 0.75, 0.25], abs=0.08)
+
+
+def test_rough_similarity_lets_swapped_and_long_values_pass():
+    long = " ".join(invented_words(random.Random(0), 300))
+    compared = pa.record_batch(
+        [["jonathan\tsmith", f"{long}\tx"], ["smith\tjonathan", f"{long} z\tx"]], pairs.PAIRS.names[2:]
+    )
+    assert screening.rough_similarity(compared, [1, 1]).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("buckets", [1, 3])
+def test_new_rows_find_the_stored_rows_that_they_equal_or_match(buckets):
+    rows, people = patients(0, 150, 20)
+    stored, new = rows[:150], [rows[3], *rows[-10:], *rows[150:155]]
+    columns = list(zip(*stored, *new, strict=True))
+    plan, _ = planned(columns, ON)
+    ids = np.arange(len(stored) + len(new))
+    marked = pa.record_batch([ids, ids >= len(stored), *map(pa.array, columns)], ["id", "is_new", *COLUMNS])
+    found = find_neighbours(plan, LocalFlow.of(marked), buckets)
+    assert {number for (number,) in rows_of(found.rows) if number < len(stored)} == {3, *people[-10:]}
+    assert found.frequencies.records == len(ids) - 1

@@ -1,9 +1,11 @@
 """An earlier grouping, lined up with the table as it is now."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
+from spark_profiler.fuzzy.outputs import NearMiss
 from spark_profiler.model.grouping import GroupingRule
 
 
@@ -23,3 +25,4 @@ class Earlier(NamedTuple):
     rule: GroupingRule | None
     present: int
     changed: int
+    near_misses: Sequence[NearMiss]

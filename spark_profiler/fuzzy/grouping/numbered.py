@@ -24,7 +24,7 @@ from spark_profiler.sources.rows import comparable_text_sql
 SMALL_ROWS = 30_000
 """Up to this many rows, Spark's jobs would cost more than doing all the work in one process."""
 
-_SMALL_ROW_BYTES = 2000
+_SMALL_ROW_BYTES, _SMALL_BYTES = 2000, 8 << 20
 
 
 class NumberedRows(ABC):
@@ -50,8 +50,10 @@ class NumberedRows(ABC):
         """Return the text of the `row_id` of the rows with these numbers."""
 
 
-def read_numbered(run: Run, table: MatchedTable, options: GroupingOptions, whole_rows: DataFrame) -> NumberedRows:
-    """Number durable rows that have a unique `row_id`, which is their key if they have one."""
+def read_numbered(
+    run: Run, table: MatchedTable, options: GroupingOptions, whole_rows: DataFrame, count: int = 0
+) -> NumberedRows:
+    """Number durable rows that have a unique `row_id`, which is their key if they have one. Pass a known `count`."""
     is_filled = F.array(*map(table.is_filled, range(len(table.aliases))))
     rows = whole_rows.withColumn("gaps", F.size(F.filter(is_filled, lambda filled: ~filled)))
     order = content(*table.aliases) if options.key is None else content("row_id")
@@ -64,13 +66,16 @@ def read_numbered(run: Run, table: MatchedTable, options: GroupingOptions, whole
         "gaps",
         *value_names(table),
     )
-    if (fetched := fetch_if_small(run, described)) is not None:
+    if (fetched := fetch_if_small(run, described, count)) is not None:
         return _FetchedRows(run, table, whole_rows, key_text, fetched)
     return _DistributedRows(run, table, rows, key_text, order)
 
 
-def fetch_if_small(run: Run, frame: DataFrame) -> pa.RecordBatch | None:
-    return fetch_small(frame, int(min(SMALL_ROWS, result_limit(run.spark) / 2 / _SMALL_ROW_BYTES)), _SMALL_ROW_BYTES)
+def fetch_if_small(run: Run, frame: DataFrame, least_count: int) -> pa.RecordBatch | None:
+    """Bring the rows to the driver if they are few and short. Nothing is read if they are known to be too many."""
+    most = int(min(SMALL_ROWS, result_limit(run.spark) / 2 / _SMALL_ROW_BYTES))
+    fetched = fetch_small(frame, most, _SMALL_ROW_BYTES) if least_count <= most else None
+    return fetched if fetched is not None and fetched.nbytes <= _SMALL_BYTES else None
 
 
 def distributed_flow(run: Run, table: MatchedTable, texts: DataFrame, *columns: str) -> tuple[Flow, int]:
@@ -81,12 +86,12 @@ def distributed_flow(run: Run, table: MatchedTable, texts: DataFrame, *columns: 
     return flow, texts.selectExpr(f"sum({size})").collect()[0][0] or 0
 
 
-def key_text_of(table: MatchedTable, options: GroupingOptions) -> Column:
-    """Return bytes that tell the `row_id` of each row from all others, whatever its type."""
+def key_text_of(table: MatchedTable, options: GroupingOptions, column: str = "row_id") -> Column:
+    """Return bytes that tell each key in a column from all others, whatever their type."""
     if options.key is None:
-        return F.col("row_id").cast("string").cast("binary")
+        return F.col(column).cast("string").cast("binary")
     (position,) = table.positions([options.key])
-    return F.expr(comparable_text_sql("row_id", table.type(position))).cast("binary")
+    return F.expr(comparable_text_sql(column, table.type(position))).cast("binary")
 
 
 def value_names(table: MatchedTable) -> list[str]:
@@ -103,7 +108,7 @@ class _FetchedRows(NumberedRows):
         self.count, self.size = len(fetched), sum(values.nbytes for values in self._values)
         numbers, names = np.arange(1, self.count + 1), ["gaps", *value_names(table)]
         columns = [pa.array(numbers), *(self._rows[name] for name in names)]
-        self.flow = LocalFlow.of(pa.RecordBatch.from_arrays(columns, ["row", *names]))
+        self.flow = LocalFlow.of(pa.RecordBatch.from_arrays(columns, ["row", *names]), run)
         keys = frame_of_table(run.spark, pa.table({"key_text": self._rows["key"], "row": numbers}))
         own = whole_rows.select("row_id", key_text.alias("key_text"), *table.columns_at([]))
         self.frame = own.join(hint_join(keys, self._rows["key"].nbytes + numbers.nbytes), "key_text")

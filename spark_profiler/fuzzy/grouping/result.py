@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy import outputs
+from spark_profiler.fuzzy.grouping.incremental import regroup_rows
 from spark_profiler.fuzzy.grouping.runner import Grouped, group_rows
 from spark_profiler.fuzzy.master.decision_tables import match_decisions, read_decisions
 from spark_profiler.fuzzy.master.ids import with_first_ids, with_inherited_ids
@@ -99,14 +100,15 @@ def _group_by_key(
     written = read_decisions(decisions) if decisions else []
     rows = table.durable(run).withColumn("row_id", F.col(key.alias))
     lined_up = previous.line_up(run, rows) if previous else None
-    checksum = lined_up.checksum if lined_up else key.check_unique(rows, table)
+    count, checksum = (lined_up.earlier.present, lined_up.checksum) if lined_up else key.check_unique(rows, table)
     decided = match_decisions(written, rows, key)
     if lined_up and lined_up.had_decisions and not written:
         text = "previous was made with decisions, and this run has none, so they no longer hold."
         warnings.warn(text, ProfilerWarning, stacklevel=2)
 
-    # Each decision may settle one of the near misses.
-    grouped = group_rows(run, table, options, rows, _NEAR_MISSES + len(written))
+    near_misses = _NEAR_MISSES + len(written)  # Each decision may settle one of them.
+    regrouped = regroup_rows(run, table, options, rows, lined_up.earlier, near_misses) if lined_up else None
+    grouped = regrouped or group_rows(run, table, options, rows, near_misses, count)
     if decisions:
         grouped = Overruler(run, table, options, key, rows).apply(grouped, decided)
     if lined_up:

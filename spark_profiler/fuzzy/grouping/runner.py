@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from pyspark.sql import Column, DataFrame
 
 from spark_profiler.engine.joins import hint_join
@@ -53,10 +54,16 @@ class Grouped(NamedTuple):
 
 
 def group_rows(
-    run: Run, table: MatchedTable, options: GroupingOptions, whole_rows: DataFrame, near_misses: int = 0
+    run: Run,
+    table: MatchedTable,
+    options: GroupingOptions,
+    whole_rows: DataFrame,
+    near_misses: int = 0,
+    count: int = 0,
 ) -> Grouped:
-    """Group durable rows that have a unique `row_id`, which is their key if they have one."""
-    rows, fuzzy, is_learnt = read_numbered(run, table, options, whole_rows), table.fuzzy, options.threshold == "auto"
+    """Group durable rows that have a unique `row_id`, which is their key if they have one. Pass a known `count`."""
+    rows = read_numbered(run, table, options, whole_rows, count)
+    fuzzy, is_learnt = table.fuzzy, options.threshold == "auto"
     rule = MatchRule.cautious(fuzzy) if options.threshold == "auto" else MatchRule.given(options.threshold, fuzzy)
     shared = shared_stand_ins(table, options, rows)
     plan = _make_plan(table, options, shared, rows.infer_kinds(), rule)._replace(is_learnt=is_learnt)
@@ -76,6 +83,7 @@ def group_by_plan(
     groups = find_groups(plan, rows.flow, rows.buckets, run.step, frequencies)
     added = _added_columns(run, table, rows, groups, "row" if options.key is None else "row_id")
     rule = groups.scorer.reported_rule(table.fuzzy, table.fuzzy_names, table.by_name(plan.shared))
+    rule = replace(rule, learnt_from=rows.count if plan.is_learnt else 0)
     misses = _name_near_misses(rows, groups, near_misses) if near_misses else []
     size = added_size(rows.count, rows.size)
     return Grouped(run.copy(added, is_returned=True), size, rows.count, rule, groups.scorer, misses)

@@ -28,11 +28,11 @@ class KeyColumn:
         self.name, self.alias, self.type = table.names[position], table.aliases[position], table.type(position)
         self._data_type = table.frame.schema[position].dataType
 
-    def check_unique(self, rows: DataFrame, table: MatchedTable) -> int:
-        """Refuse a `row_id` that is NULL or repeated, and return the checksum of the keys and the matched values."""
-        (found,) = self.tally(rows, table).agg(*self.totals()).collect()
+    def check_unique(self, rows: DataFrame, table: MatchedTable) -> tuple[int, int]:
+        """Refuse a `row_id` that is NULL or repeated. Return the count, and the checksum of keys and matched values."""
+        (found,) = self.tally(rows, table).agg(F.count("*").alias("keys"), *self.totals()).collect()
         self.check_totals(found)
-        return found.checksum
+        return found.keys, found.checksum
 
     def digest(self, table: MatchedTable) -> Column:
         """Hash a row's `row_id` and its matched values."""

@@ -90,7 +90,7 @@ class PreviousGroups:
         is_intact = note and (note.rows, note.checksum) == (found.earlier, found.earlier_checksum)
         rule = note.rule if note and is_intact and self._stored else None
         shown = both.select("row_id", "earlier_id", *flags, *(self._stored if rule else ()))
-        earlier = Earlier(shown, rule, found.present, found.changed)
+        earlier = Earlier(shown, rule, found.present, found.changed, note.near_misses if note else ())
         return LinedUp(earlier, found.checksum, found.fingerprint, found.decided > 0)
 
     def _check_key_column(self) -> None:
