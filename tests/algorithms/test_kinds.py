@@ -66,9 +66,10 @@ def test_an_unknown_kind_is_refused(kind):
         ("phone", ["0113 496 0123", "+44 113 496 0123"]),
         ("phone", ["415 555 0169 x12", "(415) 555-0169, ext. 12", "+14155550169 #12"]),
         ("email", ["Ann.Lee@Example.com", " ann.lee+shop@example.com", "Ann Lee <ann.lee@example.com>"]),
-        ("email", ["a.n.lee@gmail.com", "anlee@googlemail.com", "mailto:anlee@gmail.com"]),
+        (ColumnKind("email", form=NO_GUESS), ["a.n.lee@gmail.com", "anlee@googlemail.com", "mailto:anlee@gmail.com"]),
         ("date", ["1974-12-21", "19741221", "21.12.1974", "12/21/1974", "21/12/74", "21 Dec 1974", "21DEC1974"]),
         ("date", ["1974-12-21 00:00:00", "Saturday, December 21st, 1974", "21. Dezember 1974", "1974/12/21"]),
+        ("date", ["2021-03-01", "2021年3月1日"]),
         ("date", ["1957-02-03", "2/3/1957", "3.2.1957", "3 février 1957", "3 de febrero de 1957"]),
         ("date", ["2020-01-02 10:30:00", "2020-01-02T10:30:00", "2 Jan 2020 10:30:00"]),
         (ColumnKind("date", form="day first"), ["1957-02-03", "3/2/1957"]),
@@ -87,7 +88,9 @@ def test_an_unknown_kind_is_refused(kind):
         ("code", ["SW1A 1AA", "sw1a1aa"]),
         ("code", ["SE1 9PZ", "se19pz"]),
         ("code", ["AB-1234-56", "ab123456", "AB 1234 56"]),
-        ("number", ["1234.5", "1,234.50", "$1,234.50", "1.234,50 €"]),
+        ("number", ["1234.5", "1,234.50", "1.234,50"]),
+        ("number", ["€1,234.50", "1.234,50 €"]),
+        ("number", ["-$100", "$-100", "($100.00)", "$(100)"]),
         (ColumnKind("number", form=","), ["1234", "1.234", "1234,00"]),
         ("coordinate", ["48.5,-11.25", "(48.50, -11.250)", "POINT(-11.25 48.5)", "48°30'N 11°15'W", "48,5; -11,25"]),
         ("coordinate", ["48.5 -11.25", "48.5 N, 11.25 W", "N 48° 30′ 0″ W 11° 15′ 0″"]),
@@ -102,6 +105,8 @@ def test_spellings_of_one_value_normalise_alike(kind, spellings):
     ("kind", "values"),
     [
         (ColumnKind("phone", form="1"), ["+1 207 946 0958", "+44 20 7946 0958", "207 946 0958 x1", "207 946 0959"]),
+        (ColumnKind("email", form=NO_GUESS), ["ann.lee@example.com", "ann_lee@example.com", "annlee@example.com"]),
+        ("number", ["100", "(100)", "$100", "€100", "100%", "100 kg"]),
         ("email", ["ann.lee@example.com", "annlee@example.com", "ann.lee@example.org"]),
         ("date", ["2020-01-02", "2020-02-01", "2020-01-02 10:30", "2020-01-02 10:31", "31/02/2020", "30/02/2020"]),
         (ColumnKind("date", form=NO_GUESS), ["03/04/1980", "1980-03-04", "1980-04-03"]),
@@ -183,7 +188,12 @@ def test_every_day_is_read_in_every_spelling():
         ("phone", "555-0169", "(415) 555-0169"),
         ("phone", "415 555 0169 x12", "415 555 0169"),
         (ColumnKind("phone", form="1"), "+44 20 7946 0958", "020 7946 0958"),
-        ("email", "ann.lee@example.com", "ann_lee@example.com"),
+        ("email", "a.n.lee@gmail.com", "anlee@googlemail.com"),
+        ("name", "Hübner", "Huebner"),
+        ("name", "Kathryn", "Catherine"),
+        ("number", "$1,234.50", "1234.5"),
+        ("number", "12.5kg", "12.51 kg"),
+        (ColumnKind("coordinate", 1000), "37.7749, -122.4194", "-122.4194, 37.7749"),
         ("date", "1980-03-04", "1980-04-03"),
         ("date", "1947-03-14", "14/03/47"),
         ("code", "98020-1234", "98020"),
@@ -224,6 +234,7 @@ def test_other_names_get_no_credit(one, other):
         ("code", "KDL40AB", "KDL40XY"),
         ("number", "100", "190"),
         ("number", "-20", "20"),
+        ("number", "$100", "€100"),
         (ColumnKind("number", scale=0.5), "1013.2", "1016.2"),
         (ColumnKind("coordinate", 1000), "48.1372, 11.5755", "49.1372, 11.5755"),
     ],
@@ -253,6 +264,23 @@ def test_one_other_digit_is_a_typo_only_in_a_date_of_birth():
 
 def test_an_impossible_date_keeps_its_digits_in_order():
     assert normalised(ColumnKind("date", form="day first"), ["31/02/1974"]).to_pylist() == ["19740231"]
+
+
+def test_one_mailbox_at_two_firms_is_two_addresses():
+    assert verdict("email", "info@redstonemotors.example", "info@carltonmotors.example")[1] < 0.5
+    assert verdict("email", "info@redstonemotors.example", "info@redstonmotors.example")[1] == 1
+
+
+def test_only_other_columns_bear_out_two_typos_in_a_mailbox():
+    addresses = ["matthew.reder@example.com", "matthew.redden@example.com"]
+    assert grouped_columns([addresses], [Match("email")], 0.5)[0].canonical.tolist() == [0, 1]
+    assert verdict("email", *addresses)[1] == 1
+
+
+def test_amounts_a_few_per_cent_apart_speak_against_a_match():
+    found = columns_of([ColumnKind("number")], [("177.99",), ("185.14",), ("178",)])
+    apart, rounded = found.compare(np.array([0, 0]), np.array([1, 2])).evidence
+    assert apart < 0 < rounded
 
 
 def test_opposite_sides_of_a_street_are_no_typo():

@@ -84,7 +84,7 @@ class Coordinate(Text):
 
     @staticmethod
     def normalise(kind: ColumnKind, values: pa.Array, as_words: AsWords) -> pa.Array:
-        read = partial(_read_degrees, axis=kind.axis) if kind.axis else partial(_read_pairs, order=kind.form)
+        read = _read_degrees if kind.axis else partial(_read_pairs, order=kind.form)
         return read_or_words(read, values, as_words)
 
     @staticmethod
@@ -107,7 +107,9 @@ class Coordinate(Text):
     def compare(self, left: Counts, right: Counts) -> Verdicts:
         verdicts, (latitudes, longitudes, rounding) = Verdicts.neutral(len(left)), self._places
         points = _points(latitudes, longitudes)
-        metres = np.linalg.norm(points[left] - points[right], axis=1)
+        # People mix up the two halves, and hardly any other place lies where that puts one.
+        sides = points[right], _points(longitudes[right], latitudes[right])
+        metres = np.min([np.linalg.norm(points[left] - side, axis=1) for side in sides], axis=0)
         pairs = np.flatnonzero(np.isfinite(metres))
         unexplained = (metres - np.maximum(rounding[left], rounding[right]))[pairs].clip(min=0)
         closeness = closeness_at(unexplained / self._scale)
@@ -156,11 +158,15 @@ def axis_of(sample: Sample) -> Axis:
 
 
 def holds_degrees(sample: Sample, axis: Axis) -> bool:
-    return int(np.count_nonzero(_read_degrees(sample.values, axis)[1])) >= MOST * len(sample.values)
+    degrees, is_read = _read_degrees(sample.values)
+    is_within = np.abs(floats_of(degrees)) <= (90 if axis == "latitude" else 180)
+    return int(np.count_nonzero(is_read & is_within)) >= MOST * len(sample.values)
 
 
 def _share_of_pairs(sample: Sample, order: str) -> float:
-    return np.count_nonzero(_read_pairs(sample.values, order)[1]) / max(len(sample.values), 1)
+    pairs, is_read = _read_pairs(sample.values, order)
+    latitudes = floats_of(pc.list_element(pc.split_pattern(pairs, " "), 0))
+    return np.count_nonzero(is_read & (np.abs(latitudes) <= 90)) / max(len(sample.values), 1)
 
 
 def partner_of(kinds: Kinds, column: int) -> int | None:
@@ -217,12 +223,12 @@ def _points(latitudes: Weights, longitudes: Weights) -> Weights:
     return _RADIUS * np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
 
 
-def _read_degrees(text: pa.Array, axis: Axis) -> tuple[pa.Array, Mask]:
-    """Write each value as decimal degrees, and tell which values are degrees on this axis."""
+def _read_degrees(text: pa.Array) -> tuple[pa.Array, Mask]:
+    """Write each value as decimal degrees, and tell which values are degrees."""
     text = replace_regex(text, r"^\+", "")
     text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
     text = rewrite_where(text, matches(text, r"[°º:nsw]|^e|e$") & matches(text, _SEXAGESIMAL), _as_decimal)
-    is_degrees = matches(text, f"^{_DECIMAL}$") & (np.abs(floats_of(text)) <= (90 if axis == "latitude" else 180))
+    is_degrees = matches(text, f"^{_DECIMAL}$") & (np.abs(floats_of(text)) <= 180)
     return replace_regex(text, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2"), is_degrees
 
 
@@ -240,8 +246,8 @@ def _read_pairs(text: pa.Array, order: str) -> tuple[pa.Array, Mask]:
         text = rewrite_where(text, ~matches(text, "\t") & matches(text, regex), partial(_split_at_tab, regex))
     halves = pc.split_pattern(joined(text, "\t"), "\t")
     first = 1 if order == _LONGITUDE_FIRST else 0
-    latitudes, has_latitude = _read_degrees(pc.list_element(halves, first), "latitude")
-    longitudes, has_longitude = _read_degrees(pc.list_element(halves, 1 - first), "longitude")
+    latitudes, has_latitude = _read_degrees(pc.list_element(halves, first))
+    longitudes, has_longitude = _read_degrees(pc.list_element(halves, 1 - first))
     return joined(latitudes, " ", longitudes), has_latitude & has_longitude
 
 

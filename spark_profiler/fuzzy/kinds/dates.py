@@ -156,7 +156,7 @@ def _as_digits(text: pa.Array, order: str) -> pa.Array:
 def _date_words(text: pa.Array) -> pa.Array:
     """Leave the three parts of each date, with a month's name as its English abbreviation."""
     words = replace_regex(plain_words(text), _WEEKDAY, "")
-    words = replace_regex(words, r"(\d)(?:st|nd|rd|th|er)\b| (?:of|de)\b", r"\1")
+    words = replace_regex(words, r"(\d)(?:st|nd|rd|th|er)\b| (?:of|de)\b| [年月日]", r"\1")
     words = replace_regex(words, r"^(\d\d?)([a-z]{3})(\d+)$", r"\1 \2 \3")
     return rewrite_where(words, matches(words, _WITH_NAME), lambda some: replace_words(some, _month_names()))
 

@@ -1,4 +1,4 @@
-"""E-mail addresses. The normal form has two words, the mailbox and the domain."""
+"""E-mail addresses. The normal form has the words of the mailbox, and then the domain as one word."""
 
 from functools import cached_property
 
@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.kinds.kind import AsWords, Sample, Text, Verdicts, count_edits
-from spark_profiler.fuzzy.kinds.rewriting import joined, read_or_words, replace_regex, rewrite_where
-from spark_profiler.model.value_kinds import ColumnKind
+from spark_profiler.fuzzy.kinds.rewriting import joined, read_or_words, replace_regex, rewrite_where, single_spaced
+from spark_profiler.fuzzy.text import MOST_CHARACTERS
+from spark_profiler.model.value_kinds import NO_GUESS, ColumnKind
 from spark_profiler.parsing.numbers import matches
 
 _ADDRESS = r"[^\s\p{Z}@<>,;:]+@[^\s\p{Z}@<>,;:]+"
 _WRAPPED = rf"^mailto:({_ADDRESS})$|^[^<>@]*<({_ADDRESS})>$"
 _IN_TEXT = r"[\w.+'-]+@[\w-]+(?:\.[\w-]+)+"
-_GMAIL = r"^[^.].*@g(?:oogle)?mail\.com$"
-_OTHER_MAILBOX, _RESPELT = 0.25, 0.9
+_OTHER_MAILBOX, _OTHER_DOMAIN, _RESPELT = 0.25, 0.45, 0.98
 _RESPELT_EVIDENCE = 8.0
-_LONG_MAILBOX, _LONGEST = 12, 1000
+_LONG_MAILBOX = 12
 
 
 class Email(Text):
@@ -28,46 +28,61 @@ class Email(Text):
 
     @staticmethod
     def normalise(kind: ColumnKind, values: pa.Array, as_words: AsWords) -> pa.Array:
-        return read_or_words(_read_addresses, values, as_words, _IN_TEXT)
+        return read_or_words(_read_whole if kind.form == NO_GUESS else _read_as_words, values, as_words, _IN_TEXT)
 
     def compare(self, left: Counts, right: Counts) -> Verdicts:
-        """A shared domain does not make two mailboxes alike. Nor is another initial a typo: it is a relative's."""
-        verdicts, mailboxes, domains = self.credit_slips(left, right), self.nth_words(0), self.nth_words(1)
-        pairs = np.flatnonzero(self.is_read[left] & self.is_read[right] & (mailboxes[left] != mailboxes[right]))
+        """A shared domain does not make two mailboxes alike, nor does a mailbox such as info make two firms one."""
+        verdicts, (mailboxes, domains) = self.credit_slips(left, right), self._parts
+        pairs = np.flatnonzero(self.is_read[left] & self.is_read[right])
         verdicts.most[pairs] = _OTHER_MAILBOX
-        lengths = pc.binary_length(self._bare_mailboxes).to_numpy()
+        lengths = pc.binary_length(mailboxes).to_numpy()
         pairs = pairs[np.abs(lengths[left[pairs]] - lengths[right[pairs]]) <= 2]
-        ones, others = self._bare_mailboxes.take(left[pairs]), self._bare_mailboxes.take(right[pairs])
+        ones, others = mailboxes.take(left[pairs]), mailboxes.take(right[pairs])
         edits = count_edits(ones, others, most=2)
+        # Only other columns can bear out a second typo. Another initial is none at all: it is a relative's.
         is_long = np.minimum(lengths[left[pairs]], lengths[right[pairs]]) >= _LONG_MAILBOX
-        has_same_rest = as_mask(pc.equal(*(pc.utf8_slice_codeunits(side, 1, _LONGEST) for side in (ones, others))))
-        verdicts.most[pairs[(edits <= 1 + is_long) & ~(has_same_rest & (edits > 0))]] = 1
-        respelt = pairs[(edits == 0) & (domains[left[pairs]] == domains[right[pairs]])]
+        rests = (pc.utf8_slice_codeunits(side, 1, MOST_CHARACTERS) for side in (ones, others))
+        most_edits = np.where(as_mask(pc.equal(*rests)), 0, np.where(is_long & (self.texts.width > 1), 2, 1))
+        pairs, edits = pairs[edits <= most_edits], edits[edits <= most_edits]
+
+        domain_edits = count_edits(domains.take(left[pairs]), domains.take(right[pairs]), most=1)
+        verdicts.most[pairs] = np.where(domain_edits <= 1, 1, _OTHER_DOMAIN)
+        differ = as_mask(pc.not_equal(self.values.take(left[pairs]), self.values.take(right[pairs])))
+        respelt = pairs[differ & (edits + domain_edits == 0)]
         verdicts.least[respelt], verdicts.evidence[respelt] = _RESPELT, _RESPELT_EVIDENCE
         return verdicts
 
     @cached_property
     def is_read(self) -> Mask:
         # Plain words have no dots, since those are delimiters.
-        return matches(self.values, r"^\S+ \S+\.\S+$")
+        return matches(self.values, r"^[^.]+ [^ ]+\.[^ ]+$")
 
     @cached_property
-    def _bare_mailboxes(self) -> pa.Array:
-        mailboxes = pc.list_element(pc.split_pattern(self.values, " ", max_splits=1), 0)
-        for mark in "._-":
-            mailboxes = pc.replace_substring(mailboxes, mark, "")
-        return mailboxes
+    def _parts(self) -> tuple[pa.Array, pa.Array]:
+        """Each value's mailbox with its words run together, and its domain."""
+        halves = pc.split_pattern(joined(" ", self.values), " ", max_splits=1, reverse=True)
+        return pc.replace_substring(pc.list_element(halves, 0), " ", ""), pc.list_element(halves, 1)
 
 
-def _read_addresses(text: pa.Array) -> tuple[pa.Array, Mask]:
+def _read_addresses(text: pa.Array) -> tuple[pa.Array, pa.Array, Mask]:
+    """Return the mailboxes, the domains, and which values are addresses."""
     # A tag after a plus sign reaches the same mailbox (RFC 5233).
     text = replace_regex(replace_regex(text, _WRAPPED, r"\1\2"), r"^([^@+]+)\+[^@\s]*@", r"\1@")
-    is_address = matches(text, f"^{_ADDRESS}$")
-    text = rewrite_where(text, is_address & matches(text, _GMAIL), _as_gmail_reads)
-    return pc.replace_substring(text, "@", " "), is_address
+    halves = pc.split_pattern(joined(replace_regex(text, r"@googlemail\.com$", "@gmail.com"), "@"), "@")
+    return pc.list_element(halves, 0), pc.list_element(halves, 1), matches(text, f"^{_ADDRESS}$")
 
 
-def _as_gmail_reads(addresses: pa.Array) -> pa.Array:
-    """Gmail ignores the dots in a mailbox, and has a second domain."""
-    mailboxes = pc.list_element(pc.split_pattern(addresses, "@"), 0)
-    return joined(pc.replace_substring(mailboxes, ".", ""), "@gmail.com")
+def _read_as_words(text: pa.Array) -> tuple[pa.Array, Mask]:
+    """The words of a mailbox are mostly names, and the table shows which of those are typos of each other."""
+    mailboxes, domains, is_address = _read_addresses(text)
+    for mark in "._-":
+        mailboxes = pc.replace_substring(mailboxes, mark, " ")
+    return single_spaced(joined(mailboxes, " ", domains)), is_address
+
+
+def _read_whole(text: pa.Array) -> tuple[pa.Array, Mask]:
+    """Only Gmail is known to ignore the dots in a mailbox."""
+    mailboxes, domains, is_address = _read_addresses(text)
+    is_gmail = as_mask(pc.equal(domains, "gmail.com"))
+    mailboxes = rewrite_where(mailboxes, is_gmail, lambda some: pc.replace_substring(some, ".", ""))
+    return joined(mailboxes, "@", domains), is_address

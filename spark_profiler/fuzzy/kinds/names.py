@@ -34,6 +34,7 @@ _NICKNAME, _INITIAL, _OMITTED = 0.9, 0.7, 0.5
 _RESPELLINGS = (
     (r"(?<=e)ph(?=[ae]n)", "v"),
     ("ph", "f"),
+    (r"(?<=[aou])e(?=.)", ""),
     (r"ck|ch(?=r)|c(?![eiyh])", "k"),
     (r"(?<=[ao])h(?![aeiouy])|(?<=^t)h", ""),
     (r"(?<=..)(?:ey|ie)$|y", "i"),
@@ -41,6 +42,19 @@ _RESPELLINGS = (
     (r"(.)\1", r"\1"),
 )
 _SPELLINGS = [(re.compile(regex), replacement) for regex, replacement in _RESPELLINGS]
+_USUAL_SPELLINGS = {
+    "kathryn": "catherine",
+    "cathryn": "catherine",
+    "geoffrey": "jeffrey",
+    "jeffery": "jeffrey",
+    "geoff": "jeff",
+    "shawn": "sean",
+    "shaun": "sean",
+    "allen": "alan",
+    "gillian": "jillian",
+    "anne": "ann",
+    "stewart": "stuart",
+}
 # A long name is still itself with another vowel, as in Muhammad and Mohammed. The i of Francis does count.
 _LONG_NAME, _INNER_VOWEL = 7, re.compile(r"(?<=.)[eou](?=.)")
 # The table of nicknames was gathered from old records. Today these are different names, which relatives may have.
@@ -165,7 +179,7 @@ def _plain_spelling(word: str) -> str:
     """Respell a name, so that Stephen is Steven. Unlike Soundex this keeps the vowels that tell Mario from Maria."""
     if len(word) < 3 or word in _GENERATIONS or not word.isalpha():
         return word
-    spelling = word
+    spelling = _USUAL_SPELLINGS.get(word, word)
     for regex, replacement in _SPELLINGS:
         spelling = regex.sub(replacement, spelling)
     return _INNER_VOWEL.sub("a", spelling) if len(spelling) >= _LONG_NAME else spelling

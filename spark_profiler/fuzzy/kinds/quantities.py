@@ -1,4 +1,7 @@
-"""Numbers that measure something, and so compare by their distance. The kind's `form` is the decimal mark."""
+"""Numbers that measure something, and so compare by their distance.
+
+The normal form is the number, and then its currency or unit if it has one. The kind's `form` is the decimal mark.
+"""
 
 from functools import cached_property, partial
 
@@ -10,20 +13,29 @@ from msgspec.structs import replace
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.hashing import hash_words
 from spark_profiler.fuzzy.kinds.kind import MOST, AsWords, Keys, Sample, Text, Verdicts
-from spark_profiler.fuzzy.kinds.rewriting import floats_of, put_where, read_or_words, replace_regex
+from spark_profiler.fuzzy.kinds.rewriting import (
+    floats_of,
+    joined,
+    put_where,
+    read_or_words,
+    replace_regex,
+    rewrite_where,
+    single_spaced,
+)
 from spark_profiler.fuzzy.ragged import Weights
 from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL
 from spark_profiler.model.value_kinds import ColumnKind, Kinds
 from spark_profiler.parsing.number_forms import meaning_of, words_in
 from spark_profiler.parsing.numbers import matches, read_numbers
 
-_UNITS = r"^\p{Sc} ?|^\+| ?[\p{Sc}%]$"
+_UNIT = r"^(?P<sign>[-(]?) ?(?P<before>\p{Sc}?) ?(?P<number>.*?\d\)?) ?(?P<after>\p{Sc}|%|\pL{0,4})$"
 # The next size is another product, and the next unit another flat. A volume may be a book's, and an area a phone's.
 _LABELS, _MAYBE_LABELS = "size model generation gen grade", "unit volume area value"
 _TOLERANCE = 0.05  # Numbers that differ by this share of their size, or of the column's spread, are half alike.
 _LEAST_VALUES, _WITH_FRACTIONS = 20, 0.2
 _CLOSE_WEIGHT = 0.3  # Many things cost about the same, so being close says less than being far apart.
-_CLOSE_EVIDENCE = 2.0
+_CLOSE_EVIDENCE, _FAR_EVIDENCE = 2.0, -3.0
+_STEEPNESS = 8
 _GRID_STEPS = (0.002, 0.02, 0.2)
 
 
@@ -36,8 +48,8 @@ class Quantity(Text):
         meaning = meaning_of(sample.heading)
         if meaning == "code" or sample.is_headed(_LABELS) or sample.share(r"\d") < MOST:
             return False
-        numbers = floats_of(read_quantities(sample.values, _decimal_mark(sample))[0])
-        if np.mean(np.isfinite(numbers)) < MOST:
+        numbers = _numbers_of(_read_with_units(sample.values, _decimal_mark(sample))[0])
+        if np.mean(np.isfinite(numbers)) < MOST or (meaning is None and sample.share(r"\pL$") > 1 - MOST):
             return False
         if np.mean(numbers % 1 > 0) >= _WITH_FRACTIONS or sample.share(r"\p{Sc}") >= MOST:
             return True
@@ -46,14 +58,14 @@ class Quantity(Text):
     @staticmethod
     def learn(kind: ColumnKind, sample: Sample) -> ColumnKind:
         mark = _decimal_mark(sample)
-        numbers = floats_of(read_quantities(sample.values, mark)[0])
+        numbers = _numbers_of(_read_with_units(sample.values, mark)[0])
         numbers = numbers[np.isfinite(numbers)]
         spread = np.ptp(np.quantile(numbers, [0.1, 0.9])) if len(numbers) >= _LEAST_VALUES else 0
         return replace(kind, form=mark, scale=float(f"{_TOLERANCE * spread:.2g}"))
 
     @staticmethod
     def normalise(kind: ColumnKind, values: pa.Array, as_words: AsWords) -> pa.Array:
-        return read_or_words(partial(read_quantities, mark="," if kind.form == "," else "."), values, as_words)
+        return read_or_words(partial(_read_with_units, mark="," if kind.form == "," else "."), values, as_words)
 
     @staticmethod
     def has_keys(kinds: Kinds, column: int) -> bool:
@@ -74,12 +86,18 @@ class Quantity(Text):
         tolerance = _TOLERANCE * np.maximum(np.abs(ones), np.abs(others))
         if scale := self.kinds[self.column].scale:
             tolerance = tolerance.clip(scale / 1000, scale)
-        words = self.nth_words(0)
         closeness = closeness_at(np.abs(ones - others) / tolerance.clip(min=1e-300))
-        closeness[words[left[pairs]] == words[right[pairs]]] = 1
+        (words, other_words), (units, other_units) = (
+            (nth[left[pairs]], nth[right[pairs]]) for nth in map(self.nth_words, (0, 1))
+        )
+        closeness[(words == other_words) & (units == other_units)] = 1
+        closeness[(units != other_units) & (np.minimum(units, other_units) >= 0)] = 0
         verdicts.least[pairs] = verdicts.most[pairs] = closeness
-        verdicts.weight[pairs] = np.where(closeness == 1, 1, 1 - (1 - _CLOSE_WEIGHT) * closeness)
-        verdicts.evidence[pairs] = _CLOSE_EVIDENCE * closeness * (closeness < 1)  # Equal ones share a word.
+        # Only what rounding could explain speaks for a match. Equal numbers share a word, which does so already.
+        is_unequal, nearly_equal = closeness < 1, closeness**_STEEPNESS
+        verdicts.weight[pairs] = 1 - (1 - _CLOSE_WEIGHT) * nearly_equal * is_unequal
+        evidence = _FAR_EVIDENCE + (_CLOSE_EVIDENCE - _FAR_EVIDENCE) * nearly_equal
+        verdicts.evidence[pairs] = evidence * (words != other_words)
         return verdicts
 
     @cached_property
@@ -88,7 +106,7 @@ class Quantity(Text):
 
     @cached_property
     def _numbers(self) -> Weights:
-        return floats_of(self.values)
+        return _numbers_of(self.values)
 
 
 def closeness_at(distances: Weights) -> Weights:
@@ -96,9 +114,21 @@ def closeness_at(distances: Weights) -> Weights:
     return (1 / (1 + distances.clip(max=1e9) ** 2)).round(6).clip(max=MAX_IF_UNEQUAL)
 
 
-def read_quantities(text: pa.Array, mark: str) -> tuple[pa.Array, Mask]:
+def _numbers_of(forms: pa.Array) -> Weights:
+    return floats_of(replace_regex(forms, r" (?:\p{Sc}|%|\pL{1,4})$", ""))
+
+
+def _read_with_units(text: pa.Array, mark: str) -> tuple[pa.Array, Mask]:
+    has_unit = matches(text, r"\p{Sc}|[%\pL]$") & matches(text, _UNIT)
+    sign, before, number, after = pc.extract_regex(pc.filter(text, has_unit), _UNIT).flatten()
+    numbers, is_number = _read_bare(put_where(text, has_unit, joined(sign, number)), mark)
+    units = joined(" ", before, " ", after)
+    return rewrite_where(numbers, has_unit, lambda some: single_spaced(joined(some, units))), is_number
+
+
+def _read_bare(text: pa.Array, mark: str) -> tuple[pa.Array, Mask]:
     """Write each number with a point, and without groups or trailing zeros. Also tell which values are numbers."""
-    text = replace_regex(text, _UNITS, "")
+    text = replace_regex(replace_regex(text, r"^\+", ""), r"^\((\d[\d., ]*)\)$", r"-\1")  # Accountants write a loss so.
     is_number = matches(text, r"^-?(?:0|[1-9]\d{0,30})(?:\.\d{1,30})?(?:e-?\d\d?)?$").copy()
     if mark == ",":
         is_number &= ~matches(text, r"^-?[1-9]\d{0,2}\.\d{3}$")
