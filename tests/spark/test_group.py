@@ -72,7 +72,7 @@ def test_the_rule_is_reported_and_saved_with_the_rows(groups, tmp_path):
 )
 def test_a_value_survives_in_each_column(groups, customers, options, survivor):
     merged = sp.deduplicate(groups, **options)
-    assert merged.columns == [*customers.columns, "_key_out", "_group_id", "_rows"]
+    assert merged.columns == [*customers.columns, "_key_out", "_rows", "_group_id"]
     largest, *others = sorted(merged.collect(), key=lambda row: -row["_rows"])
     assert ({name: largest[name] for name in survivor}, largest["_rows"], len(others)) == (survivor, 4, 3)
 

@@ -74,8 +74,8 @@ def merge_groups(table: Rows, options: SurvivorshipOptions) -> DataFrame:
     origins = [survivorship.origin(position).alias(f"o{position}") for position in traced]
     ids = {GROUP_ID: F.min(table.aliases[table.names.index(GROUP_ID)]).alias(GROUP_ID)} if GROUP_ID in added else {}
     merged = rows.groupBy(key_out).agg(F.count("*").alias("rows"), *values, *ids.values(), *origins, *raw.values())
-    ordered = merged.select(*(f"v{p}" for p in kept), key_out, *ids, "rows", *(f"o{p}" for p in traced), *raw)
-    names = [*(table.names[p] for p in kept), KEY_OUT, *ids, ROWS, *(FROM + table.names[p] for p in traced)]
+    ordered = merged.select(*(f"v{p}" for p in kept), key_out, "rows", *ids, *(f"o{p}" for p in traced), *raw)
+    names = [*(table.names[p] for p in kept), KEY_OUT, ROWS, *ids, *(FROM + table.names[p] for p in traced)]
     result = ordered.toDF(*names, *raw)
     return table.to_result(result, table.inferences(kept), stability=table.source.stability)
 
