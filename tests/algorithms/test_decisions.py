@@ -60,10 +60,15 @@ def test_what_the_rows_store_settles_each_pair_of_them_as_all_decisions_do(seed)
 def test_only_groups_that_must_change_are_settled():
     decisions = decided("a=b c/d e=f g/h")
     rows = dict(zip("abcdefgh", "PQRRSSTU", strict=True))
-    groups = DecidedGroups(decisions, [(decisions.entities[key], group) for key, group in rows.items()])
-    assert {key for key in rows if decisions.entities[key] in groups.to_settle} == set("abcd")
+    groups = DecidedGroups(decisions, [(decisions.entities[key], group.encode()) for key, group in rows.items()])
+    assert groups.to_settle.keys() == {b"P", b"Q", b"R"}
     assert groups.conflicts == [(decisions.entities["c"], decisions.entities["d"])]
-    assert [groups.are_decided(*pair) for pair in ("PQ", "UT", "PT", "XY")] == [True, True, False, False]
+    assert [groups.are_decided(*map(str.encode, pair)) for pair in ("PQ", "UT", "PT", "XY")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 def settled(groups, places, decisions, filled=None):

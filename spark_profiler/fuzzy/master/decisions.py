@@ -89,8 +89,8 @@ class Decisions:
 class DecidedGroups:
     """The groups that hold decided rows. Those that share an entity are one *cluster*, which is settled by itself."""
 
-    def __init__(self, decisions: Decisions, groups_of_entities: Collection[tuple[int, str]]) -> None:
-        sets, first_groups = DisjointSet(group for _, group in groups_of_entities), dict[int, str]()
+    def __init__(self, decisions: Decisions, groups_of_entities: Collection[tuple[int, bytes]]) -> None:
+        sets, first_groups = DisjointSet(group for _, group in groups_of_entities), dict[int, bytes]()
         for entity, group in groups_of_entities:
             sets.merge(first_groups.setdefault(entity, group), group)
         self._clusters = {group: number for number, some in enumerate(sets.subsets()) for group in some}
@@ -103,10 +103,10 @@ class DecidedGroups:
 
         changing = {number for number, size in Counter(self._clusters.values()).items() if size > 1}
         changing |= {clusters[one] for one, _ in self.conflicts}
-        self.to_settle = {entity: cluster for entity, cluster in clusters.items() if cluster in changing}
-        """The cluster of each entity whose groups the decisions change."""
+        self.to_settle = {group: cluster for group, cluster in self._clusters.items() if cluster in changing}
+        """The cluster of each group that the decisions change."""
 
-    def are_decided(self, one_group: str, other_group: str) -> bool:
+    def are_decided(self, one_group: bytes, other_group: bytes) -> bool:
         """Whether decisions join two groups, or say of some of their rows that they are not the same."""
         one, other = self._clusters.get(one_group), self._clusters.get(other_group)
         return one is not None and other is not None and (one == other or frozenset((one, other)) in self._parted)

@@ -8,10 +8,12 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.driver_rows import frame_of_table
-from spark_profiler.engine.joins import hint_by_size, hint_join
+from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.candidates import repartition_by_work
-from spark_profiler.fuzzy.grouping.runner import Grouped, texts_of
+from spark_profiler.fuzzy.grouping.numbered import value_names
+from spark_profiler.fuzzy.grouping.pipeline import score_names
+from spark_profiler.fuzzy.grouping.runner import Grouped, stored_plan
 from spark_profiler.fuzzy.master.decision_tables import TableDecisions
 from spark_profiler.fuzzy.master.decisions import DecidedGroups
 from spark_profiler.fuzzy.master.keys import KeyColumn
@@ -19,7 +21,7 @@ from spark_profiler.fuzzy.master.settling import NO_ENTITY, settle_units
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.model.grouping import GroupingOptions
 
-_TASK_ENTITIES = 5000
+_TASK_GROUPS = 5000
 _KEY_BYTES = 100
 
 
@@ -41,60 +43,65 @@ class Overruler:
         entities = pa.array([decisions.entities[key] for key in keys], pa.int64())
         texts = pa.array([msgspec.json.encode(stored[key]).decode() for key in keys], pa.string())
         listed = self._key.frame_of(self._run.spark, keys, entity=entities, decisions=texts)
-        size = texts.nbytes + len(keys) * _KEY_BYTES
-        named = grouped.columns.select("row_id", "key_out").join(hint_join(listed, size), "row_id")
-        named = self._run.copy(named, is_returned=True)
-        found = named.select("entity", self._key.as_text("key_out")).collect()
-        groups = DecidedGroups(decisions, sorted((entity, group) for entity, group in found))
+        listed, size = self._run.copy(listed, is_returned=True), texts.nbytes + len(keys) * _KEY_BYTES
+        named = hint_join(listed.select("row_id", "entity"), len(keys) * _KEY_BYTES)
 
-        columns = self._with_settled_groups(grouped, named, groups) if groups.to_settle else grouped.columns
+        # A group goes by the bytes of its key, since Spark allows text to be invalid.
+        columns = grouped.columns.withColumn("group", self._key.as_text("key_out").cast("binary"))
+        found = columns.join(named, "row_id").select("entity", "group").collect()
+        groups = DecidedGroups(decisions, sorted((entity, bytes(group)) for entity, group in found))
+        if groups.to_settle:
+            columns = self._with_settled_groups(grouped, columns, named, groups)
+        misses = grouped.near_misses
         return grouped._replace(
-            columns=columns.join(hint_join(named.select("row_id", "decisions"), size), "row_id", "left"),
+            columns=columns.drop("group").join(hint_join(listed.drop("entity"), size), "row_id", "left"),
             size=grouped.size + size,
-            near_misses=[one for one in grouped.near_misses if not groups.are_decided(one.one_group, one.other_group)],
+            near_misses=[
+                one for one in misses if not groups.are_decided(one.one_group.encode(), one.other_group.encode())
+            ],
         )
 
-    def _with_settled_groups(self, grouped: Grouped, named: DataFrame, groups: DecidedGroups) -> DataFrame:
-        members = self._run.copy(self._members(grouped, named, groups))
-        table, columns = self._table, grouped.columns
-        scores = ["score", *(f"s{number}" for number in range(len(table.fuzzy)))]
+    def _with_settled_groups(
+        self, grouped: Grouped, columns: DataFrame, named: DataFrame, groups: DecidedGroups
+    ) -> DataFrame:
+        table, clusters = self._table, groups.to_settle
+        listed = pa.table({"group": pa.array(list(clusters), pa.binary()), "cluster": list(clusters.values())})
+        touched = self._run.copy(frame_of_table(self._run.spark, listed), is_returned=True)
+        touched = hint_join(touched, len(clusters) * _KEY_BYTES)
+        members = self._run.copy(self._with_units(columns.join(touched, "group").join(named, "row_id", "left")))
+
         clean = [F.col(table.aliases[position]).alias(f"clean{n}") for n, position in enumerate(table.matched)]
-        canonical = members.select(
-            self._key.as_text("row_id").alias("canonical"), F.col("row_id").alias("key_out"), *clean
-        )
-        settled = self._settle(members, grouped, groups, scores).join(canonical, "canonical")
-        changed = members.select("row_id", self._key.as_text("unit").alias("unit")).join(settled, "unit")
-        unchanged_columns = [name for name in columns.columns if name == "row_id" or name not in changed.columns]
-        changed = columns.select(*unchanged_columns).join(changed, "row_id").select(*columns.columns)
+        own_text = self._key.as_text("row_id").cast("binary")
+        canonical = members.select(own_text.alias("canonical"), F.col("row_id").alias("key_out"), *clean)
+        settled = self._settle(members, grouped, groups).join(canonical, "canonical")
+        others = [name for name in columns.columns if name not in settled.columns]
+        changed = members.select(*others, self._key.as_text("unit").cast("binary").alias("unit")).join(settled, "unit")
         if "is_kept" in columns.columns:  # These groups must now compete for their ids.
             changed = changed.withColumn("is_kept", F.lit(False))
-        changed = self._run.copy(changed, is_returned=True)
-        return columns.join(hint_by_size(changed.select("row_id")), "row_id", "anti").unionByName(changed)
+        changed = self._run.copy(changed.select(*columns.columns), is_returned=True)
+        return columns.join(touched, "group", "anti").unionByName(changed)
 
-    def _members(self, grouped: Grouped, named: DataFrame, groups: DecidedGroups) -> DataFrame:
-        """Return the rows of the groups that change, each with its `cluster`, `entity`, `text` and `unit`."""
-        clusters = pa.table({"entity": list(groups.to_settle), "cluster": list(groups.to_settle.values())})
-        touched = named.join(F.broadcast(frame_of_table(self._run.spark, clusters)), "entity")
-        touched = F.broadcast(touched.select("key_out", "cluster").distinct())
-        members = grouped.columns.select("row_id", "key_out").join(touched, "key_out")
-        members = members.join(F.broadcast(named.select("row_id", "entity")), "row_id", "left")
-        rows = self._run.copy(self._rows.select("row_id", *self._table.columns_at([])).join(members, "row_id"))
-        texts = texts_of(self._table, self._options, grouped.rule, rows).select("row_id", "text")
+    def _with_units(self, members: DataFrame) -> DataFrame:
+        """Add the matched values, and the `unit`, which is the least key of the rows that move together."""
+        table = self._table
+        rows = table.with_texts(self._rows.select("row_id", *table.columns_at([])).join(members, "row_id"), table)
         own_key = F.expr("CASE WHEN entity IS NOT NULL OR row_id = key_out THEN row_id END")
-        unit = F.min("row_id").over(Window.partitionBy("key_out", "text", own_key))
-        return rows.join(texts, "row_id").withColumn("unit", unit)
+        equal_rows = Window.partitionBy("group", "signature", own_key)
+        return rows.withColumns({"unit": F.min("row_id").over(equal_rows), "rows": F.count("*").over(equal_rows)})
 
-    def _settle(self, members: DataFrame, grouped: Grouped, groups: DecidedGroups, scores: list[str]) -> DataFrame:
+    def _settle(self, members: DataFrame, grouped: Grouped, groups: DecidedGroups) -> DataFrame:
         """Return the texts of each `unit` and of its `canonical` unit, and its scores against that."""
-        by_cluster = repartition_by_work(members, len(groups.to_settle), _TASK_ENTITIES, "cluster")
-        units = by_cluster.groupBy("cluster", "unit", "key_out", "entity", "text").count()
+        table = self._table
+        units = repartition_by_work(members.where("unit = row_id"), len(groups.to_settle), _TASK_GROUPS, "cluster")
         described = units.sortWithinPartitions("unit").select(
-            self._key.as_text("unit").alias("unit"),
-            self._key.as_text("key_out").alias("group"),
+            self._key.as_text("unit").cast("binary").alias("unit"),
+            "group",
             F.coalesce("entity", F.lit(NO_ENTITY)).alias("entity"),
             F.expr("unit = key_out AS is_canonical"),
-            F.col("count").alias("rows"),
-            "text",
+            "rows",
+            *(F.col(name).cast("binary") for name in value_names(table)),
         )
-        schema = "unit string, canonical string" + "".join(f", {name} double" for name in scores)
-        return described.mapInArrow(partial(settle_units, grouped.scorer, groups.conflicts), schema)
+        normalise = stored_plan(table, self._options, grouped.rule).normalise
+        scores = "".join(f", {name} double" for name in score_names(len(table.fuzzy)))
+        task = partial(settle_units, normalise, grouped.scorer, groups.conflicts)
+        return described.mapInArrow(task, f"unit binary, canonical binary{scores}")

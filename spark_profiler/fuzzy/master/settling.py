@@ -15,6 +15,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.engine.batches import Batches, as_one, batch_of
+from spark_profiler.fuzzy.flows import Task
 from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
 from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.ragged import Weights, codes_of, cross_join, run_starts, sums, top_k
@@ -31,7 +32,7 @@ class Units(NamedTuple):
     """Rows that move together, in the order of their keys.
 
     A canonical row is a unit, as is a row that a decision names, which has an entity. The other `rows` of a group make
-    one unit for each distinct record. `filled` counts a unit's fuzzy columns that have a value.
+    one unit for each distinct list of values. `filled` counts a unit's fuzzy columns that have a value.
     """
 
     groups: Counts
@@ -41,24 +42,22 @@ class Units(NamedTuple):
     filled: Counts
 
 
-def settle_units(scorer: Scorer, apart: Collection[tuple[int, int]], batches: Batches) -> Batches:
-    """Take the sorted units of whole clusters, and yield each `unit` with its canonical one and its scores."""
-    if not (filled := [batch for batch in batches if len(batch)]):
+def settle_units(normalise: Task, scorer: Scorer, apart: Collection[tuple[int, int]], batches: Batches) -> Batches:
+    """Take the sorted units of whole clusters, and yield each one's key with its canonical one's, and its scores."""
+    if not (normalised := list(normalise(batch for batch in batches if len(batch)))):
         return
-    found = as_one(filled)
-    texts = found["text"]
+    keys, groups, entities, is_canonical, rows, _, texts = as_one(normalised).columns
 
     def compare(ones: Counts, others: Counts) -> tuple[Weights, Mask]:
         compared = _compare(scorer, texts.take(ones), texts.take(others))
         return scorer.rule.similarity(compared), scorer.rule.is_met(compared)
 
     values = (Texts(texts).cell_sizes > 0).reshape(len(texts), -1).sum(axis=1)
-    entities, rows = (found[name].to_numpy().astype(np.int64) for name in ("entity", "rows"))
-    units = Units(codes_of(found["group"]), entities, as_mask(found["is_canonical"]), rows, values)
+    units = Units(codes_of(groups), entities.to_numpy(), as_mask(is_canonical), rows.to_numpy(), values)
     canonical = settle(units, apart, compare)
     compared = _compare(scorer, texts, texts.take(canonical))
     by_column = map(np.ascontiguousarray, compared.own.T)
-    yield batch_of(found["unit"], found["unit"].take(canonical), scorer.rule.similarity(compared), *by_column)
+    yield batch_of(keys, keys.take(canonical), scorer.rule.similarity(compared), *by_column)
 
 
 def _compare(scorer: Scorer, ones: pa.Array, others: pa.Array) -> ComparisonVectors:
