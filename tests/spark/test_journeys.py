@@ -127,6 +127,15 @@ def test_fuzzy_grouping(people, place):
     assert sp.review(groups, **place).to_dataframe().agg({"matches": "max"}).first()[0] == 2
 
 
+def test_a_customer_master(spark, people, place):
+    ids = spark.createDataFrame([(2, "A"), (3, "A"), (4, "B")], "_key_in int, _group_id string")
+    pairs = spark.createDataFrame([(1, 4, True)], "left int, right int, same boolean")
+    groups = sp.fuzzy_group(people, ["name", "address"], key="id", previous=ids, decisions=pairs, **place)
+    assert [tuple(row) for row in sp.group_changes(groups).collect()] == [("merge", "B", "A", 1)]
+    why = sp.explain(groups, 1, 4, **place)
+    assert (why.same_group, why.score < why.threshold, len(why.decisions)) == (True, True, 1)
+
+
 def test_cleansing(frame, place):
     kb = sp.discover_knowledge(frame, ["status"], **place)
     assert kb["status"].misspelt == {"shiped": "shipped"}
