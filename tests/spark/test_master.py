@@ -74,6 +74,7 @@ def test_an_id_is_a_fixed_function_of_the_canonical_key(first):
     assert ids_of(first)[4] == "g4b227777d4dd1fc61c6f"  # The SHA-256 of "4" begins so.
 
 
+@pytest.mark.slow
 def test_decisions_win_over_exact_columns_equal_rows_and_empty_ones(decided):
     assert sets_of(decided) == [[1, 2, 3], [4, 5], [6, 9], [7], [8]]
     rows = {row.id: row for row in decided.collect()}
@@ -83,6 +84,7 @@ def test_decisions_win_over_exact_columns_equal_rows_and_empty_ones(decided):
     assert (rows[1]["_decisions"], rows[8]["_decisions"]) == (None, '[{"left":"7","right":"8","same":false}]')
 
 
+@pytest.mark.slow
 def test_merges_and_splits_are_listed_with_their_ids(first, decided):
     old, new = ids_of(first), ids_of(decided)
     assert new[8] not in old.values()
@@ -90,6 +92,7 @@ def test_merges_and_splits_are_listed_with_their_ids(first, decided):
     assert sorted(map(tuple, sp.group_changes(decided).collect())) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_explain_gives_the_score_of_the_grouping_and_the_chain_of_decisions(decided):
     (row,) = decided.where("id = 3").collect()
     typo = sp.explain(decided, 3, row["_key_out"])
@@ -140,6 +143,13 @@ def test_an_id_outlasts_its_first_rows_and_is_never_given_to_anyone_else(spark, 
     # The key 9 has been free for a run, and now goes to someone else.
     third = ids_of(regroup(spark, later | {9: ("Ken Ito", "1 Park Row", "UK")}, previous=second))
     assert (third.items() > new.items(), {new[7], third[9]} & set(old.values())) == (True, set())
+
+
+@pytest.mark.slow
+def test_ids_that_were_edited_still_name_one_group_each(spark, first):
+    edited = first.withColumn("_group_id", F.expr("if(id IN (3, 4, 5), 'mine', _group_id)"))
+    groups = regroup(spark, CUSTOMERS, previous=edited)
+    assert (sets_of(groups), ids_of(groups)[4], ids_of(groups)[3]) == (sets_of(first), "mine", ids_of(first)[1])
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ class PreviousGroups:
         # Rows that were edited, added or removed in the saved result were not grouped as they now stand there.
         note = self._note
         is_intact = note and (note.rows, note.checksum) == (found.earlier, found.earlier_checksum)
-        rule = note.rule if note and is_intact and self._stored else None
+        rule = note.rule if note and is_intact and self._stored and _has_one_id_per_group(both) else None
         shown = both.select("row_id", "earlier_id", *flags, *(self._stored if rule else ()))
         earlier = Earlier(shown, rule, found.present, found.changed, note.near_misses if note else ())
         return LinedUp(earlier, found.checksum, found.fingerprint, found.decided > 0)
@@ -186,3 +186,10 @@ class PreviousGroups:
 
     def _text(self, name: str) -> str:
         return self._saved.as_text(self._saved.plain_positions([name])[0])
+
+
+def _has_one_id_per_group(rows: DataFrame) -> bool:
+    """Whether the earlier ids part the rows as the canonical rows do. Someone may have edited the ids to merge two."""
+    ids, pairs = F.xxhash64("earlier_id"), F.xxhash64("earlier_id", "key_out")
+    counts = F.count_distinct(ids), F.count_distinct(pairs), F.count_if(F.expr("key_in = key_out"))
+    return len(set(rows.where("earlier_id IS NOT NULL").agg(*counts).collect()[0])) == 1
