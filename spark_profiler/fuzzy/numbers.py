@@ -108,14 +108,19 @@ class NumberOrder:
         self._words = texts.sequence[positions]
         self._counts = np.bincount(texts.word_cells[positions], minlength=len(texts.cells))
         self._starts = np.cumsum(self._counts) - self._counts
+        self._values = codes_of(pc.ascii_ltrim(texts.vocabulary, "0"))[self._words]
+        self._offsets = positions - (np.cumsum(texts.cell_sizes) - texts.cell_sizes)[texts.word_cells[positions]]
 
-    def leading(self) -> Counts:
-        """Return the position in the vocabulary of the number that each cell begins with, or -1."""
-        texts, numbers = self._texts, np.full(len(self._counts), -1)
-        cells = np.flatnonzero(self._counts)
-        first_words = texts.sequence[(np.cumsum(texts.cell_sizes) - texts.cell_sizes)[cells]]
-        numbers[cells] = np.where(first_words == self._words[self._starts[cells]], first_words, -1)
-        return numbers
+    def differ_in_place(self, ones: Counts, others: Counts) -> Mask:
+        """Mark the pairs of cells in which one number stands where the other has another.
+
+        `1 Mill Road Flat 3` is neither `3 Mill Road Flat 1` nor `3 Mill Road`, but it is `Flat 3, 1 Mill Road`.
+        """
+        counts = self._counts[ones], self._counts[others]
+        pairs, left = expand_spans(self._starts[ones], np.minimum(*counts))
+        right = expand_spans(self._starts[others], np.minimum(*counts))[1]
+        has_moved = sums(pairs, self._offsets[left] != self._offsets[right], len(ones)) > 0
+        return (sums(pairs, self._values[left] != self._values[right], len(ones)) > 0) & ~has_moved
 
     def misplaced(self, ones: Counts, others: Counts) -> Weights:
         """For pairs of cells with equally many numbers, sum the weights of the numbers that changed places."""

@@ -22,6 +22,7 @@ MIN_WORD_SIMILARITY = 0.6
 _MAX_UNMATCHED = 10  # Only this many words on each side of a pair are aligned, the rarest first.
 _ABBREVIATED, _INITIAL, _MISTYPED_NUMBER = 0.7, 0.4, 0.6
 _SAME_NUMBER = 0.9
+_LETTER_BITS = 61  # The set of a word's letters is kept in this many bits.
 _SHORTEST_STEM, _ABBREVIATION_LETTERS, _LEAST_MISTYPED_DIGITS = 3, 4, 5
 _SHORTENED = 2 / 3  # Corp is short for corporation, but Paul is not for Paula.
 # Even the likeliest typo of a word has less than this share of its uses. Long words are misspelt more often, and
@@ -75,6 +76,7 @@ class Vocabulary:
         codes, self.lengths = code_points(words)
         ends = np.cumsum(self.lengths)
         self._first, self._last = codes[ends - self.lengths], codes[ends - 1]
+        self._letters = np.bitwise_or.reduceat(1 << codes % _LETTER_BITS, ends - self.lengths)
         self.has_digit = as_mask(pc.match_substring_regex(words, r"\p{Nd}"))
         numbered = np.flatnonzero(self.has_digit)
         self._digits = np.full(len(words), -1)
@@ -170,14 +172,17 @@ class Vocabulary:
         is_shortened = begin_alike & (shorter < _SHORTENED * longer)
         is_plural = (self._singulars[left] == self._singulars[right]) & ~are_listed
         # A slip leaves little of an abbreviation, as in Bkl for Black.
-        is_garbled = begin_alike & np.where(self._uses[left] < commoner, self._is_stray[left], self._is_stray[right])
-        is_garbled &= commoner > 0
+        is_garbled = begin_alike & (self._is_garbled(left, right) | self._is_garbled(right, left))
         are_numbers = self.has_digit[left] & self.has_digit[right] & (self._digits[left] != self._digits[right])
         # The next model has another letter, and is as rare as this one.
         are_numbers |= self._is_model[left] & self._is_model[right] & (commoner == 0)
         are_sizes = self._is_size[left] & self._is_size[right]
         is_form = np.where(similarity > 0, ~are_in_use | is_shortened | is_plural, is_garbled)
         return (is_form & ~are_numbers & ~are_sizes) | self._series.is_same_number(left, right)
+
+    def _is_garbled(self, strays: Counts, words: Counts) -> Mask:
+        has_its_letters = self._letters[strays] & ~self._letters[words] == 0
+        return self._is_stray[strays] & (self._uses[words] > 0) & has_its_letters
 
     def _rarest(self, pairs: Counts, words: Counts, weights: Weights) -> Counts:
         is_crowded = np.bincount(pairs)[pairs] > _MAX_UNMATCHED

@@ -1,7 +1,9 @@
 """Neighbours, twins and the sizes of a product look alike, and stay apart. Their duplicates are still found."""
 
 import random
+from collections import defaultdict
 
+import pyarrow.parquet as pq
 import pytest
 from matching import grouped, grouped_columns, invented_words, mistyped
 
@@ -54,7 +56,13 @@ def test_look_alikes_stay_apart_and_their_typos_join_them(make, names, copied, s
         (PERSON, ("Priya", "Thomas", "1990-04-23", *HOME), ("Anika", "Thomas", "1990-04-23", *HOME)),
         (PERSON, ("Ethan", "Miller", "1961-04-23", *HOME), ("Ethan", "Miller", "1990-11-02", *HOME)),
         (["full_name", *PERSON[2:]], ("Hart, Emma", "1990-04-23", *HOME), ("Hart, Sarah", "1990-04-23", *HOME)),
+        (["full_name", *PERSON[3:]], ("Mr J Hart", *HOME), ("Mrs J Hart", *HOME)),
+        (["full_name", *PERSON[3:]], ("Amir Haddad", *HOME), ("Amira Haddad", *HOME)),
+        (["full_name", *PERSON[3:]], ("王明勇", *HOME), ("王明杰", *HOME)),
         (["address", "city", "zip"], ("10401 Mill Road", "Salem", "97301"), ("10403 Mill Road", "Salem", "97301")),
+        (["address", "city"], ("1 Mill Road Flat 3", "Salem"), ("3 Mill Road Flat 1", "Salem")),
+        (["no", "street", "city"], ("1", "Longmeadow Road Flat 1", "Salem"), ("3", "Longmeadow Road Flat 1", "Salem")),
+        (["title", "brand"], ("Steel Shelf Mount CCH1P", "Northwind"), ("Steel Shelf Mount CCH1B", "Northwind")),
         (["title", "brand"], ("Oxford Cotton Shirt XL", "Northwind"), ("Oxford Cotton Shirt XXL", "Northwind")),
         (["title", "brand"], ("Laser Printer LP-10450", "Northwind"), ("Laser Printer LP-10460", "Northwind")),
         (["title", "size"], ("Oxford Cotton Shirt with Pocket", "15"), ("Oxford Cotton Shirt with Pocket", "16")),
@@ -72,11 +80,69 @@ def test_some_differences_count_in_a_table_too_small_to_learn_from(names, one, o
         ("Robret", "Hart", "1990-04-23", *HOME),
         ("Hart", "Robert", "1990-04-23", *HOME),
         ("Robert", "Hart", "1990-04-28", *HOME),
+        ("Robert", "Hart", "1990-04-19", *HOME),
+        ("Robert", "Hart", "1970-01-01", *HOME),
+        ("Dr Robert", "Hart", "1990-04-23", *HOME),
         ("Robert", "Hart", "1990-04-23", "14 Mill Road", *HOME[1:]),
     ],
 )
 def test_a_nickname_or_a_slip_makes_no_other_person(other):
     assert len(set(grouped([("Robert", "Hart", "1990-04-23", *HOME), other], names=PERSON)[0])) == 1
+
+
+@pytest.mark.parametrize("other", ["Flat 3, 12 Longmeadow Road", "012 Longmeadow Rd, Apt 3"])
+def test_an_address_in_another_order_is_the_same(other):
+    rows = [(address, "Salem", "97301") for address in ("12 Longmeadow Road, Flat 3", other)]
+    assert len(set(grouped(rows, names=["address", "city", "zip"])[0])) == 1
+
+
+def test_names_in_a_list_without_duplicates_need_more_evidence(shared):
+    table = pq.read_table(shared / "grouping" / "historical_50k" / "table.parquet").sort_by([("id", "descending")])
+    of_people = dict(zip(table["cluster"].to_pylist(), table["full_name"].to_pylist(), strict=True))
+    names = sorted(filter(None, set(of_people.values())))
+    canonical, _, rule = grouped(names, names=["full_name"])
+    assert rule.least_evidence > 0
+    assert len(set(canonical)) >= 0.995 * len(names)
+
+
+@pytest.mark.parametrize("is_joined", [False, True], ids=["nine columns", "whole names and addresses"])
+def test_each_planted_trap_is_nearly_always_judged_right(shared, is_joined):
+    folder = shared / "grouping" / "planted_customers"
+    columns = pq.read_table(folder / "table.parquet").drop(["cluster"]).to_pydict()
+    ids = columns.pop("id")
+    if is_joined:
+        for name, parts in (("name", ["first", "last"]), ("address", ["address", "city", "state", "zip"])):
+            columns[name] = [" ".join(filter(None, row)) for row in zip(*map(columns.pop, parts), strict=True)]
+    groups, _ = grouped_columns(list(columns.values()), list(map(Match, columns)))
+    group, outcomes = dict(zip(ids, groups.canonical, strict=True)), defaultdict(list)
+    for trap in pq.read_table(folder / "traps.parquet").to_pylist():
+        outcomes[trap["trap"]].append((group[trap["id"]] == group[trap["original_id"]]) == trap["same"])
+    assert len(outcomes) == 17
+    assert [name for name, are_right in outcomes.items() if sum(are_right) < 0.9 * len(are_right)] == []
+
+
+def test_a_short_rare_name_is_no_slip_of_a_common_one():
+    others = [("Mark", surname, f"1 {surname} Road", "York") for surname in invented_words(random.Random(0), 5)]
+    rows = [("Mark", "Hart", *HOME[:2]), ("Mia", "Hart", *HOME[:2]), *others]
+    assert grouped(rows, names=["first_name", "last_name", "address", "city"])[0][:2] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("names", "row", "copy"),
+    [
+        (["full_name", "zip"], ("Anthony {0}", "{1}"), ("Anthony John {0}", "{1}")),
+        (["address", "city", "country"], ("7 {0} Road", "{0}ham", "Germany"), ("7 {0} Road", "{0}ham", "DE")),
+        (["shop", "address"], ("{0} Medical Centre", "7 {0} Road"), ("{0} Medical Center", "7 {0} Road")),
+        (["address", "zip"], ("7 {0} Avenue", "{1}"), ("7 {0}", "{1}")),
+        (["title", "category"], ("{0} kettle {1}", "Kitchen"), ("{0} kettle {1}", "Appliances")),
+    ],
+)
+def test_copies_that_all_differ_in_one_harmless_way_are_joined(names, row, copy):
+    values = list(zip(invented_words(random.Random(0), 300), range(10_000, 99_000, 37), strict=False))
+    rows = [tuple(text.format(*one) for text in row) for one in values]
+    rows += [tuple(text.format(*one) for text in copy) for one in values[:40]]
+    canonical = grouped(rows, names=names)[0]
+    assert canonical[300:] == canonical[:40]
 
 
 def test_a_shared_id_outweighs_another_given_name():

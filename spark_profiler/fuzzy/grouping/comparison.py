@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.contrasts import (
+    BirthYears,
     Contrast,
     Contrasts,
     GivenNames,
     OddWords,
     find_contrasts,
     flag,
-    has_any,
 )
 from spark_profiler.fuzzy.kinds.columns import KindColumns, measured_columns
 from spark_profiler.fuzzy.kinds.kind import Verdicts
@@ -30,7 +30,7 @@ from spark_profiler.model.value_kinds import Kinds
 
 _ELSEWHERE, _RUN_TOGETHER, _ACRONYM, _LOOK_ALIKE = 0.95, 0.98, 0.8, 0.5
 _OMISSION, _WORDS_DIFFER, _NUMBERS_DIFFER, _MISSING = 0.5, 0.3, 0.8, 0.25
-_MOST_JOINED, _NOTHING = 8, 1e-6
+_MOST_JOINED, _IDENTIFYING_LENGTH, _NOTHING = 8, 5, 1e-6
 _DISTINCT = 0.45  # What is left of the similarity of two different things. "auto" never goes that low.
 _IN_USE, _RARE, _SKETCH_NOISE = 2.5, 8, 1e-5  # The counts of a large table are a little too high.
 
@@ -45,7 +45,7 @@ class ComparisonVectors(NamedTuple):
     `own` is a column's similarity. `agreement` also counts words that moved to another column, and `mass` is greater
     for a value with more information. `evidence` is the log odds of a match against a chance likeness. A pair
     `is_distinct` if its records are two members of a series, such as `Fund II` and `Fund III`. `contrasts` says in what
-    way two values differ.
+    way two values differ, and `cost` how much that took from the evidence.
     """
 
     own: Weights
@@ -56,6 +56,7 @@ class ComparisonVectors(NamedTuple):
     is_distinct: Mask
     contrasts: Contrasts
     shares_rare_value: Mask
+    cost: Weights
 
     def similarity(self, weights: Weights) -> Weights:
         masses = self.mass * weights
@@ -100,18 +101,19 @@ class Comparer:
         self._texts, self._records = texts, frequencies.records
         self._kinds, self._is_measured = KindColumns(kinds, texts), measured_columns(kinds, texts.width)
         names, noise = self._kinds.names, _SKETCH_NOISE * frequencies.records
-        self._given_names = list(map(GivenNames, names))
+        self._given_names, self._birth_years = list(map(GivenNames, names)), BirthYears(texts, kinds)
+        self._addresses = [column for column, kind in enumerate(kinds) if kind.name == "address"]
         uses = frequencies.counts(texts.word_hashes)
         self._vocabulary = Vocabulary(
             texts.vocabulary, uses * (uses > _IN_USE + noise), names[0].is_given_name if names else None
         )
-        self._is_rare = frequencies.counts(texts.cell_hashes) < _RARE + noise
+        is_long = pc.binary_length(texts.cells).to_numpy() >= _IDENTIFYING_LENGTH
+        self._is_rare = is_long & (frequencies.counts(texts.cell_hashes) < _RARE + noise)
         self._weights = frequencies.weights(texts.word_hashes)
         self._information = _information(texts, frequencies)
         self._codes = codes_of(texts.cells)
         self._starts = np.cumsum(texts.cell_sizes) - texts.cell_sizes
         self._numbers = NumberOrder(texts, self._weights)
-        self._first_numbers = self._numbers.leading()
         self._masses = sums(texts.word_cells, self._weights[texts.sequence], len(texts.cells))
         self._novelty = frequencies.weights(texts.cell_hashes) / (1 + np.log(1 + frequencies.records))
 
@@ -126,7 +128,11 @@ class Comparer:
         shared = texts.words[left].multiply(texts.words[right]) @ self._information
         evidence = shared + (cells.credit - cells.cost).reshape(shape).sum(axis=1) - np.log(max(self._records, 1))
         evidence[self._find_respaced(left, right)] = np.inf
-        contrasts = (cells.contrasts | flag(Contrast.VALUE, cells.agreement < _NOTHING)) * is_filled
+        is_unlike = cells.agreement < _NOTHING
+        is_older = is_unlike & self._birth_years.are_a_generation_apart(ones, others)
+        contrasts = (
+            cells.contrasts | flag(Contrast.VALUE, is_unlike) | flag(Contrast.GENERATION, is_older)
+        ) * is_filled
         return ComparisonVectors(
             cells.own.reshape(shape),
             cells.agreement.reshape(shape),
@@ -136,6 +142,7 @@ class Comparer:
             cells.is_distinct.reshape(shape).sum(axis=1) > 0,
             contrasts.reshape(shape),
             (is_equal & is_filled & self._is_rare[ones]).reshape(shape),
+            cells.cost.reshape(shape),
         )
 
     def _compare_as_text(self, ones: Counts, others: Counts, is_equal: Mask, is_filled: Mask) -> _CellComparison:
@@ -162,7 +169,7 @@ class Comparer:
         cost[differing] = both * (_REPLACEMENT_COST * replaced + _OMISSION_COST * omitted)
         credit[differing] = typos
         contrasts, is_distinct = np.zeros(len(ones), np.uint8), np.zeros(len(ones), bool)
-        contrasts[differing] = of_words | flag(Contrast.NUMBER, misplaced > 0)
+        contrasts[differing] = of_words
         is_distinct[differing[distinct]] = True
         return _CellComparison(own, agreement, mass, cost, credit, contrasts, is_distinct)
 
@@ -194,14 +201,20 @@ class Comparer:
         compounds = self._compound_similarity(*unmatched, texts.cell_sizes[ones] != texts.cell_sizes[others])
         alignment = self._vocabulary.align(*unmatched, self._weights, texts.width)
         elsewhere, odd_words = [], []
-        for (pairs, words), is_other, other_cells in zip(unmatched, alignment.is_other, (others, ones), strict=True):
+        counterparts = alignment.left, alignment.right
+        for (pairs, words), is_other, nearest, other_cells in zip(
+            unmatched, alignment.is_other, counterparts, (others, ones), strict=True
+        ):
             elsewhere.append(values_at(texts.words, other_cells[pairs] // texts.width, words) > 0)
-            odd_words.append(OddWords(pairs, words, is_other & ~elsewhere[-1] & (compounds[pairs] == 0)))
+            odd_words.append(
+                OddWords(pairs, words, is_other & ~elsewhere[-1] & (compounds[pairs] == 0), nearest.similarity)
+            )
         contrasts = self._contrasts(odd_words[0], odd_words[1], (ones, others))
+        contrasts |= flag(Contrast.NUMBER, self._numbers.differ_in_place(ones, others) & (compounds == 0))
 
-        sides = zip(odd_words, (alignment.left, alignment.right), elsewhere, (ones, others), strict=True)
+        sides = zip(odd_words, counterparts, elsewhere, (ones, others), strict=True)
         coverages, typos = [], np.zeros(len(ones))
-        for (pairs, words, is_other), (closeness, is_number), is_elsewhere, cells in sides:
+        for (pairs, words, is_other, closeness), (_, is_number), is_elsewhere, cells in sides:
             own = np.maximum(np.where(is_other & ~is_number, _LOOK_ALIKE * closeness, closeness), compounds[pairs])
             anywhere = np.maximum(own, _ELSEWHERE * is_elsewhere)
             shares = self._weights[words] / self._masses[cells][pairs]
@@ -219,11 +232,9 @@ class Comparer:
     def _contrasts(self, left: OddWords, right: OddWords, cells: tuple[Counts, Counts]) -> Contrasts:
         """Return the contrasts of pairs of cells. It corrects `is_other` by what is known of given names."""
         other_people = [column.compare(left, right, cells) for column in self._given_names]
-        contrasts = find_contrasts(left, right, self._vocabulary, len(cells[0]))
-        # The 1 of 1 Mill Road is not that of 3 Mill Road Flat 1.
-        ours, theirs = (self._first_numbers[side] for side in cells)
-        is_other_house = (ours >= 0) & (theirs >= 0) & (ours != theirs) & has_any(contrasts, Contrast.ADDITION)
-        contrasts |= flag(Contrast.NUMBER, is_other_house)
+        contrasts = find_contrasts(
+            left, right, self._vocabulary, np.isin(cells[0] % self._texts.width, self._addresses)
+        )
         for pairs in other_people:
             contrasts[pairs] |= Contrast.GIVEN_NAME.value
         return contrasts

@@ -14,8 +14,8 @@ from scipy.special import logit
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
-from spark_profiler.fuzzy.grouping.distinctions import Distinction, learn_distinctions
-from spark_profiler.fuzzy.grouping.roles import ADDRESS_ROLES, Role
+from spark_profiler.fuzzy.grouping.distinctions import Distinction, find_same_people, learn_distinctions
+from spark_profiler.fuzzy.grouping.roles import ADDRESS_ROLES, Role, moving_columns
 from spark_profiler.fuzzy.ragged import Weights, run_starts, top_k
 from spark_profiler.fuzzy.text import Texts
 from spark_profiler.model.matches import Match
@@ -23,6 +23,7 @@ from spark_profiler.model.matches import Match
 # These are similarities in hundredths. While the weights are rough, a clear duplicate scores less.
 _LOWEST, _USUAL, _CAUTIOUS, _ROUGHLY_CLEAR, _CLEAR, _HIGHEST = 50, 62, 72, 80, 85, 90
 _PULL_UP, _PULL_DOWN, _SMOOTHING, _MOST_PER_CLEAR, _HARMLESS = 0.5, 0.1, 3, 4, 0.01
+_PULL_OF_KNOWN = 20
 _NEAREST, _ROUNDS = 6, 2
 _USUAL_LINKS, _MOST_EVIDENCE, _EVIDENCE_ROUNDS = 0.25, 2.5, 3
 _PRIOR_PAIRS, _PRIOR_DUPLICATES, _PRIOR_NON_MATCHES = 30, 0.9, 0.2
@@ -45,6 +46,7 @@ class MatchRule(NamedTuple):
     needs_evidence: bool
     distinctions: Sequence[Distinction] = ()
     least_evidence: float = 0.0
+    moving_columns: Sequence[int] = ()
 
     @classmethod
     def given(cls, threshold: float, fuzzy: Sequence[Match]) -> "MatchRule":
@@ -63,6 +65,11 @@ class MatchRule(NamedTuple):
         """Mark the pairs of different things, whatever else they share."""
         return np.logical_or.reduce([pairs.is_distinct, *(one.separates(pairs) for one in self.distinctions)])
 
+    def evidence(self, pairs: ComparisonVectors) -> Weights:
+        """One move changes all the columns of an address, so only the dearest of them counts against a pair."""
+        costs = pairs.cost[:, list(self.moving_columns)]
+        return pairs.evidence + costs.sum(axis=1) - costs.max(axis=1, initial=0)
+
     def is_met(self, pairs: ComparisonVectors) -> Mask:
         """Test what every member of a group must meet against its canonical record."""
         return (self.similarity(pairs) >= self.threshold) & (pairs.own >= self.least).all(axis=1)
@@ -70,7 +77,7 @@ class MatchRule(NamedTuple):
     def is_link(self, pairs: ComparisonVectors) -> Mask:
         """Test which pairs may join two clusters."""
         is_met = self.is_met(pairs)
-        return is_met & (pairs.evidence > self.least_evidence) if self.needs_evidence else is_met
+        return is_met & (self.evidence(pairs) > self.least_evidence) if self.needs_evidence else is_met
 
 
 def learn_rule(
@@ -78,12 +85,13 @@ def learn_rule(
 ) -> MatchRule:
     """Learn from the candidate `pairs` of the `sample`'s records, which are their `owners`. Given weights are kept."""
     rule, is_given = MatchRule.cautious(fuzzy), np.array([match.weight is not None for match in fuzzy])
-    is_address = np.array([role in ADDRESS_ROLES for role in roles])
+    rule, same_people = rule._replace(moving_columns=moving_columns(roles)), find_same_people(pairs, roles)
     for _ in range(0 if is_given.all() else _ROUNDS):
         rule = _fit_distinctions(owners, pairs, rule, roles)
-        weights = _fit_weights(owners, pairs, _fit_threshold(owners, pairs, rule, _ROUGHLY_CLEAR), is_address)
+        rough = _fit_threshold(owners, pairs, rule, same_people, _ROUGHLY_CLEAR)
+        weights = _fit_weights(owners, pairs, rough, same_people, roles)
         rule = rule._replace(weights=np.where(is_given, rule.weights, weights.round(2)).tolist())
-    rule = _fit_threshold(owners, pairs, _fit_distinctions(owners, pairs, rule, roles), _CLEAR)
+    rule = _fit_threshold(owners, pairs, _fit_distinctions(owners, pairs, rule, roles), same_people, _CLEAR)
     is_identifier = _find_identifiers(pairs, sample, rule) & ~is_given
     rule = _fit_least_evidence(owners, pairs, rule)
     return rule._replace(least=np.maximum(rule.least, np.where(is_identifier, _AGREEING, 0)).tolist())
@@ -94,22 +102,28 @@ def _fit_distinctions(owners: Counts, pairs: ComparisonVectors, rule: MatchRule,
     return rule._replace(distinctions=learn_distinctions(owners, pairs, is_link, roles))
 
 
-def _fit_threshold(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, clear_from: int) -> MatchRule:
+def _fit_threshold(
+    owners: Counts, pairs: ComparisonVectors, rule: MatchRule, is_known: Mask, clear_from: int
+) -> MatchRule:
     """Put the threshold in the valley between the scores of duplicates and those of records that are merely alike.
 
     Real duplicates include clear ones. If few pairs are clear, a peak of lower scores is something else, such as
-    households, and the threshold stays above it.
+    households, and the threshold stays above it. But it goes below a peak of pairs that are known to be duplicates.
     """
     similarity = rule.similarity(pairs)
     nearest = top_k(owners, -similarity, _NEAREST)
-    hundredths = (similarity[nearest][rule._replace(threshold=0).is_link(pairs)[nearest]] * 100).astype(int)
-    counts = np.bincount(hundredths.clip(max=99), minlength=100)
+    nearest = nearest[rule._replace(threshold=0).is_link(pairs)[nearest]]
+    hundredths = (similarity[nearest] * 100).astype(int).clip(max=99)
+    counts = np.bincount(hundredths, minlength=100)
+    known = np.bincount(hundredths[is_known[nearest] & (hundredths >= _LOWEST)], minlength=100)
+    missed = known.cumsum() - known
     above, density = counts[::-1].cumsum()[::-1], gaussian_filter1d(counts.astype(float), _SMOOTHING)
-    clear, harmless = int(above[clear_from]), _HARMLESS * np.count_nonzero(run_starts(owners))
+    clear, harmless = int(above[clear_from] + missed[clear_from]), _HARMLESS * np.count_nonzero(run_starts(owners))
     most = _MOST_PER_CLEAR * (clear + 2) + harmless
     tried: Counts = _LOWEST + np.flatnonzero(above[_LOWEST : _HIGHEST + 1] <= most)
     usual = _USUAL + (_CAUTIOUS - _USUAL) * _PRIOR_PAIRS / (_PRIOR_PAIRS + clear)
     pull = np.where(tried < usual, _PULL_UP, _PULL_DOWN) * ((tried - usual) / 10) ** 2
+    pull += _PULL_OF_KNOWN * missed[tried] / (known.sum() + _PRIOR_PAIRS)
     noise = 2 + harmless / 8  # A valley among a handful of pairs is chance.
     return rule._replace(threshold=int(tried[np.argmin(np.log(density[tried] + noise) + pull)]) / 100)
 
@@ -119,7 +133,7 @@ def _fit_least_evidence(owners: Counts, pairs: ComparisonVectors, rule: MatchRul
 
     Where each record has several, it needs less, since a word is then common because one thing has many records.
     """
-    evidence, records = pairs.evidence[rule.is_met(pairs)], np.count_nonzero(run_starts(owners))
+    evidence, records = rule.evidence(pairs)[rule.is_met(pairs)], np.count_nonzero(run_starts(owners))
 
     def links_per_record(least: float) -> float:
         return float(np.sum(evidence > least) + _USUAL_LINKS * _PRIOR_PAIRS) / float(records + _PRIOR_PAIRS)
@@ -130,12 +144,16 @@ def _fit_least_evidence(owners: Counts, pairs: ComparisonVectors, rule: MatchRul
     return rule._replace(least_evidence=round(least - math.log(max(links_per_record(0), 1)), 1))
 
 
-def _fit_weights(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, is_address: Mask) -> Weights:
+def _fit_weights(
+    owners: Counts, pairs: ComparisonVectors, rule: MatchRule, is_known: Mask, roles: Sequence[Role]
+) -> Weights:
     """Weigh each column by the odds ratio of its m and u probabilities (Fellegi and Sunter, 1969).
 
     Unlike theirs, our u is that of the nearest non-matches. Columns in which those agree together share a weight.
     """
-    similarity, is_link = rule.similarity(pairs), rule.is_link(pairs)
+    # The nearest non-matches are often those that a distinction parts, so they are ranked without it.
+    similarity, is_link = rule._replace(distinctions=()).similarity(pairs), rule.is_link(pairs)
+    is_link |= is_known & rule._replace(threshold=0).is_link(pairs) & ~rule.is_distinct(pairs)
 
     def nearest(is_kind: Mask, most: int, prior: float) -> tuple[Weights, Weights]:
         """Each column's mean agreement in these pairs, and each pair's deviations from that."""
@@ -149,6 +167,7 @@ def _fit_weights(owners: Counts, pairs: ComparisonVectors, rule: MatchRule, is_a
     non_matches, deviations = nearest(~is_link, 1, _PRIOR_NON_MATCHES)
     products = deviations.T @ deviations + np.eye(len(non_matches)) * _PRIOR_PAIRS / 4
     explained = products.clip(min=0) ** 2 / np.outer(products.diagonal(), products.diagonal())
+    is_address = np.array([role in ADDRESS_ROLES for role in roles])
     sharers = np.maximum(explained, _ONE_ADDRESS * np.outer(is_address, is_address)).sum(axis=1)
     # The root keeps one column from deciding alone.
     weights = np.sqrt((logit(duplicates) - logit(non_matches)).clip(min=0.3)) / sharers

@@ -10,7 +10,7 @@ from spark_profiler.engine.arrays import Mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.comparison import Comparer, ComparisonVectors
 from spark_profiler.fuzzy.grouping.distinctions import possible_distinctions
-from spark_profiler.fuzzy.grouping.roles import roles_of
+from spark_profiler.fuzzy.grouping.roles import moving_columns, roles_of
 from spark_profiler.fuzzy.grouping.rule import MatchRule, learn_rule
 from spark_profiler.fuzzy.ragged import run_starts
 from spark_profiler.fuzzy.text import Texts, resize_batches, tokenise_pairs
@@ -66,10 +66,13 @@ def stored_rule(rule: GroupingRule, fuzzy: Sequence[Match]) -> MatchRule:
         _IDENTIFIER_SIMILARITY if name in rule.identifiers else match.min_similarity
         for name, match in zip(rule.weights, fuzzy, strict=True)
     ]
-    names, possible = list(rule.weights), possible_distinctions(roles_of(fuzzy, rule.column_kinds))
-    distinctions = [one for one in possible if (names[one.column], one.name) in rule.distinctions]
-    return MatchRule(
-        rule.threshold, list(rule.weights.values()), least, rule.is_chosen, distinctions, rule.least_evidence
+    given = MatchRule(rule.threshold, list(rule.weights.values()), least, rule.is_chosen)
+    if not rule.is_chosen:
+        return given
+    names, roles = list(rule.weights), roles_of(fuzzy, rule.column_kinds)
+    distinctions = [one for one in possible_distinctions(roles) if (names[one.column], one.name) in rule.distinctions]
+    return given._replace(
+        distinctions=distinctions, least_evidence=rule.least_evidence, moving_columns=moving_columns(roles)
     )
 
 
