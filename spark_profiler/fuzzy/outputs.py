@@ -39,8 +39,8 @@ class GroupingNote(msgspec.Struct, frozen=True):
     """The note on `_score`: the rule, the names of the added columns, and the options that were used.
 
     `near_misses` are the best pairs that no group holds and no decision settles, best first. They need a `key`, as
-    does the `checksum` of the `rows`, which covers their keys and matched values. The notes of version 0.1.0 end with
-    `detected`.
+    does the `checksum` of the `rows`, which covers their keys and matched values. `gone` counts the rows of `previous`
+    that the table no longer had. The notes of version 0.1.0 end with `detected`.
     """
 
     rule: GroupingRule
@@ -52,6 +52,7 @@ class GroupingNote(msgspec.Struct, frozen=True):
     settings: GroupingSettings | None = None
     rows: int = 0
     checksum: int | None = None
+    gone: int = 0
 
 
 class LookupNote(msgspec.Struct, frozen=True):

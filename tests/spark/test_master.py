@@ -126,6 +126,8 @@ def test_bad_requests_are_refused_before_any_rows_are_grouped(spark, first, monk
     refused("No column 'same'", decisions=table.selectExpr("id AS left", "id AS right"))
     refused("same is \"maybe\" for the pair '1' and '2'", decisions=pairs_of(spark, ("1", "2", "maybe")))
     refused("'C1' cannot be a value of 'id', which is int", decisions=pairs_of(spark, ("C1", "2", "y")))
+    refused("'1,204' is a number as a spreadsheet shows it", decisions=pairs_of(spark, ("1,204", "2", "y")))
+    refused("rounds keys", decisions=spark.sql("SELECT 9007199254740993D AS left, 1D AS right, true AS same"))
     chain = pairs_of(spark, ("1", "4", "y"), ("07", "4", "y"), ("1", "7", "n"))
     refused("'1' is the same as '4', '4' is the same as '7', but '1' is not the same as '7'.", decisions=chain)
     monkeypatch.setattr(decision_tables, "MOST_DECISIONS", 2)
@@ -150,6 +152,19 @@ def test_ids_that_were_edited_still_name_one_group_each(spark, first):
     edited = first.withColumn("_group_id", F.expr("if(id IN (3, 4, 5), 'mine', _group_id)"))
     groups = regroup(spark, CUSTOMERS, previous=edited)
     assert (sets_of(groups), ids_of(groups)[4], ids_of(groups)[3]) == (sets_of(first), "mine", ids_of(first)[1])
+
+
+@pytest.mark.slow
+def test_keys_that_were_numbered_anew_are_refused_and_lost_zeros_are_put_back(spark, tmp_path):
+    (tmp_path / "saved.csv").write_text("_key_in;_group_id;name\n" + "".join(f"{n};id{n};{n}x\n" for n in range(30)))
+
+    def regrouped(name):
+        table = spark.range(30).selectExpr("lpad(string(id), 3, '0') AS id", f"{name} AS name")
+        return sp.fuzzy_group(table, "name", 1, "id", previous=tmp_path / "saved.csv")
+
+    with pytest.raises(sp.RequestError, match="29 rows have the values that previous had under another 'id'"):
+        regrouped("concat(id + 1, 'x')")
+    assert ids_of(regrouped("concat(id, 'y')")) == {f"{n:03}": f"id{n}" for n in range(30)}
 
 
 @pytest.mark.slow
@@ -229,15 +244,16 @@ def test_the_command_replaces_its_previous_result_and_the_note_with_it(spark, de
     Path("decisions/monday.csv").write_text("left,right,same\n4,5,true\n")
     Path("decisions/tuesday.csv").write_text("left,right,same\n6,9,true\n")
 
-    def run(line):
+    def run(line, status=0):
         done = CliRunner().invoke(app, shlex.split(line))
-        assert done.exit_code == 0, done.stderr
-        return " ".join(done.stdout.split())
+        assert done.exit_code == status, done.stderr
+        return " ".join((done.stderr if status else done.stdout).split())
 
-    said = run(
-        "group customers.parquet --on name --on street --exact country --key id --threshold 0.75 --previous ./master"
-        " --decisions ./decisions --out ./master --overwrite --changes changes.csv"
-    )
+    Path("new.csv").write_text("id,name,street,country\n1,Ken Ito,1 Park Row,UK\n")
+    renewing = "--on name --on street --exact country --key id --previous ./master --out ./master --overwrite"
+    assert "by 1 row, and lose the ids of 8." in run(f"group new.csv {renewing}", status=2)
+
+    said = run(f"group customers.parquet {renewing} --threshold 0.75 --decisions ./decisions --changes changes.csv")
     assert "10 rows in 4 groups, after 1 merge, 0 splits and 0 moves." in said
     old = ids_of(decided)
     assert Path("changes.csv").read_text().split() == ["change,old_id,new_id,rows", f"merge,{old[8]},{old[7]},1"]

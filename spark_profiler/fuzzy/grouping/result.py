@@ -33,11 +33,12 @@ _NEAR_MISSES = 100
 
 
 class _Outcome(NamedTuple):
-    """The durable rows with their `row_id`, their groups, and their checksum if they have a key."""
+    """The durable rows with their `row_id`, their groups, and the figures of these names in the note."""
 
     rows: DataFrame
     grouped: Grouped
-    checksum: int | None
+    checksum: int | None = None
+    gone: int = 0
 
 
 def group(
@@ -59,9 +60,9 @@ def group(
     settings = GroupingSettings(on, replace(options, key=key.name if key else None), __version__)
     if key:
         earlier = PreviousGroups(previous, table, key, settings) if previous else None
-        rows, grouped, checksum = _group_by_key(run, table, options, key, earlier, decisions)
+        rows, grouped, checksum, gone = _group_by_key(run, table, options, key, earlier, decisions)
     else:
-        rows, grouped, checksum = _group_without_key(run, table, options)
+        rows, grouped, checksum, gone = _group_without_key(run, table, options)
 
     joined = rows.join(hint_join(grouped.columns.select("row_id", *added), grouped.size), "row_id")
     result = joined.select(*table.aliases, *added, *table.raw_columns())
@@ -76,6 +77,7 @@ def group(
         settings,
         grouped.rows,
         checksum,
+        gone,
     )
     return table.to_result(with_note(result, outputs.SCORE, note), stability=Stability.DURABLE)
 
@@ -84,7 +86,7 @@ def _group_without_key(run: Run, table: MatchedTable, options: GroupingOptions) 
     run.step("Reading")
     # Without a key, only a copy can tell equal rows apart.
     rows = run.copy(table.frame.withColumn("row_id", F.monotonically_increasing_id()), is_returned=True)
-    return _Outcome(rows, group_rows(run, table, options, rows), None)
+    return _Outcome(rows, group_rows(run, table, options, rows))
 
 
 def _group_by_key(
@@ -115,4 +117,4 @@ def _group_by_key(
         grouped = with_inherited_ids(run, grouped, key, lined_up.earlier, lined_up.fingerprint)
     else:
         grouped = with_first_ids(grouped, key)
-    return _Outcome(rows, grouped, checksum)
+    return _Outcome(rows, grouped, checksum, lined_up.gone if lined_up else 0)

@@ -16,6 +16,7 @@ from spark_profiler.sources.rows import Rows
 
 MOST_DECISIONS = 100_000
 COLUMNS = Decision.__struct_fields__
+_EXACT_BITS = {"float": 24, "double": 53}
 
 # A spreadsheet saves its truth values in the language of its menus.
 _WORDS = {
@@ -33,7 +34,10 @@ class TableDecisions(NamedTuple):
 
 def read_decisions(table: Rows) -> list[Decision]:
     """Return the decisions with their keys as they are written. A pair whose `same` is blank is not yet decided."""
-    texts = (F.expr(table.as_text(position)) for position in table.plain_positions(COLUMNS))
+    positions = table.plain_positions(COLUMNS)
+    for position in positions[:2]:
+        _refuse_rounded_keys(table, position)
+    texts = (F.expr(table.as_text(position)) for position in positions)
     lines = table.frame.select(*texts).toDF(*COLUMNS).where("trim(same) != ''").distinct()
     found = lines.limit(MOST_DECISIONS + 1).collect()
     if len(found) > MOST_DECISIONS:
@@ -42,6 +46,18 @@ def read_decisions(table: Rows) -> list[Decision]:
             " into a column to match on."
         )
     return [_as_decision(*line) for line in sorted((left or "", right or "", word) for left, right, word in found)]
+
+
+def _refuse_rounded_keys(table: Rows, position: int) -> None:
+    """One blank line makes pandas read integers as floats, and a long key then becomes its neighbour."""
+    if not (bits := _EXACT_BITS.get(table.type(position).name)):
+        return
+    value = F.col(table.aliases[position])
+    if not table.frame.where(~F.isnan(value) & (F.abs(value) >= 2**bits)).isEmpty():
+        raise RequestError(
+            f"{table.names[position]!r} of the decisions is {table.type(position).name}, which rounds keys as long as"
+            " these; read it as text or as integers."
+        )
 
 
 def _as_decision(left: str, right: str, word: str) -> Decision:

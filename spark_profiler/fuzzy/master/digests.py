@@ -8,13 +8,13 @@ from pyspark.sql import functions as F
 from spark_profiler.sources.rows import Rows
 
 
-def row_digest(table: Rows, positions: Sequence[int], key_text: Column) -> Column:
-    """Hash a row's key and its values in these columns. It goes by their texts, since a file may change their types."""
+def values_digest(table: Rows, positions: Sequence[int]) -> Column:
+    """Hash a row's values in these columns. It goes by their texts, since a file may change their types."""
     texts = [F.expr(table.as_text(position)) for position in positions]
     # Spark's hash passes over a NULL, so a value that moved to the next column would go unnoticed.
-    return F.xxhash64(key_text, *texts, *(text.isNull() for text in texts))
+    return F.xxhash64(*texts, *(text.isNull() for text in texts))
 
 
-def checksum(digest: Column) -> Column:
-    """Aggregate the digests of rows that have unique keys, in any order."""
-    return F.coalesce(F.bit_xor(digest), F.lit(0))
+def checksum(key_text: Column, value: Column) -> Column:
+    """Aggregate the rows that have a value, which must have unique keys, in any order."""
+    return F.coalesce(F.bit_xor(F.when(value.isNotNull(), F.xxhash64(key_text, value))), F.lit(0))

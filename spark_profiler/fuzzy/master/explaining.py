@@ -17,7 +17,7 @@ from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
 from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.grouping.runner import inspect, texts_of
 from spark_profiler.fuzzy.master.decisions import Decisions
-from spark_profiler.fuzzy.master.digests import checksum
+from spark_profiler.fuzzy.master.digests import checksum, values_digest
 from spark_profiler.fuzzy.master.keys import KeyColumn
 from spark_profiler.fuzzy.outputs import (
     DECISIONS,
@@ -98,7 +98,9 @@ def _note_of(groups: DataFrame) -> tuple[GroupingNote, GroupingSettings]:
 
 
 def _check_whole(saved: MatchedTable, note: GroupingNote, key: KeyColumn, frame: DataFrame) -> None:
-    ((rows, found),) = frame.agg(F.count("*"), checksum(key.digest(saved))).collect()
+    ((rows, found),) = frame.agg(
+        F.count("*"), checksum(key.as_text("row_id"), values_digest(saved, saved.matched))
+    ).collect()
     if rows != note.rows:
         fault = f"These are {rows:,} rows, and the grouping in their note had {note.rows:,}"
     elif note.checksum not in (None, found):

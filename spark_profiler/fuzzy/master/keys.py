@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from spark_profiler.engine.driver_rows import frame_of_table
 from spark_profiler.engine.withholding import is_withheld, quotable
-from spark_profiler.fuzzy.master.digests import checksum, row_digest
+from spark_profiler.fuzzy.master.digests import checksum, values_digest
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.model.columns import ColumnName, Kind
 from spark_profiler.model.decisions import quote_key
@@ -18,8 +18,8 @@ from spark_profiler.parsing.conversion import parse
 from spark_profiler.parsing.notations import Notation
 from spark_profiler.sources.rows import Rows, comparable_text_sql
 
-# A spreadsheet shows 123456789012 as 1.23457E+11, and in some languages 1000 as 1.000. Both read as other integers.
-_DISPLAYED_INTEGER = re.compile(r"\d[eE]\+\d|\.\d{3}$")
+# A spreadsheet shows 123456789012 as 1.23457E+11, and 1000 as 1,000 or 1.000. Each may read as another number.
+_DISPLAYED_INTEGER = re.compile(r"\d[eE]\+\d|\d[.,\s]\d{3}$")
 
 
 class KeyColumn:
@@ -34,19 +34,19 @@ class KeyColumn:
         self.check_totals(found)
         return found.keys, found.checksum
 
-    def digest(self, table: MatchedTable) -> Column:
-        """Hash a row's `row_id` and its matched values."""
-        return row_digest(table, table.matched, self.as_text("row_id"))
-
     def tally(self, rows: DataFrame, table: MatchedTable) -> DataFrame:
-        """Return each `row_id` with its number of `rows`, and its `digest`."""
-        return rows.groupBy("row_id").agg(F.count("*").alias("rows"), F.max(self.digest(table)).alias("digest"))
+        """Return each `row_id` with its number of `rows`, and the `digest` of its matched values."""
+        digest = F.max(values_digest(table, table.matched))
+        return rows.groupBy("row_id").agg(F.count("*").alias("rows"), digest.alias("digest"))
 
     def totals(self) -> list[Column]:
         """Return the aggregates of a tally: its `checksum`, and the worst `fault` for `check_totals`."""
         is_fault = F.expr("rows > 1 OR (rows = 1 AND row_id IS NULL)")
         fault = F.struct("rows", self.as_text("row_id").cast("binary").alias("text"))
-        return [F.max(F.when(is_fault, fault)).alias("fault"), checksum(F.col("digest")).alias("checksum")]
+        return [
+            F.max(F.when(is_fault, fault)).alias("fault"),
+            checksum(self.as_text("row_id"), F.col("digest")).alias("checksum"),
+        ]
 
     def check_totals(self, found: Row) -> None:
         if found.fault:
@@ -99,11 +99,11 @@ class KeyColumn:
 
     def _text_spellings(self, rows: DataFrame, written: Sequence[str]) -> list[list[str]]:
         """List what each text may stand for, the likeliest first."""
-        width = self._padded_width(rows) if any(_bare(text).isdecimal() for text in written) else 0
+        width = self.padded_width(rows) if any(_bare(text).isdecimal() for text in written) else 0
         spellings = [[text, text.removeprefix("'"), _bare(text)] for text in written]
         return [[*some, some[-1].zfill(width)] if some[-1].isdecimal() else some for some in spellings]
 
-    def _padded_width(self, rows: DataFrame) -> int:
+    def padded_width(self, rows: DataFrame) -> int:
         """Return the one length to which zeros fill up all keys of digits, or 0 if there is none.
 
         A spreadsheet drops the zeros of 007. Only in such a table is it certain what 7 stands for.
