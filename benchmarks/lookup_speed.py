@@ -2,11 +2,11 @@
 
 import argparse
 import tempfile
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow.parquet as pq
-from common import describe_machine, timed, worker_memory
+from common import describe_machine, timed, work_so_far, worker_memory
 from generated import lookup_tables, saved
 from rapidfuzz import fuzz, process
 
@@ -14,6 +14,7 @@ import spark_profiler as sp
 from spark_profiler.engine.jars import DELTA_JARS
 from spark_profiler.engine.session import get_session
 
+SMALL, ROUNDS = 1000, 5
 SLICES = {fuzz.ratio: 1024, fuzz.token_set_ratio: 32}
 
 
@@ -57,14 +58,30 @@ def compare(kind, references):
         )
 
 
+def compare_with_a_profile(spark):
+    """A lookup of 1,000 rows in 1,000 others beside a profile of the inputs, in turns after a round that warms up."""
+    tables = lookup_tables("companies", SMALL, SMALL)
+    paths = [saved(f"companies-small-{side}", table.slice) for side, table in zip("ab", tables, strict=True)]
+    lookup = partial(sp.fuzzy_lookup, *paths, ["name", "city"], {"cluster": "match"})
+    calls = {"profile": partial(sp.profile, paths[0]), "lookup": lookup, "one to one": partial(lookup, one_to_one=True)}
+    rounds = [[timed(call)[0] for call in calls.values()] for _ in range(1 + ROUNDS)]
+    seconds = np.median(rounds[1:], axis=0)
+    for (name, call), taken in zip(calls.items(), seconds, strict=True):
+        before = work_so_far(spark)
+        call()
+        jobs = (work_so_far(spark) - before)["jobs"]
+        print(f"{SMALL:,} rows, {name}: {taken:.2f} s in {jobs} jobs, {taken / seconds[0]:.1f} profiles")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--references", type=int, default=1_000_000)
     references = parser.parse_args().references
-    spark = get_session(DELTA_JARS)
+    spark = get_session(DELTA_JARS, settings={"spark.ui.enabled": "true"})
     print(describe_machine(spark))
-    warming = spark.range(5000).selectExpr("md5(string(id)) AS name")
+    warming = spark.range(6000).selectExpr("md5(string(id)) AS name")
     sp.fuzzy_lookup(warming, warming, "name")
+    compare_with_a_profile(spark)
     for kind in ("companies", "people"):
         compare(kind, references)
 

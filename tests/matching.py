@@ -1,5 +1,6 @@
 """Fuzzy matching's steps in one process, for tests without Spark."""
 
+from collections import defaultdict
 from functools import partial
 from types import SimpleNamespace
 from typing import get_args
@@ -7,7 +8,7 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.fuzzy.blocking import lookup_limits, make_postings, probe_blocks, top_candidates
+from spark_profiler.fuzzy.blocking import make_postings, probe_blocks
 from spark_profiler.fuzzy.flows import LocalFlow
 from spark_profiler.fuzzy.frequencies import TermFrequencies, count_features, quantise_counts
 from spark_profiler.fuzzy.grouping.linkage import Edges
@@ -16,12 +17,13 @@ from spark_profiler.fuzzy.grouping.plan import Plan
 from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.keys import blocking_keys
 from spark_profiler.fuzzy.kinds.inference import infer_kinds
-from spark_profiler.fuzzy.lookup import cutoff
-from spark_profiler.fuzzy.lookup.scoring import compare
-from spark_profiler.fuzzy.ragged import ranks_in_runs, top_k
+from spark_profiler.fuzzy.local import distinct_records
+from spark_profiler.fuzzy.lookup.confidence import choose_matches
+from spark_profiler.fuzzy.lookup.in_process import score_records
 from spark_profiler.fuzzy.records import normalise_records
 from spark_profiler.fuzzy.stand_ins import StandIns, search_in_arrays
-from spark_profiler.fuzzy.text import Texts, join_columns, normalise
+from spark_profiler.fuzzy.text import Texts, hashes_of, join_columns, normalise
+from spark_profiler.model.lookup import LookupOptions
 from spark_profiler.model.matches import MATCH_DELIMITERS, Match
 from spark_profiler.model.requests import Ignorable
 from spark_profiler.model.stand_ins import LIKELY_STAND_IN
@@ -76,37 +78,40 @@ def mistyped(dice, text):
     return text[:at] + dice.choice(["", "x" + text[at], "q" if text[at] != "q" else "z"]) + text[at + 1 :]
 
 
-def looked_up(inputs, reference):
-    """The position of each input's match under "auto", or None; and the cutoff."""
-    probes, references = cleaned(inputs), cleaned(reference)
-    frequencies, limits = (
-        count_frequencies(references),
-        lookup_limits(len(references), references.nbytes / len(references) - 8, 1),
+def lookup_records(inputs, reference, names=None):
+    """The records of both sides' rows, each row's signature, and the matches and kinds of the columns."""
+    sides = [[row if isinstance(row, tuple) else (row,) for row in rows] for rows in (inputs, reference)]
+    on = [Match(name) for name in names or ["c"] * len(sides[0][0])]
+    columns = [[pa.array(values, pa.string()) for values in zip(*rows, strict=True)] for rows in sides]
+    kinds, signatures = infer_kinds(on, columns[1]), [pa.array(map(repr, rows), pa.large_binary()) for rows in sides]
+    normaliser = partial(normalise_records, on, [MATCH_DELIMITERS] * len(on), [StandIns()] * len(on), kinds=kinds)
+    records = (
+        distinct_records(hashes_of(own).view(np.int64), own, values, normaliser)
+        for own, values in zip(signatures, columns, strict=True)
     )
-    found_hits = list(
-        probe_blocks(
-            postings(probes, frequencies, limits, "probe"),
-            postings(references, frequencies, limits, "reference"),
-            limits,
-        )
-    )
-    if not sum(map(len, found_hits)):
-        return [None] * len(inputs), None
-    ids, others = top_candidates(np.concatenate(found_hits), limits)
-    similarity, contradiction, is_ruled_out = compare(probes.take(ids), references.take(others), frequencies)
-    kept = np.flatnonzero((similarity > 0) & ~is_ruled_out)
-    kept = kept[top_k(ids[kept], -similarity[kept], cutoff.RANKS)]
-    ranks, scores = ranks_in_runs(ids[kept]) + 1, (similarity[kept], contradiction[kept])
-    chosen = cutoff.default_cutoff(len(references), Texts(references[:1]).width)
-    if cutoff.can_learn(len(probes), len(references)):
-        leads = scores[0] - np.append(scores[0][1:] * (ranks[1:] > 1), 0)
-        chosen = cutoff.choose_cutoff(
-            cutoff.CandidateHistogram(ranks, leads >= cutoff.CLEAR_LEAD, *np.round(scores, 2), np.ones_like(ranks)),
-            chosen,
-        )
-    matched = kept[(ranks == 1) & chosen.accepts(*scores)]
-    matches = dict(zip(ids[matched].tolist(), others[matched].tolist(), strict=True))
-    return [matches.get(position) for position in range(len(inputs))], chosen
+    return *records, [own.to_pylist() for own in signatures], on, kinds
+
+
+def lookup_options(threshold="auto", one_to_one=False):
+    return LookupOptions((), False, threshold, MATCH_DELIMITERS, False, 1, one_to_one)
+
+
+def looked_up(inputs, reference, threshold="auto", one_to_one=False, names=None):
+    """The position of each input's match, or None; and its confidence. Equal rows go in their order."""
+    probes, references, (ours, theirs), on, kinds = lookup_records(inputs, reference, names)
+    options = lookup_options(threshold, one_to_one)
+    scored, scoring = score_records(probes, references, kinds, on, options)
+    pairs = choose_matches(scored, 0, scoring, options)[0].collect().to_pylist()
+    rows, matches, confidences = (defaultdict(list), defaultdict(list)), [None] * len(ours), [0.0] * len(ours)
+    for positions, signatures in zip(rows, (ours, theirs), strict=True):
+        for position, signature in enumerate(signatures):
+            positions[signature].append(position)
+    for pair in sorted(pairs, key=lambda pair: (-pair["similarity"], pair["edits"], pair["input_id"], pair["id"])):
+        own, others = rows[0][pair["input"]], rows[1][pair["reference"]]
+        for _ in range(pair["links"] if one_to_one else len(own)):
+            position = own.pop(0)
+            matches[position], confidences[position] = others.pop(0) if one_to_one else others[0], pair["confidence"]
+    return matches, confidences
 
 
 def planned(columns, on, threshold="auto", stand_ins=True):

@@ -23,6 +23,7 @@ def fuzzy_lookup(
     threshold: float | Literal["auto"] = "auto",
     max_matches: int = 1,
     *,
+    one_to_one: bool = False,
     index: PathLike | None = None,
     delimiters: str = MATCH_DELIMITERS,
     exhaustive: bool = False,
@@ -42,6 +43,7 @@ def fuzzy_lookup(
         threshold: The least `_Similarity` of a match. "auto" chooses it, and leaves a row with no true match
             unmatched. 0 gives any best candidate.
         max_matches: A row is repeated for each of up to this many matches.
+        one_to_one: Link two lists, so that no row of `reference` is used twice. The most similar pairs go first.
         index: A Delta table that keeps the reference's index. It is built when it is missing or stale.
         delimiters: The characters between words, besides white space.
         exhaustive: Compare every pair, not only those that share rare words or trigrams.
@@ -61,5 +63,6 @@ def fuzzy_lookup(
         detect_stand_ins,
         delimiters,
         exhaustive,
+        one_to_one,
         timeout=timeout,
     ).perform(progress, scratch)

@@ -9,6 +9,7 @@ from spark_profiler.cli.matching import (
     Alias,
     Exact,
     Ignore,
+    Kinds,
     Least,
     Numerals,
     ReviewPage,
@@ -30,10 +31,11 @@ def lookup(
     numerals: Numerals = None,
     ignore: Ignore = None,
     alias: Alias = None,
+    kind: Kinds = None,
     html: ReviewPage = None,
 ) -> None:
     """Find each row's most similar rows in a reference table."""
-    settings = {"min_similarity": min_similarity, "numerals": numerals, "ignore": ignore, "alias": alias}
+    settings = {"min_similarity": min_similarity, "numerals": numerals, "ignore": ignore, "alias": alias, "kind": kind}
     operation = invocation.operation(FuzzyLookupOperation, on=parse_matches(on, exact, settings, is_mapped=True))
     outputs = invocation.outputs(operation.tables(), files=review_file(html), indexes=[operation.index])
     with invocation.performing(operation, outputs) as (found, run):

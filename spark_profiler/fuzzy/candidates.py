@@ -13,29 +13,21 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.arrays import Counts, byte_spans, from_spans
+from spark_profiler.engine.arrays import byte_spans, from_spans
 from spark_profiler.engine.batches import Batches, as_one, batch_of, by_label, gather
 from spark_profiler.engine.hashing import Hashes, hash_words
 from spark_profiler.fuzzy import blocking
-from spark_profiler.fuzzy.frequencies import COUNTERS, TermFrequencies, count_features, quantise_counts
+from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.keys import BlockingLimits, Role, blocking_keys
 from spark_profiler.fuzzy.text import Texts, hashes_of, resize_batches
 from spark_profiler.model.value_kinds import Kinds
 
-_COUNTS, _PACKED = "range int, counts binary", "bucket int, side int, packed binary"
+_PACKED = "bucket int, side int, packed binary"
 _BUCKET_RECORDS, _BUCKET_HITS = 20_000, 2_000_000  # A task holds a whole bucket in memory.
 _HOT_HITS = 2000  # A short probe gets about this many more hits in the blocks of its hot words.
 _MAX_PARTITIONS, _TILE_PAIRS = 4096, 500_000
-_RANGES = 16  # The sketch of frequencies is merged in this many parts.
 _PACKED_BYTES = 24 << 20
 _REFERENCE_SIDE, _PROBE_SIDE = 0, 1  # Saved indexes hold these numbers.
-
-
-def count_frequencies(records: DataFrame, count: int) -> TermFrequencies:
-    counts = records.select("exact", "text").mapInArrow(_count_partition, _COUNTS)
-    totals = counts.repartition("range").mapInArrow(_merge_counts, _COUNTS)
-    levels, unused = {row.range: row.counts for row in totals.collect()}, bytes(COUNTERS // _RANGES)
-    return TermFrequencies.of(count, b"".join(levels.get(number, unused) for number in range(_RANGES)))
 
 
 def repartition_by_work(frame: DataFrame, count: int, per_task: int, column: str) -> DataFrame:
@@ -80,25 +72,6 @@ def all_pairs(left: DataFrame, right: DataFrame, condition: str, count: int) -> 
 
 def _by_bucket(packed: DataFrame, buckets: int) -> DataFrame:
     return repartition_by_work(packed, buckets + 2, 3, "bucket").sortWithinPartitions("bucket", "side")
-
-
-def _count_partition(batches: Batches) -> Batches:
-    """Count the features of the records' `exact` and `text`, and yield a row for each range of the sketch."""
-    counts = sum((count_features(*tokenise(piece)) for piece in resize_batches(batches)), np.zeros(COUNTERS, np.int64))
-    for number, part in enumerate(counts.reshape(_RANGES, -1)):
-        if len(used := np.flatnonzero(part)):
-            yield batch_of(pa.array([number], pa.int32()), pa.array([np.stack([used, part[used]]).tobytes()]))
-
-
-def _merge_counts(batches: Batches) -> Batches:
-    """Add up the counts of each range of the sketch, and quantise them."""
-    totals: dict[int, Counts] = {}
-    for batch in batches:
-        for number, packed in zip(batch[0].to_pylist(), batch[1], strict=True):
-            used, counts = np.frombuffer(packed.as_py(), np.int64).reshape(2, -1)
-            totals.setdefault(number, np.zeros(COUNTERS // _RANGES, np.int64))[used] += counts
-    for number, counts in totals.items():
-        yield batch_of(pa.array([number], pa.int32()), pa.array([quantise_counts(counts)]))
 
 
 def pack_postings(

@@ -14,10 +14,9 @@ from pyspark.sql.pandas.types import to_arrow_type
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.batches import Batches
 from spark_profiler.fuzzy.blocking import HIT, POSTING, Postings, probe_blocks, top_candidates
-from spark_profiler.fuzzy.candidates import pack_postings, tokenise, unpack
-from spark_profiler.fuzzy.frequencies import COUNTERS, TermFrequencies, count_features, quantise_counts
+from spark_profiler.fuzzy.candidates import pack_postings, unpack
+from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.keys import BlockingLimits, Role
-from spark_profiler.fuzzy.text import resize_batches
 from spark_profiler.model.value_kinds import Kinds
 
 
@@ -46,11 +45,6 @@ def distinct_records(
     columns = [signatures.take(first), pa.array(rows), pa.array(distinct), *(column.take(first) for column in values)]
     (records,) = normaliser(iter([pa.RecordBatch.from_arrays(columns, [f"c{n}" for n in range(len(columns))])]))
     return pa.RecordBatch.from_arrays(records.columns, ["signature", "rows", "id", "exact", "text"])
-
-
-def frequencies_of(records: pa.RecordBatch) -> TermFrequencies:
-    counts = sum(count_features(*tokenise(piece)) for piece in resize_batches(iter([records])))
-    return TermFrequencies.of(len(records), quantise_counts(np.zeros(COUNTERS, np.int64) + counts))
 
 
 def postings_of(

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.grouping import GroupingOptions, GroupingRule
 from spark_profiler.model.matches import Match, describe_shared
+from spark_profiler.model.value_kinds import describe_kinds
 from spark_profiler.model.writes import NOTE_KEY
 
 KEY_IN, KEY_OUT, SCORE, SIMILARITY = "_key_in", "_key_out", "_score", "_Similarity"
@@ -63,10 +64,11 @@ class LookupNote(msgspec.Struct, frozen=True):
     threshold: float | None = None
     is_chosen: bool = False
     stand_ins: dict[str, list[str]] = msgspec.field(default_factory=dict)
+    kinds: dict[str, str] = msgspec.field(default_factory=dict)
 
     def __str__(self) -> str:
         text = f"Chose the threshold {self.threshold:g}." if self.is_chosen else ""
-        return (text + describe_shared(self.stand_ins)).lstrip()
+        return (text + describe_shared(self.stand_ins) + describe_kinds(self.kinds)).lstrip()
 
 
 _Note = TypeVar("_Note", GroupingNote, LookupNote)

@@ -41,6 +41,7 @@ class FuzzyLookupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_looku
     detect_stand_ins: DetectStandIns = True
     delimiters: Delimiters = MATCH_DELIMITERS
     exhaustive: Exhaustive = False
+    one_to_one: Annotated[bool, about("Use no row of the reference twice; the most similar pairs go first.")] = False
 
     def validate(self) -> None:
         matches = as_matches(self.on)
@@ -71,6 +72,5 @@ class FuzzyLookupOperation(Operation["DataFrame"], frozen=True, tag="fuzzy_looku
         return str(read_note(found, SIMILARITY, LookupNote) or "")
 
     def _options(self) -> LookupOptions:
-        return LookupOptions(
-            self.stand_ins, self.detect_stand_ins, self.threshold, self.delimiters, self.exhaustive, self.max_matches
-        )
+        shared = self.stand_ins, self.detect_stand_ins, self.threshold, self.delimiters, self.exhaustive
+        return LookupOptions(*shared, self.max_matches, self.one_to_one)

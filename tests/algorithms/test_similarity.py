@@ -5,7 +5,7 @@ import random
 import pytest
 from matching import cleaned, count_frequencies
 
-from spark_profiler.fuzzy.lookup.scoring import compare
+from spark_profiler.fuzzy.lookup.comparison import compare
 
 
 def similarity(inputs, references, frequencies):

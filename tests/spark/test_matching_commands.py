@@ -31,7 +31,7 @@ def test_lookup(run):
     lines = [line.split() for line in done.stdout.splitlines()]
     assert lines[0] == ["company", "zip", "note", "firm", "_Similarity", "_Confidence", "alike"]
     assert ["ACME", "Corp.", "02", "[b]", "2"] in [line[:5] for line in lines]
-    assert done.stdout.endswith("3 rows, 1 without a match. --out writes all rows.\n")
+    assert done.stdout.endswith("3 rows, 1 without a match. Compared company as company. --out writes all rows.\n")
 
 
 def test_group(run, tmp_path):

@@ -63,7 +63,8 @@ def test_a_store_takes_the_columns_of_a_later_release_and_then_runs_of_an_earlie
 
 
 @pytest.mark.slow
-def test_a_fuzzy_index_is_used_as_it_is(spark, stored):
-    found = sp.fuzzy_lookup(spark.sql("SELECT 'Globx' AS name"), stored / "firms", "name", index=stored / "index")
-    assert found.head().reference_name == "Globex"
-    assert len(list((stored / "index/_delta_log").glob("*.json"))) == 1
+def test_a_fuzzy_index_is_used_as_it_is_for_text_and_built_anew_for_another_kind(spark, stored):
+    typo = spark.sql("SELECT 'Globx' AS name")
+    for on, commits in (sp.Match("name", kind="text"), 1), ("name", 2):  # The names are those of companies.
+        assert sp.fuzzy_lookup(typo, stored / "firms", on, index=stored / "index").head().reference_name == "Globex"
+        assert len(list((stored / "index/_delta_log").glob("*.json"))) == commits

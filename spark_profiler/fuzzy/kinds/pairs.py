@@ -17,7 +17,7 @@ from spark_profiler.fuzzy.text import join_columns, tokenise_pairs
 from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL
 from spark_profiler.model.value_kinds import Kinds
 
-_ALIKE = 0.7
+_ALIKE, _NUMBER_BESIDE_WORDS = 0.7, 0.25
 _CLOSE_STRANGER = 0.3  # What being close is worth if no word agrees, since neighbours are close too.
 
 
@@ -38,6 +38,9 @@ class KindPairs:
         has_words = pc.binary_length(cells).to_numpy() > 0
         self._worded = (has_words[ones] & has_words[others]).reshape(shape).sum(axis=1)
         self._has_distance = is_measured & (self._verdicts.least == self._verdicts.most)
+        # The same thing has another price in another shop, whereas it never has another place.
+        is_number = np.array([kind.name == "number" for kind in kinds])
+        self._trust = np.where(is_number & (self._worded[:, None] > 0), _NUMBER_BESIDE_WORDS, 1)
         self._is_alike = ~is_measured & (self._verdicts.least >= _ALIKE)
         if is_measured.any() or self._is_alike.any():
             ones, others = ones.reshape(shape), others.reshape(shape)
@@ -53,7 +56,7 @@ class KindPairs:
         of_text = of_text * (1 - share * (self._is_alike * (1 - least)).sum(axis=1))
         of_text = np.minimum(of_text, 1 - share * (~self._has_distance * (1 - most)).sum(axis=1))
 
-        weight = weight * self._has_distance
+        weight = weight * self._has_distance * self._trust
         worth = np.where(self._worded > 0, of_text + _CLOSE_STRANGER * (1 - of_text), 1)
         total, weights = (
             self._worded * of_text + worth * (weight * least).sum(axis=1),

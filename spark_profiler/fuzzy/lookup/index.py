@@ -14,9 +14,13 @@ from pyspark.sql import functions as F
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.blocking import lookup_limits
-from spark_profiler.fuzzy.candidates import buckets_for, build_postings, count_frequencies
+from spark_profiler.fuzzy.candidates import buckets_for, build_postings
+from spark_profiler.fuzzy.counting import count_frequencies
+from spark_profiler.fuzzy.flows import SparkFlow, count_buckets
 from spark_profiler.fuzzy.frequencies import TermFrequencies
+from spark_profiler.fuzzy.kinds.columns import blocking_signature
 from spark_profiler.model.errors import OutputError
+from spark_profiler.model.value_kinds import Kinds
 from spark_profiler.sinks.delta.destination import DeltaDestination
 from spark_profiler.sinks.places import format_of_rows
 
@@ -56,27 +60,30 @@ def index_at(run: Run, place: PathLike) -> DeltaDestination:
     return target
 
 
-def build_index(run: Run, reference: DataFrame, inputs: int, fingerprint: str = "") -> Index:
+def frequencies_of(records: DataFrame, count: int) -> TermFrequencies:
+    return count_frequencies(SparkFlow.of(records.select("exact", "text")), count_buckets(count))
+
+
+def build_index(run: Run, reference: DataFrame, kinds: Kinds, inputs: int, fingerprint: str = "") -> Index:
     """Index the distinct records of a reference, for about this many inputs."""
     run.step("Indexing the reference")
-    records = run.copy(reference.withColumn("id", F.xxhash64("signature")).select(*_RECORDS))
+    records = run.copy(reference.select(*_RECORDS))
     ((count, letters),) = records.agg(F.count("*"), F.sum(F.length("text"))).collect()
     header = IndexHeader(fingerprint, count, (letters or 0) / max(count, 1), buckets_for(count + inputs))
-    frequencies, limits = count_frequencies(records, count), lookup_limits(count, header.letters, 1)
-    return Index(
-        header, frequencies, records, build_postings(records, frequencies, limits, "reference", header.buckets)
-    )
+    frequencies, limits = frequencies_of(records, count), lookup_limits(count, header.letters, 1)
+    postings = build_postings(records, frequencies, limits, "reference", header.buckets, kinds)
+    return Index(header, frequencies, records, postings)
 
 
-def open_or_build_index(run: Run, target: DeltaDestination, reference: DataFrame) -> Index:
+def open_or_build_index(run: Run, target: DeltaDestination, reference: DataFrame, kinds: Kinds) -> Index:
     """Return the saved index, after building it if it is missing or stale."""
     run.step("Checking the index")
-    fingerprint = _fingerprint(reference)
+    fingerprint = _fingerprint(reference) + blocking_signature(kinds)
     index = _read_index(target) if target.exists() else None
     if index and _is_current(index, fingerprint):
         _log.info("Reused the index %s.", target)
         return index
-    index = build_index(run, reference, _EXPECTED_INPUTS, fingerprint)
+    index = build_index(run, reference, kinds, _EXPECTED_INPUTS, fingerprint)
     head = target.spark.createDataFrame(
         [(FORMAT, msgspec.json.encode(index.header).decode(), index.frequencies.levels)],
         "format int, about string, levels binary",
