@@ -14,6 +14,7 @@ import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.cli import main
 from spark_profiler.engine.run import SCRATCH_VARIABLE
+from spark_profiler.fuzzy.grouping import numbered
 
 ROWS = 30_000
 STATES = ["pending", "shipped", "delivered"]
@@ -120,7 +121,9 @@ def test_fuzzy_lookup(spark, people, place, tmp_path):
     assert {row.who: row.id for row in found.collect()} == {"Maria Garsia": 4, "Initech": None}
 
 
-def test_fuzzy_grouping(people, place):
+@pytest.mark.parametrize("small_rows", [numbered.SMALL_ROWS, pytest.param(0, marks=pytest.mark.slow)])
+def test_fuzzy_grouping(people, place, monkeypatch, small_rows):
+    monkeypatch.setattr(numbered, "SMALL_ROWS", small_rows)
     groups = sp.fuzzy_group(people, on=["name", "address"], key="id", **place)
     merged = sorted((row.name, row.email, row["_rows"]) for row in sp.deduplicate(groups).collect())
     assert merged == [("Jonathan Smith", "js@example.com", 3), ("Maria Garcia", None, 1)]

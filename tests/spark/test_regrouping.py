@@ -1,7 +1,7 @@
 """With `previous`, only the groups that a change touches are formed again."""
 
 import pytest
-from stand_in_tables import COLUMNS, patients
+from stand_in_tables import COLUMNS, PLACEHOLDERS, patients
 
 import spark_profiler as sp
 from spark_profiler.fuzzy import flows
@@ -52,3 +52,11 @@ def test_rows_that_come_change_and_go_regroup_only_their_groups(spark, previous,
     assert (regrouped, sp.grouping_rule(found)) == ([8 * 2 + 2 + 3 + 1], sp.grouping_rule(previous))
     untouched = [row for row in result if people[row.id] not in (21, 22, 150, 160, *PEOPLE[STORED:])]
     assert [row[:-1] for row in untouched] == [tuple(before[row.id]) for row in untouched]
+
+
+@pytest.mark.slow
+def test_a_stand_in_that_new_rows_bring_has_all_rows_grouped_anew(spark, previous, regrouped):
+    strangers = [(*row[:3], "030 1234 5", *row[4:]) for row in patients(1, 25, 0)[0]]
+    rows = dict(enumerate([*ROWS[:STORED], *strangers]))
+    rule = sp.grouping_rule(sp.fuzzy_group(table_of(spark, rows), COLUMNS, key="id", previous=previous))
+    assert (regrouped, rule.stand_ins["mobile"]) == ([], ["030 1234 5", *PLACEHOLDERS["mobile"]])

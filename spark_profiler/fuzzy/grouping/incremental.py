@@ -42,13 +42,13 @@ def regroup_rows(
         return None
     run.step("Finding the groups that change")
     plan, (flow, size) = stored_plan(table, options, rule), _marked_rows(run, table, options, rows, earlier)
-    neighbours = find_neighbours(plan, flow, count_buckets(earlier.present, size))
+    buckets = count_buckets(earlier.present, size)
+    shared = shared_stand_ins(table, options, flow, buckets)
+    if any(set(found) - set(stored) for found, stored in zip(shared, plan.shared, strict=True)):
+        return None  # A value that the earlier groups rest on has turned out to be a stand-in.
+    neighbours = find_neighbours(plan, flow, buckets)
     touched = _touched_rows(run, table, options, earlier, neighbours.rows)
     part = numbered.read_numbered(run, table, options, run.copy(rows.join(touched, "row_id", "semi")))
-    # The new rows may have brought a stand-in, which only the counts of the whole table can confirm.
-    found = shared_stand_ins(table, options, part)
-    if any(set(values) - set(stored) for values, stored in zip(found, plan.shared, strict=True)):
-        return None
     grouped = group_by_plan(run, table, options, part, plan, near_misses, neighbours.frequencies)
     regrouped = grouped.columns.join(touched, "row_id").withColumn("is_kept", F.lit(False))
     kept = earlier.rows.where("is_present").join(touched, "row_id", "anti").withColumn("is_kept", F.lit(True))

@@ -28,12 +28,11 @@ _SMALL_ROW_BYTES, _SMALL_BYTES = 2000, 8 << 20
 
 
 class NumberedRows(ABC):
-    """`frame` has each `row_id` with its number, `row`, and its matched columns. `flow` is what `find_records` takes.
+    """`flow` has the rows as `find_records` takes them, and `size` counts the bytes of their matched values.
 
-    The numbers depend on the keys alone, or without a key on the rows' values. `size` counts the matched bytes.
+    The numbers depend on the keys alone, or without a key on the rows' values.
     """
 
-    frame: DataFrame
     flow: Flow
     count: int
     size: int
@@ -41,6 +40,10 @@ class NumberedRows(ABC):
     @property
     def buckets(self) -> int:
         return count_buckets(self.count, self.size)
+
+    @abstractmethod
+    def to_frame(self) -> DataFrame:
+        """Return each `row_id` with its number, `row`, and its matched columns."""
 
     @abstractmethod
     def infer_kinds(self) -> tuple[ColumnKind, ...]: ...
@@ -109,9 +112,12 @@ class _FetchedRows(NumberedRows):
         numbers, names = np.arange(1, self.count + 1), ["gaps", *value_names(table)]
         columns = [pa.array(numbers), *(self._rows[name] for name in names)]
         self.flow = LocalFlow.of(pa.RecordBatch.from_arrays(columns, ["row", *names]), run)
-        keys = frame_of_table(run.spark, pa.table({"key_text": self._rows["key"], "row": numbers}))
-        own = whole_rows.select("row_id", key_text.alias("key_text"), *table.columns_at([]))
-        self.frame = own.join(hint_join(keys, self._rows["key"].nbytes + numbers.nbytes), "key_text")
+        self._numbers = pa.table({"key_text": self._rows["key"], "row": numbers})
+        self._unnumbered = whole_rows.select("row_id", key_text.alias("key_text"), *table.columns_at([]))
+
+    def to_frame(self) -> DataFrame:
+        numbers = frame_of_table(self._unnumbered.sparkSession, self._numbers)
+        return self._unnumbered.join(hint_join(numbers, self._numbers.nbytes), "key_text")
 
     def infer_kinds(self) -> tuple[ColumnKind, ...]:
         return self._table.infer_kinds_of_arrays(self._values, self._rows["hash"].to_numpy())
@@ -125,14 +131,17 @@ class _DistributedRows(NumberedRows):
     def __init__(self, run: Run, table: MatchedTable, rows: DataFrame, key_text: Column, order: Column) -> None:
         self._run, self._table, self._key_text = run, table, key_text
         numbered, self.count = number_rows(rows, order, "row")
-        self.frame = run.copy(numbered.select("row_id", "row", "gaps", *table.columns_at([])))
-        self._texts = table.with_texts(self.frame, table)
+        self._frame = run.copy(numbered.select("row_id", "row", "gaps", *table.columns_at([])))
+        self._texts = table.with_texts(self._frame, table)
         self.flow, self.size = distributed_flow(run, table, self._texts, "row", "gaps")
+
+    def to_frame(self) -> DataFrame:
+        return self._frame
 
     def infer_kinds(self) -> tuple[ColumnKind, ...]:
         return self._table.infer_kinds(self._texts)
 
     def key_texts(self, rows: Collection[int]) -> dict[int, str]:
         wanted = frame_of_table(self._run.spark, pa.table({"row": np.fromiter(rows, np.int64)}))
-        found = self.frame.join(F.broadcast(wanted), "row").select("row", self._key_text).collect()
+        found = self._frame.join(F.broadcast(wanted), "row").select("row", self._key_text).collect()
         return {row: key.decode(errors="replace") for row, key in found}

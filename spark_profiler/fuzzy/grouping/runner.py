@@ -12,6 +12,7 @@ from pyspark.sql import Column, DataFrame
 
 from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.run import Run
+from spark_profiler.fuzzy.flows import Flow
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.linkage import SCALE
 from spark_profiler.fuzzy.grouping.near_misses import find_near_misses
@@ -65,7 +66,7 @@ def group_rows(
     rows = read_numbered(run, table, options, whole_rows, count)
     fuzzy, is_learnt = table.fuzzy, options.threshold == "auto"
     rule = MatchRule.cautious(fuzzy) if options.threshold == "auto" else MatchRule.given(options.threshold, fuzzy)
-    shared = shared_stand_ins(table, options, rows)
+    shared = shared_stand_ins(table, options, rows.flow, rows.buckets)
     plan = _make_plan(table, options, shared, rows.infer_kinds(), rule)._replace(is_learnt=is_learnt)
     return group_by_plan(run, table, options, rows, plan, near_misses)
 
@@ -89,8 +90,8 @@ def group_by_plan(
     return Grouped(run.copy(added, is_returned=True), size, rows.count, rule, groups.scorer, misses)
 
 
-def shared_stand_ins(table: MatchedTable, options: GroupingOptions, rows: NumberedRows) -> list[list[str]]:
-    return search_in_flow(rows.flow, rows.buckets, table.on, known_stand_ins(options, may_be_codes=False))
+def shared_stand_ins(table: MatchedTable, options: GroupingOptions, rows: Flow, buckets: int) -> list[list[str]]:
+    return search_in_flow(rows, buckets, table.on, known_stand_ins(options, may_be_codes=False))
 
 
 def added_size(rows: int, matched_bytes: int) -> int:
@@ -116,7 +117,7 @@ def inspect(
 ) -> tuple[Scorer, bool]:
     """Return the scorer of these rows under a stored rule, and whether two of them are picked for comparison."""
     rows = read_numbered(run, table, options, whole_rows)
-    pair = np.array([found.row for found in rows.frame.where(is_pair).select("row").collect()])
+    pair = np.array([found.row for found in rows.to_frame().where(is_pair).select("row").collect()])
     return have_met(stored_plan(table, options, rule), rows.flow, rows.buckets, pair)
 
 
@@ -142,12 +143,12 @@ def _added_columns(run: Run, table: MatchedTable, rows: NumberedRows, groups: Gr
     values = {"key_out": key, **values}
     count = groups.members.count()
     members = hint_join(groups.members.to_frame(run.spark), count * 8 * (len(scores) + 4))
-    canonical = rows.frame.selectExpr("row AS canonical", *(f"{own} AS {name}" for name, own in values.items()))
+    canonical = rows.to_frame().selectExpr("row AS canonical", *(f"{own} AS {name}" for name, own in values.items()))
     size = added_size(count, rows.size * count // max(rows.count, 1))
     moved = hint_join(canonical.join(members, "canonical").withColumnRenamed("id", "row"), size)
     key_out, *clean = (f"if(canonical IS NULL, {own}, {name}) AS {name}" for name, own in values.items())
     score, *by_column = (f"coalesce({name}, 1D) AS {name}" for name in scores)
-    joined = rows.frame.join(moved, "row", "left")
+    joined = rows.to_frame().join(moved, "row", "left")
     return joined.selectExpr("row_id", f"{key} AS key_in", key_out, score, *clean, *by_column)
 
 
