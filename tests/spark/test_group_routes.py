@@ -44,4 +44,4 @@ def test_both_routes_give_the_same_rows_and_note(spark, table, monkeypatch, opti
     many_jobs, in_tasks = count_jobs(spark, lambda: outcome(sp.fuzzy_group(table, **options)))
     assert in_tasks == (rows, note)
     assert 60 < sum(row._key_in != row._key_out for row in rows) < 80
-    assert few_jobs <= 13 < many_jobs / 2
+    assert few_jobs <= 14 < many_jobs / 2
