@@ -4,7 +4,9 @@ import csv
 import stat
 
 import pytest
+from delta import DeltaTable
 from formula_texts import HARMLESS, RUNNABLE_TEXTS
+from pyspark.sql.types import StructType
 from typer.testing import CliRunner
 
 import spark_profiler as sp
@@ -86,6 +88,17 @@ def test_an_overwrite_keeps_partitions_comments_modes_and_links(spark, tmp_path)
     sp.write("in.csv", "link.parquet", "overwrite")
     assert sorted(path.name for path in folder.glob("day=*")) == ["day=mon", "day=tue"]
     assert ((tmp_path / "link.parquet").is_symlink(), stat.S_IMODE(folder.stat().st_mode)) == (True, 0o700)
+
+
+@pytest.mark.slow
+def test_a_new_note_does_not_cost_a_table_its_constraints(spark, tmp_path):
+    def noted(note):
+        return StructType().add("id", "int", nullable=False, metadata={"spark_profiler": note})
+
+    DeltaTable.create(spark).location(path := str(tmp_path / "t")).addColumns(noted("old")).execute()
+    sp.write(spark.createDataFrame([(1,)], noted("new")), path, "overwrite")
+    table = spark.read.load(path, "delta")
+    assert (table.collect(), table.schema["id"].nullable) == ([(1,)], False)
 
 
 def test_rows_are_not_written_into_the_folder_that_they_came_from(tmp_path):

@@ -1,5 +1,6 @@
 """A Delta table to write to, at a path or in the catalog."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -117,8 +118,13 @@ class DeltaDestination(Destination):
         old_partitions = self.partitions()
         source, partitions = self._partition(source, options, old_partitions)
         table = self.read()
-        has_same_columns = source.frame.dtypes == table.dtypes and partitions == old_partitions
-        keeps_schema = has_same_columns and not has_other_notes(table, source.frame)
+        keeps_schema = source.frame.dtypes == table.dtypes and partitions == old_partitions
+        if keeps_schema and has_other_notes(table, source.frame):
+            # Only a new schema can replace a note, and Delta would make all its columns nullable.
+            keeps_schema = not all(field.nullable for field in table.schema)
+            if keeps_schema:
+                said = "%s keeps its NOT NULL columns, and with them the rule and threshold of its earlier rows."
+                logging.getLogger("spark_profiler").warning(said, self)
         with nullcontext(source.frame) if keeps_schema else replacing_schema(self, source.frame) as rows:
             self.replace(rows, partitions, key, keeps_schema)
 
