@@ -145,6 +145,15 @@ def test_copies_that_all_differ_in_one_harmless_way_are_joined(names, row, copy)
     assert canonical[300:] == canonical[:40]
 
 
+def test_spouses_without_a_date_of_birth_stay_apart():
+    rows = []
+    for n, word in enumerate(invented_words(random.Random(0), 200)):
+        home = f"{n + 1} {word} Road", "Leeds", f"0113 {496 + n} {1000 + 37 * n}"
+        rows.append(("Michelle", word, f"{1950 + n % 50}-04-{n % 28 + 1:02}", *home))
+        rows += [("Timothy", word, None, *home)] if n < 25 else []
+    assert len(set(grouped(rows, names=PERSON)[0])) == len(rows)
+
+
 def test_a_shared_id_outweighs_another_given_name():
     rows = [(given, "Garcia", "1990-04-23", *HOME, "QX4471923") for given in ("Jose", "Pepe")]
     assert len(set(grouped(rows, names=[*PERSON, "passport"])[0])) == 1

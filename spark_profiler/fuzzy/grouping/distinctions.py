@@ -139,7 +139,9 @@ def learn_distinctions(
     # The e-mail addresses and the serial numbers of different things are often alike too, and many have none.
     is_typed = np.array([role not in (*CONTACT_ROLES, Role.CODE, Role.PLACE, Role.REMARK) for role in roles])
     has_slip = (has_any(pairs.contrasts, Contrast.SLIP) & is_typed).any(axis=1)
-    is_partial = (has_any(pairs.contrasts, Contrast.ADDITION) | (~pairs.is_filled & (pairs.own < 1))) & is_typed
+    # The second person of a household often has no date of birth, so that gap is no sign of a duplicate.
+    has_gap = ~pairs.is_filled & (pairs.own < 1) & np.array([role is not Role.BIRTH for role in roles])
+    is_partial = (has_any(pairs.contrasts, Contrast.ADDITION) | has_gap) & is_typed
 
     tallies = []
     for distinction, separates in zip(possible, separated, strict=True):
