@@ -4,7 +4,10 @@ import random
 import shlex
 from collections import Counter
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from helpers import count_jobs
 from matching import invented_words, mistyped
 from typer.testing import CliRunner
 
@@ -40,6 +43,12 @@ def test_no_row_is_linked_twice_and_repeated_rows_each_get_a_link(spark):
     firms = spark.createDataFrame([(7, "Acme"), (8, "Acme"), (9, "Globex")], "id int, name string")
     found = sp.fuzzy_lookup(leads, firms, "name", ["id"], one_to_one=True)
     assert sorted(found.select("n", "id").collect()) == [(1, 7), (2, 8), (3, None), (4, None), (5, None)]
+
+
+def test_small_files_are_linked_in_a_few_jobs(spark, tmp_path):
+    pq.write_table(pa.table({"name": ["Acme", "Globex"]}), path := tmp_path / "firms.parquet")
+    jobs, found = count_jobs(spark, lambda: sp.fuzzy_lookup(path, path, "name", one_to_one=True))
+    assert (jobs <= 6, sorted(row.reference_name for row in found.collect())) == (True, ["Acme", "Globex"])
 
 
 @pytest.mark.slow
