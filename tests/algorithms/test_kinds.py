@@ -269,6 +269,7 @@ def test_an_impossible_date_keeps_its_digits_in_order():
 def test_one_mailbox_at_two_firms_is_two_addresses():
     assert verdict("email", "info@redstonemotors.example", "info@carltonmotors.example")[1] < 0.5
     assert verdict("email", "info@redstonemotors.example", "info@redstonmotors.example")[1] == 1
+    assert verdict("email", "ann.lee@redstonemotors.example", "ann.lee@redstonmotros.example")[1] == 1
 
 
 def test_only_other_columns_bear_out_two_typos_in_a_mailbox():

@@ -18,7 +18,7 @@ _WRAPPED = rf"^mailto:({_ADDRESS})$|^[^<>@]*<({_ADDRESS})>$"
 _IN_TEXT = r"[\w.+'-]+@[\w-]+(?:\.[\w-]+)+"
 _OTHER_MAILBOX, _OTHER_DOMAIN, _RESPELT = 0.25, 0.45, 0.98
 _RESPELT_EVIDENCE = 8.0
-_LONG_MAILBOX = 12
+_LONG_MAILBOX, _MOST_DOMAIN_TYPOS = 12, 3
 
 
 class Email(Text):
@@ -45,8 +45,9 @@ class Email(Text):
         most_edits = np.where(as_mask(pc.equal(*rests)), 0, np.where(is_long & (self.texts.width > 1), 2, 1))
         pairs, edits = pairs[edits <= most_edits], edits[edits <= most_edits]
 
-        domain_edits = count_edits(domains.take(left[pairs]), domains.take(right[pairs]), most=1)
-        verdicts.most[pairs] = np.where(domain_edits <= 1, 1, _OTHER_DOMAIN)
+        domain_edits = count_edits(domains.take(left[pairs]), domains.take(right[pairs]), most=_MOST_DOMAIN_TYPOS)
+        is_one_domain = domain_edits <= (_MOST_DOMAIN_TYPOS if self.texts.width > 1 else 1)
+        verdicts.most[pairs] = np.where(is_one_domain, 1, _OTHER_DOMAIN)
         differ = as_mask(pc.not_equal(self.values.take(left[pairs]), self.values.take(right[pairs])))
         respelt = pairs[differ & (edits + domain_edits == 0)]
         verdicts.least[respelt], verdicts.evidence[respelt] = _RESPELT, _RESPELT_EVIDENCE
