@@ -76,7 +76,7 @@ class Vocabulary:
         codes, self.lengths = code_points(words)
         ends = np.cumsum(self.lengths)
         self._first, self._last = codes[ends - self.lengths], codes[ends - 1]
-        self._letters = np.bitwise_or.reduceat(1 << codes % _LETTER_BITS, ends - self.lengths)
+        self.letters = np.bitwise_or.reduceat(1 << codes % _LETTER_BITS, ends - self.lengths)
         self.has_digit = as_mask(pc.match_substring_regex(words, r"\p{Nd}"))
         numbered = np.flatnonzero(self.has_digit)
         self._digits = np.full(len(words), -1)
@@ -181,7 +181,7 @@ class Vocabulary:
         return (is_form & ~are_numbers & ~are_sizes) | self._series.is_same_number(left, right)
 
     def _is_garbled(self, strays: Counts, words: Counts) -> Mask:
-        has_its_letters = self._letters[strays] & ~self._letters[words] == 0
+        has_its_letters = self.letters[strays] & ~self.letters[words] == 0
         return self._is_stray[strays] & (self._uses[words] > 0) & has_its_letters
 
     def _rarest(self, pairs: Counts, words: Counts, weights: Weights) -> Counts:

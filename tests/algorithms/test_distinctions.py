@@ -53,6 +53,7 @@ def test_look_alikes_stay_apart_and_their_typos_join_them(make, names, copied, s
     [
         (PERSON, ("Mario", "Rossi", "1990-04-23", *HOME), ("Maria", "Rossi", "1990-04-23", *HOME)),
         (PERSON, ("Daniel", "Hart", "1990-04-23", *HOME), ("Danielle", "Hart", "1990-04-23", *HOME)),
+        (PERSON, ("Amy", "Hart", "1990-04-23", *HOME), ("May", "Hart", "1990-04-23", *HOME)),
         (PERSON, ("Priya", "Thomas", "1990-04-23", *HOME), ("Anika", "Thomas", "1990-04-23", *HOME)),
         (PERSON, ("Ethan", "Miller", "1961-04-23", *HOME), ("Ethan", "Miller", "1990-11-02", *HOME)),
         (["full_name", *PERSON[2:]], ("Hart, Emma", "1990-04-23", *HOME), ("Hart, Sarah", "1990-04-23", *HOME)),
@@ -78,6 +79,7 @@ def test_some_differences_count_in_a_table_too_small_to_learn_from(names, one, o
         ("Bob", "Hart", "1990-04-23", *HOME),
         ("R", "Hart", "1990-04-23", *HOME),
         ("Robret", "Hart", "1990-04-23", *HOME),
+        ("Tborer", "Hart", "1990-04-23", *HOME),
         ("Hart", "Robert", "1990-04-23", *HOME),
         ("Robert", "Hart", "1990-04-28", *HOME),
         ("Robert", "Hart", "1990-04-19", *HOME),

@@ -101,12 +101,13 @@ class Comparer:
         self._texts, self._records = texts, frequencies.records
         self._kinds, self._is_measured = KindColumns(kinds, texts), measured_columns(kinds, texts.width)
         names, noise = self._kinds.names, _SKETCH_NOISE * frequencies.records
-        self._given_names, self._birth_years = list(map(GivenNames, names)), BirthYears(texts, kinds)
+        self._birth_years = BirthYears(texts, kinds)
         self._addresses = [column for column, kind in enumerate(kinds) if kind.name == "address"]
         uses = frequencies.counts(texts.word_hashes)
         self._vocabulary = Vocabulary(
             texts.vocabulary, uses * (uses > _IN_USE + noise), names[0].is_given_name if names else None
         )
+        self._given_names = [GivenNames(name, self._vocabulary) for name in names]
         is_long = pc.binary_length(texts.cells).to_numpy() >= _IDENTIFYING_LENGTH
         self._is_rare = is_long & (frequencies.counts(texts.cell_hashes) < _RARE + noise)
         self._weights = frequencies.weights(texts.word_hashes)

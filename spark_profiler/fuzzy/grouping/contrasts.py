@@ -94,8 +94,8 @@ def has_any(contrasts: Contrasts, wanted: Contrast) -> Mask:
 class GivenNames:
     """What a column of people's names knows about the words in which two of them differ."""
 
-    def __init__(self, name: Name) -> None:
-        self._name, words = name, name.texts.vocabulary
+    def __init__(self, name: Name, vocabulary: Vocabulary) -> None:
+        self._name, words, self._letters = name, name.texts.vocabulary, vocabulary.letters
         self._of_men, self._of_women = _is_listed(words, _OF_MEN), _is_listed(words, _OF_WOMEN)
         self._is_title = self._of_men | self._of_women | _is_listed(words, _OF_ANYONE)
         self._is_han = as_mask(pc.match_substring_regex(words, r"^\p{Han}"))
@@ -114,7 +114,10 @@ class GivenNames:
         a, b = left.words[ones], right.words[others]
         is_other_sex = self._is_feminine_of(a, b) | self._is_feminine_of(b, a)
         left.is_other[ones[is_other_sex]] = right.is_other[others[is_other_sex]] = True
-        is_form = self._name.credit(a, b) > 0
+        # Keys that are struck twice or out of order leave the same letters, as in Aira. But May is not Amy.
+        is_scrambled = (self._letters[a] == self._letters[b]) & ~self._is_han[a]
+        is_scrambled &= ~(is_listed[a] & is_listed[b]) & ~is_other_sex
+        is_form = (self._name.credit(a, b) > 0) | is_scrambled
         left.is_other[ones[is_form]] = right.is_other[others[is_form]] = False
 
         for side, own in ((left, ours), (right, theirs)):
