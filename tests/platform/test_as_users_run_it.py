@@ -132,7 +132,7 @@ def test_the_local_spark_listens_on_loopback_and_uses_our_python(small):
     program = """
 import json, psutil, spark_profiler as sp
 sp.profile("t.parquet")
-started = psutil.Process().children(recursive=True)
+started = [p for p in psutil.Process().children(recursive=True) if p.status() != psutil.STATUS_ZOMBIE]
 print(json.dumps({
     "addresses": [c.laddr.ip for p in started for c in p.net_connections() if c.status == "LISTEN"],
     "pythons": [p.cmdline()[0] for p in started if "pyspark.daemon" in p.cmdline()],

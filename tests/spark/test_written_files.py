@@ -93,7 +93,7 @@ def test_an_overwrite_keeps_partitions_comments_modes_and_links(spark, tmp_path)
 @pytest.mark.slow
 def test_a_new_note_does_not_cost_a_table_its_constraints(spark, tmp_path):
     def noted(note):
-        return StructType().add("id", "int", nullable=False, metadata={"spark_profiler": note})
+        return StructType().add("id", "integer", nullable=False, metadata={"spark_profiler": note})
 
     DeltaTable.create(spark).location(path := str(tmp_path / "t")).addColumns(noted("old")).execute()
     sp.write(spark.createDataFrame([(1,)], noted("new")), path, "overwrite")
