@@ -67,6 +67,11 @@ class TermFrequencies:
         noise = np.median(_COUNTS[self._levels[:: COUNTERS >> 14]])
         return np.maximum(_COUNTS - noise, np.minimum(_COUNTS, 1))
 
+    @property
+    def noise(self) -> float:
+        """How much too high a count may be, since the features of a large table share counters."""
+        return self.records * 1e-5
+
     def counts(self, hashes: Hashes) -> Weights:
         return self._counts_by_level.take(self._levels.take(_counter_positions(hashes)))
 

@@ -62,3 +62,8 @@ def cut(text: str, width: int) -> str:
 def printable(text: str) -> str:
     """Control characters in data must not reach the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def format_score(score: float) -> str:
+    """Rounded down, so that a score below the threshold never reads as reaching it."""
+    return f"{int(score * 1000 + 1e-6) / 1000:.3f}"

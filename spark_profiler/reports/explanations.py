@@ -7,7 +7,7 @@ from rich.text import Text
 
 from spark_profiler.model.decisions import describe_chain, quote_key
 from spark_profiler.model.explanations import ColumnEvidence, PairFacts
-from spark_profiler.model.wording import cut, printable
+from spark_profiler.model.wording import cut, format_score, printable
 from spark_profiler.reports.text import grid
 
 FIGURES = ("Similarity", "Weight", "Share", "Evidence")
@@ -38,11 +38,6 @@ def _main_reasons(facts: PairFacts) -> list[str]:
     if facts.same_group:
         return [*(obstacles or [_score_is_enough(facts)]), *_why_together(facts, bool(obstacles))]
     return obstacles or [_score_is_enough(facts), _why_apart(facts)]
-
-
-def format_score(score: float) -> str:
-    """Rounded down, so that a score below the threshold never reads as reaching it."""
-    return f"{int(score * 1000 + 1e-6) / 1000:.3f}"
 
 
 def headline_figures(facts: PairFacts) -> dict[str, str]:

@@ -32,7 +32,7 @@ _ELSEWHERE, _RUN_TOGETHER, _ACRONYM, _LOOK_ALIKE = 0.95, 0.98, 0.8, 0.5
 _OMISSION, _WORDS_DIFFER, _NUMBERS_DIFFER, _MISSING = 0.5, 0.3, 0.8, 0.25
 _MOST_JOINED, _IDENTIFYING_LENGTH, _NOTHING = 8, 5, 1e-6
 _DISTINCT = 0.45  # What is left of the similarity of two different things. "auto" never goes that low.
-_IN_USE, _RARE, _SKETCH_NOISE = 2.5, 8, 1e-5  # The counts of a large table are a little too high.
+_IN_USE, _RARE = 2.5, 8
 
 # Evidence is in nats: the logarithm of how much likelier a pair is for duplicates than for non-matches.
 _LETTER, _TRIGRAMS_PER_LETTER, _NEW_WORD, _PRIOR_RECORDS = 2.8, 2.5, 0.3, 30
@@ -100,7 +100,7 @@ class Comparer:
     def __init__(self, texts: Texts, frequencies: TermFrequencies, kinds: Kinds = ()) -> None:
         self._texts, self._records = texts, frequencies.records
         self._kinds, self._is_measured = KindColumns(kinds, texts), measured_columns(kinds, texts.width)
-        names, noise = self._kinds.names, _SKETCH_NOISE * frequencies.records
+        names, noise = self._kinds.names, frequencies.noise
         self._birth_years = BirthYears(texts, kinds)
         self._addresses = [column for column, kind in enumerate(kinds) if kind.name == "address"]
         uses = frequencies.counts(texts.word_hashes)

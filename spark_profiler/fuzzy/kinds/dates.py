@@ -96,7 +96,7 @@ class Date(Text):
         if self.kinds[self.column].is_birth:
             # Two orders are often a day apart, but two strangers' births seldom are. Another decade may be a parent's.
             pairs = np.flatnonzero(differ & (np.abs(ones - others) < _DECADE))
-            digits = sum(ones[pairs] // 10**place % 10 != others[pairs] // 10**place % 10 for place in range(8))
+            digits = count_other_digits(ones[pairs], others[pairs])
             verdicts.least[pairs[digits == 1]], verdicts.evidence[pairs[digits == 1]] = _ONE_DIGIT, _ONE_DIGIT_EVIDENCE
         verdicts.least[is_swapped], verdicts.evidence[is_swapped] = _SWAPPED, _SWAPPED_EVIDENCE
         return verdicts
@@ -114,6 +114,11 @@ class Date(Text):
             found = pc.utf8_slice_codeunits(pc.filter(self.values, is_found), 0, digits)
             days[is_found] = found.cast(pa.int64()).to_numpy() * 10 ** (8 - digits)
         return days
+
+
+def count_other_digits(ones: Counts, others: Counts) -> Counts:
+    """Count the places in which two dates differ, each written as a number of eight digits."""
+    return np.sum([ones // 10**place % 10 != others // 10**place % 10 for place in range(8)], axis=0)
 
 
 def _swapped(days: Counts) -> Counts:

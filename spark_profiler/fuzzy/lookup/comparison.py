@@ -23,7 +23,7 @@ _NUMBERS_LOST, _NUMBERS_REPLACED, _NUMBERS_MOVED = 0.2, 0.12, 0.55
 _LEAST_LEFT = 0.1  # A pair with something in common stays a candidate, whatever its numbers.
 _RAREST_POWER = 4  # Under this power of their weights, only a record's rarest words count.
 _PRIOR_INPUTS = 100  # What a few inputs share says nothing about how common a word is.
-_ALONE, _SKETCH_NOISE = 1.5, 1e-5  # The counts of a large reference are a little too high.
+_ALONE = 1.5
 _BEGINNING_LETTERS = 60
 
 
@@ -149,7 +149,7 @@ def _is_vague(texts: Texts, left: Counts, right: Counts, frequencies: TermFreque
     shares = np.sort(np.where(is_compared, frequencies.counts(texts.cell_hashes)[theirs] / records, 1), axis=1)
     fitting = records * (shares ** (0.5 ** np.arange(texts.width))).prod(axis=1)
     is_sparse = (compared > 0) & (2 * compared <= texts.width) & ((left != right) | (compared == 1))
-    return is_sparse & (fitting > _ALONE + records * _SKETCH_NOISE)
+    return is_sparse & (fitting > _ALONE + frequencies.noise)
 
 
 def _prefix_similarity(texts: Texts, left: Counts, right: Counts) -> Weights:

@@ -10,6 +10,7 @@ from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
+from spark_profiler.fuzzy.kinds.dates import count_other_digits
 from spark_profiler.fuzzy.numbers import NumberOrder
 from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, sums, values_at
 from spark_profiler.fuzzy.text import Texts
@@ -17,7 +18,6 @@ from spark_profiler.fuzzy.words import MIN_WORD_SIMILARITY, Counterparts, Unmatc
 from spark_profiler.model.value_kinds import ColumnKind, Kinds
 
 _RUN_TOGETHER, _ACRONYM = 0.9, 0.8
-_SKETCH_NOISE = 1e-5  # The counts of a large reference are a little too high.
 _ONE_RECORD = 1.5
 _NAME_KINDS = ("name", "company")
 _CONTACT_KINDS = ("phone", "email")
@@ -58,7 +58,7 @@ class Differences:
             np.array([kind.is_birth for kind in kinds]),
         )
         self._weights, counts = frequencies.weights(texts.word_hashes), frequencies.counts(texts.word_hashes)
-        noise = frequencies.records * _SKETCH_NOISE
+        noise = frequencies.noise
         # The record that alone has a word may be the true match, which must not speak against its own decoys.
         self._is_known = counts > _ONE_RECORD + noise
         self._vocabulary = Vocabulary(texts.vocabulary, counts * (counts > noise))
@@ -146,7 +146,7 @@ class Differences:
         days = pc.if_else(is_day, texts.cells, "0").cast(pa.int64()).to_numpy()
         for column in np.flatnonzero(self._is_birth):
             ours, theirs = (days[cells[column :: texts.width]] for cells in self._cells)
-            slips = sum(ours // 10**digit % 10 != theirs // 10**digit % 10 for digit in range(8))
+            slips = count_other_digits(ours, theirs)
             differ |= (np.minimum(ours, theirs) > 0) & (np.abs(ours - theirs) >= _GENERATION) & (slips > _MOST_SLIPS)
         is_long = as_mask(pc.match_substring_regex(texts.cells, _AN_ID))[self._cells[1]].reshape(-1, texts.width)
         is_own = (self._kinds == "email") | ((self._kinds == "code") & is_long)

@@ -9,6 +9,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from spark_profiler.model.excerpts import Field
 from spark_profiler.model.reviews import DoubtfulPair, ReviewedMatch, ReviewSummary
+from spark_profiler.model.wording import format_score
 from spark_profiler.reports.html.blocks import (
     Cell,
     Content,
@@ -59,13 +60,8 @@ def _pair_to_decide(pair: DoubtfulPair, fields: Sequence[Field]) -> PairToDecide
     left_key, right_key = (Cell(key, "value") for key in pair.keys)
     left, right = pair.texts
     first = [Cell("merged" if pair.is_merged else "apart", "dim"), left_key, *map(text_cell, fields, left)]
-    second = [_score_text(pair.score), right_key, *map(_cell_with_differences, fields, right, left)]
+    second = [format_score(pair.score), right_key, *map(_cell_with_differences, fields, right, left)]
     return PairToDecide(*pair.keys, [first, second])
-
-
-def _score_text(score: float) -> str:
-    """It is rounded down, so that it never seems to reach a threshold that it misses."""
-    return f"{int(score * 1000 + 1e-6) / 1000:.3f}"
 
 
 def _rows(example: ReviewedMatch, found: ReviewSummary) -> Iterator[Sequence[Content]]:
@@ -78,7 +74,7 @@ def _rows(example: ReviewedMatch, found: ReviewSummary) -> Iterator[Sequence[Con
             None if sides == "reference" else _cell_with_differences(field, text, model)
             for (field, sides, model), text in zip(fields, member.texts, strict=True)
         ]
-        score = _score_text(member.score)
+        score = format_score(member.score)
         yield [score, *marked, member.rows] if found.is_grouping else [score, *marked]
     if example.more:
         yield [None, Cell("others that score higher", "dim"), *[None] * (len(found.fields) - 1), example.more]
