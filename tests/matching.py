@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 
-from spark_profiler.fuzzy.blocking import make_postings, probe_blocks
+from spark_profiler.fuzzy.blocking import make_postings, probe_own_blocks
 from spark_profiler.fuzzy.flows import LocalFlow
 from spark_profiler.fuzzy.frequencies import TermFrequencies, count_features, quantise_counts
 from spark_profiler.fuzzy.grouping.linkage import Edges
@@ -64,9 +64,7 @@ def postings(records, frequencies, limits, role):
 
 
 def hits(records, limits):
-    return np.concatenate(
-        list(probe_blocks(postings(records, count_frequencies(records), limits, "self"), None, limits))
-    )
+    return np.concatenate(list(probe_own_blocks(postings(records, count_frequencies(records), limits, "self"), limits)))
 
 
 def invented_words(dice, count, letters=(5, 9)):

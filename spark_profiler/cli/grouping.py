@@ -65,6 +65,8 @@ def group(
     html: ReviewPage = None,
 ) -> None:
     """Find the rows that are duplicates of each other."""
+    from spark_profiler.fuzzy.master.losses import refuse_losing_ids
+
     settings = {"min_similarity": min_similarity, "weight": weight, "numerals": numerals, "ignore": ignore}
     matches = parse_matches(on, exact, settings | {"alias": alias, "kind": kind})
     operation = invocation.operation(FuzzyGroupOperation, on=matches, previous=previous, decisions=decisions)
@@ -81,9 +83,9 @@ def group(
         if "deduplicated" in outputs:  # A wrong name is refused before the grouping, which may take hours.
             survival.check_columns(run, Input.of(operation.source))
         groups = operation.perform(run.progress, parent=run)
-        if is_renewed:
-            _refuse_losing_most(groups)
-        else:
+        if "out" in outputs:
+            refuse_losing_ids(run, groups, outputs.row_sink("out"))
+        if not is_renewed:
             outputs.write_rows(run, "out", groups)
         if "deduplicated" in outputs:
             survivors = invocation.operation(DeduplicateOperation, groups=groups).perform(parent=run)
@@ -112,18 +114,6 @@ def _refuse_survivorship(survival: DeduplicateOperation) -> None:
     }
     if given := [flag for flag, value in options.items() if value]:
         raise RequestError(f"{given[0]} is for the rows of --deduplicated; name that output too.")
-
-
-def _refuse_losing_most(groups: "DataFrame") -> None:
-    """A day's new rows, given by mistake for the whole table, must not replace the master and its ids."""
-    from spark_profiler.fuzzy.outputs import SCORE, GroupingNote, read_note
-
-    note = read_note(groups, SCORE, GroupingNote)
-    if note and note.gone > note.rows:
-        raise RequestError(
-            f"--out would replace --previous by {pluralise(note.rows, 'row')}, and lose the ids of {note.gone:,}."
-            " Group the whole table, or name another --out."
-        )
 
 
 def _count_changes(changes: "DataFrame | None") -> str:

@@ -79,6 +79,9 @@ class Outputs:
         """Make the checks that need Spark."""
         self._plan.check(run)
 
+    def row_sink(self, name: str) -> RowSink:
+        return self._rows[name]
+
     def write_rows(self, run: Run, name: str, rows: "DataFrame") -> None:
         if name in self._rows:
             _write_rows(run, self._rows[name], rows)

@@ -2,7 +2,7 @@
 
 import pickle
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
@@ -43,6 +43,19 @@ def _keep_freed_memory() -> None:
     (see M_MMAP_THRESHOLD in mallopt(3)). This block is never touched, so it costs nothing itself.
     """
     np.empty(_RETAINED_BYTES, np.uint8)
+
+
+def reusing_memory(task: Callable[[Batches], Batches], batches: Batches) -> Batches:
+    """Run a worker's task with Arrow's memory from the system's allocator, which `gather` has made keep what is freed.
+
+    Arrow's own allocator hands large blocks back at once, so a task that moves many bytes pays for their page faults.
+    """
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield from task(batches)
+    finally:
+        pa.set_memory_pool(usual)
 
 
 def by_label(batches: Iterable[pa.RecordBatch], columns: int) -> Iterator[tuple[tuple[int, ...], Batches]]:

@@ -5,11 +5,12 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from spark_profiler.engine.access import using_session
 from spark_profiler.engine.clock import Clock
-from spark_profiler.engine.control import Free, Progress, Watchdog
+from spark_profiler.engine.control import Free, Progress, Watchdog, parallelism
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.withholding import withholding
 from spark_profiler.model.errors import RequestError
@@ -64,6 +65,11 @@ class Run(Clock):
     def has_scratch(self) -> bool:
         """Whether the user has named a place for copies."""
         return self._scratch is not None
+
+    @cached_property
+    def cores(self) -> int:
+        """The cores that Spark had when this was first asked. Over Connect, asking costs a job."""
+        return parallelism(self.spark)
 
     def __enter__(self) -> Self:
         from spark_profiler.engine.failures import explained

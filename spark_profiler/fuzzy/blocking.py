@@ -8,7 +8,7 @@ dropped.
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from spark_profiler.fuzzy.ragged import (
     Weights,
     dense_ranks,
     expand_spans,
-    find_spans,
     run_spans,
     run_starts,
     sums,
@@ -50,14 +49,16 @@ def lookup_limits(records: int, letters: float, max_matches: int) -> BlockingLim
     """Choose a lookup's limits. Chance hits multiply with the records, and scoring costs more for longer ones."""
     share = 1 / max(records, 1)
     block, scored = _clamp(3e7 * share, 50, 300), _clamp(6e8 * share, 600, 3000) / max(letters, 1)
-    return BlockingLimits(block, 200, 10 * block, max(_clamp(scored, 12, 100), 2 * max_matches))
+    # In a small reference, a few rare keys find the match, and few strangers get more votes than it does.
+    hits, rivals = _clamp(records / 2, 500, 10 * block), _clamp(records / 100, 24, 100)
+    return BlockingLimits(block, 200, hits, max(_clamp(scored, 12, rivals), 2 * max_matches))
 
 
 def grouping_limits(records: int) -> BlockingLimits:
     """Choose a grouping's limits. The work for a record shrinks as the table grows, down to a floor."""
     share = 1 / max(records, 1)
     block, hits = _clamp(2e6 * share, 16, 60), _clamp(1e7 * share, 60, 800)
-    return BlockingLimits(block, 64, hits, _clamp(1e6 * share, 6, 16), min(records * 3e-8, 0.03))
+    return BlockingLimits(block, 64, hits, _clamp(1e6 * share, 6, 16), min(records * 4e-8, 0.04))
 
 
 def _clamp(number: float, least: int, most: int) -> int:
@@ -104,16 +105,27 @@ def cap_blocks(postings: Postings) -> Postings:
     return np.concatenate([postings[~is_suspect], suspects[sampled]])
 
 
-def probe_blocks(probes: Postings, references: Postings | None, limits: BlockingLimits) -> Iterator[Hits]:
-    """Yield the hits of the probes in the references' blocks. Without references, the probes hit each other."""
-    if references is None:
-        return probe_own_blocks(probes, limits)
-    probes, references = _sort_postings(probes), _sort_postings(references)
-    starts, sizes = find_spans(blocks_of(references), blocks_of(probes))
-    nearest = np.searchsorted(references["key"], probes["key"])
+class Windows(NamedTuple):
+    """For each of some probes, its record's id, its vote, and the span of the references that it hits."""
+
+    ids: Counts
+    votes: Weights
+    starts: Counts
+    counts: Counts
+
+    def take(self, positions: Counts) -> "Windows":
+        return Windows._make(column[positions] for column in self)
+
+
+def find_windows(probes: Postings, keys: Hashes, limits: BlockingLimits) -> Windows:
+    """Search the keys of references from `sort_postings`. Probes that hit nothing are left out."""
+    probes = probes.take(np.argsort(probes["key"]))  # A search for sorted keys is several times faster.
+    lowest = blocks_of(probes) << _SORT_BITS
+    starts = np.searchsorted(keys, lowest)
+    sizes = np.searchsorted(keys, lowest | (np.uint64(1) << _SORT_BITS) - np.uint64(1), "right") - starts
     counts = np.minimum(sizes, max(_LOOKUP_WINDOW, limits.top_k))
-    starts = (nearest - counts // 2).clip(starts, starts + sizes - counts)
-    return _list_hits(probes["id"], _votes(probes, sizes, limits), references, starts, counts)
+    starts = (np.searchsorted(keys, probes["key"]) - counts // 2).clip(starts, starts + sizes - counts)
+    return Windows(probes["id"], _votes(probes, sizes, limits), starts, counts).take(np.flatnonzero(counts))
 
 
 def probe_own_blocks(postings: Postings, limits: BlockingLimits, least_id: int = 0) -> Iterator[Hits]:
@@ -123,12 +135,12 @@ def probe_own_blocks(postings: Postings, limits: BlockingLimits, least_id: int =
     postings, sizes = postings.take(np.flatnonzero(np.repeat(sizes > 1, sizes))), sizes[sizes > 1]
     starts, sizes = np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
     large = np.flatnonzero(sizes > limits.max_block)  # In the other blocks all meet, whatever their order.
-    postings[large] = _sort_postings(postings.take(large))
+    postings[large] = sort_postings(postings.take(large))
     own = np.flatnonzero(postings["id"] >= least_id) if least_id else np.arange(len(postings))
     probes, starts, sizes = postings.take(own), starts[own], sizes[own]
     counts = np.where(sizes > limits.max_block, np.minimum(_GROUPING_WINDOW + 1, sizes), sizes)
     starts = (own - counts // 2).clip(starts, starts + sizes - counts)
-    return _list_hits(probes["id"], _votes(probes, sizes, limits), postings, starts, counts - 1, own)
+    return list_hits(probes["id"], _votes(probes, sizes, limits), postings, starts, counts - 1, own)
 
 
 def _votes(probes: Postings, sizes: Counts, limits: BlockingLimits) -> Weights:
@@ -136,7 +148,7 @@ def _votes(probes: Postings, sizes: Counts, limits: BlockingLimits) -> Weights:
     return probes["vote"] * np.sqrt(np.sqrt(np.minimum(limits.max_block / sizes.clip(min=1), 1)))
 
 
-def _list_hits(
+def list_hits(
     ids: Counts, votes: Weights, references: Postings, starts: Counts, counts: Counts, own: Counts | None = None
 ) -> Iterator[Hits]:
     """Pair each probe with a span of the references, which passes over the probe's `own` position among them."""
@@ -155,7 +167,7 @@ def _list_hits(
         yield hits
 
 
-def _sort_postings(postings: Postings) -> Postings:
+def sort_postings(postings: Postings) -> Postings:
     """Sort by key. Ties go by id, so the order in which the postings came does not count."""
     order = np.argsort(postings["key"])
     ranks = np.cumsum(run_starts(postings["key"][order])).view(np.uint64) << np.uint64(32)

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.engine.batches import Batches, batch_of
-from spark_profiler.fuzzy.candidates import tokenise
 from spark_profiler.fuzzy.flows import Flow, cogroup
 from spark_profiler.fuzzy.frequencies import COUNTERS, TermFrequencies, count_features, quantise_counts
+from spark_profiler.fuzzy.postings import tokenise
 from spark_profiler.fuzzy.text import resize_batches
 
 _RANGES = 16  # The sketch is merged in this many parts.

@@ -1,39 +1,44 @@
 """Flows of Arrow batches, which are mapped and co-grouped in this process or by Spark.
 
-Work that is written on flows gives the same result in both places. Spark never sees a flow's rows: all that one batch
-sends to one bucket travels as one *packet*, which spares it the cost of converting, sorting and joining each row.
+Work that is written on flows gives the same result in both places. Spark never sees a flow's rows, only its packets.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 
-from spark_profiler.engine.batches import Batches, as_one, by_label, deserialise, gather, serialise
-from spark_profiler.engine.driver_rows import frame_of_table
+from spark_profiler.engine.arrays import Counts
+from spark_profiler.engine.batches import (
+    Batches,
+    batch_of,
+    deserialise,
+    reusing_memory,
+    serialise,
+)
+from spark_profiler.engine.control import parallelism
+from spark_profiler.engine.driver_rows import arrow_schema_of, frame_of_table
+from spark_profiler.engine.joins import deal_evenly
 from spark_profiler.engine.run import Run
+from spark_profiler.fuzzy import packets
+from spark_profiler.fuzzy.packets import BucketTask, NumberedBatches, Route, Task
 
 T = TypeVar("T")
 
-Task = Callable[[Batches], Batches]
-"""A task's batches are read by the positions of their columns, which get the names of the flow that they join."""
-
-NumberedBatches = Iterator[tuple[int, pa.RecordBatch]]
-BucketTask = Callable[..., Iterator[Any]]
-Route = Callable[[pa.RecordBatch], NDArray[Any]]
-
-_PACKETS = "bucket long, side long, rows long, packet binary"
-_PACKET_BYTES, _GATHERED_BYTES, _GATHERED_ROWS = 1 << 20, 16 << 20, 1 << 22
-_TASK_BUCKETS, _MOST_TASKS = 4, 4096
+# A task costs as much as a few thousand rows do, so each takes many buckets, as long as all cores have one.
+_TASK_BUCKETS, _MOST_TASKS = 16, 4096
 # A task holds a whole bucket in memory. A table that would fill only a few gets smaller ones, for more cores to share.
 _BUCKET_ROWS, _SMALL_BUCKET_ROWS, _FEW_BUCKETS = 25_000, 5000, 16
 _USUAL_ROW_BYTES = 200
+_MOST_CUTS = 2048  # With more buckets than this, a second shuffle costs less than packets of a few rows would.
 _RESULT = pa.schema({"result": pa.binary()})
 
 
@@ -41,12 +46,13 @@ class Side(NamedTuple):
     """An input of a co-group. `route` gives each row a number from 0 up, and rows with equal numbers meet.
 
     A task gets a side as one batch, which may be empty. If the last side `is_streamed`, it gets an iterator of batches
-    instead, so that side may be of any size.
+    instead, so that side may be of any size. Another side may have a task that `shrinks` it as it arrives.
     """
 
     flow: "Flow"
     route: Route
     is_streamed: bool
+    shrinks: Task
 
 
 class Flow(ABC):
@@ -83,9 +89,9 @@ class Flow(ABC):
     def keep(self) -> "Flow":
         return self.split(_all_as_first, self.schema)[0]
 
-    def by(self, route: str | Route, is_streamed: bool = False) -> Side:
+    def by(self, route: str | Route, is_streamed: bool = False, shrinks: Task = iter) -> Side:
         """Make the flow a side of a co-group, routed by a column of numbers or by a function."""
-        return Side(self, partial(_numbers_in, route) if isinstance(route, str) else route, is_streamed)
+        return Side(self, partial(_numbers_in, route) if isinstance(route, str) else route, is_streamed, shrinks)
 
     def in_one_task(self, function: Callable[[pa.RecordBatch], T]) -> T | None:
         """Give a function all the rows, and bring only its result to this process. No rows give None."""
@@ -101,6 +107,18 @@ def cogroup(task: BucketTask, schema: pa.Schema, buckets: int, *sides: Side) -> 
 def cogroup_and_split(task: BucketTask, schemas: Sequence[pa.Schema], buckets: int, *sides: Side) -> list[Flow]:
     """Co-group with a task that has several outputs, as in `Flow.split`."""
     return sides[0].flow._call_by_bucket(task, buckets, sides).split(iter, *schemas)
+
+
+def look_up(rows: Flow, column: str, table: Flow, buckets: int) -> Flow:
+    """Replace the numbers in a column by their values in a table of two columns. One that the table lacks stays."""
+    (number, value), position = table.schema, rows.schema.get_field_index(column)
+    schema = rows.schema.set(position, value.with_name(column))
+    return cogroup(partial(_look_up, position), schema, buckets, table.by(number.name), rows.by(column, True))
+
+
+def select_ids(column: str, ids: Counts, batches: Batches) -> Batches:
+    """Keep the rows that have one of these numbers in a column."""
+    return (batch.filter(pc.is_in(batch[column], pa.array(ids, pa.int64()))) for batch in batches)
 
 
 def count_buckets(rows: int, size: int = 0) -> int:
@@ -126,7 +144,7 @@ class LocalFlow(Flow):
 
     @classmethod
     def of(cls, batch: pa.RecordBatch, run: Run | None = None) -> "LocalFlow":
-        return cls(run, batch.schema, lambda: _named(batch.schema, [batch]))
+        return cls(run, batch.schema, lambda: packets.with_schema(batch.schema, [batch]))
 
     def _read(self) -> Batches:
         for batch in self._source():
@@ -136,16 +154,16 @@ class LocalFlow(Flow):
 
     def map(self, task: Task, schema: pa.Schema | None = None) -> Flow:
         names = schema or self.schema
-        return LocalFlow(self.run, names, lambda: _named(names, task(self._read())))
+        return LocalFlow(self.run, names, lambda: packets.with_schema(names, task(self._read())))
 
     def split(self, task: Callable[[Any], NumberedBatches], *schemas: pa.Schema) -> list[Flow]:
         parts: list[list[pa.RecordBatch]] = [[] for _ in schemas]
         for number, batch in task(self._read()):
-            parts[number] += _named(schemas[number], [batch])
+            parts[number] += packets.with_schema(schemas[number], [batch])
         return [LocalFlow(self.run, schema, part.__iter__) for schema, part in zip(schemas, parts, strict=True)]
 
     def collect(self) -> pa.RecordBatch:
-        return _whole(self.schema, self._read())
+        return packets.join_all(self.schema, self._read())
 
     def count(self) -> int:
         return sum(map(len, self._read()))
@@ -161,11 +179,12 @@ class LocalFlow(Flow):
             dealt: dict[int, list[list[pa.RecordBatch]]] = {}
             for number, side in enumerate(sides):
                 assert isinstance(side.flow, LocalFlow)
-                for bucket, batch in _deal(side.route, buckets, side.flow._read()):
+                for bucket, batch in packets.deal(side.route, buckets, side.flow._read()):
                     dealt.setdefault(bucket, [[] for _ in sides])[number].append(batch)
             schemas = [side.flow.schema for side in sides]
             for bucket in list(dealt):
-                yield from _call(task, schemas, sides[-1].is_streamed, dealt.pop(bucket))
+                shrunk = [side.shrinks(iter(rows)) for side, rows in zip(sides, dealt.pop(bucket), strict=True)]
+                yield from packets.call_task(task, schemas, sides[-1].is_streamed, shrunk)
 
         return LocalFlow(self.run, pa.schema([]), read)
 
@@ -181,22 +200,26 @@ class SparkFlow(Flow):
 
     @classmethod
     def of(cls, frame: DataFrame, run: Run | None = None) -> "SparkFlow":
-        schema = pa.schema({field.name: field.type for field in to_arrow_schema(frame.schema)})
-        return cls(run, schema, frame, partial(_named, schema))
+        schema = arrow_schema_of(frame)
+        return cls(run, schema, frame, partial(packets.with_schema, schema))
 
     def map(self, task: Task, schema: pa.Schema | None = None) -> Flow:
         names = schema or self.schema
-        return SparkFlow(self.run, names, self._frame, partial(_chain, [self._read, task, partial(_named, names)]))
+        return SparkFlow(
+            self.run, names, self._frame, partial(_chain, [self._read, task, partial(packets.with_schema, names)])
+        )
 
     def split(self, task: Callable[[Any], NumberedBatches], *schemas: pa.Schema) -> list[Flow]:
-        packets = self._frame.mapInArrow(partial(_chain, [self._read, task, partial(_pack_sides, schemas)]), _PACKETS)
+        packed = self._map_to_packets(task, partial(packets.pack_sides, schemas))
         assert self.run
-        copy = self.run.copy(packets)
+        copy = self.run.copy(packed)
         return [_KeptFlow(self.run, schema, copy, side) for side, schema in enumerate(schemas)]
 
     def collect(self) -> pa.RecordBatch:
         rows = self._any_packets().collect()
-        return _whole(self.schema, (pa.ipc.read_record_batch(pa.py_buffer(row.packet), self.schema) for row in rows))
+        return packets.join_all(
+            self.schema, (pa.ipc.read_record_batch(pa.py_buffer(row.packet), self.schema) for row in rows)
+        )
 
     def count(self) -> int:
         return self._any_packets().selectExpr("sum(rows)").collect()[0][0] or 0
@@ -213,24 +236,36 @@ class SparkFlow(Flow):
             assert isinstance(side.flow, SparkFlow)
             frames.append(side.flow._packets(side.route, buckets, number))
         # The partitions go by their work. Spark would go by bytes, and leave heavy work on few bytes to one task.
-        tasks = min(-(-buckets // _TASK_BUCKETS), _MOST_TASKS)
-        packets = reduce(lambda one, other: one.union(other), frames)
-        packets = packets.repartition(tasks, "bucket").sortWithinPartitions("bucket", "side")
-        read = partial(_read_buckets, task, [side.flow.schema for side in sides], sides[-1].is_streamed)
-        return SparkFlow(self.run, pa.schema([]), packets, read)
+        cores = self.run.cores if self.run else parallelism(self._frame.sparkSession)
+        tasks = min(cores * math.ceil(buckets / cores / _TASK_BUCKETS), buckets, _MOST_TASKS)
+        packed = deal_evenly(reduce(lambda one, other: one.union(other), frames), tasks, "bucket")
+        packed = packed.sortWithinPartitions("bucket", "side")
+        schemas, shrinks = [side.flow.schema for side in sides], [side.shrinks for side in sides]
+        read = partial(packets.read_buckets, task, schemas, shrinks, sides[-1].is_streamed)
+        return SparkFlow(self.run, pa.schema([]), packed, read)
 
     def _any_packets(self) -> DataFrame:
         """Return the batches as packets whose buckets and sides mean nothing."""
         return self._packets(to_one_bucket, 1, 0)
 
     def _packets(self, route: Route, buckets: int, side: int) -> DataFrame:
-        steps: list[Callable[[Any], Any]] = [self._read, partial(_deal, route, buckets), partial(_pack_buckets, side)]
-        return self._frame.mapInArrow(partial(_chain, steps), _PACKETS)
+        rows = self._sorted_roughly(route, buckets) if buckets > _MOST_CUTS else self
+        return rows._map_to_packets(partial(packets.deal, route, buckets), partial(packets.pack_buckets, side))
+
+    def _sorted_roughly(self, route: Route, buckets: int) -> "SparkFlow":
+        """Bring together the rows of some buckets each, so that a batch is then cut into only a few packets."""
+        rough = self.by(partial(packets.bucket_numbers, route, buckets), is_streamed=True)
+        rows = cogroup(iter, self.schema, min(math.isqrt(buckets) + 1, _MOST_CUTS), rough)
+        assert isinstance(rows, SparkFlow)
+        return rows
+
+    def _map_to_packets(self, *steps: Callable[[Any], Any]) -> DataFrame:
+        return self._frame.mapInArrow(partial(reusing_memory, partial(_chain, [self._read, *steps])), packets.PACKETS)
 
 
 class _KeptFlow(SparkFlow):
     def __init__(self, run: Run, schema: pa.Schema, copy: DataFrame, side: int) -> None:
-        super().__init__(run, schema, copy.where(f"side = {side}"), partial(_unpack, schema))
+        super().__init__(run, schema, copy.where(f"side = {side}"), partial(packets.unpack, schema))
         self._free = partial(run.free, copy)
 
     def _any_packets(self) -> DataFrame:
@@ -240,26 +275,18 @@ class _KeptFlow(SparkFlow):
         self._free()
 
 
+def _look_up(position: int, table: pa.RecordBatch, batches: Batches) -> Batches:
+    for batch in batches:
+        columns = batch.columns
+        found = table[1].take(pc.index_in(columns[position], table[0]))
+        columns[position] = pc.coalesce(found, columns[position]) if found.null_count else found
+        yield batch_of(*columns)
+
+
 def _chain(steps: Sequence[Callable[[Any], Any]], batches: Batches) -> Batches:
     for step in steps:
         batches = step(batches)
     return batches
-
-
-def _named(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Batches:
-    """Give the batches the names and the types of a schema, and drop the empty ones."""
-    for batch in filter(len, batches):
-        columns = [column.cast(field.type) for column, field in zip(batch.columns, schema, strict=True)]
-        yield pa.RecordBatch.from_arrays(columns, schema=schema)
-
-
-def _whole(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
-    listed = list(batches)
-    return as_one(listed) if listed else pa.RecordBatch.from_pylist([], schema)
-
-
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Batches:
-    return map(as_one, gather(batches, _GATHERED_BYTES, _GATHERED_ROWS))
 
 
 def _all_as_first(batches: Batches) -> NumberedBatches:
@@ -272,73 +299,3 @@ def _numbers_in(column: str, batch: pa.RecordBatch) -> NDArray[Any]:
 
 def _serialise_result(function: Callable[[pa.RecordBatch], object], rows: pa.RecordBatch) -> Batches:
     yield pa.RecordBatch.from_arrays([pa.array([serialise(function(rows))])], schema=_RESULT)
-
-
-def _deal(route: Route, buckets: int, batches: Batches) -> NumberedBatches:
-    """Cut the batches into one for each bucket."""
-    for batch in _gathered(batches):
-        if buckets == 1:
-            yield 0, batch
-            continue
-        numbers = (route(batch) % buckets).astype(np.min_scalar_type(buckets))  # Small numbers get a radix sort.
-        ordered, sizes = batch.take(np.argsort(numbers, kind="stable")), np.bincount(numbers)
-        starts = np.cumsum(sizes) - sizes
-        for bucket in np.flatnonzero(sizes).tolist():
-            yield bucket, ordered.slice(starts[bucket], sizes[bucket])
-
-
-def _call(
-    task: BucketTask,
-    schemas: Sequence[pa.Schema],
-    is_streamed: bool,
-    sides: Sequence[Iterable[pa.RecordBatch]],
-) -> Batches:
-    last = _gathered(sides[-1]) if is_streamed else _whole(schemas[-1], sides[-1])
-    return task(*map(_whole, schemas[:-1], sides[:-1]), last)
-
-
-def _pack_sides(schemas: Sequence[pa.Schema], numbered: NumberedBatches) -> Batches:
-    return _pack((0, side, named) for side, batch in numbered for named in _named(schemas[side], [batch]))
-
-
-def _pack_buckets(side: int, numbered: NumberedBatches) -> Batches:
-    return _pack((bucket, side, batch) for bucket, batch in numbered)
-
-
-def _pack(labelled: Iterable[tuple[int, int, pa.RecordBatch]]) -> Batches:
-    """Serialise batches that each have a bucket and a side. A large one is cut, since Spark expects small rows."""
-    waiting, size = [], 0
-    for bucket, side, batch in labelled:
-        step = len(batch) // (batch.nbytes // _PACKET_BYTES + 1) + 1
-        for start in range(0, len(batch), step):
-            piece = batch.slice(start, step)
-            waiting.append((bucket, side, len(piece), memoryview(piece.serialize())))
-            size += len(waiting[-1][-1])
-            if size >= 4 * _PACKET_BYTES:
-                yield _as_packets(waiting)
-                waiting, size = [], 0
-    if waiting:
-        yield _as_packets(waiting)
-
-
-def _as_packets(rows: Sequence[tuple[int, int, int, memoryview]]) -> pa.RecordBatch:
-    *numbers, packets = zip(*rows, strict=True)
-    columns = [*(pa.array(column, pa.int64()) for column in numbers), pa.array(packets, pa.binary())]
-    return pa.RecordBatch.from_arrays(columns, ["bucket", "side", "rows", "packet"])
-
-
-def _unpack(schema: pa.Schema, packets: Batches) -> Batches:
-    return (pa.ipc.read_record_batch(packet.as_buffer(), schema) for batch in packets for packet in batch["packet"])
-
-
-def _read_buckets(task: BucketTask, schemas: Sequence[pa.Schema], is_streamed: bool, packets: Batches) -> Batches:
-    """Call the task for each bucket of packets that are sorted by bucket and side."""
-    for _, bucket in by_label(packets, 1):
-        sides: list[Iterable[pa.RecordBatch]] = [[] for _ in schemas]
-        for (_, side), run in by_label(bucket, 2):
-            batches = _unpack(schemas[side], run)
-            if side == len(schemas) - 1:
-                sides[side] = batches
-                break
-            sides[side] = list(batches)
-        yield from _call(task, schemas, is_streamed, sides)

@@ -40,7 +40,9 @@ def count_features(texts: Texts, salts: Hashes) -> Counts:
 
 
 def quantise_counts(counts: Counts) -> bytes:
-    return np.rint(_STEPS * np.log2(1 + counts)).clip(max=255).astype(np.uint8).tobytes()
+    levels, used = np.zeros(len(counts), np.uint8), np.flatnonzero(counts)  # A small table uses few of the counters.
+    levels[used] = np.rint(_STEPS * np.log2(1 + counts[used])).clip(max=255)
+    return levels.tobytes()
 
 
 class TermFrequencies:

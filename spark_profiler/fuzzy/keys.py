@@ -28,6 +28,7 @@ _PAIRED, _PAIRED_OF_INPUT, _LEFT_OUT = 6, 8, 5
 _FEW_WORDS, _FEW_LETTERS, _NOISE_COUNT = 8, 24, 8
 _HOTTEST = 100_000  # A word of more records tells too little, even with a second word.
 _NOISY_FROM = 100_000  # With more records than this, the sketch may give 1 for a count of 2.
+_WEAK_SHARE, _NEARLY_BEST = 0.375, 0.6
 _BASE, _BASE_INVERSE = 0x9E3779B97F4A7C15, pow(0x9E3779B97F4A7C15, -1, 1 << 64)
 
 
@@ -62,20 +63,33 @@ def blocking_keys(
 ) -> BlockingKeys:
     """Return all keys of the records. `salts` hash the exact columns, and only records with one salt share a key."""
     makers = _KeyMakers(texts, salts, frequencies, limits, role)
+    combined = _concatenate([makers.hot_pairs(), *makers.hot_words_with_affixes()])
     parts = [
         makers.rare_features(),
-        makers.hot_pairs(),
-        *makers.hot_words_with_affixes(),
         makers.word_deletions(),
         *makers.letter_deletions(),
         BlockingKeys(*KindColumns(kinds, texts).blocking_keys(frequencies.records)),
     ]
+    if limits.min_vote_share:
+        totals = np.sum([sums(part.owners, part.votes, len(texts)) for part in (combined, *parts)], axis=0)
+        combined = _without_weak(combined, totals * limits.min_vote_share * _WEAK_SHARE)
+    parts.insert(1, combined)
     if role != "self":  # A lookup wants its best match however poor, and must never lose an equal record.
         filled = np.flatnonzero(makers.word_counts)
         equal = BlockingKeys(filled, ~hashes_of(texts.texts.take(filled)), np.full(len(filled), EQUAL_VOTE))
         parts += [makers.rarest_words(), equal]
     keys = _concatenate(parts)
     return keys._replace(keys=hash_words((keys.keys ^ salts[keys.owners]).view(np.int64)))
+
+
+def _without_weak(keys: BlockingKeys, least_votes: Weights) -> BlockingKeys:
+    """Drop the keys that have neither their record's `least_votes` nor nearly as many as its best key here.
+
+    Combined keys of the hottest features make most of a large table's hits, and decide hardly any of its candidates.
+    """
+    best = np.zeros(len(least_votes))
+    np.maximum.at(best, keys.owners, keys.votes)
+    return keys.take(np.flatnonzero(keys.votes >= np.minimum(least_votes, _NEARLY_BEST * best)[keys.owners]))
 
 
 class _KeyMakers:

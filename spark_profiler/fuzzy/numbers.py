@@ -27,7 +27,7 @@ _ROMAN_NUMERALS = {_ROMAN_TENS[number // 10] + _ROMAN_UNITS[number % 10]: number
 SMALL_ROMAN_NUMERALS = [numeral for numeral, number in _ROMAN_NUMERALS.items() if number < 40]
 """Those that are written with i, v and x alone, in lower case."""
 
-_GENERATIONS = {"jr": "jr", "jnr": "jr", "junior": "jr", "sr": "sr", "snr": "sr", "senior": "sr"}
+JUNIORS, SENIORS = ("jr", "jnr", "junior"), ("sr", "snr", "senior")
 
 _IN_DIGITS = r"^\d+(?:\pL|bis|ter|quater)?$"
 _ORDINAL_IN_DIGITS = r"^\d*(?:1st|2nd|3rd|\dth)$"
@@ -36,7 +36,8 @@ _HAN = 0.4  # Two Chinese characters that change positions are about as bad as a
 
 _VALUES = [str(number) for number in (*range(1, 20), *range(20, 100, 10))]
 _NUMBERS_BY_WORD = {
-    **_GENERATIONS,
+    **dict.fromkeys(JUNIORS, "jr"),
+    **dict.fromkeys(SENIORS, "sr"),
     **dict(zip(_CARDINALS.split(), _VALUES, strict=True)),
     **dict(zip(_ORDINALS.split(), _VALUES, strict=True)),
     # An L is an initial far more often than it is fifty.

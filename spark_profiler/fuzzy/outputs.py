@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import msgspec
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.grouping import GroupingOptions, GroupingRule
@@ -75,9 +74,10 @@ _Note = TypeVar("_Note", GroupingNote, LookupNote)
 
 
 def with_note(rows: DataFrame, column: str, note: GroupingNote | LookupNote) -> DataFrame:
-    metadata, names = {NOTE_KEY: msgspec.json.encode(note).decode()}, rows.columns
-    columns = (F.col(f"c{p}").alias(n, metadata=metadata) if n == column else f"c{p}" for p, n in enumerate(names))
-    return rows.toDF(*(f"c{position}" for position in range(len(names)))).select(*columns).toDF(*names)
+    """Put the note on a column. The others' names may be any, so they go by position meanwhile."""
+    names = rows.columns
+    numbered = rows.toDF(*(f"c{position}" for position in range(len(names))))
+    return numbered.withMetadata(f"c{names.index(column)}", {NOTE_KEY: msgspec.json.encode(note).decode()}).toDF(*names)
 
 
 def read_note(rows: DataFrame, column: str, kind: type[_Note]) -> _Note | None:

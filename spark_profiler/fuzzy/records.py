@@ -14,14 +14,15 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.arrays import Counts
-from spark_profiler.engine.batches import Batches, batch_of
+from spark_profiler.engine.batches import Batches, as_one, batch_of
 from spark_profiler.engine.folding import fold
+from spark_profiler.fuzzy.flows import Flow, cogroup, to_one_bucket
 from spark_profiler.fuzzy.kinds.columns import normalise_as
 from spark_profiler.fuzzy.kinds.inference import SAMPLED_CHARACTERS, SAMPLED_ROWS, infer_kinds, needs_sample
 from spark_profiler.fuzzy.kinds.rewriting import plain_words
 from spark_profiler.fuzzy.outputs import SIMILARITY
 from spark_profiler.fuzzy.stand_ins import StandIns, is_stand_in
-from spark_profiler.fuzzy.text import join_columns, normalise
+from spark_profiler.fuzzy.text import hash_rows, join_columns, normalise
 from spark_profiler.model.columns import NUMBERS
 from spark_profiler.model.matches import Match, MatchOptions
 from spark_profiler.model.requests import Ignorable
@@ -29,7 +30,6 @@ from spark_profiler.model.value_kinds import NO_GUESS, ColumnKind, Kinds
 from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 
-_FETCHED_ROWS = 2 * SAMPLED_ROWS  # These have enough distinct rows, unless most rows are repeats.
 _NUMERAL = r"\p{Nd}+\pL?\b"  # This matches 12 and 12a.
 _NUMERALS = {
     "leading": rf"^0*(?P<n>{_NUMERAL}(?: {_NUMERAL})*|\p{{Nd}}+)",
@@ -57,41 +57,46 @@ class MatchedTable(Rows):
         kept = sorted({*positions, *self.matched})
         return [*(self.aliases[position] for position in kept), *self.raw_columns(kept)]
 
-    def with_texts(self, rows: DataFrame, other: "MatchedTable") -> DataFrame:
-        """Add the matched columns as text, named m0, m1 and so on, and their `signature`, which no other values have.
+    @property
+    def value_names(self) -> list[str]:
+        """The names of the matched columns as text."""
+        return [f"m{number}" for number in range(len(self.on))]
 
-        Users list a stand-in as their CSV file has it, such as `1/1/1970`, which the typed value no longer shows.
-        """
-        texts, listed = [], StandIns().including(self.options.stand_ins)
-        for number, (match, position, other_kind) in enumerate(zip(self.on, self.matched, other.types, strict=True)):
-            text = F.expr(self.as_text(position, other_kind))
+    def with_texts(self, rows: DataFrame, other: "MatchedTable") -> DataFrame:
+        """Add the matched columns as text, under their `value_names`, and their `signature`, which no others have."""
+        parts = ", ".join(f"coalesce(string(octet_length({name})), '-'), {name}" for name in self.value_names)
+        return self._with_values(rows, other).selectExpr("*", f"concat_ws(':', {parts}) AS signature")
+
+    def as_bytes(self, rows: DataFrame, *columns: str) -> DataFrame:
+        """Select some SQL columns, and then the bytes of the matched columns' texts, under their `value_names`."""
+        values = (f"binary({name}) AS {name}" for name in self.value_names)
+        return self._with_values(rows, self).selectExpr(*columns, *values)
+
+    def _with_values(self, rows: DataFrame, other: "MatchedTable") -> DataFrame:
+        """Users list a stand-in as their CSV file has it, such as `1/1/1970`, which the typed value no longer shows."""
+        listed, named = StandIns().including(self.options.stand_ins), zip(self.matched, self.value_names, strict=True)
+        texts, blanked = [], {}
+        for match, (position, name), other_kind in zip(self.on, named, other.types, strict=True):
+            texts.append(f"{self.as_text(position, other_kind)} AS {name}")
             if self.options.stand_ins and not match.exact and self.raw_column(position):
-                text = F.when(~is_stand_in(self.raw_text(position), listed), text)
-            texts.append(text.alias(f"m{number}"))
-        parts = ", ".join(f"coalesce(string(octet_length(m{n})), '-'), m{n}" for n in range(len(texts)))
-        return rows.select("*", *texts).selectExpr("*", f"concat_ws(':', {parts}) AS signature")
+                blanked[name] = F.when(~is_stand_in(self.raw_text(position), listed), F.col(name))
+        rows = rows.selectExpr("*", *texts)
+        return rows.withColumns(blanked) if blanked else rows
 
     def by_name(self, values: Sequence[list[str]]) -> dict[str, list[str]]:
         """Put each matched column's values under its name, leaving out the columns that have none."""
         return {self.names[position]: some for position, some in zip(self.matched, values, strict=True) if some}
 
-    def infer_kinds(self, rows: DataFrame) -> tuple[ColumnKind, ...]:
-        """Infer the fuzzy columns' kinds from rows that have their texts. One job without a shuffle mostly does."""
+    def infer_kinds(self, rows: Flow) -> tuple[ColumnKind, ...]:
+        """Infer the fuzzy columns' kinds from a flow whose last columns are the matched ones."""
         if not needs_sample(self.fuzzy):
             return tuple(ColumnKind(match.kind or "text") for match in self.fuzzy)
-        values = (F.col(f"m{n}").substr(1, SAMPLED_CHARACTERS).cast("binary") for n in range(len(self.on)))
-        hashed = rows.select(F.xxhash64("signature").alias("id"), *values)
-        sample = hashed.orderBy("id").limit(_FETCHED_ROWS).collect()
-        if len(sample) == _FETCHED_ROWS and len({row.id for row in sample}) < SAMPLED_ROWS:
-            sample = hashed.distinct().orderBy("id").limit(SAMPLED_ROWS).collect()
-        columns = [pa.array([row[1 + n] for row in sample], pa.large_binary()) for n in range(len(self.on))]
-        return self.infer_kinds_of_arrays(columns, np.array([row.id for row in sample], np.int64))
-
-    def infer_kinds_of_arrays(self, columns: Sequence[pa.Array], hashes: Counts) -> tuple[ColumnKind, ...]:
-        """Infer the same kinds from m0, m1 and so on of all rows, and Spark's `xxhash64` of their signatures."""
+        schema = pa.schema({"hash": pa.int64()} | dict.fromkeys(self.value_names, pa.binary()))
+        least = rows.map(partial(_with_hashes, len(self.on)), schema).map(_least_hashes)
+        sample = cogroup(_least_hashes, schema, 1, least.by(to_one_bucket, is_streamed=True)).collect()
         numbers = [number for number, match in enumerate(self.on) if not match.exact]
-        types = [self.types[number] for number in numbers]
-        return infer_kinds(self.fuzzy, [columns[number] for number in numbers], self.fuzzy_names, types, hashes)
+        columns, types = [sample[1 + number] for number in numbers], [self.types[number] for number in numbers]
+        return infer_kinds(self.fuzzy, columns, self.fuzzy_names, types, sample["hash"].to_numpy())
 
     def normaliser(
         self, other: "MatchedTable", stand_ins: Iterable[StandIns], kinds: Kinds = ()
@@ -111,11 +116,31 @@ class MatchedTable(Rows):
         **aggregates: Column,
     ) -> DataFrame:
         """Return each distinct `signature` with its number of `rows`, these long aggregates, its `exact` and `text`."""
-        values, longs = [f"m{number}" for number in range(len(self.on))], {"rows": F.count("*"), **aggregates}
+        values, longs = self.value_names, {"rows": F.count("*"), **aggregates}
         distinct = rows.groupBy("signature", *values).agg(*(aggregate.alias(name) for name, aggregate in longs.items()))
         schema = ", ".join(["signature string", *(f"{name} long" for name in longs), "exact binary", "text string"])
         task = self.normaliser(other, stand_ins, kinds)
         return distinct.select("signature", *longs, *values).mapInArrow(task, schema)
+
+
+def _with_hashes(width: int, batches: Batches) -> Batches:
+    for batch in batches:
+        values = batch.columns[-width:]
+        yield batch_of(hash_rows(values).view(np.int64), *values)
+
+
+def _least_hashes(batches: Batches) -> Batches:
+    """Keep as many distinct rows as a sample has. A character has up to four bytes."""
+    kept: list[pa.RecordBatch] = []
+    for batch in batches:
+        hashes, *values = batch.take(_first_of_least(batch)).columns
+        both = as_one([*kept, batch_of(hashes, *(pc.binary_slice(one, 0, 4 * SAMPLED_CHARACTERS) for one in values))])
+        kept = [both.take(_first_of_least(both))]
+    yield from kept
+
+
+def _first_of_least(hashed: pa.RecordBatch) -> Counts:
+    return np.unique(hashed[0].to_numpy(), return_index=True)[1][:SAMPLED_ROWS]
 
 
 def normalise_records(

@@ -19,11 +19,17 @@ MAX_IF_UNEQUAL = 0.9999
 MIN_WORD_SIMILARITY = 0.6
 """Words that are less alike than this are no typos of each other."""
 
+ABBREVIATED = 0.7
+"""The similarity of a word and its abbreviation."""
+
 _MAX_UNMATCHED = 10  # Only this many words on each side of a pair are aligned, the rarest first.
-_ABBREVIATED, _INITIAL, _MISTYPED_NUMBER = 0.7, 0.4, 0.6
-_SAME_NUMBER = 0.9
+_INITIAL = 0.4  # An initial fits many more words than an abbreviation does, so it is less similar.
+_MISTYPED_NUMBER = 0.6  # A long number with one slip gets no more than the worst typo, since it may be another number.
+_SAME_NUMBER = 0.9  # II and 2 are one number, but the record that also spells it alike should win.
 _LETTER_BITS = 61  # The set of a word's letters is kept in this many bits.
-_SHORTEST_STEM, _ABBREVIATION_LETTERS, _LEAST_MISTYPED_DIGITS = 3, 4, 5
+_SHORTEST_STEM = 3  # A shorter beginning of a word counts as its initial.
+_ABBREVIATION_LETTERS = 4  # Few abbreviations are longer than Blvd.
+_LEAST_MISTYPED_DIGITS = 5  # Shorter numbers, such as years and house numbers, nearly all have real neighbours.
 _SHORTENED = 2 / 3  # Corp is short for corporation, but Paul is not for Paula.
 # Even the likeliest typo of a word has less than this share of its uses. Long words are misspelt more often, and
 # seldom have a real word beside them.
@@ -66,12 +72,14 @@ class Vocabulary:
     """The distinct words of some records, none of them empty. The methods take their positions.
 
     `uses` counts the records that have each word, and is 0 where those are too few to show that it is no typo. A word
-    that `is_listed` in a dictionary needs no such proof. A word `is_designation` if it is a number, a code or a size.
+    that `is_listed` in a dictionary needs no such proof, and either kind `is_known`. A word `is_designation` if it is
+    a number, a code or a size.
     """
 
     def __init__(self, words: pa.Array, uses: Weights | None = None, is_listed: Mask | None = None) -> None:
         self._uses = np.zeros(len(words)) if uses is None else uses
         self._is_listed = np.zeros(len(words), bool) if is_listed is None else is_listed
+        self.is_known = self._is_listed | (self._uses > 0)
         self._words = words.to_numpy(zero_copy_only=False)
         codes, self.lengths = code_points(words)
         ends = np.cumsum(self.lengths)
@@ -92,8 +100,7 @@ class Vocabulary:
         self.is_minor = as_mask(pc.is_in(lower, pa.array(_MINOR_WORDS.split(), words.type)))
         self._is_size = as_mask(pc.match_substring_regex(lower, _SIZES))
         self.is_designation = self.has_digit | self._series.is_number | self._is_size
-        self._is_stray = (self.lengths <= _ABBREVIATION_LETTERS) & (self._uses == 0)
-        self._is_stray &= ~self._is_listed & ~self.is_designation
+        self._is_stray = (self.lengths <= _ABBREVIATION_LETTERS) & ~self.is_known & ~self.is_designation
         may_be_plural = (self.lengths > _ABBREVIATION_LETTERS) & ~self.has_digit
         self._singulars = codes_of(pc.if_else(may_be_plural, pc.ascii_rtrim(lower, "s"), lower))
 
@@ -143,7 +150,7 @@ class Vocabulary:
         is_cut = cpdist(ones, others, scorer=Prefix.similarity) == shorter
         has_ends = (self._first[left] == self._first[right]) & (self._last[left] == self._last[right]) & (shorter > 1)
         is_abbreviated = (is_cut & (shorter >= _SHORTEST_STEM)) | (has_ends & (edits == longer - shorter))
-        similarity = np.maximum(typo, np.where(is_abbreviated, _ABBREVIATED, is_cut * _INITIAL))
+        similarity = np.maximum(typo, np.where(is_abbreviated, ABBREVIATED, is_cut * _INITIAL))
         is_numeric = (self.has_digit[left] & self.has_digit[right]) | self._is_number[left] | self._is_number[right]
         digits = np.maximum(self._digit_counts[left], self._digit_counts[right])
         mistyped = np.where((edits == 1) & (np.minimum(shorter, digits) >= _LEAST_MISTYPED_DIGITS), _MISTYPED_NUMBER, 0)
@@ -176,6 +183,9 @@ class Vocabulary:
         are_numbers = self.has_digit[left] & self.has_digit[right] & (self._digits[left] != self._digits[right])
         # The next model has another letter, and is as rare as this one.
         are_numbers |= self._is_model[left] & self._is_model[right] & (commoner == 0)
+        # The letters that begin a model's code, as NP does NPFH70, begin those of its whole series.
+        is_series = is_shortened & (self.has_digit[left] != self.has_digit[right])
+        are_numbers |= is_series & (self._is_model[left] | self._is_model[right])
         are_sizes = self._is_size[left] & self._is_size[right]
         is_form = np.where(similarity > 0, ~are_in_use | is_shortened | is_plural, is_garbled)
         return (is_form & ~are_numbers & ~are_sizes) | self._series.is_same_number(left, right)

@@ -52,4 +52,6 @@ class GroupingRule(Struct, frozen=True):
 
 
 def describe_distinction(column: str, difference: str) -> str:
+    if difference.endswith(" alone"):
+        return f"nothing but another {difference.removesuffix(' alone')} in {column}"
     return f"an added word in {column}" if difference == "addition" else f"another {difference} in {column}"

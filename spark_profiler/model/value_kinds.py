@@ -26,13 +26,18 @@ Axis = Literal["", "latitude", "longitude"]
 NO_GUESS = "no guess"
 """The `form` of an exact column, of which no sample is taken. A value that can be read in two ways stays as it is."""
 
+BIRTH_YEAR = "birth year"
+"""The `form` of a column of codes that are the years in which people were born."""
+
 
 class ColumnKind(Struct, frozen=True, omit_defaults=True):
     """The kind of a fuzzy column, with what was learnt about it from a sample.
 
     Numbers, and coordinates in metres, that lie within `scale` of each other are close. A coordinate that takes two
     columns has an `axis` in each. `form` is how the column writes its values: a number's decimal mark, the order of a
-    date's day and month, or the calling code that phones may leave out. A date `is_birth` if its heading says so.
+    date's day and month, or the calling code that phones may leave out. A date `is_birth` if its heading says so,
+    or if it stands beside people's names and spreads as their births would.
+    A column `is_age` if it stands beside names, and its heading says so.
     """
 
     name: str = "text"
@@ -40,6 +45,7 @@ class ColumnKind(Struct, frozen=True, omit_defaults=True):
     axis: Axis = ""
     form: str = ""
     is_birth: bool = False
+    is_age: bool = False
 
 
 Kinds = Sequence[ColumnKind]

@@ -63,8 +63,11 @@ class WriteOperation(Operation[Written], frozen=True, tag="write"):
         return written
 
     def execute(self, run: Run) -> Written:
+        from spark_profiler.fuzzy.master.losses import refuse_losing_ids
+
         source, sink = open_source(run, self.tables()[0]), self.row_sink()
         plan_writes([sink], [one.location for one in source.lineage if one.location])
+        refuse_losing_ids(run, source.frame, sink)
         return sink.write(run, source)
 
     def _write_report(self, report: Shown, run: Run | None) -> Written:

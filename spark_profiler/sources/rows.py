@@ -136,8 +136,11 @@ class Rows:
         return self.kind(position) in COUNTABLE or self.type(position).name == "void"
 
     def is_filled(self, position: int) -> Column:
-        value = F.col(self.aliases[position])
-        return F.coalesce(F.trim(value) != "", F.lit(False)) if self.kind(position) is Kind.TEXT else value.isNotNull()
+        return F.expr(self.is_filled_sql(position))
+
+    def is_filled_sql(self, position: int) -> str:
+        name = self.aliases[position]
+        return f"coalesce(trim({name}) != '', false)" if self.kind(position) is Kind.TEXT else f"({name} IS NOT NULL)"
 
     def display_text(self, position: int) -> Column:
         """The value as the text that Spark writes."""

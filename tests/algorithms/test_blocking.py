@@ -10,9 +10,10 @@ import pytest
 from matching import cleaned, count_frequencies, hits, invented_words, mistyped, postings
 
 from spark_profiler.fuzzy import blocking
-from spark_profiler.fuzzy.blocking import HIT, grouping_limits, lookup_limits, probe_blocks, top_candidates
+from spark_profiler.fuzzy.blocking import HIT, grouping_limits, lookup_limits, top_candidates
 from spark_profiler.fuzzy.keys import BlockingLimits
 from spark_profiler.fuzzy.lookup.index import FORMAT
+from spark_profiler.fuzzy.lookup.search import candidates_in
 from spark_profiler.fuzzy.records import normalise_records
 from spark_profiler.fuzzy.stand_ins import StandIns
 from spark_profiler.model.matches import Match
@@ -23,10 +24,9 @@ AS_IN_A_LARGE_TABLE = BlockingLimits(max_block=4, max_keys=64, max_hits=60, top_
 def candidates_of(inputs, reference, limits):
     probes, references = cleaned(inputs), cleaned(reference)
     frequencies = count_frequencies(references)
-    found_hits = probe_blocks(
-        postings(probes, frequencies, limits, "probe"), postings(references, frequencies, limits, "reference"), limits
-    )
-    return set(zip(*top_candidates(np.concatenate(list(found_hits)), limits), strict=True))
+    known = blocking.sort_postings(postings(references, frequencies, limits, "reference"))
+    windows = blocking.find_windows(postings(probes, frequencies, limits, "probe"), known["key"], limits)
+    return set(zip(*candidates_in(windows, known, limits), strict=True))
 
 
 def test_a_hot_block_is_split_and_its_typo_pair_is_still_found():
@@ -116,7 +116,7 @@ def test_hits_do_not_depend_on_the_order_of_postings():
     records = cleaned([f"depot {number % 7} north {number}" for number in range(300)])
     all_postings = postings(records, count_frequencies(records), AS_IN_A_LARGE_TABLE, "self")
     first, second = (
-        np.concatenate(list(probe_blocks(some, None, AS_IN_A_LARGE_TABLE)))
+        np.concatenate(list(blocking.probe_own_blocks(some, AS_IN_A_LARGE_TABLE)))
         for some in (all_postings, all_postings[::-1])
     )
     assert sorted(first.tolist()) == sorted(second.tolist())

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from matching import grouped, grouped_columns, invented_words, mistyped
 
+from spark_profiler.fuzzy.grouping.roles import roles_of
 from spark_profiler.fuzzy.grouping.scorer import stored_rule
 from spark_profiler.model.matches import Match
 
@@ -173,6 +174,55 @@ def test_a_table_whose_duplicates_have_other_numbers_among_their_slips_joins_the
     assert canonical[200:] == canonical[:50]
 
 
+def titles_with_siblings(dice):
+    """A list in which a few titles have a sibling with another word, and twice as many one with an added word."""
+    titles = [" ".join(invented_words(dice, 4)) for _ in range(300)]
+    replaced = [f"{side} {title}" for title in titles[:10] for side in ("upper", "eastern")]
+    return [*replaced, *titles[10:], *(f"grand {title}" for title in titles[10:30])]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("copied", [0, 100])
+def test_an_added_word_makes_another_title_in_a_list_with_siblings(copied, seed):
+    dice = random.Random(seed)
+    titles = titles_with_siblings(dice)
+    originals = dice.sample(range(len(titles)), copied)
+    canonical = grouped([*titles, *(mistyped(dice, titles[n]) for n in originals)], names=["title"])[0]
+    assert len(set(canonical[: len(titles)])) == len(titles)
+    found = [canonical[n] == leader for n, leader in zip(originals, canonical[len(titles) :], strict=True)]
+    assert sum(found) >= 0.9 * copied
+
+
+def test_added_words_that_far_outnumber_the_siblings_are_duplicates():
+    titles = titles_with_siblings(random.Random(0))
+    canonical = grouped([*titles, *(title.rsplit(" ", 1)[0] for title in titles[100:250])], names=["title"])[0]
+    assert canonical[len(titles) :] == canonical[100:250]
+
+
+@pytest.mark.parametrize(("copied", "is_joined"), [(0, False), (60, True)])
+def test_two_slips_in_a_word_make_a_duplicate_only_where_single_slips_are_commoner(copied, is_joined):
+    dice = random.Random(0)
+    titles = [" ".join(invented_words(dice, 3, (8, 9))) for _ in range(200)]
+    respelt = [f"{title[:2]}жш{title[4:]}" for title in titles[:10]]
+    on = [Match("title")]
+    groups, _ = grouped_columns([[*titles, *respelt, *(mistyped(dice, title) for title in titles[10:][:copied])]], on)
+    assert (groups.canonical[:10] == groups.canonical[200:210]).tolist() == [is_joined] * 10
+    assert stored_rule(groups.scorer.reported_rule(on, ["title"], {}), on) == groups.scorer.rule
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        ("lookup/autofj_country/reference", "title"),
+        ("lookup/abt_buy/reference", "name"),
+        ("lakes/nycflights13/airports", "name"),
+    ],
+)
+def test_at_most_one_title_in_200_of_a_clean_list_is_merged(shared, table, column):
+    titles = pq.read_table(shared / f"{table}.parquet")[column].unique().to_pylist()
+    assert len(set(grouped(titles, names=[column])[0])) >= 0.995 * len(titles)
+
+
 def test_a_row_without_a_size_does_not_join_two_sizes():
     rows = [(f"Oxford Cotton Shirt with Pocket {size}", "Northwind") for size in ("", "XL", "XXL")]
     plain, large, larger = grouped(rows, names=["title", "brand"])[0]
@@ -186,3 +236,8 @@ def test_the_rule_says_what_it_learnt_and_can_be_restored():
     reported = scorer.reported_rule(on, names, {})
     assert "another number in title, another word in title" in str(reported)
     assert stored_rule(reported, on) == scorer.rule
+
+
+def test_headings_give_roles_however_they_are_written():
+    on = list(map(Match, ["Straße", "Nr.", "postalCode", "STATE", "shirt-size"]))
+    assert [role.name for role in roles_of(on, ())] == ["STREET", "STREET", "AREA", "REGION", "VARIANT"]

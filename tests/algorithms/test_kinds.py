@@ -75,6 +75,7 @@ def test_an_unknown_kind_is_refused(kind):
         (ColumnKind("date", form="day first"), ["1957-02-03", "3/2/1957"]),
         ("company", ["Acme", "ACME, Inc.", "Acme Corporation", "The Acme Co. Ltd", "Acme GmbH & Co. KG", "Acme B.V."]),
         ("company", ["Barilla S.p.A.", "Barilla SpA", "Barilla Corporaton", "Barilla Limtied"]),
+        ("company", ["OOO Romashka", "Romashka OOO", "Romashka"]),
         ("company", ["Acme Inc. (USA)", "Acme USA"]),
         ("phone", ["415-555-0169 (home)", "+1 (415) 555 0169, home"]),
         ("phone", ["415 555 0169 / 415 555 0170", "4155550169; (415) 555-0170"]),
@@ -259,6 +260,7 @@ def test_a_typo_that_spoils_the_form_leaves_a_value_similar(kind, right, mistype
 def test_one_other_digit_is_a_typo_only_in_a_date_of_birth():
     born, ordered = inferred(DateOfBirth=["1980-03-04"], order_date=["1980-03-04"])
     assert verdict(born, "1980-03-04", "1980-03-05")[0] == 0.7
+    assert verdict(born, "1979-12-15", "1980-01-14")[0] == 0.5
     assert verdict(born, "1980-03-04", "1950-03-04")[0] == verdict(ordered, "1980-03-04", "1980-03-05")[0] == 0
 
 
@@ -366,6 +368,7 @@ def test_close_places_share_a_blocking_key_and_far_ones_do_not():
         ("customer_name", ["Ishaan Bhati", "Kavya Deshpande", "Tanvi Kulkarni"], "name"),
         ("name", ["Анна Петрук", "Иван Волков", "王小明"], "name"),
         ("name", ["Napoli Pizza", "Okafor Plumbing", "Kuznets Motors"], "text"),
+        ("name", ["Bäckerei Hübner", "Trattoria Gallo", "Vogt Haustechnik", "Ferretería Ruiz"], "company"),
         ("login", ["annlee82", "bo.okafor7"], "text"),
         ("c", ["9fabcdef01", "77e0a1b2c3"], "code"),
         ("year", ["1999", "2005"], "code"),

@@ -5,7 +5,9 @@ import random
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from matching import invented_words, looked_up, mistyped
+from matching import invented_words, looked_up, lookup_options, lookup_records, mistyped
+
+from spark_profiler.fuzzy.lookup.in_process import score_records
 
 STREETS = [f"{word.title()} Road" for word in invented_words(random.Random(0), 300)]
 HOMES = [(f"{number % 90 + 10} {street}", f"Town{'abc'[number % 3]}") for number, street in enumerate(STREETS)]
@@ -28,6 +30,7 @@ def public_lists(shared, name):
         (("14 Mill Road", "Leeds"), ("12 Mill Road", "Leeds")),
         (("10403 Mill Rd", "Leeds"), ("10401 Mill Road", "Leeds")),
         (("12 Mill Road Apt 2", "Leeds"), ("12 Mill Road Apt 1", "Leeds")),
+        (("12 Mill Road Flat B", "Leeds"), ("12 Mill Road Flat A", "Leeds")),
         (("14 Mlil Road", "Leeds"), ("12 Mill Road", "Leeds")),
     ],
 )
@@ -59,6 +62,16 @@ def test_someone_who_moved_matches_and_a_child_with_the_same_name_does_not(other
     assert looked_up([moved, child, *people], [known, *people], names=names)[0][:2] == [0, None]
 
 
+@pytest.mark.parametrize(
+    ("given", "email", "differ"), [("Mario", "", True), ("Maira", "", False), ("Mario", "m@b.example", False)]
+)
+def test_a_twins_name_speaks_against_a_match_unless_an_email_address_is_equal(given, email, differ):
+    twins = [(f"{given} Hartby", "12 Mill Road", email)], [("Maria Hartby", "12 Mill Road", "m@b.example")]
+    probes, references, _, on, kinds = lookup_records(*twins, ["full_name", "address", "email"])
+    scored, _ = score_records(probes, references, kinds, on, lookup_options(threshold=0))
+    assert scored.collect()["given_names_differ"].to_pylist() == [differ]
+
+
 def test_values_compare_as_their_kinds():
     people = [("Robert Smithson", "(212) 555-0101"), ("Maria Garcia", "(212) 555-0188")]
     rows = [("Bob Smithson", "+1 212 555 0101"), ("Maria Garcia", "(646) 731-4422")]
@@ -82,8 +95,35 @@ def test_the_confidences_add_up_to_the_right_matches_whatever_share_of_the_input
     assert is_right[confidences >= 0.9].sum() >= 0.9 * np.count_nonzero(confidences >= 0.9)
 
 
+@pytest.mark.parametrize("size", [10, 40])
+def test_the_confidences_add_up_to_the_right_matches_in_short_references(size):
+    dice, stated, right = random.Random(size), 0, 0
+    for _ in range(200 // size):
+        words = invented_words(dice, 3 * size, (3, 6))
+        names = list(dict.fromkeys(" ".join(dice.sample(words, 2)) for _ in range(2 * size)))
+        inputs = [mistyped(dice, name) for name in names[size // 2 : size // 2 + size]]
+        matches, confidences = looked_up(inputs, names[:size], threshold=0)
+        stated += sum(confidences)
+        right += sum(match == position for position, match in enumerate(matches, size // 2))
+    assert stated == pytest.approx(right, rel=0.1)
+
+
 @pytest.mark.parametrize(("name", "least"), [("fodors_zagats", 0.96), ("abt_buy", 0.94)])
 def test_linking_public_lists(shared, name, least):
     inputs, reference, truth = public_lists(shared, name)
     found = {pair for pair in enumerate(looked_up(inputs, reference, one_to_one=True)[0]) if pair[1] is not None}
     assert 2 * len(found & truth) / (len(found) + len(truth)) >= least
+
+
+@pytest.mark.parametrize(
+    ("name", "is_match"),
+    [("Laura Millridge", False), ("Marc Millridge", True), ("Laura Mark Millridge", True), ("Millridge, Mark", True)],
+)
+def test_a_wife_is_not_her_husband_though_she_uses_his_email_address(name, is_match):
+    surnames = invented_words(random.Random(0), 80)
+    others = [(f"John {one}", f"{n} {one} Road", f"john.{one}@example.com") for n, one in enumerate(surnames)]
+    shared = "12 Oakwood Road", "mark.millridge@example.com"
+    (match,), _ = looked_up(
+        [(name, *shared)], [("Mark Millridge", *shared), *others], names=["name", "address", "email"]
+    )
+    assert match == (0 if is_match else None)

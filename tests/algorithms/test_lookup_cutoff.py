@@ -18,12 +18,14 @@ from matching import invented_words, looked_up, mistyped
         ("Acme Holdings Ltd", "Zenith Holdings Ltd"),
         ("Bank of Ireland", "Bank of America"),
         ("12 Mill Road", "14 Mill Road"),
+        ("Vitamin C", "Vitamin D"),
         ("North Dakota", "South Dakota"),
         ("SKU-10001", "SKU-10002"),
     ],
 )
 def test_a_stranger_is_no_match_in_the_smallest_reference(text, stranger, others):
     assert looked_up([text], [stranger, *others])[0] == [None]
+    assert looked_up([text], [stranger, *others], threshold=0)[1][0] <= 0.5
 
 
 @pytest.mark.parametrize("others", [0, 200])

@@ -5,11 +5,11 @@ import random
 import pytest
 from matching import cleaned, count_frequencies
 
-from spark_profiler.fuzzy.lookup.comparison import compare
+from spark_profiler.fuzzy.lookup.comparison import Comparison
 
 
 def similarity(inputs, references, frequencies):
-    return compare(inputs, references, frequencies).similarity
+    return Comparison(inputs, references, frequencies).similarity
 
 
 def scores(text, reference):

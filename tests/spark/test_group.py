@@ -137,15 +137,22 @@ def test_rounds_in_spark_give_the_clusters_of_one_task(spark, monkeypatch):
     assert 10 < len({cluster for _, cluster in in_one_task}) < len(in_one_task) / 2
 
 
+@pytest.mark.slow
+def test_the_fullest_row_of_a_wide_table_is_canonical(spark):
+    others = (f"if(id = 1 OR {number} > 0, 'x', ' ') AS c{number}" for number in range(1500))
+    rows = spark.range(3, numPartitions=1).selectExpr("id", "'Acme' AS name", *others)
+    assert [row[0] for row in sp.fuzzy_group(rows, "name", key="id").select("_key_out").collect()] == [1, 1, 1]
+
+
 def test_an_empty_table_and_what_stays_in_memory(spark, customers):
     def held():
         return set(spark.sparkContext._jsc.getPersistentRDDs())
 
     before = held()
     assert sp.fuzzy_group(customers.limit(0), "name").count() == 0
-    rows, added_columns = held() - before
+    rows, numbers, members = held() - before
     sp.release()
-    assert held().isdisjoint({rows, added_columns})
+    assert held().isdisjoint({rows, numbers, members})
 
 
 @pytest.mark.parametrize(("key", "message"), [("name", "has one value in 3 of"), ("seen", "is NULL in 1 of")])

@@ -48,7 +48,8 @@ def test_no_row_is_linked_twice_and_repeated_rows_each_get_a_link(spark):
 def test_small_files_are_linked_in_a_few_jobs(spark, tmp_path):
     pq.write_table(pa.table({"name": ["Acme", "Globex"]}), path := tmp_path / "firms.parquet")
     jobs, found = count_jobs(spark, lambda: sp.fuzzy_lookup(path, path, "name", one_to_one=True))
-    assert (jobs <= 6, sorted(row.reference_name for row in found.collect())) == (True, ["Acme", "Globex"])
+    assert jobs <= 7  # Each side takes two jobs to be measured and one to be fetched, and one job joins the rows.
+    assert sorted(row.reference_name for row in found.collect()) == ["Acme", "Globex"]
 
 
 @pytest.mark.slow

@@ -252,6 +252,8 @@ def test_the_command_replaces_its_previous_result_and_the_note_with_it(spark, de
     Path("new.csv").write_text("id,name,street,country\n1,Ken Ito,1 Park Row,UK\n")
     renewing = "--on name --on street --exact country --key id --previous ./master --out ./master --overwrite"
     assert "by 1 row, and lose the ids of 8." in run(f"group new.csv {renewing}", status=2)
+    with pytest.raises(sp.OutputError, match="by 1 row, and lose the ids of 8"):
+        sp.write(regroup(spark, {1: CUSTOMERS[1]}, previous="./master"), "./master", mode="overwrite")
 
     said = run(f"group customers.parquet {renewing} --threshold 0.75 --decisions ./decisions --changes changes.csv")
     assert "10 rows in 4 groups, after 1 merge, 0 splits and 0 moves." in said

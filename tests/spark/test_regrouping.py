@@ -29,9 +29,9 @@ def regrouped(monkeypatch):
     """The numbers of rows that were grouped under an earlier rule."""
     counts, group_by_plan = [], incremental.group_by_plan
 
-    def count_and_group(run, table, options, rows, *arguments):
+    def count_and_group(run, table, rows, *arguments):
         counts.append(rows.count)
-        return group_by_plan(run, table, options, rows, *arguments)
+        return group_by_plan(run, table, rows, *arguments)
 
     monkeypatch.setattr(incremental, "group_by_plan", count_and_group)
     return counts

@@ -1,6 +1,7 @@
 """From clusters to groups. Each cluster gets a canonical record, and keeps the members that match that record.
 
 The other members are clustered again among themselves, so a chain of similar records never makes one group.
+A member then moves if one of the later canonical records is closer to it than its own.
 """
 
 from typing import NamedTuple
@@ -11,15 +12,17 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
 from spark_profiler.fuzzy.grouping.linkage import MAX_CLUSTER_SIZE, Edges, link
-from spark_profiler.fuzzy.grouping.rule import MatchRule
+from spark_profiler.fuzzy.grouping.rule import Judgement
 from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.numbers import NumberWords
 from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, positions_of, sums, top_k
 from spark_profiler.fuzzy.text import Texts
 
-_CONTENDERS, _WORDS_AT_ONCE = 8, 400_000
+_CONTENDERS = 8  # Only this many records are compared with a whole cluster, so that the cost is linear.
+_WORDS_AT_ONCE = 400_000  # This bounds the memory of a comparison.
 _SIMILARITY, _IS_MET, _IS_DISTINCT, _OWN = range(4)  # These are the columns of an outcome.
-_MAJORITY, _RARE_WORD_LETTERS = 0.4, 3
+_MAJORITY = 0.4  # A word speaks for a contender if more than this share of the rows have it.
+_RARE_WORD_LETTERS = 3  # A rare word is often a typo, so each unit of rarity counts as this many letters fewer.
 
 
 class Members(NamedTuple):
@@ -39,9 +42,9 @@ class Assignment(NamedTuple):
     by_column: Weights
 
 
-def outcomes_of(compared: ComparisonVectors, rule: MatchRule) -> Weights:
+def outcomes_of(compared: ComparisonVectors, judged: Judgement) -> Weights:
     """Return a row for each pair, with all that choosing a canonical record needs to know of it."""
-    return np.column_stack([rule.similarity(compared), rule.is_met(compared), rule.is_distinct(compared), compared.own])
+    return np.column_stack([judged.similarity, judged.is_met, judged.is_distinct, compared.own])
 
 
 def assign_canonical(members: Members, clusters: Counts, edges: Edges, outcomes: Weights, scorer: Scorer) -> Assignment:
@@ -49,7 +52,7 @@ def assign_canonical(members: Members, clusters: Counts, edges: Edges, outcomes:
     texts, count = members.texts, len(members.ids)
     groups = Assignment(np.arange(count), np.ones(count), np.ones((count, texts.width)))
     chooser = _CanonicalChooser(members, edges, outcomes, scorer)
-    is_unassigned, most = np.ones(count, bool), MAX_CLUSTER_SIZE
+    is_unassigned, most, links = np.ones(count, bool), MAX_CLUSTER_SIZE, edges.take(np.flatnonzero(edges.links))
     while len(waiting := np.flatnonzero(is_unassigned & (np.bincount(clusters)[clusters] > 1))):
         waiting = waiting[np.argsort(clusters[waiting], kind="stable")]
         assigned, found = chooser.choose(waiting, clusters[waiting])
@@ -59,6 +62,7 @@ def assign_canonical(members: Members, clusters: Counts, edges: Edges, outcomes:
         edges = edges.take(np.flatnonzero(is_unassigned[edges.one] & is_unassigned[edges.other]))
         most = max(most // 2, _CONTENDERS)  # Otherwise a long chain takes a round for each of its groups.
         clusters = link(edges, members.ids, np.ones(count, np.int64), scorer.rule.threshold, most)
+    chooser.move_to_closest(groups, links)
     return groups
 
 
@@ -93,6 +97,35 @@ class _CanonicalChooser:
         kept = kept[~np.isin(members[kept], members[is_ousted])]
         kept = kept[~self._conflict_with_closer(members[kept], canonical[kept], scores[kept])]
         return members[kept], Assignment(canonical[kept], scores[kept], by_column[kept])
+
+    def move_to_closest(self, groups: Assignment, links: Edges) -> None:
+        """Move each member to the closest canonical record among the groups that it has `links` to.
+
+        The first canonical record of a cluster takes all who match it, even those who are more like a later one.
+        """
+        leaders, count = groups.canonical, len(groups.canonical)
+        members, targets = np.append(links.one, links.other), leaders[np.append(links.other, links.one)]
+        # A record that was left alone is no better a home: the pair would only split what belongs together.
+        may_move = (leaders[members] != members) & (leaders[members] != targets) & (np.bincount(leaders)[targets] > 1)
+        if not may_move.any():
+            return
+        members, targets = np.divmod(np.unique(members[may_move] * count + targets[may_move]), count)
+        scores, by_column, is_met, _ = self._compare(targets, members)
+        moves = np.flatnonzero(is_met & (scores > groups.scores[members]))
+        moves = moves[top_k(members[moves], -scores[moves], 1)]
+        moves = moves[~self._conflict_on_arrival(groups, members[moves], targets[moves], scores[moves])]
+        for whole, part in zip(groups, (targets, scores, by_column), strict=True):
+            whole[members[moves]] = part[moves]
+
+    def _conflict_on_arrival(self, groups: Assignment, movers: Counts, targets: Counts, scores: Weights) -> Mask:
+        """Mark the movers that are distinct from one of the closest members that their new group would have."""
+        leaders, closeness = groups.canonical.copy(), groups.scores.copy()
+        leaders[movers], closeness[movers] = targets, scores
+        hosts = np.argsort(leaders, kind="stable")
+        hosts = hosts[top_k(leaders[hosts], -closeness[hosts], _CONTENDERS)]
+        arriving, met = cross_join(targets, leaders[hosts])
+        _, _, is_met, is_distinct = self._compare(movers[arriving], hosts[met])
+        return sums(arriving, is_distinct & ~is_met, len(movers)) > 0
 
     def _conflict_with_closer(self, members: Counts, canonical: Counts, scores: Weights) -> Mask:
         """Mark the members that must leave because they conflict with one that is closer to the canonical record.
@@ -129,6 +162,6 @@ class _CanonicalChooser:
             len, np.array_split(rest, len(rest) * len(texts.sequence) // len(texts) // _WORDS_AT_ONCE + 1)
         ):
             compared = self._scorer.compare(texts.texts.take(ones[some]), texts.texts.take(others[some]))
-            outcomes[some] = outcomes_of(compared, self._scorer.rule)
+            outcomes[some] = outcomes_of(compared, self._scorer.rule.judge(compared))
         found = outcomes[back]
         return found[:, _SIMILARITY], found[:, _OWN:], found[:, _IS_MET] > 0, found[:, _IS_DISTINCT] > 0

@@ -12,14 +12,15 @@ import pyarrow.compute as pc
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping.contrasts import (
-    BirthYears,
     Contrast,
     Contrasts,
+    Generations,
     GivenNames,
     OddWords,
     find_contrasts,
     flag,
 )
+from spark_profiler.fuzzy.grouping.misplaced import MisplacedWords
 from spark_profiler.fuzzy.kinds.columns import KindColumns, measured_columns
 from spark_profiler.fuzzy.kinds.kind import Verdicts
 from spark_profiler.fuzzy.numbers import NumberOrder
@@ -28,15 +29,25 @@ from spark_profiler.fuzzy.text import Texts
 from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL, Unmatched, Vocabulary
 from spark_profiler.model.value_kinds import Kinds
 
-_ELSEWHERE, _RUN_TOGETHER, _ACRONYM, _LOOK_ALIKE = 0.95, 0.98, 0.8, 0.5
-_OMISSION, _WORDS_DIFFER, _NUMBERS_DIFFER, _MISSING = 0.5, 0.3, 0.8, 0.25
-_MOST_JOINED, _IDENTIFYING_LENGTH, _NOTHING = 8, 5, 1e-6
+# This is the credit for a word that the other record has in another column, run together, or among initials.
+_ELSEWHERE, _RUN_TOGETHER, _ACRONYM = 0.95, 0.98, 0.8
+_LOOK_ALIKE = 0.5  # Another real word keeps this share of the credit that a typo would get.
+_OMISSION = 0.5  # People leave words out more readily than they replace them.
+_WORDS_DIFFER, _NUMBERS_DIFFER = 0.3, 0.8  # A replacement also takes up to this share from the words that agree.
+_MISSING = 0.25  # A value that one record lacks weighs this much of one that differs.
 _DISTINCT = 0.45  # What is left of the similarity of two different things. "auto" never goes that low.
-_IN_USE, _RARE = 2.5, 8
+_NOTHING = 1e-6  # Less similarity than this is an error of rounding.
+_MOST_JOINED = 8  # More words than this are not run together, and make no acronym.
+_IN_USE = 2.5  # A word that more records have than the two of a pair may be a real one.
+_RARE, _IDENTIFYING_LENGTH = 8, 5  # A value in fewer records, and of this many bytes, may identify one thing.
 
 # Evidence is in nats: the logarithm of how much likelier a pair is for duplicates than for non-matches.
-_LETTER, _TRIGRAMS_PER_LETTER, _NEW_WORD, _PRIOR_RECORDS = 2.8, 2.5, 0.3, 30
-_TYPO_COST, _REPLACEMENT_COST, _OMISSION_COST = 5.5, 3.0, 1.0
+_LETTER = 2.8  # A letter tells at most as much as a choice among 16.
+_TRIGRAMS_PER_LETTER = 2.5  # Trigrams overlap, so their surprises would count each letter about this often.
+_NEW_WORD = 0.3  # This is the chance that a record has a word that no other has.
+_PRIOR_RECORDS = 30  # A tiny table counts as this much larger, or none of its words would be rare.
+_TYPO_COST = 5.5  # A word can be mistyped in some 250 ways.
+_REPLACEMENT_COST, _OMISSION_COST = 3.0, 1.0  # One duplicate in 20 has another value, and one in 3 lacks a word.
 
 
 class ComparisonVectors(NamedTuple):
@@ -57,6 +68,9 @@ class ComparisonVectors(NamedTuple):
     contrasts: Contrasts
     shares_rare_value: Mask
     cost: Weights
+
+    def take(self, positions: Counts) -> "ComparisonVectors":
+        return ComparisonVectors._make(field[positions] for field in self)
 
     def similarity(self, weights: Weights) -> Weights:
         masses = self.mass * weights
@@ -101,13 +115,14 @@ class Comparer:
         self._texts, self._records = texts, frequencies.records
         self._kinds, self._is_measured = KindColumns(kinds, texts), measured_columns(kinds, texts.width)
         names, noise = self._kinds.names, frequencies.noise
-        self._birth_years = BirthYears(texts, kinds)
+        self._generations = Generations(texts, kinds, names)
         self._addresses = [column for column, kind in enumerate(kinds) if kind.name == "address"]
         uses = frequencies.counts(texts.word_hashes)
         self._vocabulary = Vocabulary(
             texts.vocabulary, uses * (uses > _IN_USE + noise), names[0].is_given_name if names else None
         )
         self._given_names = [GivenNames(name, self._vocabulary) for name in names]
+        self._misplaced = MisplacedWords(texts, self._vocabulary, names)
         is_long = pc.binary_length(texts.cells).to_numpy() >= _IDENTIFYING_LENGTH
         self._is_rare = is_long & (frequencies.counts(texts.cell_hashes) < _RARE + noise)
         self._weights = frequencies.weights(texts.word_hashes)
@@ -130,7 +145,7 @@ class Comparer:
         evidence = shared + (cells.credit - cells.cost).reshape(shape).sum(axis=1) - np.log(max(self._records, 1))
         evidence[self._find_respaced(left, right)] = np.inf
         is_unlike = cells.agreement < _NOTHING
-        is_older = is_unlike & self._birth_years.are_a_generation_apart(ones, others)
+        is_older = self._generations.differ(ones, others, is_unlike)
         contrasts = (
             cells.contrasts | flag(Contrast.VALUE, is_unlike) | flag(Contrast.GENERATION, is_older)
         ) * is_filled
@@ -169,7 +184,7 @@ class Comparer:
         cost, credit = np.zeros((2, len(ones)))
         cost[differing] = both * (_REPLACEMENT_COST * replaced + _OMISSION_COST * omitted)
         credit[differing] = typos
-        contrasts, is_distinct = np.zeros(len(ones), np.uint8), np.zeros(len(ones), bool)
+        contrasts, is_distinct = np.zeros(len(ones), np.uint16), np.zeros(len(ones), bool)
         contrasts[differing] = of_words
         is_distinct[differing[distinct]] = True
         return _CellComparison(own, agreement, mass, cost, credit, contrasts, is_distinct)
@@ -185,7 +200,7 @@ class Comparer:
             cells.mass * verdicts.weight,
             cells.cost * ~is_explained + np.maximum(-verdicts.evidence, 0),
             np.maximum(credit, verdicts.evidence),  # A typo and a nickname are two accounts of one likeness.
-            np.where(is_explained & ~is_measured, np.uint8(Contrast.SLIP.value), cells.contrasts),
+            np.where(is_explained & ~is_measured, np.uint16(Contrast.SLIP.value), cells.contrasts),
             cells.is_distinct & ~is_explained,
         )
 
@@ -207,9 +222,8 @@ class Comparer:
             unmatched, alignment.is_other, counterparts, (others, ones), strict=True
         ):
             elsewhere.append(values_at(texts.words, other_cells[pairs] // texts.width, words) > 0)
-            odd_words.append(
-                OddWords(pairs, words, is_other & ~elsewhere[-1] & (compounds[pairs] == 0), nearest.similarity)
-            )
+            odd_words.append(OddWords(pairs, words, is_other & (compounds[pairs] == 0), nearest.similarity))
+        self._misplaced.excuse(odd_words, elsewhere, (ones, others))
         contrasts = self._contrasts(odd_words[0], odd_words[1], (ones, others))
         contrasts |= flag(Contrast.NUMBER, self._numbers.differ_in_place(ones, others) & (compounds == 0))
 
@@ -232,13 +246,11 @@ class Comparer:
 
     def _contrasts(self, left: OddWords, right: OddWords, cells: tuple[Counts, Counts]) -> Contrasts:
         """Return the contrasts of pairs of cells. It corrects `is_other` by what is known of given names."""
-        other_people = [column.compare(left, right, cells) for column in self._given_names]
+        of_names = [column.compare(left, right, cells) for column in self._given_names]
         contrasts = find_contrasts(
             left, right, self._vocabulary, np.isin(cells[0] % self._texts.width, self._addresses)
         )
-        for pairs in other_people:
-            contrasts[pairs] |= Contrast.GIVEN_NAME.value
-        return contrasts
+        return np.bitwise_or.reduce([contrasts, *of_names])
 
     def _unmatched_words(self, cells: Counts, other_cells: Counts) -> Unmatched:
         pairs, positions = expand_spans(self._starts[cells], self._texts.cell_sizes[cells])

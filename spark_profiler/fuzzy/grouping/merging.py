@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import as_mask
 from spark_profiler.engine.batches import Batches, batch_of
-from spark_profiler.fuzzy.flows import Flow, NumberedBatches, cogroup_and_split
+from spark_profiler.fuzzy.flows import Flow, cogroup_and_split
 from spark_profiler.fuzzy.grouping.plan import Plan
+from spark_profiler.fuzzy.packets import NumberedBatches
 from spark_profiler.fuzzy.ragged import positions_of, row_codes, run_starts, sums
 from spark_profiler.fuzzy.text import count_letters, hash_rows, resize_batches
 

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.batches import Batches, batch_of
-from spark_profiler.fuzzy.flows import cogroup, to_one_bucket
+from spark_profiler.fuzzy.flows import cogroup, look_up, to_one_bucket
 from spark_profiler.fuzzy.grouping.pipeline import Groups
 from spark_profiler.fuzzy.grouping.tasks import as_total
-from spark_profiler.fuzzy.ragged import positions_of, row_codes
+from spark_profiler.fuzzy.ragged import row_codes
 
 _SLACK = 0.15  # A pair that scores this much below the threshold is still worth a look.
 _MISSES = pa.schema({name: pa.int64() for name in ("one", "other", "one_group", "other_group", "total")})
@@ -19,9 +19,9 @@ _MISSES = pa.schema({name: pa.int64() for name in ("one", "other", "one_group", 
 def find_near_misses(groups: Groups, most: int, buckets: int) -> pa.RecordBatch:
     """Return `one` and the `other`, their canonical rows and their `total`. Two groups get only their best pair."""
     misses = groups.edges.map(partial(_close_edges, as_total(groups.scorer.rule.threshold - _SLACK)), _MISSES)
-    members = groups.members.map(_ids_only, pa.schema({"id": pa.int64(), "canonical": pa.int64()})).by("id")
-    for end in ("one", "other"):
-        misses = cogroup(partial(_find_group, end), _MISSES, buckets, members, misses.by(end))
+    members = groups.members.map(_ids_only, pa.schema({"id": pa.int64(), "canonical": pa.int64()}))
+    for group in ("one_group", "other_group"):
+        misses = look_up(misses, group, members, buckets)
     best = misses.map(partial(_best_pairs, most)).by(to_one_bucket, is_streamed=True)
     return cogroup(partial(_best_pairs, most), _MISSES, 1, best).collect()
 
@@ -35,12 +35,6 @@ def _close_edges(least: int, batches: Batches) -> Batches:
 
 def _ids_only(batches: Batches) -> Batches:
     return (batch_of(batch["id"], batch["canonical"]) for batch in batches)
-
-
-def _find_group(end: str, members: pa.RecordBatch, misses: pa.RecordBatch) -> Batches:
-    found = positions_of(members["id"].to_numpy(), misses[end].to_numpy())
-    group = pc.coalesce(members["canonical"].take(pa.array(found, mask=found < 0)), misses[end])
-    yield batch_of(*(group if name == f"{end}_group" else misses[name] for name in _MISSES.names))
 
 
 def _best_pairs(most: int, batches: Batches) -> Batches:

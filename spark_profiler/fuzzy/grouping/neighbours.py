@@ -4,7 +4,6 @@ All rows are normalised and get their blocking keys, since a result stores no in
 then searched, so the pairs that are found and scored grow with the new rows alone.
 """
 
-import zlib
 from functools import partial
 from typing import NamedTuple
 
@@ -12,17 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_profiler.engine.arrays import Counts, as_mask
+from spark_profiler.engine.arrays import as_mask
 from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.fuzzy.blocking import grouping_limits
 from spark_profiler.fuzzy.counting import count_frequencies
-from spark_profiler.fuzzy.flows import Flow, NumberedBatches, cogroup, cogroup_and_split, to_one_bucket
+from spark_profiler.fuzzy.flows import Flow, cogroup, cogroup_and_split
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping import pairs
 from spark_profiler.fuzzy.grouping.merging import NORMALISED_BYTES, has_words
 from spark_profiler.fuzzy.grouping.plan import Plan
 from spark_profiler.fuzzy.grouping.scorer import Scorer
+from spark_profiler.fuzzy.packets import NumberedBatches
+from spark_profiler.fuzzy.postings import block_filter, select_blocks
 from spark_profiler.fuzzy.ragged import row_codes, run_starts, sums
 from spark_profiler.fuzzy.text import hash_rows, resize_batches
 
@@ -30,11 +31,11 @@ ID_BITS = 62
 """The ids of rows have no more bits than this. They may be hashes: a collision only finds a row too many."""
 
 _NEW = 1 << ID_BITS  # This is added to the id of a record that a new row has.
-_MOST_ID, _FILTER_BITS = 2 * _NEW - 1, 1 << 24
+_MOST_ID = 2 * _NEW - 1
 _TEXTS = {"exact": pa.binary(), "text": pa.string()}
 _ROWS = pa.schema({"id": pa.int64(), "is_new": pa.bool_(), "has_new": pa.bool_(), **_TEXTS})
 _RECORDS = pa.schema({"id": pa.int64(), **_TEXTS})
-_IDS, _FILTER = pa.schema({"id": pa.int64()}), pa.schema({"bits": pa.binary()})
+_IDS = pa.schema({"id": pa.int64()})
 
 
 class Neighbours(NamedTuple):
@@ -49,11 +50,10 @@ def find_neighbours(plan: Plan, rows: Flow, buckets: int) -> Neighbours:
     normalised = rows.map(partial(_normalise, plan), _ROWS).by(_hash_records)
     records, new_records = cogroup_and_split(_merge_records, [_RECORDS, _RECORDS], buckets, normalised)
     scorer = Scorer(count_frequencies(records, buckets), plan.kinds, plan.rule)
-    new_postings = pairs.make_postings(new_records, scorer, _MOST_ID).by(to_one_bucket, is_streamed=True)
-    wanted = cogroup(_mark_blocks, _FILTER, 1, new_postings).collect()["bits"].to_pylist()
+    wanted = block_filter(pairs.make_postings(new_records, scorer, _MOST_ID))
     if not wanted:
         return Neighbours(new_records.map(_ids_of_rows, _IDS), scorer.frequencies)
-    postings = pairs.make_postings(records, scorer, _MOST_ID).map(partial(_select_blocks, *wanted))
+    postings = select_blocks(pairs.make_postings(records, scorer, _MOST_ID), wanted)
     candidates = pairs.find_candidates(postings, grouping_limits(scorer.frequencies.records), buckets, _NEW)
     matched = pairs.distinct_pairs(candidates, records, buckets).map(partial(_matched_records, scorer), _IDS)
     sides = matched.by("id"), new_records.by("id")
@@ -85,23 +85,6 @@ def _merge_records(rows: pa.RecordBatch) -> NumberedBatches:
     ids, _, has_new, exact, text = _one_row_each(rows).columns
     records = batch_of(ids.to_numpy() + _NEW * as_mask(has_new), exact, text)
     yield from ((0, records), (1, records.filter(has_new)))
-
-
-def _filter_positions(postings: pa.RecordBatch) -> Counts:
-    return (pairs.blocks_of(postings) % np.uint64(_FILTER_BITS)).view(np.int64)
-
-
-def _mark_blocks(postings: Batches) -> Batches:
-    """Yield the blocks of the postings as a Bloom filter with one hash, whose size does not grow with them."""
-    is_marked = np.zeros(_FILTER_BITS, bool)
-    for batch in postings:
-        is_marked[_filter_positions(batch)] = True
-    yield batch_of(pa.array([zlib.compress(np.packbits(is_marked).tobytes(), 1)]))
-
-
-def _select_blocks(bits: bytes, postings: Batches) -> Batches:
-    is_marked = np.unpackbits(np.frombuffer(zlib.decompress(bits), np.uint8)).view(bool)
-    return (batch.filter(pa.array(is_marked[_filter_positions(batch)])) for batch in postings)
 
 
 def _matched_records(scorer: Scorer, batches: Batches) -> Batches:

@@ -1,147 +1,160 @@
-"""The rows that a grouping reads, numbered from 1. A small table comes to the driver, and others stay in Spark."""
+"""The rows that a grouping reads, numbered from 1. A small table comes to the driver, and others stay in Spark.
 
-from abc import ABC, abstractmethod
+Rows are numbered in the order of the hashes of their keys, or without a key of all their values. So no number depends
+on the order or the partitions in which they come.
+"""
+
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+import pyarrow.compute as pc
+from msgspec import Struct
+from msgspec.structs import replace
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_profiler.engine.arrays import as_text
-from spark_profiler.engine.driver_rows import frame_of_table
-from spark_profiler.engine.joins import hint_join
-from spark_profiler.engine.numbering import bucket_of, content, number_rows
+from spark_profiler.engine.arrays import Counts, as_text
+from spark_profiler.engine.batches import Batches, as_one, batch_of
+from spark_profiler.engine.numbering import content
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import result_limit
-from spark_profiler.fuzzy.flows import Flow, LocalFlow, SparkFlow, count_buckets
-from spark_profiler.fuzzy.local import fetch_small
+from spark_profiler.fuzzy.flows import Flow, LocalFlow, SparkFlow, cogroup_and_split, count_buckets, select_ids
+from spark_profiler.fuzzy.local import fetch, measure
+from spark_profiler.fuzzy.master.digests import entry_sql, values_digest_sql
+from spark_profiler.fuzzy.packets import NumberedBatches
+from spark_profiler.fuzzy.ragged import ranks_in_runs, run_spans, run_starts
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.model.grouping import GroupingOptions
-from spark_profiler.model.value_kinds import ColumnKind
-from spark_profiler.sources.rows import comparable_text_sql
 
 SMALL_ROWS = 30_000
 """Up to this many rows, Spark's jobs would cost more than doing all the work in one process."""
 
-_SMALL_ROW_BYTES, _SMALL_BYTES = 2000, 8 << 20
+_SMALL_BYTES = 8 << 20
+_ROW_BYTES = 50  # A row has about this many besides its text.
+# The hashes are cut into ranges. A task sorts a range, and the driver learns only how many rows each one has.
+_RANGE_BITS = 14
+# A bucket is crowded if it has this many times its share of the rows, and more than a few.
+_CROWDED, _FEW_ROWS = 8, 1000
+_LONG = pa.int64()
+_RANKED = {"range": pa.int16(), "rank": _LONG}
+_TALLIES = pa.schema({"range": _LONG, "rows": _LONG, "checksum": _LONG, "is_suspect": pa.bool_()})
+_KEYS = pa.schema({"row": _LONG, "key": pa.binary()})
 
 
-class NumberedRows(ABC):
-    """`flow` has the rows as `find_records` takes them, and `size` counts the bytes of their matched values.
+class NumberedRows(Struct, frozen=True):
+    """`flow` has the rows as `find_records` takes them, and `keys` has each `row` with its `key`.
 
-    The numbers depend on the keys alone, or without a key on the rows' values.
+    Attributes:
+        size: The bytes of the keys and the matched values.
+        checksum: That of the keys and the matched values.
+        has_plain_keys: No key is NULL or has the hash of another. If one has, it may still be unique.
     """
 
     flow: Flow
+    keys: Flow
     count: int
     size: int
+    checksum: int
+    has_plain_keys: bool
 
     @property
     def buckets(self) -> int:
         return count_buckets(self.count, self.size)
 
-    @abstractmethod
-    def to_frame(self) -> DataFrame:
-        """Return each `row_id` with its number, `row`, and its matched columns."""
-
-    @abstractmethod
-    def infer_kinds(self) -> tuple[ColumnKind, ...]: ...
-
-    @abstractmethod
     def key_texts(self, rows: Collection[int]) -> dict[int, str]:
-        """Return the text of the `row_id` of the rows with these numbers."""
+        """Return the text of the keys of the rows with these numbers."""
+        numbers, keys = self.keys.map(partial(select_ids, "row", np.fromiter(rows, np.int64))).collect().columns
+        return dict(zip(numbers.to_pylist(), as_text(keys.cast(pa.large_binary())).to_pylist(), strict=True))
+
+    def numbers_of(self, keys: Collection[str]) -> Counts:
+        """Return the numbers of the rows whose keys have these texts."""
+        wanted = pa.array([key.encode() for key in keys], pa.binary())
+        return self.keys.map(partial(_select_keys, wanted)).collect()["row"].to_numpy()
 
 
-def read_numbered(
-    run: Run, table: MatchedTable, options: GroupingOptions, whole_rows: DataFrame, count: int = 0
-) -> NumberedRows:
-    """Number durable rows that have a unique `row_id`, which is their key if they have one. Pass a known `count`."""
-    is_filled = F.array(*map(table.is_filled, range(len(table.aliases))))
-    rows = whole_rows.withColumn("gaps", F.size(F.filter(is_filled, lambda filled: ~filled)))
-    order = content(*table.aliases) if options.key is None else content("row_id")
-    key_text = key_text_of(table, options)
-    described = table.with_texts(rows, table).select(
-        key_text.alias("key"),
-        bucket_of(order).alias("bucket"),
-        order.alias("order"),
-        F.xxhash64("signature").alias("hash"),
-        "gaps",
-        *value_names(table),
-    )
-    if (fetched := fetch_if_small(run, described, count)) is not None:
-        return _FetchedRows(run, table, whole_rows, key_text, fetched)
-    return _DistributedRows(run, table, rows, key_text, order)
-
-
-def fetch_if_small(run: Run, frame: DataFrame, least_count: int) -> pa.RecordBatch | None:
-    """Bring the rows to the driver if they are few and short. Nothing is read if they are known to be too many."""
-    most = int(min(SMALL_ROWS, result_limit(run.spark) / 2 / _SMALL_ROW_BYTES))
-    fetched = fetch_small(frame, most, _SMALL_ROW_BYTES) if least_count <= most else None
-    return fetched if fetched is not None and fetched.nbytes <= _SMALL_BYTES else None
-
-
-def distributed_flow(run: Run, table: MatchedTable, texts: DataFrame, *columns: str) -> tuple[Flow, int]:
-    """Return a flow of these columns and then the matched values, and the number of bytes in those."""
-    names = value_names(table)
-    size = " + ".join(f"coalesce(octet_length({name}), 0L)" for name in names)
-    flow = SparkFlow.of(texts.select(*columns, *(F.col(name).cast("binary") for name in names)), run)
-    return flow, texts.selectExpr(f"sum({size})").collect()[0][0] or 0
-
-
-def key_text_of(table: MatchedTable, options: GroupingOptions, column: str = "row_id") -> Column:
-    """Return bytes that tell each key in a column from all others, whatever their type."""
+def read_numbered(run: Run, table: MatchedTable, options: GroupingOptions, rows: DataFrame) -> NumberedRows:
+    """Number durable rows that have a `key`."""
+    # A sum over a wide table's columns would nest too deeply for Spark, so each gap adds a letter to a text.
+    marks = (f"if({table.is_filled_sql(position)}, '', 'x')" for position in range(len(table.aliases)))
+    gaps = f"octet_length(concat({', '.join(marks)}))"
     if options.key is None:
-        return F.col(column).cast("string").cast("binary")
-    (position,) = table.positions([options.key])
-    return F.expr(comparable_text_sql(column, table.type(position))).cast("binary")
+        rows, order, entry = rows.withColumn("content", content(*table.aliases)), "content", "0L"
+    else:
+        order, entry = "key", entry_sql("key", values_digest_sql(table, table.matched))
+    described = f"xxhash64({order}) AS hash", f"{entry} AS entry", "key", f"{gaps} AS gaps"
+    rows = table.as_bytes(rows, *described)
+    if numbered := number(*read_flow(run, rows)):
+        return numbered
+    # Spark can spill what no task could hold, so it tells the rows with one hash apart.
+    rehashed = rows.withColumn("hash", F.expr("xxhash64(hash, row_number() OVER (PARTITION BY hash ORDER BY hash))"))
+    numbered = number(*read_flow(run, rehashed))
+    assert numbered
+    return replace(numbered, has_plain_keys=False)
 
 
-def value_names(table: MatchedTable) -> list[str]:
-    """Return the names that `MatchedTable.with_texts` gives the matched columns."""
-    return [f"m{number}" for number in range(len(table.on))]
+def read_flow(run: Run, frame: DataFrame) -> tuple[Flow, int, int]:
+    """Return a flow of plainly named columns of numbers and bytes, with the number of its rows and of those bytes."""
+    count, size = measure(frame)
+    is_small = count <= SMALL_ROWS and size + count * _ROW_BYTES <= min(_SMALL_BYTES, result_limit(run.spark) / 2)
+    return LocalFlow.of(fetch(frame), run) if is_small else SparkFlow.of(frame, run), count, size
 
 
-class _FetchedRows(NumberedRows):
-    def __init__(
-        self, run: Run, table: MatchedTable, whole_rows: DataFrame, key_text: Column, fetched: pa.RecordBatch
-    ) -> None:
-        self._table, self._rows = table, fetched.sort_by([("bucket", "ascending"), ("order", "ascending")])
-        self._values = [self._rows[name].cast(pa.large_binary()) for name in value_names(table)]
-        self.count, self.size = len(fetched), sum(values.nbytes for values in self._values)
-        numbers, names = np.arange(1, self.count + 1), ["gaps", *value_names(table)]
-        columns = [pa.array(numbers), *(self._rows[name] for name in names)]
-        self.flow = LocalFlow.of(pa.RecordBatch.from_arrays(columns, ["row", *names]), run)
-        self._numbers = pa.table({"key_text": self._rows["key"], "row": numbers})
-        self._unnumbered = whole_rows.select("row_id", key_text.alias("key_text"), *table.columns_at([]))
+def number(rows: Flow, count: int, size: int) -> NumberedRows | None:
+    """Take each row's `hash`, its `entry` in the checksum, its `key`, its `gaps`, and then the matched columns.
 
-    def to_frame(self) -> DataFrame:
-        numbers = frame_of_table(self._unnumbered.sparkSession, self._numbers)
-        return self._unnumbered.join(hint_join(numbers, self._numbers.nbytes), "key_text")
+    It returns None if so many rows have one hash that they would fill a task's memory.
+    """
+    fields = list(rows.schema)[3:]
+    schemas = pa.schema([*_RANKED.items(), *fields]), pa.schema({**_RANKED, "key": pa.binary()}), _TALLIES
+    buckets = count_buckets(count, size)
+    most_rows = max(_CROWDED * count // min(buckets, 1 << _RANGE_BITS), _FEW_ROWS)
+    task = partial(_rank_rows, most_rows)
+    ranked, keys, tallies = cogroup_and_split(task, schemas, buckets, rows.by(_ranges_of, is_streamed=True))
+    ranges, counts, checksums, is_suspect = (column.to_numpy(False) for column in tallies.collect().columns)
+    if counts.sum() < count:
+        ranked.free()
+        return None
+    sizes = np.zeros(1 << _RANGE_BITS, np.int64)
+    sizes[ranges] = counts
+    add_numbers = partial(_add_numbers, np.cumsum(sizes) - sizes + 1)
+    return NumberedRows(
+        ranked.map(add_numbers, pa.schema([("row", _LONG), *fields])),
+        keys.map(add_numbers, _KEYS),
+        count,
+        size,
+        int(np.bitwise_xor.reduce(checksums)),
+        not is_suspect.any(),
+    )
 
-    def infer_kinds(self) -> tuple[ColumnKind, ...]:
-        return self._table.infer_kinds_of_arrays(self._values, self._rows["hash"].to_numpy())
 
-    def key_texts(self, rows: Collection[int]) -> dict[int, str]:
-        keys = self._rows["key"].take(np.fromiter(rows, np.int64) - 1)
-        return dict(zip(rows, as_text(keys.cast(pa.large_binary())).to_pylist(), strict=True))
+def _ranges_of(rows: pa.RecordBatch) -> Counts:
+    return (rows["hash"].to_numpy().view(np.uint64) >> np.uint64(64 - _RANGE_BITS)).view(np.int64)
 
 
-class _DistributedRows(NumberedRows):
-    def __init__(self, run: Run, table: MatchedTable, rows: DataFrame, key_text: Column, order: Column) -> None:
-        self._run, self._table, self._key_text = run, table, key_text
-        numbered, self.count = number_rows(rows, order, "row")
-        self._frame = run.copy(numbered.select("row_id", "row", "gaps", *table.columns_at([])))
-        self._texts = table.with_texts(self._frame, table)
-        self.flow, self.size = distributed_flow(run, table, self._texts, "row", "gaps")
+def _rank_rows(most_rows: int, batches: Batches) -> NumberedBatches:
+    """Yield the rows and their keys with their places in their ranges, and then a tally of each range."""
+    held = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) > most_rows:
+            return
+    rows = as_one(held).sort_by([("hash", "ascending"), ("key", "ascending")])
+    hashes, entries, keys, *others = rows.columns
+    ranges = _ranges_of(rows)
+    ranks, (starts, sizes) = ranks_in_runs(ranges), run_spans(ranges)
+    is_suspect = keys.null_count > 0 or not run_starts(hashes.to_numpy()).all()
+    checksums = np.bitwise_xor.reduceat(entries.to_numpy(), starts)
+    yield 0, batch_of(ranges, ranks, *others)
+    yield 1, batch_of(ranges, ranks, keys)
+    yield 2, batch_of(ranges[starts], sizes, checksums, np.full(len(starts), is_suspect))
 
-    def to_frame(self) -> DataFrame:
-        return self._frame
 
-    def infer_kinds(self) -> tuple[ColumnKind, ...]:
-        return self._table.infer_kinds(self._texts)
+def _add_numbers(first_numbers: Counts, batches: Batches) -> Batches:
+    for ranges, ranks, *others in (batch.columns for batch in batches):
+        yield batch_of(first_numbers[ranges.to_numpy()] + ranks.to_numpy(), *others)
 
-    def key_texts(self, rows: Collection[int]) -> dict[int, str]:
-        wanted = frame_of_table(self._run.spark, pa.table({"row": np.fromiter(rows, np.int64)}))
-        found = self._frame.join(F.broadcast(wanted), "row").select("row", self._key_text).collect()
-        return {row: key.decode(errors="replace") for row, key in found}
+
+def _select_keys(wanted: pa.Array, batches: Batches) -> Batches:
+    return (batch.filter(pc.is_in(batch["key"], wanted)) for batch in batches)

@@ -1,31 +1,32 @@
 """The pairs of records that a grouping scores: the candidates that blocking finds, or all of them."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.batches import Batches, batch_of
-from spark_profiler.engine.hashing import Hashes
 from spark_profiler.fuzzy import blocking
-from spark_profiler.fuzzy.candidates import tokenise
 from spark_profiler.fuzzy.flows import Flow, cogroup
 from spark_profiler.fuzzy.grouping.scorer import Scorer
-from spark_profiler.fuzzy.keys import BlockingLimits, blocking_keys
+from spark_profiler.fuzzy.keys import BlockingLimits
+from spark_profiler.fuzzy.postings import (
+    as_batch,
+    as_items,
+    blocks_of,
+    capped_postings,
+    kind_of,
+    postings_of,
+    schema_of,
+)
 from spark_profiler.fuzzy.ragged import codes_of, expand_spans, find_spans, positions_of
 from spark_profiler.fuzzy.text import resize_batches
 
 CANDIDATES = pa.schema({"one": pa.int64(), "other": pa.int64()})
 PAIRS = pa.schema({"one": pa.int64(), "other": pa.int64(), "one_text": pa.string(), "other_text": pa.string()})
 
-# A posting or a hit travels as one value of bytes, whose size tells its kind.
-_KINDS = {
-    kind.itemsize: kind for kind in (blocking.POSTING, blocking.HIT, blocking.NARROW_POSTING, blocking.NARROW_HIT)
-}
 _HALVES = pa.schema({"one": pa.int64(), "id": pa.int64(), "exact": pa.binary(), "text": pa.string()})
 _TILED = pa.schema({"tile": pa.int64(), "id": pa.int64(), "exact": pa.binary(), "text": pa.string()})
 _TILE_PAIRS, _MOST_TILES = 125_000, 16_384
@@ -34,17 +35,14 @@ _PAIR_BYTES = 16 << 20  # The texts of this many bytes of pairs are listed at a 
 
 def make_postings(records: Flow, scorer: Scorer, most_id: int) -> Flow:
     kind = blocking.NARROW_POSTING if most_id < 1 << 32 else blocking.POSTING
-    return records.map(partial(_make_postings, scorer, kind), _schema_of(kind))
-
-
-def blocks_of(postings: pa.RecordBatch) -> Hashes:
-    return blocking.blocks_of(_as_items(postings))
+    limits = blocking.grouping_limits(scorer.frequencies.records)
+    return postings_of(records, scorer.frequencies, limits, "self", scorer.kinds, kind)
 
 
 def find_candidates(postings: Flow, limits: BlockingLimits, buckets: int, least_probe: int = 0) -> Flow:
     """Return each record as `one`, beside its candidates. Only those with an id from `least_probe` up look for any."""
     blocks = postings.by(blocks_of, is_streamed=True)
-    schema = _schema_of(blocking.hit_kind(_kind_of(postings.schema)))
+    schema = schema_of(blocking.hit_kind(kind_of(postings.schema)))
     hits = cogroup(partial(_probe_blocks, limits, least_probe), schema, buckets, blocks)
     return cogroup(partial(_top_candidates, limits), CANDIDATES, buckets, hits.by(_probes_of))
 
@@ -68,52 +66,16 @@ def with_texts(ones: Counts, others: Counts, records: pa.RecordBatch) -> Batches
     return _pair_up(records, positions_of(ids, ones), records, positions_of(ids, others))
 
 
-def _make_postings(scorer: Scorer, kind: np.dtype[Any], batches: Batches) -> Batches:
-    limits = blocking.grouping_limits(scorer.frequencies.records)
-    for piece in resize_batches(batches):
-        texts, salts = tokenise(piece)
-        keys = blocking_keys(texts, salts, scorer.frequencies, limits, "self", scorer.kinds)
-        yield _as_batch(blocking.make_postings(texts, piece["id"].to_numpy(), keys, kind))
-
-
 def _probes_of(batch: pa.RecordBatch) -> Counts:
-    return _as_items(batch)["id"]
+    return as_items(batch)["id"]
 
 
 def _probe_blocks(limits: BlockingLimits, least_probe: int, batches: Batches) -> Batches:
-    postings = np.empty(0, blocking.POSTING)
-    for batch in batches:
-        arrived = _as_items(batch)
-        postings = blocking.cap_blocks(_concatenate(postings, arrived) if len(postings) else arrived)
-    return map(_as_batch, blocking.probe_own_blocks(postings, limits, least_probe))
+    return map(as_batch, blocking.probe_own_blocks(capped_postings(batches), limits, least_probe))
 
 
 def _top_candidates(limits: BlockingLimits, hits: pa.RecordBatch) -> Batches:
-    yield batch_of(*blocking.top_candidates(_as_items(hits), limits))
-
-
-def _as_batch(items: NDArray[Any]) -> pa.RecordBatch:
-    """Wrap the items of a structured array as one column, without copying them."""
-    buffers = [None, pa.py_buffer(items.view(np.uint8))]
-    return batch_of(pa.Array.from_buffers(pa.binary(items.itemsize), len(items), buffers))
-
-
-def _concatenate(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    """Copy bytes, since numpy would copy a structured array field by field."""
-    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(first.dtype)
-
-
-def _schema_of(kind: np.dtype[Any]) -> pa.Schema:
-    return pa.schema({"item": pa.binary(kind.itemsize)})
-
-
-def _kind_of(schema: pa.Schema) -> np.dtype[Any]:
-    return _KINDS[schema[0].type.byte_width]
-
-
-def _as_items(batch: pa.RecordBatch) -> NDArray[Any]:
-    kind = _kind_of(batch.schema)
-    return np.frombuffer(batch[0].buffers()[1], kind, len(batch), batch[0].offset * kind.itemsize)
+    yield batch_of(*blocking.top_candidates(as_items(hits), limits))
 
 
 def _order_ends(batches: Batches) -> Batches:

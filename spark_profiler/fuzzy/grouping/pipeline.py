@@ -9,44 +9,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts
-from spark_profiler.engine.batches import Batches, as_one, batch_of
+from spark_profiler.engine.batches import Batches, batch_of
 from spark_profiler.fuzzy.blocking import grouping_limits
 from spark_profiler.fuzzy.counting import count_frequencies
-from spark_profiler.fuzzy.flows import Flow, cogroup, most_rows
+from spark_profiler.fuzzy.flows import Flow, LocalFlow, cogroup, most_rows, select_ids
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.grouping import pairs, screening, tasks
 from spark_profiler.fuzzy.grouping.graph import find_clusters
+from spark_profiler.fuzzy.grouping.learning import Learnt, learn
 from spark_profiler.fuzzy.grouping.merging import Records, find_records
 from spark_profiler.fuzzy.grouping.plan import Plan
-from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.grouping.scorer import Scorer
-from spark_profiler.fuzzy.grouping.screening import Screen, learn_screen
 from spark_profiler.fuzzy.ragged import positions_of
 
-_SAMPLED_RECORDS = 5000
-_MODULUS, _GOLDEN_STEP = 2_147_483_647, 1_327_217_885
 _LONG, _DOUBLE = pa.int64(), pa.float64()
 _CLUSTERED = pa.schema(
     {"cluster": _LONG, "id": _LONG, "rows": _LONG, "filled": _DOUBLE, "text": pa.string()}
     | {"other": _LONG, "total": _LONG, "links": _LONG, "outcome": pa.list_(_DOUBLE)}
 )
 _ROWS_AT_ONCE = 1000
+_CLUSTERED_SHARE = 3  # Most records are in no cluster, and each bucket of clusters has a high fixed cost.
 
-_Learnt = tuple[MatchRule, Screen | None]
 Step = Callable[[str], None]
 """It is told the name of each step that starts."""
 
 
 class _Blocked(NamedTuple):
-    """The `records`, the `scorer` with its final rule, and each record as `one` beside its `candidates`.
-
-    In a large table only the candidates that pass a `screen` are compared.
-    """
+    """The `records`, the `scorer` with its final rule, and each record as `one` beside its `candidates`."""
 
     records: Records
     scorer: Scorer
     candidates: Flow
-    screen: Screen | None
+    learnt: Learnt
 
 
 class Groups(NamedTuple):
@@ -64,13 +58,9 @@ def find_groups(
     plan: Plan, rows: Flow, buckets: int, step: Step = lambda _: None, frequencies: TermFrequencies | None = None
 ) -> Groups:
     """Group rows as `find_records` takes them. If they are a part of a table, pass the `frequencies` of all of it."""
-    records, scorer, candidates, screen = _block_records(plan, rows, buckets, step, frequencies)
+    blocked = _block_records(plan, rows, buckets, step, frequencies)
     step("Comparing")
-    if plan.is_exhaustive:
-        compared = pairs.all_pairs(_telling(plan, records.distinct, scorer), records.distinct.count(), buckets)
-    else:
-        compared = _screened(pairs.distinct_pairs(candidates, records.distinct, buckets), screen)
-    edges = compared.map(partial(tasks.score_edges, scorer), tasks.SCORED_EDGES).keep()
+    records, scorer, edges = blocked.records, blocked.scorer, _score_pairs(plan, blocked, buckets)
 
     step("Grouping")
     labels = find_clusters(edges, scorer.rule.threshold)
@@ -78,7 +68,9 @@ def find_groups(
     clustered = cogroup(_label_records_and_edges, _CLUSTERED, buckets, *sides)
     scores = dict.fromkeys(score_names(len(plan.fuzzy)), _DOUBLE)
     schema = pa.schema({"id": _LONG, "canonical": _LONG, **scores})
-    members = cogroup(partial(_assign_members, scorer), schema, buckets, clustered.by("cluster"))
+    members = cogroup(
+        partial(_assign_members, scorer), schema, buckets // _CLUSTERED_SHARE + 1, clustered.by("cluster")
+    )
     vague = records.distinct.map(partial(_vague_records, plan, scorer))
     sides = members.by("id"), vague.by("id"), records.copies.by("id", is_streamed=True)
     return Groups(cogroup(_add_copies, schema, buckets, *sides).keep(), edges, scorer)
@@ -86,15 +78,15 @@ def find_groups(
 
 def have_met(plan: Plan, rows: Flow, buckets: int, pair: Counts) -> tuple[Scorer, bool]:
     """Return the scorer of the rows, and whether `find_groups` compares the records of two rows with these numbers."""
-    records, scorer, candidates, screen = _block_records(plan, rows, buckets, lambda _: None, None)
-    copies = records.copies.map(partial(_select_ids, "row", pair)).collect().to_pydict()
+    records, scorer, candidates, (_, screen, _) = _block_records(plan, rows, buckets, lambda _: None, None)
+    copies = records.copies.map(partial(select_ids, "row", pair)).collect().to_pydict()
     ids = np.union1d(np.setdiff1d(pair, copies["row"]), copies["id"]).astype(np.int64)
-    own = _telling(plan, records.distinct.map(partial(_select_ids, "id", ids)), scorer).collect()
+    own = _telling(plan, records.distinct.map(partial(select_ids, "id", ids)), scorer).collect()
     if len(own) < 2 or own["exact"][0] != own["exact"][1]:
         return scorer, False
     if plan.is_exhaustive:
         return scorer, True
-    found = candidates.map(partial(_select_ids, "one", ids)).collect()
+    found = candidates.map(partial(select_ids, "one", ids)).collect()
     compared = pairs.with_texts(ids[:1], ids[1:], own)
     passes = any(map(len, screen.apply(compared))) if screen else True
     return scorer, passes and bool(np.isin(found["other"].to_numpy(), ids).any())
@@ -114,50 +106,30 @@ def _block_records(plan: Plan, rows: Flow, buckets: int, step: Step, frequencies
     candidates = pairs.find_candidates(postings, limits, buckets)
     is_screened = not (frequencies or plan.is_exhaustive) and scorer.frequencies.records >= screening.SCREENED_FROM
     if not (plan.is_learnt or is_screened):
-        return _Blocked(records, scorer, candidates, None)
+        return _Blocked(records, scorer, candidates, Learnt(plan.rule))
     candidates = candidates.keep()  # They are read for the sample, and again for the pairs.
     step("Choosing the threshold" if plan.is_learnt else "Sampling the candidates")
-    rule, screen = _learn(plan, records.distinct, candidates, scorer, is_screened)
-    return _Blocked(records, scorer._replace(rule=rule), candidates, screen)
+    learnt = learn(plan, records.distinct, candidates, scorer, is_screened)
+    return _Blocked(records, scorer._replace(rule=learnt.rule), candidates, learnt)
 
 
-def _screened(compared: Flow, screen: Screen | None) -> Flow:
-    return compared.map(screen.apply) if screen else compared
-
-
-def _select_ids(column: str, ids: Counts, batches: Batches) -> Batches:
-    """Keep the rows that have one of these ids in a column."""
-    return (batch.filter(pa.array(np.isin(batch[column].to_numpy(), ids))) for batch in batches)
+def _score_pairs(plan: Plan, blocked: _Blocked, buckets: int) -> Flow:
+    """Return the edges, kept. In a large table only the candidates that pass the screen are compared."""
+    records, scorer, learnt = blocked.records.distinct, blocked.scorer, blocked.learnt
+    if plan.is_exhaustive:
+        compared = pairs.all_pairs(_telling(plan, records, scorer), records.count(), buckets)
+    elif learnt.edges is not None:
+        assert isinstance(records, LocalFlow)
+        return LocalFlow.of(learnt.edges, records.run)
+    else:
+        compared = pairs.distinct_pairs(blocked.candidates, records, buckets)
+    screened = compared.map(learnt.screen.apply) if learnt.screen else compared
+    return screened.map(partial(tasks.score_edges, scorer), tasks.SCORED_EDGES).keep()
 
 
 def _telling(plan: Plan, records: Flow, scorer: Scorer) -> Flow:
     """Leave out the records that are too vague to join any other."""
     return records.map(partial(tasks.select_by_vagueness, scorer, False)) if plan.drops_vague_records else records
-
-
-def _learn(plan: Plan, records: Flow, candidates: Flow, scorer: Scorer, is_screened: bool) -> _Learnt:
-    sample = candidates.map(partial(_sample_candidates, scorer.frequencies.records)).collect()
-    ones, others = sample["one"].to_numpy(), sample["other"].to_numpy()
-    order = np.lexsort((others, ones))
-    named = records.map(partial(_select_ids, "id", np.union1d(ones, others)))
-    learnt = named.in_one_task(partial(_learn_from, plan, scorer, is_screened, ones[order], others[order]))
-    return learnt or (scorer.rule, None)
-
-
-def _sample_candidates(records: int, batches: Batches) -> Batches:
-    limit = _MODULUS * _SAMPLED_RECORDS // max(records, 1)
-    for batch in batches:
-        yield batch.filter(pa.array(batch["one"].to_numpy() % _MODULUS * _GOLDEN_STEP % _MODULUS < limit))
-
-
-def _learn_from(
-    plan: Plan, scorer: Scorer, is_screened: bool, ones: Counts, others: Counts, records: pa.RecordBatch
-) -> _Learnt:
-    if not (batches := list(pairs.with_texts(ones, others, records))):
-        return scorer.rule, None
-    sample = as_one(batches)
-    rule = scorer.learn(plan.fuzzy, sample) if plan.is_learnt else scorer.rule
-    return rule, learn_screen(scorer._replace(rule=rule), sample) if is_screened else None
 
 
 def _label_records_and_edges(labels: pa.RecordBatch, records: pa.RecordBatch, edges: pa.RecordBatch) -> Batches:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spark_profiler.fuzzy.flows import Task
 from spark_profiler.fuzzy.grouping.rule import MatchRule
+from spark_profiler.fuzzy.packets import Task
 from spark_profiler.model.matches import Match
 from spark_profiler.model.value_kinds import Kinds
 

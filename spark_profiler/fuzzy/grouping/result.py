@@ -1,6 +1,6 @@
 """A grouping from start to end: its inputs are checked, its rows grouped, and then decisions and ids applied.
 
-The result is the table's rows, with the added columns joined to them when they are read.
+All the way the rows have the table's own columns, the `row_id` that becomes `_key_in`, and the bytes of a `key`.
 """
 
 import warnings
@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_profiler.engine.joins import hint_join
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy import outputs
 from spark_profiler.fuzzy.grouping.incremental import regroup_rows
+from spark_profiler.fuzzy.grouping.members import KEY_BYTES, with_canonical_rows
+from spark_profiler.fuzzy.grouping.numbered import read_numbered
 from spark_profiler.fuzzy.grouping.runner import Grouped, group_rows
 from spark_profiler.fuzzy.master.decision_tables import match_decisions, read_decisions
 from spark_profiler.fuzzy.master.ids import with_first_ids, with_inherited_ids
@@ -33,7 +34,7 @@ _NEAR_MISSES = 100
 
 
 class _Outcome(NamedTuple):
-    """The durable rows with their `row_id`, their groups, and the figures of these names in the note."""
+    """The rows with the columns to add, their groups, and the figures of these names in the note."""
 
     rows: DataFrame
     grouped: Grouped
@@ -58,15 +59,13 @@ def group(
     # The note has the names as the table spells them, so that two spellings make the same settings.
     on = tuple(replace(match, column=name) for match, name in zip(table.on, matched, strict=True))
     settings = GroupingSettings(on, replace(options, key=key.name if key else None), __version__)
+    run.step("Reading")
     if key:
         earlier = PreviousGroups(previous, table, key, settings) if previous else None
         rows, grouped, checksum, gone = _group_by_key(run, table, options, key, earlier, decisions)
     else:
         rows, grouped, checksum, gone = _group_without_key(run, table, options)
 
-    joined = rows.join(hint_join(grouped.columns.select("row_id", *added), grouped.size), "row_id")
-    result = joined.select(*table.aliases, *added, *table.raw_columns())
-    result = result.toDF(*table.names, *added.values(), *table.raw_columns())
     note = GroupingNote(
         grouped.rule,
         list(added.values()),
@@ -79,14 +78,21 @@ def group(
         checksum,
         gone,
     )
-    return table.to_result(with_note(result, outputs.SCORE, note), stability=Stability.DURABLE)
+    result = with_note(rows.selectExpr(*table.aliases, *added, *table.raw_columns()), "score", note)
+    return table.to_result(
+        result.toDF(*table.names, *added.values(), *table.raw_columns()), stability=Stability.DURABLE
+    )
 
 
 def _group_without_key(run: Run, table: MatchedTable, options: GroupingOptions) -> _Outcome:
-    run.step("Reading")
     # Without a key, only a copy can tell equal rows apart.
-    rows = run.copy(table.frame.withColumn("row_id", F.monotonically_increasing_id()), is_returned=True)
-    return _Outcome(rows, group_rows(run, table, options, rows))
+    rows = table.frame.selectExpr("*", "binary(string(monotonically_increasing_id())) AS key")
+    rows = run.copy(rows, is_returned=True)
+    numbered = read_numbered(run, table, options, rows)
+    grouped = group_rows(run, table, options, numbered)
+    numbers = run.copy(numbered.keys.to_frame(run.spark).toDF("row_id", "key"), is_returned=True)
+    rows = rows.join(hint_join(numbers, numbered.count * KEY_BYTES), "key")
+    return _Outcome(with_canonical_rows(run, table, rows, grouped.members), grouped)
 
 
 def _group_by_key(
@@ -98,23 +104,31 @@ def _group_by_key(
     decisions: Rows | None,
 ) -> _Outcome:
     """All inputs are checked before any rows are compared."""
-    run.step("Reading")
     written = read_decisions(decisions) if decisions else []
-    rows = table.durable(run).withColumn("row_id", F.col(key.alias))
-    lined_up = previous.line_up(run, rows) if previous else None
-    count, checksum = (lined_up.earlier.present, lined_up.checksum) if lined_up else key.check_unique(rows, table)
-    decided = match_decisions(written, rows, key)
-    if lined_up and lined_up.had_decisions and not written:
-        text = "previous was made with decisions, and this run has none, so they no longer hold."
-        warnings.warn(text, ProfilerWarning, stacklevel=2)
-
     near_misses = _NEAR_MISSES + len(written)  # Each decision may settle one of them.
-    regrouped = regroup_rows(run, table, options, rows, lined_up.earlier, near_misses) if lined_up else None
-    grouped = regrouped or group_rows(run, table, options, rows, near_misses, count)
-    if decisions:
-        grouped = Overruler(run, table, options, key, rows).apply(grouped, decided)
+    lined_up = previous.line_up(run) if previous else None
     if lined_up:
-        grouped = with_inherited_ids(run, grouped, key, lined_up.earlier, lined_up.fingerprint)
+        rows, checksum = lined_up.earlier.rows.where("is_present"), lined_up.checksum
+        decided = match_decisions(written, rows, key)
+        if lined_up.had_decisions and not written:
+            text = "previous was made with decisions, and this run has none, so they no longer hold."
+            warnings.warn(text, ProfilerWarning, stacklevel=2)
+        regrouped = regroup_rows(run, table, options, lined_up.earlier, near_misses)
+        grouped = regrouped or group_rows(run, table, options, read_numbered(run, table, options, rows), near_misses)
     else:
-        grouped = with_first_ids(grouped, key)
-    return _Outcome(rows, grouped, checksum, lined_up.gone if lined_up else 0)
+        rows = key.with_keys(table.durable(run))
+        numbered = read_numbered(run, table, options, rows)
+        if key.is_collated or not numbered.has_plain_keys:
+            key.check_unique(rows)
+        decided, checksum = match_decisions(written, rows, key), numbered.checksum
+        grouped = group_rows(run, table, options, numbered, near_misses)
+
+    overruler = Overruler(run, table, options, decided) if decisions else None
+    if overruler:
+        grouped = overruler.apply(rows, grouped)
+    result = with_canonical_rows(run, table, rows, grouped.members)
+    if overruler:
+        result = overruler.with_decisions(result)
+    if not lined_up:
+        return _Outcome(with_first_ids(result), grouped, checksum)
+    return _Outcome(with_inherited_ids(run, result, grouped, lined_up.fingerprint), grouped, checksum, lined_up.gone)

@@ -1,23 +1,14 @@
 """What each column says about the thing that a row describes, going by its kind of value and its heading."""
 
-import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from spark_profiler.model.matches import Match
-from spark_profiler.model.value_kinds import ColumnKind, Kinds
+import numpy as np
 
-_ADDRESS = re.compile(
-    r"^(?!.*(e.?mail|web|birth|\bip\b|\bmac\b)).*(addr|adres|street|post.?(al|code)|zip|suburb|county|country|province"
-    r"|\b(city|town|state|region|house|strasse|straße|plz|ort|stadt|rue|ville|calle|ciudad)\b)"
-)
-_STREET = re.compile(r"addr|adres|street|\b(house|strasse|straße|rue|calle|apt|apartment|flat|suite)\b")
-_AREA = re.compile(r"post.?(al|code)|zip|\b(city|town)\b")
-_REGION = re.compile(r"county|country|province|\b(state|region)\b")
-_REMARK = re.compile(r"\b(category|genre|source|status|segment|industry|notes?|comments?|remarks?|url)\b")
-_HOUSE_NUMBER = ("no", "nr", "num", "number", "numero", "hausnummer", "unit", "building")
-_SURNAME = re.compile(r"\b(last|family|maiden|sur|nach|l) ?(name)?\b|apellido")
-_VARIANT = re.compile(r"\b(size|colou?r|flavou?r|model|version|variant|edition|capacity|generation)\b")
+from spark_profiler.engine.arrays import Mask
+from spark_profiler.fuzzy import headings
+from spark_profiler.model.matches import Match
+from spark_profiler.model.value_kinds import BIRTH_YEAR, ColumnKind, Kinds
 
 
 class Role(Enum):
@@ -25,6 +16,8 @@ class Role(Enum):
     """A person's given name, or their whole name."""
     SURNAME = auto()
     BIRTH = auto()
+    BIRTH_YEAR = auto()
+    """A year of birth, or an age."""
     PHONE = auto()
     EMAIL = auto()
     STREET = auto()
@@ -37,26 +30,41 @@ class Role(Enum):
     CODE = auto()
     PLACE = auto()
     """A coordinate."""
+    DATE = auto()
+    AMOUNT = auto()
     REMARK = auto()
-    """A number, a date or a label such as a category, which two sources may well give differently."""
+    """A label such as a category, which two sources may well give differently."""
     COMPANY = auto()
     TEXT = auto()
 
 
 ADDRESS_ROLES = {Role.STREET, Role.AREA, Role.REGION}
 CONTACT_ROLES = {Role.PHONE, Role.EMAIL}
+REMARK_ROLES = {Role.DATE, Role.AMOUNT, Role.REMARK}
 NAME_ROLES = {Role.NAME, Role.SURNAME}
 
 
 def roles_of(fuzzy: Sequence[Match], kinds: Kinds) -> list[Role]:
     kinds = kinds or [ColumnKind()] * len(fuzzy)
-    headings = list(map(_heading_words, fuzzy))
-    roles = [_role(heading, kind) for heading, kind in zip(headings, kinds, strict=True)]
+    headed = [headings.as_words(str(match.column)) for match in fuzzy]
+    roles = [_role(heading, kind) for heading, kind in zip(headed, kinds, strict=True)]
     if Role.STREET not in roles:
         return roles
     return [
-        Role.STREET if heading.strip() in _HOUSE_NUMBER else role for heading, role in zip(headings, roles, strict=True)
+        Role.STREET if heading in headings.HOUSE_NUMBER.split() else role
+        for heading, role in zip(headed, roles, strict=True)
     ]
+
+
+def has_role(roles: Sequence[Role], *wanted: Role) -> Mask:
+    """Mark the columns that have one of these roles."""
+    return np.array([role in wanted for role in roles], bool)
+
+
+def is_naming(roles: Sequence[Role]) -> Mask:
+    """Mark the columns that name the thing: those of people and firms, or else the first text."""
+    is_name, is_text = has_role(roles, *NAME_ROLES, Role.COMPANY), has_role(roles, Role.TEXT)
+    return is_name if is_name.any() else is_text & (is_text.cumsum() == 1)
 
 
 def moving_columns(roles: Sequence[Role]) -> list[int]:
@@ -66,29 +74,29 @@ def moving_columns(roles: Sequence[Role]) -> list[int]:
     return [column for column, role in enumerate(roles) if role in ADDRESS_ROLES]
 
 
-def _heading_words(match: Match) -> str:
-    return re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", str(match.column)).lower()
-
-
 def _role(heading: str, kind: ColumnKind) -> Role:
     if kind.name in ("phone", "email"):
         return Role.PHONE if kind.name == "phone" else Role.EMAIL
     if kind.name == "date":
-        return Role.BIRTH if kind.is_birth else Role.REMARK
+        return Role.BIRTH if kind.is_birth else Role.DATE
+    if kind.form == BIRTH_YEAR or kind.is_age:
+        return Role.BIRTH_YEAR
     if kind.name == "coordinate":
         return Role.PLACE
     if kind.name == "address":
         return Role.STREET
-    if _ADDRESS.match(heading):
-        if _REGION.search(heading):
+    if headings.PART_OF_ADDRESS.match(heading):
+        if headings.REGION.search(heading):
             return Role.REGION
-        return Role.STREET if _STREET.search(heading) and not _AREA.search(heading) else Role.AREA
+        return Role.STREET if headings.STREET.search(heading) and not headings.AREA.search(heading) else Role.AREA
     if kind.name == "name":
-        return Role.SURNAME if _SURNAME.search(heading) else Role.NAME
+        return Role.SURNAME if headings.SURNAME.search(heading) else Role.NAME
     if kind.name == "company":
         return Role.COMPANY
-    if _VARIANT.search(heading):
+    if headings.VARIANT.search(heading):
         return Role.VARIANT
-    if kind.name == "number" or _REMARK.search(heading):
+    if kind.name == "number":
+        return Role.AMOUNT
+    if headings.REMARK.search(heading):
         return Role.REMARK
     return Role.CODE if kind.name == "code" else Role.TEXT

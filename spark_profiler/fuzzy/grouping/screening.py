@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from spark_profiler.engine.arrays import byte_spans
 from spark_profiler.engine.batches import Batches
-from spark_profiler.fuzzy.grouping.scorer import Scorer
+from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
+from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.ragged import Weights
 from spark_profiler.fuzzy.text import resize_batches
 
-SCREENED_FROM = 100_000
+SCREENED_FROM = 20_000
 """With fewer records than this, all candidates are compared."""
 
 _LOST_SHARE, _LEAST_PAIRS = 0.001, 2000
@@ -57,13 +58,12 @@ class Screen(NamedTuple):
             yield piece.filter(pa.array(rough_similarity(piece, self.weights) >= self.least))
 
 
-def learn_screen(scorer: Scorer, sample: pa.RecordBatch) -> Screen:
+def learn_screen(rule: MatchRule, sample: pa.RecordBatch, compared: ComparisonVectors) -> Screen:
     """Return a screen that all but one in a thousand of the sample's matches pass.
 
     A few matches say little about the others that the table may have, so the next best pairs then count as well.
     """
-    rule, pieces = scorer.rule, resize_batches(iter([sample]))
-    scores = np.concatenate([rule.similarity(scorer.compare(one["one_text"], one["other_text"])) for one in pieces])
+    scores = rule.similarity(compared)
     best = np.argsort(-scores, kind="stable")[: max(np.count_nonzero(scores >= rule.threshold), _LEAST_PAIRS)]
     rough = np.sort(rough_similarity(sample.take(best), rule.weights))
     return Screen(rule.weights, float(rough[int(_LOST_SHARE * len(best))]))

@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 
 from spark_profiler.engine.batches import Batches, as_one, batch_of
 from spark_profiler.fuzzy.grouping.canonical import Members, assign_canonical, outcomes_of
+from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
 from spark_profiler.fuzzy.grouping.linkage import PAIR_SLACK, SCALE, Edges, link
+from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.grouping.scorer import Scorer
 from spark_profiler.fuzzy.text import Texts, resize_batches
 
@@ -37,17 +39,18 @@ def select_by_vagueness(scorer: Scorer, keeps_vague: bool, batches: Batches) -> 
 
 def score_edges(scorer: Scorer, batches: Batches) -> Batches:
     """Score pairs of texts, and yield those that can affect the clustering as `SCORED_EDGES`."""
-    rule = scorer.rule
     for piece in resize_batches(batches):
-        compared = scorer.compare(piece["one_text"], piece["other_text"])
-        similarity, ones = rule.similarity(compared), np.ones(len(piece), np.int64)
-        totals = np.rint(similarity * SCALE).astype(np.int64), ones, rule.is_link(compared) * ones
-        outcomes = outcomes_of(compared, rule)
-        lists = pa.ListArray.from_arrays(
-            np.arange(len(piece) + 1, dtype=np.int32) * outcomes.shape[1], outcomes.ravel()
-        )
-        found = batch_of(piece["one"], piece["other"], *totals, ones, ones, lists)
-        yield found.take(np.flatnonzero(similarity >= rule.threshold - PAIR_SLACK))
+        yield edges_of(piece, scorer.compare(piece["one_text"], piece["other_text"]), scorer.rule)
+
+
+def edges_of(pairs: pa.RecordBatch, compared: ComparisonVectors, rule: MatchRule) -> pa.RecordBatch:
+    judged = rule.judge(compared)
+    kept = np.flatnonzero(judged.similarity >= rule.threshold - PAIR_SLACK)
+    ones, outcomes = np.ones(len(kept), np.int64), outcomes_of(compared, judged)[kept]
+    totals = np.rint(judged.similarity[kept] * SCALE).astype(np.int64), ones, judged.is_link[kept] * ones
+    lists = pa.ListArray.from_arrays(np.arange(len(kept) + 1, dtype=np.int32) * outcomes.shape[1], outcomes.ravel())
+    columns = [pairs["one"].take(kept), pairs["other"].take(kept), *totals, ones, ones, lists]
+    return pa.RecordBatch.from_arrays(columns, schema=SCORED_EDGES)
 
 
 def link_edges(threshold: float, batches: Batches) -> Batches:

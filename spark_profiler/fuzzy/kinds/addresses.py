@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_profiler.engine.arrays import Counts
+from spark_profiler.fuzzy import headings
 from spark_profiler.fuzzy.kinds.kind import AsWords, Sample, Text, Verdicts, share_matching
 from spark_profiler.fuzzy.kinds.rewriting import replace_regex, replace_words
 from spark_profiler.model.value_kinds import ColumnKind
@@ -31,14 +32,13 @@ _USUAL_WORDS = {
     for word in group.split()[1:]
 }
 _STREET = rf"\S (?:{'|'.join(_STREETS.replace(',', '').split())})\b|^(?:rue|calle|via) |(?:str|strasse|straat|weg)\b"
-_HEADINGS = "address addr adresse adres street strasse direccion"
 
 
 class Address(Text):
     @staticmethod
     def fits(sample: Sample) -> bool:
         with_street, with_number = share_matching(sample.words, _STREET), sample.share(r"\d\S* \pL|\pL.* \d")
-        if sample.is_headed(_HEADINGS):
+        if sample.is_headed(headings.ADDRESS):
             return max(with_street, with_number) >= 0.3
         return min(with_street, with_number) >= 0.5
 

@@ -11,8 +11,10 @@ from spark_profiler.model.value_kinds import ColumnKind
 from spark_profiler.parsing.numbers import matches
 
 _CODE = r"^[a-z\d]+(?:[-_/.][a-z\d]+)*(?: (?:[a-z\d]{1,4}|\d+)){0,8}$"
-_NEARLY_ALL, _LONGEST_PART = 0.9, 4
-_ONE_SLIP, _SAME_AREA = 0.6, 0.9
+_NEARLY_ALL = 0.9  # Much other text has a digit too, so more values must fit than for the other kinds.
+_LONGEST_PART = 4  # A suffix of this many characters may be left off a code.
+_ONE_SLIP = 0.6  # The next code of a series is one slip away too, so this is too low for a match by itself.
+_SAME_AREA = 0.9
 
 
 class Code(Text):

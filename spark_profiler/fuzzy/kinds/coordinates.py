@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.engine.hashing import hash_words
+from spark_profiler.fuzzy import headings
 from spark_profiler.fuzzy.kinds.kind import MOST, AsWords, Keys, Sample, Text, Verdicts
 from spark_profiler.fuzzy.kinds.quantities import closeness_at
 from spark_profiler.fuzzy.kinds.rewriting import (
@@ -32,10 +33,9 @@ from spark_profiler.parsing.numbers import matches
 _RADIUS = 6_371_000
 _DEGREE = _RADIUS * np.pi / 180
 _AXIS_HEADINGS: dict[Axis, tuple[str, str]] = {
-    "latitude": ("lat latitude geolat breite breitengrad latitud", "y"),
-    "longitude": ("lon lng long longitude geolon geolong laengengrad longitud", "x"),
+    "latitude": (headings.LATITUDE, "y"),
+    "longitude": (headings.LONGITUDE, "x"),
 }
-_HEADINGS = "coordinate coordinates coord coords latlon latlng latlong geo gps location position point lat"
 
 _LONGITUDE_FIRST = "longitude first"
 
@@ -70,7 +70,7 @@ class Coordinate(Text):
     def fits(sample: Sample) -> bool:
         """Whether each value has both halves. `axis_of` finds the columns that have one."""
         is_precise = sample.share(r"\d\.\d{3}.*\d\.\d{3}|°") >= 0.5
-        is_named = sample.is_headed(_HEADINGS) and sample.share(r"\d\.\d.*\d\.\d") >= 0.5
+        is_named = sample.is_headed(headings.COORDINATE) and sample.share(r"\d\.\d.*\d\.\d") >= 0.5
         if not (is_precise or is_named):
             return False
         return max(_share_of_pairs(sample, order) for order in ("", _LONGITUDE_FIRST)) >= MOST
@@ -150,8 +150,8 @@ class Coordinate(Text):
 
 def axis_of(sample: Sample) -> Axis:
     """Return the axis that a column's heading names, if its values are degrees on it."""
-    for axis, (headings, letter) in _AXIS_HEADINGS.items():
-        is_named = sample.is_headed(headings) or (sample.is_headed(letter) and sample.share(r"\.\d{4}") >= 0.5)
+    for axis, (words, letter) in _AXIS_HEADINGS.items():
+        is_named = sample.is_headed(words) or (sample.is_headed(letter) and sample.share(r"\.\d{4}") >= 0.5)
         if is_named and holds_degrees(sample, axis):
             return axis
     return ""

@@ -4,7 +4,6 @@ The kind's `form` says how the column reads `02/03/1974`: it is `day first` or `
 a date stays plain text.
 """
 
-import re
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.hashing import hash_words
+from spark_profiler.fuzzy import headings
 from spark_profiler.fuzzy.kinds.kind import FEW_COLUMNS, MOST, AsWords, Keys, Sample, Text, Verdicts
 from spark_profiler.fuzzy.kinds.rewriting import (
     digits_of,
@@ -29,15 +29,12 @@ from spark_profiler.fuzzy.kinds.rewriting import (
 from spark_profiler.model.value_kinds import NO_GUESS, ColumnKind, Kinds
 from spark_profiler.model.values import MICROS_PER_DAY
 from spark_profiler.parsing.dates import MONTHS, read_dates
-from spark_profiler.parsing.number_forms import words_in
 from spark_profiler.parsing.numbers import matches
 
 _DAY_FIRST, _MONTH_FIRST = "day first", "month first"
 _LAYOUTS = ("yyyy MM dd", "yyyyMMdd", "dd MMM yyyy", "MMM dd yyyy", "yyyy MMM dd", "dd MMM yy", "MMM dd yy")
 _IN_ORDER = {_DAY_FIRST: ("dd MM yyyy", "dd MM yy"), _MONTH_FIRST: ("MM dd yyyy", "MM dd yy")}
 _LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "pl")
-_HEADINGS = "date dob birth birthday birthdate born day datum fecha"
-_BIRTH = r"birth|geburt|naissance|nacimiento|\b(dob|born)\b"
 _ISO = r"^\d{4}-\d\d-\d\d$"
 _WITH_YEAR = r"(?:^|\D)(?:1\d|20)\d\d(?:\d{4})?(?:\D|$)|\d/\d\d?/\d|\d[- ][a-z]{3}"
 _YEAR_LAST = r"^(?P<first>\d{1,3}) (?P<second>\d{1,3}) (?P<year>\d{3,5})$"
@@ -45,24 +42,28 @@ _WITH_NAME = r"^(?:\d+ [a-z]+|[a-z]+ \d+) \d+$"
 _TIME = r"[t ,]+(\d\d?:\d\d[\d:.+ apmzutc-]*)$"
 _MIDNIGHT = r"[t ,]+(?:0?0:00(?::00(?:\.0+)?)?(?:z|\+00:?00)?|12:00(?::00)? ?am)$"
 _WEEKDAY = r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)? "
-_SWAPPED, _SWAPPED_ALONE, _SAME_YEAR = 0.85, 0.6, 0.5
-_SWAPPED_EVIDENCE = 5.0
-_ONE_DIGIT, _ONE_DIGIT_EVIDENCE, _DECADE = 0.7, 4.0, 10_00_00
+# These are similarities, each with its evidence in nats. Two strangers have swapped dates as seldom as equal ones.
+_SWAPPED, _SWAPPED_EVIDENCE = 0.85, 5.0
+_SWAPPED_ALONE = 0.6  # This is below the usual thresholds.
+_SAME_YEAR = 0.5  # The year is about half of what a date tells.
+# Only about one stranger in 300 is born this close to someone, and a sibling never is, unless on the same day.
+_NEAR, _NEAR_DAYS = 0.5, 42
+_ONE_DIGIT, _ONE_DIGIT_EVIDENCE = 0.7, 4.0  # Some thirty other dates lie one digit away.
+_DECADE = 10_00_00
 
 
 class Date(Text):
     @staticmethod
     def fits(sample: Sample) -> bool:
         # Versions and sort codes look like dates with short years.
-        if not sample.is_headed(_HEADINGS) and sample.share(_WITH_YEAR) < MOST:
+        if not sample.is_headed(headings.DATE) and sample.share(_WITH_YEAR) < MOST:
             return False
         days = _read_days(_date_words(replace_regex(sample.values, _TIME, "")), False)
-        return np.mean(days > 0).item() >= sample.least_share(_HEADINGS)
+        return np.mean(days > 0).item() >= sample.least_share(headings.DATE)
 
     @staticmethod
     def learn(kind: ColumnKind, sample: Sample) -> ColumnKind:
         """Only a day past the twelfth shows the order."""
-        kind = replace(kind, is_birth=re.search(_BIRTH, " ".join(words_in(sample.heading))) is not None)
         past_twelve = "(?:1[3-9]|2\\d|3[01])"
         day_first = sample.share(rf"^{past_twelve}[-./ ]\d\d?[-./ ]\d\d")
         month_first = sample.share(rf"^\d\d?[-./ ]{past_twelve}[-./ ]\d\d")
@@ -96,6 +97,8 @@ class Date(Text):
         if self.kinds[self.column].is_birth:
             # Two orders are often a day apart, but two strangers' births seldom are. Another decade may be a parent's.
             pairs = np.flatnonzero(differ & (np.abs(ones - others) < _DECADE))
+            near = pairs[np.abs(_day_numbers(ones[pairs]) - _day_numbers(others[pairs])) <= _NEAR_DAYS]
+            verdicts.least[near] = _NEAR
             digits = count_other_digits(ones[pairs], others[pairs])
             verdicts.least[pairs[digits == 1]], verdicts.evidence[pairs[digits == 1]] = _ONE_DIGIT, _ONE_DIGIT_EVIDENCE
         verdicts.least[is_swapped], verdicts.evidence[is_swapped] = _SWAPPED, _SWAPPED_EVIDENCE
@@ -119,6 +122,11 @@ class Date(Text):
 def count_other_digits(ones: Counts, others: Counts) -> Counts:
     """Count the places in which two dates differ, each written as a number of eight digits."""
     return np.sum([ones // 10**place % 10 != others // 10**place % 10 for place in range(8)], axis=0)
+
+
+def _day_numbers(days: Counts) -> Counts:
+    """Count days as if each month had 31, which also works for a mistyped date that no calendar has."""
+    return (days // 1_00_00 * 12 + days // 100 % 100) * 31 + days % 100
 
 
 def _swapped(days: Counts) -> Counts:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
+from spark_profiler.fuzzy import headings
 from spark_profiler.fuzzy.kinds.kind import AsWords, Sample, Text, Verdicts, count_edits
 from spark_profiler.fuzzy.kinds.rewriting import joined, read_or_words, replace_regex, rewrite_where, single_spaced
 from spark_profiler.fuzzy.text import MOST_CHARACTERS
@@ -16,15 +17,21 @@ from spark_profiler.parsing.numbers import matches
 _ADDRESS = r"[^\s\p{Z}@<>,;:]+@[^\s\p{Z}@<>,;:]+"
 _WRAPPED = rf"^mailto:({_ADDRESS})$|^[^<>@]*<({_ADDRESS})>$"
 _IN_TEXT = r"[\w.+'-]+@[\w-]+(?:\.[\w-]+)+"
-_OTHER_MAILBOX, _OTHER_DOMAIN, _RESPELT = 0.25, 0.45, 0.98
-_RESPELT_EVIDENCE = 8.0
-_LONG_MAILBOX, _MOST_DOMAIN_TYPOS = 12, 3
+_ROLE_MAILBOX = (
+    r"^(?:info|[ck]onta[ck]t[os]?|sales|office|admin|hello|mail|email|post|support|service|help|team|enquiries"
+    r"|inquiries|reception|accounts|billing|orders|bookings?|marketing|press|jobs|hr|webmaster|noreply)$"
+)
+# Both are too low for a match on the address alone. People keep a mailbox's name more often than strangers share one.
+_OTHER_MAILBOX, _OTHER_DOMAIN = 0.25, 0.45
+_RESPELT, _RESPELT_EVIDENCE = 0.98, 8.0  # Only dots differ, so the addresses are as good as equal.
+_LONG_MAILBOX = 12  # With this many letters, two slips seldom make someone else's mailbox.
+_MOST_DOMAIN_TYPOS = 3
 
 
 class Email(Text):
     @staticmethod
     def fits(sample: Sample) -> bool:
-        return sample.share(rf"^{_ADDRESS}$|{_WRAPPED}") >= sample.least_share("email mail")
+        return sample.share(rf"^{_ADDRESS}$|{_WRAPPED}") >= sample.least_share(headings.EMAIL)
 
     @staticmethod
     def normalise(kind: ColumnKind, values: pa.Array, as_words: AsWords) -> pa.Array:
@@ -46,7 +53,12 @@ class Email(Text):
         pairs, edits = pairs[edits <= most_edits], edits[edits <= most_edits]
 
         domain_edits = count_edits(domains.take(left[pairs]), domains.take(right[pairs]), most=_MOST_DOMAIN_TYPOS)
-        is_one_domain = domain_edits <= (_MOST_DOMAIN_TYPOS if self.texts.width > 1 else 1)
+        # A mailbox that every firm has leaves only the domain to tell them apart, so it bears out no typo in that.
+        is_role = matches(mailboxes.take(left[pairs]), _ROLE_MAILBOX)
+        if self.texts.width > 1:
+            is_one_domain = domain_edits <= np.where(is_role, 1, _MOST_DOMAIN_TYPOS)
+        else:
+            is_one_domain = domain_edits <= np.where(is_role, 0, 1)
         verdicts.most[pairs] = np.where(is_one_domain, 1, _OTHER_DOMAIN)
         differ = as_mask(pc.not_equal(self.values.take(left[pairs]), self.values.take(right[pairs])))
         respelt = pairs[differ & (edits + domain_edits == 0)]

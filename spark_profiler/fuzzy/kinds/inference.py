@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts, as_text
+from spark_profiler.fuzzy.kinds.births import mark_births
 from spark_profiler.fuzzy.kinds.columns import KIND_CLASSES
 from spark_profiler.fuzzy.kinds.coordinates import axis_of, holds_degrees, partner_of, with_scale
 from spark_profiler.fuzzy.kinds.kind import MOST, Sample
@@ -49,7 +50,7 @@ def infer_kinds(
         kinds.append(KIND_CLASSES[name].learn(ColumnKind(name, axis=axis), sample))
     return tuple(
         with_scale(kinds, column, values, sampled_share) if kind.name == "coordinate" else kind
-        for column, kind in enumerate(kinds)
+        for column, kind in enumerate(mark_births(kinds, samples))
     )
 
 

@@ -133,9 +133,9 @@ class Text:
         """A typo can spoil a value's form. It then has other words, but nearly the same letters."""
         verdicts = Verdicts.neutral(len(left))
         pairs = np.flatnonzero(self.is_read[left] != self.is_read[right])
-        ones, others = (
-            pc.replace_substring_regex(self.values.take(side[pairs]), r"[^\pL\pN]+", "") for side in (left, right)
-        )
+        records, positions = np.unique([left[pairs], right[pairs]], return_inverse=True)  # Each is in many pairs.
+        letters = pc.replace_substring_regex(self.values.take(records), r"[^\pL\pN]+", "")
+        ones, others = map(letters.take, positions.reshape(2, -1))
         verdicts.least[pairs] = _BY_SLIPS[count_edits(ones, others, most=1)]
         return verdicts
 

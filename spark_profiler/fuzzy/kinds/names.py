@@ -12,25 +12,24 @@ from nicknames import name_triplets
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.engine.hashing import hash_words
+from spark_profiler.fuzzy import headings
 from spark_profiler.fuzzy.kinds.kind import FEW_COLUMNS, MOST, Keys, Sample, Text, Verdicts, share_matching
-from spark_profiler.fuzzy.ragged import Weights, codes_of, expand_spans, find_spans, sums
+from spark_profiler.fuzzy.numbers import JUNIORS, SENIORS
+from spark_profiler.fuzzy.ragged import Weights, codes_of, dense_ranks, expand_spans, find_spans, sums
 from spark_profiler.fuzzy.spelling.differences import english_words
 from spark_profiler.fuzzy.text import hashes_of
 from spark_profiler.model.value_kinds import Kinds
 from spark_profiler.parsing.number_forms import words_in
 
-_PEOPLE = "person contact patient employee student applicant passenger guest voter physician"
-_HEADING_STEMS = f"first last given family middle maiden full sur fore nick f l vor nach {_PEOPLE}"
-_HEADINGS = {
-    *("first", "last", "given", "family", "prenom", "apellido", "apellidos", *_PEOPLE.split()),
-    *(f"{stem}name" for stem in _HEADING_STEMS.split()),
-}
-_MAYBE_PEOPLE = "name nom nombre nome naam navn namn customer client member holder owner buyer donor author kunde"
 _WHOLE_NAME, _NEARLY_ALL = r"^[\pL\pM]+(?: [\pL\pM]+){1,3}$", 0.9
 _EVERYDAY_USES = 1000  # The dictionary has surnames too, but counts few of them as often as this.
-_GENERATIONS = ("jr", "jnr", "junior", "sr", "snr", "senior", "ii", "iii", "iv", "vi", "vii")
-_MOST_WORDS, _WITH_GIVEN_NAMES, _COMMONEST_SURNAME, _FEW_VALUES = 5, 0.3, 0.15, 5
-_NICKNAME, _INITIAL, _OMITTED = 0.9, 0.7, 0.5
+_DESCENDANTS = (*JUNIORS, "ii", "iii", "iv")
+_GENERATIONS = (*SENIORS, *_DESCENDANTS, "vi", "vii")
+_MOST_WORDS = 5  # Longer values are titles or lists of people.
+_WITH_GIVEN_NAMES = 0.3  # The list of given names is English, so many people's are not in it.
+_COMMONEST_SURNAME, _FEW_VALUES = 0.15, 5  # A word in a greater share of the values, and more of them, is no surname.
+_NICKNAME, _INITIAL = 0.9, 0.7  # These are similarities. An initial fits more names than a nickname does.
+_OMITTED = 0.5  # A middle name that one side lacks counts as half a word.
 _RESPELLINGS = (
     (r"(?<=e)ph(?=[ae]n)", "v"),
     ("ph", "f"),
@@ -72,7 +71,7 @@ class Name(Text):
         if share_matching(sample.words, rf"^\D[^\d ]*(?: [^\d ]+){{0,{_MOST_WORDS - 1}}}$") < MOST:
             return False
         heading = words_in(sample.heading) or [""]
-        if "".join(heading[-2:]) in _HEADINGS or sample.is_headed("surname forename"):
+        if "".join(heading[-2:]) in headings.PERSON.split() or sample.is_headed(headings.PART_OF_NAME):
             return True
         # Prizes and hospitals bear people's names too, but many of them share a word that says what they are.
         given, values = set(_nicknames().names.to_pylist()), [set(value.split()) for value in sample.words.to_pylist()]
@@ -84,7 +83,7 @@ class Name(Text):
         if with_given >= _WITH_GIVEN_NAMES * len(values):
             return True
         # No list has the given names of every language. But the names of shops and goods have everyday words.
-        if heading[-1] not in _MAYBE_PEOPLE.split() or share_matching(sample.words, _WHOLE_NAME) < _NEARLY_ALL:
+        if heading[-1] not in headings.MAYBE_PERSON.split() or share_matching(sample.words, _WHOLE_NAME) < _NEARLY_ALL:
             return False
         uses = english_words()
         return sum(any(uses.get(word, 0) >= _EVERYDAY_USES for word in words) for words in others) < len(values) / 2
@@ -142,9 +141,17 @@ class Name(Text):
         credit[is_cut & (initials[ones] == initials[others])] = _INITIAL
         listed = np.flatnonzero((known[ones] >= 0) & (known[others] >= 0))
         credit[listed[related[known[ones[listed]] * len(names) + known[others[listed]]]]] = _NICKNAME
-        credit[self._sounds[ones] == self._sounds[others]] = _NICKNAME
+        unequal = np.flatnonzero(ones != others)
+        credit[unequal[self._sound_alike(ones[unequal], others[unequal])]] = _NICKNAME
         credit[ones == others] = 1
         return credit
+
+    def _sound_alike(self, ones: Counts, others: Counts) -> Mask:
+        """Mark the pairs of words that are spellings of one name."""
+        words, positions = dense_ranks(np.concatenate([ones, others]))
+        spellings = map(_plain_spelling, self.texts.vocabulary.take(words).to_pylist())
+        ours, theirs = codes_of(pa.array(spellings, pa.string()))[positions].reshape(2, -1)
+        return ours == theirs
 
     @cached_property
     def is_given_name(self) -> Mask:
@@ -152,13 +159,9 @@ class Name(Text):
         return self._known_names >= 0
 
     @cached_property
-    def _sounds(self) -> Counts:
-        """A number for each word of this column, which spellings of one name share."""
-        used = np.flatnonzero(np.bincount(self.texts.sequence[expand_spans(*self.word_spans)[1]]))
-        sounds = np.zeros(len(self.texts.vocabulary), np.int64)
-        spellings = map(_plain_spelling, self.texts.vocabulary.take(used).to_pylist())
-        sounds[used] = codes_of(pa.array(spellings, pa.string()))
-        return sounds
+    def is_descendant(self) -> Mask:
+        """Which records have a name with a suffix such as Jr or III. As the first word, Junior is a given name."""
+        return as_mask(pc.match_substring_regex(self.values, rf" (?:{'|'.join(_DESCENDANTS)})\b|^jn?r\b"))
 
     @cached_property
     def _known_names(self) -> Counts:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
+from spark_profiler.fuzzy import headings
 from spark_profiler.fuzzy.kinds.kind import FEW_COLUMNS, MOST, AsWords, Keys, Sample, Text, Verdicts
 from spark_profiler.fuzzy.kinds.rewriting import (
     digits_of,
@@ -33,7 +34,6 @@ _PHONE = rf"^(?:(?:tel|phone|ph|fax|mob|mobile|cell)[.: ]*)?\(?\+?(?:{_GAP}*\d){
 _TWO_PHONES = r"(?:\d\D*){7}/(?:\D*\d){7}"
 _IN_TEXT = r"\(?\+?\d(?:(?:[ ().-]{0,3}|/)\d){6,12}"
 _ONLY_A_PHONE = r"^\(?\+\d|\(\d{2,5}\)|^(?:1[-. ])?\d{3}[-./ ]+\d{3}[-. ]\d{4}\b|^0\d{1,4}[ /-]\d[\d ]{5,}$"
-_HEADINGS = "phone phonenumber telephone tel telefon telefono mobile cell cellphone fax msisdn"
 # 011 leads abroad from North America, but a national number in Leeds or Turin begins with it too.
 _INTERNATIONAL = r"^\D*(?:\+|00[1-9 ](?:\D*\d){7}|011(?:\D*\d){10})"
 # These are the calling codes of ITU-T E.164 that have one or two digits. All others have three.
@@ -46,8 +46,8 @@ _LINE_EVIDENCE = 12.0
 class Phone(Text):
     @staticmethod
     def fits(sample: Sample) -> bool:
-        if sample.is_headed(_HEADINGS):
-            return sample.share(_IN_TEXT) >= sample.least_share(_HEADINGS)
+        if sample.is_headed(headings.PHONE):
+            return sample.share(_IN_TEXT) >= sample.least_share(headings.PHONE)
         return sample.share(_PHONE) >= MOST and sample.share(_ONLY_A_PHONE) >= 0.5
 
     @staticmethod

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.hashing import hash_words
+from spark_profiler.fuzzy import headings
 from spark_profiler.fuzzy.kinds.kind import MOST, AsWords, Keys, Sample, Text, Verdicts
 from spark_profiler.fuzzy.kinds.rewriting import (
     floats_of,
@@ -29,8 +30,6 @@ from spark_profiler.parsing.number_forms import meaning_of, words_in
 from spark_profiler.parsing.numbers import matches, read_numbers
 
 _UNIT = r"^(?P<sign>[-(]?) ?(?P<before>\p{Sc}?) ?(?P<number>.*?\d\)?) ?(?P<after>\p{Sc}|%|\pL{0,4})$"
-# The next size is another product, and the next unit another flat. A volume may be a book's, and an area a phone's.
-_LABELS, _MAYBE_LABELS = "size model generation gen grade", "unit volume area value"
 _TOLERANCE = 0.05  # Numbers that differ by this share of their size, or of the column's spread, are half alike.
 _LEAST_VALUES, _WITH_FRACTIONS = 20, 0.2
 _CLOSE_WEIGHT = 0.3  # Many things cost about the same, so being close says less than being far apart.
@@ -46,14 +45,19 @@ class Quantity(Text):
     def fits(sample: Sample) -> bool:
         """A whole number may be an id, a year or a postcode, so it needs a heading that says otherwise."""
         meaning = meaning_of(sample.heading)
-        if meaning == "code" or sample.is_headed(_LABELS) or sample.share(r"\d") < MOST:
+        if meaning == "code" or sample.is_headed(headings.LABEL) or sample.share(r"\d") < MOST:
+            return False
+        # Reading numbers is dear, and most columns with digits show at a glance that they hold none.
+        if sample.share(r"\pL{5}") > 1 - MOST:
+            return False
+        if meaning is None and (sample.share(r"\pL$") > 1 - MOST or not sample.share(r"[.,\p{Sc}]|e-")):
             return False
         numbers = _numbers_of(_read_with_units(sample.values, _decimal_mark(sample))[0])
-        if np.mean(np.isfinite(numbers)) < MOST or (meaning is None and sample.share(r"\pL$") > 1 - MOST):
+        if np.mean(np.isfinite(numbers)) < MOST:
             return False
         if np.mean(numbers % 1 > 0) >= _WITH_FRACTIONS or sample.share(r"\p{Sc}") >= MOST:
             return True
-        return meaning == "amount" and words_in(sample.heading)[-1] not in _MAYBE_LABELS.split()
+        return meaning == "amount" and words_in(sample.heading)[-1] not in headings.MAYBE_LABEL.split()
 
     @staticmethod
     def learn(kind: ColumnKind, sample: Sample) -> ColumnKind:

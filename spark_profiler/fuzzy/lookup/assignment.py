@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from spark_profiler.engine.arrays import Counts, Mask
 from spark_profiler.engine.batches import Batches
-from spark_profiler.fuzzy.flows import Flow, NumberedBatches, cogroup, cogroup_and_split, to_one_bucket
+from spark_profiler.fuzzy.flows import Flow, cogroup, cogroup_and_split, to_one_bucket
 from spark_profiler.fuzzy.lookup.pairs import best_first, numbers_of, owners_of, totals_at, with_columns, with_fields
+from spark_profiler.fuzzy.packets import NumberedBatches
 from spark_profiler.fuzzy.ragged import dense_ranks, running_sums
 
 TASK_PAIRS = 1_000_000

@@ -32,9 +32,9 @@ _SCORED = with_fields(PAIRS, similarity=pa.float64(), edits=pa.int64())
 _JUDGED = with_fields(
     _SCORED, is_match=pa.bool_(), **dict.fromkeys(["odds", "free", "claim", "confidence"], pa.float64())
 )
-_ROUNDS = 2
-_NEGLIGIBLE_ODDS = 1e-3
-_SAMPLED_PAIRS = 50_000
+_ROUNDS = 2  # Each round carries a claim one rival further, and costs two shuffles.
+_NEGLIGIBLE_ODDS = 1e-3  # Ten such rivals together move a confidence by a hundredth at most.
+_SAMPLED_PAIRS = 50_000  # One task learns from these, in under a second.
 _FULLER_BUCKETS = 4  # Judging takes so little memory that a bucket may hold this many times the usual bytes.
 
 
@@ -44,11 +44,8 @@ def choose_matches(scored: Flow, size: int, scoring: Scoring, options: LookupOpt
     `scored` is kept, and its pairs have at most `size` bytes of text.
     """
     inputs, calibration = scoring.of_inputs.records, Calibration.before_learning(scoring, options.one_to_one)
-    if calibration.can_learn:
-        sample = scored.map(
-            partial(_sample, inputs * scoring.kept // _SAMPLED_PAIRS + 1), _without_texts(scored.schema)
-        )
-        calibration = sample.in_one_task(calibration.learn) or calibration
+    sample = scored.map(partial(_sample, inputs * scoring.kept // _SAMPLED_PAIRS + 1), _without_texts(scored.schema))
+    calibration = sample.in_one_task(calibration.learn) or calibration
     buckets = count_buckets(inputs * scoring.kept // RIVALS, size // _FULLER_BUCKETS)
     pairs = cogroup(partial(_judge, calibration, scoring.kept, options), _JUDGED, buckets, scored.by("input_id"))
     if not options.one_to_one:

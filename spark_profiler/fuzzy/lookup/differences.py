@@ -1,5 +1,6 @@
 """The words in which the two records of a lookup's pairs differ, and what those say."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from rapidfuzz.process import cpdist
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.fuzzy.frequencies import TermFrequencies
+from spark_profiler.fuzzy.grouping.contrasts import Contrast, GivenNames, OddWords
+from spark_profiler.fuzzy.kinds.columns import KindColumns
 from spark_profiler.fuzzy.kinds.dates import count_other_digits
 from spark_profiler.fuzzy.numbers import NumberOrder
 from spark_profiler.fuzzy.ragged import Weights, cross_join, entries, sums, values_at
@@ -17,15 +20,20 @@ from spark_profiler.fuzzy.text import Texts
 from spark_profiler.fuzzy.words import MIN_WORD_SIMILARITY, Counterparts, Unmatched, Vocabulary
 from spark_profiler.model.value_kinds import ColumnKind, Kinds
 
+# A word is found this far if the other side spaces it differently, or has only its initials, which are less sure.
 _RUN_TOGETHER, _ACRONYM = 0.9, 0.8
-_ONE_RECORD = 1.5
+ONE_RECORD = 1.5
+"""The sketch blurs its counts, so a count of up to this much stands for one record."""
+
 _NAME_KINDS = ("name", "company")
 _CONTACT_KINDS = ("phone", "email")
 _IDENTIFYING_KINDS = (*_NAME_KINDS, *_CONTACT_KINDS)
 _GENERATION, _MOST_SLIPS = 12_00_00, 2  # A date is a number of eight digits, so this is twelve years.
 _AN_ID = r"(?:\d\D*){6}"  # A postcode has fewer digits.
+_A_LETTER = r"^[A-Za-z]$"  # A letter by itself is a label, as in Flat B and Vitamin D.
+_A_YEAR = r"^(?:1[5-9]|20)\d\d$"
 _OFTEN_MISTYPED_KINDS = ("code", "phone", "date", "email")
-_RARE_COUNT, _RARE_SHARE = 2.5, 0.02
+_RARE_COUNT, _RARE_SHARE = 2.5, 0.02  # A rare value has two records at most. In a short list, no count shows that.
 _MOST_NUMBERS = 2  # A house and a flat. More than these are the figures of two descriptions.
 
 
@@ -43,6 +51,10 @@ class _Side(NamedTuple):
     is_number: Mask
     is_other: Mask
 
+    def odd_words(self, column: int) -> OddWords:
+        own = np.flatnonzero(self.columns == column)
+        return OddWords(self.pairs[own], self.words[own], self.is_other[own], self.found[own])
+
 
 class Differences:
     """The differences between inputs and reference records, whose columns are of these kinds.
@@ -53,14 +65,13 @@ class Differences:
     def __init__(self, texts: Texts, left: Counts, right: Counts, frequencies: TermFrequencies, kinds: Kinds) -> None:
         self._texts, self._frequencies, self._count = texts, frequencies, len(left)
         kinds = kinds or [ColumnKind()] * texts.width
-        self._kinds, self._is_birth = (
-            np.array([kind.name for kind in kinds]),
-            np.array([kind.is_birth for kind in kinds]),
-        )
+        self._kinds = np.array([kind.name for kind in kinds])
+        self._is_birth = np.array([kind.is_birth for kind in kinds])
+        self._names = KindColumns([kind if kind.name == "name" else ColumnKind() for kind in kinds], texts).names
         self._weights, counts = frequencies.weights(texts.word_hashes), frequencies.counts(texts.word_hashes)
         noise = frequencies.noise
         # The record that alone has a word may be the true match, which must not speak against its own decoys.
-        self._is_known = counts > _ONE_RECORD + noise
+        self._is_known = counts > ONE_RECORD + noise
         self._vocabulary = Vocabulary(texts.vocabulary, counts * (counts > noise))
         self._masses = (texts.words @ self._weights).clip(min=1)
         common = texts.words[left].multiply(texts.words[right])
@@ -77,9 +88,12 @@ class Differences:
         self._is_compared = np.logical_and(*is_filled)
         are_equal = np.equal(*(texts.cell_hashes[cells] for cells in self._cells)).reshape(-1, texts.width)
         self._is_equal = are_equal & self._is_compared
-        is_designation = self._vocabulary.is_designation
-        self._other_numbers = [self._count_others(side, is_designation) for side in self._sides]
-        self._other_words = [self._count_others(side, ~is_designation) for side in self._sides]
+        is_letter = as_mask(pc.match_substring_regex(texts.vocabulary, _A_LETTER))
+        self._is_designation = self._vocabulary.is_designation | is_letter
+        self._other_numbers = [self._count_others(side, self._is_designation) for side in self._sides]
+        self._other_words = [self._count_others(side, ~self._is_designation) for side in self._sides]
+        self._others = [numbers + words for numbers, words in zip(self._other_numbers, self._other_words, strict=True)]
+        self._has_replacement = np.minimum(*self._others) > 0
         self._has_replaced_number = np.minimum(*self._other_numbers) > 0
         self._has_replaced_word = np.minimum(*self._other_words) > 0
 
@@ -105,13 +119,19 @@ class Differences:
         """Return the share of the columns in which a number, a code or a size stands for another."""
         is_replaced = self._has_replaced_number
         if only_known:
-            is_replaced = is_replaced & (
-                self._count_others(self._ours, self._vocabulary.is_designation & self._is_known) > 0
-            )
+            is_replaced = is_replaced & (self._count_others(self._ours, self._is_designation & self._is_known) > 0)
         return is_replaced.sum(axis=1) / self._is_compared.sum(axis=1).clip(min=1)
 
+    def is_a_year_apart(self) -> Mask:
+        """Whether the only numbers that differ are two years in a row. Sources often date one thing so."""
+        is_year = as_mask(pc.match_substring_regex(self._texts.vocabulary, _A_YEAR))
+        years = pc.if_else(is_year, self._texts.vocabulary, "0").cast(pa.int64()).to_numpy()
+        ours, theirs = (sums(side.pairs, years[side.words], self._count) for side in self._sides)
+        has_one_each = np.maximum(*(numbers.sum(axis=1) for numbers in self._other_numbers)) == 1
+        return has_one_each & (np.abs(ours - theirs) == 1)
+
     def conflicts(self) -> Counts:
-        return (self._has_replaced_word | self._has_replaced_number).sum(axis=1)
+        return self._has_replacement.sum(axis=1)
 
     def unlike_columns(self) -> Weights:
         """Return the share of the columns that identify something, and whose two values have nothing in common.
@@ -148,12 +168,46 @@ class Differences:
             ours, theirs = (days[cells[column :: texts.width]] for cells in self._cells)
             slips = count_other_digits(ours, theirs)
             differ |= (np.minimum(ours, theirs) > 0) & (np.abs(ours - theirs) >= _GENERATION) & (slips > _MOST_SLIPS)
-        is_long = as_mask(pc.match_substring_regex(texts.cells, _AN_ID))[self._cells[1]].reshape(-1, texts.width)
-        is_own = (self._kinds == "email") | ((self._kinds == "code") & is_long)
-        return differ & ~_in_any_column(self._is_equal & is_own)
+        return differ & ~self._has_equal_id
+
+    def given_names_differ(self) -> Mask:
+        """Whether two people have other given names, by the rules of grouping, and no e-mail address or id is equal."""
+        differ = np.zeros(self._count, bool)
+        for name in self._names:
+            ours, theirs = (side.odd_words(name.column) for side in self._sides)
+            ones, others = (cells[name.column :: self._texts.width] for cells in self._cells)
+            differ |= GivenNames(name, self._vocabulary).compare(ours, theirs, (ones, others)) == Contrast.GIVEN_NAME
+        return differ & ~self._has_equal_id if differ.any() else differ
+
+    def is_other_relative(self) -> Mask:
+        """Whether one well-known given name stands for quite another, and no id or date of birth is equal.
+
+        A couple may share their home, their phone and even an e-mail address that has the name of one of them.
+        """
+        differ = np.zeros(self._count, bool)
+        records = self._ours.records, self._theirs.records
+        for name in self._names:
+            ours, theirs = (name.nth_words(0)[side] for side in records)
+            is_listed = np.append(name.is_given_name, False)  # An empty value has the position -1.
+            pairs = np.flatnonzero(is_listed[ours] & is_listed[theirs] & (ours != theirs))
+            ours, theirs = ours[pairs], theirs[pairs]
+            is_other = (name.credit(ours, theirs) == 0) & (self._vocabulary.similarity(ours, theirs) == 0)
+            # Some people go by their middle name, and some lists put the surname first.
+            is_other &= ~self._is_in_names(records[1][pairs], ours) & ~self._is_in_names(records[0][pairs], theirs)
+            differ[pairs[is_other]] = True
+        if not differ.any():
+            return differ
+        return differ & ~_in_any_column(self._is_equal & (self._is_id | self._is_birth))
 
     def names_differ(self) -> Mask:
-        return _in_any_column(self._has_replaced_word & np.isin(self._kinds, _NAME_KINDS))
+        """Whether anything stands for something else in a name. That may look like a number, as Li and Xi do."""
+        return _in_any_column(self._has_replacement & np.isin(self._kinds, _NAME_KINDS))
+
+    def has_other_word(self) -> Mask:
+        return _in_any_column((np.maximum(*self._others) > 0) & self._is_compared)
+
+    def adds_known_word(self) -> Mask:
+        return _in_any_column(self._count_others(self._theirs, self._is_known) > 0)
 
     def unexplained(self) -> Weights:
         return self._share(self._ours, self._ours.is_other)
@@ -166,9 +220,8 @@ class Differences:
         shares = []
         for side in self._sides:
             is_faint = np.isclose(side.found, MIN_WORD_SIMILARITY)  # So low a similarity is that of north and south.
-            if (
-                self._texts.width > 1
-            ):  # A long number with one wrong digit has it too, which other columns can bear out.
+            # A long number with one wrong digit has it too, which other columns can bear out.
+            if self._texts.width > 1:
                 is_faint &= ~side.is_number
             shares.append(self._share(side, ((side.found == 0) | is_faint) & ~self._vocabulary.is_minor[side.words]))
         return np.minimum(*shares)
@@ -189,6 +242,22 @@ class Differences:
         identifies = np.isin(self._kinds, _IDENTIFYING_KINDS) | (self._is_rare() & is_phrase & (self._kinds == "text"))
         agrees = self._is_compared & ~self._has_replaced_word & (np.maximum(*self._other_numbers) == 0)
         return _in_any_column(is_next) & ~_in_any_column(identifies & agrees)
+
+    @cached_property
+    def _has_equal_id(self) -> Mask:
+        """Whether a value is equal that relatives seldom share, which is an e-mail address or a long code."""
+        return _in_any_column(self._is_equal & ((self._kinds == "email") | self._is_id))
+
+    @cached_property
+    def _is_id(self) -> Mask:
+        """Mark, by pair and column, the reference's long codes."""
+        is_long = as_mask(pc.match_substring_regex(self._texts.cells, _AN_ID))[self._cells[1]]
+        return (self._kinds == "code") & is_long.reshape(-1, self._texts.width)
+
+    def _is_in_names(self, records: Counts, words: Counts) -> Mask:
+        """Whether each record has its word in a column of people's names."""
+        cells = (records * self._texts.width + name.column for name in self._names)
+        return np.logical_or.reduce([values_at(self._texts.cell_words, own, words) > 0 for own in cells])
 
     def _is_rare(self) -> Mask:
         """Mark, by pair and column, the reference's values that hardly another of its records has."""

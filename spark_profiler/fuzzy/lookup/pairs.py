@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spark_profiler.engine.arrays import Counts
+from spark_profiler.engine.batches import Batches
 from spark_profiler.fuzzy.ragged import Weights, ranks_in_runs, run_starts, sums
 
 RECORD = {"signature": pa.binary(), "text": pa.string(), "id": pa.int64(), "rows": pa.int64()}
@@ -17,6 +19,18 @@ PAIRS = pa.schema(zip([*OF_INPUT, *OF_REFERENCE], [*RECORD.values()] * 2, strict
 
 RIVALS = 10
 """An input's confidence is shared among this many of its best candidates, and it is linked to none but these."""
+
+LISTED_BYTES = 8 << 20
+"""The texts of about this many bytes of pairs are listed at a time."""
+
+
+def pair_up(inputs: pa.RecordBatch, ones: Counts, references: pa.RecordBatch, others: Counts) -> Batches:
+    """Pair the records at these positions. Blocking keys only hash the exact columns, so those are compared here."""
+    pair_bytes = sum(records.nbytes / max(len(records), 1) for records in (inputs, references))
+    for some in np.array_split(np.arange(len(ones)), int(len(ones) * pair_bytes) // LISTED_BYTES + 1):
+        ours, theirs = inputs.take(ones[some]), references.take(others[some])
+        columns = [records[name] for records in (ours, theirs) for name in RECORD]
+        yield pa.RecordBatch.from_arrays(columns, PAIRS.names).filter(pc.equal(ours["exact"], theirs["exact"]))
 
 
 def with_columns(batch: pa.RecordBatch, **columns: Any) -> pa.RecordBatch:

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.session import result_limit
+from spark_profiler.fuzzy.flows import LocalFlow, SparkFlow
 from spark_profiler.fuzzy.local import distinct_records, fetch_small
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.fuzzy.stand_ins import StandIns, known_stand_ins, search_for_stand_ins, search_in_arrays
@@ -43,7 +44,7 @@ class FetchedSide(NamedTuple):
         return search_in_arrays(self.rows.columns[2:], self.table.on, known)
 
     def infer_kinds(self) -> Kinds:
-        return self.table.infer_kinds_of_arrays(self.rows.columns[2:], self.rows["id"].to_numpy())
+        return self.table.infer_kinds(LocalFlow.of(self.rows))
 
     def records(self, other: MatchedTable, reading: Reading) -> pa.RecordBatch:
         ids, signatures, *values = self.rows.columns
@@ -60,15 +61,15 @@ class Side(NamedTuple):
         return search_for_stand_ins(self.rows, self.table.on, known)
 
     def infer_kinds(self) -> Kinds:
-        return self.table.infer_kinds(self.rows)
+        values = (f"binary({name}) AS {name}" for name in self.table.value_names)
+        return self.table.infer_kinds(SparkFlow.of(self.rows.selectExpr(*values)))
 
     def records(self, other: MatchedTable, reading: Reading) -> DataFrame:
         return self.table.records(self.rows, other, *reading).withColumn("id", F.xxhash64("signature"))
 
     def fetch(self, most_rows: int) -> FetchedSide | None:
         """Bring the matched values to this process, unless they turn out to be too many."""
-        values = (f"m{number}" for number in range(len(self.table.on)))
-        columns = self.rows.select(F.xxhash64("signature").alias("id"), "signature", *values)
+        columns = self.rows.selectExpr("xxhash64(signature) AS id", "signature", *self.table.value_names)
         fitting = result_limit(columns.sparkSession) / 2 / _SMALL_ROW_BYTES
         rows = fetch_small(columns, int(min(most_rows, fitting)), _SMALL_ROW_BYTES)
         return None if rows is None else FetchedSide(self.table, rows)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.lookup.confidence import choose_matches
@@ -24,7 +23,7 @@ from spark_profiler.sinks.delta.destination import DeltaDestination
 SMALL_INPUT, SMALL_REFERENCE = 5000, 10_000
 """Tables of up to this many rows are matched in the driver's process."""
 
-_SMALL_ALL_PAIRS = 500_000
+_SMALL_ALL_PAIRS = 500_000  # Without blocking, this many pairs take a few seconds.
 
 
 def look_up(
@@ -42,21 +41,21 @@ def look_up(
 
     run.step("Reading")
     inputs = run.stabilise(ours.frame, ours.source.stability, Stability.REPEATABLE)
-    known = run.stabilise(
-        theirs.frame.select(*theirs.columns_at(chosen)), theirs.source.stability, Stability.REPEATABLE
-    )
+    needed = theirs.frame.selectExpr(*theirs.columns_at(chosen))
+    known = run.stabilise(needed, theirs.source.stability, Stability.REPEATABLE)
     inputs, known = ours.with_texts(inputs, theirs), theirs.with_texts(known, ours)
     sides = Side(ours, inputs), Side(theirs, known)
     matches = None if saved_index else _match_if_small(run, *sides, options)
     matches = matches or _match_in_spark(run, *sides, options, saved_index)
 
-    values = {f"r{number}": F.col(theirs.aliases[position]) for number, position in enumerate(chosen)}
-    input_rows = inputs.select(*ours.aliases, *ours.raw_columns(), "signature")
-    reference_rows = known.withColumns(values).select(*values, *theirs.raw_columns(chosen), "signature")
+    values = {f"r{number}": theirs.aliases[position] for number, position in enumerate(chosen)}
+    renamed = (f"{alias} AS {name}" for name, alias in values.items())
+    input_rows = inputs.selectExpr(*ours.aliases, *ours.raw_columns(), "signature")
+    reference_rows = known.selectExpr(*renamed, *theirs.raw_columns(chosen), "signature")
     scores = ["similarity", "confidence", *(f"s{number}" for number in range(len(ours.fuzzy)))]
     raw = [*ours.raw_columns(), *theirs.raw_columns(chosen)]
     joined = join_rows(matches, input_rows, reference_rows, options)
-    output = joined.select(*ours.aliases, *values, *(F.coalesce(name, F.lit(0.0)) for name in scores), *raw)
+    output = joined.selectExpr(*ours.aliases, *values, *(f"coalesce({name}, 0D)" for name in scores), *raw)
     result = run.copy(output, is_returned=True).toDF(*ours.names, *added, *raw)
 
     copies = dict(zip(chosen, copied, strict=True))
@@ -84,7 +83,10 @@ def _match_if_small(run: Run, ours: Side, theirs: Side, options: LookupOptions) 
     records = inputs.records(theirs.table, plan.inputs), references.records(ours.table, plan.references)
     scored, scoring = score_records(*records, plan.references.kinds, fuzzy, options, run)
     pairs, calibration = choose_matches(scored, 0, scoring, options)
-    return Matches(finish_pairs(pairs, scoring), calibration, plan, are_small=True)
+    most_rows = max(
+        len(inputs.rows) * min(options.max_matches, len(references.rows)), len(inputs.rows), len(references.rows)
+    )
+    return Matches(finish_pairs(pairs, scoring), calibration, plan, most_rows)
 
 
 def _match_in_spark(
@@ -97,13 +99,13 @@ def _match_in_spark(
     if saved_index:
         index = open_or_build_index(run, saved_index, references, kinds)
     else:
-        index = build_index(run, references, kinds, count)
+        index = build_index(run, references, kinds)
 
     run.step("Matching")
     scoring = Scoring.of(index.frequencies, frequencies_of(probes, count), kinds, ours.table.fuzzy, options)
     limits = limits_for(index.header.records, index.header.letters, options)
-    scored = find_scored_pairs(run, probes, index, scoring, limits).keep()
+    pair_bytes = int((size or 0) / max(count, 1) + 2 * index.header.letters)
+    scored = find_scored_pairs(run, probes, index, scoring, limits, pair_bytes).keep()
     run.step("Choosing the matches")
-    pair_bytes = scoring.kept * int((size or 0) + 2 * count * index.header.letters)
-    pairs, calibration = choose_matches(scored, pair_bytes, scoring, options)
-    return Matches(finish_pairs(pairs, scoring), calibration, plan, are_small=False)
+    pairs, calibration = choose_matches(scored, count * scoring.kept * pair_bytes, scoring, options)
+    return Matches(finish_pairs(pairs, scoring), calibration, plan, most_rows=None)

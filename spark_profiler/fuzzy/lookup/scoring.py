@@ -13,10 +13,12 @@ from spark_profiler.engine.arrays import Counts, Mask, as_mask, as_text
 from spark_profiler.engine.batches import Batches
 from spark_profiler.fuzzy.frequencies import TermFrequencies
 from spark_profiler.fuzzy.kinds.pairs import KindPairs
-from spark_profiler.fuzzy.lookup.comparison import PairScores, compare
+from spark_profiler.fuzzy.lookup.asides import without_asides
+from spark_profiler.fuzzy.lookup.comparison import Comparison, PairScores
 from spark_profiler.fuzzy.lookup.pairs import PAIRS, RIVALS, rank_pairs, with_columns, with_fields
 from spark_profiler.fuzzy.ragged import Weights
 from spark_profiler.fuzzy.text import resize_batches
+from spark_profiler.fuzzy.words import MAX_IF_UNEQUAL
 from spark_profiler.model.lookup import LookupOptions
 from spark_profiler.model.matches import Match
 from spark_profiler.model.value_kinds import Kinds
@@ -24,7 +26,8 @@ from spark_profiler.model.value_kinds import Kinds
 _SCORES = {name: pa.bool_() if kind is Mask else pa.float64() for name, kind in PairScores.__annotations__.items()}
 SCORED = with_fields(PAIRS, **_SCORES, edits=pa.int64())
 
-_COMPARED_CHARACTERS = 500
+_WITHOUT_ASIDES = 0.4  # An aside still counts for more than half, since it may be all that tells two things apart.
+_COMPARED_CHARACTERS = 500  # The edit distance takes quadratic time.
 
 
 class Scoring(NamedTuple):
@@ -52,21 +55,50 @@ class Scoring(NamedTuple):
         least, kept = [match.min_similarity for match in fuzzy], max(RIVALS, options.max_matches)
         return cls(frequencies, of_inputs, kinds, least, options.threshold == "auto", kept)
 
-    def column_similarities(self, piece: pa.RecordBatch, columns: Sequence[int] = ()) -> list[Weights]:
+    def compare(self, pairs: pa.RecordBatch) -> PairScores:
+        sides = pairs["input_text"], pairs["text"]
+        scores = Comparison(*sides, self.frequencies, self.of_inputs, self.kinds).scores()
+        return scores._replace(
+            similarity=self._allow_for_asides(scores.similarity, sides, without_asides(pairs), self.kinds)
+        )
+
+    def column_similarities(self, pairs: pa.RecordBatch, columns: Sequence[int] = ()) -> list[Weights]:
         """Score these fuzzy columns of the pairs, or all. A column counts as equal if both sides leave it empty."""
-        by_kind, found = KindPairs(self.kinds, piece["input_text"], piece["text"]), []
-        cells = [pc.split_pattern(piece[side], "\t") for side in ("input_text", "text")]
-        for column in columns or range(len(self.min_similarities)):
-            ours, theirs = (pc.list_element(side, column) for side in cells)
-            of_text = compare(ours, theirs, self.frequencies, self.of_inputs).similarity
-            found.append(np.maximum(by_kind.column_similarity(column, of_text), as_mask(pc.equal(ours, theirs))))
-        return found
+        columns, records = columns or range(len(self.min_similarities)), (pairs["input_text"], pairs["text"])
+        sides, shortened = (
+            [_stack_columns(side, columns) for side in both] for both in (records, without_asides(pairs))
+        )
+        of_text = Comparison(sides[0], sides[1], self.frequencies, self.of_inputs).similarity
+        of_text = self._allow_for_asides(of_text, sides, shortened).reshape(len(columns), -1)
+        by_kind, is_equal = KindPairs(self.kinds, *records), as_mask(pc.equal(*sides)).reshape(of_text.shape)
+        return [
+            np.maximum(by_kind.column_similarity(column, of_text[n]), is_equal[n]) for n, column in enumerate(columns)
+        ]
+
+    def _allow_for_asides(
+        self, similarity: Weights, sides: Sequence[pa.Array], shortened: Sequence[pa.Array], kinds: Kinds = ()
+    ) -> Weights:
+        """Raise the similarity of two sides towards the one that they have without their asides."""
+        is_changed = as_mask(pc.or_(*map(pc.not_equal, sides, shortened)))
+        changed = np.flatnonzero(is_changed & (similarity > 0) & (similarity < 1))
+        if not len(changed):
+            return similarity
+        ours, theirs = (side.take(changed) for side in shortened)
+        without, moved = Comparison(ours, theirs, self.frequencies, self.of_inputs, kinds).similarity, similarity.copy()
+        moved[changed] += _WITHOUT_ASIDES * (without - similarity[changed]).clip(min=0)
+        return np.where(similarity < 1, moved.round(6).clip(max=MAX_IF_UNEQUAL), 1)
+
+
+def _stack_columns(records: pa.Array, columns: Sequence[int]) -> pa.Array:
+    """Put the values of these columns one after another, so that they are all compared at once."""
+    cells = pc.split_pattern(records, "\t")
+    return pa.concat_arrays([pc.list_element(cells, column) for column in columns])
 
 
 def score_pairs(scoring: Scoring, batches: Batches) -> Batches:
     """Add the `PairScores` and the raw edit distance to pairs, and keep the best of each input's pairs in a batch."""
     for piece in resize_batches(batches):
-        scores = compare(piece["input_text"], piece["text"], scoring.frequencies, scoring.of_inputs, scoring.kinds)
+        scores = scoring.compare(piece)
         kept = np.flatnonzero((scores.similarity > 0) & ~(scores.is_ruled_out & scoring.rules_out))
         for column, least in enumerate(scoring.min_similarities):
             if least:

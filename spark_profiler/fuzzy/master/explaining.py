@@ -17,7 +17,7 @@ from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
 from spark_profiler.fuzzy.grouping.rule import MatchRule
 from spark_profiler.fuzzy.grouping.runner import inspect, texts_of
 from spark_profiler.fuzzy.master.decisions import Decisions
-from spark_profiler.fuzzy.master.digests import checksum, values_digest
+from spark_profiler.fuzzy.master.digests import checksum_sql, values_digest_sql
 from spark_profiler.fuzzy.master.keys import KeyColumn
 from spark_profiler.fuzzy.outputs import (
     DECISIONS,
@@ -43,14 +43,14 @@ def explain_pair(run: Run, groups: Source, left: object, right: object) -> PairF
     note, settings = _note_of(groups.frame)
     saved = MatchedTable(groups, settings.on, settings.options)
     key = KeyColumn(saved, KEY_IN)
-    frame = run.stabilise(saved.frame, groups.stability, Stability.REPEATABLE).withColumn("row_id", F.col(key.alias))
-    _check_whole(saved, note, key, frame)
+    frame = key.with_keys(run.stabilise(saved.frame, groups.stability, Stability.REPEATABLE))
+    _check_whole(saved, note, frame)
     keys = _find_keys(frame, key, left, right)
 
     is_pair = key.as_text("row_id").isin(keys)
     rows = _describe_rows(saved, note, settings.options, key, frame.where(is_pair), keys)
     table, own_rows = _without_added_columns(saved, note, frame)
-    scorer, have_met = inspect(run, table, settings.options, own_rows, note.rule, is_pair)
+    scorer, have_met = inspect(run, table, settings.options, own_rows, note.rule, keys)
     compared = scorer.compare(*(pa.array([row.text], pa.string()) for row in rows))
     rule, columns = scorer.rule, _weigh_columns(saved, note, rows, compared, scorer.rule)
     one, other = (ExplainedRow(row.key, row.canonical, row.score, row.group_id) for row in rows)
@@ -97,9 +97,9 @@ def _note_of(groups: DataFrame) -> tuple[GroupingNote, GroupingSettings]:
     return note, note.settings
 
 
-def _check_whole(saved: MatchedTable, note: GroupingNote, key: KeyColumn, frame: DataFrame) -> None:
-    ((rows, found),) = frame.agg(
-        F.count("*"), checksum(key.as_text("row_id"), values_digest(saved, saved.matched))
+def _check_whole(saved: MatchedTable, note: GroupingNote, frame: DataFrame) -> None:
+    ((rows, found),) = frame.selectExpr(
+        "count(*)", checksum_sql("key", values_digest_sql(saved, saved.matched))
     ).collect()
     if rows != note.rows:
         fault = f"These are {rows:,} rows, and the grouping in their note had {note.rows:,}"
@@ -145,12 +145,12 @@ def _describe_rows(
 
 
 def _without_added_columns(saved: MatchedTable, note: GroupingNote, frame: DataFrame) -> tuple[MatchedTable, DataFrame]:
-    """Return the table that was grouped, and its rows with their `row_id`. All its columns break ties in blocking."""
+    """Return the table that was grouped, and its rows with their `key`. All its columns break ties in blocking."""
     own = [position for position, name in enumerate(saved.names) if name not in note.added]
     aliases = [saved.aliases[position] for position in own]
     named = frame.select(*aliases).toDF(*(saved.names[position] for position in own))
     table = MatchedTable(source_of(named), saved.on, saved.options)
-    return table, frame.select(*aliases, "row_id").toDF(*table.aliases, "row_id")
+    return table, frame.select(*aliases, "key").toDF(*table.aliases, "key")
 
 
 def _weigh_columns(

@@ -4,13 +4,11 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, Row, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.driver_rows import frame_of_table
 from spark_profiler.engine.withholding import is_withheld, quotable
-from spark_profiler.fuzzy.master.digests import checksum, values_digest
-from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.model.columns import ColumnName, Kind
 from spark_profiler.model.decisions import quote_key
 from spark_profiler.model.errors import RequestError
@@ -28,42 +26,34 @@ class KeyColumn:
         self.name, self.alias, self.type = table.names[position], table.aliases[position], table.type(position)
         self._data_type = table.frame.schema[position].dataType
 
-    def check_unique(self, rows: DataFrame, table: MatchedTable) -> tuple[int, int]:
-        """Refuse a `row_id` that is NULL or repeated. Return the count, and the checksum of keys and matched values."""
-        (found,) = self.tally(rows, table).agg(F.count("*").alias("keys"), *self.totals()).collect()
-        self.check_totals(found)
-        return found.keys, found.checksum
+    @property
+    def is_collated(self) -> bool:
+        """Whether two keys may be equal though their texts differ."""
+        return "collate" in self._data_type.simpleString()
 
-    def tally(self, rows: DataFrame, table: MatchedTable) -> DataFrame:
-        """Return each `row_id` with its number of `rows`, and the `digest` of its matched values."""
-        digest = F.max(values_digest(table, table.matched))
-        return rows.groupBy("row_id").agg(F.count("*").alias("rows"), digest.alias("digest"))
+    def with_keys(self, rows: DataFrame) -> DataFrame:
+        """Add the key as `row_id`, and the bytes of its text as `key`."""
+        return rows.selectExpr("*", f"{self.alias} AS row_id", f"binary({self.text_sql(self.alias)}) AS key")
 
-    def totals(self) -> list[Column]:
-        """Return the aggregates of a tally: its `checksum`, and the worst `fault` for `check_totals`."""
-        is_fault = F.expr("rows > 1 OR (rows = 1 AND row_id IS NULL)")
-        fault = F.struct("rows", self.as_text("row_id").cast("binary").alias("text"))
-        return [
-            F.max(F.when(is_fault, fault)).alias("fault"),
-            checksum(self.as_text("row_id"), F.col("digest")).alias("checksum"),
-        ]
+    def check_unique(self, rows: DataFrame) -> None:
+        """Refuse a `row_id` that is NULL or repeated."""
+        counted = rows.groupBy("row_id").agg(F.count("*").alias("rows"), F.max("key").alias("key"))
+        faults = counted.where("rows > 1 OR row_id IS NULL").orderBy(F.desc("rows"), F.desc("key"))
+        for count, key in faults.select("rows", "key").head(1):
+            problem = "is NULL" if key is None else "has one value"
+            is_quoted = key is not None and not is_withheld()
+            example = f" That value is {quote_key(key.decode(errors='replace'))}." if is_quoted else ""
+            raise RequestError(
+                f"The key {self.name!r} {problem} in {count:,} of the rows; name a unique column, or leave it"
+                f" out.{example}"
+            )
 
-    def check_totals(self, found: Row) -> None:
-        if found.fault:
-            rows, text = found.fault
-            raise self.refusal(None if text is None else text.decode(errors="replace"), rows)
-
-    def refusal(self, text: str | None, rows: int) -> RequestError:
-        """Return the error for a key that is NULL, or whose text is on several rows."""
-        problem = "is NULL" if text is None else "has one value"
-        example = "" if text is None or is_withheld() else f" That value is {quote_key(text)}."
-        return RequestError(
-            f"The key {self.name!r} {problem} in {rows:,} of the rows; name a unique column, or leave it out.{example}"
-        )
+    def text_sql(self, column: str) -> str:
+        """Return SQL for the text of a plainly named column that holds keys."""
+        return comparable_text_sql(column, self.type)
 
     def as_text(self, column: str) -> Column:
-        """Return the text of a plainly named column that holds keys."""
-        return F.expr(comparable_text_sql(column, self.type))
+        return F.expr(self.text_sql(column))
 
     def from_text(self, sql: str) -> Column:
         """Return the key that has this text, or NULL if no value of the key's type has it."""

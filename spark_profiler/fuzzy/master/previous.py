@@ -3,14 +3,15 @@
 import warnings
 from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_profiler.engine.formulas import GUARD
 from spark_profiler.engine.run import Run
 from spark_profiler.fuzzy.grouping.earlier import Earlier
-from spark_profiler.fuzzy.master.digests import checksum, values_digest
-from spark_profiler.fuzzy.master.ids import first_id
+from spark_profiler.fuzzy.grouping.pipeline import score_names
+from spark_profiler.fuzzy.master.digests import checksum_sql, values_digest_sql
+from spark_profiler.fuzzy.master.ids import first_id_sql
 from spark_profiler.fuzzy.master.keys import KeyColumn
 from spark_profiler.fuzzy.outputs import (
     DECISIONS,
@@ -22,7 +23,6 @@ from spark_profiler.fuzzy.outputs import (
     GroupingSettings,
     added_columns,
     read_note,
-    ssis_columns,
 )
 from spark_profiler.fuzzy.records import MatchedTable
 from spark_profiler.model.columns import Kind
@@ -61,46 +61,57 @@ class PreviousGroups:
         self._check_matched_columns(source.frame)
         keys = [KEY_IN, KEY_OUT, key.name] if key.type.kind is Kind.TEXT else []
         self._saved = Rows(source.as_text(source.having([*keys, GROUP_ID])))
-        self._stored = ssis_columns(self._matched, table.similarity_names) if self._is_made_alike(settings) else {}
+        scores = zip(score_names(len(table.fuzzy)), [SCORE, *table.similarity_names], strict=True)
+        self._stored = dict(scores) if self._is_made_alike(settings) else {}
 
-    def line_up(self, run: Run, rows: DataFrame) -> LinedUp:
-        """Join it to today's rows, and refuse a repeated key on either side. It is read only once."""
+    def line_up(self, run: Run) -> LinedUp:
+        """Join it to today's rows in one copy, and refuse a repeated key on either side."""
+        table, key = self._table, self._key
+        rows = key.with_keys(table.frame)
         # Rows without a note may have been through a spreadsheet, which drops the zeros of 007.
-        width = self._key.padded_width(rows) if self._key.type.kind is Kind.TEXT and not self._note else 0
-        both = self._key.tally(rows, self._table).join(self._earlier_rows(width), "row_id", "full")
-        is_present = F.col("rows").isNotNull()
-        is_unchanged = F.coalesce(F.col("digest") == F.col("earlier_digest"), F.lit(False))
-        is_decided = F.coalesce("is_decided", F.lit(False))
-        flags = {"is_present": is_present, "is_unchanged": is_unchanged, "is_decided": is_decided}
-        both = run.copy(both.withColumns(flags), is_returned=True)
-
-        was_there = F.col("copies").isNotNull()
-        key_text = self._key.as_text("row_id")
-        (found,) = both.agg(
-            *self._key.totals(),
-            F.count("rows").alias("present"),
-            F.count_if(~F.col("is_unchanged") | F.col("is_decided")).alias("changed"),
-            F.count("copies").alias("earlier"),
-            F.count_if(was_there & is_present).alias("shared"),
-            F.count_if(F.expr(_IS_REWRITTEN)).alias("rewritten"),
-            F.count_if(F.expr("copies > 1 AND row_id IS NOT NULL")).alias("repeated"),
-            F.count_if("is_blank").alias("blank"),
-            F.count_if("is_other_key").alias("other_keys"),
-            F.count_if("is_decided").alias("decided"),
-            checksum(key_text, F.col("earlier_digest")).alias("earlier_checksum"),
-            checksum(key_text, F.col("earlier_id")).alias("fingerprint"),
+        width = key.padded_width(rows) if key.type.kind is Kind.TEXT and not self._note else 0
+        today, earlier = rows.drop("key").selectExpr("*", "true AS is_there"), self._earlier_rows(width)
+        digest = f"if(is_there, {values_digest_sql(table, table.matched)}, NULL)"
+        both = today.join(earlier, "row_id", "full").selectExpr(
+            "*", f"binary({key.text_sql('row_id')}) AS key", f"{digest} AS digest"
+        )
+        both = run.copy(both, is_returned=True).selectExpr(
+            "*",
+            "is_there IS NOT NULL AS is_present",
+            "coalesce(digest = earlier_digest, false) AS is_unchanged",
+            "coalesce(was_decided, false) AS is_decided",
+        )
+        has_groups = bool(self._stored)
+        (found,) = both.selectExpr(
+            "count_if(is_present) AS present",
+            "count_if(is_present AND key IS NULL) AS keyless",
+            "count(key) AS keys",
+            "count_if(NOT is_unchanged OR is_decided) AS changed",
+            "count(is_blank) AS earlier",
+            "count_if(is_present AND is_blank IS NOT NULL) AS shared",
+            f"count_if({_IS_REWRITTEN}) AS rewritten",
+            "count_if(is_blank) AS blank",
+            "count_if(is_other_key) AS other_keys",
+            "count_if(is_decided) AS decided",
+            f"count_if({'key != earlier_canonical' if has_groups else 'false'}) AS members",
+            f"{checksum_sql('key', 'digest')} AS checksum",
+            f"{checksum_sql('key', 'earlier_digest')} AS earlier_checksum",
+            f"{checksum_sql('key', 'earlier_id')} AS fingerprint",
         ).collect()
-        self._key.check_totals(found)
-        self._check_rows(found)
+        ((distinct,),) = both.selectExpr("count(DISTINCT row_id)").collect()
+        is_unique = not found.keyless and distinct == found.keys
+        repeated = 0 if is_unique else _count_repeated(earlier)
+        if not (is_unique or repeated):
+            key.check_unique(both.where("is_present"))
+        self._check_rows(found, repeated)
         self._check_keys_last(both, found)
 
         # Rows that were edited, added or removed in the saved result were not grouped as they now stand there.
         note = self._note
         is_intact = note and (note.rows, note.checksum) == (found.earlier, found.earlier_checksum)
-        rule = note.rule if note and is_intact and self._stored and _has_one_id_per_group(both) else None
-        shown = both.select("row_id", "earlier_id", *flags, *(self._stored if rule else ()))
-        earlier = Earlier(shown, rule, found.present, found.changed, note.near_misses if note else ())
-        return LinedUp(earlier, found.checksum, found.fingerprint, found.decided > 0, found.earlier - found.shared)
+        rule = note.rule if note and is_intact and has_groups and _has_one_id_per_group(both) else None
+        lined_up = Earlier(both, rule, found.present, found.changed, found.members, note.near_misses if note else ())
+        return LinedUp(lined_up, found.checksum, found.fingerprint, found.decided > 0, found.earlier - found.shared)
 
     def _check_key_column(self) -> None:
         if not (self._note and self._settings):
@@ -134,7 +145,7 @@ class PreviousGroups:
         theirs = saved.positions([KEY_IN, *(f"{name}_clean" for name in self._matched)])
         return list(map(saved.type, theirs)) == [self._key.type, *map(table.type, table.matched)]
 
-    def _check_rows(self, found: Row) -> None:
+    def _check_rows(self, found: Row, repeated: int) -> None:
         key = self._key
         if found.other_keys:
             raise RequestError(
@@ -146,9 +157,9 @@ class PreviousGroups:
                 f"{found.blank:,} of the rows of previous lack their {KEY_IN} or their {GROUP_ID}; pass the result of"
                 " fuzzy_group as it was."
             )
-        if found.repeated:
+        if repeated:
             raise RequestError(
-                f"{found.repeated:,} of the rows of previous share their {KEY_IN} with another, so it may hold several"
+                f"{repeated:,} of the rows of previous share their {KEY_IN} with another, so it may hold several"
                 " runs; pass only the last result."
             )
         gone = found.earlier - found.shared
@@ -174,31 +185,32 @@ class PreviousGroups:
             )
 
     def _earlier_rows(self, width: int) -> DataFrame:
-        """Return each saved `row_id` with its `earlier_id`, and the number of `copies` of that key."""
+        """Return each saved `row_id` with its `earlier_id`, and with what else is known of it."""
         saved, key = self._saved, self._key
         keys = {"row_id": KEY_IN, "canonical": KEY_OUT}
         rows = saved.frame.withColumns(
             {ours: self._keys(name, width) for ours, name in keys.items() if name in saved.names}
         )
         # Version 0.1.0 gave no ids, so its groups get those of a first run.
-        group_id = F.expr(self._text(GROUP_ID)) if GROUP_ID in saved.names else first_id(key.as_text("canonical"))
-        is_decided = F.expr(self._text(DECISIONS)) != "" if DECISIONS in saved.names else F.lit(False)
-        digest, is_other_key = F.lit(None).cast("long"), F.lit(False)
+        group_id = self._text(GROUP_ID) if GROUP_ID in saved.names else first_id_sql(key.text_sql("canonical"))
+        digest, is_other_key = "bigint(NULL)", F.lit(False)
         if len(saved.source.having(self._matched)) == len(self._matched):
-            digest = values_digest(saved, saved.positions(self._matched))
+            digest = values_digest_sql(saved, saved.positions(self._matched))
         # Without settings in a note, only the rows can tell which column was the key.
         if not self._settings and KEY_OUT in saved.names and saved.source.having([key.name]):
             is_other_key = ~self._keys(key.name, width).eqNullSafe(F.col("row_id"))
-        described = rows.select(
+        stored = [f"{saved.aliases[saved.names.index(name)]} AS earlier_{ours}" for ours, name in self._stored.items()]
+        if stored:
+            stored.append(f"binary({key.text_sql('canonical')}) AS earlier_canonical")
+        return rows.withColumn("is_other_key", is_other_key).selectExpr(
             "row_id",
-            group_id.alias("earlier_id"),
-            digest.alias("earlier_digest"),
-            (F.expr(self._text(KEY_IN)).isNull() | (F.coalesce(group_id, F.lit("")) == "")).alias("is_blank"),
-            is_decided.alias("is_decided"),
-            is_other_key.alias("is_other_key"),
-            *(F.col(saved.aliases[saved.names.index(name)]).alias(ours) for ours, name in self._stored.items()),
+            f"{group_id} AS earlier_id",
+            f"{digest} AS earlier_digest",
+            f"{self._text(KEY_IN)} IS NULL OR coalesce({group_id}, '') = '' AS is_blank",
+            f"{self._text(DECISIONS)} != '' AS was_decided" if DECISIONS in saved.names else "false AS was_decided",
+            "is_other_key",
+            *stored,
         )
-        return described.withColumn("copies", F.count("*").over(Window.partitionBy("row_id")))
 
     def _keys(self, name: str, width: int) -> Column:
         """Return a column of keys in the type of today's key, with zeros that fill digits up to the width.
@@ -218,8 +230,16 @@ class PreviousGroups:
         return self._saved.as_text(self._saved.plain_positions([name])[0])
 
 
+def _count_repeated(rows: DataFrame) -> int:
+    """Count the rows that share their `row_id` with another."""
+    repeated = rows.where("row_id IS NOT NULL").groupBy("row_id").count().where("count > 1")
+    return repeated.selectExpr("sum(count)").collect()[0][0] or 0
+
+
 def _has_one_id_per_group(rows: DataFrame) -> bool:
     """Whether the earlier ids part the rows as the canonical rows do. Someone may have edited the ids to merge two."""
-    ids, pairs = F.xxhash64("earlier_id"), F.xxhash64("earlier_id", "key_out")
-    counts = F.count_distinct(ids), F.count_distinct(pairs), F.count_if(F.expr("key_in = key_out"))
-    return len(set(rows.where("earlier_id IS NOT NULL").agg(*counts).collect()[0])) == 1
+    hashed = rows.where("earlier_id IS NOT NULL").selectExpr(
+        "xxhash64(earlier_id) AS id", "xxhash64(earlier_canonical) AS head", "key = earlier_canonical AS is_head"
+    )
+    is_one_group = F.expr("min(head) = max(head) AND count_if(is_head) = 1")
+    return not hashed.groupBy("id").agg(is_one_group.alias("is_one_group")).where("NOT is_one_group").count()

@@ -10,16 +10,14 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from scipy.cluster.hierarchy import DisjointSet
 
 from spark_profiler.engine.arrays import Counts, Mask, as_mask
 from spark_profiler.engine.batches import Batches, as_one, batch_of
-from spark_profiler.fuzzy.flows import Task
-from spark_profiler.fuzzy.grouping.comparison import ComparisonVectors
 from spark_profiler.fuzzy.grouping.scorer import Scorer
+from spark_profiler.fuzzy.packets import Task
 from spark_profiler.fuzzy.ragged import Weights, codes_of, cross_join, run_starts, sums, top_k
-from spark_profiler.fuzzy.text import Texts, resize_batches
+from spark_profiler.fuzzy.text import Texts
 
 NO_ENTITY = -1
 _MOST_SEEDS = 16  # A group's rows are compared with no more of its rows than this, which bounds the work.
@@ -49,20 +47,15 @@ def settle_units(normalise: Task, scorer: Scorer, apart: Collection[tuple[int, i
     keys, groups, entities, is_canonical, rows, _, texts = as_one(normalised).columns
 
     def compare(ones: Counts, others: Counts) -> tuple[Weights, Mask]:
-        compared = _compare(scorer, texts.take(ones), texts.take(others))
+        compared = scorer.compare_many(texts.take(ones), texts.take(others))
         return scorer.rule.similarity(compared), scorer.rule.is_met(compared)
 
     values = (Texts(texts).cell_sizes > 0).reshape(len(texts), -1).sum(axis=1)
     units = Units(codes_of(groups), entities.to_numpy(), as_mask(is_canonical), rows.to_numpy(), values)
     canonical = settle(units, apart, compare)
-    compared = _compare(scorer, texts, texts.take(canonical))
+    compared = scorer.compare_many(texts, texts.take(canonical))
     by_column = map(np.ascontiguousarray, compared.own.T)
     yield batch_of(keys, keys.take(canonical), scorer.rule.similarity(compared), *by_column)
-
-
-def _compare(scorer: Scorer, ones: pa.Array, others: pa.Array) -> ComparisonVectors:
-    pieces = resize_batches(iter([batch_of(ones, others)]))
-    return ComparisonVectors(*map(np.concatenate, zip(*(scorer.compare(*one.columns) for one in pieces), strict=True)))
 
 
 def settle(units: Units, apart: Collection[tuple[int, int]], compare: Compare) -> Counts:

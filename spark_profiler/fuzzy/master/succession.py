@@ -5,15 +5,17 @@ import pyarrow as pa
 
 from spark_profiler.engine.arrays import Counts
 from spark_profiler.engine.batches import Batches, as_one, batch_of
-from spark_profiler.fuzzy.ragged import codes_of
+from spark_profiler.fuzzy.ragged import codes_of, positions_of
 
 
 def find_heirs(batches: Batches) -> Batches:
-    """Take the overlaps of a `group` and an earlier `id`, strongest first, and yield those that pass their id on."""
+    """Take the overlaps of a group and an earlier id, strongest first. Yield each group, and its id if it gets one."""
     if filled := [batch for batch in batches if len(batch)]:
-        overlaps = as_one(filled)
-        chosen = pa.array(pair_off(codes_of(overlaps["group"]), codes_of(overlaps["id"])))
-        yield batch_of(overlaps["group"].take(chosen), overlaps["id"].take(chosen))
+        groups, ids = as_one(filled).columns
+        numbers = codes_of(groups)
+        chosen, (distinct, firsts) = pair_off(numbers, codes_of(ids)), np.unique(numbers, return_index=True)
+        found = positions_of(numbers[chosen], distinct)
+        yield batch_of(groups.take(firsts), ids.take(pa.array(chosen[found], mask=found < 0)))
 
 
 def pair_off(groups: Counts, ids: Counts) -> Counts:
