@@ -14,6 +14,27 @@ import spark_profiler as sp
 from spark_profiler.engine.jars import NO_JARS
 from spark_profiler.engine.session import get_session
 
+CLEAN_LISTS = {
+    "AutoFJ's awards": ("lookup/autofj_award/reference", "title"),
+    "AutoFJ's countries": ("lookup/autofj_country/reference", "title"),
+    "AutoFJ's devices": ("lookup/autofj_device/reference", "title"),
+    "AutoFJ's elections": ("lookup/autofj_election/reference", "title"),
+    "AutoFJ's hospitals": ("lookup/autofj_hospital/reference", "title"),
+    "one shop's products in Abt-Buy": ("lookup/abt_buy/reference", "name", "description", "price"),
+    "one shop's product names": ("lookup/abt_buy/reference", "name"),
+    "the other shop's products": ("lookup/abt_buy/input", "name", "description", "price"),
+    "the other shop's product names": ("lookup/abt_buy/input", "name"),
+    "nycflights13's airports": ("lakes/nycflights13/airports", "name"),
+    "Chinook's albums": ("lakes/chinook/Album", "title"),
+    "Chinook's artists": ("lakes/chinook/Artist", "name"),
+    "Chinook's tracks": ("lakes/chinook/Track", "name"),
+    "Sakila's actors": ("lakes/sakila/actor", "first_name", "last_name"),
+    "Sakila's addresses": ("lakes/sakila/address", "address"),
+    "Sakila's cities": ("lakes/sakila/city", "city"),
+    "Sakila's customers": ("lakes/sakila/customer", "first_name", "last_name"),
+    "Sakila's films": ("lakes/sakila/film", "title"),
+}
+
 
 def without_duplicates(spark):
     def read(name):
@@ -27,9 +48,7 @@ def without_duplicates(spark):
         "one of each in historical_50k": first.drop("id", "cluster", "n"),
         "the same, by distinct name alone": first.select("full_name").distinct(),
         "generated people in households": spark.read.parquet(str(households)).drop("id", "cluster"),
-        "AutoFJ's hospitals": read("lookup/autofj_hospital/reference").drop("id").distinct(),
-        "AutoFJ's awards": read("lookup/autofj_award/reference").drop("id").distinct(),
-        "one shop's products in Abt-Buy": read("lookup/abt_buy/reference").drop("id"),
+        **{name: read(path).select(*columns).distinct() for name, (path, *columns) in CLEAN_LISTS.items()},
         "sequential codes": spark.range(20_000).selectExpr("format_string('SKU-%06d', id) AS code"),
         "nycflights13's planes": read("lakes/nycflights13/planes").select("tailnum", "manufacturer", "model"),
     }

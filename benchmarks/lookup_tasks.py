@@ -78,6 +78,18 @@ def with_few_matches(task, share, seed=0):
     return task._replace(reference=[task.reference[position] for position in kept], truth=truth)
 
 
+def with_short_reference(task, size, seed=0):
+    """Keep the matches of this many inputs as the reference. Two thirds of those inputs stay, with as many others."""
+    dice = random.Random(seed)
+    matched = dice.sample([position for position, matches in enumerate(task.truth) if matches], size)
+    kept = {old: new for new, old in enumerate(sorted({min(task.truth[position]) for position in matched}))}
+    chosen = sorted({*matched[: 2 * size // 3], *dice.sample(range(len(task.inputs)), 2 * size // 3)})
+    truth = [{kept[match] for match in task.truth[position] if match in kept} for position in chosen]
+    return Task(
+        task.columns, [task.inputs[position] for position in chosen], [task.reference[old] for old in kept], truth
+    )
+
+
 def _cut_in_two(columns, rows, clusters):
     """The first row of each cluster is in the reference, and some of the others are the inputs."""
     positions, reference, inputs, truth = {}, [], [], []
