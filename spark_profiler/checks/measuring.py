@@ -57,15 +57,15 @@ class Measurer:
         reader = self._table.reader
         return Route.of_all(self._routes) if reader.table else reader.route
 
-    def measure(self, rules: Sequence[Rule], baseline: TableProfile | None) -> GroupsByRule:
-        """In a table without rows, a rule with `by` has no groups."""
-        groups = self._measure_table([rule for rule in rules if not rule.by], baseline)
+    def measure(self, rules: Sequence[Rule], known: Measurements) -> GroupsByRule:
+        """`known` has what no scan gives. In a table without rows, a rule with `by` has no groups."""
+        groups = self._measure_table([rule for rule in rules if not rule.by], known)
         if self.row_count:
             for by in dict.fromkeys(rule.by for rule in rules if rule.by):
                 groups |= self._measure_groups([rule for rule in rules if rule.by == by], by)
         return {rule.name: groups.get(rule.name, []) for rule in rules}
 
-    def _measure_table(self, rules: Sequence[Rule], baseline: TableProfile | None) -> GroupsByRule:
+    def _measure_table(self, rules: Sequence[Rule], known: Measurements) -> GroupsByRule:
         measured = self._measure_by_profile(rules)
         left = [rule for rule in rules if rule.name in self._predicates and rule.name not in measured]
         if left or not measured:  # Without a profile, nothing has counted the rows.
@@ -77,9 +77,8 @@ class Measurer:
         for name, examples in self._find_examples(lacking, {rule.name for rule in left}).items():
             measured[name] = replace(measured[name], examples=examples)
         rows, columns = Measurements(self.row_count), self._table.plan.columns
-        return {
-            rule.name: [replace(measured.get(rule.name, rows), columns=columns, baseline=baseline)] for rule in rules
-        }
+        shared = {"columns": columns, "baseline": known.baseline, "at": known.at, "past": known.past}
+        return {rule.name: [replace(measured.get(rule.name, rows), **shared)] for rule in rules}
 
     def _measure_by_profile(self, rules: Sequence[Rule]) -> dict[str, Measurements]:
         """The measurements of the rules that have requests, and of those whose cells the direct route could count."""

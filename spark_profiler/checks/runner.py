@@ -2,18 +2,20 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from spark_profiler.checks.evaluation import evaluate, redact_rule, with_safe_names
 from spark_profiler.checks.measuring import Measurer, profile_baseline
 from spark_profiler.checks.planning import CheckPlan
 from spark_profiler.checks.quarantine import SplitRows, split_rows
 from spark_profiler.checks.rules import Condition, Rule
-from spark_profiler.checks.rules.base import with_names
+from spark_profiler.checks.rules.base import Measurements, with_names
 from spark_profiler.checks.supersets import open_supersets, with_superset
 from spark_profiler.checks.table import CheckedTable, needed_stability
 from spark_profiler.engine.run import Run
 from spark_profiler.model.masks import masked_source
 from spark_profiler.model.sources import Stability
+from spark_profiler.model.usual import PastRun
 from spark_profiler.model.verdicts import CheckRun
 from spark_profiler.model.version import __version__
 from spark_profiler.profiling.profiles import TableProfile
@@ -31,6 +33,8 @@ def check_source(
     baseline: TableProfile | Input | None = None,
     opened: Mapping[object, Source] | None = None,
     finds_examples: bool = True,
+    at: datetime | None = None,
+    past: Sequence[PastRun] = (),
 ) -> tuple[CheckRun, SplitRows | None]:
     """The outcome of each rule and, if it `keeps_rows`, the rows. `opened` has any supersets that are open already.
 
@@ -48,7 +52,7 @@ def check_source(
         table = CheckedTable(run, scanned, plan, keeps_rows)
         bound = [with_superset(rule, table, supersets) for rule in plan.rules]
         measurer = Measurer(run, table, finds_examples)
-        measured = measurer.measure(bound, baseline)
+        measured = measurer.measure(bound, Measurements(0, baseline=baseline, at=at or run.started_at, past=past))
         outcomes = tuple(
             redact_rule(rule, masked).no_data(f"there is no column {plan.missing_columns[rule.name]}")
             if rule.name in plan.missing_columns

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from spark_profiler.model.routes import Route
 from spark_profiler.model.sources import SourceInfo
+from spark_profiler.model.usual import Watched
 from spark_profiler.model.wording import pluralise
 
 EXAMPLES, EXAMPLE_CHARACTERS = 3, 100
@@ -26,7 +27,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     `figure` is what was `found` if that is a number, to sort and plot; the decision used the exact one. `violations`
     of the `count` rows that were checked count against the rule. `shows_data` says that `found` may hold a data value,
-    and `expected_without_values` is what a notification says in place of `expected`.
+    and `expected_without_values` is what a notification says in place of `expected`. `where`, `description`, `owner`
+    and `tags` are the rule's own. A rule that judges by a history has each of its figures in `watched`.
     """
 
     name: str
@@ -42,6 +44,11 @@ class Outcome(Struct, frozen=True, kw_only=True):
     examples: tuple[Example, ...] = ()
     shows_data: bool = False
     expected_without_values: str = "what the rule says"
+    where: str = ""
+    description: str = ""
+    owner: str = ""
+    tags: tuple[str, ...] = ()
+    watched: tuple[Watched, ...] = ()
 
     @property
     def status(self) -> Status:

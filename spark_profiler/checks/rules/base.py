@@ -9,7 +9,7 @@ No rule file imports pyspark, since rules are read and validated without it.
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from datetime import date
+from datetime import date, datetime
 from fractions import Fraction
 from functools import cache
 from numbers import Real
@@ -21,9 +21,11 @@ from msgspec.structs import asdict, force_setattr, replace
 from spark_profiler.model.abstract import AbstractStruct
 from spark_profiler.model.columns import Column, ColumnName, is_repeated, join_names
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.fields import Sql
 from spark_profiler.model.masks import is_named
 from spark_profiler.model.requests import WILDCARD, check_options
 from spark_profiler.model.usage import is_among
+from spark_profiler.model.usual import PastRun
 from spark_profiler.model.verdicts import Example, Outcome, Severity
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
@@ -58,7 +60,8 @@ class Measurements(Struct, frozen=True):
     """What the scans found for one rule, in the table or in one group of its rows.
 
     The rule's predicate is true on `hits` of `total` rows, and `profile` answers the rule's requests and no others.
-    A group is shown by its `label`, and the rows of a counted one are found again by its `key`.
+    A group is shown by its `label`, and the rows of a counted one are found again by its `key`. The run counts as made
+    `at` a time, and `past` has the runs before that, the oldest first.
     """
 
     row_count: int
@@ -70,6 +73,8 @@ class Measurements(Struct, frozen=True):
     baseline: TableProfile | None = None
     label: str = ""
     key: str = ""
+    at: datetime = datetime.min
+    past: Sequence[PastRun] = ()
 
     @property
     def table(self) -> TableProfile:
@@ -81,7 +86,8 @@ class BaseRule(
 ):
     """`name` labels the outcome and the rows' reasons. A rule whose `severity` is "warn" stops nothing.
 
-    With `by`, it must hold among the rows of each value of those columns.
+    With `where`, it judges only the rows that meet that SQL condition. With `by`, it must hold among the rows of each
+    value of those columns. `description`, `owner` and `tags` go with its outcome, and a check can pick rules by tag.
     """
 
     allows_groups: ClassVar[bool] = True
@@ -89,6 +95,7 @@ class BaseRule(
     needs_rows: ClassVar[bool] = True
     """Whether an empty table gives it no data."""
     needs_baseline: ClassVar[bool] = False
+    needs_history: ClassVar[bool] = False
     is_about_nulls: ClassVar[bool] = False
     """Whether it only asks if values are there. In CSV it then needs no type, but must know which words mean NULL."""
     compares_rows: ClassVar[bool] = False
@@ -97,6 +104,10 @@ class BaseRule(
     name: str = ""
     severity: Severity = "fail"
     by: Sequence[ColumnName] = ()
+    where: Sql | None = None
+    description: str = ""
+    owner: str = ""
+    tags: Sequence[str] = ()
 
     def __init_subclass__(cls) -> None:
         """Refuse a class whose methods the runner could not use together."""
@@ -222,6 +233,9 @@ class BaseRule(
             examples=tuple(examples),
             shows_data=shows_data,
             expected_without_values=self.describe_without_values(),
+            description=self.description,
+            owner=self.owner,
+            tags=tuple(self.tags),
         )
 
     def no_data(self, why: str) -> Outcome:
