@@ -6,6 +6,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+MOST_PAST_RUNS = 200
+"""A run is judged by at most so many of the runs before it. That is a good week of hourly loads."""
+
+VALUE_FIGURES = frozenset({"mean", "std_dev", "minimum", "maximum"})
+"""The figures that are data values or give one away. A masked column has none of them."""
+
 
 class Figure(NamedTuple):
     """One series of numbers, such as the mean of a column. `where` is the filter of the rule that measured it."""
@@ -14,11 +20,26 @@ class Figure(NamedTuple):
     column: str = ""
     where: str = ""
 
+    @property
+    def shows_data(self) -> bool:
+        return self.name in VALUE_FIGURES
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.column})" if self.column else self.name
+
+
+class Band(NamedTuple):
+    """The range in which a figure was expected. Both ends are in it."""
+
+    low: float
+    high: float
+
 
 class PastRun(Struct, frozen=True, kw_only=True):
     """An earlier check of the same table. `at` has its time zone, and gives the day of the week.
 
-    `unusual` are the figures that were outside their bands. Those in `accepted` start a new level with this run.
+    `bands` are those that its figures were judged by, and `unusual` are the figures that were outside them or were
+    gone. Those in `accepted` start a new level with this run, or are gone for good if it has no value for them.
     """
 
     at: datetime
@@ -26,13 +47,41 @@ class PastRun(Struct, frozen=True, kw_only=True):
     passed: bool = True
     unusual: frozenset[Figure] = frozenset()
     accepted: frozenset[Figure] = frozenset()
+    bands: Mapping[Figure, Band] = {}
+
+
+class Point(Struct, frozen=True, array_like=True):
+    """A figure in one run, for a chart. `run_passed` is the verdict of all the rules."""
+
+    at: datetime
+    value: float | None
+    band: Band | None = None
+    is_usual: bool = True
+    run_passed: bool = True
+    is_accepted: bool = False
 
 
 class Watched(Struct, frozen=True, kw_only=True):
-    """A figure of this run, and the band that its history gave it. While it is being learnt, it has no band."""
+    """A figure of this run, and the band that its history gave it. While it is being learnt, it has no band.
+
+    `related` are other figures that later runs need to judge it, and that a history would not keep by itself. `recent`
+    ends with this run. Of a wide table, only the figures that the report draws have it.
+    """
 
     figure: Figure
     value: float | None
     low: float | None = None
     high: float | None = None
     is_usual: bool = True
+    related: tuple[tuple[Figure, float], ...] = ()
+    recent: tuple[Point, ...] = ()
+
+    @property
+    def band(self) -> Band | None:
+        return None if self.low is None or self.high is None else Band(self.low, self.high)
+
+    @property
+    def figures(self) -> dict[Figure, float]:
+        """What a history must keep of it."""
+        own = {} if self.value is None else {self.figure: self.value}
+        return dict(self.related) | own
