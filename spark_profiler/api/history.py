@@ -9,6 +9,7 @@ from spark_profiler.history.request import UpdateRequest
 from spark_profiler.model.groups import By, by_names
 from spark_profiler.model.masks import Mask, mask_names
 from spark_profiler.operations import history
+from spark_profiler.operations.batches import ProfileBatchOperation
 from spark_profiler.operations.profile import checked_requests
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.results.comparison import Comparison
@@ -54,6 +55,47 @@ class History:
         table, masked = Input(source, read_options), None if mask is None else mask_names(mask)
         request = UpdateRequest(table, checked_requests(requests), name, where, by_names(by), exact, masked, timeout)
         return history.update(self.location, request, progress, scratch)
+
+    def append(
+        self,
+        batch: SourceLike,
+        requests: Iterable[Request] | Request | None = None,
+        *,
+        name: str,
+        batch_id: int,
+        stream: str = "",
+        where: str | None = None,
+        mask: Mask = None,
+        compare_values: bool = True,
+        timeout: float | None = None,
+        progress: Progress | None = None,
+        scratch: PathLike | None = None,
+        **read_options: Unpack[ReadArguments],
+    ) -> Profile:
+        """Profile a batch, merge it with the earlier ones of this `name`, and return the profile of them all.
+
+        Each `batch_id` counts once, in whatever order the ids come. An id that comes again with other rows is refused.
+
+        Args:
+            stream: Tells apart streams that feed one `name`, such as the two before and after a new checkpoint.
+            mask: As for `sp.profile`. None keeps the mask of the last batch. It can grow, but cannot be lifted.
+            compare_values: False tells a replay by its number of rows alone, as when they hold the time of the load.
+
+        The other arguments are those of `sp.profile`. All batches must have the same columns and requests.
+        """
+        operation = ProfileBatchOperation(
+            source=Input(batch, read_options),
+            history=self.location,
+            batch_id=batch_id,
+            table=name,
+            stream=stream,
+            requests=checked_requests(requests),
+            where=where,
+            mask=None if mask is None else mask_names(mask),
+            compare_values=compare_values,
+            timeout=timeout,
+        )
+        return operation.perform(progress, scratch)
 
     def update_lake(
         self,

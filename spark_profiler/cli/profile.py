@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import AbstractContextManager
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +16,6 @@ from spark_profiler.cli.generating import options_of
 from spark_profiler.cli.invocation import Invocation
 from spark_profiler.cli.options import (
     HOW,
-    OUT,
     SOURCE_HELP,
     Columns,
     Delta,
@@ -41,6 +41,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.formats.table_rows import profile_tables
 from spark_profiler.model.errors import ProfilerWarning, RequestError, SourceError
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.operations.batches import ProfileBatchOperation
 from spark_profiler.operations.profile import ProfileOperation
 from spark_profiler.operations.table_mapping import map_tables, tables_of
 from spark_profiler.profiling.analyzers.dependencies import FunctionalDependency
@@ -54,7 +55,7 @@ from spark_profiler.sources.registry import ANY_JARS
 
 _TABLE_OPTIONS = {"key", "dependency", "inclusion"}
 _NAMES = ",".join(COLUMN_ANALYZERS)
-TUNE = "Profile options"
+TUNE, HISTORY = "Profile options", "History"
 
 # The fields of the column profiles that have help, such as max_patterns.
 _TUNING = {
@@ -74,8 +75,17 @@ def profile(
     html: Html = None,
     delta: Delta = None,
     incremental: Annotated[
-        bool, option(OUT, "Keep a history in --delta, and read only what is new.", "--incremental")
+        bool, option(HISTORY, "Keep a history in --delta, and read only what is new.", "--incremental")
     ] = False,
+    name: Annotated[Text, option(HISTORY, "What the history calls the table.")] = None,
+    batch_id: Annotated[
+        int | None, option(HISTORY, "Merge SOURCE, once for each id, with the earlier batches of --name.", metavar="N")
+    ] = None,
+    stream: Annotated[Text, option(HISTORY, "Whose batch it is, if several streams feed one --name.")] = None,
+    compare_values: Annotated[
+        bool | None,
+        option(HISTORY, "Tell a replay by its values. Default: on.", "--compare-values/--no-compare-values"),
+    ] = None,
     column: Columns = None,
     only: Annotated[Text, option(HOW, f"Only these of {_NAMES}.", metavar="LIST")] = None,
     key: Annotated[Texts, option(HOW, "A candidate key, such as 'a,b' or '*,*'; repeatable.", metavar="A,B")] = None,
@@ -111,6 +121,13 @@ def profile(
 
     if incremental and (operation.mergeable or not delta or (saved and not source)):
         raise RequestError("--incremental needs --delta, and goes without --mergeable and the tables of --requests.")
+    if name and not (source and (incremental or batch_id is not None)):
+        raise RequestError("--name is for the history of one SOURCE; add --incremental or --batch-id.")
+    batch = None
+    if batch_id is not None:
+        batch = _batch_operation(operation, delta, name, batch_id, stream or "", compare_values is not False)
+    elif stream or compare_values is not None:
+        raise RequestError("--stream and --compare-values are about a batch; add --batch-id.")
     is_for_one_table = operation.by or operation.mergeable or operation.where
     if not source and (is_for_one_table or not (saved or (lake and not mapped))):
         raise RequestError(
@@ -125,30 +142,65 @@ def profile(
         tables=profile_tables(asked, bool(operation.by)),
     )
     history = History(delta) if incremental and delta else None
-    if source:
-        _profile_table(invocation, operation, outputs, history)
+    if batch:
+        _profile_table(invocation, batch, outputs)
+    elif source and history:
+        _update_table(invocation, operation, outputs, history, name)
+    elif source:
+        _profile_table(invocation, operation, outputs)
     elif saved:
         _profile_saved_tables(invocation, operation, outputs, lake, distinct_pairs("map", mapped))
     else:
         _profile_lake(invocation, operation, outputs, history, lake or "")
 
 
+def _batch_operation(
+    operation: ProfileOperation, history: Text, name: Text, batch_id: int, stream: str, compare_values: bool
+) -> ProfileBatchOperation:
+    if not (history and name) or operation.by or operation.exact or operation.mergeable:
+        raise RequestError("--batch-id needs --delta and --name, and goes without --by, --exact and --mergeable.")
+    batch = ProfileBatchOperation(
+        source=operation.source,
+        history=history,
+        table=name,
+        batch_id=batch_id,
+        stream=stream,
+        requests=operation.requests,
+        where=operation.where,
+        mask=operation.mask or None,
+        compare_values=compare_values,
+        timeout=operation.timeout,
+    )
+    batch.validate()
+    return batch
+
+
 def _profile_table(
-    invocation: Invocation, operation: ProfileOperation, outputs: Outputs, history: History | None
+    invocation: Invocation, operation: ProfileOperation | ProfileBatchOperation, outputs: Outputs
 ) -> None:
-    table = Input.of(operation.source)
-    # A superset or a table of tags may be Delta.
-    reads_others = "tag_table" in invocation.settings or operation.outside_tables()
-    with invocation.running([table], outputs, bool(operation.mask), ANY_JARS if reads_others else NO_JARS) as run:
-        if history:
-            options = _shared_options(invocation, operation, run) | invocation.read_options
-            found = history.update(
-                table.source, operation.requests, by=operation.by, **options, where=invocation.settings.get("where")
-            )
-        else:
-            found = operation.perform(run.progress, parent=run)
+    with _running_on_table(invocation, operation, outputs) as run:
+        found = operation.perform(run.progress, parent=run)
         outputs.write_report(run, found)
     outputs.show(found, found.summary())
+
+
+def _update_table(
+    invocation: Invocation, operation: ProfileOperation, outputs: Outputs, history: History, name: Text
+) -> None:
+    with _running_on_table(invocation, operation, outputs) as run:
+        options = _shared_options(invocation, operation, run) | invocation.read_options
+        options |= {"name": name, "by": operation.by, "where": invocation.settings.get("where")}
+        found = history.update(Input.of(operation.source).source, operation.requests, **options)
+        outputs.write_report(run, found)
+    outputs.show(found, found.summary())
+
+
+def _running_on_table(
+    invocation: Invocation, operation: ProfileOperation | ProfileBatchOperation, outputs: Outputs
+) -> AbstractContextManager[Run]:
+    # A superset or a table of tags may be Delta.
+    jars = ANY_JARS if "tag_table" in invocation.settings or operation.outside_tables() else NO_JARS
+    return invocation.running([Input.of(operation.source)], outputs, bool(operation.mask), jars)
 
 
 def _profile_lake(

@@ -31,6 +31,8 @@ class Segment(Struct, frozen=True):
 class Manifest(Struct, frozen=True):
     """`requests` is a hash of all that the states depend on besides the rows. `patterns` go by column.
 
+    A series of batches has one segment without files, and the `highest_batch_ids` of its streams, by their names.
+
     It is stored by its fields' names. A reader skips those that it does not know, so a new one needs only a default.
     """
 
@@ -38,6 +40,7 @@ class Manifest(Struct, frozen=True):
     requests: str
     segments: tuple[Segment, ...]
     patterns: dict[int, list[PatternState]] = field(name="formats")
+    highest_batch_ids: dict[str, int] = field(default_factory=dict)
 
     @property
     def file_ids(self) -> set[bytes]:

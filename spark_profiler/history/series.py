@@ -25,7 +25,7 @@ def series_of(
     """Return a table's store. The second is one that 0.1.0 may have shared with another table, and whose mask holds."""
     target, options = table.target, table.read_options
     if name:
-        return Store(spark, location, _hash("name", name)), None
+        return Store(spark, location, series_named(name)), None
     address = target
     if not isinstance(address, str):  # Only rows that we returned have a location.
         info = source_of(address).info
@@ -46,6 +46,10 @@ def series_of(
     if owners and min(filter(None, owners), default=owner) == owner:
         return former, None
     return Store(spark, location, owner, owner), former if owners else None
+
+
+def series_named(name: str) -> str:
+    return _hash("name", name)
 
 
 def possible_stores(spark: SparkSession, location: PathLike, table: Input, where: str | None) -> Iterator[Store]:

@@ -1,7 +1,7 @@
 """Bringing a table's stored states up to date: scan the files that a plan leaves unread, and merge the two."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -83,30 +83,19 @@ class StatesUpdate(NamedTuple):
         if files or not plan.kept:
             rows = read_numbered(self.run, self.table, plan.listing, files or [[]])
             files_opened = rows.files_opened
-            parts.append(scan_segments(rows.where(self.where), self._with_likely_regexes(plan), ids))
+            parts.append(scan_segments(rows.where(self.where), with_likely_regexes(self.columns, plan.kept), ids))
         if plan.kept:  # They come last, so that the scan's longer tasks start first.
             parts.append(self._stored_states(plan))
         merged = merge(self.run, *parts, keep=True)
         assert merged.kept
-        segments = (*plan.kept, *(_new_segment(merged, name, own) for name, own in zip(ids, files, strict=True)))
-        if not _adds_up(merged, segments):
+        segments = (*plan.kept, *(new_segment(merged, name, own) for name, own in zip(ids, files, strict=True)))
+        if NO_SEGMENT in merged.rows[TOTAL] or not adds_up(merged, segments):
             return None  # Some states were deleted, or a file's rows could not be placed.
         if merged.route and merged.route.name == "direct":  # On the mixed route, Spark opens them for some columns.
             files_opened = len(plan.unread)
         manifest = Manifest(plan.listing.layout, self.fingerprint, segments, merged.kept.patterns)
-        is_few = len(self.columns) * (len(files) + 1) <= _STATES_IN_ONE_TASK
-        frame = merged.kept.frame.coalesce(1) if is_few else merged.kept.frame
+        frame = frame_to_store(merged, len(files))
         return UpdatedStates(merged, frame, manifest, _describe(plan, files_opened), bool(plan.kept))
-
-    def _with_likely_regexes(self, plan: UpdatePlan) -> dict[int, ColumnPlan]:
-        """The columns, with the regexes whose matches the states of the last few segments could not tell."""
-        columns = {}
-        for index, (position, column) in enumerate(self.columns.items()):
-            counted = (one for segment in plan.kept[-_RECENT_SEGMENTS:] for one in segment.matches.get(index, ()))
-            columns[position] = replace(
-                column, likely_regexes=tuple(sorted({r for one in counted for r in one.regexes}))
-            )
-        return columns
 
     def _stored_states(self, plan: UpdatePlan) -> States:
         """The last total serves while all its segments hold."""
@@ -119,14 +108,34 @@ class StatesUpdate(NamedTuple):
         return States.from_store(self.columns, self.store.segments(patterns), patterns)
 
     def _can_read_states(self, plan: UpdatePlan) -> bool:
-        try:
-            self._stored_states(plan).frame.agg(F.max(F.length("state"))).collect()
-        except SPARK_ERRORS:
-            return False
-        return True
+        return can_read(lambda: self._stored_states(plan).frame)
 
 
-def _new_segment(merged: MergedStates, name: str, files: Sequence[bytes]) -> Segment:
+def can_read(states: Callable[[], DataFrame]) -> bool:
+    """Whether the files of some stored states can be opened and read."""
+    try:
+        states().agg(F.max(F.length("state"))).collect()
+    except SPARK_ERRORS:
+        return False
+    return True
+
+
+def with_likely_regexes(columns: Mapping[int, ColumnPlan], segments: Sequence[Segment]) -> dict[int, ColumnPlan]:
+    """Return the columns, with the regexes whose matches the states of the last few segments could not tell."""
+    planned = {}
+    for index, (position, column) in enumerate(columns.items()):
+        counted = (one for segment in segments[-_RECENT_SEGMENTS:] for one in segment.matches.get(index, ()))
+        planned[position] = replace(column, likely_regexes=tuple(sorted({r for one in counted for r in one.regexes})))
+    return planned
+
+
+def frame_to_store(merged: MergedStates, new_segments: int) -> DataFrame:
+    assert merged.kept
+    is_few = len(merged.plans) * (new_segments + 1) <= _STATES_IN_ONE_TASK
+    return merged.kept.frame.coalesce(1) if is_few else merged.kept.frame
+
+
+def new_segment(merged: MergedStates, name: str, files: Sequence[bytes]) -> Segment:
     assert merged.kept
     elements = {
         index: merged.counts[StateKey(TOTAL, index)].get(name, 0)
@@ -136,10 +145,10 @@ def _new_segment(merged: MergedStates, name: str, files: Sequence[bytes]) -> Seg
     return Segment(name, b"".join(files), merged.rows[TOTAL].get(name, 0), merged.kept.matches.get(name, {}), elements)
 
 
-def _adds_up(merged: MergedStates, segments: Sequence[Segment]) -> bool:
+def adds_up(merged: MergedStates, segments: Sequence[Segment]) -> bool:
     """Whether the merged states count as many rows, and as many values in each column, as the segments have."""
     rows = sum(segment.rows for segment in segments)
-    if NO_SEGMENT in merged.rows[TOTAL] or sum(merged.rows[TOTAL].values()) != rows:
+    if sum(merged.rows[TOTAL].values()) != rows:
         return False
     for index, plan in enumerate(merged.plans.values()):
         expected = rows

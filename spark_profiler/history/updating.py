@@ -57,6 +57,11 @@ def update_history(
         store, former = series_of(parent.spark, location, request.table, request.name, request.where)
         head = store.head()
         masking = head or (former.head() if former else None)
+    if head and head.batch:
+        raise RequestError(
+            f"{request.name!r} in {location} is a series of batches, whose total an update would end; add to it with"
+            " append (--batch-id), or update under another name."
+        )
     kept_mask = masking.mask if masking and request.mask is None else ()
     request = request._replace(mask=request.mask or kept_mask)
     has_mask = bool(request.mask) or is_masked(request.table.target)

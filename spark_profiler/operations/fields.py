@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     Baseline: TypeAlias = SourceLike | Profile
     Filter: TypeAlias = str | Column
     File: TypeAlias = PathLike
+    Folder: TypeAlias = PathLike
     KnowledgeFile: TypeAlias = PathLike | KnowledgeBase
     Constant: TypeAlias = object
     ColumnField: TypeAlias = ColumnName
@@ -48,7 +49,7 @@ else:
     VerdictInput = Annotated[str, Meta(extra={"takes": "verdict"})]
     AnyInput = Annotated[str, Meta(extra={"takes": "any"})]
     Branches = Annotated[Sequence[str], Meta(min_length=1)]
-    Location = Baseline = Place
+    Location = Baseline = Folder = Place
     Filter = Sql
     File = KnowledgeFile = Constant = ColumnField = str
 

@@ -1,5 +1,6 @@
 """Every operation. One that is listed here is a step of jobs, and has a command."""
 
+from spark_profiler.operations.batches import ProfileBatchOperation
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.cleansing import CleanseOperation, RepairOperation
 from spark_profiler.operations.discovery import FindDependenciesOperation, FindKeysOperation
@@ -23,6 +24,7 @@ from spark_profiler.operations.write import WriteOperation
 AnyOperation = (
     ReadOperation
     | ProfileOperation
+    | ProfileBatchOperation
     | FindKeysOperation
     | FindDependenciesOperation
     | CheckOperation

@@ -23,6 +23,8 @@ class ColumnPlan(Struct, frozen=True):
 
     A scan counts the matches of the `likely_regexes` at once. If the candidate patterns are among them, as those of a
     history's last updates mostly are, that spares a second scan.
+
+    If it `keeps_only_counts`, its state has neither values nor their hashes, and so may be stored under a mask.
     """
 
     column: Column
@@ -30,9 +32,13 @@ class ColumnPlan(Struct, frozen=True):
     exact: bool = False
     masked: bool = False
     likely_regexes: tuple[str, ...] = ()
+    keeps_only_counts: bool = False
 
     def why_skipped(self, request: ColumnRequest) -> str:
-        return request.why_skipped(self.column, self.masked)
+        reason = request.why_skipped(self.column, self.masked)
+        if not reason and self.keeps_only_counts and request.needs_values:
+            return "the column is masked, and merging this would store its values"
+        return reason
 
     def asks(self, kind: type[R]) -> list[R]:
         """Return the requests of this kind that apply to the column."""

@@ -107,10 +107,19 @@ class ColumnProfile(Struct, frozen=True):
         return self.statistics.std_dev if self.statistics else None
 
 
+class Batch(Struct, frozen=True):
+    """A batch that was appended to a history. Its `id` counts within its `stream`."""
+
+    id: int
+    stream: str
+    row_count: int
+
+
 class Update(Struct, frozen=True):
     """What a history read to bring a profile up to date, and why. A source without files has None for `files`.
 
     If it `is_append`, all the old files are as they were. `masks_all` tells the next update to mask new columns too.
+    If the profile is one of batches, `batch` is the one that was given last.
     """
 
     reason: str
@@ -119,6 +128,7 @@ class Update(Struct, frozen=True):
     is_new: bool = True
     is_append: bool = False
     masks_all: bool = False
+    batch: Batch | None = None
 
     def __str__(self) -> str:
         read = "" if self.files is None else f"Read {self.files_read:,} of {self.files:,} files. "

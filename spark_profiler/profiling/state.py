@@ -61,6 +61,8 @@ class ColumnState(Struct, frozen=True):
 
     def merge(self, other: Self, plan: ColumnPlan) -> Self:
         values = merge_optional(self.values, other.values, partial(_merge_values, plan))
+        if plan.keeps_only_counts and values is not None:
+            values = Summary.of_counts(values.metrics if isinstance(values, Summary) else ExactMetrics.of(values, plan))
         tallies = merge_tallies(self.tallies, other.tallies)
         matches = merge_optional(self.matches, other.matches, MatchCounts.merge)
         count, nulls, empty = self.count + other.count, self.nulls + other.nulls, self.empty + other.empty

@@ -25,7 +25,10 @@ from spark_profiler.sources.delta.log import DeltaLog
 from spark_profiler.sources.direct.files import DirectReadUnsupported
 
 _ATTEMPTS = 4
-_RACES = ("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS")
+_RACES = (
+    *("ProtocolChanged", "MetadataChanged", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED", "ALREADY_EXISTS"),
+    *("ConcurrentTransaction", "DELTA_CONCURRENT_TRANSACTION"),
+)
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,16 @@ class DeltaStore(TableSpace):
             one.result()
         append("runs", frames["runs"])
 
-    def append(self, table: str, rows: DataFrame, once_per: str = "", partition_by: Sequence[str] = ()) -> None:
+    def append(
+        self, table: str, rows: DataFrame, once_per: str = "", partition_by: Sequence[str] = (), version: int = 0
+    ) -> None:
         """Append in one commit, which also adds any columns that an older release did not write.
 
-        Delta skips a second append with the same `once_per`.
+        Delta skips a second append with the same `once_per`, unless that has a higher `version`.
         """
         name, options = self.place_for(table), {"mergeSchema": "true"}
         if once_per:
-            options |= {"txnAppId": once_per, "txnVersion": "0"}
+            options |= {"txnAppId": once_per, "txnVersion": str(version)}
         if self.retry_key and table == "runs":
             options |= self.retry_key.delta_options
         save = rows.write.saveAsTable if self.is_schema else rows.write.save
@@ -108,7 +113,7 @@ class DeltaStore(TableSpace):
                 save(name, "delta", "append", list(partition_by) or None, **options)
                 return
             except SPARK_ERRORS as error:
-                # Appends never conflict, but two runs may both try to create the table.
+                # Two runs may both try to create the table, or to make the append that is allowed only once.
                 if attempt == _ATTEMPTS or not any(race in f"{type(error)} {error}" for race in _RACES):
                     raise write_failure(error, name) from error
 

@@ -125,7 +125,13 @@ def test_two_writes_to_one_place(faults):
 
 @pytest.mark.parametrize("operation", AnyOperation.__args__, ids=lambda operation: operation.call())
 def test_an_operation_has_the_arguments_and_defaults_of_its_function(operation):
-    parameters = inspect.signature(getattr(sp, operation.call())).parameters
+    if operation.call() == "profile_batch":  # A job has no History object, and keeps `name` for the step's result.
+        in_job = {"self": "history", "batch": "source", "name": "table"}
+        parameters = {
+            in_job.get(name, name): one for name, one in inspect.signature(sp.History.append).parameters.items()
+        }
+    else:
+        parameters = inspect.signature(getattr(sp, operation.call())).parameters
     only_in_files = {"name", "when", "enabled", "rules_file", "requests_file", "email", "webhook", "options"}
     only_in_python = {"progress", "scratch", "read_options", "reference_options", "channels", "run_id", "inputs"}
     ours = {field.name: field for field in msgspec.structs.fields(operation) if field.name not in only_in_files}

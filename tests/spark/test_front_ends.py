@@ -65,6 +65,15 @@ CASES = {
         "mnth",
         kind="json",
     ),
+    "profile_batch": Case(
+        lambda x: sp.History("one").append(T, sp.NullRatio(x), name="t", batch_id=7, stream="s", where="id > 1"),
+        f"profile {T} --only nulls --column @ --where 'id > 1' --delta two --name t --batch-id 7 --stream s",
+        "{call: profile_batch, name: r, source: t, requests: {kind: null_ratio, column: '@'}, where: id > 1,"
+        " history: three, table: t, batch_id: 7, stream: s}",
+        "month",
+        "mnth",
+        kind="json",
+    ),
     "find_keys": Case(
         lambda x: sp.find_keys(T, 2, columns=["name", x], ignore="case"),
         f"keys {T} --max-size 2 --column name --column @ --ignore case",

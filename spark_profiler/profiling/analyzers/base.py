@@ -227,6 +227,8 @@ class ColumnRequest(BaseRequest, frozen=True):
     kinds: ClassVar[Collection[Kind]]
     """The kinds of column that it applies to."""
     result_type: ClassVar[type[ColumnResult]]
+    needs_values: ClassVar[bool] = True
+    """False if counts of rows give its result. A masked column of a stream keeps nothing else."""
     delta_tables = ("columns", "distributions", "patterns")
 
     column: ColumnName = WILDCARD

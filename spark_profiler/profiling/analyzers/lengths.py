@@ -58,6 +58,7 @@ class LengthDistribution(ColumnRequest, frozen=True, tag="length_distribution"):
     title, short_name, usual_id = "Length Distribution", "lengths", "LengthDistReq"
     result_type = LengthResult
     kinds = (Kind.TEXT,)
+    needs_values = False
 
     ignore_leading_spaces: Annotated[bool, Meta(description="In lengths.")] = False
     ignore_trailing_spaces: Annotated[bool, Meta(description="In lengths.")] = True

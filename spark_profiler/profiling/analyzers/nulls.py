@@ -94,6 +94,7 @@ class NullRatio(ColumnRequest, frozen=True, tag="null_ratio"):
     title, short_name, usual_id = "Null Ratio", "nulls", "NullRatioReq"
     result_type = NullRatioResult
     kinds = frozenset(Kind)
+    needs_values = False
 
     def needs(self) -> Needs:
         return Needs(missing_values=True)

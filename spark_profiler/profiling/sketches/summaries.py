@@ -23,6 +23,7 @@ from spark_profiler.engine.arrays import (
 from spark_profiler.engine.hashing import Hashes
 from spark_profiler.engine.sort_keys import float_keys
 from spark_profiler.model.columns import NUMBERS, Kind
+from spark_profiler.model.values import MASK
 from spark_profiler.parsing.dates import MONTHS
 from spark_profiler.parsing.examples import find_examples
 from spark_profiler.parsing.readings import Evidence, may_convert
@@ -191,6 +192,14 @@ class Summary(Struct, frozen=True, tag="Summary", omit_defaults=True):
             alphabets=alphabets,
             shapes=shapes,
         )
+
+    @classmethod
+    def of_counts(cls, metrics: ExactMetrics) -> Self:
+        """Return a summary that has only numbers of rows, from which no value can be told or tested."""
+        words = {MASK: sum(metrics.words.values())} if metrics.words else {}
+        counts = ExactMetrics(metrics.empty, metrics.blank, metrics.nan, metrics.infinite, words, metrics.lengths)
+        nothing = Entries(np.zeros(0, np.uint64), np.zeros(0, np.int64), pa.array([], pa.large_binary()))
+        return cls(counts, 0, 0, Distinct(nothing.hashes), Frequent(nothing, 0, _LEAST_CAPACITY), None, None, None)
 
     def for_storage(self) -> Self:
         return replace(self, alphabets=self.alphabets.of_ascii_only() if self.alphabets else None, shapes=None)
