@@ -38,6 +38,8 @@ from spark_profiler.sources.source import Source
 __all__ = ["CheckedColumn", "Expression", "RowTest"]
 
 _TIMESTAMP = ColumnType("timestamp", Kind.TIMESTAMP)
+_DAY_MICROS = 86_400 * 10**6
+_HAS_OFFSET = "(Z|[-+]..:..) *$"
 _BLANK = r"[\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"  # Unicode's White_Space
 
 
@@ -55,6 +57,27 @@ class TypedValues(NamedTuple):
             frame = frame.withColumn("in_form", F.expr(lossless_cast_sql("typed", self.type, form)))
             texts.insert(0, F.expr(lossless_cast_sql("in_form", form, TEXT)))
         return frame.withColumn(name, F.coalesce(*texts)).drop("typed", "in_form")
+
+
+class Times(NamedTuple):
+    """A column's dates and times as microseconds since 1970, or None for a kind that it cannot have.
+
+    Only `instants` have a time zone. `clock_times` and the starts of `days` are counted as if they were in UTC.
+    """
+
+    instants: Expression | None = None
+    clock_times: Expression | None = None
+    days: Expression | None = None
+
+    @classmethod
+    def of(cls, value: Expression, kind: Kind) -> "Times":
+        if kind is Kind.TIMESTAMP:
+            return cls(instants=F.unix_micros(value))
+        micros_of_day = F.unix_date(value.cast("date")).cast("long") * _DAY_MICROS
+        if kind is Kind.DATE:
+            return cls(days=micros_of_day)
+        seconds = F.hour(value) * 3600 + F.minute(value) * 60 + F.second(value)
+        return cls(clock_times=micros_of_day + seconds.cast("long") * 10**6)
 
 
 class CsvTextColumn(NamedTuple):
@@ -157,6 +180,23 @@ class CheckedColumn:
         typed = self.csv.for_range(is_number=True) if self.csv else None
         return typed.value if typed else predicates.number_in_text(self.text)
 
+    def times(self) -> Times:
+        """Text is read in its file's notation, or else as ISO. Any other text is no time."""
+        if self.is_void:
+            return Times()
+        if self.type.kind in DATETIMES:
+            return Times.of(self.value, self.type.kind)
+        if self.type.kind is not Kind.TEXT:
+            raise RequestError(
+                f"{self.rule}: {self.column.name!r} is {self.type.name}; name a column of dates or times."
+            )
+        reading = self.csv.inference.reading if self.csv else None
+        if reading and (kind := type_named(reading.type).kind) in DATETIMES:
+            return Times.of(typed_value(self.value, reading), kind)
+        micros = F.unix_micros(F.expr(_iso_timestamp_sql(self.alias)))
+        is_day, has_offset = F.length(F.trim(self.value)) == 10, self.value.rlike(_HAS_OFFSET)
+        return Times(F.when(has_offset, micros), F.when(~has_offset & ~is_day, micros), F.when(is_day, micros))
+
     def is_null(self, or_blank: bool = False) -> "Cells":
         """With `or_blank`, text that is empty or only white space counts too."""
         return Cells(self, MatchesAny([_BLANK]) if or_blank and self.type.kind is Kind.TEXT else None, takes_nulls=True)
@@ -248,5 +288,5 @@ def _iso_timestamp_sql(name: str) -> str:
     """SQL for the timestamp in ISO text, which is in UTC unless it has an offset."""
     timed = f"if(length(trim({name})) = 10, concat(trim({name}), ' 00:00'), trim({name}))"
     seconds = f"regexp_replace({timed}, '^(.{{16}})(?!:)', '$1:00')"
-    zoned = f"if({name} RLIKE '(Z|[-+]..:..) *$', {seconds}, concat({seconds}, 'Z'))"
+    zoned = f"if({name} RLIKE '{_HAS_OFFSET}', {seconds}, concat({seconds}, 'Z'))"
     return f"CASE WHEN {name} RLIKE r'\\A *{ISO_DATETIME} *\\z' THEN try_cast({zoned} AS timestamp) END"

@@ -8,18 +8,36 @@ from msgspec.structs import replace
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import Measurements
 from spark_profiler.model.columns import Column
+from spark_profiler.model.masks import mentions
 from spark_profiler.model.values import MASK
 from spark_profiler.model.verdicts import EXAMPLES, Example, Outcome
 from spark_profiler.model.wording import pluralise
 
 
-def evaluate(rule: Rule, groups: Sequence[Measurements], masked: Sequence[Column]) -> Outcome:
-    """The rule's outcome. A table without rows has no groups."""
-    if not groups or (rule.needs_rows and not groups[0].row_count):
-        return redact_rule(rule, masked).no_data("there are no rows")
+def evaluate(rule: Rule, groups: Sequence[Measurements], masked: Sequence[Column], table_rows: int = 0) -> Outcome:
+    """The rule's outcome, in a table that has `table_rows` before the rule's `where`. No rows make no groups."""
+    shown = redact_rule(rule, masked)
+    if groups and (groups[0].row_count or not rule.needs_rows):
+        outcome = _evaluate_groups(rule, shown, groups, masked)
+    elif not table_rows:
+        outcome = shown.no_data("there are no rows")
+    elif rule.is_about_each_row:
+        outcome = shown.outcome(True, "no row meets its where", shows_data=False, violations=0, count=0)
+    else:
+        outcome = shown.no_data("no row meets its where")
+    if not rule.where:
+        return outcome
+    return replace(
+        outcome,
+        where=shown.filter_text,
+        expected=f"{outcome.expected}, where {shown.filter_text}",
+        expected_without_values=f"{outcome.expected_without_values}, where {shown.filter_text}",
+    )
+
+
+def _evaluate_groups(rule: Rule, shown: Rule, groups: Sequence[Measurements], masked: Sequence[Column]) -> Outcome:
     outcomes = [rule.evaluate(group) for group in groups]
     if any(rule.reads(column) for column in masked):
-        shown = redact_rule(rule, masked)
         outcomes = [_redact_outcome(outcome, shown) for outcome in outcomes]
     return _combine_groups(groups, outcomes) if rule.by else outcomes[0]
 
@@ -27,15 +45,18 @@ def evaluate(rule: Rule, groups: Sequence[Measurements], masked: Sequence[Column
 def redact_rule(rule: Rule, masked: Sequence[Column]) -> Rule:
     """The rule as it may be described. The values of masked columns may well be in its fields."""
     names = [column.name for column in masked if rule.reads(column)]
-    return rule.redact(names) if names else rule
+    shown = rule.redact(names) if names else rule
+    if rule.where and mentions(rule.where, (column.name for column in masked)):
+        return replace(shown, where=MASK)
+    return shown
 
 
 def with_safe_names(rules: Iterable[Rule], masked: Sequence[Column]) -> Iterator[Rule]:
     """A rule whose default name would show masked values, as a condition's SQL would, gets that of its redaction."""
     taken: Counter[str] = Counter()
     for rule in rules:
-        name = redact_rule(rule, masked).default_name
-        if rule.name or name == rule.default_name:
+        name = redact_rule(rule, masked).filtered_name
+        if rule.name or name == rule.filtered_name:
             yield rule
         else:
             taken[name] += 1

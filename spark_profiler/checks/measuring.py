@@ -1,26 +1,24 @@
 """The scans of a check.
 
 All requests share one profile, which on the direct route also counts the predicates that Arrow can test. The other
-predicates share one scan by Spark. The rules of each `by` have scans of their own.
+predicates and the aggregates share one scan by Spark. The rules of each `by` have scans of their own, and so have the
+requests of each `where`.
 """
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
-from pyspark.sql import Column as Expression
-from pyspark.sql import functions as F
 
+from spark_profiler.checks.counting import Counted, GroupsByRule, count_rules, needs_own_scan
 from spark_profiler.checks.examples import examples_by_spark, examples_from_files
-from spark_profiler.checks.planning import require_types
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import Measurements
 from spark_profiler.checks.table import CheckedTable
-from spark_profiler.engine.casts import comparable_type, lossless_cast_sql, text_sql
 from spark_profiler.engine.run import Run
-from spark_profiler.model.columns import COUNTABLE, Column, ColumnName, Kind, join_names
-from spark_profiler.model.groups import MOST_GROUPS, group_label, too_many_groups
+from spark_profiler.model.columns import COUNTABLE, ColumnName, Kind, join_names
+from spark_profiler.model.groups import group_label
 from spark_profiler.model.routes import Route
 from spark_profiler.model.verdicts import Example
 from spark_profiler.model.wording import pluralise
@@ -28,17 +26,10 @@ from spark_profiler.profiling.analyzers.base import BaseResult
 from spark_profiler.profiling.analyzers.cell_counts import CellCountResult
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
 from spark_profiler.profiling.analyzers.registry import Request
-from spark_profiler.profiling.analyzers.statistics import Statistics
-from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.profiling.tables import profile_source
-from spark_profiler.sources.inputs import Input
-from spark_profiler.sources.opening import open_source
 
 R = TypeVar("R", bound=BaseResult)
-
-GroupsByRule = dict[str, list[Measurements]]
-"""For each rule's name, the measurements of its groups. For a rule without `by`, the table is one group."""
 
 
 class Measurer:
@@ -47,7 +38,6 @@ class Measurer:
     def __init__(self, run: Run, table: CheckedTable, finds_examples: bool = True) -> None:
         self._run, self._table, self._finds_examples = run, table, finds_examples
         self._predicates = table.plan.predicates
-        self._numbers = {name: number for number, name in enumerate(self._predicates)}
         self._routes: list[Route] = []
         self.row_count = self.scans = 0
 
@@ -57,28 +47,33 @@ class Measurer:
         reader = self._table.reader
         return Route.of_all(self._routes) if reader.table else reader.route
 
-    def measure(self, rules: Sequence[Rule], known: Measurements) -> GroupsByRule:
-        """`known` has what no scan gives. In a table without rows, a rule with `by` has no groups."""
-        groups = self._measure_table([rule for rule in rules if not rule.by], known)
-        if self.row_count:
-            for by in dict.fromkeys(rule.by for rule in rules if rule.by):
-                groups |= self._measure_groups([rule for rule in rules if rule.by == by], by)
+    def measure(self, rules: Sequence[Rule]) -> GroupsByRule:
+        """Without rows, a rule with `by` has no groups."""
+        groups = self._measure_table([rule for rule in rules if not rule.by and _shares_scans(self._table, rule)])
+        scans = defaultdict(list)
+        for rule in rules:
+            if rule.name not in groups and (self.row_count or not rule.by):
+                where = None if _shares_scans(self._table, rule) else rule.where
+                scans[rule.by, where, bool(rule.profile_requests())].append(rule)
+        for (by, where, is_profile), own in scans.items():
+            groups |= self._measure_by_own_profile(own, by, where) if is_profile else self._count(own, by, where).groups
         return {rule.name: groups.get(rule.name, []) for rule in rules}
 
-    def _measure_table(self, rules: Sequence[Rule], known: Measurements) -> GroupsByRule:
+    def _measure_table(self, rules: Sequence[Rule]) -> GroupsByRule:
         measured = self._measure_by_profile(rules)
-        left = [rule for rule in rules if rule.name in self._predicates and rule.name not in measured]
+        left = [rule for rule in rules if rule.name not in measured and self._needs_a_count(rule)]
         if left or not measured:  # Without a profile, nothing has counted the rows.
-            counts = self._count(left)
-            self.row_count = counts["rows"]
-            measured |= {rule.name: self._with_counts(Measurements(self.row_count), rule, counts) for rule in left}
+            counted = self._count(left)
+            self.row_count = counted.row_count
+            measured |= {name: whole for name, (whole,) in counted.groups.items()}
         lacking = {name: one.hits for name, one in measured.items() if one.hits and not one.examples}
         lacking = {name: hits for name, hits in lacking.items() if self._shows_examples(name)}
         for name, examples in self._find_examples(lacking, {rule.name for rule in left}).items():
             measured[name] = replace(measured[name], examples=examples)
-        rows, columns = Measurements(self.row_count), self._table.plan.columns
-        shared = {"columns": columns, "baseline": known.baseline, "at": known.at, "past": known.past}
-        return {rule.name: [replace(measured.get(rule.name, rows), **shared)] for rule in rules}
+        return {rule.name: [measured.get(rule.name) or Measurements(self.row_count)] for rule in rules}
+
+    def _needs_a_count(self, rule: Rule) -> bool:
+        return bool(rule.name in self._predicates or self._table.plan.aggregates[rule.name] or rule.where)
 
     def _measure_by_profile(self, rules: Sequence[Rule]) -> dict[str, Measurements]:
         """The measurements of the rules that have requests, and of those whose cells the direct route could count."""
@@ -87,7 +82,7 @@ class Measurer:
         asked |= {name: (cells.request(self._shows_examples(name)),) for name, cells in direct.items()}
         if not any(asked.values()):
             return {}
-        profile, ids = self._profile(asked, by=())
+        profile, ids = self._profile(asked, by=(), where=None)
         self.row_count = rows = profile.tables[0].row_count or 0
         measured = {
             name: Measurements(rows, profile=_select_requests(profile, own))
@@ -100,25 +95,30 @@ class Measurer:
             measured[name] = Measurements(rows, hits, total, result.examples or ())
         return measured
 
-    def _measure_groups(self, rules: Sequence[Rule], by: Sequence[ColumnName]) -> GroupsByRule:
+    def _measure_by_own_profile(
+        self, rules: Sequence[Rule], by: Sequence[ColumnName], where: str | None
+    ) -> GroupsByRule:
         groups: GroupsByRule = defaultdict(list)
-        if counted := [rule for rule in rules if not rule.profile_requests()]:
-            for counts in self._count_groups(counted, by):
-                group = Measurements(counts["rows"], label=_decode(counts["label"]), key=counts["key"])
-                for rule in counted:
-                    groups[rule.name].append(self._with_counts(group, rule, counts))
-        if len(counted) == len(rules):
-            return groups
-        shared, ids = self._profile({rule.name: rule.profile_requests() for rule in rules}, by)
+        shared, ids = self._profile({rule.name: rule.profile_requests() for rule in rules}, by, where)
         for name, own_ids in ids.items():
             profile = _select_requests(shared, own_ids)
-            for table in profile.tables[0].groups:
+            for table in profile.tables[0].groups if by else profile.tables:
                 own = replace(profile, tables=(table,))
                 groups[name].append(Measurements(table.row_count or 0, profile=own, label=group_label(table.group)))
         return groups
 
+    def _count(self, rules: Sequence[Rule], by: Sequence[ColumnName] = (), where: str | None = None) -> Counted:
+        if by:
+            self._start_scan("Counting by group", Route("dataframe", f"Spark counted by {join_names(by)}"))
+        elif rules:
+            reason = f"only Spark can test {_list_names([rule.name for rule in rules])}"
+            self._start_scan("Counting", Route("dataframe", reason))
+        else:
+            self._start_scan("Counting", Route("dataframe", "Spark counted the rows"))
+        return count_rules(self._table, rules, by, where)
+
     def _profile(
-        self, asked: Mapping[str, Sequence[Request]], by: Sequence[ColumnName]
+        self, asked: Mapping[str, Sequence[Request]], by: Sequence[ColumnName], where: str | None
     ) -> tuple[ProfileRun, dict[str, dict[str, str]]]:
         """Make one profile for what each rule has asked, in which equal requests stand once.
 
@@ -130,7 +130,8 @@ class Measurer:
             for request in requests:
                 shared = distinct.setdefault(_identity(request), replace(request, id=f"rule{len(distinct)}"))
                 own_ids[name][shared.id] = request.id
-        profile = profile_source(self._run, self._table.source.unmasked(), list(distinct.values()), exact=True, by=by)
+        source = self._table.source_where(where).unmasked()
+        profile = profile_source(self._run, source, list(distinct.values()), exact=True, by=by)
         self.scans += profile.scans or 0
         self._routes += (table.route for table in profile.tables if table.route)
         return profile, own_ids
@@ -140,48 +141,10 @@ class Measurer:
         self.scans += 1
         self._routes.append(route)
 
-    def _count(self, rules: Sequence[Rule]) -> dict[str, int]:
-        reason = (
-            f"only Spark can test {_list_names([rule.name for rule in rules])}" if rules else "Spark counted the rows"
-        )
-        self._start_scan("Counting", Route("dataframe", reason))
-        return self._table.values.agg(*self._aggregates(rules)).collect()[0].asDict()
-
     def _shows_examples(self, name: str) -> bool:
         """Whether the rule with this name is about a column's values, and those have a text."""
         column = self._predicates[name].values_of
         return self._finds_examples and column is not None and column.type.kind in COUNTABLE
-
-    def _aggregates(self, rules: Sequence[Rule]) -> list[Expression]:
-        """The count of all rows, and two counts for each rule that has a predicate."""
-        aggregates = [F.count("*").alias("rows")]
-        for rule in rules:
-            if predicate := self._predicates.get(rule.name):
-                # count_if would gather all the conditions into one method, too long for the JVM to compile.
-                hits = F.count(F.when(self._table.condition(rule.name), 1))
-                total = F.count(predicate.values_of.alias if predicate.values_of else "*")
-                number = self._numbers[rule.name]
-                aggregates += hits.alias(f"hits{number}"), total.alias(f"total{number}")
-        return aggregates
-
-    def _with_counts(self, measured: Measurements, rule: Rule, counts: Mapping[str, int]) -> Measurements:
-        if (number := self._numbers.get(rule.name)) is None:
-            return measured
-        return replace(measured, hits=counts[f"hits{number}"], total=counts[f"total{number}"])
-
-    def _count_groups(self, rules: Sequence[Rule], by: Sequence[ColumnName]) -> list[dict[str, Any]]:
-        """The `key`, the `label` and the aggregates of each group."""
-        self._start_scan("Counting by group", Route("dataframe", f"Spark counted by {join_names(by)}"))
-        columns = dict(self._table.plan.resolve(by))
-        values = (F.expr(_group_value_sql(f"s{p}", column)).alias(f"g{p}") for p, column in columns.items())
-        counted = self._table.values.groupBy(*values).agg(*self._aggregates(rules))
-        texts = (F.expr(f"coalesce({text_sql(f'g{p}', column.type)}, 'NULL')") for p, column in columns.items())
-        label = F.concat_ws(", ", *texts).cast("binary").alias("label")
-        selected = counted.select(group_key(columns, "g").alias("key"), label, *counted.columns[len(columns) :])
-        rows = selected.limit(MOST_GROUPS + 1).collect()
-        if len(rows) > MOST_GROUPS:
-            raise too_many_groups(MOST_GROUPS)
-        return [row.asDict() for row in rows]
 
     def _find_examples(self, hits: Mapping[str, int], counted_by_spark: Container[str]) -> dict[str, list[Example]]:
         """The most frequent values that break each of the rules that have these `hits`."""
@@ -197,40 +160,9 @@ class Measurer:
         return examples
 
 
-def profile_baseline(run: Run, baseline: Input, rules: Sequence[Rule]) -> TableProfile:
-    """As much of a table's profile as these rules compare with."""
-    source = open_source(run, baseline._replace(passes_rows=True, keeps_raw_text=False), is_scanned=True)
-    require_types(source, rules)
-    known = [rule for rule in rules if source.having([join_names([name]) for name in rule.column_names])]
-    requests = sorted({request for rule in known for request in rule.profile_requests()}, key=_most_detailed_first)
-    if not requests:
-        return TableProfile(source.info, source.frame.count(), ())
-    return profile_source(run, source, requests, exact=True).tables[0]
-
-
-def _most_detailed_first(request: Request) -> tuple[int, str]:
-    """Of several results of one kind, a column's profile gives the first."""
-    match request:
-        case ValueDistribution(all_values=True) | Statistics(quantiles=(_, *_)):
-            return 0, repr(request)
-    return 1, repr(request)
-
-
-def group_key(by: Mapping[int, Column], prefix: str = "s") -> Expression:
-    """A text that tells the groups apart, from columns that are named by the `prefix` and their positions."""
-    cells = []
-    for position, column in by.items():
-        name = f"{prefix}{position}"
-        # As text, two hours at the end of summer time would be one.
-        cell = f"unix_micros({name})" if column.type.kind is Kind.TIMESTAMP else _group_value_sql(name, column)
-        cells.append(F.expr(f"hex(binary(string({cell})))"))
-    return F.to_json(F.array(*cells))
-
-
-def _group_value_sql(name: str, column: Column) -> str:
-    if column.type.kind is Kind.FLOAT:
-        return f"{name} + 0.0F"  # Adding turns -0.0 into 0.0.
-    return lossless_cast_sql(name, column.type, comparable_type(column.type))
+def _shares_scans(table: CheckedTable, rule: Rule) -> bool:
+    """A profile is of one set of rows, so that each `where` needs its own."""
+    return not (rule.where and rule.profile_requests()) and not needs_own_scan(table, rule)
 
 
 def _cell_counts(profile: ProfileRun, ids: Mapping[str, Iterable[str]]) -> dict[str, CellCountResult]:
@@ -243,10 +175,6 @@ def _cell_counts(profile: ProfileRun, ids: Mapping[str, Iterable[str]]) -> dict[
 def _list_names(names: Sequence[str]) -> str:
     first = f"{names[0]:.100}"
     return first if len(names) == 1 else f"{first} and {pluralise(len(names) - 1, 'more rule')}"
-
-
-def _decode(text: bytearray) -> str:
-    return bytes(text).decode(errors="backslashreplace")
 
 
 def _identity(request: Request) -> object:

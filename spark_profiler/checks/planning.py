@@ -1,16 +1,20 @@
 """Rules bound to a table's columns. Whatever does not fit is refused here, before the first scan."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from pyspark.sql import Column as Expression
 
+from spark_profiler.checks.aggregates import result_forms
 from spark_profiler.checks.columns import CheckedColumn, text_columns
 from spark_profiler.checks.rules import Rule, Schema
+from spark_profiler.checks.rules.base import SqlAggregate
 from spark_profiler.engine.regexes import find_invalid_regex
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.columns import Column, ColumnName, column_finder, join_names, resolve_columns
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.groups import by_positions
+from spark_profiler.model.masks import mentions
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.usage import is_among
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
@@ -25,13 +29,18 @@ class CheckPlan:
         missing_columns: For each other rule, by its name, the column that the table lacks.
         positions: The position among the `columns` of each name that the rules use.
         predicates: Those of the rules that have one, by the rule's name.
+        at: The time at which the run counts as made.
+        aggregates: Those that each rule asks for, by its name.
+        result_forms: How each SQL aggregate is collected, by its rule's name.
+        filters: Each `where` of the rules, once.
     """
 
-    def __init__(self, source: Source, rules: Sequence[Rule]) -> None:
+    def __init__(self, source: Source, rules: Sequence[Rule], at: datetime) -> None:
         self.columns, self.text_columns, title = source.columns, text_columns(source), str(source.info)
         if not self.columns:
             raise SourceError(f"{title} has no columns; check the source.")
         self.missing_columns = _missing_columns(rules, self.columns)
+        self.at = at
         self.rules = rules = [rule for rule in rules if rule.name not in self.missing_columns]
         names = [name for rule in rules for name in (*rule.column_names, *rule.by)]
         names += (name for rule in rules for request in rule.profile_requests() for name in request.named_columns)
@@ -48,6 +57,12 @@ class CheckPlan:
         _check_regexes(source, rules)
         predicates = {rule.name: rule.predicate(self.checked_columns(rule)) for rule in rules}
         self.predicates = {name: predicate for name, predicate in predicates.items() if predicate}
+        self.aggregates = {rule.name: rule.aggregates(self.checked_columns(rule), at) for rule in rules}
+        self._sql_aggregates = {
+            name: one.sql for name, own in self.aggregates.items() for one in own if isinstance(one, SqlAggregate)
+        }
+        self.result_forms = result_forms(source, self._sql_aggregates)
+        self.filters = list(dict.fromkeys(rule.where for rule in rules if rule.where))
 
     def resolve(self, names: Iterable[ColumnName]) -> list[tuple[int, Column]]:
         return [(self.positions[name], self.columns[self.positions[name]]) for name in names]
@@ -65,7 +80,9 @@ class CheckPlan:
         is_own_superset = any(isinstance(one, ValueInclusion) and one.superset is None for one in requests)
         if is_own_superset or WILDCARD in columns_in_use(requests):
             return range(len(self.columns))
-        return self.positions.values()
+        sql = self._sql_aggregates.values()
+        aggregated = (p for p, column in enumerate(self.columns) if any(mentions(one, [column.name]) for one in sql))
+        return {*self.positions.values(), *aggregated}
 
 
 def raw_text_columns(rules: Sequence[Rule], where: str | Expression | None) -> list[str]:
@@ -83,7 +100,11 @@ def raw_text_columns(rules: Sequence[Rule], where: str | Expression | None) -> l
 
 def require_types(source: Source, rules: Sequence[Rule]) -> None:
     """Refuse a column whose format is in question, if some rule needs its values."""
-    source.require_types(lambda name: any(is_among(rule.by, name) or rule.needs_type_of(name) for rule in rules))
+
+    def needs_type(rule: Rule, name: str) -> bool:
+        return is_among(rule.by, name) or mentions(rule.where or "", [name]) or rule.needs_type_of(name)
+
+    source.require_types(lambda name: any(needs_type(rule, name) for rule in rules))
 
 
 def null_question(source: Source, rule: Rule) -> str:

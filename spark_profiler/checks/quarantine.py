@@ -7,8 +7,8 @@ from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_profiler.checks.counting import GroupsByRule, group_key
 from spark_profiler.checks.evaluation import redact_rule
-from spark_profiler.checks.measuring import GroupsByRule, group_key
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import FlaggingRule
 from spark_profiler.checks.table import CheckedTable
@@ -46,8 +46,11 @@ def split_rows(
             continue
         if isinstance(rule, FlaggingRule):
             run.step("Finding the rows that break a rule")
-            offenders = OffenderFinder(run, frame, table.values, table.plan.resolve(rule.column_names), f"t{scans}")
+            judged = table.values.where(table.picks(rule.where)) if rule.where else table.values
+            offenders = OffenderFinder(run, frame, judged, table.plan.resolve(rule.column_names), f"t{scans}")
             frame, is_broken = rule.flag_rows(offenders, table.source.frame), F.col(offenders.flag).isNotNull()
+            if rule.where:
+                is_broken &= table.picks(rule.where)
             scans += 1
         else:
             is_broken = table.condition(rule.name)

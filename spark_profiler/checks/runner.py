@@ -4,12 +4,13 @@ import uuid
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from spark_profiler.checks.background import Background
 from spark_profiler.checks.evaluation import evaluate, redact_rule, with_safe_names
-from spark_profiler.checks.measuring import Measurer, profile_baseline
+from spark_profiler.checks.measuring import Measurer
 from spark_profiler.checks.planning import CheckPlan
 from spark_profiler.checks.quarantine import SplitRows, split_rows
-from spark_profiler.checks.rules import Condition, Rule
-from spark_profiler.checks.rules.base import Measurements, with_names
+from spark_profiler.checks.rules import Rule
+from spark_profiler.checks.rules.base import with_names
 from spark_profiler.checks.supersets import open_supersets, with_superset
 from spark_profiler.checks.table import CheckedTable, needed_stability
 from spark_profiler.engine.run import Run
@@ -43,20 +44,19 @@ def check_source(
     names = set(source.info.masked)
     masked = [column for column in source.columns if column.name in names]
     rules = with_names(with_safe_names(rules, masked))
-    plan = CheckPlan(source, rules)
+    plan = CheckPlan(source, rules, at or run.started_at)
     supersets = open_supersets(run, plan.rules, opened or {})
-    if isinstance(baseline, Input):
-        baseline = profile_baseline(run, baseline, [rule for rule in rules if rule.needs_baseline])
+    background = Background(run, source, plan, baseline, opened or {}, past)
 
     def check(scanned: Source) -> tuple[CheckRun, SplitRows | None]:
         table = CheckedTable(run, scanned, plan, keeps_rows)
         bound = [with_superset(rule, table, supersets) for rule in plan.rules]
         measurer = Measurer(run, table, finds_examples)
-        measured = measurer.measure(bound, Measurements(0, baseline=baseline, at=at or run.started_at, past=past))
+        measured = background.add_to(measurer.measure(bound))
         outcomes = tuple(
             redact_rule(rule, masked).no_data(f"there is no column {plan.missing_columns[rule.name]}")
             if rule.name in plan.missing_columns
-            else evaluate(rule, measured[rule.name], masked)
+            else evaluate(rule, measured[rule.name], masked, measurer.row_count)
             for rule in rules
         )
         rows = split_rows(run, table, bound, measured, masked) if keeps_rows else None
@@ -76,5 +76,5 @@ def check_source(
 
     rows = source
     if keeps_rows and source.stability is Stability.REPEATABLE:
-        rows = with_copied_files(run, source, [rule.sql for rule in rules if isinstance(rule, Condition)])
+        rows = with_copied_files(run, source, [sql for rule in rules for sql in rule.expressions])
     return scan_in_place(rows, needed_stability(keeps_rows), check)

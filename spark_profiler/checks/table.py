@@ -15,6 +15,7 @@ from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import ansi_mode, in_brackets, is_ansi, succeeds, type_of, unique_prefix
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable
+from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.columns import COUNTABLE
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import Stability
@@ -41,24 +42,28 @@ class CheckedTable:
     def __init__(self, run: Run, source: Source, plan: CheckPlan, keeps_rows: bool) -> None:
         self.plan, self.rows, columns = plan, Rows(source), Columns(source.frame.schema)
         sql = {name: one.condition for name, one in plan.predicates.items() if isinstance(one.condition, SqlCondition)}
-        self._flags = flags = {name: f"q{number}" for number, name in enumerate(sql)}
+        self._flags = {name: f"q{number}" for number, name in enumerate(sql)}
+        self._filter_flags = {where: f"w{number}" for number, where in enumerate(plan.filters)}
+        self._filter_of = {rule.name: rule.where for rule in plan.rules}
+        flags = [*self._filter_flags.values(), *self._flags.values()]
 
         needs = needed_stability(keeps_rows)
-        with _with_sql_flags(self.rows, sql, flags) as (flagged, has):
+        with _with_sql_flags(self.rows, self._filter_flags, sql, self._flags) as (flagged, has):
             run.step("Stabilising the rows")
             needed = flagged
             if not keeps_rows:
                 roots = columns.roots(columns.all[position].name for position in plan.scanned_positions)
                 # The constant lets the rows be counted when no rule reads a column.
-                needed = flagged.select(F.lit(0).alias("row"), *(f"c{root}" for root in roots), *flags.values())
+                needed = flagged.select(F.lit(0).alias("row"), *(f"c{root}" for root in roots), *flags)
             frame = run.stabilise(needed, has, needs)
         self.is_copy = frame is not needed
         if not keeps_rows:
-            frame = frame.select(*columns.kept(plan.scanned_positions), *flags.values()) if self.is_copy else flagged
+            frame = frame.select(*columns.kept(plan.scanned_positions), *flags) if self.is_copy else flagged
         self.frame = frame
 
         self.values, compared = _with_values(frame, columns, plan)
-        named = self.values.select(*(compared.get(alias, alias) for alias in self.rows.aliases)).toDF(*self.rows.names)
+        self._compared = [compared.get(alias, alias) for alias in self.rows.aliases]
+        named = self._with_own_names(self.values)
         is_bare_scan = source.is_bare_scan and not self.is_copy
         self._stable = source.replace(frame=named, raw=None, stability=max(has, needs), is_bare_scan=is_bare_scan)
         in_place = self._stable
@@ -71,16 +76,35 @@ class CheckedTable:
         self.source = in_place if self.reader.table else through_spark
 
     def condition(self, name: str) -> Expression:
-        """The predicate of the rule with this name, on `values`."""
-        condition = self.plan.predicates[name].condition
+        """The predicate of the rule with this name, on `values`. It is false in the rows that its `where` omits."""
+        condition, where = self.plan.predicates[name].condition, self._filter_of[name]
         if isinstance(condition, SqlCondition):
-            return F.col(self._flags[name])
-        return condition.in_spark() if isinstance(condition, Cells) else condition
+            condition = F.col(self._flags[name])
+        elif isinstance(condition, Cells):
+            condition = condition.in_spark()
+        return self.picks(where) & condition if where else condition
+
+    def picks(self, where: str) -> Expression:
+        """Whether a row of `values` meets a rule's `where`. It is never NULL."""
+        return F.col(self._filter_flags[where])
+
+    def source_where(self, where: str | None) -> Source:
+        """The rows that meet a rule's `where`, as a source to profile."""
+        if not where:
+            return self.source
+        if self.reader.table and not self.plan.text_columns and is_repeatable(where):
+            return self.source.where(where)
+        picked = self._with_own_names(self.values.where(self.picks(where)))
+        reason = self.reader.reason or "only Spark can test the where of a rule"
+        return self._stable.replace(frame=picked, is_bare_scan=False, why_not_direct=reason)
+
+    def _with_own_names(self, values: DataFrame) -> DataFrame:
+        return values.select(*self._compared).toDF(*self.rows.names)
 
     def direct_cells(self, name: str) -> Cells | None:
         """The same predicate, if the rule has one that the direct route can count."""
         cells = self.plan.predicates[name].condition if name in self.plan.predicates else None
-        if not (isinstance(cells, Cells) and self.reader.table):
+        if not (isinstance(cells, Cells) and self.reader.table) or self._filter_of[name]:
             return None
         return None if cells.column.column.path[0] in self.reader.spark_columns else cells
 
@@ -96,20 +120,27 @@ def needed_stability(keeps_rows: bool) -> Stability:
 
 @contextmanager
 def _with_sql_flags(
-    rows: Rows, conditions: Mapping[str, SqlCondition], flags: Mapping[str, str]
+    rows: Rows, filters: Mapping[str, str], conditions: Mapping[str, SqlCondition], flags: Mapping[str, str]
 ) -> Iterator[tuple[DataFrame, Stability]]:
-    """Yield the rows with a flag for each of the users' conditions, true where it is broken, and their stability."""
-    if not conditions:
+    """Yield the rows with their flags, and their stability.
+
+    The flag of each of the `filters` is true where it is met, and that of each condition where it is broken.
+    """
+    if not (filters or conditions):
         yield rows.frame, rows.source.stability
         return
     source, spark, prefix = rows.source, rows.frame.sparkSession, unique_prefix()
-    expressions = [condition.sql for condition in conditions.values()]
+    expressions = [*filters, *(condition.sql for condition in conditions.values())]
     prepared = prepare_sql((source.raw or source).frame, source.inferences, expressions, always=True)
+    picks = []
+    for (where, flag), sql in zip(filters.items(), prepared.expressions, strict=False):
+        _check_is_boolean(prepared.frame, sql, where, f"The filter {quotable(where)}")
+        # A filter means what it would as the check's own, so an error in it stops the check.
+        is_met = f"coalesce({in_brackets(source.guard_filter(where, sql))}, false)"
+        picks.append(f"CASE WHEN spark_partition_id() >= 0 THEN {is_met} ELSE false END AS {prefix}{flag}")
     tests, may_fail = [], False
-    for (name, condition), sql in zip(conditions.items(), prepared.expressions, strict=True):
-        kind = type_of(prepared.frame, sql, condition.sql)
-        if not isinstance(kind, T.BooleanType):
-            raise RequestError(f"The condition {name} gives {kind.simpleString()}; write one that is true or false.")
+    for (name, condition), sql in zip(conditions.items(), prepared.expressions[len(filters) :], strict=True):
+        _check_is_boolean(prepared.frame, sql, condition.sql, f"The condition {name}")
         # A row on which the condition fails, as it does on a bad cell of CSV, breaks it. To watch for that takes three
         # times as long as a comparison. Either guard keeps Spark from skipping rows by bounds that overlook NaN.
         is_safe = cannot_fail(prepared.frame, sql)
@@ -119,9 +150,17 @@ def _with_sql_flags(
     # Without ANSI mode, errors show only through views of a second session, which end with the block.
     is_deterministic = (is_ansi(spark) or not may_fail) and all(map(is_repeatable, expressions))
     with ansi_mode(spark) if may_fail else nullcontext(_with_expressions) as extend:
-        frame = extend(prepared.frame, tests).toDF(*rows.aliases, *rows.raw_columns(), *prepared.added, *flags.values())
+        frame = extend(prepared.frame, tests)
+        frame = _with_expressions(frame, picks) if picks else frame
+        frame = frame.toDF(*rows.aliases, *rows.raw_columns(), *prepared.added, *flags.values(), *filters.values())
         frame = frame.drop(*prepared.added) if prepared.added else frame
         yield frame, source.stability if is_deterministic else Stability.VOLATILE
+
+
+def _check_is_boolean(frame: DataFrame, sql: str, as_given: str, subject: str) -> None:
+    kind = type_of(frame, sql, as_given)
+    if not isinstance(kind, T.BooleanType):
+        raise RequestError(f"{subject} gives {kind.simpleString()}; write one that is true or false.")
 
 
 def _with_expressions(frame: DataFrame, expressions: list[str]) -> DataFrame:

@@ -71,6 +71,27 @@ def ansi_mode(spark: SparkSession) -> Iterator[Callable[[DataFrame, list[str]], 
     if is_ansi(spark):
         yield lambda frame, selected: frame.selectExpr("*", *selected)
         return
+    with _strict_queries(spark) as query:
+        yield lambda frame, selected: query(frame, ["*", *selected], ())
+
+
+@contextmanager
+def ansi_aggregates(frame: DataFrame, by: Sequence[str], aggregates: Sequence[str]) -> Iterator[DataFrame]:
+    """Yields the columns `by` and the SQL aggregates of their groups, in which a sum that overflows is an error."""
+    if is_ansi(frame.sparkSession):
+        yield aggregated(frame, by, aggregates)
+        return
+    with _strict_queries(frame.sparkSession) as query:
+        yield query(frame, [*by, *aggregates], by)
+
+
+def aggregated(frame: DataFrame, by: Sequence[str], aggregates: Sequence[str]) -> DataFrame:
+    return frame.groupBy(*by).agg(*map(F.expr, aggregates)) if by else frame.selectExpr(*aggregates)
+
+
+@contextmanager
+def _strict_queries(spark: SparkSession) -> Iterator[Callable[[DataFrame, Sequence[str], Sequence[str]], DataFrame]]:
+    """Yields a function that selects from a DataFrame in ANSI mode, and groups by any columns that it is given."""
     strict = _second_session(spark)
     with ExitStack() as views:
 
@@ -80,10 +101,11 @@ def ansi_mode(spark: SparkSession) -> Iterator[Callable[[DataFrame, list[str]], 
             views.callback(spark.catalog.dropGlobalTempView, name)
             return quote_name(spark.conf.get("spark.sql.globalTempDatabase") or "", name)
 
-        def extended(frame: DataFrame, selected: list[str]) -> DataFrame:
-            return spark.table(shared(strict.sql(f"SELECT *, {', '.join(selected)} FROM {shared(frame)}")))
+        def query(frame: DataFrame, selected: Sequence[str], by: Sequence[str]) -> DataFrame:
+            grouping = f" GROUP BY {', '.join(by)}" if by else ""
+            return spark.table(shared(strict.sql(f"SELECT {', '.join(selected)} FROM {shared(frame)}{grouping}")))
 
-        yield extended
+        yield query
 
 
 def _second_session(spark: SparkSession) -> SparkSession:

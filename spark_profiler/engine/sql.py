@@ -113,6 +113,14 @@ def tests_for_null(expression: str, name: str) -> bool:
     return False
 
 
+def counts_values_of(expression: str, name: str) -> bool:
+    """Whether it counts the column's values, and so leaves out its NULLs."""
+    from sqlglot import exp
+
+    tree = parse_expression(expression)
+    return tree is not None and any(any(references(count, [name])) for count in tree.find_all(exp.Count))
+
+
 def is_computed_with(column: "exp.Column") -> bool:
     """Whether the expression around this reference takes the column for a number or a date."""
     # SQL that asks for the column's type deals with text itself.

@@ -65,7 +65,8 @@ FIRST_TABLES |= {grouped: _GROUP | FIRST_TABLES[name] for name, grouped in GROUP
 _METRICS = {
     name: sql_type for kind in COLUMN_ANALYZERS.values() for name, sql_type in kind.result_type.delta_columns.items()
 }
-_ADDED_COLUMNS = {"columns": _METRICS, "group_columns": _METRICS, "runs": ROUTE_COLUMNS}
+_RULE_LABELS = {"rule_filter": "string", "description": "string", "owner": "string", "tags": "array<string>"}
+_ADDED_COLUMNS = {"columns": _METRICS, "group_columns": _METRICS, "runs": ROUTE_COLUMNS, "verdicts": _RULE_LABELS}
 """An older store gets these with the next run that is added to it."""
 
 TABLES = {name: columns | _ADDED_COLUMNS.get(name, {}) for name, columns in FIRST_TABLES.items()}

@@ -13,7 +13,7 @@ from spark_profiler.model.routes import Route
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, SearchRun
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.model.values import text_or_null
-from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.model.verdicts import CheckRun, Outcome
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 
@@ -127,8 +127,12 @@ def search_rows(run: SearchRun, found: Tables) -> Tables:
 def verdict_rows(run: CheckRun) -> Tables:
     sizes = {"row_count": run.row_count, "column_count": run.column_count, "exact": True}
     row = _run_row(run, [{"kind": "check"}], run.scans) | _source_row(run.source, []) | sizes | route_row(run.route)
-    outcomes = [asdict(one) | {"position": n, "status": one.status} for n, one in enumerate(run.outcomes, 1)]
-    return {"verdicts": outcomes, "runs": [row]}
+    return {"verdicts": [_outcome_row(one) | {"position": n} for n, one in enumerate(run.outcomes, 1)], "runs": [row]}
+
+
+def _outcome_row(outcome: Outcome) -> Row:
+    labels = {"rule_filter": outcome.where, "description": outcome.description, "owner": outcome.owner}
+    return asdict(outcome) | {name: text or None for name, text in labels.items()} | {"status": outcome.status}
 
 
 def comparison_rows(run: ComparisonRun) -> Tables:

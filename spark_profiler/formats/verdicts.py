@@ -12,7 +12,10 @@ from spark_profiler.model.verdicts import CheckRun, Outcome
 FORMAT = "spark-profiler/verdict"
 
 _MOST_LINES = 50
-_OUTCOME_FIELDS = ("name", "rule", "columns", "status", "expected", "found", "figure", "violations", "count")
+_OUTCOME_FIELDS = (
+    *("name", "rule", "columns", "status", "expected", "found", "figure", "violations", "count"),
+    *("where", "description", "owner", "tags"),
+)
 
 
 class _SavedVerdict(msgspec.Struct):
@@ -41,11 +44,16 @@ def verdict_junit(run: CheckRun) -> str:
         etree.SubElement(properties, "property", name="route", value=escape(str(run.route)))
     for outcome in run.outcomes:
         case = etree.SubElement(suite, "testcase", classname=table, name=escape(outcome.name))
+        if labels := _labels(outcome):
+            own = etree.SubElement(case, "properties")
+            for name, value in labels:
+                etree.SubElement(own, "property", name=name, value=escape(value))
         text = escape(f"Expected {outcome.expected}; found {outcome.found}.")
+        details = "\n".join([text, *map(escape, _label_lines(outcome))])  # Many viewers show no properties.
         if outcome.status == "failed":
-            etree.SubElement(case, "failure", type=outcome.rule, message=text).text = text
+            etree.SubElement(case, "failure", type=outcome.rule, message=text).text = details
         else:
-            etree.SubElement(case, "system-out").text = f"Warning: {text}" if outcome.failed else text
+            etree.SubElement(case, "system-out").text = f"Warning: {details}" if outcome.failed else details
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True).decode()
 
 
@@ -62,6 +70,7 @@ def notice(run: CheckRun, job: JobLabel | None = None) -> Notice:
     lines.append("")
     for outcome in broken[:_MOST_LINES]:
         lines.append(f"{outcome.status.upper()} {outcome.name}: expected {outcome.expected}; found {outcome.found}.")
+        lines += (f"  {line}" for line in _label_lines(outcome))
     if len(broken) > _MOST_LINES:
         lines.append(f"And {len(broken) - _MOST_LINES:,} more.")
     fields = empty_fields(job) | {
@@ -76,9 +85,20 @@ def notice(run: CheckRun, job: JobLabel | None = None) -> Notice:
     return Notice(f"{job}: {run.headline}" if job else run.headline, "\n".join(lines), fields)
 
 
+def _labels(outcome: Outcome) -> list[tuple[str, str]]:
+    labels = [("where", outcome.where), ("description", outcome.description), ("owner", outcome.owner)]
+    return [(name, value) for name, value in (*labels, *(("tag", tag) for tag in outcome.tags)) if value]
+
+
+def _label_lines(outcome: Outcome) -> list[str]:
+    """The `where` needs no line, since it is part of what was expected."""
+    lines = {"Description": outcome.description, "Owner": outcome.owner, "Tags": ", ".join(outcome.tags)}
+    return [f"{title}: {' '.join(text.split())}" for title, text in lines.items() if text]
+
+
 def _without_data(outcome: Outcome) -> Outcome:
     outcome = replace(outcome, expected=outcome.expected_without_values)
-    return replace(outcome, found="a value outside the limits", figure=None) if outcome.shows_data else outcome
+    return replace(outcome, found=outcome.found_without_values, figure=None) if outcome.shows_data else outcome
 
 
 def _fields_of(outcome: Outcome) -> dict[str, object]:

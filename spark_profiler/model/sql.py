@@ -74,6 +74,6 @@ def names_in(sql: str) -> set[str] | None:
     from sqlglot import exp
 
     tree = parse_expression(sql)
-    if tree is None or tree.find(exp.Star):
+    if tree is None or any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star)):
         return None
     return {identifier.name.casefold() for identifier in tree.find_all(exp.Identifier)}

@@ -27,8 +27,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     `figure` is what was `found` if that is a number, to sort and plot; the decision used the exact one. `violations`
     of the `count` rows that were checked count against the rule. `shows_data` says that `found` may hold a data value,
-    and `expected_without_values` is what a notification says in place of `expected`. `where`, `description`, `owner`
-    and `tags` are the rule's own. A rule that judges by a history has each of its figures in `watched`.
+    and a notification then says `found_without_values`. It always says `expected_without_values`. `where`,
+    `description`, `owner` and `tags` are the rule's own. A rule that judges by a history has its figures in `watched`.
     """
 
     name: str
@@ -44,6 +44,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     examples: tuple[Example, ...] = ()
     shows_data: bool = False
     expected_without_values: str = "what the rule says"
+    found_without_values: str = "a value outside the limits"
     where: str = ""
     description: str = ""
     owner: str = ""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from msgspec.structs import replace
 
-from spark_profiler.checks.rules import Condition, Rule
+from spark_profiler.checks.rules import Rule
 from spark_profiler.engine.run import Run
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import Mask, mask_names
@@ -71,8 +71,8 @@ class CheckOperation(Operation[Verdict], frozen=True, tag="check"):
         opened = {} if table.options else {identity_of(table.source): whole}
         source = whole
         for rule in rules:
-            if isinstance(rule, Condition):
-                source = source.for_condition(rule.sql)
+            for sql in rule.expressions:
+                source = source.for_condition(sql)
         record, rows = check_source(run, source.where(self.where), rules, self.keep_rows, baseline, opened)
         return Verdict(record, run.spark, rows)
 

@@ -1,11 +1,14 @@
-"""The supersets of inclusions, which are inputs that stand inside an operation's rules or requests."""
+"""The inputs that stand inside an operation's rules or requests.
+
+They are the supersets of inclusions, and the other tables of aggregates, which here count as supersets too.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from spark_profiler.checks.rules import Inclusion, Rule
+from spark_profiler.checks.rules import Aggregate, Inclusion, Rule
 from spark_profiler.operations.fields import Named
 from spark_profiler.operations.operation import ResultKind
 from spark_profiler.profiling.analyzers.inclusions import ValueInclusion
@@ -16,11 +19,17 @@ Asked = TypeVar("Asked", Rule, Request)
 
 
 def superset_of(asked: Rule | Request) -> Any:
+    if isinstance(asked, Aggregate):
+        return asked.other
     return asked.superset if isinstance(asked, Inclusion | ValueInclusion) else None
 
 
 def with_supersets(asked: Iterable[Asked], change: Callable[[Any], Any]) -> list[Asked]:
-    return [one if superset_of(one) is None else replace(one, superset=change(superset_of(one))) for one in asked]
+    return [one if superset_of(one) is None else _with_superset(one, change(superset_of(one))) for one in asked]
+
+
+def _with_superset(asked: Asked, table: Any) -> Asked:
+    return replace(asked, other=table) if isinstance(asked, Aggregate) else replace(asked, superset=table)
 
 
 def with_named_supersets(asked: Iterable[Asked], result_of: Callable[[Any], Any]) -> list[Asked]:

@@ -8,11 +8,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
@@ -43,7 +45,7 @@ from spark_profiler.sources.direct.proofs import (
 )
 from spark_profiler.sources.direct.schema import stored_columns
 from spark_profiler.sources.direct.tables import check_storage, file_sizes
-from spark_profiler.sources.listing import digest_input_files, input_paths
+from spark_profiler.sources.listing import digest_input_files, input_paths, newest_file_with_rows
 from spark_profiler.sources.location import Location, uri_forms, without_file_scheme
 from spark_profiler.sources.source import Source
 
@@ -84,6 +86,9 @@ class DeltaScan(Source):
     def to_dataframe(self) -> DataFrame:
         return Source.to_dataframe(self.replace(given=None))
 
+    def last_change(self, until: datetime) -> datetime | None:
+        return self.table.last_change(until)
+
     def _data_files(self) -> FileTable:
         return self.table.replace(filters=self.filters).files()
 
@@ -101,7 +106,7 @@ def _names_only_columns(condition: str | Column, frame: DataFrame) -> bool:
     if "." not in condition:
         return True
     try:  # The table or its alias may have the name of a struct, and then `a.b` means the column b.
-        return frame.where(condition).sameSemantics(frame.alias(unique_prefix()).where(condition))
+        return frame.selectExpr(condition).sameSemantics(frame.alias(unique_prefix()).selectExpr(condition))
     except SPARK_ERRORS:
         return False
 
@@ -118,6 +123,12 @@ class ParquetScan(Source):
 
     root: str
     catalog_partitions: Sequence[str] = ()
+
+    def last_change(self, until: datetime) -> datetime | None:
+        if self.is_bare_scan and not self.copied_files:
+            with suppress(AnalysisException):
+                return newest_file_with_rows(self._whole_frame, until)
+        return super().last_change(until)
 
     def _data_files(self) -> FileTable:
         frame = self.frame

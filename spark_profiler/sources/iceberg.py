@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from spark_profiler.engine.names import quote_name
 from spark_profiler.engine.paths import escape_glob
 from spark_profiler.engine.session import setting
+from spark_profiler.model.durations import from_micros, to_micros
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sources import SourceInfo, Stability
 from spark_profiler.sources.kinds import VersionedSource
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _KEEPS_ROWS = ("append", "replace")  # A replace only compacts files.
+_CHANGES_ROWS = """operation <> 'replace' AND exists(
+    array('added-records', 'deleted-records', 'added-delete-files'), key -> bigint(summary[key]) > 0
+)"""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +60,24 @@ class IcebergSource(VersionedSource):
         if at_snapshot.frame.dtypes != latest.dtypes or not table._has_current_schema(int(current)):
             return table._with_note("Read without a version, since the table was altered after its last snapshot.")
         return at_snapshot
+
+    def last_change(self, until: datetime) -> datetime | None:
+        """Only the ancestors of its snapshot count, and not those of other branches or of loads that were undone."""
+        spark = self.frame.sparkSession
+        columns = "snapshot_id", "parent_id", "unix_micros(committed_at) AS micros", f"{_CHANGES_ROWS} AS changes_rows"
+        snapshots = {
+            row.snapshot_id: row for row in spark.table(f"{self.name}.snapshots").selectExpr(*columns).collect()
+        }
+        version = self.info.version
+        if version is None:
+            branch = setting(spark, "spark.wap.branch") or "main"
+            heads = {row.name: row.snapshot_id for row in spark.table(f"{self.name}.refs").collect()}
+            version = heads.get(branch, heads.get("main"))
+        while snapshot := snapshots.get(version):
+            if snapshot.changes_rows and snapshot.micros <= to_micros(until):
+                return from_micros(snapshot.micros)
+            version = snapshot.parent_id
+        return None
 
     def at_version_of(self, earlier: SourceInfo) -> Self | None:
         """Snapshot ids are random, so a table that has this one is the table that was read."""

@@ -7,6 +7,7 @@ a job file is validated, and Spark's jars are chosen, before there is any Spark.
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from spark_profiler.engine.control import input_files
 from spark_profiler.engine.names import quote_name, split_name
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
+from spark_profiler.model.durations import from_micros
 from spark_profiler.model.errors import RequestError, SourceError
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.sources.direct.files import DataFile
@@ -80,6 +82,10 @@ class FileSource(PathSource):
     """A file, a folder or a pattern of files with no log, so that only their sizes and times show a change."""
 
     location: Location
+
+    def last_change(self, until: datetime) -> datetime | None:
+        times = (from_micros(micros) for *_, micros in stat_files(self.frame.sparkSession, self.location).files)
+        return max((time for time in times if time <= until), default=None)
 
     def _digest_files(self, as_opened: bool) -> str:
         spark = self.frame.sparkSession

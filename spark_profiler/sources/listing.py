@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import reduce
 from operator import xor
 from pathlib import Path
@@ -18,6 +19,7 @@ from spark_profiler.engine.control import input_files
 from spark_profiler.engine.files import local_path
 from spark_profiler.engine.paths import escape_glob
 from spark_profiler.engine.storage import LocalStorage, storage_for, unreadable
+from spark_profiler.model.durations import from_micros, to_micros
 from spark_profiler.model.sources import SourceInfo
 from spark_profiler.sources.direct.files import DataFile
 from spark_profiler.sources.location import Location, normalise_path, without_file_scheme
@@ -136,6 +138,16 @@ def stat_anew(spark: "SparkSession", path: str) -> FileStats:
     if isinstance(storage, LocalStorage):
         path = str(local_path(path))
     return stat_files(spark, Location.listing(storage, path))
+
+
+def newest_file_with_rows(frame: "DataFrame", until: datetime) -> datetime | None:
+    """The last time, up to `until`, at which a file with rows was written. An empty load may leave one without.
+
+    Spark raises an `AnalysisException` if the DataFrame does not tell the file of each row.
+    """
+    times = frame.selectExpr("unix_micros(_metadata.file_modification_time) AS micros")
+    micros = times.where(f"micros <= {to_micros(until)}").selectExpr("max(micros)").collect()[0][0]
+    return None if micros is None else from_micros(micros)
 
 
 def input_paths(frame: "DataFrame") -> list[str]:

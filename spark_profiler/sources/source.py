@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
@@ -181,6 +182,13 @@ class Source:
             return ""
         return digest_input_files(self._whole_frame)
 
+    def last_change(self, until: datetime) -> datetime | None:
+        """When rows were last added, changed or deleted, up to a time. None if no such change is on record."""
+        raise RequestError(
+            f"{self.info} does not tell when it last changed; name a column of times, or check a table of Delta,"
+            " Iceberg or files."
+        )
+
     def at_version_of(self, earlier: SourceInfo) -> "Source | None":
         """The table as it was when `earlier` was read. None if it is another table, or has no such version."""
         return None
@@ -261,7 +269,6 @@ class Source:
         return self
 
     def where(self, condition: "str | Expression | None") -> Self:
-        from spark_profiler.engine.expressions import in_brackets, succeeds
         from spark_profiler.engine.failures import SPARK_ERRORS, summary
         from spark_profiler.sources.user_sql import prepare_sql
 
@@ -277,8 +284,8 @@ class Source:
         except SPARK_ERRORS as error:
             text = MASK if mentions(str(condition), self.info.masked) else condition
             raise RequestError(f"The filter {text} is not valid: {summary(error)}") from error
-        if isinstance(test, str) and self._could_log_masked_values(str(condition)):
-            frame = rows.where(f"if({succeeds(test)}, {in_brackets(test)}, raise_error('{_FILTER_FAILS}'))")
+        if isinstance(test, str) and (guarded := self.guard_filter(str(condition), test)) != test:
+            frame = rows.where(guarded)
         frame = frame.drop(*added) if added else frame
         text = f"({self.info.where}) AND ({condition})" if self.info.where else str(condition)
         timed = [name for name, kind in self.frame.dtypes if "timestamp" in kind]
@@ -291,6 +298,14 @@ class Source:
         if isinstance(condition, str):
             return filtered.replace(filters=(*self.filters, condition))
         return filtered.replace(is_bare_scan=False, why_not_direct="the filter is a Column, and not SQL text")
+
+    def guard_filter(self, condition: str, prepared: str) -> str:
+        """The SQL that was `prepared` for a filter, in a form that fails without showing a masked value."""
+        from spark_profiler.engine.expressions import in_brackets, succeeds
+
+        if not self._could_log_masked_values(condition):
+            return prepared
+        return f"if({succeeds(prepared)}, {in_brackets(prepared)}, raise_error('{_FILTER_FAILS}'))"
 
     def _could_log_masked_values(self, condition: str) -> bool:
         """Spark logs the value on which an expression fails. Preventing that costs the skipping of files."""

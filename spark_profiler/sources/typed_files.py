@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -14,7 +16,7 @@ from spark_profiler.sources.direct.proofs import asking_spark, select_like
 from spark_profiler.sources.direct.tables import listed_files
 from spark_profiler.sources.inputs import Input
 from spark_profiler.sources.kinds import FileSource
-from spark_profiler.sources.listing import FileRows, Listing, TableLayout
+from spark_profiler.sources.listing import FileRows, Listing, TableLayout, newest_file_with_rows
 from spark_profiler.sources.location import Location
 
 if TYPE_CHECKING:
@@ -39,6 +41,14 @@ class TypedFileSource(FileSource):
     @abstractmethod
     def _load(cls, spark: "SparkSession", location: Location) -> "LoadedFiles":
         """One frame of all the files, whose schemas may differ."""
+
+    def last_change(self, until: datetime) -> datetime | None:
+        from pyspark.errors import AnalysisException
+
+        if self.is_bare_scan and not self.copied_files:
+            with suppress(AnalysisException):  # Rows of files with different types do not name their files.
+                return newest_file_with_rows(self._whole_frame, until)
+        return super().last_change(until)
 
     def _list_files(self, layout: TableLayout, before: TableLayout | None) -> Listing | None:
         # The common type of a converted column depends on the values in all the files.

@@ -9,6 +9,7 @@ YAML, the command and jobs. `base.py` says what a rule must define.
 
 from typing import TYPE_CHECKING, Union
 
+from spark_profiler.checks.rules.aggregate import Aggregate as Aggregate
 from spark_profiler.checks.rules.base import BaseRule as BaseRule
 from spark_profiler.checks.rules.changes import Ks as Ks
 from spark_profiler.checks.rules.changes import MeanChange as MeanChange
@@ -28,6 +29,7 @@ from spark_profiler.checks.rules.counts import InfiniteCount as InfiniteCount
 from spark_profiler.checks.rules.counts import NanCount as NanCount
 from spark_profiler.checks.rules.counts import NullCount as NullCount
 from spark_profiler.checks.rules.counts import RowCount as RowCount
+from spark_profiler.checks.rules.freshness import Freshness as Freshness
 from spark_profiler.checks.rules.nulls import NotNull as NotNull
 from spark_profiler.checks.rules.nulls import NullRatio as NullRatio
 from spark_profiler.checks.rules.pattern import Pattern as Pattern

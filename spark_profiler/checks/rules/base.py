@@ -1,8 +1,9 @@
 """What every rule defines, and what the runner gives it.
 
-A rule describes, and the runner executes. The rule names the rows to count (`predicate`) or the profiles to make
-(`profile_requests`). The runner shares the scans among all rules, and hands each its `Measurements`, of the table or
-of one group, to `evaluate`. Most rules derive from a base in `rows.py` or `metrics.py`, which does most of this.
+A rule describes, and the runner executes. The rule names the rows to count (`predicate`), the profiles to make
+(`profile_requests`) or its `aggregates`. The runner shares the scans among all rules, and hands each its
+`Measurements`, of the table or of one group, to `evaluate`. The runner also applies `where` and `by`. Most rules derive
+from a base in `rows.py` or `metrics.py`, which does most of this.
 
 No rule file imports pyspark, since rules are read and validated without it.
 """
@@ -26,6 +27,7 @@ from spark_profiler.model.masks import is_named
 from spark_profiler.model.requests import WILDCARD, check_options
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.usual import PastRun
+from spark_profiler.model.values import Value
 from spark_profiler.model.verdicts import Example, Outcome, Severity
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
@@ -33,7 +35,7 @@ from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from spark_profiler.checks.columns import CheckedColumn, RowTest
+    from spark_profiler.checks.columns import CheckedColumn, Expression, RowTest
     from spark_profiler.profiling.offenders import OffenderFinder
 
 _MOST_LISTED = 5
@@ -56,12 +58,31 @@ class Predicate(NamedTuple):
     values_of: "CheckedColumn | None" = None
 
 
+class SqlAggregate(NamedTuple):
+    """A user's SQL that gives one number or time for all rows."""
+
+    sql: str
+
+
+class Largest(NamedTuple):
+    """The largest of some integers, among those `up_to` a limit. There is none if `values` is None."""
+
+    values: "Expression | None"
+    up_to: int
+
+
 class Measurements(Struct, frozen=True):
     """What the scans found for one rule, in the table or in one group of its rows.
 
-    The rule's predicate is true on `hits` of `total` rows, and `profile` answers the rule's requests and no others.
-    A group is shown by its `label`, and the rows of a counted one are found again by its `key`. The run counts as made
-    `at` a time, and `past` has the runs before that, the oldest first.
+    Attributes:
+        row_count: The rows that meet the rule's `where`.
+        hits: The rule's predicate is true on so many of `total` rows.
+        profile: It answers the rule's requests and no others.
+        label: How the group is shown. The rows of a counted group are found again by its `key`.
+        at: The time at which the run counts as made. `past` has the runs before that, the oldest first.
+        aggregates: The value of each that the rule asked for. `other_aggregates` are those of its other table.
+        changed_at: When the table's data last changed.
+        masked: The names of the masked `columns`.
     """
 
     row_count: int
@@ -75,6 +96,10 @@ class Measurements(Struct, frozen=True):
     key: str = ""
     at: datetime = datetime.min
     past: Sequence[PastRun] = ()
+    aggregates: Sequence[Value] = ()
+    other_aggregates: Sequence[Value] = ()
+    changed_at: datetime | None = None
+    masked: Sequence[str] = ()
 
     @property
     def table(self) -> TableProfile:
@@ -94,6 +119,8 @@ class BaseRule(
     allows_array_elements: ClassVar[bool] = False
     needs_rows: ClassVar[bool] = True
     """Whether an empty table gives it no data."""
+    is_about_each_row: ClassVar[bool] = False
+    """Whether only rows can break it, so that it holds if its `where` picks none of a table's rows."""
     needs_baseline: ClassVar[bool] = False
     needs_history: ClassVar[bool] = False
     is_about_nulls: ClassVar[bool] = False
@@ -112,8 +139,11 @@ class BaseRule(
     def __init_subclass__(cls) -> None:
         """Refuse a class whose methods the runner could not use together."""
         has_predicate = cls.predicate is not BaseRule.predicate
-        if has_predicate and cls.profile_requests is not BaseRule.profile_requests:
-            raise TypeError(f"{cls.__name__} has both predicate and profile_requests; make a rule of each.")
+        if cls.profile_requests is not BaseRule.profile_requests:
+            if has_predicate:
+                raise TypeError(f"{cls.__name__} has both predicate and profile_requests; make a rule of each.")
+            if cls.aggregates is not BaseRule.aggregates:
+                raise TypeError(f"{cls.__name__} has both aggregates and profile_requests; make a rule of each.")
         quarantines = cls.quarantine_reason is not BaseRule.quarantine_reason
         if quarantines and not (has_predicate or issubclass(cls, FlaggingRule)):
             raise TypeError(f"{cls.__name__} cannot find the rows to quarantine; give it a predicate, or FlaggingRule.")
@@ -123,6 +153,10 @@ class BaseRule(
             value = asdict(self)[field]
             if isinstance(value, str | Real | date):  # One value stands for a list of one.
                 force_setattr(self, field, [value])
+        if not isinstance(self.where, str | None):
+            raise self.refusal("its where must be SQL text, so that it can be saved; write it so")
+        if self.where is not None and not self.where.strip():
+            force_setattr(self, "where", None)
         check_options(self)
         if self.by and not self.allows_groups:
             raise self.refusal("this rule is of the whole table; leave out by, or add those columns to a key's own")
@@ -152,7 +186,7 @@ class BaseRule(
     def redact(self, masked: Sequence[str]) -> Self:
         """The rule as it may be described when it reads these masked columns, with `MASK` for each data value."""
 
-    # A rule asks for its measurements through one of these two, and never both.
+    # A rule asks for its measurements through one of these three.
 
     def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate | None:
         """The rows to count in the scan that all rules share. `columns` are those of `column_names`."""
@@ -160,6 +194,10 @@ class BaseRule(
 
     def profile_requests(self) -> tuple[Request, ...]:
         """The profiles to make."""
+        return ()
+
+    def aggregates(self, columns: "Sequence[CheckedColumn]", at: datetime) -> Sequence[SqlAggregate | Largest]:
+        """What to work out in the scan that all rules share, for a run that counts as made `at` this time."""
         return ()
 
     # A rule that quarantines rows defines this. Unless it has a predicate, it must be a `FlaggingRule`.
@@ -179,6 +217,16 @@ class BaseRule(
     def regexes(self) -> Sequence[str]:
         """Its regular expressions, which Java checks for all rules at once."""
         return ()
+
+    @property
+    def expressions(self) -> list[str]:
+        """The user's SQL that it runs on the table."""
+        return [self.where] if self.where else []
+
+    @property
+    def needs_last_change(self) -> bool:
+        """Whether it asks when the table's data last changed."""
+        return False
 
     def check_column(self, column: Column) -> None:
         """Refuse one of its columns, before any scan, if the type does not suit the rule."""
@@ -207,6 +255,15 @@ class BaseRule(
     def default_name(self) -> str:
         return f"{self.kind}({join_names(self.column_names)})" if self.column_names else self.kind
 
+    @property
+    def filter_text(self) -> str:
+        """Its `where` on one line."""
+        return " ".join((self.where or "").split())
+
+    @property
+    def filtered_name(self) -> str:
+        return f"{self.default_name} where {self.filter_text}" if self.where else self.default_name
+
     def outcome(
         self,
         passed: bool,
@@ -233,6 +290,7 @@ class BaseRule(
             examples=tuple(examples),
             shows_data=shows_data,
             expected_without_values=self.describe_without_values(),
+            where=self.filter_text,
             description=self.description,
             owner=self.owner,
             tags=tuple(self.tags),
@@ -262,6 +320,7 @@ class FlaggingRule(BaseRule, frozen=True):
     """A rule whose offending rows no predicate can find, because it compares the rows with each other."""
 
     allows_groups = False
+    is_about_each_row = True
     compares_rows = True
 
     @abstractmethod
@@ -291,7 +350,7 @@ def with_names(rules: Iterable[BaseRule]) -> tuple[BaseRule, ...]:
         taken.add(name)
     named = []
     for rule in rules:
-        stem = f"{rule.default_name} by {join_names(rule.by)}" if rule.by else rule.default_name
+        stem = f"{rule.filtered_name} by {join_names(rule.by)}" if rule.by else rule.filtered_name
         name, number = rule.name or stem, 1
         while not rule.name and name in taken:
             number += 1

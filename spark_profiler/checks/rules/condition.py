@@ -30,6 +30,10 @@ class Condition(RowRule, frozen=True, tag="condition"):
     def default_name(self) -> str:
         return self.requirement()
 
+    @property
+    def expressions(self) -> list[str]:
+        return [self.sql, *super().expressions]
+
     def predicate(self, columns: "Sequence[CheckedColumn]") -> Predicate:
         return Predicate(SqlCondition(self.sql, self.allow_null))
 

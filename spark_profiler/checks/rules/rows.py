@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 class RowRule(BaseRule, frozen=True):
     """It passes if at least `strength` of the rows meet it. The others are quarantined even then."""
 
+    is_about_each_row = True
+
     @property
     @abstractmethod
     def strength(self) -> float:

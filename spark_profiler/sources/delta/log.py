@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote
 
@@ -20,6 +21,7 @@ from msgspec.structs import replace
 from spark_profiler.engine.files import filesystem
 from spark_profiler.engine.paths import escape_glob
 from spark_profiler.engine.storage import LocalStorage, storage_for
+from spark_profiler.model.durations import from_micros
 from spark_profiler.sources.delta.deletion_vectors import DeletionVector, relative_path
 from spark_profiler.sources.direct.files import (
     MOST_FILES,
@@ -104,10 +106,18 @@ class FileAction(Struct, rename="camel"):
         vector = self.deletion_vector
         return (self.path, vector.storage_type, vector.path_or_inline_dv, vector.offset) if vector else (self.path,)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether its statistics prove that it has no rows."""
+        return self._statistics().num_records == 0
+
+    def _statistics(self) -> _Statistics:
+        with leave_errors_to_spark("the Delta log"):
+            return msgspec.json.decode(self.stats or "{}", type=_Statistics)
+
     def is_at_most(self, column: str, limit: int) -> bool:
         """Whether its statistics prove that no integer of a column is above the limit."""
-        with leave_errors_to_spark("the Delta log"):
-            stats = msgspec.json.decode(self.stats or "{}", type=_Statistics)
+        stats = self._statistics()
         largest = (stats.max_values or {}).get(column)
         return stats.num_records == 0 or (isinstance(largest, int) and largest <= limit)
 
@@ -144,8 +154,9 @@ class _Protocol(Struct, rename="camel"):
     writer_features: list[str] | None = None
 
 
-class _CommitInfo(Struct):
+class _CommitInfo(Struct, rename="camel"):
     operation: str | None = None
+    timestamp: object = None
 
 
 class _Action(Struct, rename="camel"):
@@ -215,7 +226,10 @@ class Snapshot(NamedTuple):
 
 
 class LogCommit(NamedTuple):
-    """The hash of its content tells it from the commit with that number in a table that was made anew."""
+    """The hash of its content tells it from the commit with that number in a table that was made anew.
+
+    `written_millis` is the time that its writer noted, which the protocol leaves to each writer.
+    """
 
     version: int
     hash: str
@@ -223,6 +237,7 @@ class LogCommit(NamedTuple):
     added: list[FileAction]
     removed: list[FileAction]
     alters_table: bool
+    written_millis: object = None
 
 
 class _Contents(NamedTuple):
@@ -296,9 +311,18 @@ class DeltaLog:
         except DirectReadUnsupported:
             return None
 
-    def backwards(self) -> Iterator[LogCommit]:
-        """The commits from the newest back, as far as they go without a gap."""
-        if (newest := self.newest_version()) is None:
+    def time_of(self, commit: LogCommit) -> datetime:
+        """Delta goes by the time of the commit's file. A copy of the table renews that, so the writer's counts too."""
+        storage, path = filesystem(f"{self._folder}/{commit_name(commit.version)}")
+        with leave_errors_to_spark("the Delta log"):
+            stored = from_micros(storage.get_file_info(path).mtime_ns // 1000)
+        if isinstance(commit.written_millis, int):
+            return min(stored, from_micros(commit.written_millis * 1000))
+        return stored
+
+    def backwards(self, start: int | None = None) -> Iterator[LogCommit]:
+        """The commits from this version or the newest back, as far as they go without a gap."""
+        if (newest := self.newest_version() if start is None else start) is None:
             return
         for version in range(newest, max(-1, newest - MOST_COMMITS), -1):
             if not (found := self.commits([version])):
@@ -405,6 +429,7 @@ def _parse_commit(version: int, content: bytes) -> LogCommit:
         [action.add for action in actions if action.add],
         [action.remove for action in actions if action.remove],
         any(action.meta_data or action.protocol for action in actions),
+        next((action.commit_info.timestamp for action in actions if action.commit_info), None),
     )
 
 

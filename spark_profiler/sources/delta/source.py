@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
@@ -18,6 +19,7 @@ from spark_profiler.model.errors import SourceError
 from spark_profiler.model.sources import SourceInfo, Stability, TableName
 from spark_profiler.sources.delta.deletion_vectors import DeletionVector
 from spark_profiler.sources.delta.describe import describe_detail, detail_if_delta, keeps_all_rows, newest_version
+from spark_profiler.sources.delta.last_change import last_change
 from spark_profiler.sources.delta.log import DeltaLog, Snapshot
 from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported, FileTable
 from spark_profiler.sources.direct.proofs import CatalogEntry, asking_spark, check_storages, find_same_rows, is_one_of
@@ -125,6 +127,10 @@ class DeltaSource(PathSource, VersionedSource):
         if options.version is not None and options.version > newest:
             raise SourceError(f"{info} has no version {options.version}; its newest is {newest}.")
         return newest if options.version is None else options.version
+
+    def last_change(self, until: datetime) -> datetime | None:
+        table = self.name or quote_name(self.format, self.root)
+        return last_change(self.frame.sparkSession, self.root, table, self.info.version or 0, until)
 
     def at_version_of(self, earlier: SourceInfo) -> Self | None:
         if earlier.table_id != self.info.table_id:

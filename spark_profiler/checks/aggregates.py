@@ -1,0 +1,115 @@
+"""A user's SQL aggregates: which are valid, and how their values reach the driver exactly."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from typing import NamedTuple
+
+import numpy as np
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_profiler.engine.expressions import in_brackets
+from spark_profiler.engine.failures import SPARK_ERRORS, summary
+from spark_profiler.engine.withholding import quotable
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.sql import parse_expression
+from spark_profiler.model.values import Value
+from spark_profiler.sources.source import Source
+from spark_profiler.sources.user_sql import prepare_sql
+
+
+class ResultForm(NamedTuple):
+    """The SQL, around `{}`, in which an aggregate is collected. A time comes as a count of its `unit` since 1970.
+
+    As a time it would be shifted to the driver's time zone, or be too early or too late for Python.
+    """
+
+    template: str = "{}"
+    unit: str = ""
+    is_in_utc: bool = False
+
+    def decode(self, collected: Value) -> Value:
+        if collected is None or not self.unit:
+            return collected
+        ticks = np.datetime64(collected, self.unit)  # type: ignore[call-overload]
+        value = ticks.item()
+        if isinstance(value, datetime) and self.is_in_utc:
+            return value.replace(tzinfo=UTC)
+        return value if isinstance(value, date) else ticks
+
+
+_FORMS: dict[type[T.DataType], ResultForm] = {
+    T.DateType: ResultForm("unix_date({})", "D"),
+    T.TimestampType: ResultForm("unix_micros({})", "us", is_in_utc=True),
+    T.TimestampNTZType: ResultForm("timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {})", "us"),
+    T.FloatType: ResultForm("double(string({}))"),  # It counts as the decimal that it prints as.
+}
+
+
+def result_forms(source: Source, aggregates: Mapping[str, str]) -> dict[str, ResultForm]:
+    """The form of each rule's aggregate, by the rule's name. SQL that is not one number or time is refused."""
+    if not aggregates:
+        return {}
+    prepared = prepare_sql(source.frame, source.inferences, list(aggregates.values()), always=True)
+    by_name = dict(zip(aggregates, prepared.expressions, strict=True))
+    try:
+        types = _result_types(prepared.frame, prepared.expressions)
+    except SPARK_ERRORS:  # To ask for each one takes longer, but tells which is at fault.
+        types = [_result_type(prepared.frame, name, sql) for name, sql in by_name.items()]
+    forms = {}
+    for (name, sql), kind in zip(by_name.items(), types, strict=True):
+        if not _has_aggregate(prepared.frame, sql):
+            raise _not_an_aggregate(name)
+        if not isinstance(kind, T.NumericType) and type(kind) not in _FORMS:
+            raise RequestError(
+                f"{name}: the aggregate gives {kind.simpleString()}; write one that gives a number, a date or a time."
+            )
+        forms[name] = _FORMS.get(type(kind), ResultForm())
+    return forms
+
+
+def takes_filter(sql: str) -> bool:
+    """Whether it is one call of an aggregate function, after which a FILTER clause picks the rows."""
+    from sqlglot import exp
+
+    in_parentheses = parse_expression(sql)
+    return in_parentheses is not None and isinstance(in_parentheses.this, exp.AggFunc)
+
+
+def _result_types(frame: DataFrame, expressions: list[str]) -> list[T.DataType]:
+    """Each must be one expression by itself, which is what makes it safe to put in brackets, and there one value."""
+    alone = map(F.expr, expressions)
+    in_arrays = (F.expr(f"array({in_brackets(sql)})") for sql in expressions)
+    fields = frame.select(F.count("*"), *alone, *in_arrays).schema.fields
+    return [field.dataType for field in fields[1 : len(expressions) + 1]]
+
+
+def _result_type(frame: DataFrame, name: str, sql: str) -> T.DataType:
+    try:
+        return _result_types(frame, [sql])[0]
+    except SPARK_ERRORS as error:
+        if "MISSING_GROUP_BY" in str(error):
+            raise _not_an_aggregate(name) from error
+        raise RequestError(f"{name}: the aggregate is not valid: {quotable(summary(error))}") from error
+
+
+def _has_aggregate(frame: DataFrame, sql: str) -> bool:
+    """A constant is valid among aggregates too, but unlike them it may stand in a filter."""
+    from sqlglot import exp
+
+    tree = parse_expression(sql)
+    if tree is not None and tree.find(exp.AggFunc) and not tree.find(exp.Window, exp.Select):
+        return True
+    try:
+        frame.where(f"{in_brackets(sql)} IS NULL").schema  # noqa: B018 (Connect resolves names only when asked)
+    except AnalysisException:
+        return True
+    return False
+
+
+def _not_an_aggregate(name: str) -> RequestError:
+    return RequestError(
+        f"{name}: this is not an aggregate; put each column inside one, as in sum(amount), or use a condition."
+    )

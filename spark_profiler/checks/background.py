@@ -1,0 +1,141 @@
+"""What rules compare the table with: a baseline, earlier runs, other tables, and the time of its last change."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from spark_profiler.checks.counting import GroupsByRule
+from spark_profiler.checks.measuring import Measurer
+from spark_profiler.checks.planning import CheckPlan, require_types
+from spark_profiler.checks.rules import Aggregate, Rule
+from spark_profiler.checks.rules.base import Measurements
+from spark_profiler.checks.rules.freshness import CLOCK_SKEW
+from spark_profiler.checks.table import CheckedTable
+from spark_profiler.engine.run import Run
+from spark_profiler.model.columns import join_names
+from spark_profiler.model.errors import RequestError
+from spark_profiler.model.sources import Stability
+from spark_profiler.model.usual import PastRun
+from spark_profiler.profiling.analyzers.registry import Request
+from spark_profiler.profiling.analyzers.statistics import Statistics
+from spark_profiler.profiling.analyzers.values import ValueDistribution
+from spark_profiler.profiling.profiles import TableProfile
+from spark_profiler.profiling.tables import profile_source
+from spark_profiler.sources.in_place import scan_in_place
+from spark_profiler.sources.inputs import Input, identity_of
+from spark_profiler.sources.opening import open_source
+from spark_profiler.sources.source import Source
+
+
+class Background:
+    """All that the rules of a plan need besides the scans of its table. `opened` has any tables that are open."""
+
+    def __init__(
+        self,
+        run: Run,
+        source: Source,
+        plan: CheckPlan,
+        baseline: TableProfile | Input | None,
+        opened: Mapping[object, Source],
+        past: Sequence[PastRun],
+    ) -> None:
+        self._plan, self._past, self._masked = plan, past, source.info.masked
+        asks_for_change = any(rule.needs_last_change for rule in plan.rules)
+        self._changed_at = source.last_change(plan.at + CLOCK_SKEW) if asks_for_change else None
+        self._baselines = _baselines(run, baseline, [rule for rule in plan.rules if rule.needs_baseline])
+        self._others = _measure_other_tables(run, plan, opened)
+
+    def add_to(self, measured: GroupsByRule) -> GroupsByRule:
+        return {rule.name: self._add_to_groups(rule, measured[rule.name]) for rule in self._plan.rules}
+
+    def _add_to_groups(self, rule: Rule, groups: Sequence[Measurements]) -> list[Measurements]:
+        if rule.name in self._others:
+            groups = _beside_other(groups, self._others[rule.name])
+        return [
+            replace(
+                group,
+                columns=self._plan.columns,
+                masked=self._masked,
+                baseline=self._baselines.get(rule.where),
+                at=self._plan.at,
+                past=self._past,
+                changed_at=self._changed_at,
+            )
+            for group in groups
+        ]
+
+
+def _baselines(
+    run: Run, baseline: TableProfile | Input | None, rules: Sequence[Rule]
+) -> dict[str | None, TableProfile]:
+    """The baseline for each `where` of the rules, which picks the rows of both sides."""
+    if baseline is None or not rules:
+        return {}
+    filters = dict.fromkeys(rule.where for rule in rules)
+    if isinstance(baseline, TableProfile):
+        for rule in rules:
+            if rule.where and rule.filter_text != " ".join(baseline.source.where.split()):
+                raise rule.refusal(
+                    "the baseline is a profile of other rows than its where picks; give the table itself"
+                )
+        return dict.fromkeys(filters, baseline)
+    table = open_source(run, baseline._replace(passes_rows=True, keeps_raw_text=False), is_scanned=True)
+    require_types(table, rules)
+    return {
+        where: _profile_baseline(run, table.where(where), [rule for rule in rules if rule.where == where])
+        for where in filters
+    }
+
+
+def _profile_baseline(run: Run, source: Source, rules: Sequence[Rule]) -> TableProfile:
+    """As much of a table's profile as these rules compare with."""
+    known = [rule for rule in rules if source.having([join_names([name]) for name in rule.column_names])]
+    requests = sorted({request for rule in known for request in rule.profile_requests()}, key=_most_detailed_first)
+    if not requests:
+        return TableProfile(source.info, source.frame.count(), ())
+    return profile_source(run, source, requests, exact=True).tables[0]
+
+
+def _most_detailed_first(request: Request) -> tuple[int, str]:
+    """Of several results of one kind, a column's profile gives the first."""
+    match request:
+        case ValueDistribution(all_values=True) | Statistics(quantiles=(_, *_)):
+            return 0, repr(request)
+    return 1, repr(request)
+
+
+def _measure_other_tables(run: Run, plan: CheckPlan, opened: Mapping[object, Source]) -> GroupsByRule:
+    """The aggregates of each other table share its scans, as those of the checked table do."""
+    rules_by_table = defaultdict[object, list[Aggregate]](list)
+    for rule in plan.rules:
+        if isinstance(rule, Aggregate) and rule.other is not None:
+            rules_by_table[identity_of(rule.other)].append(rule.of_other())
+    measured: GroupsByRule = {}
+    for identity, rules in rules_by_table.items():
+        table = Input(rules[0].other, passes_rows=True, keeps_raw_text=False)
+        measured |= _measure(run, opened.get(identity) or open_source(run, table, is_scanned=True), rules, plan.at)
+    return measured
+
+
+def _measure(run: Run, source: Source, rules: Sequence[Rule], at: datetime) -> GroupsByRule:
+    try:
+        plan = CheckPlan(source, rules, at)
+    except RequestError as error:
+        raise RequestError(f"In the other table, {source.info}: {error}") from error
+
+    def measure(scanned: Source) -> GroupsByRule:
+        return Measurer(run, CheckedTable(run, scanned, plan, keeps_rows=False)).measure(rules)
+
+    return scan_in_place(source, Stability.REPEATABLE, measure)
+
+
+def _beside_other(ours: Sequence[Measurements], theirs: Sequence[Measurements]) -> list[Measurements]:
+    """Pair the groups of two tables. One that only the other table has counts too, with no rows."""
+    unpaired = {group.key: group for group in theirs}
+    paired = [
+        replace(group, other_aggregates=unpaired.pop(group.key).aggregates) if group.key in unpaired else group
+        for group in ours
+    ]
+    return paired + [Measurements(0, label=one.label, other_aggregates=one.aggregates) for one in unpaired.values()]
