@@ -22,12 +22,18 @@ def rule_on(kind, column, **fields):
         "sql": f"string({column}) = '{SECRET}'",
         "expression": f"//ColumnValueDistributionProfile[Column/@Name='{column}']//Value",
     }
+    if kind is expect.Aggregate:
+        known["sql"] = f"max(length(nullif(string({column}), '{SECRET}')))"
+    if kind is expect.Freshness:
+        known["max"] = "1 day"
     for field in msgspec.structs.fields(kind):
         if field.required:
             by_type = "id" if field.type == ColumnName else 1 if field.type in (int, float) else SECRET
             fields[field.name] = known.get(field.name, by_type)
     if issubclass(kind, LimitedRule):
         fields["max"] = "0"
+    if kind in (expect.Usual, expect.Freshness):
+        fields["column"] = column
     if kind is expect.Inclusion:
         fields["superset_columns"] = ["id"]
     return kind(**fields)

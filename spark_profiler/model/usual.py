@@ -9,6 +9,9 @@ from msgspec import Struct
 MOST_PAST_RUNS = 200
 """A run is judged by at most so many of the runs before it. That is a good week of hourly loads."""
 
+MOST_CHARTS = 120
+"""A verdict keeps the recent runs of so many figures of a rule, and a report draws so many."""
+
 VALUE_FIGURES = frozenset({"mean", "std_dev", "minimum", "maximum"})
 """The figures that are data values or give one away. A masked column has none of them."""
 
@@ -23,6 +26,10 @@ class Figure(NamedTuple):
     @property
     def shows_data(self) -> bool:
         return self.name in VALUE_FIGURES
+
+    @property
+    def is_share(self) -> bool:
+        return self.name == "null_ratio"
 
     def __str__(self) -> str:
         return f"{self.name}({self.column})" if self.column else self.name
@@ -85,3 +92,19 @@ class Watched(Struct, frozen=True, kw_only=True):
         """What a history must keep of it."""
         own = {} if self.value is None else {self.figure: self.value}
         return dict(self.related) | own
+
+    def describe_value(self) -> str:
+        return "no value" if self.value is None else self._format(self.value)
+
+    def describe_band(self) -> str:
+        if self.band is None:
+            return "still learning"
+        return " to ".join(dict.fromkeys(map(self._format, self.band)))
+
+    def _format(self, number: float) -> str:
+        """It has four digits, or as many more as tell the value and the ends of the band apart."""
+        numbers = {one for one in (self.value, self.low, self.high) if one is not None}
+        digits = next((n for n in range(4, 17) if len({f"{one:.{n}g}" for one in numbers}) == len(numbers)), 17)
+        if self.figure.is_share:
+            return f"{100 * number:.{digits - 1}g}%"
+        return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:,.{digits}g}"

@@ -11,7 +11,7 @@ from spark_profiler.drift.changes import ComparisonRun
 from spark_profiler.model.columns import is_repeated
 from spark_profiler.model.routes import Route
 from spark_profiler.model.searches import Dependency, FollowsFrom, Key, Relationship, Search, SearchRun
-from spark_profiler.model.verdicts import CheckRun
+from spark_profiler.model.verdicts import CheckRun, Outcome
 from spark_profiler.model.wording import (
     cut,
     format_names,
@@ -32,7 +32,7 @@ _MOST_CHANGES = 50
 _MOST_KEYS, _MOST_DETERMINANTS = 15, 30
 _ALL = "the JSON and Delta outputs have all"
 _STATUS_STYLES = {"failed": "bold red", "warned": "yellow", "passed": "green"}
-_MOST_PASSED, _RULE_WIDTH = 100, 200
+_MOST_PASSED, _RULE_WIDTH, _FINDINGS_WIDTH = 100, 200, 500
 
 
 def summary(run: ProfileRun) -> RenderableType:
@@ -149,15 +149,24 @@ def verdict_summary(run: CheckRun) -> RenderableType:
     table, passed = grid("Status", "Rule", "Expected", "Found"), run.having("passed")
     table.columns[0].no_wrap = True
     for outcome in (*run.having("failed"), *run.having("warned"), *passed[:_MOST_PASSED]):
-        found = Text(cut(printable(outcome.found), _RULE_WIDTH))
+        found = Text(cut(printable(outcome.found), _FINDINGS_WIDTH if outcome.watched else _RULE_WIDTH))
         if examples := [f"{format_value(one.value)} ({one.count:,})" for one in outcome.examples]:
             found.append("\n" + ", ".join(examples), "dim")
-        texts = (Text(cut(printable(text), _RULE_WIDTH)) for text in (outcome.name, outcome.expected))
-        table.add_row(Text(outcome.status, _STATUS_STYLES[outcome.status]), *texts, found)
+        expected = Text(cut(printable(outcome.expected), _RULE_WIDTH))
+        table.add_row(Text(outcome.status, _STATUS_STYLES[outcome.status]), _rule_text(outcome), expected, found)
     more = [Text(f"{len(passed) - _MOST_PASSED:,} more rules passed.", "dim")] if len(passed) > _MOST_PASSED else []
     last = Text(f"{printable(run.headline)}.", _STATUS_STYLES["passed" if run.passed else "failed"])
     route = _route_line(run.route)
     return Group(*heading(run.source, run.row_count, 0, run.scans, run.seconds), *route, "", table, "", *more, last)
+
+
+def _rule_text(outcome: Outcome) -> Text:
+    """Its name and, if it is broken, what it is for and whom to ask."""
+    text = Text(cut(printable(outcome.name), _RULE_WIDTH))
+    if outcome.failed:
+        for line in filter(None, (outcome.description, outcome.owner and f"Owner: {outcome.owner}")):
+            text.append("\n" + cut(printable(" ".join(line.split())), _RULE_WIDTH), "dim")
+    return text
 
 
 @group()

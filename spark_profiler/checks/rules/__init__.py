@@ -39,6 +39,7 @@ from spark_profiler.checks.rules.statistics import Mean as Mean
 from spark_profiler.checks.rules.statistics import Minimum as Minimum
 from spark_profiler.checks.rules.statistics import Quantile as Quantile
 from spark_profiler.checks.rules.statistics import StdDev as StdDev
+from spark_profiler.checks.rules.usual import Usual as Usual
 from spark_profiler.checks.rules.values import Length as Length
 from spark_profiler.checks.rules.values import Range as Range
 from spark_profiler.checks.rules.values import Values as Values

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 Level = Literal["bad", "warn", "info"]
+Mark = Literal["", "unusual", "failed", "accepted"]
 Style = Literal[
     "", "value", "number", "null", "masked", "code", "estimate", "dim", "name", "tag", "good", "changed", "absent"
 ]
@@ -108,12 +109,15 @@ class Spread(Block, frozen=True):
 
 
 class Trend(Block, frozen=True):
-    """A metric over time."""
+    """A metric over time. It may have a band and a mark for each point, and a `caption` in place of its range."""
 
     title: str
     labels: Sequence[str]
     points: Sequence[float | None]
     is_fraction: bool = False
+    bands: Sequence[tuple[float, float] | None] = ()
+    marks: Sequence[Mark] = ()
+    caption: Content = None
 
 
 class Alert(_Element, frozen=True, array_like=True):

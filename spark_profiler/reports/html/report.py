@@ -37,6 +37,7 @@ from spark_profiler.reports.html.drills import Drills
 from spark_profiler.reports.html.lake import Lake, Related
 from spark_profiler.reports.html.searches import Searched, search_section
 from spark_profiler.reports.html.table import ShownTable
+from spark_profiler.reports.html.watched import watched_sections
 from spark_profiler.reports.text import unanswered_notes
 
 Subject = ProfileRun | CheckRun | Searched | ComparisonRun
@@ -74,7 +75,7 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
     for run in checks:
         if not lake.at(run.source):
             rest.alerts.extend(alert.within(str(run.source.table)) for alert in verdict_alerts(run))
-        rest.sections.append(_verdict_section(run))
+        rest.sections.extend(_verdict_sections(run))
         lake.add_verdict(run)
     found = list[Constraint]()
     for number, searched in enumerate(searches):
@@ -113,6 +114,7 @@ def compose(subjects: Sequence[Subject]) -> tuple[Document, Drills]:
     source, rows, started_at = headed[0]
     home = Page(_HOME, str(source.table), rest.sections, [pluralise(rows, "row"), *_facts(source, started_at)])
     lines = sum(len(run.outcomes) + 5 for run in checks) + sum(len(one.found) + 5 for one in searches)
+    lines += 15 * any(outcome.watched for run in checks for outcome in run.outcomes)
     return Document([home, *rest.pages], lines), drills
 
 
@@ -142,7 +144,7 @@ def _lake_pages(lake: Lake, tables: Sequence[ShownTable], rest: _Chapter) -> lis
         chapter = _table_chapter(table, own)
         if own.constraints or own.references:
             chapter.sections.append(constraints_section(_RELATED, [*own.constraints, *own.references], table))
-        chapter.sections.extend(map(_verdict_section, own.checks))
+        chapter.sections.extend(section for run in own.checks for section in _verdict_sections(run))
         member.page, member.alerts = table.page, len(chapter.alerts)
         alerts += (alert.within(table.name) for alert in chapter.alerts)
         pages += (_table_page(table, chapter, _HOME), *chapter.pages)
@@ -190,15 +192,24 @@ def _table_chapter(table: ShownTable, related: Related) -> _Chapter:
     return _Chapter(alerts, sections, [*pages, *violation_pages(constraints, table.room)])
 
 
-def _verdict_section(run: CheckRun) -> Section:
-    headings = [Heading("Status"), Heading("Rule"), Heading("Expected", minor=True), Heading("Found")]
+def _verdict_sections(run: CheckRun) -> list[Section]:
+    return [_rules_section(run), *watched_sections(run)]
+
+
+def _rules_section(run: CheckRun) -> Section:
+    headings = [Heading("Status"), Heading("Rule"), Heading("Where"), Heading("Expected", minor=True), Heading("Found")]
+    headings += (Heading(text, minor=True) for text in ("Most often", "Description", "Owner", "Tags"))
     ranked = sorted(run.outcomes, key=lambda outcome: _STATUSES[outcome.status].sort or 0)
-    rows = [
-        [_STATUSES[o.status], Cell(cut(o.name), "name"), cut(o.expected), cut(o.found), _examples(o)] for o in ranked
-    ]
     headline = Note(Cell(f"{run.headline}.", "good" if run.passed else "bad"))
-    listed = filled_grid([*headings, Heading("Most often", minor=True)], rows, "rules")
+    listed = filled_grid(headings, [_outcome_row(outcome) for outcome in ranked], "rules")
     return Section("Rules", [headline, listed, *([aside(f"Route: {run.route}.")] if run.route else [])])
+
+
+def _outcome_row(outcome: Outcome) -> list[Content]:
+    name, where = Cell(cut(outcome.name), "name"), Cell(cut(outcome.where), "code") if outcome.where else None
+    labels = (cut(text, 500) or None for text in (outcome.description, outcome.owner, ", ".join(outcome.tags)))
+    found = cut(outcome.found, 500 if outcome.watched else 200)
+    return [_STATUSES[outcome.status], name, where, cut(outcome.expected), found, _examples(outcome), *labels]
 
 
 def _examples(outcome: Outcome) -> Content:

@@ -62,17 +62,38 @@ function spread({ box: [start, stop], middle, ends, caption, estimate }) {
   return h("div", { class: "spread" }, line, h("div", { class: "axis" }, h("span", {}, ends[0]), label, h("span", {}, ends[1])));
 }
 
-function trend({ title, labels, points, is_fraction: isFraction }) {
+const MARKS = { unusual: "unusual", failed: "the run failed", accepted: "accepted as a new level" };
+
+function trend({ title, labels, points, is_fraction: isFraction, bands = [], marks = [], caption }) {
   const format = (point) => (isFraction ? percent(point) : point.toLocaleString("en-US", { maximumSignificantDigits: 15 }));
   const known = points.map((point, place) => [place, point]).filter(([, point]) => point !== null);
-  const [low, high] = [Math.min, Math.max].map((pick) => pick(...known.map(([, point]) => point)));
-  const x = (place) => `${(100 * place) / (points.length - 1)}%`;
-  const y = (point) => (high > low ? 56 - (50 * (point - low)) / (high - low) : 31);
+  const values = known.map(([, point]) => point);
+  // The first bands of a history are wide, and would flatten the line. So only the last is sure to fit.
+  const shown = [...values, ...(bands.at(-1) ?? [])];
+  const [low, high] = [Math.min(...shown), Math.max(...shown)];
+  const step = 100 / Math.max(1, points.length - 1);
+  const x = (place) => `${points.length > 1 ? step * place : 50}%`;
+  const y = (point) => (high > low ? Math.min(62, Math.max(0, 56 - (50 * (point - low)) / (high - low))) : 31);
+  const tip = (place) => {
+    const found = points[place] === null ? "no value" : format(points[place]);
+    const expected = bands[place] && `expected ${bands[place].map(format).join(" to ")}`;
+    return svg("title", {}, `${labels[place]}: ${[found, expected, MARKS[marks[place]]].filter(Boolean).join(", ")}`);
+  };
+  const band = (ends, place) => {
+    const [start, stop] = [Math.max(0, step * (place - 0.5)), Math.min(100, step * (place + 0.5))];
+    const height = ends && Math.max(1, y(ends[0]) - y(ends[1]));
+    return ends && svg("rect", { class: "band", x: `${start}%`, width: `${stop - start}%`, y: y(ends[1]), height }, tip(place));
+  };
   const line = ([place, point], n) => svg("line", { x1: x(known[n][0]), y1: y(known[n][1]), x2: x(place), y2: y(point) });
-  const dot = ([place, point]) =>
-    svg("circle", { cx: x(place), cy: y(point), r: 3 }, svg("title", {}, `${labels[place]}: ${format(point)}`));
-  const range = high > low ? `${format(low)} to ${format(high)}, now ${format(known.at(-1)[1])}` : `always ${format(low)}`;
-  const top = h("div", { class: "axis" }, h("strong", {}, title), h("span", {}, range));
+  const radius = (place) => (marks[place] ? 3.5 : points.length > 40 ? 1 : 3);
+  const dot = ([place, point]) => svg("circle", { class: marks[place], cx: x(place), cy: y(point), r: radius(place) }, tip(place));
+  // A run that lacks the figure has no point to mark.
+  const gap = (mark, place) =>
+    mark && points[place] === null && svg("line", { class: `gap ${mark}`, x1: x(place), x2: x(place), y1: 0, y2: 62 }, tip(place));
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const range = !values.length ? "no values" : most > least ? `${format(least)} to ${format(most)}, now ${format(values.at(-1))}` : `always ${format(least)}`;
+  const top = h("div", { class: "axis" }, h("strong", {}, legible(title)), h("span", {}, caption ? draw(caption) : range));
   const ends = h("div", { class: "axis" }, h("span", {}, labels[0]), h("span", {}, labels.at(-1)));
-  return h("div", { class: "trend" }, top, svg("svg", { role: "img", "aria-label": range }, known.slice(1).map(line), known.map(dot)), ends);
+  const parts = [bands.map(band), marks.map(gap), known.slice(1).map(line), known.map(dot)];
+  return h("div", { class: "trend" }, top, svg("svg", { role: "img", "aria-label": range }, parts), ends);
 }

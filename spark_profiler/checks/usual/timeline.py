@@ -1,0 +1,109 @@
+"""When the runs were made: how far apart they are, and which of them share a day of the week or a time of day."""
+
+from collections.abc import Sequence
+from datetime import datetime, time
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indexes = NDArray[np.int64]
+
+WEEK = 7
+
+_SATURDAY_AND_SUNDAY = 6, 0
+_MINUTE = 1 / (24 * 60)
+_LEAST_DATED_GAP = 10 * _MINUTE
+_LEAST_DAILY_GAP = 0.6
+_NEAR_MIDNIGHT = 60 * _MINUTE
+_SHORTEST_STEP, _LONGEST_STEP = 0.1, 14
+_LATEST_RUNS, _EARLIER_RUNS = 70, 14
+
+
+class Timeline(NamedTuple):
+    """The past runs that judge a run, and last that run itself. `positions` are their places among all the runs.
+
+    `times` are counted in the usual gap between two runs. Runs in the same one of the `slots` are expected to be alike:
+    they share the day of the week or, if there are several runs a day, the time of day. All runs span `days`.
+    """
+
+    positions: Indexes
+    times: Floats
+    weekdays: Indexes
+    slots: Indexes
+    days: float
+
+    @classmethod
+    def of(cls, moments: Sequence[datetime]) -> Self:
+        """There must be at least two moments, in order."""
+        days = _local_days(moments)
+        gap = float(np.median(np.diff(days)))
+        if gap < _LEAST_DATED_GAP:
+            # Such runs are a replay of loads without their dates, so each counts as the day after the one before.
+            days, gap = np.arange(0.5, len(moments), dtype=np.float64), 1.0
+        if gap >= _LEAST_DAILY_GAP:
+            days = _whole_days(days)
+            weekdays = slots = days.astype(np.int64) % WEEK
+        else:
+            runs_a_day = round(1 / gap)
+            turns = days * runs_a_day
+            slots = np.rint(turns - _usual_phase(turns)).astype(np.int64) % runs_a_day
+            weekdays = days.astype(np.int64) % WEEK
+        # A trend says little of what follows a long pause, so it is not carried all the way across.
+        steps = np.clip(np.diff(days, prepend=days[0]) / gap, _SHORTEST_STEP, _LONGEST_STEP)
+        kept = _most_telling(slots)
+        return cls(kept, np.cumsum(steps)[kept], weekdays[kept], slots[kept], float(days[-1] - days[0]))
+
+    @property
+    def is_first_weekend(self) -> bool:
+        """Whether the last run is the first on a Saturday or Sunday, or on any other day, in a past of a few days."""
+        on_weekend = np.isin(self.weekdays, _SATURDAY_AND_SUNDAY)
+        return 1 < self.days < WEEK and not (on_weekend[:-1] == on_weekend[-1]).any()
+
+    def weekend(self, volumes: Floats) -> Flags:
+        """The runs on the two days in a row whose volumes differ most from the others. Unknown volumes are NaN.
+
+        The calendar cannot tell them: weekends differ by country, and many a load has the rows of the day before.
+        """
+        is_known = ~np.isnan(volumes)
+        known = np.log1p(volumes[is_known])
+
+        def explained(days: Flags) -> float:
+            own = days[is_known]
+            if own.all() or not own.any():
+                return 0.0
+            return float((known[own].mean() - known[~own].mean()) ** 2 * own.sum() * (~own).sum())
+
+        return max(((self.weekdays - first) % WEEK < 2 for first in range(WEEK)), key=explained)
+
+
+def _local_days(moments: Sequence[datetime]) -> Floats:
+    """The days since the year 1, on the clock of the last moment's time zone.
+
+    A history places a run that has only a date at the very end of that day. Here it counts as made at noon.
+    """
+    zone = moments[-1].tzinfo
+    local = [one.replace(hour=12, minute=0) if one.time() == time.max else one.astimezone(zone) for one in moments]
+    return np.array([one.toordinal() + (60 * one.hour + one.minute + one.second / 60) * _MINUTE for one in local])
+
+
+def _whole_days(days: Floats) -> Floats:
+    """A run that is due about midnight counts for the same day at 23:58 as at 00:03."""
+    usual = _usual_phase(days)
+    if abs(usual) > _NEAR_MIDNIGHT:
+        return np.floor(days)
+    return np.floor(days + np.copysign(2 * _NEAR_MIDNIGHT, usual))
+
+
+def _usual_phase(turns: Floats) -> float:
+    """The mean of the fractional parts, taken round the circle. It is from -0.5 to 0.5."""
+    return float(np.angle(np.exp(2j * np.pi * (turns % 1)).mean()) / (2 * np.pi))
+
+
+def _most_telling(slots: Indexes) -> Indexes:
+    """The positions of the latest runs, and of some earlier ones in the slot of the last."""
+    first = max(len(slots) - 1 - _LATEST_RUNS, 0)
+    earlier = np.flatnonzero(slots[:first] == slots[-1])[-_EARLIER_RUNS:]
+    return np.concatenate([earlier, np.arange(first, len(slots))])
