@@ -1,6 +1,7 @@
 """`sp.History`: the profiles of tables over time, each made from the last and what is new."""
 
 from collections.abc import Iterable
+from datetime import date
 from typing import Unpack
 
 from spark_profiler.engine.control import Progress
@@ -123,6 +124,8 @@ class History:
     ) -> list[Profile]:
         """Return the stored profiles of a table or a `name`, the oldest first. All have the mask of the newest.
 
+        Each update and each check has one. Those of checks have NULLs, statistics and lengths.
+
         If the history has several tables of one database, pass the `table` or the `query`, as to `update`.
         """
         return history.read_profiles(self.location, Input(source, read_options), where, last)
@@ -133,6 +136,23 @@ class History:
         It vacuums the tables of the history's folder or schema at once, so nothing else may write there meanwhile.
         """
         return history.purge(self.location, Input(source, read_options), where)
+
+    def accept(
+        self,
+        source: SourceLike,
+        *,
+        at: date | str | None = None,
+        where: str | None = None,
+        **read_options: Unpack[ReadArguments],
+    ) -> list[str]:
+        """Take the unusual figures of a table's last such check for its new level, and return their names.
+
+        The table is not read. Later checks are judged by the new level, and a retry of that one passes.
+
+        Args:
+            at: The date or time of another run to accept.
+        """
+        return history.accept(self.location, Input(source, read_options), where, at)
 
     def compare(
         self, source: SourceLike, *, where: str | None = None, back: int = 1, **read_options: Unpack[ReadArguments]

@@ -1,4 +1,4 @@
-"""What rules compare the table with: a baseline, earlier runs, other tables, and the time of its last change."""
+"""What rules compare the table with: a baseline, other tables, and the time of its last change."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,6 @@ from spark_profiler.engine.run import Run
 from spark_profiler.model.columns import join_names
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import Stability
-from spark_profiler.model.usual import PastRun
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
@@ -39,9 +38,8 @@ class Background:
         plan: CheckPlan,
         baseline: TableProfile | Input | None,
         opened: Mapping[object, Source],
-        past: Sequence[PastRun],
     ) -> None:
-        self._plan, self._past, self._masked = plan, past, source.info.masked
+        self._plan, self._masked = plan, source.info.masked
         asks_for_change = any(rule.needs_last_change for rule in plan.rules)
         self._changed_at = source.last_change(plan.at + CLOCK_SKEW) if asks_for_change else None
         self._baselines = _baselines(run, baseline, [rule for rule in plan.rules if rule.needs_baseline])
@@ -60,7 +58,6 @@ class Background:
                 masked=self._masked,
                 baseline=self._baselines.get(rule.where),
                 at=self._plan.at,
-                past=self._past,
                 changed_at=self._changed_at,
             )
             for group in groups

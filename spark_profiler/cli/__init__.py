@@ -16,7 +16,7 @@ from spark_profiler.cli.lookup import lookup
 from spark_profiler.cli.profile import profile
 from spark_profiler.cli.searches import dependencies, keys, relationships
 from spark_profiler.cli.steps import convert, fill_nulls, sample, split, union
-from spark_profiler.cli.upkeep import clean, purge
+from spark_profiler.cli.upkeep import accept, clean, purge
 from spark_profiler.cli.view import view
 from spark_profiler.model.version import __version__
 from spark_profiler.operations.registry import AnyOperation
@@ -33,7 +33,7 @@ def _add_commands(app: typer.Typer) -> None:
         app.command()(command)
     for command in (lookup, group, explain, cleanse, repair, sample):
         app.command()(command)
-    for command in (merge, purge, migrate, schema, clean, demo, prepare):
+    for command in (merge, accept, purge, migrate, schema, clean, demo, prepare):
         app.command()(command)
     app.add_typer(knowledge, name="knowledge")
     generated = [

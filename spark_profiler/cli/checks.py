@@ -27,6 +27,7 @@ from spark_profiler.cli.options import (
 )
 from spark_profiler.cli.shell import say
 from spark_profiler.engine.databases import shown
+from spark_profiler.engine.jars import DELTA_JARS, NO_JARS
 from spark_profiler.engine.run import Run
 from spark_profiler.formats.channels import read_channels
 from spark_profiler.formats.saved import is_saved
@@ -42,7 +43,7 @@ from spark_profiler.sources.inputs import Input
 NOTIFY = "Notifications"
 
 
-@command(CheckOperation, without=["rules_file", "keep_rows"])
+@command(CheckOperation, without=["rules_file", "keep_rows"], flags={"history_name": "--name", "tags": "--tag"})
 def check(
     invocation: Invocation,
     rules: Annotated[str, option(HOW, "The rules, as YAML.", metavar="FILE")],
@@ -77,7 +78,8 @@ def check(
             store=delta,
             tables=["verdicts"],
         )
-        with invocation.running(tables, outputs, bool(operation.mask)) as run:
+        jars = DELTA_JARS if operation.history else NO_JARS
+        with invocation.running(tables, outputs, bool(operation.mask), jars) as run:
             verdict = operation.perform(run.progress, parent=run)
             outputs.show(verdict, verdict.summary())  # It comes first, so that nothing which follows can hide it.
             # Each of these three is done even if the one before it fails.

@@ -1,4 +1,4 @@
-"""`spark-profiler clean` and `purge`, which remove what earlier runs left."""
+"""`spark-profiler clean`, `purge` and `accept`, which deal with what earlier runs left."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from spark_profiler.api import scratch as api
 from spark_profiler.api.history import History
 from spark_profiler.cli.commands import command
 from spark_profiler.cli.invocation import Invocation
-from spark_profiler.cli.options import READ, Where, option
+from spark_profiler.cli.options import READ, Text, Where, option
 from spark_profiler.cli.shell import say, start_spark
 from spark_profiler.engine.jars import DELTA_JARS
 from spark_profiler.sources.registry import ANY_JARS
@@ -29,9 +29,25 @@ def clean(
 def purge(
     invocation: Invocation,
     source: Annotated[str, typer.Argument(help="The table, or its name in the history.")],
-    history: Annotated[str, option(READ, "The folder or schema that was given as --delta.", metavar="DIR")],
+    history: Annotated[
+        str, option(READ, "The folder or schema that was given as --delta or --history.", metavar="DIR")
+    ],
     where: Where = None,
 ) -> None:
     """Remove masked values from the runs that a history stored before the mask."""
     start_spark(DELTA_JARS, invocation.conf, verbose=False)  # As for any masked run, Spark's log stays off.
     say(f"Runs purged in {history}: {History(history).purge(source, where=where, **invocation.read_options)}")
+
+
+@command(writes="nothing", spark=["conf"])
+def accept(
+    invocation: Invocation,
+    source: Annotated[str, typer.Argument(help="The table, or its name in the history.")],
+    history: Annotated[str, option(READ, "The folder or schema that its checks were given.", metavar="DIR")],
+    at: Annotated[Text, option(READ, "The run's date or time. Default: the last unusual run.", metavar="TIME")] = None,
+    where: Where = None,
+) -> None:
+    """Take the unusual figures of a table's last check for its new level."""
+    start_spark(DELTA_JARS, invocation.conf, invocation.verbose)
+    figures = History(history).accept(source, at=at, where=where, **invocation.read_options)
+    say(f"Accepted in {history}: {', '.join(figures)}")

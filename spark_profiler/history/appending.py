@@ -1,24 +1,22 @@
 """The append of one batch to a history: tell it from a replay, merge it with the stored total, and store that."""
 
-import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from pyspark.sql import functions as F
 
-from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.failures import SPARK_ERRORS, explained, full_text
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.session import time_zone
 from spark_profiler.engine.threads import in_background
 from spark_profiler.history.batch_store import BatchStore, StoredBatch, is_same_head
+from spark_profiler.history.check_store import CheckStore
 from spark_profiler.history.fitting import fit_types, in_stored_order
 from spark_profiler.history.manifest import Manifest, Segment
-from spark_profiler.history.masking import with_mask
+from spark_profiler.history.masking import mask_from_checks, with_mask
 from spark_profiler.history.planning import fingerprint_of
 from spark_profiler.history.request import BatchRequest
 from spark_profiler.history.series import series_named
@@ -36,10 +34,9 @@ from spark_profiler.profiling.saved_requests import requests_for
 from spark_profiler.profiling.scanning import NO_SEGMENT, States, scan
 from spark_profiler.profiling.state import UNUSABLE_STATE
 from spark_profiler.profiling.tables import Profiled, TablePlan, complete_table, plan_table
-from spark_profiler.sinks.retries.rows import fingerprint
+from spark_profiler.sinks.retries.rows import digest_of_rows
 from spark_profiler.sources.listing import TableLayout
 from spark_profiler.sources.opening import open_source
-from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source
 
 
@@ -48,10 +45,13 @@ def append_batch(parent: Run, location: PathLike, request: BatchRequest) -> Prof
     with explained(location):
         store = BatchStore(parent.spark, location, series_named(request.name))
         head = _checked_head(store, request)
-    with parent.part(is_masked=bool(head and head.mask)) as run:
+        of_checks = mask_from_checks(CheckStore(store), head) if request.mask is None else ()
+    if WILDCARD in of_checks:
+        request = request._replace(mask=[WILDCARD])
+    with parent.part(is_masked=bool(of_checks or (head and head.mask))) as run:
         run.step("Opening")
         batch = open_source(run, request.table._replace(mask=request.mask or ()))
-        batch = _under_mask_of(head, batch).where(request.where)
+        batch = _under_mask_of(head, batch).masking(batch.having(of_checks)).where(request.where)
         # A micro-batch is computed anew for each scan, and its digest must be that of the rows that were profiled.
         batch = batch.stabilise(run, Stability.REPEATABLE)
         # An attempt fails only because another batch was added, so this ends.
@@ -106,7 +106,7 @@ class _Append(NamedTuple):
         if earlier:
             return self._replayed(earlier, batch.info.masked)
 
-        digesting = partial(_digest, self.batch, batch.info.masked)
+        digesting = partial(digest_of_rows, self.batch, batch.info.masked)
         with in_background(self.run.spark, digesting) if request.compare_values else nullcontext() as digested:
             merged = self._merge(plan)
         if merged is None:
@@ -168,7 +168,7 @@ class _Append(NamedTuple):
         request, batch = self.request, batch_of(earlier.run)
         assert batch
         if request.compare_values and earlier.digest:
-            if _digest(self.batch, earlier.run.tables[0].source.masked) == earlier.digest:
+            if digest_of_rows(self.batch, earlier.run.tables[0].source.masked) == earlier.digest:
                 return
         elif self.batch.frame.count() == batch.row_count:
             return
@@ -230,10 +230,3 @@ def _hash_requests(plans: Mapping[int, ColumnPlan], masked: Collection[str]) -> 
         if plan.column.name in masked
     }
     return fingerprint_of({**plans, **shown}, "")
-
-
-def _digest(batch: Source, masked: Sequence[str]) -> bytes:
-    """Return a hash of the rows, in any order. Of a masked column it takes only where that is NULL."""
-    rows, hidden = Rows(batch), Columns(batch.frame.schema).roots(masked)
-    cells = (F.isnull(alias) if position in hidden else F.col(alias) for position, alias in enumerate(rows.aliases))
-    return hashlib.sha256(fingerprint(rows.frame.select(*cells).toDF(*rows.names)).text.encode()).digest()

@@ -1,12 +1,14 @@
-"""A history's runs from before a mask: hiding their values from readers, and removing them for good."""
+"""A history's mask: keeping it from run to run, hiding older values from readers, and removing those for good."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from spark_profiler.formats.table_rows import GROUP_TABLES
-from spark_profiler.history.store import TABLE, Store
+from spark_profiler.history.check_store import CheckStore, StoredCheck
+from spark_profiler.history.store import TABLE, Head
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.sql import text_constant
 from spark_profiler.model.values import MASK
 from spark_profiler.profiling.masking import masked_later, masked_requests
@@ -15,6 +17,31 @@ from spark_profiler.sinks.delta_store import DeltaStore
 from spark_profiler.sources.delta.describe import describe_detail
 
 _RETENTION, _AT_ONCE = "delta.deletedFileRetentionDuration", "interval 0 seconds"
+
+
+def mask_for_check(store: CheckStore) -> tuple[str, ...]:
+    """Return the mask that a check keeps: that of the last check, and that of any update since."""
+    newest = store.runs.newest
+    kept, known_update = (newest.mask, newest.last_update) if newest else ((), -1)
+    if store.last_update not in (-1, known_update) and (head := store.updates.head()):
+        return tuple(dict.fromkeys([*kept, *head.mask]))
+    return kept
+
+
+def mask_from_checks(store: CheckStore, head: Head | None) -> tuple[str, ...]:
+    """Return the mask that an update keeps besides its own: that of a check since the update at `head`."""
+    newest = store.runs.newest
+    return newest.mask if newest and (not head or newest.last_update >= head.sequence) else ()
+
+
+def all_hidden_columns(store: CheckStore, runs: Sequence[ProfileRun], last_update: ProfileRun | None) -> set[str]:
+    """Return the columns of these runs that the last update hides, or the last check."""
+    hidden = hidden_columns(runs, last_update) if last_update else set()
+    if (newest := store.runs.newest) and newest.mask:
+        hidden |= hidden_columns(runs, store.profiles({newest.profile_id})[newest.profile_id])
+        if WILDCARD in newest.mask:
+            hidden.update(*(_named_columns(run.tables[0]) for run in runs))
+    return hidden
 
 
 def hidden_columns(runs: Iterable[ProfileRun], newest: ProfileRun) -> set[str]:
@@ -36,17 +63,34 @@ def with_mask(run: ProfileRun, hidden: Collection[str]) -> ProfileRun:
     return replace(run, tables=(table,), requests=requests)
 
 
-def purge_store(store: Store, newest: ProfileRun) -> int:
+def purge_store(store: CheckStore, head: Head | None) -> int:
     """Remove the masked values from the earlier runs. The runs themselves are replaced last, so it can be rerun."""
-    runs = list(store.every_run())
-    if not (hidden := hidden_columns(runs, newest)):
-        raise RequestError(f"The history of {newest.tables[0].source} has no mask; update it with one first.")
-    changed = [run for run in runs if _has_values(run, hidden)]
+    updates, checks = list(store.updates.every_run()) if head else [], list(store.every_check())
+    runs = [*updates, *(check.profile for check in checks if check.profile)]
+    if not (hidden := all_hidden_columns(store, runs, head.run if head else None)):
+        source = (head.run if head else runs[0]).tables[0].source
+        raise RequestError(f"The history of {source} has no mask; update it with one first.")
+    changed, tables = [run for run in updates if _has_values(run, hidden)], store.updates.tables
     if changed:
-        _purge_profile_tables(store.tables, changed, hidden)
-        store.replace_runs({run.run_id: with_mask(run, hidden) for run in changed})
-    _vacuum_at_once(store.tables, TABLE)  # Also for the states that the mask has deleted.
-    return len(changed)
+        _purge_profile_tables(tables, changed, hidden)
+        store.updates.replace_runs({run.run_id: with_mask(run, hidden) for run in changed})
+    purged = [_purged_check(check, hidden) for check in checks]
+    changed_checks = [before for before, after in zip(checks, purged, strict=True) if before is not after]
+    if changed_checks:
+        store.replace_all(purged)
+    _vacuum_at_once(tables, TABLE)  # Also for the states that the mask has deleted.
+    # A check may have several attempts, and the figures that it took over from an update have that update's id.
+    return len({run.run_id for run in changed} | {check.attempt.run_id for check in changed_checks})
+
+
+def _purged_check(check: StoredCheck, hidden: Collection[str]) -> StoredCheck:
+    """Return the very same check if it has nothing to remove."""
+    attempt = check.attempt.without_values_of(hidden)
+    if attempt == check.attempt and not (check.profile and _has_values(check.profile, hidden)):
+        return check
+    # A guess at a value could be tested against the digest of the rows.
+    attempt = replace(attempt.without_names_that_mention(hidden), data="")
+    return StoredCheck(attempt, check.reason, with_mask(check.profile, hidden) if check.profile else None)
 
 
 def _named_columns(table: TableProfile) -> set[str]:

@@ -12,7 +12,9 @@ from spark_profiler.engine.failures import explained
 from spark_profiler.engine.files import PathLike
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable, names_only
+from spark_profiler.history.check_store import CheckStore
 from spark_profiler.history.manifest import Manifest, Segment
+from spark_profiler.history.masking import mask_from_checks
 from spark_profiler.history.planning import UpdatePlan, fingerprint_of, plan_update
 from spark_profiler.history.request import UpdateRequest
 from spark_profiler.history.series import series_of
@@ -57,12 +59,13 @@ def update_history(
         store, former = series_of(parent.spark, location, request.table, request.name, request.where)
         head = store.head()
         masking = head or (former.head() if former else None)
+        of_checks = mask_from_checks(CheckStore(store), head) if request.mask is None else ()
     if head and head.batch:
         raise RequestError(
             f"{request.name!r} in {location} is a series of batches, whose total an update would end; add to it with"
             " append (--batch-id), or update under another name."
         )
-    kept_mask = masking.mask if masking and request.mask is None else ()
+    kept_mask = (*masking.mask, *of_checks) if masking and request.mask is None else of_checks
     request = request._replace(mask=request.mask or kept_mask)
     has_mask = bool(request.mask) or is_masked(request.table.target)
 

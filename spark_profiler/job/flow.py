@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from spark_profiler.checks.rules.base import with_names
 from spark_profiler.formats.typed.reader import advice
 from spark_profiler.model.errors import RequestError
+from spark_profiler.operations.batches import ProfileBatchOperation
 from spark_profiler.operations.check import CheckOperation
 from spark_profiler.operations.operation import Operation, ResultKind
 from spark_profiler.operations.transforms import SplitOperation
@@ -99,7 +100,9 @@ class Names:
         planned.inputs[name] = outputs
         for output in outputs:
             planned.lineage |= {output.maker, *output.maker.lineage}
-            output.maker.is_attached |= wanted == "profile" and step.enabled
+            # An attachment is made even after a failed gate, which a batch that joins a history must not be.
+            only_reads = not isinstance(output.maker.step, ProfileBatchOperation)
+            output.maker.is_attached |= wanted == "profile" and step.enabled and only_reads
         if outputs and step.enabled:  # an earlier one is taken only now and then, which would not keep its errors
             outputs[0].maker.used.add(outputs[0].name)
 
@@ -110,7 +113,7 @@ class Names:
         for gate, _ in self[name]:
             if not isinstance(gate.step, CheckOperation):
                 raise RequestError(f"when {text}: {name} is no check; name one.")
-            rules = [one.name for one in with_names(gate.step.rules or ())]
+            rules = [one.name for one in with_names(gate.step.chosen_rules)]
             if rule and rules and rule not in rules:
                 raise RequestError(f"{name} has no rule {rule!r}; {advice(rule, rules)}.")
             planned.conditions.append(GateCondition(text, gate, rule, state.lower()))

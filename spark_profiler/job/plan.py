@@ -227,6 +227,6 @@ def _settings_text(planned: PlannedStep) -> str:
 
     It has only what the file gives, in the order of the fields. So a new field or default leaves old marks valid.
     """
-    named = (planned.given | {"default"}) - {"name", "when", "enabled", "timeout"}
+    named = (planned.given | {"default"}) - {"name", "when", "enabled", "timeout", "accept"}
     settings = {name: value for name, value in asdict(planned.step).items() if name in named and value is not None}
     return repr(settings | {"timeout": None})

@@ -49,15 +49,16 @@ class Retry:
         return step
 
     def with_key(self, planned: PlannedStep, inputs: Mapping[str, Any]) -> IdempotentWrite:
-        """A write step with its key. A baseline changes no rows, so it counts only for the write of the verdict."""
+        """A write step with its key. A baseline or a history changes no rows, so it counts only for the verdict."""
         write = self._plan.write_of(planned, self._found)
         source = planned.inputs[str(write.source)][0]
         gate, made_from = source.maker.step, write.made_from
-        baseline = gate.baseline if isinstance(gate, CheckOperation) else None
-        if not (baseline and source.kind == "verdict" and isinstance(made_from, Fingerprint)):
+        if not (isinstance(gate, CheckOperation) and source.kind == "verdict" and isinstance(made_from, Fingerprint)):
             return write
-        # A baseline that the job itself renews differs in each retry, and so do the figures.
-        is_renewed = any(overlaps(str(baseline), target.step.to) for target in self._plan.targets)
+        if not (gate.baseline or gate.history):
+            return write
+        # A baseline that the job itself renews differs in each retry, and so do the figures. So may a history.
+        is_renewed = gate.history or any(overlaps(str(gate.baseline), one.step.to) for one in self._plan.targets)
         outcomes = [(one.passed, "" if is_renewed else one.found) for one in inputs[str(write.source)]]
         return replace(write, made_from=made_from._replace(text=f"{made_from.text}\n{outcomes}"))
 

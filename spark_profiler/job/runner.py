@@ -24,7 +24,7 @@ from spark_profiler.job.plan import JobPlan
 from spark_profiler.job.retry import Retry
 from spark_profiler.model.errors import ProfilerError, ProfilerWarning, RequestError
 from spark_profiler.model.sources import SourceInfo, Stability, TableName, is_dataframe
-from spark_profiler.operations.check import CheckOperation
+from spark_profiler.operations.check import CheckOperation, StepNamedCheck
 from spark_profiler.operations.fields import listed
 from spark_profiler.operations.notify import NotifyOperation
 from spark_profiler.operations.read import ReadOperation
@@ -182,10 +182,20 @@ class _Runner:
         elif isinstance(step, CheckOperation):
             asked_for = {output.name for name, output in planned.outputs if name in (self._keep or ())}
             step = replace(step, keep_rows=step.keep_rows and bool((planned.used | asked_for) - {""}))
+            step = step if step.history is None else self._in_history(step)
         elif isinstance(step, SampleOperation) and step.seed is None:
             step = replace(step, seed=self._seed(planned))
         step = step.with_inputs(inputs.get)
         return step if isinstance(step, ReadOperation) else _with_typed_fractions(step)
+
+    def _in_history(self, step: CheckOperation) -> CheckOperation:
+        """The step's name stands for the table's, as in the function, and the job's run id for the load."""
+        # A date outlasts the run id, since a load that has been corrected needs a new one of those.
+        if step.run_id is None and step.at is None:
+            step = replace(step, run_id=self._plan.run_id)
+        if step.history_name or not step.name:
+            return step
+        return StepNamedCheck(**asdict(replace(step, history_name=step.name)), job=self._plan.name)
 
     def _seed(self, planned: PlannedStep) -> int:
         """A retry must draw the same rows."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import TYPE_CHECKING
 
 from spark_profiler.engine.control import Progress
@@ -11,6 +12,7 @@ from spark_profiler.engine.run import Run, check_limits
 from spark_profiler.history.request import UpdateRequest
 from spark_profiler.model.columns import ColumnName
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.run_times import parse_run_time
 from spark_profiler.operations.lake import LakeProfile
 from spark_profiler.operations.profile import to_profile
 from spark_profiler.results.profile import Profile
@@ -54,13 +56,13 @@ class LakeUpdate(LakeProfile):
 
 def read_profiles(location: PathLike, table: Input, where: str | None, last: int | None) -> list[Profile]:
     with Run(_session_for(table, where), subject=str(location)) as run:
-        from spark_profiler.history.masking import hidden_columns, with_mask
+        from spark_profiler.history.check_store import CheckStore
         from spark_profiler.history.series import possible_stores
+        from spark_profiler.history.timeline import stored_profiles
 
         for store in possible_stores(run.spark, location, table, where):
-            if runs := store.runs(last):
-                hidden = hidden_columns(runs, runs[-1])
-                return [Profile(with_mask(record, hidden), run.spark) for record in runs]
+            if runs := stored_profiles(CheckStore(store), last):
+                return [Profile(record, run.spark) for record in runs]
     return []
 
 
@@ -79,15 +81,30 @@ def read_trend(location: PathLike, table: Input, where: str | None, back: int) -
 
 def purge(location: PathLike, table: Input, where: str | None) -> int:
     with Run(_session_for(table, where), subject=str(location)) as run:
+        from spark_profiler.history.check_store import CheckStore
         from spark_profiler.history.masking import purge_store
         from spark_profiler.history.series import possible_stores
 
         for store in possible_stores(run.spark, location, table, where):
-            if head := store.head():
-                return purge_store(store, head.run)
+            head, checks = store.head(), CheckStore(store)
+            if head or checks.attempts:
+                return purge_store(checks, head)
     raise RequestError(
         f"{location} has no profiles of {described(table.target)}; name it and its filter as in its updates."
     )
+
+
+def accept(location: PathLike, table: Input, where: str | None, at: date | str | None) -> list[str]:
+    moment, subject = parse_run_time(at), described(table.target)
+    with Run(_session_for(table, where), subject=str(location)) as run:
+        from spark_profiler.history.accepting import accept_run
+        from spark_profiler.history.check_store import CheckStore
+        from spark_profiler.history.series import possible_stores
+
+        for store in map(CheckStore, possible_stores(run.spark, location, table, where)):
+            if store.attempts:
+                return sorted(map(str, accept_run(store, moment, subject, run.started_at)))
+    raise RequestError(f"{location} has no checks of {subject}; name it and its filter as in its checks.")
 
 
 def _session_for(table: Input, where: str | None) -> "SparkSession":

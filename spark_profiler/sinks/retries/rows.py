@@ -4,6 +4,7 @@ A job knows what it will read, so it reads such a table as it was before the run
 gets rows that have been read already, and so must tell from those.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.control import input_files
 from spark_profiler.engine.numbering import content
 from spark_profiler.model.errors import OutputError
@@ -19,6 +21,7 @@ from spark_profiler.sinks.delta.destination import DeltaDestination
 from spark_profiler.sinks.destination import Destination
 from spark_profiler.sinks.places import is_same_place
 from spark_profiler.sinks.retries.keys import EarlierWrites, Fingerprint
+from spark_profiler.sources.rows import Rows
 from spark_profiler.sources.source import Source, source_of
 
 
@@ -39,6 +42,13 @@ def fingerprint(frame: DataFrame) -> Fingerprint:
     totals = (F.sum(one.cast("decimal(20, 0)")) for one in (plain, F.xxhash64(plain, *details)))
     ((count, plain_total, total),) = rows.toDF(*names).agg(F.count("*"), *totals).collect()
     return Fingerprint(json.dumps([frame.dtypes, count, str(total)]), legacy_text=str((count, plain_total)))
+
+
+def digest_of_rows(source: Source, masked: Sequence[str]) -> bytes:
+    """Return a hash of the rows, in any order. Of a masked column it takes only where that is NULL."""
+    rows, hidden = Rows(source), Columns(source.frame.schema).roots(masked)
+    cells = (F.isnull(alias) if position in hidden else F.col(alias) for position, alias in enumerate(rows.aliases))
+    return hashlib.sha256(fingerprint(rows.frame.select(*cells).toDF(*rows.names)).text.encode()).digest()
 
 
 def repeats_own_result(
