@@ -135,6 +135,8 @@ def test_an_operation_has_the_arguments_and_defaults_of_its_function(operation):
     only_in_files = {"name", "when", "enabled", "rules_file", "requests_file", "email", "webhook", "options"}
     only_in_python = {"progress", "scratch", "read_options", "reference_options", "channels", "run_id", "inputs"}
     ours = {field.name: field for field in msgspec.structs.fields(operation) if field.name not in only_in_files}
+    if operation.call() == "check":  # Its run id may be that of the job, and `name` is that of the step's result.
+        del ours["run_id"], ours["history_name"]
     assert ours.keys() - {"timeout"} == parameters.keys() - only_in_python - only_in_files - {"timeout"}
     for name in ours.keys() & parameters.keys():
         if not ours[name].required and parameters[name].default is not inspect.Parameter.empty:
