@@ -138,9 +138,8 @@ def main():
     for name, times in seconds.items():
         mean = statistics.mean(times)
         spread = f"median {statistics.median(times):.2f}, most {max(times):.2f}"
-        print(
-            f"{name:<26}mean {mean:5.2f} s ({spread}), {mean / peer:.2f} profiles, {mean / shortest:.2f} of the first check"
-        )
+        ratios = f"{mean / peer:.2f} profiles, {mean / shortest:.2f} of the first check"
+        print(f"{name:<26}mean {mean:5.2f} s ({spread}), {ratios}")
     print("The targets are 1.5 profiles, and 1.2 of the first check.")
 
 

@@ -211,7 +211,8 @@ def with_accepted(outcome: Outcome, accepted: frozenset[Figure]) -> Outcome:
     unusual = {watched.figure for watched in outcome.watched if not watched.is_usual}
     if not (unusual and unusual <= accepted):
         return outcome
-    return replace(outcome, passed=True, found=f"accepted as the new level: {outcome.found}")
+    watched = tuple(replace(one, is_usual=True) for one in outcome.watched)
+    return replace(outcome, passed=True, found=f"accepted as the new level: {outcome.found}", watched=watched)
 
 
 def _identity_of_files(source: Source) -> str:
