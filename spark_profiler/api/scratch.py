@@ -1,5 +1,6 @@
 """The session, and freeing the copies behind results."""
 
+import threading
 import time
 from typing import TYPE_CHECKING
 
@@ -17,12 +18,15 @@ def session() -> "SparkSession":
     return get_session()
 
 
-def release() -> None:
+def release(*, this_thread: bool = False) -> None:
     """Free the rows behind all the DataFrames that were returned so far. They cannot be used afterwards.
 
     A call that is running in another thread is not harmed: the rows go when it ends, and its own results stay.
+
+    Args:
+        this_thread: Free only the results of this thread's calls. Each stream has a thread of its own.
     """
-    RETURNED.release()
+    RETURNED.release(threading.current_thread() if this_thread else None)
 
 
 def clean(scratch: PathLike, older_than_hours: float = 24) -> list[str]:

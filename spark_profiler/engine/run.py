@@ -159,7 +159,7 @@ class ReturnedCopies:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._copies: list[Free] = []
+        self._copies: list[tuple[threading.Thread, Free]] = []  # Each has the thread that it was returned to.
         self._running: set[object] = set()
         self._releases: list[tuple[set[object], list[Free]]] = []  # Each has the calls that it waits for.
 
@@ -174,13 +174,14 @@ class ReturnedCopies:
         finally:
             with self._lock:
                 self._running.remove(token)
-                self._copies += results
+                self._copies += [(threading.current_thread(), free) for free in results]
             self._free_released()
 
-    def release(self) -> None:
+    def release(self, only_of: threading.Thread | None = None) -> None:
         with self._lock:
-            self._releases.append((set(self._running), self._copies))
-            self._copies = []
+            released = [free for thread, free in self._copies if only_of in (None, thread)]
+            self._copies = [(thread, free) for thread, free in self._copies if only_of not in (None, thread)]
+            self._releases.append((set(self._running), released))
         self._free_released()
 
     def _free_released(self) -> None:

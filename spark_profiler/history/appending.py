@@ -196,9 +196,12 @@ class _Append(NamedTuple):
             merged = merge(self.run, *parts, keep=True)
         except SPARK_ERRORS as error:
             self.run.check_deadline()
-            if UNUSABLE_STATE in full_text(error) or not can_read(partial(self.store.total, head)):
+            if UNUSABLE_STATE in full_text(error):
                 return None
-            raise
+            if can_read(partial(self.store.total, head)):
+                raise  # The fault lies in the batch.
+            # Databricks refuses to read a Delta table's files as Parquet, so they are read through the table too.
+            return self._replace(head=head._replace(files=()))._merge(plan) if head.files else None
         return merged if adds_up(merged, [*segments, new_segment(merged, NO_SEGMENT, ())]) else None
 
     def _record(self, plan: TablePlan, merged: MergedStates) -> ProfileRun:

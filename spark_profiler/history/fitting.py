@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -71,12 +72,15 @@ def in_stored_order(plans: Mapping[int, ColumnPlan], stored: Sequence[Column], t
     known = {column.name for column in stored}
     if new := [name for name in positions if name not in known]:
         raise DataError(f"{title} has the column {new[0]!r}, which the earlier batches lack; {_ADVICE}.")
+    ordered = {}
     for column in stored:
         if column.name not in positions:
             raise DataError(f"{title} lacks the column {column.name!r} of the earlier batches; {_ADVICE}.")
-        own = plans[positions[column.name]].column.type
-        if not has_same_states(column.type, own):
+        plan = plans[positions[column.name]]
+        if not has_same_states(column.type, own := plan.column.type):
             raise DataError(
                 f"{title} has {column.name!r} as {own.name}, and the earlier batches as {column.type.name}; {_ADVICE}."
             )
-    return {positions[column.name]: plans[positions[column.name]] for column in stored}
+        nullable = column.nullable or plan.column.nullable
+        ordered[positions[column.name]] = replace(plan, column=replace(plan.column, nullable=nullable))
+    return ordered

@@ -9,10 +9,11 @@ import spark_profiler as sp
 from spark_profiler.cli import main
 
 DESIGN = ROOT / "docs/design.md"
+STREAMS = ROOT / "docs/streams.md"  # test_streams.py runs it, with stops and restarts.
 PAGES = [
     page
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if code_blocks(page, "python") and page != DESIGN
+    if code_blocks(page, "python") and page not in (DESIGN, STREAMS)
 ]
 
 
