@@ -137,11 +137,13 @@ class _Bands:
         extra = np.where(scales.is_share & (spread < 2 * sampling), _SAMPLING_FREEDOM, 0)
         spread = np.sqrt((freedom * spread**2 + extra * sampling**2) / (freedom + extra))
         freedom = freedom + extra
+        # Sampling gives a share no heavy tails, so a column that never had a NULL has none.
+        own_spread = np.where(scales.is_share, np.minimum(spread, forecast.spread), spread)
 
         tail = 1 - self._chances / 2
         normal = stdtrit(freedom, tail) * spread
         heavy_freedom = 1 / (1 / freedom + 1 / _TAIL_FREEDOM)
-        heavy = stdtrit(heavy_freedom, tail) * np.sqrt(1 - 2 / _TAIL_FREEDOM) * spread
+        heavy = stdtrit(heavy_freedom, tail) * np.sqrt(1 - 2 / _TAIL_FREEDOM) * own_spread
         gross = gross_changes(self._names, scales, forecast.centre)
         return np.maximum.reduce([normal, np.minimum(heavy, gross), ndtri(tail) * sampling])
 

@@ -111,6 +111,7 @@ def tolerances(series: Series, rows: Indexes, expected: Floats, is_broad: bool) 
     )
     # A count that never changed may still differ by as much as that of random arrivals would.
     arrivals = np.minimum(3 * np.sqrt(size), 0.1 * size)
+    # Numbers that are written as text gain a digit now and then, so a length may change by one unless it is short.
     least = {
         "row_count": np.maximum(arrivals, 1),
         "distinct_count": arrivals,
@@ -120,7 +121,7 @@ def tolerances(series: Series, rows: Indexes, expected: Floats, is_broad: bool) 
         "std_dev": (0.4 if is_broad else 0.01) * size,
         "minimum": 0.5 * deviation,
         "maximum": 0.5 * deviation,
-        "mean_length": np.maximum(0.1 * size, 1) if is_broad else 0.01 * size,
+        "mean_length": np.maximum(0.1 * size, np.minimum(size / 4, 1)) if is_broad else 0.01 * size,
     }
     return Tolerances(
         sampling=per_row / np.sqrt(count),

@@ -13,7 +13,7 @@ from spark_profiler.checks.usual.series import Series
 from spark_profiler.checks.usual.timeline import Flags, Floats
 from spark_profiler.model.usual import MOST_CHARTS, Band, Figure, PastRun, Point, Watched
 
-_CHARTED_RUNS = 90
+_CHARTED_RUNS = 60
 
 _RELATED = ("null_ratio", "std_dev", "minimum", "maximum", "length_std_dev")
 _SELDOM = 0.1
