@@ -6,12 +6,12 @@ from spark_profiler.checks.usual.forecast import Forecast, Forecaster, Past
 from spark_profiler.checks.usual.scales import (
     COUNTS,
     SIGNED,
+    Samples,
     Scales,
     gross_changes,
     may_be_log,
     names_of,
     plain_scales,
-    tolerances,
 )
 from spark_profiler.checks.usual.series import LEAST_RUNS, Series, median
 from spark_profiler.checks.usual.timeline import Flags, Floats, Indexes
@@ -54,8 +54,8 @@ class _Bands:
     """The bands of those `rows` of the series that have enough runs."""
 
     def __init__(self, series: Series, rows: Indexes, chances: Floats, is_broad: bool) -> None:
-        self._series, self._rows, self._chances, self._is_broad = series, rows, chances, is_broad
-        self._names = names_of(series, rows)
+        self._series, self._rows, self._chances = series, rows, chances
+        self._names, self._samples = names_of(series, rows), Samples(series, rows, is_broad)
         volumes = series.related("row_count", rows[:1])[0]
         volumes[~series.are_used[rows[0]]] = np.nan
         self._forecaster = Forecaster(series.timeline, series.timeline.weekend(volumes))
@@ -129,7 +129,7 @@ class _Bands:
 
         scales, spread, freedom = self._scales, forecast.spread, forecast.freedom
         expected = scales.back(forecast.centre)
-        known = tolerances(self._series, self._rows, expected, self._is_broad)
+        known = self._samples.tolerances(expected)
         per_unit = np.where(scales.is_share, 1, 1 / np.where(scales.is_log, expected + scales.offset, scales.unit))
         sampling, small_load = known.sampling * per_unit, known.small_load * per_unit
         spread = np.hypot(spread, small_load)
@@ -189,14 +189,15 @@ class _Bands:
 
     def _with_tolerances(self, expected: Floats, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
         """The edges, with room for changes that are too small to matter, and within what the figure can be."""
-        least = tolerances(self._series, self._rows, expected, self._is_broad).least
-        lows, highs = np.minimum(lows, expected - least), np.maximum(highs, expected + least)
-        # The angle of a share makes too much of the difference between a few NULLs and none.
-        few_rows = 1.5 / np.fmax(self._series.related("row_count", self._rows[:1])[0, -1], 1)
+        _, _, least, one_row = self._samples.tolerances(expected)
+        is_deviation = self._names == "std_dev"
+        lows = np.minimum(np.where(is_deviation, lows, lows - one_row), expected - least)
+        highs = np.maximum(np.where(is_deviation, np.hypot(highs, one_row), highs + one_row), expected + least)
         is_share, is_count = self._scales.is_share, np.isin(self._names, list(COUNTS))
-        lows = np.where(is_share, lows - few_rows, np.where(is_count, np.ceil(lows - 1e-6), lows))
-        highs = np.where(is_count, np.floor(highs + 1e-6), highs)
-        highs = np.where(is_share, np.minimum(highs + few_rows, 1), highs)
+        lows, highs = np.where(is_count, np.ceil(lows - 1e-6), lows), np.where(is_count, np.floor(highs + 1e-6), highs)
+        # The angle of a share makes too much of the difference between a few NULLs and none.
+        lows = np.where(is_share, lows - 1.5 / self._samples.count, lows)
+        highs = np.where(is_share, np.minimum(highs + 0.5 / self._samples.count, 1), highs)
         largest = np.finfo(float).max
         lowest = np.where(np.isin(self._names, list(SIGNED)), -largest, 0)
         return np.clip(lows, lowest, largest) + 0.0, np.clip(highs, lowest, largest) + 0.0

@@ -31,6 +31,7 @@ class Series:
         self._today = today
         self._rows = {figure: row for row, figure in enumerate(figures)}
         self.values = self._read(figures)
+        self._known = dict(zip(figures, self.values, strict=True))
         self.are_unusual, self.starts = np.zeros((2, *self.values.shape), bool)
         self.are_used = ~np.isnan(self.values)
         self.are_used[:, -1] = False
@@ -46,7 +47,11 @@ class Series:
         """The values of another figure of the same columns."""
         if name == "row_count":
             return np.repeat(self._read([Figure(name, "", self.figures[0].where)]), len(rows), axis=0)
-        return self._read([Figure(name, *self.figures[row][1:]) for row in rows])
+        wanted = [Figure(name, *self.figures[row][1:]) for row in rows.tolist()]
+        # Several figures of a column ask for the same ones, and reading them takes most of the time on a wide table.
+        unread = list(set(wanted) - self._known.keys())
+        self._known.update(zip(unread, self._read(unread), strict=True))
+        return np.array([self._known[figure] for figure in wanted]).reshape(len(rows), self.values.shape[1])
 
     @property
     def learnt(self) -> Indexes:

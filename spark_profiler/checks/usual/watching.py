@@ -15,7 +15,7 @@ from spark_profiler.model.usual import MOST_CHARTS, Band, Figure, PastRun, Point
 
 _CHARTED_RUNS = 60
 
-_RELATED = ("null_ratio", "std_dev", "minimum", "maximum", "length_std_dev")
+_RELATED = ("null_ratio", "mean", "std_dev", "minimum", "maximum", "length_std_dev")
 _SELDOM = 0.1
 
 
