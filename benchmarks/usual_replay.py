@@ -5,8 +5,10 @@ It profiles each day as a Spark task would, but without Spark. With `--spark` it
 
 import argparse
 import tempfile
+from collections import defaultdict
 from datetime import UTC, date, datetime, time
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -31,6 +33,7 @@ TABLES = {
     "rental": ("sakila", "rental_date"),
     "payment": ("sakila", "payment_date"),
 }
+MEASURES = {"dep_delay", "arr_delay", "air_time", "distance", "temp", "humid", "wind_speed", "pressure", "amount"}
 RULES = expect.Usual("row_count"), expect.Usual()
 
 
@@ -55,17 +58,39 @@ def profile_of(load):
     )
 
 
+def with_faults(load, rng):
+    """The unit changes in a column that measures something, which ids and parts of the date do not."""
+    yield "half", load.take(np.arange(0, len(load), 2))
+    yield "double", pa.concat_tables([load, load])
+    name = str(rng.choice(load.column_names))
+    with_nulls = pc.if_else(pa.array(np.arange(len(load)) % 10 > 0), load[name], None)
+    yield "NULLs", load.set_column(load.column_names.index(name), name, with_nulls)
+    if measures := [name for name in load.column_names if name in MEASURES]:
+        name = str(rng.choice(measures))
+        other_unit = pc.multiply(load[name].cast(pa.float64()), 100.0)
+        yield "unit", load.set_column(load.column_names.index(name), name, other_unit)
+
+
+def measure(day, load, past):
+    profile, at = ProfileRun("", (), (profile_of(load),)), datetime.combine(day, time.max, UTC)
+    return Measurements(len(load), profile=profile, at=at, past=past[-MOST_PAST_RUNS:])
+
+
 def without_spark(loads):
-    past = []
+    """After two weeks it also plants faults in every fifth load, unless that has raised an alarm by itself."""
+    past, rng, caught = [], np.random.default_rng(0), defaultdict(list)
     for day, load in loads:
-        at, table = datetime.combine(day, time.max, UTC), profile_of(load)
-        measured = Measurements(len(load), profile=ProfileRun("", (), (table,)), at=at, past=past[-MOST_PAST_RUNS:])
+        measured = measure(day, load, past)
         outcomes = [rule.evaluate(measured) for rule in RULES]
         watched = [one for outcome in outcomes for one in outcome.watched]
         unusual = frozenset(one.figure for one in watched if not one.is_usual)
-        bands = {one.figure: one.band for one in watched if one.band}
-        past.append(PastRun(at=at, figures=standard_figures(table), passed=not unusual, unusual=unusual, bands=bands))
+        if len(past) >= 14 and len(past) % 5 == 0 and not unusual:
+            for fault, faulty in with_faults(load, rng):
+                caught[fault].append(RULES[-1].evaluate(measure(day, faulty, past)).failed)
+        figures, bands = standard_figures(measured.table), {one.figure: one.band for one in watched if one.band}
+        past.append(PastRun(at=measured.at, figures=figures, passed=not unusual, unusual=unusual, bands=bands))
         yield day, outcomes
+    print("Planted faults caught:", ", ".join(f"{name} {sum(own)} of {len(own)}" for name, own in caught.items()))
 
 
 def through_spark(loads):

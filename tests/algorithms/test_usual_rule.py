@@ -7,11 +7,14 @@ import pyarrow as pa
 import pytest
 from past_runs import MONDAY, Runs
 
+import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.checks.usual.forecast import _LOG_PRIORS, Forecaster, Past, _covariances
 from spark_profiler.checks.usual.timeline import Timeline
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.usual import Figure
+from spark_profiler.model.verdicts import CheckRun
 
 WEEK = np.array([1.1, 1.0, 1.05, 0.95, 1.2, 0.6, 0.4])
 DAYS = np.arange(35)
@@ -335,3 +338,23 @@ def test_regressors_give_the_forecast_of_a_plain_fit_without_those_runs():
         scores.append(-(sizes + (used.sum() - 2) * np.log(rest @ inverse @ rest)) / 2)
     forecast = Forecaster(timeline, weekend).forecast(Past(values[None], used[None], starts[None], np.array([1e-9])))
     assert forecast.centre[0] == pytest.approx(np.average(centres, weights=np.exp(scores + _LOG_PRIORS)))
+
+
+def test_one_large_amount_is_no_change_of_a_column_but_a_wild_one_is():
+    runs, amounts = after_orders(), orders(99)["amount"]
+    assert runs.peek(orders(99, amount=np.append(amounts[1:], 2000))).passed
+    assert runs.peek(orders(99, amount=np.append(amounts[1:], 999_999))).failed
+
+
+def test_the_summary_says_whom_to_ask_about_a_broken_rule():
+    runs = Runs(expect.Usual("row_count", name="volume", description="Orders\nof a day", owner="ops"))
+    runs.alarms([200] * 8)
+
+    def summary(rows):
+        return str(
+            sp.Verdict(CheckRun("", SourceInfo(TableName("t")), 7, 1, (runs.peek(rows),), MONDAY, 1, 1, ""), None, None)
+        )
+
+    assert "Orders of a day" in summary(50)
+    assert "Owner: ops" in summary(50)
+    assert "Owner" not in summary(200)

@@ -2,21 +2,24 @@
 
 import csv
 import io
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
 from msgspec.structs import replace
+from past_runs import Runs
 from playwright.sync_api import expect
 from reports import HOSTILE, profile_of
 
 import spark_profiler as sp
+from spark_profiler.checks.usual.watching import Load, judge
 from spark_profiler.model.columns import Column, ColumnType, Kind
 from spark_profiler.model.excerpts import Field
 from spark_profiler.model.results import KeyViolation, ValueCount
 from spark_profiler.model.reviews import DoubtfulPair, ExampleRow, ReviewedMatch, ReviewSummary
 from spark_profiler.model.searches import Search, SearchedTable, SearchRun
 from spark_profiler.model.sources import SourceInfo, TableName
+from spark_profiler.model.usual import Figure, PastRun
 from spark_profiler.model.verdicts import CheckRun, Example, Outcome
 from spark_profiler.profiling.analyzers.dependencies import DependencyResult, DependencyViolation
 from spark_profiler.profiling.analyzers.inclusions import InclusionResult
@@ -270,3 +273,44 @@ def test_doubtful_pairs_are_decided_and_saved_with_their_keys_whole(visit):
         ["9", "109", "true"],
     ]
     expect(page.get_by_role("status")).to_have_text("3 of 12 decided")
+
+
+def verdict_of(*outcomes):
+    return sp.Verdict(CheckRun("", SourceInfo(TableName("t")), 7, 1, outcomes, NOW, 1, 1, ""), None, None)
+
+
+def test_a_watched_figure_is_drawn_with_its_band_and_the_failed_runs(visit):
+    runs = Runs(sp.expect.Usual(description=HOSTILE[1], owner="ops", tags=["nightly", "gold"]))
+    for rows_loaded in [100] * 8 + [300]:
+        runs.add({HOSTILE[0]: [5.0] * rows_loaded})
+    runs.accept()
+    runs.add({HOSTILE[0]: [5.0] * 300}, passed=False)
+    outcome = replace(runs.add({HOSTILE[0]: [500.0] * 300}), name="all", where="a > 0")
+    page = visit(sp.report(verdict_of(outcome)))
+
+    assert rows(section(page, "Rules"))[0][2:] == [
+        "a > 0",
+        "as usual",
+        outcome.found,
+        HOSTILE[1],
+        "ops",
+        "nightly, gold",
+    ]
+    mean, volume = page.locator(".trend").all()[:2]
+    assert mean.locator("strong").inner_text() == f"mean({HOSTILE[0]}) where a > 0"
+    assert [mean.locator(part).count() for part in ("circle", ".band", ".unusual", ".failed")] == [11, 4, 1, 2]
+    assert "300, expected 90 to 110, accepted as a new level" in volume.locator(".accepted").text_content()
+
+
+def test_the_charts_of_a_wide_table_are_bounded_and_begin_with_the_unusual(visit):
+    usual = {Figure("mean", f"c{number}"): 5.0 for number in range(1000)}
+    past = [PastRun(at=NOW + timedelta(day - 100), figures=usual) for day in range(100)]
+    watched, _ = judge(Load(NOW, usual | {Figure("mean", "c999"): 50.0}), list(usual), past, 0.01, is_broad=True)
+    outcome = Outcome(
+        name="", rule="", columns=(), severity="fail", passed=False, expected="", found="", watched=watched
+    )
+    report = sp.report(verdict_of(outcome))
+    page = visit(report)
+    assert page.locator(".trend").count() == 120
+    assert page.locator(".trend strong").first.inner_text() == "mean(c999)"
+    assert len(report.to_html()) < 500_000
