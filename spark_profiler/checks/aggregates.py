@@ -21,11 +21,13 @@ from spark_profiler.sources.user_sql import prepare_sql
 
 
 class ResultForm(NamedTuple):
-    """The SQL, around `{}`, in which an aggregate is collected. A time comes as a count of its `unit` since 1970.
+    """The `type` of an aggregate, and the SQL, around `{}`, in which it is collected.
 
-    As a time it would be shifted to the driver's time zone, or be too early or too late for Python.
+    A time comes as a count of its `unit` since 1970. As a time it would be shifted to the driver's time zone, or be too
+    early or too late for Python.
     """
 
+    type: T.DataType
     template: str = "{}"
     unit: str = ""
     is_in_utc: bool = False
@@ -40,12 +42,12 @@ class ResultForm(NamedTuple):
         return value if isinstance(value, date) else ticks
 
 
-_FORMS: dict[type[T.DataType], ResultForm] = {
-    T.DateType: ResultForm("unix_date({})", "D"),
-    T.TimestampType: ResultForm("unix_micros({})", "us", is_in_utc=True),
-    T.TimestampNTZType: ResultForm("timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {})", "us"),
-    T.FloatType: ResultForm("double(string({}))"),  # It counts as the decimal that it prints as.
-}
+_FORMS = (
+    ResultForm(T.DateType(), "unix_date({})", "D"),
+    ResultForm(T.TimestampType(), "unix_micros({})", "us", is_in_utc=True),
+    ResultForm(T.TimestampNTZType(), "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {})", "us"),
+    ResultForm(T.FloatType(), "double(string({}))"),  # It counts as the decimal that it prints as.
+)
 
 
 def result_forms(source: Source, aggregates: Mapping[str, str]) -> dict[str, ResultForm]:
@@ -62,11 +64,12 @@ def result_forms(source: Source, aggregates: Mapping[str, str]) -> dict[str, Res
     for (name, sql), kind in zip(by_name.items(), types, strict=True):
         if not _has_aggregate(prepared.frame, sql):
             raise _not_an_aggregate(name)
-        if not isinstance(kind, T.NumericType) and type(kind) not in _FORMS:
+        form = next((form for form in _FORMS if form.type == kind), None)
+        if not (form or isinstance(kind, T.NumericType)):
             raise RequestError(
                 f"{name}: the aggregate gives {kind.simpleString()}; write one that gives a number, a date or a time."
             )
-        forms[name] = _FORMS.get(type(kind), ResultForm())
+        forms[name] = form or ResultForm(kind)
     return forms
 
 

@@ -76,8 +76,8 @@ class Times(NamedTuple):
         micros_of_day = F.unix_date(value.cast("date")).cast("long") * _DAY_MICROS
         if kind is Kind.DATE:
             return cls(days=micros_of_day)
-        seconds = F.hour(value) * 3600 + F.minute(value) * 60 + F.second(value)
-        return cls(clock_times=micros_of_day + seconds.cast("long") * 10**6)
+        seconds = F.hour(value) * 3600 + F.minute(value) * 60 + F.extract(F.lit("second"), value)
+        return cls(clock_times=micros_of_day + (seconds * 10**6).cast("long"))
 
 
 class CsvTextColumn(NamedTuple):

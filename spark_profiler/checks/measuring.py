@@ -1,22 +1,28 @@
 """The scans of a check.
 
-All requests share one profile, which on the direct route also counts the predicates that Arrow can test. The other
-predicates and the aggregates share one scan by Spark. The rules of each `by` have scans of their own, and so have the
-requests of each `where`.
+All requests share one profile, which on the direct route also counts the predicates that Arrow can test, and works
+out plain aggregates. The other predicates and aggregates share one scan by Spark. The rules of each `by` have scans of
+their own, and so have the requests of each `where`.
 """
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from spark_profiler.checks.columns import Cells
 from spark_profiler.checks.counting import Counted, GroupsByRule, count_rules, needs_own_scan
 from spark_profiler.checks.examples import examples_by_spark, examples_from_files
+from spark_profiler.checks.plain_aggregates import PlainAggregate, plain_aggregate
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import Measurements
 from spark_profiler.checks.table import CheckedTable
 from spark_profiler.engine.run import Run
+from spark_profiler.engine.threads import in_background
 from spark_profiler.model.columns import COUNTABLE, ColumnName, Kind, join_names
 from spark_profiler.model.groups import group_label
 from spark_profiler.model.routes import Route
@@ -60,39 +66,61 @@ class Measurer:
         return {rule.name: groups.get(rule.name, []) for rule in rules}
 
     def _measure_table(self, rules: Sequence[Rule]) -> GroupsByRule:
-        measured = self._measure_by_profile(rules)
-        left = [rule for rule in rules if rule.name not in measured and self._needs_a_count(rule)]
-        if left or not measured:  # Without a profile, nothing has counted the rows.
-            counted = self._count(left)
-            self.row_count = counted.row_count
-            measured |= {name: whole for name, (whole,) in counted.groups.items()}
+        cells = {rule.name: one for rule in rules if (one := self._table.direct_cells(rule.name))}
+        asked = {rule.name: rule.profile_requests() for rule in rules}
+        asked |= {name: (one.request(self._shows_examples(name)),) for name, one in cells.items()}
+        plain = {rule.name: own for rule in rules if (own := plain_aggregate(self._table, rule))}
+        counted = [rule for rule in rules if self._needs_a_count(rule)]
+        for_spark = [rule for rule in counted if rule.name not in cells and rule.name not in plain]
+        if for_spark and not any(asked.values()):
+            plain = {}  # They can share Spark's scan, and so need none of their own.
+        asked |= {name: tuple(one.requests()) for name, one in plain.items()}
+
+        measured: dict[str, Measurements] = {}
+        if any(asked.values()):
+            # Each of the two scans leaves the cores idle while it is planned, and so they run at once.
+            with self._counting_meanwhile(for_spark) as meanwhile:
+                measured = self._measure_by_profile(asked, cells, plain)
+            if meanwhile:
+                measured |= {name: whole for name, (whole,) in meanwhile.result().groups.items()}
+        left = [rule for rule in counted if rule.name not in measured]
+        if left or not any(asked.values()):  # Without a profile, nothing has counted the rows.
+            self.row_count, groups = self._count(left)
+            measured |= {name: whole for name, (whole,) in groups.items()}
+
         lacking = {name: one.hits for name, one in measured.items() if one.hits and not one.examples}
         lacking = {name: hits for name, hits in lacking.items() if self._shows_examples(name)}
-        for name, examples in self._find_examples(lacking, {rule.name for rule in left}).items():
+        for name, examples in self._find_examples(lacking, {rule.name for rule in (*for_spark, *left)}).items():
             measured[name] = replace(measured[name], examples=examples)
         return {rule.name: [measured.get(rule.name) or Measurements(self.row_count)] for rule in rules}
 
     def _needs_a_count(self, rule: Rule) -> bool:
         return bool(rule.name in self._predicates or self._table.plan.aggregates[rule.name] or rule.where)
 
-    def _measure_by_profile(self, rules: Sequence[Rule]) -> dict[str, Measurements]:
-        """The measurements of the rules that have requests, and of those whose cells the direct route could count."""
-        direct = {rule.name: cells for rule in rules if (cells := self._table.direct_cells(rule.name))}
-        asked = {rule.name: rule.profile_requests() for rule in rules}
-        asked |= {name: (cells.request(self._shows_examples(name)),) for name, cells in direct.items()}
-        if not any(asked.values()):
-            return {}
+    def _counting_meanwhile(self, rules: Sequence[Rule]) -> AbstractContextManager[Future[Counted] | None]:
+        if not rules:
+            return nullcontext()
+        self._start_count(rules, ())
+        return in_background(self._run.spark, partial(count_rules, self._table, rules, (), None))
+
+    def _measure_by_profile(
+        self, asked: Mapping[str, Sequence[Request]], cells: Mapping[str, Cells], plain: Mapping[str, PlainAggregate]
+    ) -> dict[str, Measurements]:
+        """The measurements of the rules that have requests, except those that the direct route leaves to Spark."""
         profile, ids = self._profile(asked, by=(), where=None)
         self.row_count = rows = profile.tables[0].row_count or 0
         measured = {
             name: Measurements(rows, profile=_select_requests(profile, own))
             for name, own in ids.items()
-            if name not in direct
+            if name not in cells and name not in plain
         }
-        for name, result in _cell_counts(profile, {name: ids[name] for name in direct}).items():
-            hits = (result.picked or 0) + (result.null_count if direct[name].takes_nulls else 0)
+        for name, result in _cell_counts(profile, {name: ids[name] for name in cells}).items():
+            hits = (result.picked or 0) + (result.null_count if cells[name].takes_nulls else 0)
             total = rows - (result.null_count if self._predicates[name].values_of else 0)
             measured[name] = Measurements(rows, hits, total, result.examples or ())
+        for name, aggregate in plain.items():
+            if values := aggregate.values(_select_requests(profile, ids.get(name, {})).tables[0]):
+                measured[name] = Measurements(rows, aggregates=values)
         return measured
 
     def _measure_by_own_profile(
@@ -108,6 +136,10 @@ class Measurer:
         return groups
 
     def _count(self, rules: Sequence[Rule], by: Sequence[ColumnName] = (), where: str | None = None) -> Counted:
+        self._start_count(rules, by)
+        return count_rules(self._table, rules, by, where)
+
+    def _start_count(self, rules: Sequence[Rule], by: Sequence[ColumnName]) -> None:
         if by:
             self._start_scan("Counting by group", Route("dataframe", f"Spark counted by {join_names(by)}"))
         elif rules:
@@ -115,7 +147,6 @@ class Measurer:
             self._start_scan("Counting", Route("dataframe", reason))
         else:
             self._start_scan("Counting", Route("dataframe", "Spark counted the rows"))
-        return count_rules(self._table, rules, by, where)
 
     def _profile(
         self, asked: Mapping[str, Sequence[Request]], by: Sequence[ColumnName], where: str | None

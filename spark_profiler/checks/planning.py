@@ -80,9 +80,14 @@ class CheckPlan:
         is_own_superset = any(isinstance(one, ValueInclusion) and one.superset is None for one in requests)
         if is_own_superset or WILDCARD in columns_in_use(requests):
             return range(len(self.columns))
+        return self.named_positions
+
+    @property
+    def named_positions(self) -> list[int]:
+        """The positions of the columns that the rules name, also in their aggregates."""
         sql = self._sql_aggregates.values()
         aggregated = (p for p, column in enumerate(self.columns) if any(mentions(one, [column.name]) for one in sql))
-        return {*self.positions.values(), *aggregated}
+        return list(dict.fromkeys([*self.positions.values(), *aggregated]))
 
 
 def raw_text_columns(rules: Sequence[Rule], where: str | Expression | None) -> list[str]:

@@ -71,7 +71,7 @@ class CheckedTable:
             in_place = source.replace(raw=None)
         elif source.listed and self.is_copy:
             in_place = in_place.replace(why_not_direct="the rows are a copy, and a column has bad cells")
-        self.reader = RoutedReader.open(in_place, [plan.columns[p] for p in dict.fromkeys(plan.positions.values())])
+        self.reader = RoutedReader.open(in_place, [plan.columns[p] for p in plan.named_positions])
         through_spark = self._stable.replace(is_bare_scan=False, why_not_direct=self.reader.reason)
         self.source = in_place if self.reader.table else through_spark
 

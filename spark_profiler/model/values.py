@@ -104,6 +104,11 @@ def literal_text(value: object) -> str:
     return to_text(value)
 
 
+def as_printed(value: Value, column: Column) -> Value:
+    """A 4-byte float counts as the decimal that it prints as, so that 0.1 is at most 0.1."""
+    return float(str(np.float32(value))) if column.type.name == "float" and value is not None else value
+
+
 def map_row(convert: Convert, values: Sequence[Value], columns: Sequence[Column]) -> tuple[Value, ...]:
     return tuple(convert(value, column) for value, column in zip(values, columns, strict=True))
 

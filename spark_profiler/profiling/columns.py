@@ -25,7 +25,9 @@ def profile_columns(
 ) -> ColumnResults:
     """Columns are given by their positions. If a plan has `folded` requests, the source must be repeatable."""
     plain = {position: _without_folded(plan) for position, plan in plans.items()}
-    states = scan(run, source, plain, by)
+    # These states are not stored, so besides the requests only checksums have a use for sketches.
+    lean = {p: replace(plan, skips_sketches=not (with_checksums or plan.needs_sketches)) for p, plan in plain.items()}
+    states = scan(run, source, lean, by)
     merged = merge(run, states, with_checksums=with_checksums)
     results = finish(run, merged, source)
     if results is None:

@@ -25,6 +25,7 @@ class ColumnPlan(Struct, frozen=True):
     history's last updates mostly are, that spares a second scan.
 
     If it `keeps_only_counts`, its state has neither values nor their hashes, and so may be stored under a mask.
+    If it `skips_sketches`, a column with many values keeps only its exact metrics, which saves much of the time.
     """
 
     column: Column
@@ -33,6 +34,7 @@ class ColumnPlan(Struct, frozen=True):
     masked: bool = False
     likely_regexes: tuple[str, ...] = ()
     keeps_only_counts: bool = False
+    skips_sketches: bool = False
 
     def why_skipped(self, request: ColumnRequest) -> str:
         reason = request.why_skipped(self.column, self.masked)
@@ -48,6 +50,10 @@ class ColumnPlan(Struct, frozen=True):
     def needs(self) -> Needs:
         each = (request.needs() for request in self.requests if not self.why_skipped(request))
         return reduce(Needs.merge, each, Needs())
+
+    @property
+    def needs_sketches(self) -> bool:
+        return any(request.needs_sketches for request in self.requests if not self.why_skipped(request))
 
     @property
     def cell_counts(self) -> list[CellCount]:

@@ -105,14 +105,14 @@ def test_a_table_that_changes_while_it_is_checked_is_checked_again_on_a_copy(spa
         spark.sql("MSCK REPAIR TABLE growing")
         rules = [expect.Range("n", max=1), expect.Condition("n + 1 < 3")]
         assert sp.check("growing", rules[:1], keep_rows=False).route.name == "direct"
-        count = Measurer._count
+        count = Measurer._counting_meanwhile
 
         def count_after_an_append(measurer, rules):
             monkeypatch.undo()
             spark.sql("INSERT INTO growing VALUES (3, 'b')")
             return count(measurer, rules)
 
-        monkeypatch.setattr(Measurer, "_count", count_after_an_append)
+        monkeypatch.setattr(Measurer, "_counting_meanwhile", count_after_an_append)
         verdict = sp.check("growing", rules, keep_rows=False)
     finally:
         spark.sql("DROP TABLE growing")

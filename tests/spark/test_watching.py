@@ -167,3 +167,30 @@ def test_a_file_without_rows_makes_no_table_fresh(spark, tmp_path):
     spark.range(0).write.mode("append").parquet(str(path))
     for source in (path, spark.read.parquet(str(path))):
         assert sp.check(source, expect.Freshness(max="1 day")).outcomes[0].figure == pytest.approx(48, abs=0.05)
+
+
+def test_plain_aggregates_are_the_same_on_both_routes(spark, tmp_path):
+    spark.range(30_000, numPartitions=2).selectExpr(
+        "if(id % 7 = 0, NULL, hash(id)) AS `whole number`",
+        "cast(hash(id, 1) / 7 - 1e8 AS decimal(38, 9)) AS wide",
+        "cast(hash(id, 2) / 1e7 AS decimal(5, 2)) AS money",
+        "float(hash(id, 3) % 1000 / 8) + 0.5F AS eighths",
+        "if(id = 5, double('nan'), id) AS with_nan",
+        "int(NULL) AS nothing",
+        "date_add(DATE '2020-01-01', int(id % 999)) AS day",
+        "timestamp_micros(id * 1000003) AS instant",
+        "cast(timestamp_micros(id * 1000003) AS timestamp_ntz) AS clock",
+    ).write.parquet(path := str(tmp_path / "table"))
+    numbers, times = ["`whole number`", "WIDE", "money", "eighths", "nothing"], ["day", "instant", "clock"]
+    rules = [expect.Aggregate(f"{one}({name})", min=0) for one in ("sum", "avg", "min", "count") for name in numbers]
+    rules += [expect.Aggregate(f"max({name})", max="2021-01-01") for name in times]
+    rules += [expect.Freshness(name, max="1 day") for name in times] + [expect.Aggregate("count(*)", min=1)]
+
+    def found(rules):
+        verdict = sp.check(path, rules, keep_rows=False, at="2026-01-31")
+        return verdict.route.name, verdict.run.scans, [(one.found, one.figure) for one in verdict]
+
+    *route, by_spark = found([*rules, expect.Aggregate("max(with_nan) + 0", min=0)])
+    assert route == ["dataframe", 1]
+    assert found(rules) == ("direct", 1, by_spark[:-1])
+    assert found([expect.Aggregate("max(with_nan)", min=0)])[2] == by_spark[-1:] == [("NaN", None)]

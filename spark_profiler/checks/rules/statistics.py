@@ -1,13 +1,11 @@
 """The rules on the statistics of a column."""
 
-import numpy as np
-
 from spark_profiler.checks.rules.base import HoldsNoValues, as_fraction
 from spark_profiler.checks.rules.metrics import ProfileRule
 from spark_profiler.model.columns import DATETIMES, NUMBERS, Column, ColumnName
 from spark_profiler.model.limits import Unit, format_percentage
 from spark_profiler.model.requests import Proportion
-from spark_profiler.model.values import Value
+from spark_profiler.model.values import Value, as_printed
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.profiles import ColumnProfile
@@ -31,7 +29,7 @@ class Minimum(_StatisticRule, frozen=True, tag="minimum"):
     unit = Unit.VALUE
 
     def metric(self, profile: ColumnProfile) -> Value:
-        return _as_printed(profile.minimum, profile.column)
+        return as_printed(profile.minimum, profile.column)
 
 
 class Maximum(_StatisticRule, frozen=True, tag="maximum"):
@@ -40,7 +38,7 @@ class Maximum(_StatisticRule, frozen=True, tag="maximum"):
     unit = Unit.VALUE
 
     def metric(self, profile: ColumnProfile) -> Value:
-        return _as_printed(profile.maximum, profile.column)
+        return as_printed(profile.maximum, profile.column)
 
 
 class Mean(_StatisticRule, frozen=True, tag="mean"):
@@ -72,12 +70,7 @@ class Quantile(_StatisticRule, frozen=True, tag="quantile"):
         return (Statistics(self.column, quantiles=(self.probability,)),)
 
     def metric(self, profile: ColumnProfile) -> Value:
-        return _as_printed(profile.statistics.quantiles[0].value, profile.column) if profile.statistics else None
+        return as_printed(profile.statistics.quantiles[0].value, profile.column) if profile.statistics else None
 
     def describe(self) -> str:
         return f"{format_percentage(as_fraction(self.probability))} quantile {super().describe()}"
-
-
-def _as_printed(value: Value, column: Column) -> Value:
-    """A 4-byte float counts as the decimal that it prints as, so that 0.1 is at most 0.1."""
-    return float(str(np.float32(value))) if column.type.name == "float" and value is not None else value

@@ -237,6 +237,11 @@ class ColumnRequest(BaseRequest, frozen=True):
     def column_names(self) -> Sequence[ColumnName]:
         return (self.column,)
 
+    @property
+    def needs_sketches(self) -> bool:
+        """False if the exact metrics give its result, however many values there are."""
+        return self.needs_values
+
     def why_skipped(self, column: Column, is_masked: bool) -> str:
         """Return the reason not to run on a column, or an empty text."""
         type_name = column.type.name.partition("<")[0]

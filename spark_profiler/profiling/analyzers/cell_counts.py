@@ -92,6 +92,7 @@ class CellCount(ColumnRequest, frozen=True):
     usual_id = "CellCountReq"
     kinds = frozenset(Kind)
     result_type = CellCountResult
+    needs_sketches = False
 
     def needs(self) -> Needs:
         return Needs()

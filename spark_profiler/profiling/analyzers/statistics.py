@@ -118,6 +118,10 @@ class Statistics(ColumnRequest, frozen=True, tag="statistics"):
         """Every statistic is a value, or gives one away, so a masked column gets none."""
         return super().why_skipped(column, is_masked) or (IS_MASKED if is_masked else "")
 
+    @property
+    def needs_sketches(self) -> bool:
+        return bool(self.quantiles)
+
     def needs(self) -> Needs:
         return Needs(statistics=True)
 
@@ -128,6 +132,15 @@ class Statistics(ColumnRequest, frozen=True, tag="statistics"):
             return Skipped(self.title, "no value is finite")
         column, moments = plan.column.type, metrics.moments
         bins = metrics.histogram.result(column)
+        result = StatisticsResult(
+            minimum=bins[0].lower,
+            maximum=bins[-1].upper,
+            mean=moments.mean(column) if moments else None,
+            std_dev=moments.std_dev() if moments else None,
+            histogram=bins,
+        )
+        if not self.quantiles:
+            return result
         count = sum(bin.count for bin in bins)
         values = state.values
         assert not isinstance(values, TextCounts)
@@ -137,15 +150,8 @@ class Statistics(ColumnRequest, frozen=True, tag="statistics"):
         lead = sketch.error // 2
         ranks = [rank_of(probability, count) for probability in self.quantiles]
         found = decode(sketch.at_ranks([rank - lead if rank < count else rank for rank in ranks]), column)
-        return StatisticsResult(
-            minimum=bins[0].lower,
-            maximum=bins[-1].upper,
-            mean=moments.mean(column) if moments else None,
-            std_dev=moments.std_dev() if moments else None,
-            quantiles=tuple(map(Quantile, self.quantiles, found)),
-            quantile_error=(sketch.error - lead + 1) / count if sketch.error and ranks else 0.0,
-            histogram=bins,
-        )
+        error = (sketch.error - lead + 1) / count if sketch.error else 0.0
+        return replace(result, quantiles=tuple(map(Quantile, self.quantiles, found)), quantile_error=error)
 
     def redact(self) -> Self:
         return self

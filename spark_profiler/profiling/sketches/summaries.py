@@ -160,6 +160,8 @@ class Summary(Struct, frozen=True, tag="Summary", omit_defaults=True):
     @classmethod
     def of(cls, values: ValueCounts, plan: ColumnPlan, joining: "Summary | None" = None) -> Self:
         """Summarise some values. If it is `joining` another summary, it leaves out what their merge would drop."""
+        if plan.skips_sketches:
+            return cls.of_metrics(ExactMetrics.of(values, plan))
         hashes, counts, rows = values.hashes(), values.counts, None
         longest, text, quantiles, sample, alphabets, shapes = 16, None, None, None, None, None
 
@@ -198,8 +200,13 @@ class Summary(Struct, frozen=True, tag="Summary", omit_defaults=True):
         """Return a summary that has only numbers of rows, from which no value can be told or tested."""
         words = {MASK: sum(metrics.words.values())} if metrics.words else {}
         counts = ExactMetrics(metrics.empty, metrics.blank, metrics.nan, metrics.infinite, words, metrics.lengths)
+        return cls.of_metrics(counts)
+
+    @classmethod
+    def of_metrics(cls, metrics: ExactMetrics) -> Self:
+        """Return a summary whose sketches are empty."""
         nothing = Entries(np.zeros(0, np.uint64), np.zeros(0, np.int64), pa.array([], pa.large_binary()))
-        return cls(counts, 0, 0, Distinct(nothing.hashes), Frequent(nothing, 0, _LEAST_CAPACITY), None, None, None)
+        return cls(metrics, 0, 0, Distinct(nothing.hashes), Frequent(nothing, 0, _LEAST_CAPACITY), None, None, None)
 
     def for_storage(self) -> Self:
         return replace(self, alphabets=self.alphabets.of_ascii_only() if self.alphabets else None, shapes=None)
