@@ -3,6 +3,7 @@
 python3 dev.py demo              profile a small Delta table
 python3 dev.py test [ARGS]       run the tests; ARGS go to pytest
 python3 dev.py oldest [ARGS]     the same on Spark 3.5 and the oldest libraries
+python3 dev.py dbt               have dbt, in an environment of its own, run exported rules
 python3 dev.py lint              ruff, mypy and the import layers
 python3 dev.py reference         write docs/reference.md from the code
 python3 dev.py benchmark [ARGS]  time the profile beside its peers
@@ -16,12 +17,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 NEWEST, OLDEST = (".venv", "newest.txt"), (".venv-oldest", "oldest.txt")
+DBT = (".venv-dbt", "dbt.txt")
 # One process has Spark, which keeps about one core busy, and the other runs the tests that need none.
 PYTEST = ["pytest", "--numprocesses=2", "--dist=loadgroup"]
 TASKS = {
     "demo": (NEWEST, [["spark-profiler", "demo"]]),
     "test": (NEWEST, [PYTEST]),
     "oldest": (OLDEST, [PYTEST]),
+    "dbt": (NEWEST, [["pytest", "tests/dbt"]]),
     "lint": (NEWEST, [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "reference": (NEWEST, [["python", "tools/reference.py"]]),
     "benchmark": (NEWEST, [["python", "benchmarks/profiles.py"]]),
@@ -54,5 +57,7 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     environment, commands = TASKS[sys.argv[1]]
     programs = installed(*environment)
+    if sys.argv[1] == "dbt":
+        installed(*DBT)
     for program, *arguments in commands:
         run(programs / program, *arguments, *sys.argv[2:])

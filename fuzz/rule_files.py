@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from spark_profiler.checks.rule_files import read_rules, write_rules
+from spark_profiler.formats.yaml import read_yaml
 
 PARAMS = {"here": ".", "code": "1.10", "day": "2026-01-31"}
 
 
 def parse(data: bytes) -> None:
-    rules = read_rules(data, "rules.yaml", PARAMS)
-    read_rules(write_rules((rule, "") for rule in rules).encode(), "rules.yaml", {})
+    rules = read_rules(read_yaml(data, "rules.yaml"), "rules.yaml", PARAMS)
+    written = write_rules((rule, "") for rule in rules).encode()
+    read_rules(read_yaml(written, "rules.yaml"), "rules.yaml", {})
 
 
 def seeds() -> list[bytes]:

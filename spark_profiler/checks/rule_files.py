@@ -9,7 +9,6 @@ from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import with_names
 from spark_profiler.formats.typed.reader import Reader, line_of
 from spark_profiler.formats.typed.writer import comment, entry, settings_of
-from spark_profiler.formats.yaml import read_yaml
 from spark_profiler.model.errors import RequestError
 
 FORMAT = 1
@@ -38,8 +37,8 @@ def check_format(tree: object, name: str, newest: int) -> None:
         raise RequestError(f"{place}: the format is {found}, and this release reads {newest}; upgrade spark_profiler.")
 
 
-def read_rules(content: bytes, name: str, params: Mapping[str, str]) -> Sequence[Rule]:
-    tree, reader = read_yaml(content, name), Reader(name, params)
+def read_rules(tree: object, name: str, params: Mapping[str, str]) -> Sequence[Rule]:
+    reader = Reader(name, params)
     check_format(tree, name, FORMAT)
     file = reader.read({"rules": tree} if isinstance(tree, list) else tree, File)
     reader.finish()

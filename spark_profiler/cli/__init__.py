@@ -9,6 +9,7 @@ from spark_profiler.cli.checks import check, suggest
 from spark_profiler.cli.cleansing import cleanse, knowledge, repair
 from spark_profiler.cli.commands import step_command
 from spark_profiler.cli.compare import compare, merge
+from spark_profiler.cli.contracts import export
 from spark_profiler.cli.demo import demo, prepare
 from spark_profiler.cli.grouping import explain, group
 from spark_profiler.cli.jobs import migrate, run, schema
@@ -33,7 +34,7 @@ def _add_commands(app: typer.Typer) -> None:
         app.command()(command)
     for command in (lookup, group, explain, cleanse, repair, sample):
         app.command()(command)
-    for command in (merge, accept, purge, migrate, schema, clean, demo, prepare):
+    for command in (export, merge, accept, purge, migrate, schema, clean, demo, prepare):
         app.command()(command)
     app.add_typer(knowledge, name="knowledge")
     generated = [

@@ -37,6 +37,13 @@ def new_yaml(as_text: bool = True) -> YAML:
 
 def read_yaml(content: bytes, name: str) -> Any:
     """Mappings and lists, which know their lines. No error repeats a value, which might be a mistyped secret."""
+    tree = parse_yaml(content, name)
+    check_comments(content, name)
+    return tree
+
+
+def parse_yaml(content: bytes, name: str) -> Any:
+    """The same for a file that other programs read too, where a comment is whatever YAML takes for one."""
     if len(content) > _MOST_BYTES:
         raise SourceError(f"{name} has more than {_MOST_BYTES >> 20} MB; {_TOO_LARGE}.")
     try:
@@ -53,7 +60,6 @@ def read_yaml(content: bytes, name: str) -> Any:
         raise _too_deep(name) from None
     except (ValueError, OverflowError, AssertionError, NotImplementedError):  # ruamel's, for \UFFFFFFFF or %YAML 1.9
         raise SourceError(f"{name} is not YAML; mend its escapes and directives, or move its comments.") from None
-    _check_comments(content, name)
     return tree
 
 
@@ -136,7 +142,7 @@ class _Inspection:
         return SourceError(f"Line {node.start_mark.line + 1} of {self._name} has what is {what} to YAML; {_QUOTE_IT}.")
 
 
-def _check_comments(content: bytes, name: str) -> None:
+def check_comments(content: bytes, name: str) -> None:
     """YAML would take the rest of ###-#### or Apt #4 for a comment."""
     for number, line in enumerate(content.replace(b"\0", b"").split(b"\n"), 1):
         unquoted = _IN_QUOTES.sub(b"''", line) if b"#" in line else b""

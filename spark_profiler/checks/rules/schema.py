@@ -7,13 +7,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from spark_profiler.checks.rules.base import HoldsNoValues, Measurements, list_some
-from spark_profiler.model.columns import NUMBERS, Kind, column_finder
+from spark_profiler.model.columns import DATETIMES, NUMBERS, Kind, column_finder
 from spark_profiler.model.usage import is_among
 from spark_profiler.model.verdicts import Outcome
 
 _OTHER_NAMES = {"string": "text", "long": "bigint", "short": "smallint", "byte": "tinyint", "real": "float"}
 _TYPE = re.compile(
-    r"any|text|number|integer|(tiny|small|big)?int|float|double|decimal(\(\d+,\d+\))?|boolean|binary|date|time(\(\d\))?"
+    r"any|text|temporal|number|integer|(tiny|small|big)?int|float|double|decimal(\(\d+,\d+\))?|boolean|binary|date|time(\(\d\))?"
     r"|timestamp(_ntz)?|array|map|struct|variant|void|interval\w*|geo(metry|graphy)\(\w+\)"
 )
 _FAMILIES = {
@@ -22,6 +22,7 @@ _FAMILIES = {
     "number": NUMBERS,
     "integer": {Kind.INTEGER},
     "decimal": {Kind.DECIMAL},
+    "temporal": DATETIMES,
     "timestamp": {Kind.TIMESTAMP, Kind.TIMESTAMP_NTZ},
 }
 
@@ -29,7 +30,8 @@ _FAMILIES = {
 class Schema(HoldsNoValues, frozen=True, tag="schema"):
     """A rule that the table has these columns, and with `only` no others.
 
-    A type is Spark's name for it, or one of the families any, text, number, integer, decimal and timestamp.
+    A type is Spark's name for it, or one of the families any, text, number, integer, decimal and timestamp. The
+    family temporal has dates and timestamps.
     """
 
     types: Annotated[Mapping[str, str], Meta(min_length=1)]

@@ -1,0 +1,87 @@
+"""Rules on rows as SQL conditions, which are true for a row that meets the rule and false otherwise, and never NULL."""
+
+import re
+from collections.abc import Sequence
+
+from spark_profiler.checks.rules import (
+    Condition,
+    Length,
+    NotNull,
+    NullCount,
+    NullRatio,
+    Pattern,
+    Range,
+    Rule,
+    Schema,
+    Values,
+)
+from spark_profiler.contracts.columns import SqlColumn, is_within_sql
+from spark_profiler.contracts.dialects import Dialect
+from spark_profiler.contracts.omissions import InexpressibleError
+from spark_profiler.model.columns import ColumnName, is_repeated, join_names
+from spark_profiler.model.values import literal_text
+
+RowRule = NotNull | Range | Length | Values | Pattern | Condition
+"""The rules on rows that have a form in SQL."""
+
+
+def path_of(name: ColumnName) -> tuple[str, ...]:
+    """The steps to a column. Words joined by dots lead into a struct, and any other name is that of a column."""
+    if isinstance(name, str):
+        has_many = bool(re.search(r".(\[\]|\{key\}|\{value\})", name))
+        path = tuple(name.split(".")) if re.fullmatch(r"\w+(\.\w+)+", name) else (name,)
+    else:
+        has_many, path = is_repeated(name), tuple(name)
+    if has_many:
+        raise InexpressibleError("it is about the elements of an array or a map")
+    return path
+
+
+def declared_types(rules: Sequence[Rule]) -> dict[str, str]:
+    """The types that schema rules insist on, by the column's name in lower case."""
+    schemas = (rule for rule in rules if isinstance(rule, Schema) and rule.severity == "fail")
+    return {name.casefold(): kind for rule in schemas for name, kind in rule.expected_types.items() if kind != "any"}
+
+
+def as_row_rule(rule: Rule) -> RowRule | None:
+    """The rule itself if it is on rows. One that allows no NULLs is such a rule too."""
+    if isinstance(rule, NullCount | NullRatio) and all(one.kind == "max" and one.number == 0 for one in rule.limits):
+        return NotNull(rule.column, where=rule.where, severity=rule.severity)
+    return rule if isinstance(rule, RowRule) else None
+
+
+class Conditions:
+    """Writes conditions on one table in one dialect. `types` are those of `declared_types`."""
+
+    def __init__(self, dialect: Dialect, types: dict[str, str]) -> None:
+        self.dialect, self._types = dialect, types
+
+    def column(self, name: ColumnName) -> SqlColumn:
+        kind = self._types.get(join_names([name]).casefold(), "any")
+        return SqlColumn(self.dialect, self.dialect.name(path_of(name)), kind)
+
+    def is_allowed(self, rule: RowRule) -> str:
+        """Whether a row meets the rule, or is not judged by it."""
+        if not rule.where:
+            return self.is_met(rule)
+        return f"CASE WHEN {self.dialect.expression(rule.where)} THEN {self.is_met(rule)} ELSE true END"
+
+    def is_met(self, rule: RowRule) -> str:
+        """The same without regard to the rule's `where`."""
+        if isinstance(rule, Condition):
+            return f"coalesce({self.dialect.expression(rule.sql)}, {literal_text(rule.allow_null)})"
+        column = self.column(rule.column)
+        match rule:
+            case NotNull(blanks=True):
+                return f"{column.sql} IS NOT NULL AND NOT {column.is_blank(or_empty=True)}"
+            case NotNull():
+                return f"{column.sql} IS NOT NULL"
+            case Range():
+                test = column.is_within(rule.limits)
+            case Length():
+                test = is_within_sql(column.length(rule.ignore_trailing_spaces), rule.limits)
+            case Values():
+                test = column.is_among([literal_text(value) for value in rule.one_of], rule.ignore)
+            case Pattern():
+                test = column.matches(rule.regex)
+        return f"{column.sql} IS NULL OR {test}"

@@ -1,0 +1,1 @@
+"""Data contracts in version 3 of the Open Data Contract Standard (ODCS)."""
