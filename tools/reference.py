@@ -47,7 +47,7 @@ MEMBERS = {
     f" requests route update personal_columns rows xpath to_xml {REPORT_MEMBERS}",
     "Relationships": f"tables to_mermaid rows {REPORT_MEMBERS}",
     "Review": "threshold write to_html to_dataframe",
-    "Rules": "load write to_yaml",
+    "Rules": "load write to_yaml export",
     "Verdict": "passed require outcomes failures warnings row_count source good quarantine rows judged to_junit"
     f" {REPORT_MEMBERS}",
 }

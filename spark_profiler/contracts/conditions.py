@@ -43,6 +43,16 @@ def declared_types(rules: Sequence[Rule]) -> dict[str, str]:
     return {name.casefold(): kind for rule in schemas for name, kind in rule.expected_types.items() if kind != "any"}
 
 
+def allows_no_nulls(rule: NotNull) -> bool:
+    """Whether it fails on any NULL, and on nothing else."""
+    return rule.strength == 1 and rule.severity == "fail" and not rule.blanks and not rule.where
+
+
+def never_null(rules: Sequence[Rule]) -> set[ColumnName]:
+    """The columns that have no NULLs in a table that passes."""
+    return {rule.column for rule in rules if isinstance(rule, NotNull) and allows_no_nulls(rule)}
+
+
 def as_row_rule(rule: Rule) -> RowRule | None:
     """The rule itself if it is on rows. One that allows no NULLs is such a rule too."""
     if isinstance(rule, NullCount | NullRatio) and all(one.kind == "max" and one.number == 0 for one in rule.limits):

@@ -7,13 +7,16 @@ from pathlib import Path
 from spark_profiler.checks.rules import Rule, Schema
 from spark_profiler.checks.rules.base import with_names
 from spark_profiler.contracts.conditions import Conditions, RowRule, as_row_rule, declared_types
-from spark_profiler.contracts.dialects import Spark, is_plain_name
+from spark_profiler.contracts.dialects import Spark
 from spark_profiler.contracts.names import Identifiers
 from spark_profiler.contracts.omissions import NOT_EXPORTED, InexpressibleError, Omission, Omissions, comment_lines
 from spark_profiler.contracts.queries import why_not_sql
-from spark_profiler.contracts.user_sql import check_of_one_row
+from spark_profiler.contracts.user_sql import check_of_one_row, without_quoted
 from spark_profiler.engine.names import split_name
 from spark_profiler.model.limits import format_percentage
+
+# Delta takes a constraint apart into tokens of its own, and joins them with spaces.
+_SPLIT_BY_DELTA = re.compile(r"->|::|<<|>>|(?<!<)=>|\b[xX](?=')|[^\x00-\x7f]")
 
 
 def write_delta(rules: Sequence[Rule], table: str, omissions: Omissions) -> str:
@@ -28,7 +31,9 @@ def write_delta(rules: Sequence[Rule], table: str, omissions: Omissions) -> str:
             if on_rows.strength < 1:
                 raise InexpressibleError("it allows some bad rows, and a constraint allows none")
             check = conditions.is_allowed(on_rows)
-            statements.append(f"ALTER TABLE {target} ADD CONSTRAINT {_name(names, rule)} CHECK ({check});\n")
+            if sign := _SPLIT_BY_DELTA.search(without_quoted(check)):
+                raise InexpressibleError(f"Delta cannot read {sign[0]} in a constraint")
+            statements.append(f"ALTER TABLE {target} ADD CONSTRAINT {names.new(rule.name)} CHECK ({check});\n")
     return _comments(omissions) + "".join(statements)
 
 
@@ -40,7 +45,7 @@ def write_lakeflow(rules: Sequence[Rule], table: str, omissions: Omissions) -> s
         with omissions.noting(rule.name):
             on_rows = _on_rows(rule)
             check = conditions.is_allowed(on_rows)
-            clauses.append(f"  CONSTRAINT {_name(names, rule)} EXPECT ({check}){_on_violation(on_rows)}")
+            clauses.append(f"  CONSTRAINT {names.new(rule.name)} EXPECT ({check}){_on_violation(on_rows)}")
             if 0 < on_rows.strength < 1:
                 fate = "counted" if rule.severity == "warn" else "dropped"
                 share = format_percentage(on_rows.strength)
@@ -64,11 +69,6 @@ def _on_rows(rule: Rule) -> RowRule:
     for sql in rule.expressions:
         check_of_one_row(sql)
     return on_rows
-
-
-def _name(names: Identifiers, rule: Rule) -> str:
-    is_keyword = re.fullmatch(r"[A-Za-z_]\w*", rule.name) and not is_plain_name(rule.name)
-    return names.new(f"{rule.name} rule" if is_keyword else rule.name)
 
 
 def _table_sql(table: str) -> str:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from spark_profiler.contracts.dialects import is_plain_name
+
 _LONGEST = 80
 
 
@@ -16,6 +18,8 @@ class Identifiers:
         stem = "_".join(re.findall("[a-z0-9]+", letters.lower()))[:_LONGEST].rstrip("_")
         if not stem[:1].isalpha():
             stem = f"rule_{stem}".rstrip("_")
+        if not is_plain_name(stem):  # It is a keyword.
+            stem += "_rule"
         identifier, number = stem, 1
         while identifier in self._taken:
             number += 1

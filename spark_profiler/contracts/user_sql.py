@@ -49,6 +49,11 @@ def for_spark(sql: str, constant: Callable[[str], str]) -> str:
     return _PART.sub(rewrite, sql).strip()
 
 
+def without_quoted(sql: str) -> str:
+    """The SQL with nothing between its quotes."""
+    return _PART.sub(lambda found: " " if found["gap"] else "''", sql)
+
+
 def _unescape(body: str) -> str:
     """The text that Spark reads between plain quotes. sqlglot keeps some escapes that Spark resolves."""
 

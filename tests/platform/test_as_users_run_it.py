@@ -76,7 +76,7 @@ def test_the_docs_shell_commands(spark, tmp_path, monkeypatch):
     for folder in ("conf", "jobs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     main(["demo"])
-    pages = ("tutorial", "profiling", "keys", "checks", "matching", "cleansing", "jobs", "history")
+    pages = ("tutorial", "profiling", "keys", "checks", "contracts", "matching", "cleansing", "jobs", "history")
     for page in (ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in pages)):
         for line in (line for block in code_blocks(page, "sh") for line in block.splitlines()):
             if line.startswith("spark-profiler") and page.name != "README.md":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from spark_profiler.checks import rules as expect
 from spark_profiler.checks.rules import Rule
@@ -33,6 +34,8 @@ _DESCRIPTIVE_FORMATS = ("f32", "f64", "i64", "i128", "password", "binary")
 def type_of(node: Node, has_timestamps: bool) -> str:
     """The type for a schema rule. Until the standard `has_timestamps`, which is from 3.1 on, those are dates too."""
     logical, physical = node["logicalType"].text().lower(), node["physicalType"].text().lower()
+    if logical == "date" and re.match(r"time\b", physical):
+        logical = "time"
     if logical == "date" and physical != "date" and (physical or not has_timestamps):
         return "temporal"
     if logical == "string" and re.search("binary|blob|byte", physical + node["logicalTypeOptions"]["format"].text()):
@@ -52,11 +55,12 @@ def rules_of_option(found: Property, key: str) -> Sequence[Rule]:
     if key in _LIMITS:
         return _range(found, key)
     if key in _LENGTHS:
-        return [expect.Length(column, ignore_trailing_spaces=False, **{_LENGTHS[key]: option.number()})]  # type: ignore[arg-type]
+        limit: dict[str, Any] = {_LENGTHS[key]: option.number()}
+        return [expect.Length(column, ignore_trailing_spaces=key.endswith("Items"), **limit)]  # Items have no spaces.
     match key:
         case "pattern":
             return [expect.Pattern(column, [from_ecmascript(option.text())])]
-        case "dimensions":
+        case "dimensions" if found.node["logicalType"].text() == "vector":
             return [expect.Length(column, min=option.number(), max=option.number())]
         case "multipleOf":
             # As a double, 0.3 is no multiple of 0.1.

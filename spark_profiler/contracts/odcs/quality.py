@@ -1,6 +1,6 @@
 """An entry of a contract's `quality`, as rules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -61,7 +61,7 @@ class Quality:
             "description": entry["description"].text().strip(),
             "severity": "warn" if entry["severity"].text().lower() in _WARNINGS else "fail",
             "owner": self._custom_property(odcs.OWNER_PROPERTY).text(),
-            "tags": [tag.text() for tag in entry["tags"].items()],
+            "tags": [text for tag in entry["tags"].items() for text in _tag_texts(tag)],
         }
         given = {key: value for key, value in labels.items() if value and (key, value) != ("severity", "fail")}
         return [replace(rule, **given) for rule in self._unlabelled()]
@@ -219,6 +219,13 @@ class Quality:
 def unique_values(column: ColumnName, conditions: Conditions) -> expect.Key:
     """As in SQL, a unique column may have any number of NULLs."""
     return expect.Key([column], where=f"{conditions.column(column).sql} IS NOT NULL")
+
+
+def _tag_texts(tag: Node) -> list[str]:
+    """From version 3.2 on, a tag may be a key with a value."""
+    if isinstance(tag.value, Mapping):
+        return [f"{key}:{tag[key].text()}" for key in tag.keys_except(())]
+    return [tag.text()]
 
 
 def _equal_to(node: Node) -> list[Limit]:

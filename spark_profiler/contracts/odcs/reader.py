@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from spark_profiler.checks import rules as expect
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.metrics import LimitedRule
-from spark_profiler.contracts.conditions import Conditions, path_of
+from spark_profiler.contracts.conditions import Conditions, never_null, path_of
 from spark_profiler.contracts.dialects import Spark
+from spark_profiler.contracts.odcs.elements import for_each_item, seen_from_its_item
 from spark_profiler.contracts.odcs.nodes import Node
 from spark_profiler.contracts.odcs.options import rules_of_option, type_of
 from spark_profiler.contracts.odcs.quality import Quality, title_of, unique_values
@@ -106,7 +107,7 @@ class _ContractReader:
         conditions = Conditions(Spark(), {name.casefold(): kind for name, kind in types.items()})
         rules = self._primary_key(properties)
         for one in properties:
-            rules += self._constraints(one, conditions)
+            rules += self._constraints(one, types[one.name], conditions)
             rules += self._quality(one.node, table, one, conditions)
             rules += self._relationships(one.node, table, one)
         rules += self._quality(table.node, table, None, conditions)
@@ -133,24 +134,26 @@ class _ContractReader:
         parts.sort(key=lambda one: one.node["primaryKeyPosition"].read(int) if one.node["primaryKeyPosition"] else 0)
         return [expect.Key([one.column for one in parts])] if parts else []
 
-    def _constraints(self, found: Property, conditions: Conditions) -> list[Rule]:
-        node = found.node
+    def _constraints(self, found: Property, kind: str, conditions: Conditions) -> list[Rule]:
+        node, subject = found.node, seen_from_its_item(found)
         rules: list[Rule] = []
+
+        def add(*new: Rule) -> None:
+            rules.extend(new if subject is found else [for_each_item(found, rule, kind) for rule in new])
+
         for key in ("primaryKey", "required", "unique"):
             if node[key].is_true():
                 with self._reading(f"{key} of {found.name}", node[key]):
-                    path_of(found.path)
-                    rules.append(unique_values(found.column, conditions) if key == "unique" else _required(found))
+                    if key == "primaryKey":
+                        path_of(found.path)  # It refuses a key inside an array.
+                    add(unique_values(subject.column, conditions) if key == "unique" else _required(subject))
         if node["enum"]:
             with self._reading(f"enum of {found.name}", node["enum"]):
-                path_of(found.path)
                 values = [one["value"] if isinstance(one.value, Mapping) else one for one in node["enum"].items()]
-                rules.append(expect.Values(found.column, [value.text() for value in values if value]))
+                add(expect.Values(subject.column, [value.text() for value in values if value]))
         for key in node["logicalTypeOptions"].keys_except(()):
             with self._reading(f"{key} of {found.name}", node["logicalTypeOptions"][key]):
-                if of_option := rules_of_option(found, key):
-                    path_of(found.path)
-                    rules += of_option
+                add(*rules_of_option(subject, key))
         return rules
 
     def _quality(self, node: Node, table: Table, found: Property | None, conditions: Conditions) -> list[Rule]:
@@ -158,7 +161,7 @@ class _ContractReader:
         for entry in node["quality"].items():
             with self._reading(f"{title_of(entry):.60} of {(found or table).name}", entry):
                 if found:
-                    path_of(found.path)
+                    path_of(found.path)  # It refuses a property inside an array.
                 rules += Quality(entry, table, found.column if found else None, conditions, self._dialect).rules()
         return rules
 
@@ -169,7 +172,7 @@ class _ContractReader:
                 if (kind := entry["type"].text()) not in ("foreignKey", ""):
                     raise InexpressibleError(f"its type is {kind}, and not foreignKey")
                 if found:
-                    path_of(found.path)
+                    path_of(found.path)  # It refuses a property inside an array.
                 own, columns = (table, [found.column]) if found else self._end(entry["from"])
                 if own is not table:
                     raise InexpressibleError("it leads from another table")
@@ -242,8 +245,9 @@ def _schema_beside(rules: Sequence[Rule], types: dict[str, str]) -> list[Rule]:
 def _simplified(rules: Sequence[Rule], conditions: Conditions) -> list[Rule]:
     """Each rule once, with two limits on one figure as one rule, and with a plain key where there are no NULLs."""
     kept: list[Rule] = []
+    required = never_null(rules)
     for rule in rules:
-        if isinstance(rule, expect.Key) and expect.NotNull(column := rule.columns[0]) in rules:
+        if isinstance(rule, expect.Key) and (column := rule.columns[0]) in required:
             is_unique = rule.where == unique_values(column, conditions).where
             rule = replace(rule, where=None) if is_unique else rule
         if kept and (joined := _joined(kept[-1], rule)):

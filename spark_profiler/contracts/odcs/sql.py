@@ -43,13 +43,17 @@ def read_query(query: str, dialect: str, table: Table, column: str | None) -> Ag
     if _COLUMN in sql and not column:
         raise InexpressibleError("its query names a property, and belongs to none")
     tree = _parse(sql, dialect)
-    if {clause for clause, value in tree.args.items() if value} - {"expressions", "from", "from_", "where"}:
+    if _clauses(tree) - {"expressions", "from", "from_", "where"}:
         raise InexpressibleError(_OTHER_CLAUSES)
     tables, selected = list(tree.find_all(exp.Table)), tree.expressions[0].unalias()
     is_own = len(tables) == 1 and (tables[0].name == _TABLE or table.is_called(tables[0].name))
     if not is_own or len(tree.expressions) > 1 or len(list(tree.find_all(exp.Select))) > 1:
         raise InexpressibleError(_OTHER_CLAUSES)
-    if not selected.find(exp.AggFunc) or tree.find(exp.Window):
+    if (
+        _clauses(tables[0]) - {"this", "db", "catalog", "alias"}
+        or not selected.find(exp.AggFunc)
+        or tree.find(exp.Window)
+    ):
         raise InexpressibleError(_OTHER_CLAUSES)
     qualified = [one for one in tree.find_all(exp.Column) if one.table.lower() == tables[0].alias_or_name.lower()]
     parts = [selected, *([tree.args["where"].this] if tree.args.get("where") else [])]
@@ -63,6 +67,10 @@ def read_query(query: str, dialect: str, table: Table, column: str | None) -> Ag
     texts = [part.sql("spark", comments=False).replace(_COLUMN, column or "") for part in parts]
     counts_rows = isinstance(selected, exp.Count) and (selected.this.is_star or selected.this.is_number)
     return Aggregation(texts[0], texts[1] if len(texts) > 1 else None, counts_rows)
+
+
+def _clauses(node: Any) -> set[str]:
+    return {clause for clause, value in node.args.items() if value}
 
 
 def _parse(sql: str, dialect: str) -> Any:

@@ -65,14 +65,18 @@ def _properties_in(parent: Node, path: tuple[str, ...]) -> Iterator[Property]:
             yield from _properties_in(node, (*path, step))
 
 
+def _id_of(node: Node) -> str:
+    return node["id"].text() or node["name"].text()
+
+
 def resolve(reference: str, tables: Sequence[Table]) -> tuple[Table | str, ColumnName]:
     """The table and the column of `orders.id`, or of `schema/ID/properties/ID`. An unknown table is its name."""
     if "#" in reference:
         raise InexpressibleError(f"{reference} is in another contract")
     if "/" in reference:
         table_id, *ids = reference.strip("/").split("/")[1::2] or [""]
-        table = next((one for one in tables if one.node["id"].text() == table_id), None)
-        found = [one for one in table.properties() if [one.node["id"].text()] == ids[-1:]] if table else []
+        table = next((one for one in tables if _id_of(one.node) == table_id), None)
+        found = [one for one in table.properties() if [_id_of(one.node)] == ids[-1:]] if table else []
         if not table or len(found) != 1:
             raise InexpressibleError(f"the contract has no {reference}")
         return table, found[0].column

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from spark_profiler.checks import rules as expect
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.base import with_names
-from spark_profiler.contracts.conditions import Conditions, declared_types
+from spark_profiler.contracts.conditions import Conditions, allows_no_nulls, declared_types, never_null
 from spark_profiler.contracts.dialects import Spark
 from spark_profiler.contracts.documents import without_empty, write_document
 from spark_profiler.contracts.odcs import vocabulary as odcs
@@ -50,7 +50,7 @@ class _Contract:
     def __init__(self, rules: Sequence[Rule], table: str, omissions: Omissions) -> None:
         self._table, self._omissions, self._types = table, omissions, declared_types(rules)
         self._queries = Queries(Conditions(Spark(), self._types), "{object}", Spark().name)
-        self._never_null = {rule.column for rule in rules if isinstance(rule, expect.NotNull) and _is_strict(rule)}
+        self._never_null = never_null(rules)
         # The standard's JSON schema of version 3.2 refuses a property without a logical type.
         self._properties: dict[str, Entry] = {}
         for rule in rules:
@@ -99,7 +99,7 @@ class _Contract:
         if not properties or len(properties) < len(rule.column_names):
             return False
         match rule:
-            case expect.NotNull() if _is_strict(rule):
+            case expect.NotNull() if allows_no_nulls(rule):
                 properties[0]["required"] = True
             case expect.Key() if self._is_primary(rule) and len(properties) == 1:
                 properties[0]["unique"] = True
@@ -195,10 +195,6 @@ class _Contract:
         """Whether it is a schema rule of which the properties tell other engines everything."""
         is_schema = isinstance(rule, expect.Schema) and rule.severity == "fail" and not rule.only
         return is_schema and all(map(self.property_of, getattr(rule, "types", ())))
-
-
-def _is_strict(rule: expect.NotNull) -> bool:
-    return rule.strength == 1 and rule.severity == "fail" and not rule.blanks and not rule.where
 
 
 def _properties_of(rule: expect.Schema) -> dict[str, Entry]:
