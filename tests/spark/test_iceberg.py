@@ -1,6 +1,7 @@
 """Iceberg tables in the real runtime. That needs a Spark of its own, so this file is run by itself, on Spark 3.5."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 from sparks import IS_SPARK_3, QUICK_COMPILER
@@ -61,6 +62,17 @@ def test_later_writes_change_neither_the_rows_nor_a_drill_down(spark, table, tmp
     spark.sql(f"CREATE TABLE {table} USING iceberg AS SELECT 9 AS id, string(NULL) AS city")
     with pytest.raises(sp.SourceError, match="made anew"):
         one.rows(one["city"].nulls)
+
+
+def test_freshness_goes_by_the_last_snapshot_that_changed_rows(spark, table):
+    def age():
+        (outcome,) = sp.check(table, sp.expect.Freshness(max="1 hour"), keep_rows=False, at=now)
+        return outcome.figure
+
+    insert(spark, table)
+    spark.sql(f"INSERT INTO {table} SELECT * FROM {table} WHERE id < 0")
+    now, first = datetime.now(UTC), spark.sql(f"SELECT unix_micros(min(committed_at)) FROM {table}.snapshots").head()[0]
+    assert age() == pytest.approx((now.timestamp() - first / 1e6) / 3600, abs=1e-6)
 
 
 def test_a_version_or_a_time_picks_a_snapshot_in_the_api_the_command_and_a_job(spark, table, tmp_path):
