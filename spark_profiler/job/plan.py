@@ -166,7 +166,7 @@ class JobPlan:
         if isinstance(step, CheckOperation):
             if step.rules is None and not step.rules_file:
                 raise RequestError("check needs rules or rules_file; add one.")
-            saved = Rules.load(step.rules_file, self._params) if step.rules_file else ()
+            saved = Rules.load(step.rules_file, self._params).of_one_table() if step.rules_file else ()
             return replace(step, rules=self._linked(saved, step.rules or ()), rules_file=None)
         if isinstance(step, ProfileOperation) and (step.requests or step.requests_file):
             requests = load(step.requests_file).requests if step.requests_file else ()

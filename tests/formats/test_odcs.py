@@ -285,7 +285,7 @@ def test_the_rules_of_several_tables_are_neither_checked_nor_exported(load, tmp_
 
 @pytest.mark.parametrize(
     ("name", "status"),
-    [("lake.yaml#shops", 0), pytest.param("lake.yaml", 2, marks=pytest.mark.xfail(strict=True))],
+    [("lake.yaml#shops", 0), ("lake.yaml", 2)],
 )
 def test_a_job_names_one_of_several_tables(tmp_path, monkeypatch, name, status):
     monkeypatch.chdir(tmp_path)

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from helpers import ROOT, code_blocks
 from msgspec.structs import replace
 from typer.testing import CliRunner
 
@@ -177,3 +178,14 @@ def test_a_job_and_the_commands_judge_by_the_history_and_accept_a_level(spark, t
     )
     assert [status(check), status(f"{check} --accept")] == [1, 0]
     assert row_counts("profiles") == [1000, 100, 500]
+
+
+@pytest.mark.slow
+def test_the_job_of_the_manual_counts_each_day_once(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    days = spark.sql("SELECT timestamp(explode(array('2026-06-01', '2026-06-02', '2026-06-02'))) AS ordered_at")
+    days.write.parquet(str(tmp_path / "demo/orders"))
+    (tmp_path / "job.yaml").write_text(code_blocks(ROOT / "docs/jobs.md", "yaml")[1])
+    for run_id, params in enumerate([{"day": "2026-06-02", "accept": True}, {}, {}]):
+        assert sp.run("job.yaml", params, run_id=str(run_id))
+    assert row_counts("lake/profiles") == [1, 2]
