@@ -39,6 +39,8 @@ from spark_profiler.sources.locate import is_table_name
 from spark_profiler.sources.opening import required_jars
 
 _MOST_STEPS = 1_000
+# Rules gained these fields after the first marks were stored, so they count only where one of them is set.
+_LATER_RULE_FIELDS = ", where=None, description='', owner='', tags=()"
 
 
 class JobPlan:
@@ -229,4 +231,4 @@ def _settings_text(planned: PlannedStep) -> str:
     """
     named = (planned.given | {"default"}) - {"name", "when", "enabled", "timeout", "accept"}
     settings = {name: value for name, value in asdict(planned.step).items() if name in named and value is not None}
-    return repr(settings | {"timeout": None})
+    return repr(settings | {"timeout": None}).replace(_LATER_RULE_FIELDS, "")

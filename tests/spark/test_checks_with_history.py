@@ -183,7 +183,7 @@ def test_a_job_and_the_commands_judge_by_the_history_and_accept_a_level(spark, t
 @pytest.mark.slow
 def test_the_job_of_the_manual_counts_each_day_once(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    days = spark.sql("SELECT timestamp(explode(array('2026-06-01', '2026-06-02', '2026-06-02'))) AS ordered_at")
+    days = spark.sql("SELECT timestamp(concat('2026-06-0', col1)) AS ordered_at FROM VALUES 1, 2, 2")
     days.write.parquet(str(tmp_path / "demo/orders"))
     (tmp_path / "job.yaml").write_text(code_blocks(ROOT / "docs/jobs.md", "yaml")[1])
     for run_id, params in enumerate([{"day": "2026-06-02", "accept": True}, {}, {}]):
