@@ -358,3 +358,11 @@ def test_the_summary_says_whom_to_ask_about_a_broken_rule():
     assert "Orders of a day" in summary(50)
     assert "Owner: ops" in summary(50)
     assert "Owner" not in summary(200)
+
+
+def test_a_trend_that_begins_with_slight_alarms_is_followed_in_the_end():
+    runs = Runs()
+    runs.alarms(noisy(np.full(20, 5000), 0.02))
+    alarms = runs.alarms(noisy(1.02 * runs.peek(0).watched[0].high * 1.015 ** DAYS[:25], 0.005))
+    assert alarms[:2] == [0, 1]
+    assert max(alarms) < 12

@@ -22,7 +22,7 @@ _LOG_PREFERENCE = 4.0
 """Faults are mostly factors, so the logarithm is taken unless the plain values have this much more evidence."""
 _MOST_OUTLIERS, _OUTLIER_SPREADS = 3, 5.0
 _MEDIAN_TO_DEVIATION = 1.48
-_TAIL_FREEDOM = 5
+_TAIL_FREEDOM = 4
 """Real figures have heavier tails than the normal distribution. They are taken to be like Student's t with this."""
 _SAMPLING_FREEDOM = 30
 _MOST_WIDENING = 2.0
@@ -62,10 +62,10 @@ class _Bands:
         self._scales, self._past, self._forecast = self._choose_scales()
 
     def edges(self) -> tuple[Floats, Floats]:
-        with_outliers = self._forecast.take(np.arange(len(self._rows)))
+        with_outliers = self._forecast.copy()
         is_in_doubt = self._drop_outliers()
-        forecast, scales = self._forecast, self._scales
-        centres, below, above = self._after_failures(forecast)
+        scales = self._scales
+        centres, below, above = self._after_failures()
         lows, highs = centres - below, centres + above
         if is_in_doubt.any():
             widths = self._widths(with_outliers)
@@ -147,37 +147,42 @@ class _Bands:
         gross = gross_changes(self._names, scales, forecast.centre)
         return np.maximum.reduce([normal, np.minimum(heavy, gross), ndtri(tail) * sampling])
 
-    def _after_failures(self, forecast: Forecast) -> tuple[Floats, Floats, Floats]:
+    def _after_failures(self) -> tuple[Floats, Floats, Floats]:
         """The centres, and the widths below and above them. They differ from the forecast in a streak of failures.
 
         A streak is fitted as a level of its own. So it still tells where the trend has gone, and never becomes usual.
         """
-        centres, widths = forecast.centre.copy(), self._widths(forecast)
-        streaks = self._series.streaks[self._rows]
+        forecast, streaks = self._forecast, self._series.streaks[self._rows]
+        widths = self._widths(forecast)
         if not streaks.any():
-            return centres, widths, widths
+            return forecast.centre, widths, widths
         for index in np.flatnonzero(streaks.any(axis=1)).tolist():
             widths[index] = min(widths[index], _MOST_WIDENING * self._width_in(index, streaks[index].argmax()))
 
-        failing = np.flatnonzero(streaks.any(axis=1) & (np.isfinite(self._past.values) | ~streaks).all(axis=1))
-        own, firsts = self._past.take(failing), streaks[failing] & (streaks[failing].cumsum(axis=1) == 1)
-        shifted = forecast.take(np.arange(len(centres)))
-        with_streak = own._replace(are_used=own.are_used | streaks[failing], starts=own.starts | firsts)
-        shifted.put(failing, self._forecaster.forecast(with_streak))
-        lengths = streaks.sum(axis=1)
-        # Failures that are unlike each other are no level, and tell nothing.
-        is_level = np.isin(np.arange(len(centres)), failing) & (lengths > 1) & (shifted.spread < 1.5 * forecast.spread)
-        steady = np.minimum(widths, self._widths(shifted))
-        # A running total keeps what one odd step has added. If that step was barely unusual, the band may catch up.
-        was_slight = is_level & (shifted.wanders > 0.9) & (np.abs(shifted.jump) < 1.5 * steady)
-        widths = np.where(is_level, np.where(was_slight, _MOST_WIDENING, 1) * steady, widths)
-        centres = np.where(is_level, shifted.centre - shifted.jump, centres)
+        shifted, is_level = self._with_streaks(streaks)
+        level_widths, jumps = np.minimum(widths, self._widths(shifted)), np.abs(shifted.jump)
+        # A running total keeps what one odd step has added, and a new trend keeps moving on from where it first failed.
+        # If either was barely unusual when it began, the band may catch up.
+        firsts = self._past.values[np.arange(len(widths)), streaks.argmax(axis=1)]
+        moves_on = (shifted.centre - firsts) * np.sign(shifted.jump) > level_widths / 2
+        is_slight = jumps < np.minimum(1.5 * level_widths, gross_changes(self._names, self._scales, forecast.centre))
+        catches_up = is_slight & (moves_on | (shifted.wanders > 0.9))
+        widths = np.where(is_level, np.where(catches_up, _MOST_WIDENING, 1) * level_widths, widths)
 
-        # What is nearer to the failed level than to the usual one is more of the same.
-        is_distinct = is_level & ~was_slight & (np.abs(shifted.jump) > 0.6 * widths)
-        halfway = np.minimum(widths, np.abs(shifted.jump) / 2)
-        below = np.where(is_distinct & (shifted.jump < 0), halfway, widths)
-        return centres, below, np.where(is_distinct & (shifted.jump > 0), halfway, widths)
+        # Otherwise, what is nearer to the failed level than to the usual one is more of the same.
+        is_distinct = is_level & ~catches_up & (jumps > 0.6 * widths)
+        toward = np.where(is_distinct, np.minimum(widths, jumps / 2), widths)
+        centres = np.where(is_level, shifted.centre - shifted.jump, forecast.centre)
+        return centres, np.where(shifted.jump < 0, toward, widths), np.where(shifted.jump > 0, toward, widths)
+
+    def _with_streaks(self, streaks: Flags) -> tuple[Forecast, Flags]:
+        """The forecasts if each streak were a new level, and where it is one. Failures that differ widely are none."""
+        past, shifted = self._past, self._forecast.copy()
+        is_fitted = (streaks.sum(axis=1) > 1) & (np.isfinite(past.values) | ~streaks).all(axis=1)
+        starts = past.starts | (streaks & (streaks.cumsum(axis=1) == 1))
+        with_streaks = past._replace(are_used=past.are_used | streaks, starts=starts)
+        shifted.put(is_fitted, self._forecaster.forecast(with_streaks.take(is_fitted)))
+        return shifted, is_fitted & (shifted.spread < 1.5 * self._forecast.spread)
 
     def _width_in(self, index: int, run: int) -> float:
         """Half the width of the band that a past run was judged by, on the scale. It is infinite if that is unknown."""

@@ -77,6 +77,9 @@ class Forecast(NamedTuple):
     def take(self, series: Indexes | Flags) -> "Forecast":
         return Forecast._make(field[series] for field in self)
 
+    def copy(self) -> "Forecast":
+        return Forecast._make(field.copy() for field in self)
+
     def put(self, series: Indexes | Flags, others: "Forecast") -> None:
         for field, other in zip(self, others, strict=True):
             field[series] = other
