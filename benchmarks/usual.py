@@ -41,10 +41,10 @@ def as_past_run(at, figures, watched):
     return PastRun(at=at, figures=figures, passed=not unusual, unusual=unusual, bands=bands)
 
 
-def replay(maker, rng, runs, tried, alarms):
+def replay(maker, rng, options, tried, alarms):
     """Count the runs that were `tried` and their `alarms`, by stage and by fault. Every fifth run gets the faults."""
     past, offset = [], rng.integers(5)
-    for day, load in loads(maker, rng, runs):
+    for day, load in loads(maker, rng, options.runs, options.most_nulls):
         at = MONDAY + (timedelta(days=day) if maker.is_dated else timedelta(seconds=9 * len(past) + rng.uniform(0, 8)))
         stage = next((name for name, lengths in STAGES.items() if len(past) in lengths), None)
         if stage and len(past) % 5 == offset:
@@ -70,14 +70,18 @@ def main():
     parser.add_argument("--set-aside", action="store_true")
     parser.add_argument("--series", type=int, default=30, help="of each maker; a wide table gets fewer")
     parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--most-nulls", type=float, default=0.2, help="the share in a fifth of the columns")
+    parser.add_argument("--wide-only", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print(" " * 38, *(f"{name:<17}" for name in ("false alarms", *FAULTS)))
     all_tried, all_alarms = Counter(), Counter()
     for name, maker in (SET_ASIDE if options.set_aside else TUNED_ON).items():
+        if options.wide_only and not maker.columns:
+            continue
         rng, tried, alarms = np.random.default_rng([options.seed, zlib.crc32(name.encode())]), Counter(), Counter()
         for _ in range(max(options.series // (1 + min(maker.columns // 20, 3)), 1)):
-            replay(maker, rng, options.runs, tried, alarms)
+            replay(maker, rng, options, tried, alarms)
         print(f"{name:<38}", summary(tried, alarms, STAGES), flush=True)
         all_tried += tried
         all_alarms += alarms

@@ -118,15 +118,18 @@ _DRAWS = (
 )
 
 
-def loads(maker, rng, runs):
-    """Yield each day's number and its load, as an array with a row for each column. NULL is NaN."""
+def loads(maker, rng, runs, most_nulls):
+    """Yield each day's number and its load, as an array with a row for each column. NULL is NaN.
+
+    A fifth of the columns have the share `most_nulls` of NULLs, and every share drifts by a twentieth of itself.
+    """
     days = np.arange(2 * runs) + rng.integers(7)
     days = (days[days % 7 < 5] if maker.weekdays_only else days)[:runs]
     counts = maker.shape(rng, days) * np.exp(rng.uniform(0.02, 0.08) * maker.noise(rng, runs))
     if maker.columns:
         counts *= rng.uniform(500, 1500) / counts[:7].mean()
     factors = np.exp(rng.uniform(0, 0.03, maker.columns) * maker.noise(rng, (runs, maker.columns)))
-    nulls = rng.choice([0, 0, 0.001, 0.02, 0.2], maker.columns) * np.exp(0.05 * maker.noise(rng, factors.shape))
+    nulls = rng.choice([0, 0, 0.001, 0.02, most_nulls], maker.columns) * np.exp(0.05 * maker.noise(rng, factors.shape))
     for day, count, own_factors, own_nulls in zip(days, counts.astype(int), factors, nulls, strict=True):
         load = np.empty((maker.columns, count))
         for kind, draw in enumerate(_DRAWS):
