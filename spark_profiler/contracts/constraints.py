@@ -16,7 +16,7 @@ from spark_profiler.engine.names import split_name
 from spark_profiler.model.limits import format_percentage
 
 # Delta takes a constraint apart into tokens of its own, and joins them with spaces.
-_SPLIT_BY_DELTA = re.compile(r"->|::|<<|>>|(?<!<)=>|\b[xX](?=')|[^\x00-\x7f]")
+_SPLIT_BY_DELTA = re.compile(r"->|::|<<|>>|(?<!<)=>|[^\x00-\x7f]")
 
 
 def write_delta(rules: Sequence[Rule], table: str, omissions: Omissions) -> str:

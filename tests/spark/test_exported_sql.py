@@ -38,7 +38,7 @@ def test_the_cases_have_the_verdicts_of_a_check(orders):
     found = {rule.name: set() for rule in ROW_RULES}
     for row in by_row.quarantine.select("id", "_reasons").collect():
         for reason in row["_reasons"]:
-            found[reason.partition(":")[0]].add(row.id)
+            found[reason.rule].add(row.id)
     assert found == BAD_IDS
     whole = sp.check(orders, TABLE_RULES, keep_rows=False)
     assert {name: (by_row if name in BAD_IDS else whole)[name].passed for name in PASSES} == PASSES

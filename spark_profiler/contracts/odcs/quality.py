@@ -61,7 +61,7 @@ class Quality:
             "description": entry["description"].text().strip(),
             "severity": "warn" if entry["severity"].text().lower() in _WARNINGS else "fail",
             "owner": self._custom_property(odcs.OWNER_PROPERTY).text(),
-            "tags": [text for tag in entry["tags"].items() for text in _tag_texts(tag)],
+            "tags": tuple(text for tag in entry["tags"].items() for text in _tag_texts(tag)),
         }
         given = {key: value for key, value in labels.items() if value and (key, value) != ("severity", "fail")}
         return [replace(rule, **given) for rule in self._unlabelled()]

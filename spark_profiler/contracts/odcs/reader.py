@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from spark_profiler.checks import rules as expect
 from spark_profiler.checks.rules import Rule
@@ -58,8 +58,8 @@ def is_contract(tree: object) -> bool:
 def read_contract(tree: object, file: str, table: str | None) -> Imported:
     """The rules of the `table`, or else those of all its tables."""
     contract = Node(tree, file)
-    if contract["kind"].text() not in ("DataContract", ""):
-        raise contract["kind"].error("this is neither a file of rules nor a DataContract")
+    if contract["kind"].text().lower() not in ("datacontract", ""):
+        raise contract["kind"].error("it is not DataContract, so this is neither a contract nor a file of rules")
     if not re.match(r"v?3\b", version := contract["apiVersion"].required_text()):
         raise contract["apiVersion"].error(f"it is {version:.20}, and only version 3 of ODCS is read")
     tables = [Table(node) for node in contract["schema"].items()]
@@ -266,7 +266,7 @@ def _joined(one: Rule, other: Rule) -> Rule | None:
         return None
     both = {limit.kind: limit.text for limit in limits}
     try:
-        joined = replace(one, **both)
+        joined = type(one)(**asdict(one) | both)
         return joined if joined == replace(other, **both) else None
     except RequestError:  # No figure meets both, and the check will say which one it misses.
         return None
