@@ -88,7 +88,7 @@ class History:
             source=Input(batch, read_options),
             history=self.location,
             batch_id=batch_id,
-            table=name,
+            history_name=name,
             stream=stream,
             requests=checked_requests(requests),
             where=where,

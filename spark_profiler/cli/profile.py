@@ -162,7 +162,7 @@ def _batch_operation(
     batch = ProfileBatchOperation(
         source=operation.source,
         history=history,
-        table=name,
+        history_name=name,
         batch_id=batch_id,
         stream=stream,
         requests=operation.requests,

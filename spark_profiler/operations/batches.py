@@ -26,7 +26,7 @@ class ProfileBatchOperation(Operation[Profile], frozen=True, tag="profile_batch"
 
     source: Rows
     history: Annotated[Folder, about("The folder or schema of the history.")]
-    table: Annotated[str, about("What the history calls the table that the batches make up.")]
+    history_name: Annotated[str, about("What the history calls the table that the batches make up.")]
     batch_id: Annotated[int, about("The batch's number. A batch that comes again under it is not counted again.")]
     stream: Annotated[str, about("Tells apart streams that feed one table, each with ids of its own.")] = ""
     requests: Annotated[Sequence[Request] | None, about("What to find out. By default, every column's profiles.")] = (
@@ -39,8 +39,8 @@ class ProfileBatchOperation(Operation[Profile], frozen=True, tag="profile_batch"
     compare_values: Annotated[bool, about("False tells a replay by its number of rows alone.")] = True
 
     def validate(self) -> None:
-        if not (isinstance(self.table, str) and self.table.strip()):
-            raise RequestError(f"{self.table!r:.60} is no name for the batches; pass a text, such as 'orders'.")
+        if not (isinstance(self.history_name, str) and self.history_name.strip()):
+            raise RequestError(f"{self.history_name!r:.60} is no name for the batches; pass a text, such as 'orders'.")
         is_whole = isinstance(self.batch_id, Integral) and not isinstance(self.batch_id, bool)
         if not (is_whole and 0 <= self.batch_id <= _MOST_BATCH_ID):
             raise RequestError(f"batch_id={self.batch_id!r:.60} is not valid; pass a whole number, 0 or more.")
@@ -64,7 +64,7 @@ class ProfileBatchOperation(Operation[Profile], frozen=True, tag="profile_batch"
         request = BatchRequest(
             Input.of(self.source),
             checked_requests(self.requests),
-            self.table,
+            self.history_name,
             int(self.batch_id),
             self.stream,
             self.where,

@@ -126,7 +126,7 @@ def test_two_writes_to_one_place(faults):
 @pytest.mark.parametrize("operation", AnyOperation.__args__, ids=lambda operation: operation.call())
 def test_an_operation_has_the_arguments_and_defaults_of_its_function(operation):
     if operation.call() == "profile_batch":  # A job has no History object, and keeps `name` for the step's result.
-        in_job = {"self": "history", "batch": "source", "name": "table"}
+        in_job = {"self": "history", "batch": "source", "name": "history_name"}
         parameters = {
             in_job.get(name, name): one for name, one in inspect.signature(sp.History.append).parameters.items()
         }

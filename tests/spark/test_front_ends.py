@@ -69,7 +69,7 @@ CASES = {
         lambda x: sp.History("one").append(T, sp.NullRatio(x), name="t", batch_id=7, stream="s", where="id > 1"),
         f"profile {T} --only nulls --column @ --where 'id > 1' --delta two --name t --batch-id 7 --stream s",
         "{call: profile_batch, name: r, source: t, requests: {kind: null_ratio, column: '@'}, where: id > 1,"
-        " history: three, table: t, batch_id: 7, stream: s}",
+        " history: three, history_name: t, batch_id: 7, stream: s}",
         "month",
         "mnth",
         kind="json",

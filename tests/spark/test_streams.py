@@ -6,6 +6,7 @@ from helpers import ROOT, code_blocks
 from pyspark.errors import StreamingQueryException
 
 import spark_profiler as sp
+from spark_profiler.engine.control import has_jvm
 from spark_profiler.history import batch_store
 from spark_profiler.history.batch_store import BatchStore
 
@@ -91,6 +92,8 @@ def test_batches_that_overtake_each_other_and_a_total_that_is_lost(spark, tmp_pa
 @pytest.mark.slow
 def test_the_guide_survives_being_stopped_before_its_checkpoint(spark, tmp_path, monkeypatch):
     """benchmarks/stream_kills.py does the same to a process of its own, with SIGKILL."""
+    if not has_jvm(spark):
+        pytest.skip("over Spark Connect the function runs on the server, where this test cannot stop it")
     monkeypatch.chdir(tmp_path)
     status = "if(id % 100 = 0, 'lost', 'shipped') AS status"
     spark.range(0, 400, 1, 2).selectExpr("id AS order_id", status).write.format("delta").save(f"{tmp_path}/demo/orders")
