@@ -15,6 +15,7 @@ from spark_profiler.history.manifest import Manifest
 from spark_profiler.history.store import PARTITIONS, RUN, SPARED, TABLE, TIDY_EVERY, Head, Store, batch_of, masks_more
 from spark_profiler.model.errors import OutputError, SourceError
 from spark_profiler.profiling.profiles import ProfileRun
+from spark_profiler.sources.delta.log import DeltaLog
 
 _MOST_RESTARTS = 100
 _COMPACTIONS_PER_DOUBLING = 8
@@ -99,6 +100,10 @@ class BatchStore(Store):
 
     def _head_from_log(self) -> Head | None:
         """No two batches overtake each other, so the last append is the head."""
+        if not self._root and self.tables.has(TABLE):
+            folder = self.tables.folder_of(TABLE)
+            # A catalog that manages a table's commits may not have put the last ones in its folder yet.
+            self._root = folder if DeltaLog.at(self._spark, folder).snapshot().features.is_plain else None
         return next(self._heads_in_log(), None)
 
     def _recent_rows(self, *kinds: str) -> DataFrame:

@@ -23,6 +23,8 @@ from spark_profiler.sinks.retries.keys import IdempotencyKey
 from spark_profiler.sources.delta.describe import describe_detail
 from spark_profiler.sources.delta.log import DeltaLog
 from spark_profiler.sources.direct.files import DirectReadUnsupported
+from spark_profiler.sources.direct.proofs import CatalogEntry
+from spark_profiler.sources.location import without_file_scheme
 
 _ATTEMPTS = 4
 _RACES = (
@@ -51,6 +53,15 @@ class DeltaStore(TableSpace):
     def table(self, table: str) -> str:
         """The table's name in SQL."""
         return self.place_for(table) if self.is_schema else quote_name("delta", self.place_for(table))
+
+    def folder_of(self, table: str) -> str:
+        """The folder of a table that exists. It raises `DirectReadUnsupported` if the catalog does not tell that."""
+        if not self.is_schema:
+            return self.place_for(table)
+        entry = CatalogEntry.of(self.spark, self.place_for(table))
+        if entry.provider != "delta" or "%" in entry.location:  # It may be URL-encoded or not.
+            raise DirectReadUnsupported("the catalog names no plain folder of a Delta table")
+        return without_file_scheme(entry.location).rstrip("/")
 
     def check(self, table: str, columns: list[str]) -> None:
         """Refuse a table of that name that is not ours. Ours has the `columns` of its first release."""

@@ -90,6 +90,24 @@ def test_batches_that_overtake_each_other_and_a_total_that_is_lost(spark, tmp_pa
 
 
 @pytest.mark.slow
+def test_csv_files_share_their_types_in_a_series_that_was_started_anew(spark, tmp_path):
+    history, file = sp.History(tmp_path / "profiles"), tmp_path / "batch.csv"
+
+    def append(batch_id, line):
+        file.write_text(f"count,price,code\n{line}\n")
+        return history.append(file, name="t", batch_id=batch_id)
+
+    history.append(rows(spark, 0), name="t", batch_id=0)
+    spark.sql(f"DELETE FROM delta.`{tmp_path}/profiles/history`").collect()  # Delta still remembers its transaction.
+    append(0, "1,1.50,x")
+    total = append(1, "9999999999,123.5,007")
+    found = [[str(one.value) for one in column.value_distribution.values] for column in total.columns]
+    assert found == [["1", "9999999999"], ["1.50", "123.50"], ["007", "x"]]
+    with pytest.raises(sp.DataError, match="1 of its values do not fit"):
+        append(2, "1,1.555,x")
+
+
+@pytest.mark.slow
 def test_the_guide_survives_being_stopped_before_its_checkpoint(spark, tmp_path, monkeypatch):
     """benchmarks/stream_kills.py does the same to a process of its own, with SIGKILL."""
     if not has_jvm(spark):
