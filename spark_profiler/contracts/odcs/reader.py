@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
@@ -264,7 +264,7 @@ def _joined(one: Rule, other: Rule) -> Rule | None:
     limits = [*one.limits, *other.limits]
     if sorted(limit.is_lower for limit in limits) != [False, True]:
         return None
-    both = {limit.kind: limit.text for limit in limits}
+    both: dict[str, Any] = {limit.kind: limit.text for limit in limits}
     try:
         joined = type(one)(**asdict(one) | both)
         return joined if joined == replace(other, **both) else None
