@@ -68,8 +68,8 @@ function trend({ title, labels, points, is_fraction: isFraction, bands = [], mar
   const format = (point) => (isFraction ? percent(point) : point.toLocaleString("en-US", { maximumSignificantDigits: 15 }));
   const known = points.map((point, place) => [place, point]).filter(([, point]) => point !== null);
   const values = known.map(([, point]) => point);
-  // The first bands of a history are wide, and would flatten the line. So only the last is sure to fit.
-  const shown = [...values, ...(bands.at(-1) ?? [])];
+  // The first bands of a history are wide, and would flatten the line. So only those of the last week are sure to fit.
+  const shown = [...values, ...bands.slice(-7).filter(Boolean).flat()];
   const [low, high] = [Math.min(...shown), Math.max(...shown)];
   const step = 100 / Math.max(1, points.length - 1);
   const x = (place) => `${points.length > 1 ? step * place : 50}%`;
