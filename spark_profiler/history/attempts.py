@@ -5,7 +5,7 @@ used, and attempts with the same list of figures share one copy of it.
 """
 
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Self
@@ -43,11 +43,24 @@ class PackedFigures(Struct, frozen=True, array_like=True):
         return cls(names, np.array(list(numbers.values()), _DOUBLE).tobytes())
 
     def as_values(self) -> dict[Figure, float]:
-        return dict(zip(_unpack_names(self.names), np.frombuffer(self.numbers, _DOUBLE).tolist(), strict=True))
+        return dict(zip(_positions_of(self.names), np.frombuffer(self.numbers, _DOUBLE).tolist(), strict=True))
 
-    def as_bands(self) -> dict[Figure, Band]:
-        pairs = np.frombuffer(self.numbers, _DOUBLE).reshape(-1, 2).tolist()
-        return dict(zip(_unpack_names(self.names), map(Band._make, pairs), strict=True))
+
+class _Bands(Mapping[Figure, Band]):
+    """Few bands are ever looked up, and making them all took longer than reading them."""
+
+    def __init__(self, packed: PackedFigures) -> None:
+        self._positions, self._ends = _positions_of(packed.names), np.frombuffer(packed.numbers, _DOUBLE)
+
+    def __getitem__(self, figure: Figure) -> Band:
+        low = 2 * self._positions[figure]
+        return Band(self._ends.item(low), self._ends.item(low + 1))
+
+    def __iter__(self) -> Iterator[Figure]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -93,8 +106,8 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.packed_figures.as_values()
 
     @property
-    def bands(self) -> dict[Figure, Band]:
-        return self.packed_bands.as_bands()
+    def bands(self) -> Mapping[Figure, Band]:
+        return _Bands(self.packed_bands)
 
     @property
     def passed(self) -> bool:
@@ -149,8 +162,9 @@ def _may_quote(name: str, masked: Collection[str]) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _unpack_names(names: bytes) -> list[Figure]:
-    return msgspec.msgpack.decode(zlib.decompress(names), type=list[Figure])
+def _positions_of(names: bytes) -> dict[Figure, int]:
+    figures = msgspec.msgpack.decode(zlib.decompress(names), type=list[Figure])
+    return {figure: position for position, figure in enumerate(figures)}
 
 
 _DECODER = msgspec.msgpack.Decoder(Attempt)

@@ -112,7 +112,7 @@ def merge_attempts(earlier: Attempt, later: Attempt) -> Attempt:
         data=later.data or earlier.data,
         can_recur=later.can_recur if later.data else earlier.can_recur,
         packed_figures=PackedFigures.of(earlier.figures | later.figures),
-        packed_bands=PackedFigures.of(earlier.bands | later.bands),
+        packed_bands=PackedFigures.of({**earlier.bands, **later.bands}),
         results=tuple(results.values()),
         accepted=earlier.accepted | later.accepted,
         profile_id=later.profile_id or earlier.profile_id,

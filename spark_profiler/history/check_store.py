@@ -37,8 +37,6 @@ from spark_profiler.profiling.profiles import ProfileRun
 from spark_profiler.sinks.delta_store import frame_of
 from spark_profiler.sources.delta.log import DeltaLog, Snapshot
 from spark_profiler.sources.direct.files import DirectReadUnsupported, is_corruption
-from spark_profiler.sources.direct.proofs import CatalogEntry
-from spark_profiler.sources.location import without_file_scheme
 
 CHECK = "check"
 """The kind of their rows."""
@@ -169,14 +167,8 @@ class CheckStore:
     @cached_property
     def _snapshot(self) -> Snapshot | None:
         """The table from its log, since asking Delta takes seconds. It is None if that is better left to Delta."""
-        spark, root = self._tables.spark, self._tables.place_for(TABLE)
         try:
-            if self._tables.is_schema:
-                entry = CatalogEntry.of(spark, root)
-                if entry.provider != "delta" or "%" in entry.location:  # It may be URL-encoded or not.
-                    return None
-                root = without_file_scheme(entry.location).rstrip("/")
-            snapshot = DeltaLog.at(spark, root).snapshot()
+            snapshot = DeltaLog.at(self._tables.spark, self._tables.folder_of(TABLE)).snapshot()
         except DirectReadUnsupported as error:
             # Delta would not notice this as long as it remembers the table.
             if type(error.__cause__) is msgspec.DecodeError:

@@ -193,7 +193,7 @@ class _Runner:
         # A date outlasts the run id, since a load that has been corrected needs a new one of those.
         if step.run_id is None and step.at is None:
             step = replace(step, run_id=self._plan.run_id)
-        if step.history_name or not step.name:
+        if step.history_name:
             return step
         return StepNamedCheck(**asdict(replace(step, history_name=step.name)), job=self._plan.name)
 
