@@ -1,9 +1,11 @@
 """The scan in which Spark counts the rows of rules' predicates, and works out their aggregates."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
+from pyspark.errors import ArithmeticException
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
@@ -14,7 +16,9 @@ from spark_profiler.checks.rules.base import Largest, Measurements, SqlAggregate
 from spark_profiler.checks.table import CheckedTable
 from spark_profiler.engine.casts import comparable_type, lossless_cast_sql, text_sql
 from spark_profiler.engine.expressions import aggregated, ansi_aggregates, any_of, in_brackets, unique_prefix
+from spark_profiler.engine.failures import summary
 from spark_profiler.model.columns import Column, ColumnName, Kind
+from spark_profiler.model.errors import SourceError
 from spark_profiler.model.groups import MOST_GROUPS, too_many_groups
 from spark_profiler.sources.user_sql import prepare_sql
 
@@ -141,7 +145,15 @@ class _Scan:
         )
         with scan as result:
             result = result.toDF(*(f"g{position}" for position in self._by), *outputs)
-            rows = self._collect_groups(result) if by else result.collect()
+            try:
+                rows = self._collect_groups(result) if by else result.collect()
+            except ArithmeticException as error:
+                if not users_outputs:
+                    raise
+                problem = re.split(r"[.] (?:Use|If) ", summary(error))[0].rstrip(".")  # Spark's advice would not help.
+                raise SourceError(
+                    f"An aggregate, or what it reads, failed ({problem}); use try_divide, or a wider type."
+                ) from error
         return [row.asDict() for row in rows]
 
     def _select_inputs(self) -> tuple[DataFrame, dict[str, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
 
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
@@ -14,7 +15,7 @@ from spark_profiler.checks.rules.base import SqlCondition
 from spark_profiler.engine.columns import Columns
 from spark_profiler.engine.expressions import ansi_mode, in_brackets, is_ansi, succeeds, type_of, unique_prefix
 from spark_profiler.engine.run import Run
-from spark_profiler.engine.sql import is_repeatable
+from spark_profiler.engine.sql import is_repeatable, with_fixed_clock
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.columns import COUNTABLE
 from spark_profiler.model.errors import RequestError
@@ -130,7 +131,11 @@ def _with_sql_flags(
         yield rows.frame, rows.source.stability
         return
     source, spark, prefix = rows.source, rows.frame.sparkSession, unique_prefix()
-    expressions = [*filters, *(condition.sql for condition in conditions.values())]
+    fixed = list(filters)
+    if source.stability >= Stability.REPEATABLE:  # A filter on the last few days must not cost a copy of all rows.
+        now = datetime.now(UTC)
+        fixed = [with_fixed_clock(where, now, rows.names) for where in filters]
+    expressions = [*fixed, *(condition.sql for condition in conditions.values())]
     prepared = prepare_sql((source.raw or source).frame, source.inferences, expressions, always=True)
     picks = []
     for (where, flag), sql in zip(filters.items(), prepared.expressions, strict=False):

@@ -1,10 +1,13 @@
 """What can be told from a user's SQL expression. What cannot be parsed gets the careful answer."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from spark_profiler.model.durations import to_micros
 from spark_profiler.model.masks import mentions
-from spark_profiler.model.sql import name_parts, parse_expression
+from spark_profiler.model.sql import SqlEdit, apply_edits, name_parts, parse_expression
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -34,6 +37,8 @@ _TYPES = _words("bigint binary boolean char date decimal double float int numeri
 _KEYWORDS_BEFORE_BRACKETS = _words("all and any between case div else from ilike in like not or regexp rlike then when")
 # Spark calls these without brackets.
 _SESSION_VALUES = _words("current_date current_time current_timestamp current_user localtimestamp session_user")
+_CLOCK_NAMES = _words("current_date current_timestamp")
+_CLOCK = re.compile(r"(?:(?P<date>current_date)|current_timestamp|now(?=\s*\())\b(?:\s*\(\s*\))?", re.IGNORECASE)
 # Spark reads the clock when it casts one of these texts to a date or a timestamp.
 _RELATIVE_DATES = _words("now today tomorrow yesterday")
 
@@ -84,6 +89,21 @@ def _names_and_functions(expression: str) -> tuple[set[str], set[str]]:
             # A function in a schema is a user's own, whatever its name.
             functions.add(f".{name}" if before.token_type is TokenType.DOT else name)
     return names, functions
+
+
+def with_fixed_clock(expression: str, now: datetime, columns: Iterable[str]) -> str:
+    """The expression with this time wherever it asks for the current one, so that every scan gets the same answer."""
+    from sqlglot import tokenize
+
+    if parse_expression(expression) is None or _CLOCK_NAMES & {name.casefold() for name in columns}:
+        return expression
+    instant, edits = f"timestamp_micros({to_micros(now)})", []
+    for token in tokenize(expression, read="spark"):
+        # A token starts at its quote, so neither a text nor a quoted name matches.
+        found = _CLOCK.match(expression, token.start)
+        if found and not expression[: token.start].rstrip().endswith("."):
+            edits.append(SqlEdit(*found.span(), f"date({instant})" if found["date"] else instant))
+    return apply_edits(expression, edits)
 
 
 def names_only(expression: str, names: Iterable[str]) -> bool:

@@ -11,6 +11,7 @@ import spark_profiler as sp
 from spark_profiler import expect
 from spark_profiler.checks.evaluation import evaluate
 from spark_profiler.checks.rules.base import Measurements, with_names
+from spark_profiler.engine.sql import is_repeatable, with_fixed_clock
 from spark_profiler.formats.table_rows import verdict_rows
 from spark_profiler.formats.verdicts import notice, read_verdict, verdict_json, verdict_junit
 from spark_profiler.model.columns import Column, ColumnType, Kind
@@ -144,6 +145,15 @@ def test_rules_come_back_from_their_file(tmp_path):
     )
     rules.write(tmp_path / "rules.yaml")
     assert sp.Rules.load(tmp_path / "rules.yaml") == rules
+
+
+def test_a_fixed_clock_leaves_texts_and_names_alone():
+    instant = f"timestamp_micros({to_micros(NOON)})"
+    untouched = "'now()' = `current_date` AND s.current_date = now AND current_dates > 1 -- now()"
+    fixed = with_fixed_clock(f"a > CURRENT_DATE ( ) - 1 AND now() < current_timestamp AND {untouched}", NOON, ["a"])
+    assert fixed == f"a > date({instant}) - 1 AND {instant} < {instant} AND {untouched}"
+    assert is_repeatable(with_fixed_clock("a > current_date - INTERVAL 1 DAY", NOON, ["a"]))
+    assert with_fixed_clock("current_date > 1", NOON, ["Current_Date"]) == "current_date > 1"
 
 
 def run_of(rule, masked=()):

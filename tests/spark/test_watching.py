@@ -37,13 +37,13 @@ def test_freshness_and_aggregates_share_a_scan(spark, tmp_path):
         expect.Aggregate("count(*)", max=0, where="s0 > 9"),
         expect.Aggregate("sum(s0)", min=0, where="s0 > 9"),
         expect.Aggregate("max(at)", min="9999-01-01"),
-        expect.Range("s0", max=4, where="region = 'US'"),
+        expect.Range("s0", max=4, where="region = 'US' AND at < current_timestamp()"),
     ]
     verdict = sp.check(path, rules)
     assert passes(verdict) == [True, False, False, False, True, False, True, True, False, True, False]
     assert verdict.outcomes[0].found.startswith("10 hours")
     assert verdict.outcomes[4].found == str(total)
-    assert verdict.run.scans == 2  # The second finds the examples of the range.
+    assert verdict.run.scans == 2  # The second finds the examples of the range, and the clock costs no copy.
     assert [row.s0 for row in verdict.quarantine.collect()] == [5]
 
 
@@ -122,7 +122,7 @@ def test_a_sum_never_wraps_around(spark, configure):
     configure("spark.sql.ansi.enabled", "false")
     table = spark.range(3, numPartitions=1).selectExpr("id", "9223372036854775807 AS large")
     assert sp.check(table, expect.Aggregate("sum(id)", min=0, by="large"), keep_rows=False)
-    with pytest.raises(sp.ProfilerError, match="overflow"):
+    with pytest.raises(sp.SourceError, match=r"An aggregate.*overflow"):
         sp.check(table, expect.Aggregate("sum(large)", min=0), keep_rows=False)
 
 

@@ -65,7 +65,7 @@ class LimitedRule(BaseRule, frozen=True, kw_only=True):
     def allows(self, metric: Value) -> bool:
         answers = [limit.allows(metric) for limit in self.limits]
         if None in answers:
-            raise self.refusal(f"{self.limits[0].text} is not of the column's type; give a limit that is")
+            raise self.refusal(f"{self.limits[0].text} is not of the type of what it limits; give a limit that is")
         return all(answers)
 
     def outcome_for(self, metric: Value) -> Outcome:
