@@ -1,6 +1,6 @@
 """A user's SQL aggregates: which are valid, and how their values reach the driver exactly."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from spark_profiler.engine.expressions import in_brackets
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.withholding import quotable
 from spark_profiler.model.errors import RequestError
+from spark_profiler.model.masks import mentions
 from spark_profiler.model.sql import parse_expression
 from spark_profiler.model.values import Value
 from spark_profiler.sources.source import Source
@@ -73,12 +74,20 @@ def result_forms(source: Source, aggregates: Mapping[str, str]) -> dict[str, Res
     return forms
 
 
-def takes_filter(sql: str) -> bool:
-    """Whether it is one call of an aggregate function, after which a FILTER clause picks the rows."""
+def takes_filter(sql: str, text_columns: Sequence[str]) -> bool:
+    """Whether a FILTER clause after it can pick its rows. It must be one call, whose arguments cannot fail.
+
+    Spark may compute the arguments also in the rows that the clause leaves out. To read text as a number can fail.
+    """
     from sqlglot import exp
 
     in_parentheses = parse_expression(sql)
-    return in_parentheses is not None and isinstance(in_parentheses.this, exp.AggFunc)
+    if in_parentheses is None or not isinstance(call := in_parentheses.this, exp.AggFunc):
+        return False
+    plain = exp.Column | exp.Identifier | exp.Star | exp.Distinct | exp.Literal
+    if not all(node is call or isinstance(node, plain) for node in call.walk()):
+        return False
+    return isinstance(call, exp.Count) or not mentions(sql, text_columns)
 
 
 def _result_types(frame: DataFrame, expressions: list[str]) -> list[T.DataType]:

@@ -40,8 +40,7 @@ class Background:
         opened: Mapping[object, Source],
     ) -> None:
         self._plan, self._masked = plan, source.info.masked
-        asks_for_change = any(rule.needs_last_change for rule in plan.rules)
-        self._changed_at = source.last_change(plan.at + CLOCK_SKEW) if asks_for_change else None
+        self._changed_at = _last_change(source, plan)
         self._baselines = _baselines(run, baseline, [rule for rule in plan.rules if rule.needs_baseline])
         self._others = _measure_other_tables(run, plan, opened)
 
@@ -50,7 +49,8 @@ class Background:
 
     def _add_to_groups(self, rule: Rule, groups: Sequence[Measurements]) -> list[Measurements]:
         if rule.name in self._others:
-            groups = _beside_other(groups, self._others[rule.name])
+            masks_all = len(self._masked) == len(self._plan.columns)
+            groups = _beside_other(groups, self._others[rule.name], masks_all)
         return [
             replace(
                 group,
@@ -62,6 +62,15 @@ class Background:
             )
             for group in groups
         ]
+
+
+def _last_change(source: Source, plan: CheckPlan) -> datetime | None:
+    rule = next((rule for rule in plan.rules if rule.needs_last_change), None)
+    if rule is None:
+        return None
+    if source.info.where:
+        raise rule.refusal("the last change is that of the whole table, and not of the filtered rows; name a column")
+    return source.last_change(plan.at + CLOCK_SKEW)
 
 
 def _baselines(
@@ -125,14 +134,18 @@ def _measure(run: Run, source: Source, rules: Sequence[Rule], at: datetime) -> G
     def measure(scanned: Source) -> GroupsByRule:
         return Measurer(run, CheckedTable(run, scanned, plan, keeps_rows=False)).measure(rules)
 
-    return scan_in_place(source, Stability.REPEATABLE, measure)
+    measured = scan_in_place(source, Stability.REPEATABLE, measure)
+    masked = [column for column in source.columns if column.name in source.info.masked]
+    return {
+        rule.name: [replace(group, hides_other=any(map(rule.reads, masked))) for group in measured[rule.name]]
+        for rule in rules
+    }
 
 
-def _beside_other(ours: Sequence[Measurements], theirs: Sequence[Measurements]) -> list[Measurements]:
+def _beside_other(ours: Sequence[Measurements], theirs: Sequence[Measurements], masks_all: bool) -> list[Measurements]:
     """Pair the groups of two tables. One that only the other table has counts too, with no rows."""
-    unpaired = {group.key: group for group in theirs}
-    paired = [
-        replace(group, other_aggregates=unpaired.pop(group.key).aggregates) if group.key in unpaired else group
-        for group in ours
-    ]
-    return paired + [Measurements(0, label=one.label, other_aggregates=one.aggregates) for one in unpaired.values()]
+    groups = {group.key: group for group in ours}
+    for other in theirs:
+        own = groups.get(other.key) or Measurements(0, label=other.label)
+        groups[other.key] = replace(own, other_aggregates=other.aggregates, hides_other=masks_all or other.hides_other)
+    return list(groups.values())

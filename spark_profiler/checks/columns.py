@@ -181,7 +181,7 @@ class CheckedColumn:
         return typed.value if typed else predicates.number_in_text(self.text)
 
     def times(self) -> Times:
-        """Text is read in its file's notation, or else as ISO. Any other text is no time."""
+        """Text is read as ISO, or else in its file's notation. Any other text is no time."""
         if self.is_void:
             return Times()
         if self.type.kind in DATETIMES:
@@ -190,12 +190,15 @@ class CheckedColumn:
             raise RequestError(
                 f"{self.rule}: {self.column.name!r} is {self.type.name}; name a column of dates or times."
             )
-        reading = self.csv.inference.reading if self.csv else None
-        if reading and (kind := type_named(reading.type).kind) in DATETIMES:
-            return Times.of(typed_value(self.value, reading), kind)
         micros = F.unix_micros(F.expr(_iso_timestamp_sql(self.alias)))
         is_day, has_offset = F.length(F.trim(self.value)) == 10, self.value.rlike(_HAS_OFFSET)
-        return Times(F.when(has_offset, micros), F.when(~has_offset & ~is_day, micros), F.when(is_day, micros))
+        iso = F.when(has_offset, micros), F.when(~has_offset & ~is_day, micros), F.when(is_day, micros)
+        reading = self.csv.inference.reading if self.csv else None
+        if not (reading and (kind := type_named(reading.type).kind) in DATETIMES):
+            return Times(*iso)
+        own = Times.of(typed_value(self.value, reading), kind)
+        pairs = zip(iso, own, strict=True)
+        return Times(*(one if other is None else F.when(micros.isNull(), other).otherwise(one) for one, other in pairs))
 
     def is_null(self, or_blank: bool = False) -> "Cells":
         """With `or_blank`, text that is empty or only white space counts too."""

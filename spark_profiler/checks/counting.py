@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from pyspark.errors import ArithmeticException
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
@@ -16,14 +15,17 @@ from spark_profiler.checks.rules.base import Largest, Measurements, SqlAggregate
 from spark_profiler.checks.table import CheckedTable
 from spark_profiler.engine.casts import comparable_type, lossless_cast_sql, text_sql
 from spark_profiler.engine.expressions import aggregated, ansi_aggregates, any_of, in_brackets, unique_prefix
-from spark_profiler.engine.failures import summary
-from spark_profiler.model.columns import Column, ColumnName, Kind
+from spark_profiler.engine.failures import SPARK_ERRORS, summary
+from spark_profiler.model.columns import NUMBERS, Column, ColumnName, Kind
 from spark_profiler.model.errors import SourceError
 from spark_profiler.model.groups import MOST_GROUPS, too_many_groups
+from spark_profiler.sources.rows import comparable_text_sql
 from spark_profiler.sources.user_sql import prepare_sql
 
 GroupsByRule = dict[str, list[Measurements]]
 """For each rule's name, the measurements of its groups. For a rule without `by`, the table is one group."""
+
+_ARITHMETIC_ERROR = re.compile(r"\[(DIVIDE_BY_ZERO|\w*OVERFLOW)")
 
 
 class Counted(NamedTuple):
@@ -35,8 +37,11 @@ class Counted(NamedTuple):
 
 def needs_own_scan(table: CheckedTable, rule: Rule) -> bool:
     """Whether its `where` cannot be applied within a scan of all rows."""
-    sql = (one.sql for one in table.plan.aggregates[rule.name] if isinstance(one, SqlAggregate))
-    return bool(rule.where) and not all(map(takes_filter, sql))
+    if not rule.where:
+        return False
+    texts = [column.name for column in table.plan.columns if column.type.kind is Kind.TEXT]
+    aggregates = table.plan.aggregates[rule.name]
+    return not all(takes_filter(one.sql, texts) for one in aggregates if isinstance(one, SqlAggregate))
 
 
 def count_rules(table: CheckedTable, rules: Sequence[Rule], by: Sequence[ColumnName], where: str | None) -> Counted:
@@ -147,13 +152,13 @@ class _Scan:
             result = result.toDF(*(f"g{position}" for position in self._by), *outputs)
             try:
                 rows = self._collect_groups(result) if by else result.collect()
-            except ArithmeticException as error:
-                if not users_outputs:
-                    raise
-                problem = re.split(r"[.] (?:Use|If) ", summary(error))[0].rstrip(".")  # Spark's advice would not help.
-                raise SourceError(
-                    f"An aggregate, or what it reads, failed ({problem}); use try_divide, or a wider type."
-                ) from error
+            except SPARK_ERRORS as error:
+                if users_outputs and (found := _ARITHMETIC_ERROR.search(summary(error))):
+                    # Spark would advise to turn off ANSI mode, which does not help here.
+                    raise SourceError(
+                        f"An aggregate, or what it reads, failed with {found[1]}; use try_divide, or a wider type."
+                    ) from error
+                raise
         return [row.asDict() for row in rows]
 
     def _select_inputs(self) -> tuple[DataFrame, dict[str, str]]:
@@ -182,8 +187,12 @@ def group_key(by: Mapping[int, Column], prefix: str = "s") -> Expression:
     cells = []
     for position, column in by.items():
         name = f"{prefix}{position}"
-        # As text, two hours at the end of summer time would be one.
-        cell = f"unix_micros({name})" if column.type.kind is Kind.TIMESTAMP else _group_value_sql(name, column)
+        if column.type.kind is Kind.TIMESTAMP:  # As text, two hours at the end of summer time would be one.
+            cell = f"unix_micros({name})"
+        elif column.type.kind in NUMBERS:  # Another table may have the same numbers in another type.
+            cell = comparable_text_sql(name, column.type)
+        else:
+            cell = _group_value_sql(name, column)
         cells.append(F.expr(f"hex(binary(string({cell})))"))
     return F.to_json(F.array(*cells))
 

@@ -72,7 +72,7 @@ class Measurer:
         plain = {rule.name: own for rule in rules if (own := plain_aggregate(self._table, rule))}
         counted = [rule for rule in rules if self._needs_a_count(rule)]
         for_spark = [rule for rule in counted if rule.name not in cells and rule.name not in plain]
-        if for_spark and not any(asked.values()):
+        if for_spark and not any(asked.values()) and not any(one.adds_floats for one in plain.values()):
             plain = {}  # They can share Spark's scan, and so need none of their own.
         asked |= {name: tuple(one.requests()) for name, one in plain.items()}
 

@@ -1,6 +1,7 @@
 """Aggregates of one plain column, such as sum(amount), which the direct route works out in its scan of figures.
 
-Each gives the value that Spark would. A sum of floats is rounded once, where Spark's depends on the order of the rows.
+Each gives the value that Spark would, except that a sum or mean in floats is exact and then rounded once. Spark's would
+depend on the order of the rows, so those always come from a profile, on either route.
 """
 
 import math
@@ -44,6 +45,10 @@ class SqlCall(NamedTuple):
     column: Column | None
     type: T.DataType
 
+    @property
+    def adds_floats(self) -> bool:
+        return self.function in ("sum", "avg") and isinstance(self.type, T.DoubleType)
+
     def requests(self) -> list[Request]:
         if self.column is None:
             return []
@@ -72,6 +77,10 @@ class NewestTime(NamedTuple):
     column: Column
     asked: Sequence[Largest]
 
+    @property
+    def adds_floats(self) -> bool:
+        return False
+
     def requests(self) -> list[Request]:
         return [Totals(self.column.path)]
 
@@ -93,8 +102,8 @@ PlainAggregate = SqlCall | NewestTime
 
 
 def plain_aggregate(table: CheckedTable, rule: Rule) -> PlainAggregate | None:
-    """The rule's aggregates, if they are such that the direct route can work them out."""
-    if rule.where or not table.reader.table:
+    """The rule's aggregates, if they are such that a profile should work them out."""
+    if rule.where:
         return None
     plain: PlainAggregate | None = None
     match table.plan.aggregates[rule.name]:
@@ -104,9 +113,10 @@ def plain_aggregate(table: CheckedTable, rule: Rule) -> PlainAggregate | None:
             ((_, column),) = table.plan.resolve(rule.column_names)
             if column.type.kind in DATETIMES:
                 plain = NewestTime(column, [one for one in asked if isinstance(one, Largest)])
-    if plain and plain.column and plain.column.path[0] in table.reader.spark_columns:
-        return None
-    return plain
+    if plain is None or plain.adds_floats:
+        return plain
+    is_direct = table.reader.table and not (plain.column and plain.column.path[0] in table.reader.spark_columns)
+    return plain if is_direct else None
 
 
 def _sql_call(sql: str, columns: Sequence[Column], result: T.DataType) -> SqlCall | None:

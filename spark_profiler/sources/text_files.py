@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.run import Run
 from spark_profiler.engine.withholding import is_withheld
+from spark_profiler.model.durations import from_micros
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.sources import SourceInfo, Stability
 from spark_profiler.model.usage import is_among
@@ -110,6 +112,15 @@ class CsvSource(CellSource):
             {(name,): FileColumn(name, kind) for name, kind in zip(schema.names, types, strict=True)},
             decoder=partial(TextDecoder, partial(table.read_split, schema), is_withheld()),
         )
+
+    def last_change(self, until: datetime) -> datetime | None:
+        """An empty export still has its header."""
+        assert self.surveyed
+        table, schema = self.surveyed
+        for file in sorted(table.files, key=lambda file: -file.modified):
+            if (written := from_micros(file.modified // 1000)) <= until and table.has_rows(file, schema):
+                return written
+        return None
 
     def files(self) -> FileTable:
         """Without the columns that `frame` no longer has as the files do."""

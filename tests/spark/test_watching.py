@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
 import spark_profiler as sp
 from spark_profiler import expect
@@ -103,6 +104,18 @@ def test_groups_against_another_table(spark):
 
 
 @slow
+def test_no_other_rule_or_row_changes_an_aggregate(spark):
+    table = spark.sql("VALUES (1e16D, 1, 1.00), (1D, 0, 2.50), (-1e16D, 1, 0.00), (-1D, 1, 2.50) AS t(v, b, part)")
+    other = table.selectExpr("if(part = 0, -0D, double(part)) AS part", "7654321 AS pay")
+    rules = [expect.Aggregate("sum(v)", min=0, max=0), expect.Aggregate("stddev(v)", min=0)]
+    rules += [expect.Aggregate(f"{one}(1 / b)", min=1, where="b <> 0") for one in ("sum", "max")]
+    rules += [expect.Aggregate("count(*)", by="part", other=other)]
+    assert passes(sp.check(table.coalesce(1), rules, keep_rows=False)) == [True] * 5
+    masked = sp.check(table, expect.Aggregate("count(*)", other=other, other_sql="max(pay)"), mask="*", keep_rows=False)
+    assert masked.outcomes[0].found == "4, against ***"
+
+
+@slow
 def test_what_is_no_aggregate_is_refused(spark):
     table = spark.range(3).selectExpr("id", "'x' AS word")
     messages = dict.fromkeys(["id", "1", "id + sum(id)", "sum(id) OVER ()", "current_date()"], "is not an aggregate")
@@ -113,6 +126,8 @@ def test_what_is_no_aggregate_is_refused(spark):
             sp.check(table, [expect.Aggregate("count(*)", min=1), expect.Aggregate(sql, min=0)])
     with pytest.raises(sp.RequestError, match="gives bigint; write one that is true or false"):
         sp.check(table, expect.NotNull("id", where="id"))
+    with pytest.raises(sp.RequestError, match="not of the filtered rows"):
+        sp.check(table, expect.Freshness(max="1 day"), where="id > 0")
     with pytest.raises(sp.RequestError, match="does not tell when it last changed"):
         sp.check(table, expect.Freshness(max="1 day"))
 
@@ -122,7 +137,7 @@ def test_a_sum_never_wraps_around(spark, configure):
     configure("spark.sql.ansi.enabled", "false")
     table = spark.range(3, numPartitions=1).selectExpr("id", "9223372036854775807 AS large")
     assert sp.check(table, expect.Aggregate("sum(id)", min=0, by="large"), keep_rows=False)
-    with pytest.raises(sp.SourceError, match=r"An aggregate.*overflow"):
+    with pytest.raises(sp.SourceError, match=r"An aggregate.*OVERFLOW"):
         sp.check(table, expect.Aggregate("sum(large)", min=0), keep_rows=False)
 
 
@@ -168,6 +183,13 @@ def test_a_file_without_rows_makes_no_table_fresh(spark, tmp_path):
     for source in (path, spark.read.parquet(str(path))):
         assert sp.check(source, expect.Freshness(max="1 day")).outcomes[0].figure == pytest.approx(48, abs=0.05)
 
+    (folder := tmp_path / "typed").mkdir()
+    (folder / "1.csv").write_text("id,at\n1,2026-01-31T09:00:00+09:00\n2,2020-01-01 00:00:00\n")
+    os.utime(folder / "1.csv", (then, then))
+    (folder / "2.csv").write_text("id,at\n")
+    assert sp.check(folder, expect.Freshness(max="1 day")).outcomes[0].figure == pytest.approx(48, abs=0.05)
+    assert sp.check(folder, expect.Freshness("at", max="1 day"), at="2026-01-31T08:00Z").outcomes[0].figure == 8
+
 
 def test_plain_aggregates_are_the_same_on_both_routes(spark, tmp_path):
     spark.range(30_000, numPartitions=2).selectExpr(
@@ -190,7 +212,8 @@ def test_plain_aggregates_are_the_same_on_both_routes(spark, tmp_path):
         verdict = sp.check(path, rules, keep_rows=False, at="2026-01-31")
         return verdict.route.name, verdict.run.scans, [(one.found, one.figure) for one in verdict]
 
-    *route, by_spark = found([*rules, expect.Aggregate("max(with_nan) + 0", min=0)])
+    in_brackets = [replace(rule, sql=f"({rule.sql})") if isinstance(rule, expect.Aggregate) else rule for rule in rules]
+    *route, by_spark = found([*in_brackets, expect.Aggregate("max(with_nan) + 0", min=0)])
     assert route == ["dataframe", 1]
     assert found(rules) == ("direct", 1, by_spark[:-1])
     assert found([expect.Aggregate("max(with_nan)", min=0)])[2] == by_spark[-1:] == [("NaN", None)]

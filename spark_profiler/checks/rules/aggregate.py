@@ -1,6 +1,7 @@
 """The rule on any SQL aggregate, by itself or beside that of another table."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from fractions import Fraction
@@ -16,12 +17,13 @@ from spark_profiler.model.columns import Column
 from spark_profiler.model.fields import Scalar, Sql
 from spark_profiler.model.limits import Unit, as_ticks, number_in
 from spark_profiler.model.masks import mentions
-from spark_profiler.model.values import Value, literal_text, to_text
+from spark_profiler.model.values import MASK, Value, literal_text, to_text
 from spark_profiler.model.verdicts import Outcome
 
 if TYPE_CHECKING:
     from spark_profiler.checks.columns import CheckedColumn
 
+_ESTIMATE = re.compile(r"\b(approx_\w+|\w+_approx|\w+_sketch_\w+)\s*\(", re.IGNORECASE)
 _FLOAT_NOISE = Fraction(1, 10**12)
 """The same floats, added in another order, may give sums that differ by this share."""
 
@@ -79,13 +81,16 @@ class Aggregate(LimitedRule, frozen=True, tag="aggregate"):
         if not _is_finite(value):
             return self.outcome(False, to_text(value), shows_data=False)
         outcome = self.outcome_for(value)
+        if _ESTIMATE.search(self.sql):
+            outcome = replace(outcome, found=f"{outcome.found} (an estimate)")
         if self.other is None:
             return outcome
         (theirs,) = measured.other_aggregates or (None,)
         if theirs is None:
             return self.no_data("the other table has no such rows, or its aggregate is NULL")
         agrees = _is_finite(theirs) and self._agrees(value, theirs)
-        return replace(outcome, passed=outcome.passed and agrees, found=f"{outcome.found}, against {to_text(theirs)}")
+        shown = MASK if measured.hides_other else to_text(theirs)
+        return replace(outcome, passed=outcome.passed and agrees, found=f"{outcome.found}, against {shown}")
 
     def describe(self) -> str:
         parts = [super().describe()]

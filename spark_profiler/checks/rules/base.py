@@ -81,6 +81,7 @@ class Measurements(Struct, frozen=True):
         label: How the group is shown. The rows of a counted group are found again by its `key`.
         at: The time at which the run counts as made. `past` has the runs before that, the oldest first.
         aggregates: The value of each that the rule asked for. `other_aggregates` are those of its other table.
+        hides_other: Whether a mask covers those of the other table.
         changed_at: When the table's data last changed.
         masked: The names of the masked `columns`.
     """
@@ -98,6 +99,7 @@ class Measurements(Struct, frozen=True):
     past: Sequence[PastRun] = ()
     aggregates: Sequence[Value] = ()
     other_aggregates: Sequence[Value] = ()
+    hides_other: bool = False
     changed_at: datetime | None = None
     masked: Sequence[str] = ()
 

@@ -197,6 +197,10 @@ class CsvTable:
         own = (number for number in numbers if self.parts[number].is_between(split.start, split.stop))
         return self.batches(own, schema.select(names))
 
+    def has_rows(self, file: CsvFile, schema: InferredSchema) -> bool:
+        """It reads no further than the first batch of rows."""
+        return any(batch.num_rows for batch in self.batches(self._parts_by_path.get(file.path, ()), schema))
+
     def notes(self, survey: Survey, schema: InferredSchema) -> tuple[str, ...]:
         """Sentences on how the files were understood, and on what was left out."""
         dialect, used = self.layout.dialect, {column.reading.format for column in schema.columns}
