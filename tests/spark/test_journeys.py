@@ -181,6 +181,14 @@ def test_checks(frame, orders, place):
     assert sp.check(orders, sp.suggest(orders, **place), **place).passed
 
 
+def test_a_watched_load(frame, place, tmp_path):
+    load = frame.selectExpr("id", "state", "current_timestamp() - INTERVAL 150 MINUTES AS loaded_at")
+    rules = [expect.Freshness("loaded_at", max="1 hour"), expect.Aggregate("sum(id)", max=77, where="state = 'ZZ'")]
+    verdict = sp.check(load, [*rules, expect.Usual()], name="orders", history=tmp_path, run_id=1, **place)
+    assert [(one.passed, one.found[:7]) for one in verdict] == [(False, "2 hours"), (True, "77"), (True, "still l")]
+    assert sp.History(tmp_path).append(load, name="batches", batch_id=0, **place).row_count == ROWS
+
+
 def test_a_job_and_its_retry(place, tmp_path):
     run = partial(sp.run, ROOT / "conf/state_from_zip/job.yaml", {"lake": tmp_path}, run_id="one", **place)
     loaded = run()["gate.good"].count()

@@ -156,16 +156,10 @@ class BaseTableResult(BaseResult, frozen=True):
         """Return a request for just this result, with as many violations."""
 
 
-class Skipped(ColumnResult, frozen=True, tag="skipped"):
-    """A profile that was asked for and has no result, with the reason."""
-
-    profile: str
-    reason: str
+class UnshownResult(ColumnResult, frozen=True):
+    """A result that adds nothing to a summary, to the Delta tables or to a drill-down."""
 
     def map_values(self, convert: Convert, column: Column) -> Self:
-        return self
-
-    def redact(self, was_masked: bool) -> Self:
         return self
 
     def describe(self, profile: "ColumnProfile") -> Iterable[Remark]:
@@ -176,6 +170,16 @@ class Skipped(ColumnResult, frozen=True, tag="skipped"):
 
     def selections(self, row_count: int | None) -> Iterable[Selection]:
         return ()
+
+
+class Skipped(UnshownResult, frozen=True, tag="skipped"):
+    """A profile that was asked for and has no result, with the reason."""
+
+    profile: str
+    reason: str
+
+    def redact(self, was_masked: bool) -> Self:
+        return self
 
 
 class BaseRequest(AbstractStruct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True):

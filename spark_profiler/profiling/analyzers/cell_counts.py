@@ -4,7 +4,7 @@ Only a check asks for it, so that its rules share the scan of its figures. It is
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,16 +14,13 @@ from msgspec.structs import replace
 
 from spark_profiler.engine.arrays import Mask
 from spark_profiler.engine.sort_keys import decode
-from spark_profiler.model.columns import Column, ColumnType, Kind
-from spark_profiler.model.values import Convert
+from spark_profiler.model.columns import ColumnType, Kind
 from spark_profiler.model.verdicts import EXAMPLE_CHARACTERS, EXAMPLES, Example
-from spark_profiler.profiling.analyzers.base import ColumnRequest, ColumnResult, DeltaRows, Needs, Remark
-from spark_profiler.profiling.analyzers.conditions import Selection
+from spark_profiler.profiling.analyzers.base import ColumnRequest, Needs, UnshownResult
 from spark_profiler.profiling.counts import KeyCounts, TextCounts, ValueCounts, count_values, is_too_large
 
 if TYPE_CHECKING:
     from spark_profiler.profiling.plan import ColumnPlan
-    from spark_profiler.profiling.profiles import ColumnProfile
     from spark_profiler.profiling.sketches.summaries import ExactMetrics
     from spark_profiler.profiling.state import ColumnState
 
@@ -55,7 +52,7 @@ def merge_tallies(left: Sequence[Tally], right: Sequence[Tally]) -> tuple[Tally,
     return tuple(one.merge(other) for one, other in zip(left, right, strict=True))
 
 
-class CellCountResult(ColumnResult, frozen=True):
+class CellCountResult(UnshownResult, frozen=True):
     """`picked` is None if the test was in doubt.
 
     `examples` are the most frequent of the picked values. They are None if those were too many to keep, or if only
@@ -66,20 +63,8 @@ class CellCountResult(ColumnResult, frozen=True):
     null_count: int
     examples: Sequence[Example] | None = None
 
-    def map_values(self, convert: Convert, column: Column) -> Self:
-        return self
-
     def redact(self, was_masked: bool) -> Self:
         return replace(self, examples=None)
-
-    def describe(self, profile: "ColumnProfile") -> Iterable[Remark]:
-        return ()
-
-    def delta_rows(self, profile: "ColumnProfile") -> DeltaRows:
-        return ()
-
-    def selections(self, row_count: int | None) -> Iterable[Selection]:
-        return ()
 
 
 class CellCount(ColumnRequest, frozen=True):

@@ -3,23 +3,20 @@
 Only a check asks for it. It is no part of any user's profile.
 """
 
-from collections.abc import Iterable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Self
 
-from spark_profiler.model.columns import DATETIMES, NUMBERS, Column
-from spark_profiler.model.values import Convert, Value
-from spark_profiler.profiling.analyzers.base import ColumnRequest, ColumnResult, DeltaRows, Needs, Remark
-from spark_profiler.profiling.analyzers.conditions import Selection
+from spark_profiler.model.columns import DATETIMES, NUMBERS
+from spark_profiler.model.values import Value
+from spark_profiler.profiling.analyzers.base import ColumnRequest, Needs, UnshownResult
 
 if TYPE_CHECKING:
     from spark_profiler.profiling.plan import ColumnPlan
-    from spark_profiler.profiling.profiles import ColumnProfile
     from spark_profiler.profiling.sketches.summaries import ExactMetrics
     from spark_profiler.profiling.state import ColumnState
 
 
-class TotalsResult(ColumnResult, frozen=True):
+class TotalsResult(UnshownResult, frozen=True):
     """`count` leaves out the NULLs. The others are of the finite values, which are all of them if it `is_finite`."""
 
     count: int
@@ -28,20 +25,8 @@ class TotalsResult(ColumnResult, frozen=True):
     minimum: Value = None
     maximum: Value = None
 
-    def map_values(self, convert: Convert, column: Column) -> Self:
-        return self
-
     def redact(self, was_masked: bool) -> Self:
         return type(self)(self.count, request_id=self.request_id)
-
-    def describe(self, profile: "ColumnProfile") -> Iterable[Remark]:
-        return ()
-
-    def delta_rows(self, profile: "ColumnProfile") -> DeltaRows:
-        return ()
-
-    def selections(self, row_count: int | None) -> Iterable[Selection]:
-        return ()
 
 
 class Totals(ColumnRequest, frozen=True):
