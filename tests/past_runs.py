@@ -10,7 +10,7 @@ from spark_profiler import expect
 from spark_profiler.checks.rules.base import Measurements
 from spark_profiler.checks.usual.figures import standard_figures
 from spark_profiler.model.sources import SourceInfo, TableName
-from spark_profiler.model.usual import MOST_PAST_RUNS, PastRun
+from spark_profiler.model.usual import PastRun, past_positions
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 
 MONDAY = datetime(2026, 1, 5, 6, tzinfo=UTC)
@@ -54,4 +54,5 @@ class Runs:
         rows = columns[0].count if columns else int(load)
         profile = ProfileRun("", (), (TableProfile(SourceInfo(TableName("t")), rows, columns),))
         at = at or (self.past[-1].at + timedelta(days=1) if self.past else MONDAY)
-        return Measurements(rows, profile=profile, at=at, past=self.past[-MOST_PAST_RUNS:], masked=self.masked)
+        past = [self.past[position] for position in past_positions([run.at for run in self.past], at)]
+        return Measurements(rows, profile=profile, at=at, past=past, masked=self.masked)

@@ -1,13 +1,16 @@
 """The figures that a history keeps of each check, and the bands that were expected of them."""
 
-from collections.abc import Mapping
-from datetime import datetime
+from bisect import bisect
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec import Struct
 
 MOST_PAST_RUNS = 200
-"""A run is judged by at most so many of the runs before it. That is a good week of hourly loads."""
+"""A run is judged by so many of the latest runs before it, and by one of each of the `EARLIER_DAYS`."""
+
+EARLIER_DAYS = 14
 
 MOST_CHARTS = 120
 """A verdict keeps the recent runs of so many figures of a rule, and a report draws so many."""
@@ -55,6 +58,22 @@ class PastRun(Struct, frozen=True, kw_only=True):
     unusual: frozenset[Figure] = frozenset()
     accepted: frozenset[Figure] = frozenset()
     bands: Mapping[Figure, Band] = {}
+
+
+def past_positions(times: Sequence[datetime], at: datetime) -> list[int]:
+    """Which of the runs at these earlier `times`, in order, judge a run `at` that time.
+
+    The latest runs of a frequent load span less than a week, so each earlier day adds its run nearest this time of day.
+    """
+    chosen = set(range(len(times))[-MOST_PAST_RUNS:])
+    for days in range(1, EARLIER_DAYS + 1):
+        wanted = at - timedelta(days)
+        if after := bisect(times, wanted):
+            is_after_nearer = after < len(times) and times[after] - wanted < wanted - times[after - 1]
+            chosen.add(after if is_after_nearer else after - 1)
+        elif times:
+            chosen.add(0)
+    return sorted(chosen)
 
 
 class Point(Struct, frozen=True, array_like=True):
