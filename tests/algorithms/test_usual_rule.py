@@ -366,3 +366,22 @@ def test_a_trend_that_begins_with_slight_alarms_is_followed_in_the_end():
     alarms = runs.alarms(noisy(1.02 * runs.peek(0).watched[0].high * 1.015 ** DAYS[:25], 0.005))
     assert alarms[:2] == [0, 1]
     assert max(alarms) < 12
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "factor"),
+    [
+        ("revenue_month", lambda day, draws: 2000 + draws, 0.01),
+        ("sales_day", lambda day, draws: 20 + draws % 40, 0),
+        ("event_time", lambda day, draws: 1_700_000_000 + 86_400 * day + 20 * draws, 1000),
+        ("event_time", lambda day, draws: 1_700_000_000 + 86_400 * day + 20 * draws, 0.001),
+        ("amount", lambda day, draws: 1.5 * (300 * day + np.arange(300)), 100),
+        ("stock", lambda day, draws: np.full(300, 500 + day), 0.01),
+    ],
+)
+def test_another_unit_is_caught_in_a_column_that_looks_like_a_label(name, values, factor):
+    rng, runs = np.random.default_rng(0), Runs(expect.Usual())
+    *loads, today = (values(day, rng.integers(4000, size=300)) for day in range(15))
+    assert runs.alarms({name: load} for load in loads) == []
+    assert runs.peek({name: today}).passed
+    assert f"mean({name})" in unusual(runs.peek({name: (today * factor).astype(today.dtype)}))
