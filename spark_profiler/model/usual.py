@@ -18,6 +18,8 @@ MOST_CHARTS = 120
 VALUE_FIGURES = frozenset({"mean", "std_dev", "minimum", "maximum"})
 """The figures that are data values or give one away. A masked column has none of them."""
 
+SHARES = "null_ratio", "nan_ratio"
+
 
 class Figure(NamedTuple):
     """One series of numbers, such as the mean of a column. `where` is the filter of the rule that measured it."""
@@ -32,7 +34,7 @@ class Figure(NamedTuple):
 
     @property
     def is_share(self) -> bool:
-        return self.name == "null_ratio"
+        return self.name in SHARES
 
     def __str__(self) -> str:
         return f"{self.name}({self.column})" if self.column else self.name

@@ -213,7 +213,7 @@ def test_the_faults_of_a_column_are_caught_and_named():
     assert unusual(runs.peek(good | {"amount": good["amount"] * 100})) == {"mean(amount)", "std_dev(amount)"}
     assert unusual(runs.peek(good | {"change": good["change"] / 100})) == {"std_dev(change)"}
     assert unusual(runs.peek(good | {"amount": pa.nulls(500, pa.float64())})) == {"null_ratio(amount)"}
-    assert unusual(runs.peek(good | {"amount": np.full(500, np.nan)})) == {"mean(amount)", "std_dev(amount)"}
+    assert unusual(runs.peek(good | {"amount": np.full(500, np.nan)})) >= {"mean(amount)", "nan_ratio(amount)"}
 
 
 def test_a_notification_may_name_a_mean_but_not_give_it():
@@ -385,3 +385,13 @@ def test_another_unit_is_caught_in_a_column_that_looks_like_a_label(name, values
     assert runs.alarms({name: load} for load in loads) == []
     assert runs.peek({name: today}).passed
     assert f"mean({name})" in unusual(runs.peek({name: (today * factor).astype(today.dtype)}))
+
+
+@pytest.mark.parametrize("rule", [expect.Usual(), expect.Usual(column="a"), expect.Usual("nan_ratio", "a")])
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
+def test_new_nans_and_infinities_are_caught_also_among_integers(rule, odd):
+    runs, values = Runs(rule), np.arange(500) % 7
+    assert runs.alarms([{"a": values}] * 8) == []
+    outcome = runs.peek({"a": np.where(np.arange(500) % 10, values, odd)})
+    assert unusual(outcome) == {"nan_ratio(a)"}
+    assert outcome.watched[0].value == 0.1

@@ -32,8 +32,8 @@ _OF_NULLS = ("null_ratio", "null_count")
 class Usual(HoldsNoValues, BaseRule, frozen=True, tag="usual"):
     """A rule that a figure is within the band that its history gives it, allowing for trend and day of the week.
 
-    Without a `column` it watches the figure in all columns, and without a `figure` it watches the volume, NULLs, means,
-    deviations and lengths. `chance` is that of a false alarm in a run, for all its figures together.
+    Without a `column` it watches the figure in all columns, and without a `figure` it watches the volume, NULLs, NaNs,
+    means, deviations and lengths. `chance` is that of a false alarm in a run, for all its figures together.
     """
 
     figure: FigureName | None = None

@@ -9,25 +9,36 @@ from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.usual import VALUE_FIGURES, Figure
 from spark_profiler.model.values import Value
 from spark_profiler.profiling.analyzers.lengths import LengthDistribution
-from spark_profiler.profiling.analyzers.nulls import NullRatio
+from spark_profiler.profiling.analyzers.nulls import NullRatio, NullRatioResult
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
 from spark_profiler.profiling.profiles import ColumnProfile, TableProfile
 
 FigureName = Literal[
-    "row_count", "null_ratio", "null_count", "distinct_count", "mean", "std_dev", "minimum", "maximum", "mean_length"
+    "row_count",
+    "null_ratio",
+    "null_count",
+    "nan_ratio",
+    "distinct_count",
+    "mean",
+    "std_dev",
+    "minimum",
+    "maximum",
+    "mean_length",
 ]
 FIGURE_NAMES: tuple[str, ...] = get_args(FigureName)
-BROAD_FIGURES = "row_count", "null_ratio", "mean", "std_dev", "mean_length"
+BROAD_FIGURES = "row_count", "null_ratio", "nan_ratio", "mean", "std_dev", "mean_length"
 """What a rule watches unless it names a figure. Extremes and distinct counts follow the volume, and are too noisy."""
 
 _ON_REQUEST = frozenset({"null_count", "distinct_count"})
+STANDARD_FIGURES = *(name for name in FIGURE_NAMES if name not in _ON_REQUEST), "length_std_dev"
+"""What every check stores. The last one cannot be watched, and only gives the noise of a mean length."""
 
 
 def kinds_with(name: str) -> Collection[Kind]:
     """The kinds of column that have this figure."""
-    if name in VALUE_FIGURES:
+    if name in VALUE_FIGURES or name == "nan_ratio":
         return NUMBERS
     return {"mean_length": {Kind.TEXT}, "distinct_count": COUNTABLE}.get(name, set(Kind))
 
@@ -71,11 +82,21 @@ def figures_of(table: TableProfile, names: Collection[str], masked: Collection[s
     return figures
 
 
+def _nan_ratio(column: ColumnProfile) -> float | None:
+    """The share of the rows that are NaN or infinite."""
+    nulls = next((result for result in column.results if isinstance(result, NullRatioResult)), None)
+    if nulls is None or not column.count:
+        return None
+    return ((nulls.nan_count or 0) + (nulls.infinite_count or 0)) / column.count
+
+
 def _column_figures(column: ColumnProfile) -> Iterator[tuple[str, Value]]:
     yield "null_ratio", column.null_ratio
     yield "null_count", column.null_count
     yield "distinct_count", column.distinct_count
     if column.column.type.kind in NUMBERS:
+        # Integers have it too, since pandas turns them into floats when the first one is missing.
+        yield "nan_ratio", _nan_ratio(column)
         yield "mean", column.mean
         yield "std_dev", column.std_dev
         yield "minimum", column.minimum

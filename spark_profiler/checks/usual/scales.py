@@ -7,7 +7,7 @@ import numpy as np
 
 from spark_profiler.checks.usual.series import Series, median
 from spark_profiler.checks.usual.timeline import Flags, Floats, Indexes
-from spark_profiler.model.usual import VALUE_FIGURES
+from spark_profiler.model.usual import SHARES, VALUE_FIGURES
 
 COUNTS = frozenset({"row_count", "null_count", "distinct_count"})
 SIGNED = frozenset({"mean", "minimum", "maximum"})
@@ -71,7 +71,7 @@ def plain_scales(series: Series, rows: Indexes) -> Scales:
     names = names_of(series, rows)
     largest = np.where(series.are_used[rows], np.abs(series.values[rows]), 0).max(axis=1)
     offsets = np.where(np.isin(names, list(COUNTS)), _COUNT_OFFSET, 0)
-    return Scales(names == "null_ratio", np.zeros(len(rows), bool), offsets, np.where(largest > 0, largest, 1))
+    return Scales(np.isin(names, SHARES), np.zeros(len(rows), bool), offsets, np.where(largest > 0, largest, 1))
 
 
 def may_be_log(series: Series, rows: Indexes, scales: Scales) -> Flags:
@@ -124,7 +124,7 @@ class Samples:
     def tolerances(self, expected: Floats) -> Tolerances:
         names, deviation = self._names, self._deviation
         per_row = np.select(
-            [names == "null_ratio", np.isin(names, ["mean", "mean_length"]), names == "std_dev"],
+            [np.isin(names, SHARES), np.isin(names, ["mean", "mean_length"]), names == "std_dev"],
             [0.5, deviation, np.sqrt(2) * deviation],
         )
         return Tolerances(
@@ -148,7 +148,7 @@ class Samples:
             "mean_length": 0.01 * size,
         }
         if self._is_broad:
-            least["null_ratio"] = np.full(len(size), 0.002)
+            least |= dict.fromkeys(SHARES, np.full(len(size), 0.002))
             least["mean"] = np.maximum(0.1 * self._deviation, 0.01 * size)
             # A deviation that a handful of values make up can be gone with them.
             least["std_dev"] = np.maximum(0.4 * size, 2.2 * self._usual_reach / np.sqrt(self.count))

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from spark_profiler.checks.usual.bands import expected_bands
+from spark_profiler.checks.usual.figures import STANDARD_FIGURES
 from spark_profiler.checks.usual.labels import are_labels
 from spark_profiler.checks.usual.series import Series
 from spark_profiler.checks.usual.timeline import Flags, Floats
@@ -15,7 +16,6 @@ from spark_profiler.model.usual import MOST_CHARTS, Band, Figure, PastRun, Point
 
 _CHARTED_RUNS = 60
 
-_RELATED = ("null_ratio", "mean", "std_dev", "minimum", "maximum", "length_std_dev")
 _SELDOM = 0.1
 
 
@@ -64,10 +64,14 @@ def judge(load: Load, figures: Sequence[Figure], past: Sequence[PastRun], chance
 
 
 def _are_telling(series: Series, load: Load) -> Flags:
-    """Labels tell nothing. Nor does a deviation that is often 0, since one odd row then makes all of it."""
-    is_deviation = np.array([figure.name == "std_dev" for figure in series.figures])
+    """Labels tell nothing. Nor does a deviation that is often 0, since one odd row then makes all of it.
+
+    Most columns never have a NaN, so their share of NaNs is left out until they do.
+    """
+    names = np.array([figure.name for figure in series.figures])
     is_often_zero = ((series.values == 0) & series.are_used).sum(axis=1) > _SELDOM * series.are_used.sum(axis=1)
-    return ~are_labels(series, set(load.whole_columns)) & ~(is_deviation & is_often_zero)
+    is_idle = ((names == "std_dev") & is_often_zero) | ((names == "nan_ratio") & ~(series.values > 0).any(axis=1))
+    return ~are_labels(series, set(load.whole_columns)) & ~is_idle
 
 
 def _shares_of(chance: float, figures: Sequence[Figure], is_watched: Flags) -> Floats:
@@ -106,7 +110,7 @@ def _with_related(one: Watched, load: Load) -> Watched:
     _, column, where = one.figure
     if not where:
         return one
-    related = [Figure("row_count", "", where), *(Figure(name, column, where) for name in _RELATED)]
+    related = [Figure("row_count", "", where), *(Figure(name, column, where) for name in STANDARD_FIGURES)]
     return replace(one, related=tuple((figure, load.figures[figure]) for figure in related if figure in load.figures))
 
 
