@@ -5,6 +5,7 @@ from datetime import UTC, datetime, time, timedelta
 import numpy as np
 import pyarrow as pa
 import pytest
+from helpers import profile_values
 from past_runs import MONDAY, Runs
 
 import spark_profiler as sp
@@ -395,3 +396,12 @@ def test_new_nans_and_infinities_are_caught_also_among_integers(rule, odd):
     outcome = runs.peek({"a": np.where(np.arange(500) % 10, values, odd)})
     assert unusual(outcome) == {"nan_ratio(a)"}
     assert outcome.watched[0].value == 0.1
+
+
+def test_a_column_that_has_turned_into_text_fails_the_gate():
+    runs, text = Runs(expect.Usual("mean", "a")), ["1.5", "oops"]
+    runs.rule.check_column(profile_values(pa.array(text), name="a").column)
+    assert runs.peek({"a": text}).failed
+    assert "'a' is string, which has no mean" in runs.peek({"a": text}).found
+    with pytest.raises(RequestError, match="has no mean"):
+        runs.rule.check_column(profile_values(pa.array([MONDAY.date()]), name="a").column)

@@ -16,7 +16,7 @@ from spark_profiler.checks.usual.figures import (
 )
 from spark_profiler.checks.usual.series import LEAST_RUNS
 from spark_profiler.checks.usual.watching import Judgement, Load, judge
-from spark_profiler.model.columns import Column, ColumnName, Kind, join_names
+from spark_profiler.model.columns import NUMBERS, Column, ColumnName, Kind, join_names
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.requests import WILDCARD, Proportion
@@ -74,8 +74,9 @@ class Usual(HoldsNoValues, BaseRule, frozen=True, tag="usual"):
         return requests_for(self._figure_names, WILDCARD if self.column is None else self.column)
 
     def check_column(self, column: Column) -> None:
-        if self.figure and column.type.kind not in kinds_with(self.figure):
-            raise self.refusal(f"{column.name!r} is {column.type.name}, which has no {self.figure} to watch")
+        # One cell can turn a column of CSV from numbers to text or back. That is for the gate to report.
+        if column.type.kind not in {*NUMBERS, Kind.TEXT} and (problem := self._lack_of_figure(column)):
+            raise self.refusal(problem)
 
     def reads(self, column: Column) -> bool:
         """It needs no redaction, since it never takes the figures of a masked column that are data values."""
@@ -93,6 +94,8 @@ class Usual(HoldsNoValues, BaseRule, frozen=True, tag="usual"):
         columns = [profile.column for profile in table.columns] if table else []
         if self.figure in VALUE_FIGURES and columns and all(column.name in measured.masked for column in columns):
             return self.no_data(f"a history keeps no {self.figure} of a masked column")
+        if self.column is not None and measured.row_count and (problem := self._lack_of_figure(columns[0])):
+            return self.no_data(problem)
 
         volume = Figure("row_count", "", where)
         today = figures_of(table, self._figure_names, measured.masked, where) if table else {}
@@ -111,6 +114,11 @@ class Usual(HoldsNoValues, BaseRule, frozen=True, tag="usual"):
     @property
     def _is_broad(self) -> bool:
         return self.column is None and self.figure != "row_count"
+
+    def _lack_of_figure(self, column: Column) -> str:
+        if self.figure and column.type.kind not in kinds_with(self.figure):
+            return f"{column.name!r} is {column.type.name}, which has no {self.figure} to watch"
+        return ""
 
     def _stored_where(self, masked: Collection[str]) -> str:
         """A filter on a masked column may quote its values, so the history knows it by the rule's name."""
