@@ -405,3 +405,13 @@ def test_a_column_that_has_turned_into_text_fails_the_gate():
     assert "'a' is string, which has no mean" in runs.peek({"a": text}).found
     with pytest.raises(RequestError, match="has no mean"):
         runs.rule.check_column(profile_values(pa.array([MONDAY.date()]), name="a").column)
+
+
+@pytest.mark.parametrize("passed_first", [0, 1, 4])
+@pytest.mark.parametrize("shape", ["steady", "weekly", "growing"])
+def test_it_learns_in_spite_of_a_standing_failure_of_another_rule(shape, passed_first):
+    runs, counts = Runs(), noisy(SHAPES[shape])
+    for day, count in enumerate(counts[:21]):
+        assert runs.add(count, passed=day < passed_first).passed
+    assert runs.peek(counts[21]).passed
+    assert runs.peek(counts[21] / 2).failed

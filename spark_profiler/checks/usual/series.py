@@ -11,6 +11,7 @@ from spark_profiler.model.usual import Figure, PastRun
 
 LEAST_RUNS = 7
 """A figure is judged once it has so many runs to learn from. Fewer would not have seen every day of the week."""
+_SLIGHT_MOVE = 0.25
 
 
 class Series:
@@ -35,12 +36,16 @@ class Series:
         self.are_unusual, self.starts = np.zeros((2, *self.values.shape), bool)
         self.are_used = ~np.isnan(self.values)
         self.are_used[:, -1] = False
+        are_in_doubt = np.zeros_like(self.are_used)
         for column, run in enumerate(self.runs):
             self.are_unusual[self._rows_of(run.unusual - run.accepted), column] = True
             if not run.passed:
                 # Only its band can tell that a figure had no part in the failure.
-                self.are_used[:, column] &= [figure in run.bands or figure in run.accepted for figure in figures]
+                are_in_doubt[:, column] = [not (figure in run.bands or figure in run.accepted) for figure in figures]
         self.are_used &= ~self.are_unusual
+        are_in_doubt &= self.are_used
+        self.are_used &= ~are_in_doubt
+        self.are_used |= are_in_doubt & self._are_bystanders(are_in_doubt)[:, None]
         self._mark_starts(past)
 
     def related(self, name: str, rows: Indexes) -> Floats:
@@ -77,6 +82,20 @@ class Series:
 
     def _rows_of(self, figures: frozenset[Figure]) -> list[int]:
         return [self._rows[figure] for figure in figures if figure in self._rows]
+
+    def _are_bystanders(self, are_in_doubt: Flags) -> Flags:
+        """Which figures have had no part in a standing failure of another rule, and so may learn from its runs.
+
+        They are those that it has left about where they were before, and those that have hardly any runs before it.
+        """
+        is_early = are_in_doubt.cumsum(axis=1) < LEAST_RUNS
+        is_before = self.are_used & is_early
+        least = np.where(is_before, self.values, np.inf).min(axis=1)
+        most = np.where(is_before, self.values, -np.inf).max(axis=1)
+        since = median(self.values, are_in_doubt & is_early)
+        is_unmoved = np.abs(since - np.clip(since, least, most)) <= _SLIGHT_MOVE * np.abs(since)
+        # Two runs may have been a weekend.
+        return (are_in_doubt.sum(axis=1) >= LEAST_RUNS) & (is_unmoved | (is_before.sum(axis=1) <= 2))
 
     def _mark_starts(self, past: Sequence[PastRun]) -> None:
         """A level starts with the first used value from the accepted run on, since the timeline may lack that run."""
