@@ -14,7 +14,7 @@ from spark_profiler.checks.usual.forecast import _LOG_PRIORS, Forecaster, Past, 
 from spark_profiler.checks.usual.timeline import Timeline
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.sources import SourceInfo, TableName
-from spark_profiler.model.usual import Figure
+from spark_profiler.model.usual import Figure, PastRun
 from spark_profiler.model.verdicts import CheckRun
 
 WEEK = np.array([1.1, 1.0, 1.05, 0.95, 1.2, 0.6, 0.4])
@@ -415,3 +415,25 @@ def test_it_learns_in_spite_of_a_standing_failure_of_another_rule(shape, passed_
         assert runs.add(count, passed=day < passed_first).passed
     assert runs.peek(counts[21]).passed
     assert runs.peek(counts[21] / 2).failed
+
+
+@pytest.mark.parametrize(
+    ("minutes", "first_day", "quiet_days", "night"),
+    [(60, 0, (), 0.3), (180, 4, (5, 6), 1), (180, 0, (6, 0), 0.3), (360, 5, (4, 5), 1)],
+)
+def test_frequent_loads_learn_their_nights_and_weekends(minutes, first_day, quiet_days, night):
+    days = 16 if quiet_days else 4
+    times = [MONDAY + timedelta(first_day, minutes=minutes * step) for step in range(days * 1440 // minutes)]
+    shape = [(0.5 if at.weekday() in quiet_days else 1) * (1 if 8 <= at.hour < 20 else night) for at in times]
+    runs, counts = Runs(), noisy(1000 * np.array(shape))
+    assert len(runs.alarms(counts[:-1], times)) <= 1
+    assert runs.peek(counts[-1] / 2, times[-1]).failed
+
+
+@pytest.mark.parametrize(("day", "usual", "odd"), [(12, 500, 1000), (14, 1000, 500)])
+def test_a_load_every_15_minutes_knows_the_week_before(day, usual, odd):
+    runs = Runs()
+    *times, now = (MONDAY + timedelta(hours=step / 4 - 6) for step in range(96 * day + 1))
+    counts = noisy(np.array([500 if at.weekday() > 4 else 1000 for at in times]))
+    runs.past = [PastRun(at=at, figures={Figure("row_count"): rows}) for at, rows in zip(times, counts, strict=True)]
+    assert [runs.peek(rows, now).passed for rows in (usual, odd, 0)] == [True, False, False]

@@ -30,7 +30,7 @@ _MOST_WIDENING = 2.0
 
 def expected_bands(series: Series, is_watched: Flags, chances: Floats, is_broad: bool) -> list[Band | None]:
     """The band that each watched figure leaves with no more than its chance, or None while it is being learnt."""
-    is_learnt = (series.learnt >= LEAST_RUNS) & (not series.timeline.is_first_weekend)
+    is_learnt = (series.learnt >= LEAST_RUNS) & (not series.timeline.is_new_part_of_week)
     bands = [None if is_learnt[row] else _held_band(series, row) for row in range(len(series.figures))]
     rows = np.flatnonzero(is_learnt & is_watched)
     if len(rows):

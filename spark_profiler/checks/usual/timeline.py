@@ -7,19 +7,21 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from spark_profiler.model.usual import EARLIER_DAYS
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indexes = NDArray[np.int64]
 
 WEEK = 7
 
-_SATURDAY_AND_SUNDAY = 6, 0
+_TUESDAY, _THURSDAY = 2, 4
 _MINUTE = 1 / (24 * 60)
 _LEAST_DATED_GAP = 10 * _MINUTE
 _LEAST_DAILY_GAP = 0.6
 _NEAR_MIDNIGHT = 60 * _MINUTE
 _SHORTEST_STEP, _LONGEST_STEP = 0.1, 14
-_LATEST_RUNS, _EARLIER_RUNS = 70, 14
+_LATEST_RUNS = 70
 
 
 class Timeline(NamedTuple):
@@ -57,10 +59,15 @@ class Timeline(NamedTuple):
         return cls(kept, np.cumsum(steps)[kept], weekdays[kept], slots[kept], float(days[-1] - days[0]))
 
     @property
-    def is_first_weekend(self) -> bool:
-        """Whether the last run is the first on a Saturday or Sunday, or on any other day, in a past of a few days."""
-        on_weekend = np.isin(self.weekdays, _SATURDAY_AND_SUNDAY)
-        return 1 < self.days < WEEK and not (on_weekend[:-1] == on_weekend[-1]).any()
+    def is_new_part_of_week(self) -> bool:
+        """Whether the last run is in the first week, and the first at its time of day on its kind of day.
+
+        Only Tuesday to Thursday are of one kind. Weekends differ by country, and a load may be a day behind.
+        """
+        is_midweek = (self.weekdays >= _TUESDAY) & (self.weekdays <= _THURSDAY)
+        kinds = np.where(is_midweek, _TUESDAY, self.weekdays)
+        is_alike = (kinds == kinds[-1]) & (self.slots == self.slots[-1])
+        return self.days < WEEK and not is_alike[:-1].any()
 
     def weekend(self, volumes: Floats) -> Flags:
         """The runs on the two days in a row whose volumes differ most from the others. Unknown volumes are NaN.
@@ -68,7 +75,10 @@ class Timeline(NamedTuple):
         The calendar cannot tell them: weekends differ by country, and many a load has the rows of the day before.
         """
         is_known = ~np.isnan(volumes)
-        known = np.log1p(volumes[is_known])
+        known, slots = np.log1p(volumes[is_known]), self.slots[is_known]
+        if (self.slots != self.weekdays).any():
+            # A day of which only the night is among the runs is no quiet day.
+            known -= np.bincount(slots, known)[slots] / np.bincount(slots)[slots]
 
         def explained(days: Flags) -> float:
             own = days[is_known]
@@ -105,5 +115,5 @@ def _usual_phase(turns: Floats) -> float:
 def _most_telling(slots: Indexes) -> Indexes:
     """The positions of the latest runs, and of some earlier ones in the slot of the last."""
     first = max(len(slots) - 1 - _LATEST_RUNS, 0)
-    earlier = np.flatnonzero(slots[:first] == slots[-1])[-_EARLIER_RUNS:]
+    earlier = np.flatnonzero(slots[:first] == slots[-1])[-EARLIER_DAYS:]
     return np.concatenate([earlier, np.arange(first, len(slots))])
