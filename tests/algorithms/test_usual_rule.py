@@ -437,3 +437,18 @@ def test_a_load_every_15_minutes_knows_the_week_before(day, usual, odd):
     counts = noisy(np.array([500 if at.weekday() > 4 else 1000 for at in times]))
     runs.past = [PastRun(at=at, figures={Figure("row_count"): rows}) for at, rows in zip(times, counts, strict=True)]
     assert [runs.peek(rows, now).passed for rows in (usual, odd, 0)] == [True, False, False]
+
+
+@pytest.mark.parametrize("day", range(15, 22))
+@pytest.mark.parametrize("is_reloaded", [True, False])
+def test_an_undated_week_keeps_its_days_whether_or_not_a_fault_is_reloaded(day, is_reloaded):
+    counts = noisy(SHAPES["weekly"]).tolist()
+    counts[day : day + (not is_reloaded)] = [counts[day] / 2]
+    assert Runs().alarms(counts, [MONDAY + timedelta(seconds=5 * run) for run in range(36)]) == [day]
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_nightly_checks_may_be_a_day_after_the_dates_that_were_filled_in(lag):
+    filled_in = [datetime.combine(MONDAY + timedelta(day), time.max, UTC) for day in range(17)]
+    nightly = [MONDAY + timedelta(day + lag, hours=-3) for day in range(17, 35)]
+    assert Runs().alarms(noisy(SHAPES["weekly"]), filled_in + nightly) == []

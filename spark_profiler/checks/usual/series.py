@@ -27,7 +27,9 @@ class Series:
         self, figures: Sequence[Figure], today: Mapping[Figure, float], past: Sequence[PastRun], at: datetime
     ) -> None:
         self.figures = figures
-        self.timeline = Timeline.of([*(run.at for run in past), at])
+        volume = Figure("row_count", "", figures[0].where)
+        volumes = [run.figures.get(volume, np.nan) if run.passed or run.accepted else np.nan for run in past]
+        self.timeline = Timeline.of([*(run.at for run in past), at], np.array([*volumes, today.get(volume, 0)], float))
         self.runs = [past[position] for position in self.timeline.positions[:-1]]
         self._today = today
         self._rows = {figure: row for row, figure in enumerate(figures)}

@@ -1,7 +1,8 @@
 """When the runs were made: how far apart they are, and which of them share a day of the week or a time of day."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, time
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +23,8 @@ _LEAST_DAILY_GAP = 0.6
 _NEAR_MIDNIGHT = 60 * _MINUTE
 _SHORTEST_STEP, _LONGEST_STEP = 0.1, 14
 _LATEST_RUNS = 70
+_MOST_RELOADS = 2
+_CLEARLY_BETTER = 0.1
 
 
 class Timeline(NamedTuple):
@@ -38,15 +41,22 @@ class Timeline(NamedTuple):
     days: float
 
     @classmethod
-    def of(cls, moments: Sequence[datetime]) -> Self:
-        """There must be at least two moments, in order."""
+    def of(cls, moments: Sequence[datetime], volumes: Floats | None = None) -> Self:
+        """There must be at least two moments, in order.
+
+        `volumes` are the rows of each run, or NaN if it failed. They tell the weekday where the moments leave a doubt.
+        """
         days = _local_days(moments)
         gap = float(np.median(np.diff(days)))
-        if gap < _LEAST_DATED_GAP:
+        is_replay = gap < _LEAST_DATED_GAP
+        if is_replay:
             # Such runs are a replay of loads without their dates, so each counts as the day after the one before.
             days, gap = np.arange(0.5, len(moments), dtype=np.float64), 1.0
         if gap >= _LEAST_DAILY_GAP:
             days = _whole_days(days)
+            if volumes is not None:
+                for position, shift in _possible_reloads(volumes) if is_replay else _changes_of_dating(moments):
+                    days[position:] -= shift if _fits_earlier(days, volumes, position, shift) else 0
             weekdays = slots = days.astype(np.int64) % WEEK
         else:
             runs_a_day = round(1 / gap)
@@ -105,6 +115,31 @@ def _whole_days(days: Floats) -> Floats:
     if abs(usual) > _NEAR_MIDNIGHT:
         return np.floor(days)
     return np.floor(days + np.copysign(2 * _NEAR_MIDNIGHT, usual))
+
+
+def _possible_reloads(volumes: Floats) -> Iterator[tuple[int, int]]:
+    """The position after each few failed runs, and their number. The run there may be their corrected load."""
+    for before, after in pairwise(np.flatnonzero(~np.isnan(volumes)).tolist()):
+        if 0 < (failures := after - before - 1) <= _MOST_RELOADS:
+            yield after, failures
+
+
+def _changes_of_dating(moments: Sequence[datetime]) -> Iterator[tuple[int, int]]:
+    """Where dates give way to times of checks, 1, and -1 for the reverse. A check may be a day after its data."""
+    for position, (before, after) in enumerate(pairwise(one.time() == time.max for one in moments), start=1):
+        if before != after:
+            yield position, before - after
+
+
+def _fits_earlier(days: Floats, volumes: Floats, position: int, shift: int) -> bool:
+    """Whether the week from this position is clearly more like the one before if it is `shift` days earlier."""
+    logs, weekdays = np.log1p(volumes), days.astype(np.int64) % WEEK
+    by_weekday = np.full(WEEK, np.nan)
+    for run in np.flatnonzero(~np.isnan(logs[:position])):
+        by_weekday[weekdays[run]] = logs[run]
+    week = slice(position, position + WEEK)
+    as_it_is, shifted = (np.abs(logs[week] - by_weekday[(weekdays[week] - own) % WEEK]) for own in (0, shift))
+    return bool(np.nansum(as_it_is - shifted) > _CLEARLY_BETTER)
 
 
 def _usual_phase(turns: Floats) -> float:
