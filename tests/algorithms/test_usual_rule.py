@@ -422,7 +422,7 @@ def test_it_learns_in_spite_of_a_standing_failure_of_another_rule(shape, passed_
     [(60, 0, (), 0.3), (180, 4, (5, 6), 1), (180, 0, (6, 0), 0.3), (360, 5, (4, 5), 1)],
 )
 def test_frequent_loads_learn_their_nights_and_weekends(minutes, first_day, quiet_days, night):
-    days = 16 if quiet_days else 4
+    days = 16 if quiet_days else 3
     times = [MONDAY + timedelta(first_day, minutes=minutes * step) for step in range(days * 1440 // minutes)]
     shape = [(0.5 if at.weekday() in quiet_days else 1) * (1 if 8 <= at.hour < 20 else night) for at in times]
     runs, counts = Runs(), noisy(1000 * np.array(shape))

@@ -9,7 +9,7 @@ from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.usual import VALUE_FIGURES, Figure
 from spark_profiler.model.values import Value
 from spark_profiler.profiling.analyzers.lengths import LengthDistribution
-from spark_profiler.profiling.analyzers.nulls import NullRatio, NullRatioResult
+from spark_profiler.profiling.analyzers.nulls import NullRatio
 from spark_profiler.profiling.analyzers.registry import Request
 from spark_profiler.profiling.analyzers.statistics import Statistics
 from spark_profiler.profiling.analyzers.values import ValueDistribution
@@ -84,7 +84,7 @@ def figures_of(table: TableProfile, names: Collection[str], masked: Collection[s
 
 def _nan_ratio(column: ColumnProfile) -> float | None:
     """The share of the rows that are NaN or infinite."""
-    nulls = next((result for result in column.results if isinstance(result, NullRatioResult)), None)
+    nulls = column.nulls
     if nulls is None or not column.count:
         return None
     return ((nulls.nan_count or 0) + (nulls.infinite_count or 0)) / column.count
