@@ -1,5 +1,7 @@
 """The band of each figure: a forecast that no outlier has bent, as wide as the chance of a false alarm requires."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from spark_profiler.checks.usual.forecast import Forecast, Forecaster, Past
@@ -50,6 +52,30 @@ def _held_band(series: Series, row: int) -> Band | None:
     return series.runs[max(judged)[1]].bands[figure] if judged else None
 
 
+class _Streak(NamedTuple):
+    """Failures of one figure that lie on a level of their own, which is `jump` above the usual one.
+
+    `progress` is how much farther out that level has moved since its first run. `is_total` is true of a running total.
+    """
+
+    jump: float
+    progress: float
+    is_total: bool
+
+    def widths(self, width: float, gross_change: float) -> tuple[float, float]:
+        """How far the band reaches below and above the usual level, if it would otherwise reach `width`."""
+        size = abs(self.jump)
+        # A running total keeps what one odd step has added, and a new trend keeps moving on from where it first failed.
+        # If either was barely unusual when it began, the band may catch up.
+        if size < min(1.5 * width, gross_change) and (self.is_total or self.progress > width / 2):
+            return _MOST_WIDENING * width, _MOST_WIDENING * width
+        if size <= 0.6 * width:
+            return width, width
+        # What is nearer to the failed level than to the usual one is more of the same.
+        halfway = min(width, size / 2)
+        return (halfway, width) if self.jump < 0 else (width, halfway)
+
+
 class _Bands:
     """The bands of those `rows` of the series that have enough runs."""
 
@@ -65,8 +91,7 @@ class _Bands:
         with_outliers = self._forecast.copy()
         is_in_doubt = self._drop_outliers()
         scales = self._scales
-        centres, below, above = self._after_failures()
-        lows, highs = centres - below, centres + above
+        centres, lows, highs = self._after_failures()
         if is_in_doubt.any():
             widths = self._widths(with_outliers)
             lows = np.where(is_in_doubt, np.minimum(lows, with_outliers.centre - widths), lows)
@@ -148,32 +173,29 @@ class _Bands:
         return np.maximum.reduce([normal, np.minimum(heavy, gross), ndtri(tail) * sampling])
 
     def _after_failures(self) -> tuple[Floats, Floats, Floats]:
-        """The centres, and the widths below and above them. They differ from the forecast in a streak of failures.
+        """The centres, lows and highs on the scale. They differ from the forecast's in a streak of failures.
 
         A streak is fitted as a level of its own. So it still tells where the trend has gone, and never becomes usual.
         """
-        forecast, streaks = self._forecast, self._series.streaks[self._rows]
-        widths = self._widths(forecast)
+        streaks = self._series.streaks[self._rows]
+        centres, widths = self._forecast.centre.copy(), self._widths(self._forecast)
+        lows, highs = centres - widths, centres + widths
         if not streaks.any():
-            return forecast.centre, widths, widths
-        for index in np.flatnonzero(streaks.any(axis=1)).tolist():
-            widths[index] = min(widths[index], _MOST_WIDENING * self._width_in(index, streaks[index].argmax()))
-
+            return centres, lows, highs
         shifted, is_level = self._with_streaks(streaks)
-        level_widths, jumps = np.minimum(widths, self._widths(shifted)), np.abs(shifted.jump)
-        # A running total keeps what one odd step has added, and a new trend keeps moving on from where it first failed.
-        # If either was barely unusual when it began, the band may catch up.
-        firsts = self._past.values[np.arange(len(widths)), streaks.argmax(axis=1)]
-        moves_on = (shifted.centre - firsts) * np.sign(shifted.jump) > level_widths / 2
-        is_slight = jumps < np.minimum(1.5 * level_widths, gross_changes(self._names, self._scales, forecast.centre))
-        catches_up = is_slight & (moves_on | (shifted.wanders > 0.9))
-        widths = np.where(is_level, np.where(catches_up, _MOST_WIDENING, 1) * level_widths, widths)
-
-        # Otherwise, what is nearer to the failed level than to the usual one is more of the same.
-        is_distinct = is_level & ~catches_up & (jumps > 0.6 * widths)
-        toward = np.where(is_distinct, np.minimum(widths, jumps / 2), widths)
-        centres = np.where(is_level, shifted.centre - shifted.jump, forecast.centre)
-        return centres, np.where(shifted.jump < 0, toward, widths), np.where(shifted.jump > 0, toward, widths)
+        level_widths, gross = self._widths(shifted), gross_changes(self._names, self._scales, centres)
+        for index in np.flatnonzero(streaks.any(axis=1)).tolist():
+            first = streaks[index].argmax()
+            # A forecast grows less sure with each run that it cannot learn from, which must not let the fault in.
+            below = above = min(widths[index], _MOST_WIDENING * self._width_in(index, first))
+            if is_level[index]:
+                jump = shifted.jump[index]
+                centres[index] = shifted.centre[index] - jump
+                progress = (shifted.centre[index] - self._past.values[index, first]) * np.sign(jump)
+                streak = _Streak(jump, progress, is_total=shifted.wanders[index] > 0.9)
+                below, above = streak.widths(min(below, level_widths[index]), gross[index])
+            lows[index], highs[index] = centres[index] - below, centres[index] + above
+        return centres, lows, highs
 
     def _with_streaks(self, streaks: Flags) -> tuple[Forecast, Flags]:
         """The forecasts if each streak were a new level, and where it is one. Failures that differ widely are none."""
