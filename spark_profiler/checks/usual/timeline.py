@@ -16,7 +16,7 @@ Indexes = NDArray[np.int64]
 
 WEEK = 7
 
-_TUESDAY, _THURSDAY = 2, 4
+_TUESDAY, _THURSDAY, _FRIDAY_TO_SUNDAY = 2, 4, (5, 6, 0)
 _MINUTE = 1 / (24 * 60)
 _LEAST_DATED_GAP = 10 * _MINUTE
 _LEAST_DAILY_GAP = 0.6
@@ -86,8 +86,10 @@ class Timeline(NamedTuple):
         """
         is_known = ~np.isnan(volumes)
         known, slots = np.log1p(volumes[is_known]), self.slots[is_known]
+        firsts: Sequence[int] = range(WEEK)
         if (self.slots != self.weekdays).any():
-            # A day of which only the night is among the runs is no quiet day.
+            # There are several runs a day. A day of which only the night is among them is no quiet day.
+            firsts = _FRIDAY_TO_SUNDAY
             known -= np.bincount(slots, known)[slots] / np.bincount(slots)[slots]
 
         def explained(days: Flags) -> float:
@@ -96,7 +98,7 @@ class Timeline(NamedTuple):
                 return 0.0
             return float((known[own].mean() - known[~own].mean()) ** 2 * own.sum() * (~own).sum())
 
-        return max(((self.weekdays - first) % WEEK < 2 for first in range(WEEK)), key=explained)
+        return max(((self.weekdays - first) % WEEK < 2 for first in firsts), key=explained)
 
 
 def _local_days(moments: Sequence[datetime]) -> Floats:
