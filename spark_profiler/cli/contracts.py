@@ -1,5 +1,6 @@
 """`spark-profiler export`."""
 
+import warnings
 from enum import StrEnum
 from typing import Annotated
 
@@ -8,6 +9,8 @@ import typer
 from spark_profiler.cli.commands import command
 from spark_profiler.cli.invocation import Invocation
 from spark_profiler.cli.options import HOW, OUT, Params, distinct_pairs, option
+from spark_profiler.engine.names import split_name
+from spark_profiler.model.errors import ProfilerWarning
 from spark_profiler.results.rules import Rules
 
 
@@ -29,4 +32,9 @@ def export(
 ) -> None:
     """Write rules as a data contract, dbt tests, Delta constraints or Lakeflow expectations, and list the rest."""
     outputs = invocation.outputs([], files={"out": out})
-    outputs.write_text("out", Rules.load(rules, distinct_pairs("param", param)).export(to.value, table))
+    params = distinct_pairs("param", param)
+    with warnings.catch_warnings(action="ignore", category=ProfilerWarning):  # The export's warning lists the same.
+        loaded = Rules.load(rules, params)
+        if loaded.has_several_tables:
+            loaded = Rules.load(rules, params, table=(split_name(table) or [table])[-1])
+    outputs.write_text("out", loaded.export(to.value, table))

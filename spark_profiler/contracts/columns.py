@@ -86,8 +86,8 @@ class SqlColumn:
             return self.dialect.size(self.sql, is_map=self.type == "map")
         if self.type == "binary":
             return f"octet_length({self.sql})"
-        text = self.sql if self.type == "text" else self.dialect.scalar_text(self.sql)
-        return f"length({_without_trailing_spaces(text) if ignore_trailing_spaces else text})"
+        of_text = f"length({_without_trailing_spaces(self.text) if ignore_trailing_spaces else self.text})"
+        return self.dialect.any_length(self.sql, of_text) if self.type == "any" else of_text
 
     def is_within(self, limits: Sequence[Limit]) -> str:
         if limits[0].number is None:

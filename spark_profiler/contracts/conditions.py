@@ -1,7 +1,7 @@
 """Rules on rows as SQL conditions, which are true for a row that meets the rule and false otherwise, and never NULL."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from spark_profiler.checks.rules import (
     Condition,
@@ -21,26 +21,39 @@ from spark_profiler.contracts.omissions import InexpressibleError
 from spark_profiler.model.columns import ColumnName, is_repeated, join_names
 from spark_profiler.model.values import literal_text
 
-RowRule = NotNull | Range | Length | Values | Pattern | Condition
+SqlRowRule = NotNull | Range | Length | Values | Pattern | Condition
 """The rules on rows that have a form in SQL."""
 
 
-def path_of(name: ColumnName) -> tuple[str, ...]:
-    """The steps to a column. Words joined by dots lead into a struct, and any other name is that of a column."""
-    if isinstance(name, str):
-        has_many = bool(re.search(r".(\[\]|\{key\}|\{value\})", name))
-        path = tuple(name.split(".")) if re.fullmatch(r"\w+(\.\w+)+", name) else (name,)
-    else:
-        has_many, path = is_repeated(name), tuple(name)
+def path_of(name: ColumnName, types: Mapping[str, str]) -> tuple[str, ...]:
+    """The steps to a column. `types` are those of `declared_types`."""
+    has_many = re.search(r".(\[\]|\{key\}|\{value\})", name) if isinstance(name, str) else is_repeated(name)
     if has_many:
         raise InexpressibleError("it is about the elements of an array or a map")
-    return path
+    if not isinstance(name, str):
+        return tuple(name)
+    if not _leads_into_a_struct(name, types):
+        return (name,)
+    return tuple(quoted.replace("``", "`") or plain for quoted, plain in re.findall(r"`((?:[^`]|``)+)`|([^.]+)", name))
+
+
+def _leads_into_a_struct(name: str, types: Mapping[str, str]) -> bool:
+    """A schema rule tells by naming the struct, or else the whole. Without one, words joined by dots do."""
+    head, dot, _ = name.casefold().partition(".")
+    if dot and types.get(head.strip("`")) in ("struct", "any"):
+        return True
+    return name.casefold() not in types and bool(re.fullmatch(r"\w+(\.\w+)+", name))
 
 
 def declared_types(rules: Sequence[Rule]) -> dict[str, str]:
-    """The types that schema rules insist on, by the column's name in lower case."""
-    schemas = (rule for rule in rules if isinstance(rule, Schema) and rule.severity == "fail")
-    return {name.casefold(): kind for rule in schemas for name, kind in rule.expected_types.items() if kind != "any"}
+    """The columns of schema rules by their names in lower case, each with the type that is insisted on, or "any"."""
+    types: dict[str, str] = {}
+    for rule in rules:
+        if isinstance(rule, Schema):
+            for name, kind in rule.expected_types.items():
+                if types.get(name.casefold(), "any") == "any":
+                    types[name.casefold()] = kind if rule.severity == "fail" else "any"
+    return types
 
 
 def allows_no_nulls(rule: NotNull) -> bool:
@@ -53,11 +66,11 @@ def never_null(rules: Sequence[Rule]) -> set[ColumnName]:
     return {rule.column for rule in rules if isinstance(rule, NotNull) and allows_no_nulls(rule)}
 
 
-def as_row_rule(rule: Rule) -> RowRule | None:
+def as_row_rule(rule: Rule) -> SqlRowRule | None:
     """The rule itself if it is on rows. One that allows no NULLs is such a rule too."""
     if isinstance(rule, NullCount | NullRatio) and all(one.kind == "max" and one.number == 0 for one in rule.limits):
         return NotNull(rule.column, where=rule.where, severity=rule.severity)
-    return rule if isinstance(rule, RowRule) else None
+    return rule if isinstance(rule, SqlRowRule) else None
 
 
 class Conditions:
@@ -68,15 +81,15 @@ class Conditions:
 
     def column(self, name: ColumnName) -> SqlColumn:
         kind = self._types.get(join_names([name]).casefold(), "any")
-        return SqlColumn(self.dialect, self.dialect.name(path_of(name)), kind)
+        return SqlColumn(self.dialect, self.dialect.name(path_of(name, self._types)), kind)
 
-    def is_allowed(self, rule: RowRule) -> str:
+    def is_allowed(self, rule: SqlRowRule) -> str:
         """Whether a row meets the rule, or is not judged by it."""
         if not rule.where:
             return self.is_met(rule)
         return f"CASE WHEN {self.dialect.expression(rule.where)} THEN {self.is_met(rule)} ELSE true END"
 
-    def is_met(self, rule: RowRule) -> str:
+    def is_met(self, rule: SqlRowRule) -> str:
         """The same without regard to the rule's `where`."""
         if isinstance(rule, Condition):
             return f"coalesce({self.dialect.expression(rule.sql)}, {literal_text(rule.allow_null)})"

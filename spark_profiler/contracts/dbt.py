@@ -10,16 +10,16 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from spark_profiler.checks.rules import Aggregate, Inclusion, Key, NotNull, RowCount, Rule, Values
+from spark_profiler.checks.rules import Aggregate, Key, NotNull, RowCount, Rule, Values
 from spark_profiler.checks.rules.base import with_names
 from spark_profiler.checks.rules.metrics import LimitedRule
 from spark_profiler.contracts.columns import is_within_sql, is_word
-from spark_profiler.contracts.conditions import Conditions, RowRule, declared_types
+from spark_profiler.contracts.conditions import Conditions, SqlRowRule, declared_types
 from spark_profiler.contracts.dialects import DuckDbInDbt, SparkInDbt, is_plain_name
 from spark_profiler.contracts.documents import without_empty, write_document
 from spark_profiler.contracts.names import Identifiers
 from spark_profiler.contracts.omissions import NOT_EXPORTED, InexpressibleError, Omission, Omissions, comment_lines
-from spark_profiler.contracts.queries import Queries, table_name
+from spark_profiler.contracts.queries import Queries
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.values import literal_text
 
@@ -48,9 +48,33 @@ def write_dbt(rules: Sequence[Rule], table: str, omissions: Omissions) -> str:
             exported.append(rule)
     if has_rows := _rule_against_no_rows(exported):
         tests.setdefault(None, []).append(_entry(writer.test(has_rows), has_rows, names.new(has_rows.name)))
+    for other, readers in writer.readers.items():
+        guard = _rule_of_a_guard(other, readers)
+        tests.setdefault(None, []).append(_entry(_is_a_model(other), guard, names.new(guard.name)))
     columns = [{"name": column, "data_tests": entries} for column, entries in tests.items() if column]
     model = without_empty({"name": table, "data_tests": tests.get(None), "columns": columns})
     return write_document([_HEADING, *comment_lines(NOT_EXPORTED, omissions)], {"version": 2, "models": [model]})
+
+
+def _is_a_model(name: str) -> _Test:
+    """dbt skips a test whose `ref` finds nothing, and succeeds. This test has no `ref`, and fails then."""
+    found = (
+        f"graph.nodes.values() | selectattr('name', 'eq', '{name}')"
+        " | selectattr('resource_type', 'in', ['model', 'seed', 'snapshot']) | list"
+    )
+    return _test_of_query(f"SELECT {{{{ 0 if execute and {found} else 1 }}}} AS failures", {})
+
+
+def _rule_of_a_guard(model: str, readers: Sequence[Rule]) -> Rule:
+    """It only gives that test its labels, so that it is run and weighed like the rules that read the model."""
+    severity = "fail" if any(rule.severity == "fail" for rule in readers) else "warn"
+    tags = sorted({tag for rule in readers for tag in rule.tags})
+    return RowCount(min=0, name=f"{model} is a model", severity=severity, tags=tags)  # type: ignore[arg-type]
+
+
+def _test_of_query(query: str, config: dict[str, str]) -> _Test:
+    arguments = {"column_name": "0", "to": f"({query}) AS outcome", "field": "failures"}
+    return _Test("relationships", arguments, config | {"fail_calc": "least(count(*), 1)"})
 
 
 def _rule_against_no_rows(rules: Sequence[Rule]) -> Rule | None:
@@ -113,6 +137,8 @@ class _TestWriter:
     def __init__(self, table: str, types: dict[str, str], omissions: Omissions) -> None:
         self._table, self._omissions = table, omissions
         self._spark, self._duckdb = Conditions(SparkInDbt(), types), Conditions(DuckDbInDbt(), types)
+        self.readers: dict[str, list[Rule]] = {}
+        """For each other model, the rules whose tests read it."""
 
     def test(self, rule: Rule) -> _Test:
         if built_in := self._built_in(rule):
@@ -121,12 +147,10 @@ class _TestWriter:
             fails = f"CASE WHEN {is_within_sql('count(*)', rule.limits)} THEN 0 ELSE 1 END"
             return _Test("not_null", {"column_name": "NULL"}, {"fail_calc": fails})
         # A backslash in a name would not survive in `where`.
-        if isinstance(rule, RowRule) and rule.strength == 1 and "\\" not in self._spark.is_allowed(rule):
+        if isinstance(rule, SqlRowRule) and rule.strength == 1 and "\\" not in self._spark.is_allowed(rule):
             where, config = self._by_adapter(rule, lambda conditions: f"NOT ({conditions.is_allowed(rule)})")
             return _Test("not_null", {"column_name": "NULL"}, config | {"where": where})
-        query, config = self._by_adapter(rule, lambda conditions: self._queries(conditions).failures(rule))
-        arguments = {"column_name": "0", "to": f"({query}) AS outcome", "field": "failures"}
-        return _Test("relationships", arguments, config | {"fail_calc": "least(count(*), 1)"})
+        return _test_of_query(*self._by_adapter(rule, lambda conditions: self._queries(conditions).failures(rule)))
 
     def _built_in(self, rule: Rule) -> _Test | None:
         """The test of dbt's own that says the same, if there is one."""
@@ -143,10 +167,6 @@ class _TestWriter:
                 # The test skips NULLs. A pair of values is never NULL, so a single column is named twice.
                 names = [*rule.columns, *rule.columns] if len(rule.columns) == 1 else rule.columns
                 return _Test("unique", {"column_name": f"({', '.join(map(str, names))})"}, {})
-            case Inclusion(strength=1, above=None) if not rule.ignore and len(rule.columns) == 1:
-                parts = [self._table] if rule.superset is None else table_name(rule.superset)
-                if len(parts) == 1 and _MODEL_NAME.fullmatch(parts[0]) and _are_plain(rule.superset_names):
-                    return _Test("relationships", {"to": f"ref('{parts[0]}')", "field": rule.superset_names[0]}, {})
         return None
 
     def _queries(self, conditions: Conditions) -> Queries:
@@ -158,7 +178,10 @@ class _TestWriter:
 
     def _by_adapter(self, rule: Rule, write: Callable[[Conditions], str]) -> tuple[str, dict[str, str]]:
         """A template that gives each adapter its SQL, and the settings that turn the test off where there is none."""
-        spark = _template(write(self._spark))
+        sql = write(self._spark)
+        for model in sorted(set(_MODEL.findall(sql)) - {self._table}):
+            self.readers.setdefault(model, []).append(rule)
+        spark = _template(sql)
         try:
             duckdb = _template(write(self._duckdb))
         except InexpressibleError as reason:

@@ -37,8 +37,8 @@ class Dialect(ABC):
         """A constant."""
 
     @abstractmethod
-    def scalar_text(self, value: str) -> str:
-        """The value as text, in a form that the engine refuses for an array or a map."""
+    def any_length(self, value: str, of_text: str) -> str:
+        """The elements of an array or a map, the bytes of a binary value, or else `of_text`. It suits every type."""
 
     @abstractmethod
     def matches(self, text: str, regex: str) -> str:
@@ -69,8 +69,13 @@ class Spark(Dialect):
         escaped = text.replace("\\", "\\\\").replace("'", "\\'")
         return "'" + _UNSAFE_IN_SPARK.sub(lambda found: f"\\u{ord(found[0]):04x}", escaped) + "'"
 
-    def scalar_text(self, value: str) -> str:
-        return value  # Spark's functions of text cast a single value themselves.
+    def any_length(self, value: str, of_text: str) -> str:
+        json = f"get_json_object(to_json(named_struct('v', {value})), '$.v')"
+        return (
+            f"CASE substr(typeof({value}), 1, 3) WHEN 'arr' THEN json_array_length({json})"
+            f" WHEN 'map' THEN CASE WHEN {value} IS NOT NULL THEN size(json_object_keys({json})) END"
+            f" WHEN 'bin' THEN octet_length(CAST({value} AS STRING)) ELSE {of_text} END"
+        )
 
     def matches(self, text: str, regex: str) -> str:
         whole = rf"\A(?:{regex})\z"
@@ -100,8 +105,12 @@ class DuckDbInDbt(Dialect):
     def text(self, text: str) -> str:
         return _text_for_dbt(text)
 
-    def scalar_text(self, value: str) -> str:
-        return f"({value} || '')"
+    def any_length(self, value: str, of_text: str) -> str:
+        return (
+            f"CASE WHEN typeof({value}) LIKE '%]' THEN json_array_length(to_json({value}))"
+            f" WHEN typeof({value}) LIKE 'MAP%' THEN len(json_keys(to_json({value})))"
+            f" WHEN typeof({value}) = 'BLOB' THEN octet_length(try_cast({value} AS BLOB)) ELSE {of_text} END"
+        )
 
     def matches(self, text: str, regex: str) -> str:
         return f"regexp_full_match({text}, {self.text(for_re2(regex))})"

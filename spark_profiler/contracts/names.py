@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 
 from spark_profiler.contracts.dialects import is_plain_name
 
@@ -9,8 +10,8 @@ _LONGEST = 80
 
 
 class Identifiers:
-    def __init__(self, prefix: str = "") -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str = "", keywords: Collection[str] = ()) -> None:
+        self._prefix, self._keywords = prefix, keywords
         self._taken: set[str] = set()
 
     def new(self, name: str) -> str:
@@ -18,7 +19,7 @@ class Identifiers:
         stem = "_".join(re.findall("[a-z0-9]+", letters.lower()))[:_LONGEST].rstrip("_")
         if not stem[:1].isalpha():
             stem = f"rule_{stem}".rstrip("_")
-        if not is_plain_name(stem):  # It is a keyword.
+        if not is_plain_name(stem) or stem in self._keywords:
             stem += "_rule"
         identifier, number = stem, 1
         while identifier in self._taken:

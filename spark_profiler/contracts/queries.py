@@ -9,7 +9,7 @@ from spark_profiler.checks.rules.freshness import CLOCK_SKEW
 from spark_profiler.checks.rules.metrics import LimitedRule
 from spark_profiler.checks.rules.rows import ValueRule
 from spark_profiler.contracts.columns import SqlColumn, is_within_sql, number_sql
-from spark_profiler.contracts.conditions import Conditions, RowRule
+from spark_profiler.contracts.conditions import Conditions, SqlRowRule
 from spark_profiler.contracts.omissions import InexpressibleError
 from spark_profiler.engine.names import split_name
 from spark_profiler.model.limits import Limit, number_in
@@ -53,7 +53,7 @@ class Queries:
 
     def failures(self, rule: Rule) -> str:
         """It counts the offending rows if none are allowed, and otherwise the groups that fail."""
-        if isinstance(rule, RowRule) and rule.strength == 1:
+        if isinstance(rule, SqlRowRule) and rule.strength == 1:
             return f"SELECT count(*) AS failures FROM {self._table} WHERE NOT ({self._conditions.is_allowed(rule)})"
         if isinstance(rule, AcrossRows):
             return self._across_rows(rule)
@@ -62,7 +62,7 @@ class Queries:
         else:
             judged = f"SELECT {self._passes(rule)} AS passes FROM {self._rows(rule.where)}{self._group_by(rule)}"
         failures = "count(CASE WHEN passes THEN NULL ELSE 1 END)"
-        if rule.by and not isinstance(rule, RowRule):  # Without rows there are no groups, and a figure has no data.
+        if rule.by and not isinstance(rule, SqlRowRule):  # Without rows there are no groups, and a figure has no data.
             failures = f"CASE WHEN count(*) = 0 THEN 1 ELSE {failures} END"
         return f"SELECT {failures} AS failures FROM ({judged}) AS judged"
 
@@ -77,7 +77,7 @@ class Queries:
 
     def _passes(self, rule: Rule) -> str:
         """An aggregate that is true if the rule holds in a group."""
-        if isinstance(rule, RowRule):
+        if isinstance(rule, SqlRowRule):
             total = f"count({self._conditions.column(rule.column).sql})" if isinstance(rule, ValueRule) else "count(*)"
             broken = _count(f"NOT ({self._conditions.is_met(rule)})")
             return f"{total} - {broken} >= {_share(rule.strength)} * {total}"
@@ -180,9 +180,15 @@ class Queries:
             f"SELECT count(parent.{keys[0]}) AS met, {_count(has_values)} AS judged"
             f" FROM (SELECT {self._aliased(rule.columns)} FROM {rows}) AS child"
             f" LEFT JOIN (SELECT DISTINCT {self._aliased(rule.superset_names)} FROM {superset}) AS parent"
-            f" ON {' AND '.join(f'child.{key} = parent.{key}' for key in keys)}"
+            f" ON {' AND '.join(map(self._is_match, keys))}"
             " HAVING count(*) > 0"
         )
+
+    def _is_match(self, key: str) -> str:
+        """Engines read text as a number beside one, but to a check, 7 matches '7' and not '007'."""
+        child, parent = (SqlColumn(self._dialect, f"{side}.{key}") for side in ("child", "parent"))
+        has_no_text = f"{child.is_typed} AND {parent.is_typed}"
+        return f"{child.sql} = {parent.sql} AND (({has_no_text}) OR {child.text} = {parent.text})"
 
     def _aliased(self, columns: Sequence[str | tuple[str, ...]]) -> str:
         pairs = zip(columns, _aliases(columns), strict=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from spark_profiler.contracts.duckdb_numbers import calculate_as_spark
 from spark_profiler.contracts.omissions import InexpressibleError
 from spark_profiler.contracts.regexes import for_re2, whole_text_regex
 from spark_profiler.model.sql import parse_expression
@@ -17,7 +18,7 @@ _PART = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _CONTROLS = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": r"\%", "_": r"\_"}
-# These are sqlglot's names for the parts of SQL that mean the same in another engine once it has translated them.
+# These are sqlglot's names for the parts of SQL that mean the same in DuckDB once it has translated them.
 _PORTABLE_WORDS = """
     paren column identifier literal boolean null star var datatype datatypeparam interval cast trycast
     and or not is in between eq neq gt gte lt lte nullsafeeq nullsafeneq like ilike regexplike
@@ -75,7 +76,7 @@ def for_duckdb(sql: str, constant: Callable[[str], str], is_plain_name: Callable
     if parsed is None:
         raise InexpressibleError("its SQL is not one expression whose meaning is certain")
     tree = parsed.copy()
-    check_portable(tree)
+    check_portable(tree, _is_portable, "spark")
     for node in reversed(list(tree.walk())):  # The parts of a node come before it.
         if isinstance(node, exp.Identifier):
             node.set("quoted", not is_plain_name(node.name))
@@ -92,6 +93,7 @@ def for_duckdb(sql: str, constant: Callable[[str], str], is_plain_name: Callable
             node.set("safe", True)
         elif node.is_string and not _is_regex(node) and constant(node.name) != f"'{node.name}'":
             node.replace(exp.var(constant(node.name)))
+    calculate_as_spark(tree)
     try:
         return tree.this.sql("duckdb", unsupported_level=ErrorLevel.RAISE)
     except SqlglotError:
@@ -102,11 +104,11 @@ def _is_regex(node: Any) -> bool:
     return node.parent.key == "regexplike" and node.arg_key == "expression"
 
 
-def check_portable(tree: Any) -> None:
-    """Refuse SQL that might mean something else in another engine."""
+def check_portable(tree: Any, is_portable: Callable[[Any], bool], dialect: str) -> None:
+    """Refuse SQL in this dialect that might mean something else in another engine."""
     for node in tree.walk():
-        if not _is_portable(node):
-            raise InexpressibleError(f"{node.sql('spark'):.60} has no translation that surely means the same")
+        if not is_portable(node):
+            raise InexpressibleError(f"{node.sql(dialect):.60} has no translation that surely means the same")
 
 
 def _is_portable(node: Any) -> bool:
@@ -115,6 +117,8 @@ def _is_portable(node: Any) -> bool:
             return not node.to.is_type("tinyint", "smallint", "int", "bigint", "boolean")
         case "like" | "ilike":  # Only some engines take a backslash in the pattern for an escape.
             return node.expression.is_string and "\\" not in node.expression.name
+        case "datediff":  # With a unit, Spark counts whole units, and DuckDB the boundaries that are crossed.
+            return not node.args.get("unit")
         case "regexplike":
             return node.expression.is_string
         case "substring":

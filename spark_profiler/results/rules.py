@@ -17,6 +17,8 @@ from spark_profiler.formats.yaml import check_comments, parse_yaml
 from spark_profiler.model.errors import ProfilerWarning, RequestError
 from spark_profiler.profiling.analyzers.base import BaseRequest
 
+_SEVERAL_TABLES = "Keep the rules of one table, and then delete this line. These are of the tables: "
+
 
 class Rules(list[Rule]):
     """A list of rules, which is read from YAML and written to it.
@@ -42,8 +44,8 @@ class Rules(list[Rule]):
         reader.finish()
         super().__init__(parsed)
         self.heading, self.remarks = heading, list(remarks)
-        self.omissions: Sequence[Omission] = ()
-        self._tables: Sequence[str] = ()
+        self.omissions: Sequence[Omission] = rules.omissions if isinstance(rules, Rules) else ()
+        self._tables: Sequence[str] = rules._tables if isinstance(rules, Rules) else ()
 
     @classmethod
     def load(cls, path: PathLike, params: Mapping[str, object] | None = None, *, table: str | None = None) -> Self:
@@ -64,7 +66,10 @@ class Rules(list[Rule]):
             raise RequestError(f"{name} is a file of rules, and only a contract has tables; leave out the table.")
         check_comments(content, name)
         values = {name: str(value) for name, value in (params or {}).items()} | {"here": folder_of(path)}
-        return cls(read_rules(tree, name, values))
+        rules = cls(read_rules(tree, name, values))
+        if marked := re.search(f"(?m)^# {re.escape(_SEVERAL_TABLES)}(.*)", content.decode(errors="replace")):
+            rules._tables = marked[1].strip().split(", ")
+        return rules
 
     @classmethod
     def _of_contract(cls, tree: object, file: str, table: str | None) -> Self:
@@ -83,14 +88,19 @@ class Rules(list[Rule]):
                 "lakeflow" a streaming table with expectations.
             table: The name that the other tool has for the table.
         """
-        text, omissions = export_rules(rules_of(self), format, table)
+        text, omissions = export_rules(rules_of(self), format, table, self.omissions)
         if omissions:
             warnings.warn(warning_text(f"{NOT_EXPORTED} to {format}", omissions), ProfilerWarning, stacklevel=2)
         return text
 
+    @property
+    def has_several_tables(self) -> bool:
+        """Whether these are the rules of a whole contract that has several."""
+        return len(self._tables) > 1
+
     def of_one_table(self) -> Self:
         """Refuse the rules of a whole contract that has several tables."""
-        if len(self._tables) > 1:
+        if self.has_several_tables:
             names = ", ".join(self._tables)
             raise RequestError(
                 f"The contract has {len(self._tables)} tables: {names:.400}; name one, with table= or as in"
@@ -101,7 +111,8 @@ class Rules(list[Rule]):
     def to_yaml(self) -> str:
         """The rules as the text of a YAML file."""
         remarks = {id(rule): remark for rule, remark in self.remarks}
-        return write_rules(((rule, remarks.get(id(rule), "")) for rule in self), self.heading)
+        mark = [_SEVERAL_TABLES + ", ".join(self._tables)] if self.has_several_tables else []
+        return write_rules(((rule, remarks.get(id(rule), "")) for rule in self), [*mark, *self.heading])
 
     def write(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the rules to a YAML file."""

@@ -73,6 +73,25 @@ def test_delta_gets_only_the_rules_that_no_row_may_break():
     ]
 
 
+def test_a_word_of_deltas_parser_is_not_left_as_a_name():
+    text, _ = exported([expect.NotNull("id", name="history")], "delta", "shop.history")
+    assert text == "ALTER TABLE shop.`history` ADD CONSTRAINT history_rule CHECK (id IS NOT NULL);\n"
+
+
+@pytest.mark.parametrize(
+    ("types", "name", "sql"),
+    [
+        ({"Sepal.Length": "any"}, "Sepal.Length", "`Sepal.Length`"),
+        ({"addr": "struct"}, "addr.zip code", "addr.`zip code`"),
+        ({"addr": "any", "addr.zip": "text"}, "addr.zip", "addr.zip"),
+        ({"addr": "struct"}, "addr.`a.b`", "addr.`a.b`"),
+        ({"id": "any"}, "No. of items", "`No. of items`"),
+    ],
+)
+def test_a_schema_rule_tells_a_dotted_column_from_a_field(types, name, sql):
+    assert f"CHECK ({sql} IS NOT NULL)" in exported([expect.Schema(types), expect.NotNull(name)], "delta")[0]
+
+
 def test_lakeflow_fails_drops_or_counts_a_bad_row():
     rules = [
         expect.NotNull("a", name="Ünique"),
@@ -100,18 +119,27 @@ def test_a_listed_name_cannot_leave_its_comment(format):
 
 
 def test_dbt_gets_its_own_tests_where_they_mean_the_same():
-    rules = [expect.NotNull("id"), expect.Key("id"), expect.Values("id", ["a", "NO"]), expect.Inclusion("id", "shops")]
+    rules = [expect.NotNull("id"), expect.Key("id"), expect.Values("id", ["a", "NO"])]
     (model,) = yaml.safe_load(exported(rules, "dbt")[0])["models"]
     (column,) = model["columns"]
     assert [(macro, test.get("arguments")) for one in column["data_tests"] for macro, test in one.items()] == [
         ("not_null", None),
         ("unique", {"column_name": "(id, id)"}),
         ("accepted_values", {"values": ["a", "NO"]}),
-        ("relationships", {"to": "ref('shops')", "field": "id"}),
     ]
 
 
-@pytest.mark.parametrize("sql", ["crc32(a) > 0", "CAST(a AS int) = 1", r"a LIKE 'x\_'", "substr(a, 0, 1) = 'x'"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "crc32(a) > 0",
+        "CAST(a AS int) = 1",
+        r"a LIKE 'x\_'",
+        "substr(a, 0, 1) = 'x'",
+        "datediff(HOUR, a, b) > 1",
+        "a / 3 * 3 = a",
+    ],
+)
 def test_sql_that_duckdb_would_read_otherwise_runs_only_on_spark(sql):
     text, listed = exported([expect.Condition(sql, name="rule")], "dbt")
     assert listed["rule"].startswith("it runs on Spark, but not on DuckDB")
@@ -120,7 +148,12 @@ def test_sql_that_duckdb_would_read_otherwise_runs_only_on_spark(sql):
 
 @pytest.mark.parametrize(
     ("format", "table", "problem"),
-    [("dtb", "a", "cannot be exported to 'dtb'"), ("delta", "", "needs the name"), ("dbt", "a') }}", "not the name")],
+    [
+        ("dtb", "a", "cannot be exported to 'dtb'"),
+        ("delta", "", "needs the name"),
+        ("dbt", "a') }}", "not the name"),
+        ("lakeflow", "lake/orders", "takes no path"),
+    ],
 )
 def test_a_bad_request_is_refused(format, table, problem):
     with pytest.raises(sp.RequestError, match=problem):

@@ -138,6 +138,21 @@ def test_an_edited_query_is_read_as_it_now_is(load):
                 )
             ],
         ),
+        ("physicalType: VARCHAR(10)", [expect.Length("a", max="10")]),
+        ("physicalType: 'varchar[2147483647]'", []),
+        (
+            "logicalType: number, physicalType: 'numeric(5, 2)'",
+            [expect.Condition("a IS NULL OR (abs(a) < 1000 AND round(a, 2) = a)")],
+        ),
+        (
+            "properties: [{name: zip code, unique: true}]",
+            [expect.Key("a.zip code", where="a.`zip code` IS NOT NULL")],
+        ),
+        (
+            "quality: [{query: 'SELECT max(a) FROM t', mustBeGreaterThan: 2026-01-01, "
+            "customProperties: [{property: owner, value: [Ann, Bo]}]}]",
+            [expect.Aggregate("MAX(a)", above="2026-01-01", owner="Ann, Bo")],
+        ),
         ("logicalTypeOptions: {format: u8}", [expect.Range("a", min=0, max=255)]),
         ("logicalTypeOptions: {maxLength: 2}", [expect.Length("a", False, max="2")]),
         ("logicalTypeOptions: {pattern: 'a+$'}", [expect.Pattern("a", "(?s:.*)a+")]),
@@ -169,7 +184,7 @@ def test_an_edited_query_is_read_as_it_now_is(load):
             [expect.Condition("NOT (a < 0)", allow_null=True)],
         ),
         (
-            "quality: [{type: sql, query: 'select avg(o.a) as m from shop.t o where b', mustBeGreaterThan: 2.5}]",
+            "quality: [{type: sql, query: 'select avg(o.a) as m from t o where b', mustBeGreaterThan: 2.5}]",
             [expect.Aggregate("AVG(a)", above="2.5", where="b")],
         ),
     ],
@@ -193,6 +208,12 @@ def test_a_property_as_rules(of_column, settings, rules):
         ("relationships: [{to: u.id, type: hierarchy}]", "not foreignKey"),
         ("quality: [{description: It was verified.}]", "only described in words"),
         ("quality: [{type: custom, engine: soda, implementation: x}]", "engine soda"),
+        ("relationships: [{to: u.id, were: b}]", "no setting 'were'"),
+        ("relationships: [{from: u.a, to: u.id}]", "from another table"),
+        ("quality: [{metric: nullValues, mustBe: 0, validValues: [x]}]", "no use for the validValues"),
+        ("quality: [{metric: nullValues, mustBe: 0, query: SELECT 1}]", "no setting 'query'"),
+        ("quality: [{query: 'SELECT count(*) FROM archive.t', mustBe: 0}]", "not one aggregate of this table"),
+        ("quality: [{query: 'SELECT max(a) FROM t', mustBe: done}]", "neither a number"),
         ("quality: [{rule: nullCheck}]", "no such metric"),
         ("quality: [{metric: nullValues}]", "no operator"),
         ("quality: [{metric: nullValues, mustBe: 0, mustBeOver: 1}]", "no setting 'mustBeOver'"),
@@ -215,6 +236,56 @@ def test_what_no_rule_checks_is_listed(of_column, settings, reason):
 def test_a_query_is_read_in_its_servers_dialect(of_column):
     quality = """quality: [{query: 'SELECT max("My a") FROM {object}', mustBeLessThan: 1}]"""
     assert of_column(quality, "servers: [{type: postgres}]") == ([expect.Aggregate("MAX(`My a`)", below="1")], [])
+
+
+def counting(where, source="{object}"):
+    return f"quality: [{{query: {json.dumps(f'SELECT count() FROM {source} WHERE {where}')}, mustBe: 0}}]"
+
+
+@pytest.mark.parametrize(
+    ("server", "source", "where", "in_spark"),
+    [
+        ("s3", "t", "a = 'O''Brien' -- it's \"him\"\n OR a = ''", r"a = 'O\'Brien' OR a = ''"),
+        ("postgres", "t", "a = 'O''Brien'", r"a = 'O\'Brien'"),
+        ("s3", "{object} o", "o.addr.zip IS NULL OR o.b.c.d.e = o.f", "addr.zip IS NULL OR b.c.d.e = f"),
+        ("postgres", "shop.t", "shop.t.a < t.b", "a < b"),
+        ("postgres", "t", "100.0 * a / b > 5", "100.0 * a / b > 5"),
+        ("sqlserver", "t", "[a] LIKE 'x%'", "`a` LIKE 'x%'"),
+    ],
+)
+def test_a_querys_condition_keeps_its_meaning(of_column, server, source, where, in_spark):
+    found = of_column(counting(where, source), f"servers: [{{type: {server}, schema: shop}}]")
+    assert found == ([expect.Condition(f"NOT ({in_spark})", allow_null=True)], [])
+
+
+@pytest.mark.parametrize(
+    ("servers", "where"),
+    [
+        ("sqlserver", "a LIKE '%[^0-9]%'"),
+        ("sqlserver", "a / 2 = 1"),
+        ("sqlserver", "a + b = '12'"),
+        ("postgres", "a / 2 = 1"),
+        ("postgres mysql", "a / 2 = 1"),
+        ("postgres s3", "a / 2 = 1"),
+        ("db2", "a / 2 = 1"),
+        ("mysql", "length(a) > 2"),
+        ("oracle", "a = ''"),
+        ("snowflake", "regexp_like(a, 'x')"),
+        ("snowflake", "datediff(day, a, b) > 1"),
+    ],
+)
+def test_a_query_that_spark_would_read_otherwise_is_listed(of_column, servers, where):
+    rest = "servers: " + json.dumps([{"type": kind} for kind in servers.split()])
+    rules, (reason,) = of_column(counting(where), rest)
+    assert (rules, "surely means the same" in reason) == ([], True)
+
+
+def test_what_was_left_out_on_loading_is_in_an_exports_comments(load):
+    levels = "slaProperties: [{property: latency, value: 1, unit: d, elemnt: t.a}]"
+    rules = load(f"{START}schema: [{{name: t, properties: [{{name: a}}]}}]\n{levels}")
+    assert len(rules) == 1
+    for format in ("odcs", "dbt", "delta", "lakeflow"):
+        assert "no setting 'elemnt'" in sp.Rules(rules).export(format, table="t")
 
 
 def test_the_listing_is_in_a_warning_on_the_rules_and_in_their_yaml(load):
@@ -274,13 +345,20 @@ def test_one_of_several_tables(load):
 
 def test_the_rules_of_several_tables_are_neither_checked_nor_exported(load, tmp_path, monkeypatch):
     rules = load(LAKE)
-    with pytest.raises(sp.RequestError, match="2 tables: shops, orders; name one"):
-        rules.export("dbt", table="orders")
+    for copy in (sp.Rules(rules), load(rules.to_yaml()), load(LAKE)):
+        with pytest.raises(sp.RequestError, match="2 tables: shops, orders; name one"):
+            copy.export("dbt", table="orders")
     with pytest.raises(sp.RequestError, match="name one"):
         sp.check("orders", rules)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text("a\n1\n")
     assert "name one" in CliRunner().invoke(app, ["check", "a.csv", "--rules", "contract.yaml"]).stderr
+
+
+def test_the_command_exports_the_table_that_it_is_given(tmp_path):
+    (tmp_path / "lake.yaml").write_text(LAKE)
+    done = CliRunner().invoke(app, ["export", str(tmp_path / "lake.yaml"), "--to", "delta", "--table", "shop.orders"])
+    assert (done.exit_code, "`to`.zip IS NOT NULL" in done.stdout, "shop_id" in done.stdout) == (0, True, False)
 
 
 @pytest.mark.parametrize(

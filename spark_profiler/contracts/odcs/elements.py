@@ -1,7 +1,7 @@
 """Constraints on what is inside an array or a map, as conditions on the rows that hold it."""
 
 from spark_profiler.checks.rules import Condition, Rule
-from spark_profiler.contracts.conditions import Conditions, RowRule
+from spark_profiler.contracts.conditions import Conditions, SqlRowRule
 from spark_profiler.contracts.dialects import Spark
 from spark_profiler.contracts.odcs.tables import Property
 from spark_profiler.contracts.omissions import InexpressibleError
@@ -19,9 +19,9 @@ def seen_from_its_item(found: Property) -> Property:
 
 def for_each_item(found: Property, rule: Rule, kind: str) -> Condition:
     """`rule` is on the property as `seen_from_its_item`, whose type is `kind`."""
-    if not isinstance(rule, RowRule):
+    if not isinstance(rule, SqlRowRule):
         raise InexpressibleError("it compares the elements of arrays or maps with each other")
-    sql = Conditions(Spark(), {seen_from_its_item(found).name.casefold(): kind}).is_allowed(rule)
+    sql = Conditions(Spark(), {_ITEM: "any", seen_from_its_item(found).name.casefold(): kind}).is_allowed(rule)
     arrays, steps = [], [found.path[0]]
     for step in found.path[1:]:
         if step in _ARRAY_OF:

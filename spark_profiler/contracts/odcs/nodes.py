@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from spark_profiler.contracts.omissions import InexpressibleError
 from spark_profiler.formats.typed.reader import Reader, is_null, line_of
 from spark_profiler.model.errors import FileError
 from spark_profiler.model.limits import number_in
@@ -26,6 +27,11 @@ class Node:
 
     def keys_except(self, known: Collection[str]) -> list[str]:
         return [str(key) for key in self._settings() if key not in known]
+
+    def check_keys(self, known: Collection[str]) -> None:
+        """An entry with any other setting may mean something else than it seems to, so all of it is listed."""
+        if unknown := self.keys_except(known):
+            raise InexpressibleError(f"no setting {unknown[0]!r:.60} is understood there")
 
     def _settings(self) -> Mapping[str, Any]:
         if self and not isinstance(self.value, Mapping):

@@ -18,6 +18,10 @@ from spark_profiler.model.limits import Limit, datetime_in
 
 _LENGTHS = {"minLength": "min", "maxLength": "max", "minItems": "min", "maxItems": "max"}
 _LIMITS = {word: kind for kind, word in odcs.BOUNDS.items()}
+_SIZED_TEXT = re.compile(
+    r"(?:n?(?:var)?char2?|character(?: varying)?|bpchar|string) *[(\[] *(\d{1,9})(?: char)? *[)\]]"
+)
+_SIZED_NUMBER = re.compile(r"(?:decimal|numeric|number) *\( *(\d\d?) *(?:, *(\d\d?) *)?\)")
 _UTC = ("", "utc", "etc/utc", "z", "gmt")
 # These tell how a value is stored or printed, and say nothing of which values there may be.
 _DESCRIPTIVE = (
@@ -45,6 +49,20 @@ def type_of(node: Node, has_timestamps: bool) -> str:
     if kind := (odcs.TYPES | {"map": "map", "vector": "array"}).get(logical):
         return kind
     raise InexpressibleError(f"no type of Spark's is known to be {logical!r}")
+
+
+def rules_of_size(found: Property, kind: str) -> Sequence[Rule]:
+    """The limits in a physical type such as varchar(10) or decimal(5, 2). `kind` is that of `type_of`."""
+    physical, sql = found.node["physicalType"].text().lower().strip(), Spark().name(found.path)
+    if text := _SIZED_TEXT.fullmatch(physical):
+        return [expect.Length(found.column, max=text[1])]
+    if number := _SIZED_NUMBER.fullmatch(physical):
+        if kind not in ("number", "integer"):
+            raise InexpressibleError("its digits are checked only if its logicalType is number or integer")
+        places = int(number[2] or 0)
+        limit = number_sql(Decimal(10) ** (int(number[1]) - places))
+        return [expect.Condition(f"{sql} IS NULL OR (abs({sql}) < {limit} AND round({sql}, {places}) = {sql})")]
+    return []
 
 
 def rules_of_option(found: Property, key: str) -> Sequence[Rule]:

@@ -10,21 +10,27 @@ from msgspec.structs import replace
 from spark_profiler.checks import rules as expect
 from spark_profiler.checks.rules import Rule
 from spark_profiler.contracts.columns import is_within_sql
-from spark_profiler.contracts.conditions import Conditions, RowRule
+from spark_profiler.contracts.conditions import Conditions, SqlRowRule
 from spark_profiler.contracts.odcs import vocabulary as odcs
 from spark_profiler.contracts.odcs.nodes import Node
+from spark_profiler.contracts.odcs.servers import Servers
 from spark_profiler.contracts.odcs.sql import read_query
 from spark_profiler.contracts.odcs.tables import Table
 from spark_profiler.contracts.omissions import InexpressibleError
 from spark_profiler.contracts.regexes import from_ecmascript
 from spark_profiler.model.columns import ColumnName
-from spark_profiler.model.limits import Limit
+from spark_profiler.model.limits import Limit, datetime_in
 
 _OPERATORS = (*odcs.OPERATORS.values(), "mustBe", "mustNotBe", "mustBeBetween", "mustNotBeBetween")
 _OTHER_KEYS = """
     id name description type metric rule arguments validValues unit query engine implementation dimension method
     severity businessImpact customProperties tags authoritativeDefinitions scheduler schedule
 """
+_KEYS_OF_A_TYPE = {
+    "library": ("metric", "rule", "arguments", "validValues"),
+    "sql": ("query",),
+    "custom": ("engine", "implementation"),
+}
 _WARNINGS = ("warn", "warning", "info")
 _FORMER_METRICS = {"duplicateCount": "duplicateValues", "validValues": "invalidValues"}  # as in version 3.0
 _ARGUMENTS = {
@@ -44,24 +50,23 @@ def title_of(entry: Node) -> str:
 
 @dataclass(frozen=True)
 class Quality:
-    """One entry, of the `table` or of its `column`. A query is in the `dialect`."""
+    """One entry, of the `table` or of its `column`."""
 
     entry: Node
     table: Table
     column: ColumnName | None
     conditions: Conditions
-    dialect: str
+    servers: Servers
 
     def rules(self) -> list[Rule]:
         entry = self.entry
-        if unknown := entry.keys_except([*_OPERATORS, *_OTHER_KEYS.split()]):
-            raise InexpressibleError(f"the standard has no setting {unknown[0]!r:.60}")
+        entry.check_keys([*_OPERATORS, *_OTHER_KEYS.split()])
         labels: dict[str, Any] = {
             "name": entry["name"].text() or entry["id"].text(),
             "description": entry["description"].text().strip(),
             "severity": "warn" if entry["severity"].text().lower() in _WARNINGS else "fail",
-            "owner": self._custom_property(odcs.OWNER_PROPERTY).text(),
-            "tags": tuple(text for tag in entry["tags"].items() for text in _tag_texts(tag)),
+            "owner": ", ".join(_label_texts(self._custom_property(odcs.OWNER_PROPERTY))),
+            "tags": tuple(_label_texts(entry["tags"])),
         }
         given = {key: value for key, value in labels.items() if value and (key, value) != ("severity", "fail")}
         return [replace(rule, **given) for rule in self._unlabelled()]
@@ -72,7 +77,12 @@ class Quality:
 
     def _unlabelled(self) -> Sequence[Rule]:
         entry = self.entry
-        kind = entry["type"].text().lower() or ("sql" if entry["query"] else "library")
+        kind = entry["type"].text().lower() or ("sql" if entry["query"] and not entry["metric"] else "library")
+        foreign = [key for other, keys in _KEYS_OF_A_TYPE.items() if other != kind for key in keys if entry[key]]
+        if foreign and kind in ("library", "sql"):
+            raise InexpressibleError(f"a rule of the type {kind} has no setting {foreign[0]!r}")
+        if entry["metric"] and entry["rule"] and entry["metric"].text() != entry["rule"].text():
+            raise InexpressibleError("it names both a metric and a rule")
         if kind == "custom" and entry["engine"].text() == odcs.ENGINE:
             return [entry["implementation"].read(Rule)]
         if kind == "custom":
@@ -88,7 +98,9 @@ class Quality:
         if ours and self._custom_property(odcs.CHECKSUM_PROPERTY).text() == odcs.checksum(query) and self._is_zero():
             return [ours.read(Rule)]
         column = self.conditions.column(self.column).sql if self.column else None
-        found = read_query(query, self.dialect, self.table, column)
+        if self.entry["mustBe"] and not isinstance(self.entry["mustBe"].value, str):
+            raise InexpressibleError("its query must give several values")
+        found = read_query(query, self.servers, self.table, column)
         if found.counts_rows and found.where:
             if self._is_zero():  # As a condition, it also quarantines those rows.
                 return [expect.Condition(f"NOT ({found.where})", allow_null=True)]
@@ -101,6 +113,8 @@ class Quality:
             raise InexpressibleError("the standard's library has no such metric")
         if unknown := arguments.keys_except(_ARGUMENTS[name]):
             raise InexpressibleError(f"the metric has no argument {unknown[0]!r:.60}")
+        if self.entry["validValues"] and (name != "invalidValues" or arguments["validValues"]):
+            raise InexpressibleError("the metric has no use for the validValues beside it")
         if name == "rowCount":
             return self._counts(expect.RowCount, "count(*)") if not self._in_percent() else self._share_of("count(*)")
         if name == "duplicateValues":
@@ -123,25 +137,25 @@ class Quality:
             return self._share_of(count)
         return [expect.NullRatio(column, **{limit.kind: f"{limit.text}%"}) for limit in self._limits()]  # type: ignore[arg-type]
 
-    def _missing(self, column: ColumnName) -> list[RowRule]:
+    def _missing(self, column: ColumnName) -> list[SqlRowRule]:
         listed = self.entry["arguments"]["missingValues"]
         texts = [one.text() for one in listed.items() if one] if listed else [""]
-        rules: list[RowRule] = [] if listed and all(listed.items()) else [expect.NotNull(column)]
+        rules: list[SqlRowRule] = [] if listed and all(listed.items()) else [expect.NotNull(column)]
         if texts:
             value = self.conditions.column(column)
             rules.append(expect.Condition(f"{value.sql} IS NULL OR NOT {value.is_among(texts, ())}"))
         return rules
 
-    def _valid(self, column: ColumnName) -> list[RowRule]:
+    def _valid(self, column: ColumnName) -> list[SqlRowRule]:
         arguments = self.entry["arguments"]
-        rules: list[RowRule] = []
+        rules: list[SqlRowRule] = []
         if listed := arguments["validValues"] or self.entry["validValues"]:
             rules.append(expect.Values(column, [one.text() for one in listed.items() if one]))
         if arguments["pattern"]:
             rules.append(expect.Pattern(column, [from_ecmascript(arguments["pattern"].text())]))
         return rules
 
-    def _offenders(self, rules: Sequence[RowRule]) -> Sequence[Rule]:
+    def _offenders(self, rules: Sequence[SqlRowRule]) -> Sequence[Rule]:
         """The metric counts the rows that break any of these."""
         if not rules:
             raise InexpressibleError("the metric has no arguments")
@@ -176,6 +190,8 @@ class Quality:
     def _aggregates(self, sql: str, where: str | None = None) -> Sequence[Rule]:
         if (truth := self.entry["mustBe"].text().lower()) in ("true", "false") and len(self._operators()) == 1:
             return [expect.Aggregate(f"int({sql})", min=int(truth == "true"), max=int(truth == "true"), where=where)]
+        if any(limit.number is None for excluded in self._exclusions() for limit in excluded):
+            raise InexpressibleError("only a number can be excluded")
         rules = [expect.Aggregate(sql, where=where, **{limit.kind: limit.text}) for limit in self._limits()]  # type: ignore[arg-type]
         for excluded in self._exclusions():
             rules.append(expect.Aggregate(f"int({is_within_sql(f'({sql})', excluded)})", max=0, where=where))
@@ -189,13 +205,33 @@ class Quality:
         if not self._operators():
             raise InexpressibleError("it has no operator, such as mustBe")
         given = {kind: self.entry[operator] for kind, operator in odcs.OPERATORS.items()}
-        limits = [Limit(kind, node.number()) for kind, node in given.items() if node]
-        return [*limits, *_equal_to(self.entry["mustBe"]), *_between(self.entry["mustBeBetween"])]
+        limits = [Limit(kind, self._value(node)) for kind, node in given.items() if node]
+        return [*limits, *self._equal_to(self.entry["mustBe"]), *self._between(self.entry["mustBeBetween"])]
 
     def _exclusions(self) -> list[list[Limit]]:
         """The ranges that it must not be in."""
-        ranges = _equal_to(self.entry["mustNotBe"]), _between(self.entry["mustNotBeBetween"])
+        ranges = self._equal_to(self.entry["mustNotBe"]), self._between(self.entry["mustNotBeBetween"])
         return [limits for limits in ranges if limits]
+
+    def _equal_to(self, node: Node) -> list[Limit]:
+        return [Limit("min", self._value(node)), Limit("max", self._value(node))] if node else []
+
+    def _between(self, node: Node) -> list[Limit]:
+        """The standard defines this as greater than the one number and less than the other."""
+        values = [self._value(one) for one in node.items()]
+        limits = [Limit(kind, value) for kind, value in zip(("above", "below"), values, strict=False)]
+        numbers = [limit.number for limit in limits if limit.number is not None]
+        if node and (len(values) != 2 or (len(numbers) == 2 and numbers[0] >= numbers[1])):
+            raise node.error("it is not a range; write two numbers, the smaller one first")
+        return limits
+
+    def _value(self, node: Node) -> str:
+        """An operator's value. A metric is a number, but a query may give anything."""
+        if self.entry["query"] and Limit("min", node.text()).number is None:
+            if not datetime_in(node.text()):
+                raise InexpressibleError(f"{node.text()!r:.60} is neither a number, nor a date or a timestamp")
+            return node.text()
+        return node.number()
 
     def _in_percent(self) -> bool:
         unit = self.entry["unit"].text().lower()
@@ -221,20 +257,10 @@ def unique_values(column: ColumnName, conditions: Conditions) -> expect.Key:
     return expect.Key([column], where=f"{conditions.column(column).sql} IS NOT NULL")
 
 
-def _tag_texts(tag: Node) -> list[str]:
-    """From version 3.2 on, a tag may be a key with a value."""
-    if isinstance(tag.value, Mapping):
-        return [f"{key}:{tag[key].text()}" for key in tag.keys_except(())]
-    return [tag.text()]
-
-
-def _equal_to(node: Node) -> list[Limit]:
-    return [Limit("min", node.number()), Limit("max", node.number())] if node else []
-
-
-def _between(node: Node) -> list[Limit]:
-    """The standard defines this as greater than the one number and less than the other."""
-    numbers = [one.number() for one in node.items()]
-    if node and (len(numbers) != 2 or Decimal(numbers[0]) >= Decimal(numbers[1])):
-        raise node.error("it is not a range; write two numbers, the smaller one first")
-    return [Limit(kind, number) for kind, number in zip(("above", "below"), numbers, strict=False)]
+def _label_texts(node: Node) -> list[str]:
+    """A custom property may have any form, and from version 3.2 on, a tag may be a key with a value."""
+    if isinstance(node.value, Mapping):
+        return [f"{key}:{text}" for key in node.keys_except(()) for text in _label_texts(node[key]) or [""]]
+    if isinstance(node.value, list):
+        return [text for item in node.items() for text in _label_texts(item)]
+    return [node.text()] if node else []

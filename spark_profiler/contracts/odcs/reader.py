@@ -10,13 +10,13 @@ from msgspec.structs import asdict, replace
 from spark_profiler.checks import rules as expect
 from spark_profiler.checks.rules import Rule
 from spark_profiler.checks.rules.metrics import LimitedRule
-from spark_profiler.contracts.conditions import Conditions, never_null, path_of
+from spark_profiler.contracts.conditions import Conditions, declared_types, never_null
 from spark_profiler.contracts.dialects import Spark
 from spark_profiler.contracts.odcs.elements import for_each_item, seen_from_its_item
 from spark_profiler.contracts.odcs.nodes import Node
-from spark_profiler.contracts.odcs.options import rules_of_option, type_of
+from spark_profiler.contracts.odcs.options import rules_of_option, rules_of_size, type_of
 from spark_profiler.contracts.odcs.quality import Quality, title_of, unique_values
-from spark_profiler.contracts.odcs.sql import dialect_of
+from spark_profiler.contracts.odcs.servers import Servers
 from spark_profiler.contracts.odcs.tables import Property, Table, physical_name, resolve
 from spark_profiler.contracts.odcs.vocabulary import logical_type
 from spark_profiler.contracts.omissions import InexpressibleError, Omission, Omissions
@@ -40,6 +40,9 @@ _OF_A_PROPERTY = f"""
     partitioned partitionKeyPosition classification encryptedName criticalDataElement examples
     transformSourceObjects transformLogic transformDescription
 """
+_OF_ANY_ENTRY = "id description tags customProperties authoritativeDefinitions"
+_OF_A_RELATIONSHIP = f"{_OF_ANY_ENTRY} name type from to"
+_OF_A_LATENCY = f"{_OF_ANY_ENTRY} property value unit element driver scheduler schedule"
 _LATENCIES = ("latency", "ly", "freshness")
 
 
@@ -77,7 +80,7 @@ def read_contract(tree: object, file: str, table: str | None) -> Imported:
 class _ContractReader:
     def __init__(self, contract: Node, tables: Sequence[Table]) -> None:
         self._contract, self._tables = contract, tables
-        self._dialect = dialect_of([server["type"].text() for server in contract["servers"].items()])
+        self._servers = Servers.of(contract)
         self._has_timestamps = not re.match(r"v?3\.0", contract["apiVersion"].text())
         self.rules: list[Rule] = []
         self.omissions = Omissions()
@@ -112,6 +115,12 @@ class _ContractReader:
             rules += self._relationships(one.node, table, one)
         rules += self._quality(table.node, table, None, conditions)
         rules += self._relationships(table.node, table, None)
+        exact_types = declared_types(rules)  # A schema rule that we wrote into the contract checks these already.
+        for one in properties:
+            if exact_types.get(one.name.casefold()) != one.node["physicalType"].text():
+                with self._reading(f"physicalType of {one.name}", one.node["physicalType"]):
+                    kind = types[one.name]
+                    rules += _on_the_table(one, rules_of_size(seen_from_its_item(one), kind), kind)
         self.rules += [*_schema_beside(rules, types), *_simplified(rules, conditions)]
 
     def _is_stored(self, found: Property) -> bool:
@@ -139,13 +148,13 @@ class _ContractReader:
         rules: list[Rule] = []
 
         def add(*new: Rule) -> None:
-            rules.extend(new if subject is found else [for_each_item(found, rule, kind) for rule in new])
+            rules.extend(_on_the_table(found, new, kind))
 
         for key in ("primaryKey", "required", "unique"):
             if node[key].is_true():
                 with self._reading(f"{key} of {found.name}", node[key]):
                     if key == "primaryKey":
-                        path_of(found.path)  # It refuses a key inside an array.
+                        found.check_is_single()
                     add(unique_values(subject.column, conditions) if key == "unique" else _required(subject))
         if node["enum"]:
             with self._reading(f"enum of {found.name}", node["enum"]):
@@ -161,19 +170,20 @@ class _ContractReader:
         for entry in node["quality"].items():
             with self._reading(f"{title_of(entry):.60} of {(found or table).name}", entry):
                 if found:
-                    path_of(found.path)  # It refuses a property inside an array.
-                rules += Quality(entry, table, found.column if found else None, conditions, self._dialect).rules()
+                    found.check_is_single()
+                rules += Quality(entry, table, found.column if found else None, conditions, self._servers).rules()
         return rules
 
     def _relationships(self, node: Node, table: Table, found: Property | None) -> list[Rule]:
         rules: list[Rule] = []
         for entry in node["relationships"].items():
             with self._reading(f"a relationship of {(found or table).name}", entry):
+                entry.check_keys(_OF_A_RELATIONSHIP.split())
                 if (kind := entry["type"].text()) not in ("foreignKey", ""):
                     raise InexpressibleError(f"its type is {kind}, and not foreignKey")
                 if found:
-                    path_of(found.path)  # It refuses a property inside an array.
-                own, columns = (table, [found.column]) if found else self._end(entry["from"])
+                    found.check_is_single()
+                own, columns = (table, [found.column]) if found and not entry["from"] else self._end(entry["from"])
                 if own is not table:
                     raise InexpressibleError("it leads from another table")
                 other, keys = self._end(entry["to"])
@@ -196,6 +206,7 @@ class _ContractReader:
                 with self._reading(f"the service level {name}", level):
                     if name.lower() not in _LATENCIES:
                         raise InexpressibleError("it is not about the rows of a load")
+                    level.check_keys(_OF_A_LATENCY.split())
                     table, column = self._element(element)
                     if chosen and (table is None or any(table is one for one in chosen)):
                         description = level["description"].text().strip()
@@ -214,6 +225,11 @@ class _ContractReader:
         if isinstance(table, str):
             raise InexpressibleError(f"the contract has no table {table}")
         return table, column
+
+
+def _on_the_table(found: Property, rules: Sequence[Rule], kind: str) -> Sequence[Rule]:
+    """`rules` are on the property as `seen_from_its_item`."""
+    return [for_each_item(found, rule, kind) for rule in rules] if is_repeated(found.path) else rules
 
 
 def _duration(level: Node) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from spark_profiler.contracts.odcs.nodes import Node
 from spark_profiler.contracts.omissions import InexpressibleError
-from spark_profiler.model.columns import ELEMENT, MAP_KEY, MAP_VALUE, ColumnName, display_names
+from spark_profiler.model.columns import ELEMENT, MAP_KEY, MAP_VALUE, ColumnName, display_names, is_repeated
 
 
 def physical_name(node: Node) -> str:
@@ -31,6 +31,11 @@ class Property(NamedTuple):
     @property
     def column(self) -> ColumnName:
         return column_name(self.path)
+
+    def check_is_single(self) -> None:
+        """Refuse a property that has many values in a row."""
+        if is_repeated(self.path):
+            raise InexpressibleError("it is about the elements of an array or a map")
 
 
 class Table(NamedTuple):
