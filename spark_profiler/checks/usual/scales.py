@@ -87,7 +87,7 @@ def gross_changes(names: np.ndarray, scales: Scales, centres: Floats) -> Floats:
     """On the scale, a change so large that it is more likely a fault than the heavy tail of a quiet series."""
     factors = np.select([np.isin(names, list(COUNTS)), np.isin(names, ["mean", "mean_length"])], [1.5, 2.0], 3.0)
     shares = scales.back(centres)
-    more_nulls = scales.forward(shares + 0.06 * (1 - shares)) - scales.forward(shares)
+    more_nulls = scales.forward(shares + 0.075 * (1 - shares)) - scales.forward(shares)
     # A mean near 0 has no factor that is gross.
     plain = np.where(np.isin(names, list(COUNTS)), np.abs(centres) * (1 - 1 / factors), np.inf)
     return np.where(scales.is_share, more_nulls, np.where(scales.is_log, np.log(factors), plain))

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from spark_profiler.checks.usual.bands import expected_bands
 from spark_profiler.checks.usual.figures import STANDARD_FIGURES
 from spark_profiler.checks.usual.labels import are_labels
-from spark_profiler.checks.usual.series import Series
+from spark_profiler.checks.usual.series import Series, median
 from spark_profiler.checks.usual.timeline import Flags, Floats
 from spark_profiler.model.usual import MOST_CHARTS, Band, Figure, PastRun, Point, Watched
 
 _CHARTED_RUNS = 60
 
 _SELDOM = 0.1
+_WEIGHT_OF_NULLS = 300
 
 
 class Load(NamedTuple):
@@ -44,7 +45,7 @@ def judge(load: Load, figures: Sequence[Figure], past: Sequence[PastRun], chance
         return Judgement(_with_details(watched, load, past), 0)
     series = Series(figures, load.figures, past, load.at)
     is_watched = _are_telling(series, load) if is_broad else np.ones(len(figures), bool)
-    bands = expected_bands(series, is_watched, _shares_of(chance, figures, is_watched), is_broad)
+    bands = expected_bands(series, is_watched, _shares_of(chance, series, is_watched), is_broad)
     # A figure may be missing if it often is, as the mean of a column that is mostly NULL.
     is_missing = np.isnan(series.values[:, :-1]) & ~series.are_unusual[:, :-1]
     had_begun = (series.are_used | series.are_unusual).cumsum(axis=1)[:, :-1] > 0
@@ -74,12 +75,18 @@ def _are_telling(series: Series, load: Load) -> Flags:
     return ~are_labels(series, set(load.whole_columns)) & ~is_idle
 
 
-def _shares_of(chance: float, figures: Sequence[Figure], is_watched: Flags) -> Floats:
-    """The volume gets half of the chance, since it is the best sign of a bad load. The others share the rest."""
-    is_volume = np.array([figure.name == "row_count" for figure in figures])
-    others = int((is_watched & ~is_volume).sum())
-    each = chance / 2 if others and is_volume.any() else chance
-    return np.where(is_volume, each, each / max(others, 1))
+def _shares_of(chance: float, series: Series, is_watched: Flags) -> Floats:
+    """The volume gets half of the chance, since it is the best sign of a bad load. The others share the rest.
+
+    New NULLs are hardest to see among many old ones, so such a column gets more, and with that a narrower band.
+    """
+    is_volume = np.array([figure.name == "row_count" for figure in series.figures])
+    is_share = np.array([figure.is_share for figure in series.figures])
+    shares = np.where(is_share, np.nan_to_num(median(series.values, series.are_used)), 0)
+    weights = 1 + _WEIGHT_OF_NULLS * shares * (1 - shares)
+    total = weights[is_watched & ~is_volume].sum()
+    each = chance / 2 if total and is_volume.any() else chance
+    return np.where(is_volume, each, each * weights / max(total, 1))
 
 
 def _with_details(watched: Iterable[Watched], load: Load, past: Sequence[PastRun]) -> tuple[Watched, ...]:
