@@ -50,8 +50,8 @@ _CYCLES = (
     _Cycle(0, 0, prior=4),
     _Cycle(15, 0, prior=1),
     _Cycle(3, 1, prior=1),
-    _Cycle(15, 4, prior=1),
-    _Cycle(60, 40, prior=0.5),
+    _Cycle(15, 4, prior=4),
+    _Cycle(60, 40, prior=2),
 )
 _MODELS = [(drift, cycle) for drift in _DRIFTS for cycle in _CYCLES]
 _LOG_PRIORS = np.log([drift.prior * cycle.prior for drift, cycle in _MODELS])
