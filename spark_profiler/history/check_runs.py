@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from spark_profiler.history.attempts import Attempt, PackedFigures
 from spark_profiler.model.errors import RequestError
-from spark_profiler.model.usual import MOST_PAST_RUNS, PastRun
+from spark_profiler.model.usual import PastRun, past_positions
 
 RETRY_WINDOW = timedelta(hours=12)
 """For so long, a check of the same data is a retry. A table that stands still thus still gets a run every day."""
@@ -65,7 +65,7 @@ class CheckRuns:
         """The past by which a run at this time is judged. Its own earlier attempts are no part of that."""
         own_id = retried.run_id if retried else None
         earlier = [run for run in self.in_order() if run.time < at and run.run_id != own_id]
-        return [_as_past(run) for run in earlier[-MOST_PAST_RUNS:]]
+        return [_as_past(earlier[position]) for position in past_positions([run.time for run in earlier], at)]
 
     def to_accept(self, at: date | None, subject: str) -> Attempt:
         """The last run that had unusual figures, or the last such run `at` a date or time."""
