@@ -1,4 +1,4 @@
-"""Generated loads for `usual.py`. Those in `SET_ASIDE` were written first, and not used for tuning."""
+"""Generated loads for `usual.py`. docs/performance.md says which of them the rule was tuned on."""
 
 from collections.abc import Callable
 from typing import NamedTuple
