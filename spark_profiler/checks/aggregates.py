@@ -1,22 +1,22 @@
 """A user's SQL aggregates: which are valid, and how their values reach the driver exactly."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, date, datetime
 from typing import NamedTuple
 
-import numpy as np
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_profiler.engine.columns import column_type
 from spark_profiler.engine.expressions import in_brackets
 from spark_profiler.engine.failures import SPARK_ERRORS, summary
 from spark_profiler.engine.withholding import quotable
+from spark_profiler.model.columns import DATETIMES
 from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.sql import parse_expression
-from spark_profiler.model.values import Value
+from spark_profiler.model.values import Value, from_ticks
 from spark_profiler.sources.source import Source
 from spark_profiler.sources.user_sql import prepare_sql
 
@@ -24,29 +24,22 @@ from spark_profiler.sources.user_sql import prepare_sql
 class ResultForm(NamedTuple):
     """The `type` of an aggregate, and the SQL, around `{}`, in which it is collected.
 
-    A time comes as a count of its `unit` since 1970. As a time it would be shifted to the driver's time zone, or be too
-    early or too late for Python.
+    A time comes as its ticks since 1970. As a time it would be shifted to the driver's time zone, or be too early or
+    too late for Python.
     """
 
     type: T.DataType
     template: str = "{}"
-    unit: str = ""
-    is_in_utc: bool = False
 
     def decode(self, collected: Value) -> Value:
-        if collected is None or not self.unit:
-            return collected
-        ticks = np.datetime64(collected, self.unit)  # type: ignore[call-overload]
-        value = ticks.item()
-        if isinstance(value, datetime) and self.is_in_utc:
-            return value.replace(tzinfo=UTC)
-        return value if isinstance(value, date) else ticks
+        kind = column_type(self.type).kind
+        return from_ticks(collected, kind) if collected is not None and kind in DATETIMES else collected
 
 
 _FORMS = (
-    ResultForm(T.DateType(), "unix_date({})", "D"),
-    ResultForm(T.TimestampType(), "unix_micros({})", "us", is_in_utc=True),
-    ResultForm(T.TimestampNTZType(), "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {})", "us"),
+    ResultForm(T.DateType(), "unix_date({})"),
+    ResultForm(T.TimestampType(), "unix_micros({})"),
+    ResultForm(T.TimestampNTZType(), "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {})"),
     ResultForm(T.FloatType(), "double(string({}))"),  # It counts as the decimal that it prints as.
 )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cached_property
 
 from pyspark.sql import Column as Expression
 
@@ -82,7 +83,7 @@ class CheckPlan:
             return range(len(self.columns))
         return self.named_positions
 
-    @property
+    @cached_property
     def named_positions(self) -> list[int]:
         """The positions of the columns that the rules name, also in their aggregates."""
         sql = self._sql_aggregates.values()

@@ -1,7 +1,6 @@
 """A check that has a history: its mask, its place among the earlier runs, and what it adds to them."""
 
 import hashlib
-import warnings
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
@@ -14,10 +13,10 @@ from spark_profiler.engine.sql import is_repeatable
 from spark_profiler.history.attempts import Attempt, PackedFigures, RuleResult
 from spark_profiler.history.check_runs import CheckRuns, adds_nothing, has_same_figures, key_of
 from spark_profiler.history.check_store import CheckStore, StoredCheck
-from spark_profiler.history.masking import hidden_columns, mask_for_check, with_mask
+from spark_profiler.history.masking import hidden_columns, mask_for_check, require_masked_columns, with_mask
 from spark_profiler.history.store import Store, batch_of
 from spark_profiler.model.columns import DATETIMES, ColumnName
-from spark_profiler.model.errors import ProfilerWarning, RequestError
+from spark_profiler.model.errors import RequestError
 from spark_profiler.model.masks import mentions
 from spark_profiler.model.requests import WILDCARD
 from spark_profiler.model.run_times import end_of
@@ -103,10 +102,9 @@ class Recorder:
         self._masks_all = WILDCARD in (*given, *kept)
         if self._masks_all:
             return source.masking([WILDCARD])
-        present = source.having(kept)
-        if not given and (gone := set(kept) - set(present)):  # If it was renamed, it would be stored in clear.
-            raise RequestError(f"The masked column {min(gone)!r} is gone from {source.info}; pass the mask anew.")
-        return source.masking(present)
+        if not given:
+            require_masked_columns(source, kept)
+        return source.masking(source.having(kept))
 
     def note_source(self, source: Source) -> None:
         """Identify the files or the version before they are read, so that a change meanwhile makes no false retry."""
@@ -134,12 +132,7 @@ class Recorder:
         if has_new_mask or not (earlier and adds_nothing(earlier, attempt)):
             self._store.add([*self._updates, StoredCheck(attempt, verdict.headline, profile)])
         if self._runs.in_order() and WILDCARD not in self.kept_mask and not set(attempt.mask) <= set(self.kept_mask):
-            warnings.warn(
-                f"The earlier runs of {verdict.source.table} in {self._store.location} still hold values that are now"
-                " masked. They are not shown, and History.purge (spark-profiler purge) removes them.",
-                ProfilerWarning,
-                stacklevel=2,
-            )
+            self._store.updates.warn_of_earlier_values(verdict.source.table)
         if self._options.accept:  # Also the figures that a mask keeps out of the history.
             accepted |= {one.figure for outcome in verdict.outcomes for one in outcome.watched}
         return replace(verdict, outcomes=tuple(with_accepted(outcome, accepted) for outcome in verdict.outcomes))

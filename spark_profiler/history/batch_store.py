@@ -66,7 +66,7 @@ class BatchStore(Store):
             return False
         if head and masks_more(run, head.run):
             self._drop_totals(before=sequence)  # They hold what is now masked.
-            self._warn_of_earlier_values(run)
+            self.warn_of_earlier_values(run.tables[0].source)
         return True
 
     def _append_after(self, head: Head | None, run: ProfileRun, rows: DataFrame) -> bool:

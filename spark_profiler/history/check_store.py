@@ -105,10 +105,7 @@ class CheckStore:
         return frame_of(self._tables.spark, rows, SCHEMA)
 
     def _attempt_in(self, row: Row) -> Attempt:
-        if (version := row["format_version"] or 0) > FORMAT_VERSION:
-            raise SourceError(
-                f"The history in {self.location} has format version {version}; upgrade spark_profiler to use it."
-            )
+        self.updates.check_version(row["format_version"] or 0)
         if not (attempt := deserialise(row["state"])):
             raise self._damage(self._series, "its figures are damaged")
         return attempt

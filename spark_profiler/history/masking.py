@@ -15,6 +15,7 @@ from spark_profiler.profiling.masking import masked_later, masked_requests
 from spark_profiler.profiling.profiles import ProfileRun, TableProfile
 from spark_profiler.sinks.delta_store import DeltaStore
 from spark_profiler.sources.delta.describe import describe_detail
+from spark_profiler.sources.source import Source
 
 _RETENTION, _AT_ONCE = "delta.deletedFileRetentionDuration", "interval 0 seconds"
 
@@ -32,6 +33,12 @@ def mask_from_checks(store: CheckStore, head: Head | None) -> tuple[str, ...]:
     """Return the mask that an update keeps besides its own: that of a check since the update at `head`."""
     newest = store.runs.newest
     return newest.mask if newest and (not head or newest.last_update >= head.sequence) else ()
+
+
+def require_masked_columns(table: Source, kept_mask: Sequence[str]) -> None:
+    """Refuse a table that lacks a column of the kept mask. If that was renamed, it would be stored in clear."""
+    if gone := set(kept_mask) - {WILDCARD, *table.having(kept_mask)}:
+        raise RequestError(f"The masked column {min(gone)!r} is gone from {table.info}; pass the mask anew.")
 
 
 def all_hidden_columns(store: CheckStore, runs: Sequence[ProfileRun], last_update: ProfileRun | None) -> set[str]:

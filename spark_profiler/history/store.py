@@ -23,6 +23,7 @@ from spark_profiler.formats.table_rows import ROUTE_COLUMNS, route_row
 from spark_profiler.history.manifest import Manifest, read_manifest
 from spark_profiler.model.errors import OutputError, ProfilerWarning, SourceError
 from spark_profiler.model.requests import WILDCARD
+from spark_profiler.model.sources import SourceInfo, TableName
 from spark_profiler.model.sql import text_constant
 from spark_profiler.profiling.merging import SEGMENT_STATE, TOTAL_STATE
 from spark_profiler.profiling.profiles import Batch, ProfileRun
@@ -167,7 +168,7 @@ class Store:
         if head and masks_more(run, head.run):
             if not self._tidy(sequence, manifest):  # The old states hold what is now masked.
                 self.drop_states()
-            self._warn_of_earlier_values(run)
+            self.warn_of_earlier_values(run.tables[0].source)
         elif sequence % TIDY_EVERY == TIDY_EVERY - 1:
             self._tidy(sequence - SPARED, manifest)
 
@@ -222,10 +223,10 @@ class Store:
         constants = (f"{SCHEMA[name]}({text_constant(str(value))}) AS {name}" for name, value in same.items())
         return frame.unionByName(states.selectExpr("*", *constants), allowMissingColumns=True)
 
-    def _warn_of_earlier_values(self, run: ProfileRun) -> None:
+    def warn_of_earlier_values(self, table: SourceInfo | TableName) -> None:
         warnings.warn(
-            f"The earlier runs of {run.tables[0].source} in {self.location} still hold values that are now masked. They"
-            " are not shown, and History.purge (spark-profiler purge) removes them.",
+            f"The earlier runs of {table} in {self.location} still hold values that are now masked. They are not"
+            " shown, and History.purge (spark-profiler purge) removes them.",
             ProfilerWarning,
             stacklevel=3,
         )
@@ -321,12 +322,16 @@ class Store:
         manifest, digest = read_manifest(state) if state else None, run["state"] and bytes(run["state"])
         return Head(run["sequence"], self.decode_run(run), manifest, digest=digest)
 
+    def check_version(self, version: int) -> None:
+        """Refuse a row that a later release has stored."""
+        if version > FORMAT_VERSION:
+            raise SourceError(
+                f"The history in {self.location} has format version {version}; upgrade spark_profiler to use it."
+            )
+
     def decode_run(self, row: dict[str, Any]) -> ProfileRun:
         subject = f"The history in {self.location}"
-        if row["format_version"] > FORMAT_VERSION:
-            raise SourceError(
-                f"{subject} has format version {row['format_version']}; upgrade spark_profiler to use it."
-            )
+        self.check_version(row["format_version"])
         if not row["profile"]:
             raise OutputError(f"{subject} has a run without a profile; delete that row.")
         return from_json(row["profile"].encode(), subject)

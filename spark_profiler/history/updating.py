@@ -14,7 +14,7 @@ from spark_profiler.engine.run import Run
 from spark_profiler.engine.sql import is_repeatable, names_only
 from spark_profiler.history.check_store import CheckStore
 from spark_profiler.history.manifest import Manifest, Segment
-from spark_profiler.history.masking import mask_from_checks
+from spark_profiler.history.masking import mask_from_checks, require_masked_columns
 from spark_profiler.history.planning import UpdatePlan, fingerprint_of, plan_update
 from spark_profiler.history.request import UpdateRequest
 from spark_profiler.history.series import series_of
@@ -120,8 +120,7 @@ def _update_without_opening(run: Run, store: Store, head: Head, request: UpdateR
 def _open_table(run: Run, request: UpdateRequest, kept_mask: Sequence[str]) -> Source:
     run.step("Opening")
     table = open_source(run, request.table)
-    if gone := set(kept_mask) - {WILDCARD, *table.having(kept_mask)}:  # If renamed, it would be stored in clear.
-        raise RequestError(f"The masked column {min(gone)!r} is gone from {table.info}; pass the mask anew.")
+    require_masked_columns(table, kept_mask)
     return table.masking(request.mask or ())
 
 

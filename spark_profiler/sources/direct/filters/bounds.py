@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import Struct
 
+from spark_profiler.model.durations import to_micros
 from spark_profiler.sources.direct.files import DataFile, DirectReadUnsupported
 from spark_profiler.sources.direct.filters.conditions import Bounds, RowFilter, to_keys
 from spark_profiler.sources.direct.schema import FileColumn
@@ -20,7 +21,7 @@ from spark_profiler.sources.direct.values import earliest_safe, partition_value
 
 ALL_NULL = Bounds(may_have_values=False)
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = date(1970, 1, 1)
 _WHOLE_NUMBERS = ("byte", "short", "integer", "long")
 # Delta cuts a long text short, and ends a maximum with one of these. The first also stands for invalid bytes.
 _CUT = re.compile("[\ufffd\x7f\U0010ffff].*", re.DOTALL)
@@ -71,9 +72,9 @@ def _delta_bounds(least: object, most: object, spark_type: str) -> Bounds:
     if spark_type == "string":
         return Bounds(_CUT.sub("", least).encode(), _CUT.sub("", most).encode() + b"\xff")
     if spark_type == "date":
-        low, high = ((date.fromisoformat(text) - _EPOCH.date()).days for text in (least, most))
+        low, high = ((date.fromisoformat(text) - _EPOCH).days for text in (least, most))
     elif spark_type == "timestamp":
-        low, high = ((datetime.fromisoformat(text) - _EPOCH) // timedelta(microseconds=1) for text in (least, most))
+        low, high = (to_micros(datetime.fromisoformat(text)) for text in (least, most))
         # They are cut to milliseconds, and an old time zone's offset is cut to minutes.
         low, high = low - 60_000_000, high + 60_000_000
     else:
